@@ -1,0 +1,41 @@
+"""What every part of the config has in common."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from conceptgrid.errors import suggest
+
+T = TypeVar("T")
+
+
+class Section(BaseModel):
+    """A mapping in the config. It refuses unknown keys, and a key left blank takes its default."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        given = cls.expand(given)
+        if not isinstance(given, dict):
+            return given
+        for key in given:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        """Turn a section's short form, such as a bare name, into its mapping."""
+        return given
+
+
+def _listed(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+Many = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1)]
+"""One value or a list of them."""

@@ -1,0 +1,29 @@
+"""Progress of long loops, as log lines that read as well in a file as in a terminal."""
+
+import logging
+import time
+
+log = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_LINES = 15.0
+
+
+class Progress:
+    """Counts finished work and now and then logs how much is left."""
+
+    def __init__(self, what: str, total: int, unit: str) -> None:
+        self.what, self.total, self.unit = what, total, unit
+        self.done = 0
+        self._started = self._logged = time.monotonic()
+
+    def advance(self, amount: int = 1) -> None:
+        self.done += amount
+        now = time.monotonic()
+        if now - self._logged < SECONDS_BETWEEN_LINES or not 0 < self.done < self.total:
+            return
+        self._logged = now
+        left = (now - self._started) * (self.total - self.done) / self.done
+        log.info(
+            f"{self.what}: {self.done:,} of {self.total:,} {self.unit}, about "
+            + (f"{left / 60:.0f} min left" if left > 90 else f"{left:.0f} s left")
+        )

@@ -1,0 +1,23 @@
+"""Short, stable hashes that name a result by everything it depends on."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+
+def fingerprint(*parts: Any) -> str:
+    """Hash JSON-like values. Equal values hash alike in every process and on every machine."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def slug(name: str) -> str:
+    """A readable form of `name` that is safe in a path, a wildcard and a command. Not unique."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40] or "x"

@@ -1,0 +1,1 @@
+"""Hugging Face models: finding, loading, running and fine-tuning them."""

@@ -1,0 +1,65 @@
+"""Batches of inputs of similar length, so that little work is spent on padding."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+def piece_budget(device: torch.device) -> int:
+    """Pieces a batch for inference. On a CPU, larger batches only add padding and cache misses."""
+    return 1024 if device.type == "cpu" else 8192
+
+
+def length_batches(
+    lengths: Sequence[int], budget: int, equal_lengths: bool = False
+) -> list[list[int]]:
+    """Indices in batches of at most `budget` pieces after padding, longest first.
+
+    An input above the budget gets a batch to itself. Equal lengths keep their order.
+    """
+    batches: list[list[int]] = []
+    longest = padding = 0
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        padding += longest - lengths[index]
+        allowed_padding = 0 if equal_lengths else budget // 16
+        if batches and (len(batches[-1]) + 1) * longest <= budget and padding <= allowed_padding:
+            batches[-1].append(index)
+        else:
+            batches.append([index])
+            longest, padding = lengths[index], 0
+    return batches
+
+
+def pad(inputs: Sequence[Sequence[int]], value: int) -> tuple[Tensor, Tensor]:
+    """Ids and attention mask, each (inputs, longest). Padding on the right keeps positions."""
+    longest = max(map(len, inputs))
+    ids = torch.tensor([[*row, *[value] * (longest - len(row))] for row in inputs])
+    mask = torch.arange(longest) < torch.tensor([len(row) for row in inputs])[:, None]
+    return ids, mask.long()
+
+
+def run_batches(
+    run: Callable[[list[int]], T], batches: Iterable[list[int]]
+) -> Iterator[tuple[list[int], T]]:
+    """Yield each batch with its result. One that exhausts the GPU's memory is run as two halves."""
+    for batch in batches:
+        try:
+            result = run(batch)
+        except RuntimeError as error:
+            # MPS raises a plain RuntimeError.
+            exhausted = isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+            if not exhausted or len(batch) == 1:
+                raise
+        else:
+            yield batch, result
+            continue
+        # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+        log.info(f"Out of GPU memory with {len(batch)} inputs; halving the batch")
+        yield from run_batches(run, [batch[: len(batch) // 2], batch[len(batch) // 2 :]])

@@ -1,0 +1,76 @@
+"""Loading models and tokenizers onto the best device at hand."""
+
+from typing import Any, Literal
+
+import torch
+import transformers
+
+from conceptgrid.errors import InputError
+from conceptgrid.models.source import ModelSource
+
+Head = Literal["causal", "tagger"] | None
+
+_CLASSES = {
+    None: "AutoModel",
+    "causal": "AutoModelForCausalLM",
+    "tagger": "AutoModelForTokenClassification",
+}
+
+
+def pick_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def load_tokenizer(source: ModelSource) -> Any:
+    tokenizer = _from_pretrained("AutoTokenizer", source)
+    # Without vocabulary files, transformers makes a tokenizer that knows only its special tokens.
+    if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
+        raise InputError(f"Model {source.name!r} has no tokenizer files. Save them beside it.")
+    return tokenizer
+
+
+def load_model(source: ModelSource, head: Head = None, **settings: Any) -> Any:
+    """The model in float32 and evaluation mode. With no head, an encoder-decoder's encoder."""
+    model, report = _from_pretrained(
+        _CLASSES[head], source, dtype=torch.float32, output_loading_info=True, **settings
+    )
+    if head is None and model.config.is_encoder_decoder:
+        unused: tuple[str, ...] = ("decoder.",)
+        model = model.get_encoder()
+    else:
+        unused = ("pooler.",)
+    missing = [key for key in report["missing_keys"] if not any(part in key for part in unused)]
+    if head == "tagger":  # A new tagger's head is meant to start at random.
+        missing = [key for key in missing if key.startswith(f"{model.base_model_prefix}.")]
+    if missing:
+        raise InputError(
+            f"Model {source.name!r} lacks {len(missing)} of its weights, such as {min(missing)}, "
+            "so its output would be random."
+        )
+    return model.to(pick_device()).eval()
+
+
+def _from_pretrained(auto_class: str, source: ModelSource, **settings: Any) -> Any:
+    folder = source.folder()
+    # Its reports of unused heads would bury our log; weights that matter are checked above.
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, auto_class).from_pretrained(
+            folder, trust_remote_code=source.remote_code, **settings
+        )
+    except MemoryError:
+        raise
+    except Exception as error:  # Each file format fails with an error type of its own.
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"Model {source.name!r} runs code of its own. If you trust it, "
+                "set `remote_code: true` in its entry under `models`."
+            ) from None
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"{auto_class} cannot load {source.name!r}: {cause}") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)

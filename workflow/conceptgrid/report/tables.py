@@ -1,0 +1,33 @@
+"""Result tables: a TSV that is safe to open in a spreadsheet, and an exact copy in Parquet."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from conceptgrid.store.atomic import atomic
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Write `path`, a .tsv, and a .parquet beside it.
+
+    In the TSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    with atomic(path.with_suffix(".parquet")) as scratch:
+        table.to_parquet(scratch, index=False)
+    safe = table.copy()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = table[name].astype(object).map(_as_text)
+    with atomic(path) as scratch:
+        safe.to_csv(scratch, sep="\t", index=False, lineterminator="\n")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """The exact copy of the table that `write_table` wrote to `path`."""
+    return pd.read_parquet(path.with_suffix(".parquet"))
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -1,0 +1,158 @@
+"""Zarr arrays that are written in resumable parts and never read back damaged.
+
+Each part is one shard file of whole rows, so a store has few files and separate jobs can write
+separate parts. Every chunk carries a checksum. Zarr reads an absent shard as zeros, so the reader
+compares the shards it touches with the sizes recorded when the store was finished.
+"""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.codecs import Crc32cCodec
+
+from conceptgrid.errors import InputError
+from conceptgrid.store.atomic import atomic, damaged
+from conceptgrid.store.formats import check_format, stamp
+
+
+def _shard(path: Path, part: int, dimensions: int) -> Path:
+    return path / ".".join(["c", str(part), *["0"] * (dimensions - 1)])
+
+
+class ArrayWriter:
+    """Writes, or goes on writing, an array of `shape` in parts of `part_rows` rows."""
+
+    def __init__(
+        self,
+        path: Path,
+        shape: tuple[int, ...],
+        part_rows: int,
+        chunk_rows: int,
+        dtype: str = "float32",
+    ) -> None:
+        """`chunk_rows`, the least that a read can fetch, must divide `part_rows`."""
+        self.path = path
+        self.parts = [
+            range(start, min(start + part_rows, shape[0]))
+            for start in range(0, shape[0], part_rows)
+        ]
+        if not (path / "zarr.json").exists():
+            # Made aside and moved in, since another job may be creating the same array.
+            with atomic(path / "zarr.json") as scratch:
+                metadata: dict[str, Any] = {}
+                zarr.create_array(
+                    metadata,
+                    shape=shape,
+                    dtype=dtype,
+                    shards=(part_rows, *shape[1:]),
+                    chunks=(chunk_rows, *shape[1:]),
+                    compressors=Crc32cCodec(),
+                    chunk_key_encoding={"name": "default", "separator": "."},
+                )
+                scratch.write_bytes(metadata["zarr.json"].to_bytes())
+        self._array = zarr.open_array(path, mode="r+").with_config({"write_empty_chunks": True})
+
+    def has(self, part: int) -> bool:
+        """Whether an earlier attempt finished this part."""
+        shard, rows = _shard(self.path, part, self._array.ndim), self.parts[part]
+        if not shard.exists():
+            return False
+        try:
+            self._array[rows.start : rows.stop]
+        except Exception:  # Zarr has no one error type for a cut or altered shard.
+            shard.unlink()
+            return False
+        return shard.stat().st_size > 0
+
+    def write(self, part: int, values: np.ndarray) -> None:
+        with np.errstate(over="ignore"):
+            stored = values.astype(self._array.dtype, copy=False)
+        if not np.isfinite(stored).all():
+            if not np.isfinite(values).all():
+                raise InputError(f"{self.path}: the model gave NaN or infinity.")
+            raise InputError(
+                f"{self.path}: a value of {np.abs(values).max():.3g} overflows {stored.dtype}. "
+                "Store float32 instead."
+            )
+        rows = self.parts[part]
+        self._array[rows.start : rows.stop] = stored
+
+    def finish(self, kind: str, attributes: Mapping[str, Any]) -> None:
+        """Mark the array as whole. It cannot be read before."""
+        for leftover in self.path.glob("*.partial*"):
+            leftover.unlink()
+        shards = [_shard(self.path, part, self._array.ndim) for part in range(len(self.parts))]
+        sizes = [shard.stat().st_size for shard in shards]
+        self._array.update_attributes({**stamp(kind), **attributes, "shard_bytes": sizes})
+
+
+class StoredArray:
+    """A finished array. `array[a:b]` gives those rows in float32, or an error that names it."""
+
+    dtype = np.dtype(np.float32)
+
+    def __init__(self, path: Path, kind: str, output: Path | None = None) -> None:
+        """`output` is the folder to remove for a rebuild, if that is more than `path`."""
+        self.path, self._output = path, output or path
+        try:
+            self._array = zarr.open_array(path, mode="r")
+        except Exception as error:  # As above.
+            raise self._damaged(f"it does not open ({error})") from None
+        self.attributes: dict[str, Any] = dict(self._array.attrs)
+        check_format(kind, self.attributes, path)
+        self.shape: tuple[int, ...] = self._array.shape
+        self._part_rows = (self._array.shards or self._array.chunks)[0]
+        self._check_shards(0, len(self))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        start, stop, _ = rows.indices(len(self))
+        self._check_shards(start, stop)
+        try:
+            return np.asarray(self._array[rows], dtype=np.float32)
+        except MemoryError:
+            raise
+        except Exception as error:  # As above.
+            raise self._damaged(f"rows {start} to {stop} fail their checksum") from error
+
+    def _check_shards(self, start: int, stop: int) -> None:
+        for part in range(start // self._part_rows, math.ceil(stop / self._part_rows)):
+            shard = _shard(self.path, part, len(self.shape))
+            if not shard.exists():
+                raise self._damaged(f"its shard {shard.name} is missing")
+            if shard.stat().st_size != self.attributes["shard_bytes"][part]:
+                raise self._damaged(f"its shard {shard.name} has changed in size")
+
+    def _damaged(self, cause: str) -> InputError:
+        return damaged(
+            self._output, cause if self._output == self.path else f"{self.path.name}: {cause}"
+        )
+
+
+class SelectedRows:
+    """Some rows of a stored array, in ascending order, read only as they are sliced."""
+
+    _BLOCK = 8192
+
+    def __init__(self, array: StoredArray, rows: np.ndarray) -> None:
+        self._array, self._rows = array, rows
+        self.shape, self.dtype = (len(rows), *array.shape[1:]), array.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, selection: slice) -> np.ndarray:
+        rows = self._rows[selection]
+        values = np.empty((len(rows), *self.shape[1:]), self.dtype)
+        # Block by block, so that a sparse selection never holds all the rows that it spans.
+        for block in np.unique(rows // self._BLOCK):
+            first, last = np.searchsorted(rows, [block * self._BLOCK, (block + 1) * self._BLOCK])
+            wanted = rows[first:last]
+            values[first:last] = self._array[wanted[0] : wanted[-1] + 1][wanted - wanted[0]]
+        return values

@@ -1,0 +1,86 @@
+"""Outputs that appear whole or not at all."""
+
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from conceptgrid.errors import InputError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The suffix is kept, because some writers choose the format by it.
+    scratch = path.with_name(f".{path.stem}.{os.urandom(4).hex()}.partial{path.suffix}")
+    try:
+        yield scratch
+        _publish(scratch, path)
+    finally:
+        _remove(scratch)
+
+
+def partial_path(path: Path) -> Path:
+    """Where the unfinished work on the folder `path` lies. Snakemake does not know of it."""
+    return path.with_name(f"{path.name}.partial")
+
+
+@contextmanager
+def resumable(path: Path) -> Iterator[Path]:
+    """Like `atomic` for a folder, but unfinished work stays for the next attempt to continue.
+
+    `path` must hold a fingerprint of the inputs, or the next attempt may continue other work.
+    """
+    partial = partial_path(path)
+    partial.mkdir(parents=True, exist_ok=True)
+    yield partial
+    _publish(partial, path)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise damaged(path, str(error)) from None
+
+
+def damaged(path: Path, cause: str) -> InputError:
+    """The error for a stored result that cannot be trusted. `path` is what has to be removed."""
+    return InputError(
+        f"{path} is damaged: {cause}. To rebuild it: "
+        f"rm -r {shlex.quote(str(path))}, then repeat your `conceptgrid run` command."
+    )
+
+
+def require_space(path: Path, size: int) -> None:
+    """Refuse to start on `size` bytes at `path` when its disk cannot hold them."""
+    existing = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
+    free = shutil.disk_usage(existing).free
+    if size > free:
+        raise InputError(
+            f"{path} needs {size / 1e9:.2f} GB, but its disk has {free / 1e9:.2f} GB free. "
+            "Free some space, or ask for fewer layers or less text."
+        )
+
+
+def _publish(scratch: Path, path: Path) -> None:
+    if scratch.is_dir():
+        _remove(path)
+    scratch.replace(path)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

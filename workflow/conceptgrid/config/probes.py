@@ -18,6 +18,14 @@ FIGURES = ("map", "batches", "svm", "importance")
 Layers = Literal["all"] | Many[int]
 
 
+def _distinct(what: str, names: Iterable[str]) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise ValueError(f"two {what} are called {name!r}. Give each its own `name`.")
+        seen.add(name)
+
+
 class Figure(Section):
     """One of the paper's figures, drawn from a feature set."""
 
@@ -163,11 +171,13 @@ class Probes(Section):
     """Any of majority, tfidf, encoder and shuffled."""
     encoder: Encoder = Encoder()
     """The sentence encoder of that baseline."""
-    positive: dict[str, str] = {}
+    positive: dict[str, str] = Field(default_factory=dict)
     """For a task with two labels, the one that scores and F1 are about."""
-    transfer: dict[str, Many[str]] = {}
+    transfer: dict[str, Many[str]] = Field(default_factory=dict)
     """For a task, other tasks on whose test split its probes are also scored."""
-    sentences: dict[str, Path | Annotated[tuple[str, ...], Field(min_length=1)]] = {}
+    sentences: dict[str, Path | Annotated[tuple[str, ...], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
     """For a task, sentences to score: a list, or a file with one on each line."""
     memory_gb: PositiveFloat = 1.0
     """The most features that a job holds in memory. Larger stores are read in batches."""
@@ -200,11 +210,3 @@ class Probes(Section):
 
     def classifiers_of(self, features: FeatureSet) -> tuple[Classifier, ...]:
         return features.classifiers or tuple(filter(features.suits, self.classifiers))
-
-
-def _distinct(what: str, names: Iterable[str]) -> None:
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise ValueError(f"two {what} are called {name!r}. Give each its own `name`.")
-        seen.add(name)

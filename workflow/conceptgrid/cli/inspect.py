@@ -1,0 +1,49 @@
+"""`conceptgrid inspect`: how a data file is read."""
+
+from typing import Annotated
+
+import typer
+
+
+def inspect(
+    file: Annotated[
+        str, typer.Argument(help="A data file, a folder, a quoted glob, or a named data set.")
+    ],
+    labels: Annotated[
+        str | None, typer.Option(help="The column, field or CoNLL-U feature with the labels.")
+    ] = None,
+    text: Annotated[
+        str | None, typer.Option(help="The column or field with the text or the words.")
+    ] = None,
+    records: Annotated[
+        bool, typer.Option("--records", help="Print every record as JSON Lines instead.")
+    ] = False,
+    format: Annotated[
+        str | None, typer.Option(help="The format, if it is not recognised rightly.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="The encoding, if not UTF-8, UTF-16 or Windows-1252.")
+    ] = None,
+) -> None:
+    """Say how a data file is read, and count what it holds."""
+    from collections import Counter
+
+    from conceptgrid.config.tasks import Source
+    from conceptgrid.corpus import summary
+    from conceptgrid.corpus.sources import parts
+
+    # Not validated as a config is: the readers say what is wrong with a setting.
+    source = Source.model_construct(
+        data=(file,), labels=labels, text=text, format=format, encoding=encoding
+    )
+    notes: Counter[str] = Counter()
+    found = parts(source, notes)
+    if not records:
+        typer.echo(summary.describe(found, notes))
+        return
+    # Read to the end first, so that a damaged file prints nothing that looks like a result.
+    read = [record for part in found for record in summary.read_all(part, notes)]
+    for record in read:
+        typer.echo(summary.as_json(record).encode())
+    if +notes:
+        typer.echo(f"Skipped: {summary.counts(+notes)}", err=True)

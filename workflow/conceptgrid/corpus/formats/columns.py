@@ -1,0 +1,182 @@
+"""One word a line with its tags beside it, and a blank line after each sentence."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.fields import TAG_NAMES, WORD_NAMES, column_number
+from conceptgrid.corpus.labels import looks_like_tag
+from conceptgrid.corpus.records import Sentence
+
+_DOCUMENT_START = "-DOCSTART-"
+_COMMENT = re.compile(r"#+ +(?:[\w.:]+(?: id)? = |newdoc$|newpar$)")
+_MEANING_BANK = {"symbol": 2, "semtag": 3, "sem": 3, "supertag": 4, "ccg": 4, "cat": 4}
+_MEANING_BANK |= {"sense": 5, "roles": 6}
+
+
+@dataclass(frozen=True)
+class _Shape:
+    tabs: bool
+    width: int
+    rows: list[list[str]]
+    """The sample's rows of that width."""
+    regular: bool
+
+
+def _cells(line: str, tabs: bool, width: int = 0) -> list[str]:
+    if not tabs:
+        return split_at_spaces(line)
+    cells = [cell.strip(" ") for cell in line.split("\t")]
+    # Doubled and trailing tabs are padding, unless the row is as wide as it should be with them.
+    return cells if len(cells) == width else [cell for cell in cells if cell]
+
+
+def _shape(file: DataFile) -> _Shape:
+    lines = [line for line in file.sample if not line.startswith(_DOCUMENT_START)]
+    lines = [line for line in lines if line[0] != "#"] or lines
+    tabs = mostly(("\t" in line.strip(" \t") for line in lines), 0.5)
+    rows = [_cells(line, tabs) for line in lines]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    width = max(widths, key=widths.__getitem__, default=0)
+    full = [row for row in rows if len(row) == width]
+    return _Shape(tabs, width, full, len(full) >= 0.6 * len(rows) and width > 1)
+
+
+def _recognises(file: DataFile) -> bool:
+    shape = _shape(file)
+    if not shape.regular or shape.tabs:
+        return shape.regular
+    # Short lines of prose can be equally long too, so look for a column of tags.
+    columns = list(zip(*shape.rows, strict=True))
+    if any(_tag_share(column) >= 0.6 and len(set(column) - {"I", "A"}) for column in columns):
+        return True
+    in_blocks = 1 < len(file.head) - len(file.sample) < 0.45 * len(file.head)
+    ends_in_stops = mostly(value[-1] in ".!?" for value in columns[-1])
+    return in_blocks and len(shape.rows) >= 0.9 * len(file.sample) and not ends_in_stops
+
+
+def _tag_share(column: Sequence[str]) -> float:
+    spelled = [value for value in column if any(letter.isalpha() for letter in value)]
+    return sum(map(looks_like_tag, spelled)) / len(spelled) if spelled else 0
+
+
+def _is_index(column: Sequence[str]) -> bool:
+    return (
+        all(value.isdecimal() and len(value) < 9 for value in column)
+        and len(set(column)) > 1
+        and mostly(
+            (int(after) in (0, 1, int(before) + 1) for before, after in pairwise(column)), 0.9
+        )
+    )
+
+
+def _word_column(file: DataFile, columns: list[tuple[str, ...]]) -> int:
+    """The first column or the last: tags repeat more than words, and are mostly capitals."""
+    if file.text:
+        if (chosen := column_number(file.text, len(columns))) is None:
+            raise file.error(None, f"has no column {file.text!r}. Give 1 to {len(columns)}.")
+        return chosen
+    first, last = int(len(columns) > 2 and _is_index(columns[0])), len(columns) - 1
+    variety = len(set(columns[first])) / len(set(columns[last]))
+    capitals = _tag_share(columns[last]) - _tag_share(columns[first])
+    inner = max((len(set(column)) for column in columns[first + 1 : last]), default=0)
+    if inner > 2 * max(len(set(columns[first])), len(set(columns[last])), 10):
+        pass
+    elif (capitals > 0.3 and variety > 0.5) or (capitals > -0.3 and variety >= 1) or variety > 2:
+        return first
+    elif (capitals < -0.3 and variety <= 2) or variety <= 0.5:
+        return last
+    raise file.error(
+        None,
+        "it is unclear which column holds the words. Give its number in `text`: "
+        f"the first row is {' | '.join(column[0][:20] for column in columns[:12])}.",
+    )
+
+
+def _names(columns: list[tuple[str, ...]], word: int) -> dict[str, int]:
+    """The columns' names in the layouts that have them. A column's first name is its usual one."""
+    if word != 0:
+        return {}
+    if len(columns) == 7 and mostly(roles.startswith("[") for roles in columns[6]):
+        return _MEANING_BANK
+    if len(columns) in (3, 4) and mostly(re.match(r"O$|[BI]-[A-Z]*P$", c) for c in columns[2]):
+        return {"pos": 1, "chunk": 2} | ({"ner": 3} if len(columns) == 4 else {})
+    return {}
+
+
+def _choose(file: DataFile) -> tuple[_Shape, int, int, Layout]:
+    shape = _shape(file)
+    if shape.width < 2:
+        raise file.error(None, "has no line with both a word and a tag. Check it, or set `format`.")
+    columns = list(zip(*shape.rows, strict=True))
+    word = _word_column(file, columns)
+    names = _names(columns, word)
+    wanted = (file.labels or "").strip().lower()
+    default = names.get("semtag", shape.width - 1 if word < shape.width - 1 else 0)
+    tag = names.get(wanted, column_number(wanted, shape.width)) if wanted else default
+    usual = {column: name for name, column in reversed(names.items())}
+    choices = ", ".join([*reversed(usual.values()), f"a column from 1 to {shape.width}"])
+    if tag is None and shape.width == 2 and not wanted.lstrip("-").isdigit():
+        tag, name = default, file.labels
+    elif tag is None:
+        raise file.error(None, f"has no column {file.labels!r}. Choose from: {choices}.")
+    else:
+        name = usual.get(tag, "tags" if shape.width == 2 else f"column-{tag + 1}")
+    if tag == word:
+        raise file.error(
+            None,
+            f"column {tag + 1} seems to hold the words. Choose other `labels`, or give the words' "
+            "column in `text`.",
+        )
+    details = {"columns": f"{shape.width}; words in {word + 1}, tags in {tag + 1}"}
+    return shape, word, tag, Layout("words", name, details | {"can label": choices})
+
+
+def _read(file: DataFile) -> Iterator[Sentence]:
+    shape, word, tag, _ = _choose(file)
+    words: list[str] = []
+    tags: list[str] = []
+    at_start = True
+    for number, line in chain(file.lines(), [(0, "")]):
+        if line.startswith(_DOCUMENT_START):
+            file.notes[f"{_DOCUMENT_START} lines"] += 1
+            line = ""
+        if not line.strip():
+            if words:
+                yield file.sentence(number, words, tags)
+                words, tags = [], []
+            continue
+        cells = _cells(line, shape.tabs, shape.width)
+        if line[0] == "#" and not words and _is_comment(line, cells, shape):
+            file.notes["comment lines"] += 1
+            continue
+        if len(cells) != shape.width:
+            cells = split_at_spaces(line) if "\t" not in line else cells
+        if len(cells) != shape.width or not cells[word]:
+            raise file.error(
+                number,
+                f"has {sum(map(bool, cells))} of {shape.width} columns filled. Give each line a "
+                "word and its tags, with _ for a missing tag.",
+            )
+        if at_start and cells[word].lower() in WORD_NAMES and cells[tag] in TAG_NAMES:
+            file.notes["header lines"] += 1
+        else:
+            words.append(cells[word])
+            tags.append(cells[tag])
+            file.check_length(number, len(words))
+        at_start = False
+
+
+def _is_comment(line: str, cells: list[str], shape: _Shape) -> bool:
+    """A word can start with # too, but then has its tags beside it."""
+    if not shape.tabs:
+        return len(cells) != shape.width or _COMMENT.match(line) is not None
+    return len(cells) != shape.width or cells[0].startswith("# tok:")
+
+
+FORMAT = Format(
+    "columns", _recognises, lambda file: _choose(file)[3], _read, (".conll", ".iob", ".bio")
+)

@@ -1,0 +1,139 @@
+"""CSV and TSV, with any of the usual separators."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from conceptgrid.corpus import sheets
+from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly
+from conceptgrid.corpus.fields import is_wordy
+from conceptgrid.corpus.labels import looks_like_label
+from conceptgrid.corpus.records import Sentence, Text
+from conceptgrid.corpus.sheets import Cells
+from conceptgrid.corpus.textfile import MAX_LINE_CHARACTERS
+
+_SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar"}
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+
+
+def _parse(lines: Iterable[str], separator: str, quoted: bool, strict: bool) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    return csv.reader(
+        (line + "\n" for line in lines),
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=strict,
+    )
+
+
+def _has_quoting(lines: Iterable[str], width: int) -> bool:
+    """Whether quotes in a TSV file are syntax, as spreadsheets write them, or part of the text."""
+    started = needed = stray = False
+    for line in lines:
+        if not line.strip():
+            continue
+        cells = line.split("\t")
+        if len(cells) < width and not started:
+            continue
+        if len(cells) < width or any(cell.strip() for cell in cells[width:]):
+            return not stray or '"' in line
+        for cell in (cell.strip() for cell in cells if cell.lstrip().startswith('"')):
+            stray = stray or not _QUOTED.fullmatch(cell)
+            needed = needed or not started or '"' in cell[1:-1] or cell == '""'
+        started = True
+    return needed and not stray
+
+
+def _tab_width(file: DataFile) -> int:
+    return sheets.usual_width([line.split("\t") for line in file.sample if "\t" in line])
+
+
+def _sample(file: DataFile, separator: str) -> list[Cells]:
+    quoted = separator != "\t" or _has_quoting(file.head, _tab_width(file))
+    rows = _parse(file.head, separator, quoted, strict=False)
+    return list(islice(filter(sheets.is_filled, rows), sheets.SAMPLE_ROWS))
+
+
+def _fit(file: DataFile, separator: str) -> tuple[int, float]:
+    """How many known names the best header has, and the share of rows of the usual width."""
+    rows = _sample(file, separator)
+    width = sheets.usual_width([row for row in rows if len(row) > 1])
+    names = max((sheets.known_names(file, row) for row in rows[:30] if len(row) > 1), default=0)
+    return names, sum(len(row) == width for row in rows) / max(len(rows), 1)
+
+
+def _separator(file: DataFile) -> str:
+    fits = {separator: _fit(file, separator) for separator in _SEPARATORS}
+    best = max(fits, key=lambda separator: (fits[separator][0] == 2, fits[separator][1]))
+    return best if fits[best][0] or fits[best][1] >= 0.5 else ","
+
+
+def _is_table(file: DataFile, separator: str) -> bool:
+    names, regular = _fit(file, separator)
+    if names == 2 and regular >= 0.3:
+        return True
+    if regular < (0.6 if separator == "\t" else 0.9):
+        return False
+    rows = _sample(file, separator)
+    width = sheets.usual_width([row for row in rows if len(row) > 1])
+    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+    wordy = any(is_wordy(column[1:] or column) for column in columns)
+    labelled = any(mostly(map(looks_like_label, column)) for column in columns)
+    # A blank line every few rows marks sentences in a file of one word a line.
+    in_blocks = "" in map(str.strip, "\n".join(file.head).strip().split("\n"))
+    if separator == "\t":
+        long = any(mostly((cell.count(" ") > 1 for cell in column), 0.3) for column in columns)
+        return (wordy and (long or labelled or not in_blocks)) or (
+            width == 2 and labelled and not in_blocks
+        )
+    # Prose has commas too, but a space follows them; tagged words have many bars in a line.
+    spaced = all(f"{separator} " in line for line in file.sample[:50] if separator in line)
+    repeats = any(len(set(column)) <= len(column) / 2 for column in columns)
+    if separator == "|" and mostly(line.count("|") >= len(line.split()) for line in file.sample):
+        return False
+    return wordy and (labelled or (not spaced and bool(names or repeats)))
+
+
+def _layout(file: DataFile, separator: str) -> Layout:
+    sheet = sheets.survey(file, _sample(file, separator))
+    return sheets.layout(sheet, {"separator": _SEPARATORS[separator]})
+
+
+def _rows(file: DataFile, separator: str) -> Iterator[tuple[int, Cells]]:
+    quoted = separator != "\t" or _has_quoting((x for _, x in file.lines()), _tab_width(file))
+    reader = _parse((line for _, line in file.lines()), separator, quoted, strict=True)
+    start = 1
+    try:
+        for row in reader:
+            yield start, row
+            start = reader.line_num + 1
+    except csv.Error:
+        raise file.error(
+            start,
+            'a quoted text is not closed, or goes on after its closing quote. Write "" for a '
+            "quote inside a quoted text.",
+        ) from None
+
+
+def _read(file: DataFile, separator: str) -> Iterator[Sentence | Text]:
+    sheet = sheets.survey(file, _sample(file, separator))
+    return sheets.records(file, sheet, _rows(file, separator))
+
+
+TSV = Format(
+    "TSV",
+    lambda file: _is_table(file, "\t"),
+    lambda file: _layout(file, "\t"),
+    lambda file: _read(file, "\t"),
+    (".tsv",),
+)
+CSV = Format(
+    "CSV",
+    lambda file: (separator := _separator(file)) != "\t" and _is_table(file, separator),
+    lambda file: _layout(file, _separator(file)),
+    lambda file: _read(file, _separator(file)),
+    (".csv",),
+)

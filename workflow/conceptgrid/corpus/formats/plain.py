@@ -1,0 +1,92 @@
+"""Text with no labels: one sentence a line, or running prose."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.segmenting import split_words
+from conceptgrid.corpus.sentences import split_sentences
+
+_BOOK_START = re.compile(r"\*\*\* ?START OF TH(?:E|IS) PROJECT GUTENBERG")
+_BOOK_END = re.compile(r"\*\*\* ?END OF TH(?:E|IS) PROJECT GUTENBERG|End of (?:the )?Project Gut")
+_STOP = re.compile(r"[.!?…。！？][\"'”’)\]_]{0,3}$")
+
+
+def _layout(file: DataFile) -> Layout:
+    if file.labels and file.needs_labels:
+        raise file.error(
+            None,
+            f"is plain text, so it has no labels {file.labels!r}. Leave `labels` out, or set "
+            "`format` if the file has labels.",
+        )
+    return Layout("plain")
+
+
+def _is_book(file: DataFile) -> bool:
+    return any(map(_BOOK_START.match, file.head))
+
+
+def _is_wrapped(file: DataFile) -> bool:
+    """Whether lines end where the next word would not fit, rather than where sentences do."""
+    lines = [line.rstrip() for line in file.head]
+    pairs = [(line, after.split()[0]) for line, after in pairwise(lines) if line and after]
+    if not pairs or not any(mark in line for line in lines for mark in ".!?"):
+        return False
+    width = sorted(len(line) for line, _ in pairs)[len(pairs) * 9 // 10]
+    return (
+        mostly((len(line) + len(word) >= 0.8 * width for line, word in pairs), 0.7)
+        and mostly((not _STOP.search(line[-4:]) for line, _ in pairs), 0.5)
+        and mostly((word[0].islower() for _, word in pairs), 0.25)
+    )
+
+
+def _is_prose(file: DataFile) -> bool:
+    several = (len(split_sentences(line)) > 1 for line in file.sample[:200])
+    return _is_book(file) or _is_wrapped(file) or mostly(several, 0.4)
+
+
+def _sentence(file: DataFile, number: int, text: str, words: list[str]) -> Sentence:
+    return file.sentence(number, words, ("",) * len(words), text)
+
+
+def _read_lines(file: DataFile) -> Iterator[Sentence]:
+    # Where the full stops already stand apart, someone has split the words, and that is kept.
+    already_split = mostly(line.rstrip()[-2:] in (" .", " !", " ?") for line in file.sample)
+    split = split_at_spaces if already_split else split_words
+    for number, line in file.lines():
+        if text := " ".join(split_at_spaces(line)).strip():
+            yield _sentence(file, number, text, split(text))
+
+
+def _read_prose(file: DataFile) -> Iterator[Sentence]:
+    for number, paragraph in _paragraphs(file):
+        for text in split_sentences(" ".join(split_at_spaces(paragraph))):
+            yield _sentence(file, number, text, split_words(text))
+
+
+def _paragraphs(file: DataFile) -> Iterator[tuple[int, str]]:
+    book = _is_book(file)
+    wrapped = book or _is_wrapped(file)
+    inside = not book
+    start = 0
+    lines: list[str] = []
+    for number, line in file.lines():
+        line = line.strip()
+        if book and line and (not inside or _BOOK_END.match(line)):
+            inside = _BOOK_START.match(line) is not None
+            file.notes["lines of Project Gutenberg's header and licence"] += 1
+            line = ""
+        if lines and not (line and (wrapped or line[0].islower())):
+            yield start, " ".join(lines)
+            lines = []
+        if line:
+            start = start if lines else number
+            lines.append(line)
+    if lines:
+        yield start, " ".join(lines)
+
+
+PROSE = Format("running prose", _is_prose, _layout, _read_prose)
+LINES = Format("plain text, one sentence a line", lambda file: True, _layout, _read_lines)

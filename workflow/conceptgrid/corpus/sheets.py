@@ -1,0 +1,170 @@
+"""Rows of cells, as in CSV or a spreadsheet: finds their header and reads what lies below it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from conceptgrid.corpus import fields
+from conceptgrid.corpus.datafile import DataFile, Layout
+from conceptgrid.corpus.fields import plain_name
+from conceptgrid.corpus.labels import looks_like_label
+from conceptgrid.corpus.records import Sentence, Text
+
+Cells = list[str]
+
+SAMPLE_ROWS = 500
+_TITLE_ROWS = 30
+_SENTENCE_NUMBER = re.compile(r"sent(ence)?[ _]?(#|id|idx|no|num|number)?")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """How to read the rows."""
+
+    skipped: int
+    """The filled rows above the header, or above the data if there is no header."""
+    header: Cells | None
+    width: int
+    choice: fields.Choice
+    sentence_column: int | None = None
+
+
+def is_filled(row: Cells) -> bool:
+    return any(cell.strip() for cell in row)
+
+
+def usual_width(rows: list[Cells]) -> int:
+    widths = Counter(map(len, rows))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def known_names(file: DataFile, row: Cells) -> int:
+    """For how many of text and labels the row has the user's name, or a usual one."""
+    names = set(map(plain_name, row))
+    wanted = (
+        {*fields.TEXT_NAMES, *fields.WORD_NAMES, plain_name(file.text or "text")},
+        {*fields.LABEL_NAMES, *fields.TAG_NAMES, plain_name(file.labels or "label")},
+    )
+    return sum(any(not looks_like_label(name) for name in names & group) for group in wanted)
+
+
+def _find_header(file: DataFile, rows: list[Cells]) -> tuple[int, Cells | None]:
+    width = usual_width(rows)
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    several = usual_width([[""] * count for count in filled]) > 1
+
+    def is_data(row: Cells) -> bool:
+        """A header's names do not come again in their columns, but labels do."""
+        return any(map(looks_like_label, row)) or any(
+            cell.strip() and cell == twin
+            for other in rows
+            if other != row
+            for cell, twin in zip(row, other, strict=False)
+        )
+
+    starts = [at for at in range(min(len(rows), _TITLE_ROWS)) if filled[at] > 1 or not several]
+    known = {at: known_names(file, rows[at]) for at in starts}
+    best = max(starts, key=known.__getitem__, default=0)
+    if known.get(best) == 2 or (known.get(best) and not is_data(rows[best])):
+        return best, rows[best]
+    # A table with one named column can have a nameless index beside it.
+    if not starts or (known_names(file, rows[0]) and len(rows[0]) == width and not rows[0][0]):
+        return 0, rows[0]
+    first = next((at for at in starts if len(rows[at]) >= width), starts[0])
+    named = width > 1 and all(len(cell.split()) <= 4 for cell in rows[first])
+    return first, rows[first] if named and not is_data(rows[first]) else None
+
+
+def survey(file: DataFile, sample: Iterable[Cells]) -> Sheet:
+    rows = [row for row in sample if is_filled(row)]
+    if not rows:
+        raise file.error(None, "has no rows. Check the path.")
+    skipped, header = _find_header(file, rows)
+    body = rows[skipped + bool(header) :]
+    if header:
+        # Empty cells after the last name are padding.
+        names = header[: max(at for at, name in enumerate(header) if name.strip()) + 1]
+    else:
+        used = [row[: max(at for at, cell in enumerate(row) if cell.strip()) + 1] for row in body]
+        names = [str(number + 1) for number in range(usual_width(used))]
+    names = [name.strip() for name in names]
+    cells = [[cell.strip() or None for cell in (row + [""] * len(names))] for row in body]
+    plain = [plain_name(name) for name in names]
+    word = next((name for name in names if plain_name(name) in fields.WORD_NAMES[2:]), None)
+    numbers = [at for at, name in enumerate(plain) if _SENTENCE_NUMBER.fullmatch(name)]
+    numbers = [at for at in numbers if not all(len(str(row[at]).split()) > 2 for row in cells[:1])]
+    has_text = any(name in fields.TEXT_NAMES for at, name in enumerate(plain) if at not in numbers)
+    if word and plain_name(file.text or word) == plain_name(word) and (file.text or not has_text):
+        tags = next((name for name in fields.TAG_NAMES if name in plain), None)
+        choice = fields.choose(replace(file, text=word, labels=file.labels or tags), names, cells)
+        kind = replace(choice.layout, kind="plain" if choice.labels is None else "words")
+        choice = replace(choice, layout=kind)
+        return Sheet(skipped, header, len(names), choice, numbers[0] if numbers else -1)
+    return Sheet(skipped, header, len(names), fields.choose(file, names, cells))
+
+
+def layout(sheet: Sheet, details: dict[str, str]) -> Layout:
+    found = sheet.choice.layout
+    header = {} if sheet.header else {"header": "none"}
+    return replace(found, details=details | header | found.details)
+
+
+def records(
+    file: DataFile, sheet: Sheet, rows: Iterable[tuple[int, Cells]], unit: str = "line"
+) -> Iterator[Sentence | Text]:
+    body = _body(file, sheet, rows, unit)
+    if sheet.sentence_column is None:
+        return fields.records(file, sheet.choice, ((n, row) for n, row in body if row), unit)
+    return _sentences(file, sheet, body, unit)
+
+
+def _body(
+    file: DataFile, sheet: Sheet, rows: Iterable[tuple[int, Cells]], unit: str
+) -> Iterator[tuple[int, Cells]]:
+    """The rows of data; an empty list for a blank one."""
+    seen = 0
+    for number, row in rows:
+        if not is_filled(row):
+            file.notes["empty rows"] += len(row) > 1 and sheet.sentence_column is None
+            yield number, []
+            continue
+        seen += 1
+        if seen <= sheet.skipped:
+            file.notes["rows above the table"] += 1
+        elif row == sheet.header:
+            file.notes["repeated headers"] += seen > sheet.skipped + 1
+        elif len(row) < sheet.width or is_filled(row[sheet.width :]):
+            raise file.error(
+                number,
+                f"has {len(row)} cell{'s' * (len(row) > 1)} where the table has {sheet.width} "
+                "columns. Complete the row, or put double quotes around a text that holds the "
+                "separator or a line break.",
+                unit,
+            )
+        else:
+            yield number, row
+
+
+def _sentences(
+    file: DataFile, sheet: Sheet, body: Iterable[tuple[int, Cells]], unit: str
+) -> Iterator[Sentence]:
+    """One word a row. A new sentence number starts a sentence, or else a blank row does."""
+    words: list[str] = []
+    tags: list[str] = []
+    column, current = sheet.sentence_column, ""
+    numbered = column is not None and column >= 0
+    for number, row in body:
+        mark = (row[column or 0].strip() if row and numbered else "") or current
+        if words and (mark != current if numbered else not row):
+            yield file.sentence(number, words, tags)
+            words, tags = [], []
+        current = mark
+        if row:
+            if not (word := row[sheet.choice.text].strip(" ")):
+                raise file.error(number, "the word is empty. Fill it in or delete the row.", unit)
+            words.append(word)
+            tags.append("" if sheet.choice.labels is None else row[sheet.choice.labels])
+            file.check_length(number, len(words))
+    if words:
+        yield file.sentence(0, words, tags)

@@ -1,0 +1,155 @@
+"""Seeded train, validation and test splits."""
+
+import hashlib
+from collections import Counter, defaultdict
+
+from conceptgrid.config.tasks import Files, Task
+from conceptgrid.corpus.records import SPLITS, Sentence, Splits, Text
+from conceptgrid.corpus.texts import Found, describe
+from conceptgrid.errors import InputError
+
+Classes = dict[str, dict[str, list[Text]]]
+"""Texts by split, then by label."""
+
+
+def split_sentences(
+    task: Task, given: dict[str, list[Sentence]], seed: int, notes: Counter[str]
+) -> Splits[Sentence]:
+    """Keep the splits that the data comes in, or draw them. The files' order stays."""
+    everything = [sentence for split in SPLITS for sentence in given[split]]
+    if task.split == "all":
+        return Splits(everything, [], [], dict(+notes))
+    if task.split == "test":
+        return Splits([], [], everything, dict(+notes))
+    named_splits = any(isinstance(source.data, Files) for source in task.all_sources)
+    if named_splits or given["validation"] or given["test"]:
+        return Splits(given["train"], given["validation"], given["test"], dict(+notes))
+    order = sorted(range(len(everything)), key=lambda index: _rank(seed, str(index)))
+    validation, test = (_share(len(order), share) for share in task.split[1:])
+    held = min(validation + test, len(order) - 1)
+    test = min(test, held)
+    train, validation_part, test_part = (
+        [everything[index] for index in sorted(indices)]
+        for indices in (order[held:], order[test:held], order[:test])
+    )
+    return Splits(train, validation_part, test_part, dict(+notes))
+
+
+def split_texts(task: Task, found: list[Found], seed: int, notes: Counter[str]) -> Splits[Text]:
+    """Stratified splits in a seeded order, which does not depend on the order of the rows."""
+    ranked = sorted(_distinct(found, notes), key=lambda item: _rank(seed, item.text.text))
+    if not ranked:
+        skipped = "".join(f" Skipped: {count:,} {what}." for what, count in (+notes).items())
+        raise InputError(f"{describe(task)}: no text is left.{skipped} Check the data and keys.")
+    classes = _carve(task, ranked)
+    _check_classes(task, classes, drop_small=isinstance(task.one_of, int), notes=notes)
+    if task.balance:
+        before = _size(classes)
+        for groups in classes.values():
+            smallest = min(map(len, groups.values()), default=0)
+            for group in groups.values():
+                del group[smallest:]
+        notes["texts left out to balance the classes"] += before - _size(classes)
+    if task.max_texts and (before := _size(classes)) > task.max_texts:
+        _cap(task, classes, task.max_texts)
+        notes["texts beyond max_texts"] += before - _size(classes)
+    # Another order than the one that chose them, in which the larger classes would come first.
+    train, validation, test = (
+        sorted(
+            (text for group in classes[split].values() for text in group),
+            key=lambda text: _rank(seed, f"order {text.text}"),
+        )
+        for split in SPLITS
+    )
+    return Splits(train, validation, test, dict(+notes))
+
+
+def _rank(seed: int, key: str) -> bytes:
+    """A random place that, unlike a generator's, is the same in every version of Python."""
+    return hashlib.blake2b(f"{seed} {key}".encode(errors="replace"), digest_size=8).digest()
+
+
+def _share(size: int, share: float) -> int:
+    return max(1, round(size * share)) if share and size >= len(SPLITS) else 0
+
+
+def _size(classes: Classes) -> int:
+    return sum(len(group) for groups in classes.values() for group in groups.values())
+
+
+def _distinct(found: list[Found], notes: Counter[str]) -> list[Found]:
+    """Each text once. One that the files have in two splits stays in the later."""
+    copies = defaultdict(list)
+    for item in found:
+        copies[" ".join(item.text.text.split())].append(item)
+    kept = []
+    for items in copies.values():
+        if len({item.text.label for item in items}) > 1:
+            notes["copies of texts with conflicting labels"] += len(items)
+        else:
+            notes["repeated texts"] += len(items) - 1
+            kept.append(max(items, key=lambda item: SPLITS.index(item.split)))
+    return kept
+
+
+def _carve(task: Task, ranked: list[Found]) -> Classes:
+    """Fill the splits that a source lacks from its train split, class by class."""
+    shares = {} if isinstance(task.split, str) else dict(zip(SPLITS, task.split, strict=True))
+    sizes = Counter((item.text.label, item.lacking) for item in ranked if item.split == "train")
+    taken: Counter[tuple[str, tuple[str, ...], str]] = Counter()
+    classes: Classes = {split: {} for split in SPLITS}
+    for text, split, lacking in ranked:
+        if not shares:
+            split = "test" if task.split == "test" else "train"
+        elif split == "train":
+            size = sizes[text.label, lacking]
+            for other in reversed(lacking):
+                if taken[text.label, lacking, other] < _share(size, shares[other]):
+                    taken[text.label, lacking, other] += 1
+                    split = other
+                    break
+        classes[split].setdefault(text.label, []).append(text)
+    return classes
+
+
+def _check_classes(task: Task, classes: Classes, drop_small: bool, notes: Counter[str]) -> None:
+    given_train = any(not isinstance(s.data, Files) or s.data.train for s in task.all_sources)
+    if task.split == "test" or not (given_train or task.split == "all"):
+        return
+    shares = (1, 0, 0) if task.split == "all" else task.split
+    needed = [split for split, share in zip(SPLITS, shares, strict=True) if share]
+    labels = sorted({label for groups in classes.values() for label in groups})
+    for label in labels if len(labels) > 1 else ():
+        lacking = [split for split in needed if label not in classes[split]]
+        size = sum(len(groups.get(label, ())) for groups in classes.values())
+        if lacking and drop_small:
+            notes["common words that too few texts hold alone"] += 1
+            notes["texts of those words"] += size
+            for groups in classes.values():
+                groups.pop(label, None)
+        elif lacking:
+            raise InputError(
+                f"{describe(task)}: the class {label!r} is too small to split: it has {size:,} "
+                f"distinct text{'s' * (size != 1)}, and none for {' or '.join(lacking)}. Add texts,"
+                " merge it or leave it out with `label_map`, or check the column in `labels`."
+            )
+    if len(labels) < 2 or len(classes["train"]) < 2:
+        raise InputError(
+            f"{describe(task)}: holds the single class {next(iter(classes['train']), labels[0])!r},"
+            " and a classifier needs two. Check the labels or keywords, or set `split: test`."
+        )
+
+
+def _cap(task: Task, classes: Classes, limit: int) -> None:
+    """Shrink every class of every split in proportion, leaving none empty."""
+    groups = [group for split in SPLITS for _, group in sorted(classes[split].items())]
+    if limit < len(groups):
+        raise InputError(
+            f"{describe(task)}: `max_texts: {limit}` cannot give every class a text in every "
+            f"split. Raise it to {len(groups)} or more."
+        )
+    # The n-th text of each group has the place n / size, and the earliest places are kept. Equal
+    # places go together, so balanced classes stay balanced.
+    places = sorted(n / len(group) for group in groups for n in range(len(group)))
+    for group in groups:
+        group[:] = [text for n, text in enumerate(group) if n / len(group) < places[limit]]

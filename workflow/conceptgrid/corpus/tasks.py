@@ -1,0 +1,138 @@
+"""Reads a task's data. Importing this stays cheap, as every parse of the workflow does it."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+
+from conceptgrid.config.tasks import Task
+from conceptgrid.corpus import downloads, splitting, texts
+from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
+from conceptgrid.corpus.records import SPLITS, Kind, Sentence, Splits, Text
+from conceptgrid.corpus.segmenting import Span, find_keywords, split_words
+from conceptgrid.corpus.sources import Part, parts
+from conceptgrid.errors import InputError
+
+_KINDS = {"words": "tagged words", "texts": "labelled texts", "plain": "no labels"}
+
+
+def fetch(task: Task) -> None:
+    """Download the task's named data sets, unless checked copies are at hand."""
+    for part in _parts(task):
+        if part.pinned:
+            downloads.obtain(part.path.name, part.pinned)
+
+
+def is_available(task: Task) -> bool:
+    """False only where a named data set has yet to be downloaded."""
+    return all(downloads.find_copy(p.path.name, p.pinned) for p in _parts(task) if p.pinned)
+
+
+def data_fingerprint(task: Task) -> str:
+    """A hash of the files' content and the settings that affect reading; never of paths."""
+    settings = task.model_dump(exclude={"data", "sources", "align_with"}, exclude_defaults=True)
+    sources = [
+        [
+            source.model_dump(exclude={"data"}, exclude_defaults=True),
+            [[part.split, *part.hashes()] for part in parts(source)],
+        ]
+        for source in task.all_sources
+    ]
+    return hashlib.sha256(json.dumps([settings, sources], sort_keys=True).encode()).hexdigest()[:16]
+
+
+def task_kind(task: Task) -> Kind:
+    """Whether the task has tagged words, labelled texts or plain text, by its first lines."""
+    if task.contains or task.one_of:
+        return "texts"
+    return _one_kind(_first_parts(task))
+
+
+def label_name(task: Task) -> str:
+    """The name of the task's label set, for result tables."""
+    if task.contains or task.one_of:
+        return "keyword"
+    names = (
+        "label" if part.source.label else part.layout().labels or "none"
+        for part in _first_parts(task)
+    )
+    return "+".join(dict.fromkeys(names))
+
+
+def positive_label(task: Task, classes: Iterable[str]) -> str:
+    """Of two classes, the one that F1 and a score refer to: "cat" rather than "no cat"."""
+    return texts.positive_label(task, sorted(classes))
+
+
+def keyword_spans(task: Task, text: Text) -> list[Span]:
+    """Where the keywords that gave a text its label stand. Empty if no keyword did."""
+    return find_keywords(text.text, task.contains or ([text.label] if task.one_of else []))
+
+
+def read_texts(task: Task, seed: int) -> Splits[Text]:
+    """Labelled texts in seeded, stratified splits. No text occurs twice."""
+    notes: Counter[str] = Counter()
+    return splitting.split_texts(task, texts.labelled_texts(task, notes), seed, notes)
+
+
+def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
+    """The words of any task, in the files' order. They do not depend on `labels`.
+
+    A text is one sentence with no tags. `keep` and `min_words` apply, but nothing that depends
+    on a label does.
+    """
+    notes: Counter[str] = Counter()
+    found = _parts(task, notes)
+    tagged = task_kind(task) == "words"
+    if tagged:
+        _one_kind(found)
+    given: dict[str, list[Sentence]] = {split: [] for split in SPLITS}
+    for part in found:
+        sentences = (
+            _sentence(part, record, tagged, notes)
+            for record in part.read(notes, needs_labels=tagged)
+            if texts.is_wanted(task, part.source, record, notes)
+        )
+        given[part.split].extend(sentences)
+    if not any(given.values()):
+        raise InputError(f"{texts.describe(task)}: holds no words. Check the file's content.")
+    if tagged and task.labels and not any(any(s.tags) for ss in given.values() for s in ss):
+        raise InputError(
+            f"{texts.describe(task)}: no word is labelled in {task.labels!r}. Change `labels`."
+        )
+    return splitting.split_sentences(task, given, seed, notes)
+
+
+def _sentence(part: Part, record: Sentence | Text, tagged: bool, notes: Counter[str]) -> Sentence:
+    if isinstance(record, Text):
+        words = tuple(split_words(record.text))
+        if len(words) > MAX_SENTENCE_WORDS:
+            raise InputError(
+                f"{part.path}: the text that starts {record.text[:40]!r} is longer than the limit "
+                f"of {MAX_SENTENCE_WORDS:,} words. Split it or leave it out."
+            )
+        return Sentence(words, (None,) * len(words), record.text)
+    if not tagged:
+        return Sentence(record.words, (None,) * len(record.words), record.text)
+    if renamed := part.source.label_map:
+        tags = tuple(tag and renamed.get(tag, tag) for tag in record.tags)
+        record = Sentence(record.words, tags, record.text)
+    if unlabelled := record.tags.count(None):
+        notes["unlabelled words (kept)"] += unlabelled
+    return record
+
+
+def _parts(task: Task, notes: Counter[str] | None = None) -> list[Part]:
+    return [part for source in task.all_sources for part in parts(source, notes)]
+
+
+def _first_parts(task: Task) -> list[Part]:
+    return [parts(source)[0] for source in task.all_sources]
+
+
+def _one_kind(found: list[Part]) -> Kind:
+    kinds = {"texts" if part.source.label else part.layout().kind: part.path for part in found}
+    if len(kinds) > 1:
+        mixed = " and ".join(f"{path} has {_KINDS[kind]}" for kind, path in kinds.items())
+        raise InputError(f"{mixed}. Give a task files of one kind, or set `format`.")
+    return next(iter(kinds))

@@ -1,0 +1,169 @@
+"""The distance kernel that every algorithm shares.
+
+|x - y|² = |x|² + |y|² - 2 x·y turns a tile of distances into one matrix product, but loses small
+distances between large vectors. So products only ever give a *floor*: the computed value less its
+worst rounding error. A decision that the floor leaves open is made by `exact`, from differences
+in float64. That always runs on the CPU, since MPS has no float64.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from conceptgrid.errors import InputError
+
+PAIRS_IN_CACHE = 128
+
+
+def choose_device(name: str) -> torch.device:
+    """The named device, or for "auto" the first of CUDA, MPS and the CPU that is there."""
+    present = {"cuda": torch.cuda.is_available, "mps": torch.mps.is_available, "cpu": lambda: True}
+    if name == "auto":
+        name = next(kind for kind, is_present in present.items() if is_present())
+    try:
+        device = torch.device(name)
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(
+            f"The device {name!r} is not available. Use auto, cpu, or one that torch can see."
+        ) from error
+    return device
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Keep float32 products from using TF32 or bfloat16, under which the floors would not hold."""
+    backends = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)
+    before = [backend.fp32_precision for backend in backends]
+    try:
+        for backend in backends:
+            backend.fp32_precision = "ieee"
+        with torch.no_grad():
+            yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision
+
+
+def tile_rows(device: torch.device) -> int:
+    """The side of a tile. Rounding can depend on a product's shape, so no budget changes this."""
+    return 1024 if device.type == "cpu" else 8192
+
+
+def spans(stop: int, step: int) -> Iterator[slice]:
+    """Slices of `step` items that cover range(stop)."""
+    return (slice(start, min(start + step, stop)) for start in range(0, stop, step))
+
+
+def squares(x: Tensor) -> Tensor:
+    """(n,) squared norms of (n, width)."""
+    return torch.linalg.vector_norm(x, dim=1).square_()
+
+
+def rounding(x: Tensor) -> float:
+    """The worst error of a distance by products of rows like `x`, as a share of |x|² + |y|²."""
+    return (x.shape[1] + 16) * torch.finfo(x.dtype).eps
+
+
+def floors(x: Tensor, y: Tensor, y_squares: Tensor | None = None) -> Tensor:
+    """(len(x), len(y)) squared distances, low by at most 2 * rounding * (|x|² + |y|²)."""
+    kept = 1 - rounding(x)
+    y_squares = squares(y) if y_squares is None else y_squares
+    return torch.addmm(y_squares * kept, x, y.T, alpha=-2).add_(squares(x)[:, None], alpha=kept)
+
+
+def exact(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """(pairs,) float64 squared distances between x[i] and y[j]."""
+    left, right = torch.as_tensor(i, device=x.device), torch.as_tensor(j, device=y.device)
+    found = torch.empty(len(i), dtype=torch.float64)
+    for part in spans(len(i), PAIRS_IN_CACHE):
+        difference = x.index_select(0, left[part]).cpu().double()
+        found[part] = squares(difference.sub_(y.index_select(0, right[part]).cpu()))
+    return found.numpy()
+
+
+def smallest(tile: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Values and columns, both (rows, k), of each row's least entries. May overwrite `tile`."""
+    if tile.device.type != "cpu" or k > 12:
+        return tuple(tile.topk(k, largest=False))
+    # NumPy's argmin is vectorised and torch's is not: a dozen of these beat one topk.
+    entries, rows = tile.numpy(), np.arange(len(tile))
+    values, columns = np.empty((len(tile), k), entries.dtype), np.empty((len(tile), k), np.int64)
+    for rank in range(k):
+        columns[:, rank] = column = entries.argmin(axis=1)
+        values[:, rank] = entries[rows, column]
+        entries[rows, column] = np.inf
+    return torch.from_numpy(values), torch.from_numpy(columns)
+
+
+def below(tile: Tensor, limit: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns and values of the entries under `limit` (broadcast), in row-major order."""
+    if tile.device.type == "cpu":
+        # As with argmin, NumPy is several times as fast here.
+        flat = torch.from_numpy(np.flatnonzero(tile.numpy() < limit.numpy()))
+    else:
+        flat = (tile < limit).flatten().nonzero()[:, 0]
+    rows, columns = np.divmod(flat.cpu().numpy(), tile.shape[1])
+    return rows, columns, tile.flatten()[flat].cpu().numpy().astype(np.float64)
+
+
+def nearest(x: Tensor, y: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of `x`, exactly the nearest row of `y`, and the squared distance to it."""
+    y_squares = squares(y)
+    tile = floors(x, y, y_squares)
+    floor, column = (found[:, 0] for found in smallest(tile, 1))
+    ceiling = floor + 2 * rounding(x) * (squares(x) + y_squares[column])
+    i, j, _ = below(tile, ceiling[:, None])
+    winner = column.cpu().numpy().copy()
+    i, j = i[j != winner[i]], j[j != winner[i]]
+    if len(i):
+        contested = np.unique(i)
+        i, j = np.concatenate([i, contested]), np.concatenate([j, winner[contested]])
+        order = np.lexsort((j, exact(x, y, i, j), i))
+        winner[contested] = j[order[np.searchsorted(i[order], contested)]]
+    difference = y.index_select(0, torch.from_numpy(winner).to(y.device)).sub_(x)
+    return winner, squares(difference).cpu().numpy().astype(np.float64)
+
+
+def within(x: Tensor, y: Tensor, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """Exactly the pairs (i, j) with |x[i] - y[j]| <= radius, in row-major order."""
+    y_squares = squares(y)
+    limit = x.new_tensor(radius**2 * (1 + rounding(x)))
+    i, j, floor = below(floors(x, y, y_squares), limit)
+    sizes = squares(x).cpu().numpy()[i] + y_squares.cpu().numpy()[j]
+    inside = floor + 2 * rounding(x) * sizes <= radius**2
+    unsure = np.flatnonzero(~inside)
+    inside[unsure] = exact(x, y, i[unsure], j[unsure]) <= radius**2
+    return i[inside], j[inside]
+
+
+def scores(x: Tensor, y: Tensor, y_squares: Tensor, columns: Tensor | None = None) -> Tensor:
+    """|y|² - 2 x·y, which ranks the rows of `y` by distance, up to rounding.
+
+    With `columns` (len(x), k), row i is scored against y[columns[i]] only.
+    """
+    if columns is None or x.device.type != "cpu":
+        tile = torch.addmm(y_squares, x, y.T, alpha=-2)
+        return tile if columns is None else tile.gather(1, columns)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse")  # torch calls its CSR tensors beta
+        wanted = torch.sparse_csr_tensor(
+            torch.arange(len(x) + 1) * columns.shape[1],
+            columns.flatten(),
+            y_squares[columns.flatten()],
+            (len(x), len(y)),
+            check_invariants=False,
+        )
+        return torch.sparse.sampled_addmm(wanted, x, y.T, alpha=-2).values().view(columns.shape)
+
+
+def add_rows(sums: Tensor, labels: Tensor, x: Tensor) -> None:
+    """sums[labels] += x, in an order that is the same on every run."""
+    if sums.device.type == "cuda":
+        sums.index_put_((labels,), x, accumulate=True)  # index_add_ races there
+    else:
+        sums.index_add_(0, labels, x)

@@ -1,0 +1,111 @@
+"""The pass of Leaders, and the search for the threshold at which its groups fit a budget."""
+
+import logging
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from conceptgrid.cluster import distance
+from conceptgrid.cluster.rows import Rows
+from conceptgrid.progress import Progress
+
+log = logging.getLogger(__name__)
+
+# (threshold, most groups) -> each row's group, or None as soon as there are more than that.
+Pass = Callable[[float, int], np.ndarray | None]
+
+FULL_ENOUGH = 0.97  # the search ends when the groups fill this share of the budget
+PROBES = 1024
+USUAL_SLOPE = -4.0  # of log(groups) against log(threshold); it only sizes the first step
+NARROWEST = 1e-6  # of the bracket, in log(threshold)
+MOST_PASSES = 60
+
+
+def follow_leaders(rows: Rows, threshold: float, most: int) -> np.ndarray | None:
+    """(rows,) each row's group: that of the first leader within `threshold`, or a new one."""
+    leaders = torch.empty((min(most, len(rows)), rows.width), device=rows.device)
+    group, count = np.empty(len(rows), np.int64), 0
+    progress = Progress(f"Leaders, threshold {threshold:.4g}", len(rows), "rows")
+    for span, x in rows.tiles():
+        free = np.arange(span.start, span.stop)
+        # Early leaders take most rows, which then need no comparing with the later ones.
+        for part in distance.spans(count, distance.tile_rows(rows.device) // 2):
+            i, j = distance.within(x, leaders[part], threshold)
+            taken, first = np.unique(i, return_index=True)
+            group[free[taken]] = part.start + j[first]
+            left = np.delete(np.arange(len(free)), taken)
+            x, free = x.index_select(0, torch.from_numpy(left).to(x.device)), free[left]
+        new, local = _lead(x, threshold)
+        if count + len(new) > most:
+            return None
+        leaders[count : count + len(new)] = x[new]
+        group[free] = count + local
+        count += len(new)
+        progress.advance(span.stop - span.start)
+    return group
+
+
+def _lead(x: Tensor, threshold: float) -> tuple[list[int], np.ndarray]:
+    """The pass within one tile of free rows: its leaders, and each row's group among them."""
+    i, j = distance.within(x, x, threshold)
+    starts = np.searchsorted(i, np.arange(len(x) + 1)).tolist()
+    leaders: list[int] = []
+    group = np.full(len(x), -1)
+    for row in range(len(x)):
+        if group[row] < 0:
+            near = j[starts[row] : starts[row + 1]]
+            group[near[group[near] < 0]] = group[row] = len(leaders)
+            leaders.append(row)
+    return leaders, group
+
+
+def first_guess(rows: Rows, budget: int, rng: np.random.Generator) -> float:
+    """A threshold near the one sought, from a sample.
+
+    A leader is a row with no leader near it. So take `budget` random rows for leaders, and find
+    the distance from them that the same share of the other rows exceeds.
+    """
+    drawn = rng.permutation(len(rows))
+    probes = rows.take(np.sort(drawn[budget : budget + PROBES]))
+    stand_ins = rows.take(np.sort(drawn[:budget]))
+    parts = stand_ins.split(distance.tile_rows(rows.device))
+    gaps = np.min([distance.nearest(probes, part)[1] for part in parts], axis=0)
+    return math.sqrt(np.quantile(gaps, 1 - budget / len(rows))) or 1.0
+
+
+def search_threshold(
+    one_pass: Pass, guess: float, least: int, budget: int
+) -> tuple[float, np.ndarray]:
+    """A threshold and its groups, which number at most `budget` and as near to it as was found.
+
+    The bracket is cut where a power law through its ends meets the budget, but never near an end,
+    so it narrows at a steady rate as in plain bisection.
+    """
+    enough = max(least, FULL_ENOUGH * budget)
+    aim = (enough + budget) / 2
+    # The ends of the bracket, as log(threshold) and log(groups / aim).
+    low = high = None
+    best: tuple[int, float, np.ndarray] | None = None
+    at, passes = math.log(guess), 0
+    while True:
+        threshold, passes = math.exp(at), passes + 1
+        group = one_pass(threshold, 2 * budget)
+        count = 3 * budget if group is None else int(group.max()) + 1
+        log.debug(f"Leaders: threshold {threshold:.6g} gives {count:,} groups")
+        excess = math.log(count / aim)
+        if group is None or count > budget:
+            low = at, excess
+        else:
+            high = at, excess
+            if best is None or count > best[0]:
+                best = count, threshold, group
+        closed = low is not None and high is not None and high[0] - low[0] < NARROWEST
+        if best is not None and (best[0] >= enough or closed or passes >= MOST_PASSES):
+            return best[1:]
+        if low is not None and high is not None:
+            at = low[0] + (high[0] - low[0]) * np.clip(low[1] / (low[1] - high[1]), 0.15, 0.85)
+        else:
+            at -= np.clip(excess / USUAL_SLOPE * 1.5 ** (passes - 1), -2, 2)

@@ -1,0 +1,114 @@
+"""K-Means, with most of the work done in few dimensions or against few centres."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.utils.validation import check_is_fitted
+
+from conceptgrid.cluster import distance, lloyd
+from conceptgrid.cluster.budget import require_memory
+from conceptgrid.cluster.dendrogram import attainable
+from conceptgrid.cluster.estimator import Clusterer, require_count
+from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, as_matrix, read
+from conceptgrid.cluster.survey import require_finite
+from conceptgrid.errors import InputError
+
+
+class KMeans(Clusterer):
+    """Finds centres with low inertia, and labels each row with exactly its nearest centre.
+
+    Args:
+        n_clusters: K.
+        random_state: The seed. Restart i depends on this and on i only.
+        restarts: How many starts to keep the best of, or their numbers: `[3]` runs only the
+            fourth start of `restarts=10`, so that starts can be separate jobs.
+        effort: From 1 (fastest) to 5 (lowest inertia). The scikit-learn backend ignores it.
+        backend: "conceptgrid", or "scikit-learn" for its k-means++ and Lloyd's iterations.
+        device: "auto", or a torch device such as "cpu" or "cuda".
+        memory_mb: Decides whether the rows are held or read again for each pass; the
+            scikit-learn backend refuses what would exceed it.
+        scale: None, "standard" (each column) or "l2" (each row).
+
+    Attributes:
+        labels_: (rows,) each row's cluster.
+        cluster_centers_: (K, width) float64, among the scaled rows if `scale` is set.
+        inertia_: The sum of squared distances from the rows to their centres.
+    """
+
+    _backends = ("conceptgrid", "scikit-learn")
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        random_state: Any = 0,
+        restarts: int | Sequence[int] = 1,
+        effort: int = 3,
+        backend: str = "conceptgrid",
+        device: str = "auto",
+        memory_mb: float | None = None,
+        scale: str | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.random_state = random_state
+        self.restarts = restarts
+        self.effort = effort
+        self.backend = backend
+        self.device = device
+        self.memory_mb = memory_mb
+        self.scale = scale
+
+    def predict(self, X: Any) -> np.ndarray:
+        """(rows,) the nearest centre of each row of `X`, scaled as in `fit`."""
+        check_is_fitted(self)
+        X = as_matrix(X)
+        if X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, but KMeans is expecting {self.n_features_in_} "
+                "features as input. Pass vectors of the same model."
+            )
+        device = distance.choose_device(self.device)
+        centres = torch.from_numpy(self.cluster_centers_ - self._scaling.origin).float().to(device)
+        labels = np.empty(X.shape[0], np.int64)
+        with distance.full_precision():
+            for span in distance.spans(len(labels), CHUNK_ROWS):
+                block = read(X, span)
+                require_finite(block, span.start)
+                x = self._scaling.centred(block, out=torch.empty(block.shape, dtype=torch.float32))
+                labels[span] = distance.nearest(x.to(device), centres)[0]
+        return labels
+
+    def _starts(self) -> Sequence[int]:
+        if isinstance(self.restarts, list | tuple | range) and self.restarts:
+            for number in self.restarts:
+                require_count("The number of a restart", number, least=0)
+            return self.restarts
+        require_count("restarts", self.restarts)
+        return range(self.restarts)  # type: ignore[arg-type]
+
+    def _check(self, n: int, width: int) -> None:
+        self._starts()
+        if self.effort not in list(lloyd.EFFORTS):
+            raise InputError(f"effort is {self.effort!r}. Give a whole number from 1 to 5.")
+        if self.backend == "scikit-learn":
+            # The rows in float32, and a temporary of their size for the variance.
+            require_memory(8 * n * width, self.memory_mb, f"scikit-learn's K-Means on {n:,} rows")
+
+    def _fit(self, rows: Rows) -> None:
+        k, seed = attainable(self.n_clusters, len(rows)), self._seed()
+        starts = [np.random.default_rng([seed, number]) for number in self._starts()]
+        if k == len(rows):
+            found = iter([rows.load(torch.float32, rows.device)])
+        elif self.backend == "scikit-learn":
+            from conceptgrid.cluster.backends import scikit_learn_kmeans
+
+            found = (torch.from_numpy(scikit_learn_kmeans(rows, k, rng)) for rng in starts)
+        else:
+            found = lloyd.find_centres(rows, k, lloyd.EFFORTS[self.effort], starts)
+        best = min((lloyd.assign(rows, c.to(rows.device)) for c in found), key=lambda r: r.inertia)
+        self._scaling = rows.scaling
+        self.cluster_centers_ = best.centres.cpu().numpy() + rows.scaling.origin
+        self.labels_ = best.labels[rows.leaves]
+        self.inertia_ = best.inertia

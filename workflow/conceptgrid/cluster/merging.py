@@ -1,0 +1,166 @@
+"""Ward's merges, in rounds of reciprocal nearest neighbours over a sparse list of candidates.
+
+Two facts hold throughout:
+
+- a listed merge costs at least its `floor`, and exactly that once it is `known`;
+- a merge that is not listed costs at least the `horizon` of each of its two clusters.
+
+So a cluster whose cheapest listed merge is known and within its horizon has found its nearest
+neighbour. Floors and horizons carry over to merged clusters by arithmetic alone, and a cluster is
+searched again only when it has outgrown its horizon.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from conceptgrid.cluster import distance, neighbours
+from conceptgrid.cluster.dendrogram import linkage_from_merges
+
+STALLED = 0.01  # search again when a round merges fewer than this share of the lost clusters
+
+
+def ward_linkage(points: Tensor, sizes: np.ndarray, device: torch.device) -> np.ndarray:
+    """SciPy's linkage of float64 `points` (n, width), overwriting them; each weighs its size."""
+    forest = Forest(points, sizes)
+    lost, merged = np.arange(len(points)), 0
+    while len(forest.heights) < len(points) - 1:
+        if merged <= STALLED * len(lost) and len(lost):
+            forest.search(lost, device)
+        best = forest.settle()
+        lost = np.flatnonzero(forest.alive & ~forest.sure(best))
+        merged = forest.merge(forest.reciprocal(best))
+        lost = lost[forest.alive[lost]]
+    return linkage_from_merges(np.reshape(forest.pairs, (-1, 2)), np.array(forest.heights))
+
+
+class Forest:
+    """The clusters so far, each in the slot of its first point, and their candidate merges."""
+
+    def __init__(self, points: Tensor, sizes: np.ndarray) -> None:
+        self.n = len(points)
+        self.centroids, self.sizes = points, sizes.astype(np.float64)
+        self.alive = np.ones(self.n, bool)
+        self.horizon = np.zeros(self.n)
+        self.height = np.zeros(self.n)
+        self.pairs: list[list[int]] = []
+        self.heights: list[float] = []
+        # One entry a candidate merge, with a < b.
+        self.a, self.b = np.empty((2, 0), np.int64)
+        self.floor, self.known = np.empty(0), np.empty(0, bool)
+
+    def search(self, lost: np.ndarray, device: torch.device) -> None:
+        """Find the nearest neighbour of each cluster in `lost`."""
+        alive = np.flatnonzero(self.alive)
+        rest = np.setdiff1d(alive, lost, assume_unique=True)
+        self._add(lost, neighbours.search(self.centroids, self.sizes, lost, rest, device))
+        lost = lost[~self.sure(self.settle())[lost]]
+        if len(lost):
+            self._add(lost, neighbours.search_closely(self.centroids, self.sizes, lost, alive))
+            # Among more equal neighbours than a list holds, any will do, so let ties count.
+            self.horizon[lost] *= 1 + neighbours.TIE
+
+    def settle(self) -> np.ndarray:
+        """(n,) each cluster's cheapest known merge, after costing all that might undercut it."""
+        # Costing the lowest floors first rules out most of the others.
+        self._cost_up_to(self._least(slice(None)))
+        self._cost_up_to(self._least(np.flatnonzero(self.known)))
+        return self._least(np.flatnonzero(self.known))
+
+    def sure(self, best: np.ndarray) -> np.ndarray:
+        """(n,) whether `best` is the cost of the cluster's cheapest merge of all."""
+        return (best <= self.horizon) & np.isfinite(best)
+
+    def reciprocal(self, best: np.ndarray) -> np.ndarray:
+        """The candidates whose clusters are each other's nearest neighbours, no cluster twice."""
+        known = np.flatnonzero(self.known)
+        cheapest = np.where(self.sure(best), best, np.nan)
+        a, b, cost = self.a[known], self.b[known], self.floor[known]
+        mutual = known[(cost == cheapest[a]) & (cost == cheapest[b])]
+        # Ties put a cluster in several pairs. Giving way in shuffled order keeps many of them.
+        mutual = np.random.default_rng(0).permutation(mutual)
+        turn, first = np.arange(len(mutual)), np.full(self.n, len(mutual))
+        for side in (self.a, self.b):
+            np.minimum.at(first, side[mutual], turn)
+        return np.sort(mutual[(first[self.a[mutual]] == turn) & (first[self.b[mutual]] == turn)])
+
+    def merge(self, chosen: np.ndarray) -> int:
+        """Make the `chosen` merges, and return their number."""
+        a, b, cost = self.a[chosen], self.b[chosen], self.floor[chosen]
+        size_a, size_b = self.sizes[a], self.sizes[b]
+        share = torch.from_numpy(size_b / (size_a + size_b))[:, None]
+        for part in distance.spans(len(a), distance.PAIRS_IN_CACHE):
+            keep, lose = self.centroids[a[part]], self.centroids[b[part]]
+            self.centroids[a[part]] = keep.lerp_(lose, share[part])
+        self._carry_candidates(a, b, cost)
+        # The Lance-Williams formula at its lowest, which is for the smallest third cluster.
+        third = self.sizes[self.alive].min()
+        self.horizon[a] = (
+            (size_a + third) * self.horizon[a] + (size_b + third) * self.horizon[b] - third * cost
+        ) / (size_a + size_b + third)
+        self.sizes[a] += size_b
+        self.alive[b] = False
+        # The maximum only undoes rounding: no merge is lower than those that built its sides.
+        self.height[a] = np.max([np.sqrt(2 * cost), self.height[a], self.height[b]], axis=0)
+        self.pairs += np.column_stack([a, b]).tolist()
+        self.heights += self.height[a].tolist()
+        return len(chosen)
+
+    def _carry_candidates(self, a: np.ndarray, b: np.ndarray, cost: np.ndarray) -> None:
+        """Turn candidates of the parts `a` and `b` into candidates of their unions.
+
+        For clusters P and Q, made of parts p and q at the costs c(P) and c(Q), Lance-Williams is
+        (|P| + |Q|) cost(P, Q) = sum of (|p| + |q|) cost(p, q) - |Q| c(P) - |P| c(Q).
+        Floors stand in for the parts' listed merges, and horizons for the others.
+        """
+        slot, parts, paid = np.arange(self.n), np.ones(self.n), np.zeros(self.n)
+        size, horizon = self.sizes.copy(), self.horizon.copy()
+        slot[b], parts[a], paid[a] = a, 2, cost
+        size[a] += size[b]
+        horizon[a] = np.minimum(horizon[a], horizon[b])
+        merging = (parts > 1)[slot]
+        touched = merging[self.a] | merging[self.b]
+        moved = np.flatnonzero(touched)
+        moved = moved[slot[self.a[moved]] != slot[self.b[moved]]]
+        p, q = self.a[moved], self.b[moved]
+        keys, union = np.unique(self._key(slot[p], slot[q]), return_inverse=True)
+        P, Q = np.divmod(keys, self.n)
+        weight = self.sizes[p] + self.sizes[q]
+        total = np.bincount(union, weight * self.floor[moved]).astype(np.float64)
+        unlisted = parts[Q] * size[P] + parts[P] * size[Q] - np.bincount(union, weight)
+        far = np.maximum(horizon[P], horizon[Q])
+        total += unlisted * np.where(np.isfinite(far), far, 0)
+        floor = (total - size[Q] * paid[P] - size[P] * paid[Q]) / (size[P] + size[Q])
+        self._replace(np.flatnonzero(~touched), P, Q, floor)
+
+    def _add(self, asked: np.ndarray, found: neighbours.Found) -> None:
+        self.horizon[asked] = np.maximum(self.horizon[asked], found.horizon)
+        keys, first = np.unique(self._key(found.a, found.b), return_index=True)
+        new = ~np.isin(keys, self._key(self.a, self.b), assume_unique=True)
+        self._replace(slice(None), *np.divmod(keys[new], self.n), found.floor[first[new]])
+
+    def _replace(
+        self, kept: np.ndarray | slice, a: np.ndarray, b: np.ndarray, floor: np.ndarray
+    ) -> None:
+        self.a = np.concatenate([self.a[kept], a])
+        self.b = np.concatenate([self.b[kept], b])
+        self.floor = np.concatenate([self.floor[kept], floor])
+        self.known = np.concatenate([self.known[kept], np.zeros(len(a), bool)])
+
+    def _key(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.minimum(a, b) * self.n + np.maximum(a, b)
+
+    def _least(self, among: np.ndarray | slice) -> np.ndarray:
+        least = np.full(self.n, np.inf)
+        for side in (self.a, self.b):
+            np.minimum.at(least, side[among], self.floor[among])
+        return least
+
+    def _cost_up_to(self, limit: np.ndarray) -> None:
+        """Compute the cost of each candidate whose floor is within a side's `limit` (n,)."""
+        limit = np.minimum(limit, self.horizon)
+        due = np.flatnonzero(~self.known & (self.floor <= np.maximum(limit[self.a], limit[self.b])))
+        a, b = self.a[due], self.b[due]
+        squared = distance.exact(self.centroids, self.centroids, a, b)
+        self.floor[due] = squared / (1 / self.sizes[a] + 1 / self.sizes[b])
+        self.known[due] = True

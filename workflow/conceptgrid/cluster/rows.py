@@ -1,0 +1,121 @@
+"""The vectors to cluster: checked, scaled, freed of duplicates, and read a block at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+from torch import Tensor
+
+from conceptgrid.cluster import distance
+from conceptgrid.cluster.budget import DEFAULT_MEMORY_MB, MB
+from conceptgrid.cluster.dendrogram import number_by_appearance
+from conceptgrid.cluster.distance import spans
+from conceptgrid.cluster.survey import survey
+from conceptgrid.errors import InputError
+
+CHUNK_ROWS = 1024
+
+
+def as_matrix(X: Any) -> Any:
+    """`X` itself if it can be read by row slices, else as an array. Reads no values."""
+    if issparse(X):
+        raise InputError("Sparse input is not supported. Pass a dense array, as from X.toarray().")
+    dtype = getattr(X, "dtype", None)
+    numeric = isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+    if numeric and len(X.shape) == 2 and 0 not in X.shape:
+        return X
+    try:
+        return check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
+    except ValueError as error:
+        raise InputError(f"The vectors must be numbers of shape (rows, width). {error}") from error
+
+
+def read(X: Any, span: slice) -> np.ndarray:
+    """A slice of rows, in the narrowest of float32 and float64 that holds them."""
+    dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
+    return np.require(np.asarray(X[span]), dtype, ["C", "W"])
+
+
+class Rows:
+    """The distinct rows of a matrix, scaled and centred, in order of first appearance.
+
+    Attributes:
+        leaves: (all rows,) which distinct row each row is.
+        weights: (distinct rows,) how often each occurs.
+    """
+
+    def __init__(
+        self, X: Any, scale: str | None, device: torch.device, memory_mb: float | None
+    ) -> None:
+        self.source, self.device = X, device
+        self.width: int = X.shape[1]
+        self._budget = (memory_mb or DEFAULT_MEMORY_MB) * MB
+        self._held: Tensor | None = None
+        # Larger reads than this gain nothing, and fall out of the cache.
+        chunks = np.clip(self._budget // (64 * 8 * self.width * CHUNK_ROWS), 1, 4)
+        self._read_rows = CHUNK_ROWS * int(chunks)
+        digests, self.scaling = survey(self._blocks(), X.shape[0], scale)
+        self._first, self.leaves = number_by_appearance(digests)
+        self.weights = np.bincount(self.leaves).astype(np.float64)
+
+    def __len__(self) -> int:
+        return len(self._first)
+
+    def hold_if_room(self, other_bytes: int) -> None:
+        """Keep the rows on the device between passes, if they fit beside `other_bytes`."""
+        room = self._budget / 2
+        if self.device.type == "cuda":
+            room = torch.cuda.mem_get_info(self.device)[0] / 2
+        if 4 * len(self) * self.width + other_bytes <= room:
+            self._held = self.load(torch.float32, self.device)
+
+    def load(self, dtype: torch.dtype, device: torch.device | str = "cpu") -> Tensor:
+        """All distinct rows, (len, width)."""
+        whole = torch.empty((len(self), self.width), dtype=dtype, device=device)
+        for span, tile in self._stream(dtype):
+            whole[span] = tile
+        return whole
+
+    def tiles(self) -> Iterator[tuple[slice, Tensor]]:
+        """One pass, as float32 tiles on the device. A tile is valid until the next is taken."""
+        if self._held is not None:
+            return (
+                (span, self._held[span])
+                for span in spans(len(self), distance.tile_rows(self.device))
+            )
+        return ((span, tile.to(self.device)) for span, tile in self._stream(torch.float32))
+
+    def take(self, indices: np.ndarray) -> Tensor:
+        """The distinct rows at ascending `indices`, as float32 on the device."""
+        parts = []
+        for span, tile in self.tiles():
+            start, stop = np.searchsorted(indices, (span.start, span.stop))
+            parts.append(tile[torch.from_numpy(indices[start:stop] - span.start)])
+        return torch.cat(parts)
+
+    def _blocks(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Every row, in blocks whose edges do not depend on how much is read at once."""
+        for span in spans(self.source.shape[0], self._read_rows):
+            block = read(self.source, span)
+            for part in spans(len(block), CHUNK_ROWS):
+                yield span.start + part.start, block[part]
+
+    def _stream(self, dtype: torch.dtype) -> Iterator[tuple[slice, Tensor]]:
+        tile = torch.empty(
+            (min(distance.tile_rows(self.device), len(self)), self.width), dtype=dtype
+        )
+        done = filled = 0
+        for start, block in self._blocks():
+            low, high = np.searchsorted(self._first, (start, start + len(block)))
+            if high - low < len(block):
+                block = block[self._first[low:high] - start]
+            while len(block):
+                part, block = np.split(block, [len(tile) - filled])
+                self.scaling.centred(part, out=tile[filled : filled + len(part)])
+                filled += len(part)
+                if filled == len(tile) or done + filled == len(self):
+                    yield slice(done, done + filled), tile[:filled]
+                    done, filled = done + filled, 0

@@ -1,0 +1,78 @@
+"""A first partition for K-Means: many small cells in few dimensions, merged by Ward."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from conceptgrid.cluster import distance
+from conceptgrid.cluster.dendrogram import Dendrogram
+from conceptgrid.cluster.merging import ward_linkage
+from conceptgrid.cluster.rows import Rows
+
+AXES_SAMPLE = 6000  # rows that the principal axes are estimated from
+DRAWS = 6  # batches in which the cells' seeds are drawn
+
+
+def sketch(rows: Rows, components: int) -> Tensor:
+    """(rows, components) coordinates along the principal axes; the rows, if no wider than that."""
+    if rows.width <= components:
+        return rows.load(torch.float32, rows.device)
+    sample = rows.take(np.sort(np.random.default_rng(0).permutation(len(rows))[:AXES_SAMPLE]))
+    axes = principal_axes(sample, components)
+    coordinates = torch.empty((len(rows), components), dtype=torch.float32, device=rows.device)
+    for span, x in rows.tiles():
+        torch.mm(x, axes, out=coordinates[span])
+    return coordinates
+
+
+def principal_axes(sample: Tensor, components: int) -> Tensor:
+    """(width, components) orthonormal axes that hold most of a sample's spread."""
+    sample = sample - sample.mean(dim=0)
+    sample /= sample.abs().max().clamp(min=1e-30)  # so that the sums below stay in range
+    axes = torch.linalg.eigh((sample.T @ sample).cpu().double()).eigenvectors
+    return axes[:, -components:].to(sample).contiguous()
+
+
+def first_partition(
+    points: Tensor, weights: np.ndarray, k: int, cells: int, rng: np.random.Generator
+) -> np.ndarray:
+    """(points,) labels below `k`, from Ward's merges of up to `cells` cells."""
+    cell = np.unique(
+        draw_cells(points, weights, min(cells, len(points)), rng), return_inverse=True
+    )[1]
+    sizes = np.bincount(cell, weights)
+    if len(sizes) <= k:
+        return cell
+    centroids = points.new_zeros((len(sizes), points.shape[1]))
+    shares = torch.from_numpy(weights / sizes[cell]).to(points)[:, None]
+    index = torch.from_numpy(cell).to(points.device)
+    for span in distance.spans(len(points), distance.tile_rows(points.device)):
+        distance.add_rows(centroids, index[span], points[span] * shares[span])
+    return Dendrogram(ward_linkage(centroids.cpu().double(), sizes, points.device), cell).cut(k)
+
+
+def draw_cells(
+    points: Tensor, weights: np.ndarray, cells: int, rng: np.random.Generator
+) -> np.ndarray:
+    """(points,) the nearest of `cells` seeds, drawn as by k-means++ but a batch at a time."""
+    n = len(points)
+    if cells == n:
+        return np.arange(n)
+    squares = distance.squares(points)
+    gap = points.new_full((n,), torch.inf)
+    cell = torch.zeros(n, dtype=torch.int64, device=points.device)
+    chance = weights
+    for batch in distance.spans(cells, -(-cells // DRAWS)):
+        # The winners of a race of exponential clocks are a weighted draw without replacement.
+        count = batch.stop - batch.start
+        drawn = np.argpartition(-chance / rng.exponential(size=n), count)[:count]
+        seeds = torch.from_numpy(np.sort(drawn)).to(points.device)
+        y, y_squares = points[seeds], squares[seeds]
+        for span in distance.spans(n, 4 * distance.tile_rows(points.device)):
+            score, column = distance.smallest(distance.scores(points[span], y, y_squares), 1)
+            new_gap = score[:, 0] + squares[span]
+            cell[span] = cell[span].where(gap[span] <= new_gap, batch.start + column[:, 0])
+            gap[span] = gap[span].minimum(new_gap)
+        gap[seeds] = 0
+        chance = weights * gap.clamp(min=0).cpu().numpy()
+    return cell.cpu().numpy()

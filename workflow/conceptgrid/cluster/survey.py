@@ -1,0 +1,109 @@
+"""The first pass over the vectors: what is wrong with them, which are equal, how to scale them."""
+
+import hashlib
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from conceptgrid.cluster.distance import squares
+from conceptgrid.errors import InputError
+from conceptgrid.progress import Progress
+
+SCALES = (None, "standard", "l2")
+LARGEST_VALUE = 1e15  # sums of squares must fit in float32
+OUTLIER_SHARE = 0.1  # "a few rows" are at most this share of them
+OUTLIER_DISTANCE = 5  # in medians, from a typical row
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The `scale` setting. Rows are also centred, since products of short vectors round less.
+
+    Attributes:
+        centre: (width,) the columns' means under "standard". Otherwise their medians in a
+            sample, which outliers cannot drag away from the ordinary rows.
+        deviation: (width,) the columns' standard deviations, under "standard" only.
+    """
+
+    kind: str | None
+    centre: np.ndarray
+    deviation: np.ndarray | None = None
+
+    def centred(self, block: np.ndarray, out: Tensor) -> Tensor:
+        """Write the scaled and centred rows to `out`."""
+        x = torch.from_numpy(unit_length(block) if self.kind == "l2" else block)
+        centre = torch.from_numpy(self.centre).to(torch.promote_types(x.dtype, out.dtype))
+        torch.sub(x, centre, out=out)
+        if self.deviation is not None:
+            out /= torch.from_numpy(self.deviation).to(out.dtype)
+        return out
+
+    @property
+    def origin(self) -> np.ndarray:
+        """(width,) what to add to a centred row to get the scaled one."""
+        return np.zeros_like(self.centre) if self.kind == "standard" else self.centre
+
+
+def survey(
+    blocks: Iterable[tuple[int, np.ndarray]], n: int, scale: str | None
+) -> tuple[np.ndarray, Scaling]:
+    """Check `n` rows, given as (first row, block), and return their digests and their scaling."""
+    digests, spread = np.empty(n, "S16"), np.empty(n)
+    progress = Progress("Checking the vectors", n, "rows")
+    for start, block in blocks:
+        require_finite(block, start)
+        span = slice(start, start + len(block))
+        # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
+        block = (unit_length(block) if scale == "l2" else block) + 0.0
+        digests[span] = [hashlib.sha256(row).digest()[:16] for row in block]
+        x = torch.from_numpy(block)
+        if start == 0:
+            typical = x[:: 1 + len(x) // 128].median(dim=0).values
+            moments = torch.zeros((2, x.shape[1]), dtype=torch.float64)
+        spread[span] = squares(x.sub_(typical)).numpy()
+        if scale == "standard":
+            moments += torch.stack([x.double().sum(dim=0), x.double().square().sum(dim=0)])
+        progress.advance(len(block))
+    centre = typical.double().numpy()
+    if scale == "standard":
+        shift, mean_square = moments.numpy() / n
+        deviation = np.sqrt(np.maximum(mean_square - shift**2, 0))
+        return digests, Scaling(scale, centre + shift, np.where(deviation > 0, deviation, 1))
+    if scale is None:
+        warn_of_outliers(spread)
+    return digests, Scaling(scale, centre)
+
+
+def require_finite(block: np.ndarray, start: int) -> None:
+    """Refuse the first row that cannot be clustered; `start` is the number of the block's first."""
+    if block.min() > -LARGEST_VALUE and block.max() < LARGEST_VALUE:
+        return
+    row, column = np.argwhere(~(np.abs(block) < LARGEST_VALUE))[0]
+    value = block[row, column]
+    what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:.3g}"
+    raise InputError(
+        f"Row {start + row} (counting from 0) holds {what} in column {column}, which cannot be "
+        "clustered. Remove the row; if a model overflowed in half precision, extract in float32."
+    )
+
+
+def unit_length(block: np.ndarray) -> np.ndarray:
+    """Rows scaled to length 1. A row of zeros stays as it is."""
+    return torch.nn.functional.normalize(torch.from_numpy(block), eps=1e-30).numpy()
+
+
+def warn_of_outliers(spread: np.ndarray) -> None:
+    """Warn if a few far rows hold most of `spread`, the squared distances from a typical row."""
+    median = np.median(spread)
+    far = spread > OUTLIER_DISTANCE**2 * median
+    if median > 0 and far.mean() <= OUTLIER_SHARE and spread[far].sum() > spread.sum() / 2:
+        warnings.warn(
+            f"{far.sum():,} of {len(far):,} rows are outliers that hold "
+            f"{spread[far].sum() / spread.sum():.0%} of the spread (the farthest is row "
+            f"{spread.argmax()}), so they will shape the clusters. Consider scale: l2.",
+            stacklevel=2,
+        )

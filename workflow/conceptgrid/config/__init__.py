@@ -1,0 +1,1 @@
+"""The validated config. config/README.md describes every key."""

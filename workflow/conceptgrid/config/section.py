@@ -1,8 +1,16 @@
 """What every part of the config has in common."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
 
 from conceptgrid.errors import suggest
 
@@ -39,3 +47,14 @@ def _listed(given: Any) -> Any:
 
 Many = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1)]
 """One value or a list of them."""
+
+
+def _all_or_many(given: Any) -> str:
+    return "all" if given == "all" else "numbers"
+
+
+Layers = Annotated[
+    Annotated[Literal["all"], Tag("all")] | Annotated[Many[int], Tag("numbers")],
+    Discriminator(_all_or_many),
+]
+"""`all`, or layer numbers."""

@@ -31,10 +31,10 @@ def load_tokenizer(source: ModelSource) -> Any:
     return tokenizer
 
 
-def load_model(source: ModelSource, head: Head = None, **settings: Any) -> Any:
+def load_model(source: ModelSource, head: Head = None) -> Any:
     """The model in float32 and evaluation mode. With no head, an encoder-decoder's encoder."""
     model, report = _from_pretrained(
-        _CLASSES[head], source, dtype=torch.float32, output_loading_info=True, **settings
+        _CLASSES[head], source, dtype=torch.float32, output_loading_info=True
     )
     if head is None and model.config.is_encoder_decoder:
         unused: tuple[str, ...] = ("decoder.",)
@@ -42,8 +42,6 @@ def load_model(source: ModelSource, head: Head = None, **settings: Any) -> Any:
     else:
         unused = ("pooler.",)
     missing = [key for key in report["missing_keys"] if not any(part in key for part in unused)]
-    if head == "tagger":  # A new tagger's head is meant to start at random.
-        missing = [key for key in missing if key.startswith(f"{model.base_model_prefix}.")]
     if missing:
         raise InputError(
             f"Model {source.name!r} lacks {len(missing)} of its weights, such as {min(missing)}, "

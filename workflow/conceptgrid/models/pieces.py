@@ -1,6 +1,6 @@
 """From words to a model's inputs, keeping track of which piece belongs to which word."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -50,7 +50,7 @@ class WordEncoder:
     """Encodes each word alone, as it is spelled in mid-sentence, so it splits alike anywhere."""
 
     def __init__(self, tokenizer: Any, limit: int, causal: bool) -> None:
-        self._tokenizer, self._causal = tokenizer, causal
+        self.tokenizer, self._causal = tokenizer, causal
         self.pad_id: int = tokenizer.pad_token_id or 0
         unknown = (tokenizer.unk_token_id, tokenizer.eos_token_id, self.pad_id)
         self._unknown = [next(token for token in unknown if token is not None)]
@@ -66,9 +66,7 @@ class WordEncoder:
         self._room = limit - len(self._before) - len(self._after)
 
     def encode(self, sentences: Sentences) -> Encoded:
-        types = list(dict.fromkeys(chain.from_iterable(sentences)))
-        split = self._split([self._space + word for word in types]) if types else []
-        pieces = {word: ids or self._unknown for word, ids in zip(types, split, strict=True)}
+        pieces = self._pieces(chain.from_iterable(sentences))
         windows: list[Window] = []
         offset = 0
         for sentence in sentences:
@@ -78,8 +76,17 @@ class WordEncoder:
         counts = [len(pieces[word]) for sentence in sentences for word in sentence]
         return Encoded(windows, np.array(counts, dtype=np.int64))
 
+    def count_pieces(self, words: Sequence[str]) -> np.ndarray:
+        pieces = self._pieces(words)
+        return np.array([len(pieces[word]) for word in words], dtype=np.int32)
+
+    def _pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
+        types = list(dict.fromkeys(words))
+        split = self._split([self._space + word for word in types]) if types else []
+        return {word: ids or self._unknown for word, ids in zip(types, split, strict=True)}
+
     def _split(self, texts: list[str]) -> list[list[int]]:
-        return self._tokenizer(
+        return self.tokenizer(
             texts, add_special_tokens=False, split_special_tokens=True, verbose=False
         )["input_ids"]
 

@@ -10,13 +10,16 @@ from conceptgrid.errors import InputError
 VERSIONS = {
     "activations": 1,
     "words": 1,
-    "tags": 1,
     "tagger": 1,
     "clustering": 1,
     "dendrogram": 1,
     "features": 1,
     "probe": 1,
 }
+
+
+# In the folder of a tuned model: its format version, and how it was trained.
+TAGGER_FILE = "tuning.json"
 
 
 def stamp(kind: str) -> dict[str, Any]:

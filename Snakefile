@@ -1,0 +1,30 @@
+from snakemake.utils import min_version
+
+from conceptgrid.stages.workflow import download, plan_workflow, report_failure, report_success
+
+min_version("9.27")
+
+plan = plan_workflow(workflow, config)
+
+
+rule all:
+    input:
+        plan.targets,
+
+
+include: "workflow/rules/corpora.smk"
+include: "workflow/rules/models.smk"
+include: "workflow/rules/clusterings.smk"
+include: "workflow/rules/reports.smk"
+
+
+onstart:
+    download(plan.downloads)
+
+
+onsuccess:
+    report_success(plan)
+
+
+onerror:
+    report_failure()

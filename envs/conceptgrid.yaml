@@ -1,0 +1,4 @@
+channels:
+  - conda-forge
+dependencies:
+  - python =3.11

@@ -1,0 +1,3 @@
+from conceptgrid.cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""The `conceptgrid` command. Each command imports what it needs only when it runs."""
+
+import logging
+import sys
+
+import typer
+
+from conceptgrid.cli.align import align
+from conceptgrid.cli.init import init
+from conceptgrid.cli.inspect import inspect
+from conceptgrid.cli.predict import predict
+from conceptgrid.cli.run import launch, run
+from conceptgrid.errors import InputError
+
+app = typer.Typer(
+    help="Look inside language models: latent concepts and hidden-layer classifiers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (init, run, inspect, align, predict):
+    app.command()(command)
+
+
+def main() -> None:
+    log = logging.getLogger("conceptgrid")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        # Past the parser, which would swallow the `--` that Snakemake needs before targets.
+        if sys.argv[1:2] == ["run"] and sys.argv[2:] != ["--help"]:
+            launch(sys.argv[2:])
+        app()
+    except InputError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,29 @@
+# `conceptgrid run` in this folder uses this file; `conceptgrid run -n` shows what it would do.
+# Paths are relative to the folder you run in. config/README.md in conceptgrid's repository
+# describes every key.
+
+# study: mine                # tables and figures go under results/mine/
+
+models:                      # your name for it: a Hugging Face hub name, or a folder
+  distilbert: distilbert/distilbert-base-cased
+  # gpt2: openai-community/gpt2
+
+tasks:                       # `conceptgrid inspect FILE` shows how a file is read
+  pos: {data: example.conllu, labels: xpos}      # one file is split 80/10/10
+  # ewt: {data: ud-english-ewt, labels: upos}    # a named data set is downloaded
+  # reviews: {data: {train: a.csv, test: b.csv}, text: review, labels: stars}
+
+concepts:                    # cluster the words' vectors, and align the clusters with the tags
+  variants: [base]           # add `tuned` to fine-tune each model on each task first
+  layers: [0, -1]            # or `all`; 0 is the embeddings, -1 the last layer
+  algorithms: [kmeans]       # kmeans, ward, leaders
+  clusters: [100]            # 600 suits 50,000 words or more
+  # words: 50000             # use only this many words
+  # thetas: [0.95, 0.9]      # the share of a concept that must match one tag
+
+# tuning:
+#   epochs: 3
+
+# probes:                    # train classifiers on the hidden states of labelled texts
+#   models: [gpt2]
+#   tasks: [reviews]

@@ -1,0 +1,42 @@
+"""A line of facts about each concept."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from conceptgrid.concepts.alignment import FEW_TYPES, Overlap
+
+TOP_WORDS = 10
+
+
+def describe_concepts(overlap: Overlap, theta: float) -> list[dict[str, Any]]:
+    """Purity is the share of a concept's occurrences that carry its most frequent tag."""
+    corpus = overlap.corpus
+    aligned = overlap.aligned_tags("token", theta) >= 0
+    described = []
+    for index, concept in enumerate(overlap.concepts.tolist()):
+        size = int(overlap.sizes[index])
+        words = _most_frequent(overlap.words, index, TOP_WORDS)
+        best = _most_frequent(overlap.matches["token"], index, 1)
+        described.append(
+            {
+                "concept": concept,
+                "size": size,
+                "types": int(overlap.types[index]),
+                "top_words": " ".join(corpus.spellings[word] for word, _ in words),
+                "best_tag": corpus.tag_names[best[0][0]] if best else None,
+                "purity": best[0][1] / size if best else None,
+                "eligible": bool(overlap.types[index] > FEW_TYPES),
+                "aligned": bool(aligned[index]),
+            }
+        )
+    return described
+
+
+def _most_frequent(counts: sparse.csr_array, row: int, n: int) -> list[tuple[int, int]]:
+    """(column, count) pairs; ties go to what came first in the corpus."""
+    span = slice(counts.indptr[row], counts.indptr[row + 1])
+    columns, values = counts.indices[span], counts.data[span]
+    order = np.lexsort((columns, -values))[:n]
+    return list(zip(columns[order].tolist(), values[order].tolist(), strict=True))

@@ -1,0 +1,120 @@
+"""The config's `concepts:` section."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from conceptgrid.config.section import Layers, Many, Section
+from conceptgrid.errors import suggest
+
+# For each method: its other backend, and the settings that only it has.
+METHODS = {
+    "kmeans": ("scikit-learn", ("restarts", "effort")),
+    "ward": ("scikit-learn", ()),
+    "leaders": ("annoy", ("groups",)),
+}
+
+
+class Algorithm(Section):
+    """A clustering method, or a named variation of one."""
+
+    name: Annotated[str, Field(min_length=1)]
+    """What tables call it."""
+    method: str
+    """kmeans, ward or leaders. Default: the name."""
+    words: PositiveInt | None = None
+    """A smaller word budget for this algorithm."""
+    layers: Layers | None = None
+    """Layers for this algorithm, in place of the section's."""
+    backend: str = "conceptgrid"
+    """The authors' settings: scikit-learn for kmeans and ward, annoy for leaders."""
+    scale: Literal["standard", "l2"] | None = None
+    """Standardise each dimension, or give each vector length 1, before clustering."""
+    restarts: PositiveInt | None = None
+    """kmeans: keep the best of this many starts."""
+    effort: PositiveInt | None = None
+    """kmeans: more gives tighter clusters and takes longer."""
+    groups: PositiveInt | None = None
+    """leaders: the most groups that go on to Ward."""
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given = {"name": given}
+        if isinstance(given, dict):
+            either = given.get("name") or given.get("method")
+            return given | {key: given.get(key) or either for key in ("name", "method")}
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.method not in METHODS:
+            raise ValueError(
+                f"unknown method {self.method!r}. {suggest(self.method, METHODS)} "
+                "A variation with a name of its own needs `method:`."
+            )
+        other_backend, own = METHODS[self.method]
+        if self.backend not in ("conceptgrid", other_backend):
+            raise ValueError(
+                f"{self.method} has no backend {self.backend!r}. "
+                f"Choose from: conceptgrid, {other_backend}."
+            )
+        for method, (_, keys) in METHODS.items():
+            for key in keys:
+                if key not in own and getattr(self, key) is not None:
+                    raise ValueError(f"{key!r} is a setting of {method}, not of {self.method}.")
+        return self
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The estimator's arguments that differ from its defaults."""
+        return self.model_dump(exclude={"name", "method", "words", "layers"}, exclude_defaults=True)
+
+
+class Frequency(Section):
+    """The frequency filter. It is case-sensitive, and counts within the word budget."""
+
+    min: PositiveInt | None = None
+    """Drop words that occur fewer times."""
+    max: PositiveInt | None = None
+    """Drop words that occur more times."""
+    cap: PositiveInt | None = None
+    """Keep a seeded sample of at most this many occurrences of each word."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.min and self.max and self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max}), so no word is left.")
+        return self
+
+
+class Concepts(Section):
+    """The grid of clusterings."""
+
+    models: Many[str] | None = None
+    """Default: all models."""
+    tasks: Many[str] | None = None
+    """Default: all tasks but those of labelled texts."""
+    variants: Many[Literal["base", "tuned"]] = ("base",)
+    layers: Layers = "all"
+    """0 is the embeddings; negatives count from the end."""
+    pooling: Many[Literal["mean", "first", "last"]] = ("mean",)
+    """How a word's vector is made from those of its pieces."""
+    words: PositiveInt | None = None
+    """Word budget. Default: the whole train split."""
+    frequency: Frequency = Frequency()
+    algorithms: Many[Algorithm] = (Algorithm(name="kmeans", method="kmeans"),)
+    clusters: Many[PositiveInt] = (600,)
+    """The values of K."""
+    thetas: Many[Annotated[float, Field(gt=0, le=1)]] = (0.95,)
+    """The share of a concept that must match one tag. Figures use the first."""
+    storage: Literal["float32", "float16"] = "float32"
+    """float16 halves the stores."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        names = [algorithm.name for algorithm in self.algorithms]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two algorithms are called {name!r}. Give each its own `name`.")
+        return self

@@ -1,0 +1,73 @@
+"""A corpus as a table with one row per word."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from conceptgrid.config.concepts import Frequency
+from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.selection import frequent_enough, within_budget
+from conceptgrid.fingerprint import fingerprint
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Words:
+    sentence: np.ndarray
+    """(words,) the sentence's number in its split, from 0."""
+    position: np.ndarray
+    """(words,) the word's number in its sentence, from 0."""
+    word: list[str]
+    tag: list[str | None] | None = None
+    """None for a table without tags; a word's None means that it is unlabelled."""
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sentence], tagged: bool = True) -> "Words":
+        lengths = np.array([len(sentence.words) for sentence in sentences], dtype=np.int64)
+        return cls(
+            sentence=np.repeat(np.arange(len(lengths)), lengths),
+            position=np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths),
+            word=[word for sentence in sentences for word in sentence.words],
+            tag=[tag for sentence in sentences for tag in sentence.tags] if tagged else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.word)
+
+    def take(self, rows: np.ndarray) -> "Words":
+        indices = rows.tolist()
+        return Words(
+            self.sentence[rows],
+            self.position[rows],
+            [self.word[row] for row in indices],
+            None if self.tag is None else [self.tag[row] for row in indices],
+        )
+
+    def select(self, budget: int | None, frequency: Frequency, seed: int) -> np.ndarray:
+        """The rows within the budget that then pass the filter, ascending."""
+        rows = within_budget(self.sentence, budget, seed)
+        return rows[frequent_enough([self.word[row] for row in rows.tolist()], frequency, seed)]
+
+    def rows_of(self, other: "Words") -> np.ndarray:
+        """Where the other table's words stand in this one, which must hold them in corpus order."""
+        return np.searchsorted(
+            (self.sentence << 32) + self.position, (other.sentence << 32) + other.position
+        )
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """(sentences + 1,) the first row of each sentence, and then the number of rows."""
+        return np.append(np.flatnonzero(np.diff(self.sentence, prepend=-1)), len(self))
+
+    def by_sentence(self, column: list[T]) -> list[list[T]]:
+        return [column[start:stop] for start, stop in pairwise(self.bounds.tolist())]
+
+    def fingerprint(self) -> str:
+        bounds = self.bounds
+        return fingerprint(
+            self.sentence[bounds[:-1]].tolist(), bounds.tolist(), self.word, self.tag
+        )

@@ -1,0 +1,102 @@
+"""A model with a head that tags words."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from conceptgrid.models.loading import load_model, load_tokenizer
+from conceptgrid.models.pieces import Sentences
+from conceptgrid.models.source import ModelSource
+from conceptgrid.models.vectors import WordModel
+
+_HEAD_FILE = "tagging_head.safetensors"
+
+
+class LinearTagger(nn.Module):
+    """For the architectures that transformers has no token classifier for.
+
+    It is saved as the bare model, which `AutoModel` loads, with the head in a file beside it.
+    """
+
+    def __init__(self, body: Any) -> None:
+        super().__init__()
+        self.base_model, self.config, self.device = body, body.config, body.device
+        self.get_input_embeddings = body.get_input_embeddings
+        with torch.no_grad():
+            state = body(input_ids=torch.zeros(1, 2, dtype=torch.long, device=body.device))
+        width = state.last_hidden_state.shape[-1]
+        self.head = nn.Linear(width, len(body.config.id2label), device=body.device)
+
+    def forward(self, **inputs: Tensor) -> SimpleNamespace:
+        return SimpleNamespace(logits=self.head(self.base_model(**inputs).last_hidden_state))
+
+    def save_pretrained(self, folder: Path) -> None:
+        self.base_model.save_pretrained(folder)
+        save_file(self.head.state_dict(), folder / _HEAD_FILE)
+
+
+class Tagger(WordModel):
+    @classmethod
+    def new(cls, source: ModelSource, tags: Sequence[str]) -> "Tagger":
+        """The model with an untrained head for these tags, whatever head it was saved with."""
+        body = load_model(source)
+        body.config.id2label = dict(enumerate(tags))
+        body.config.label2id = {tag: index for index, tag in enumerate(tags)}
+        # Of an encoder-decoder only the encoder was loaded, which its token classifier may not fit.
+        kind = transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING.get(type(body.config), None)
+        if kind is not None:
+            model = kind(body.config)
+            if type(model.base_model) is type(body):
+                model.base_model.load_state_dict(body.state_dict(), strict=False)
+                return cls(model.to(body.device).eval(), load_tokenizer(source))
+        return cls(LinearTagger(body).eval(), load_tokenizer(source))
+
+    @classmethod
+    def load(cls, source: ModelSource) -> "Tagger":
+        head = source.folder() / _HEAD_FILE
+        if not head.exists():
+            return cls(load_model(source, "tagger"), load_tokenizer(source))
+        model = LinearTagger(load_model(source))
+        model.head.load_state_dict(load_file(head))
+        return cls(model.eval(), load_tokenizer(source))
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.encoder.tokenizer.save_pretrained(folder)
+
+    def logits(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """(batch, pieces, tags)"""
+        device = self.model.device
+        return self.model(
+            input_ids=input_ids.to(device), attention_mask=attention_mask.to(device)
+        ).logits
+
+    def tag(self, sentences: Sentences) -> list[str]:
+        """A tag for each word, in corpus order, from the mean of its pieces' logits."""
+        names = self.model.config.id2label
+        tags: list[str] = []
+        self.model.eval()
+        for start in range(0, len(sentences), 2000):  # Bounds the memory that the logits take.
+            encoded = self.encoder.encode(sentences[start : start + 2000])
+            with torch.no_grad():
+                logits = self.pool(encoded, "mean", lambda *batch: {0: self.logits(*batch)})[0]
+            tags += [names[index] for index in logits.argmax(axis=1).tolist()]
+        return tags
+
+
+def tagging_scores(gold: Sequence[str | None], predicted: Sequence[str]) -> dict[str, Any]:
+    """Accuracy and F1 over the labelled words. F1 is the plain mean over the gold tags."""
+    pairs = [(tag, guess) for tag, guess in zip(gold, predicted, strict=True) if tag is not None]
+    if not pairs:
+        return {"words": 0, "accuracy": None, "f1": None}
+    right = Counter(tag for tag, guess in pairs if tag == guess)
+    golds, guesses = (Counter(column) for column in zip(*pairs, strict=True))
+    f1 = [2 * right[tag] / (count + guesses[tag]) for tag, count in golds.items()]
+    return {"words": len(pairs), "accuracy": right.total() / len(pairs), "f1": sum(f1) / len(f1)}

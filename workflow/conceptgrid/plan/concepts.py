@@ -1,0 +1,171 @@
+"""The grid of concepts: model x variant x task x pooling x layer x algorithm x K x seed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from conceptgrid.config.concepts import Algorithm, Concepts
+from conceptgrid.config.tasks import Task
+from conceptgrid.corpus import tasks
+from conceptgrid.corpus.derived import DERIVED, PIECES
+from conceptgrid.errors import InputError
+from conceptgrid.plan.clusterings import Clusterings
+from conceptgrid.plan.context import Context
+from conceptgrid.plan.corpora import Corpora, Corpus, Selection
+from conceptgrid.plan.extractions import Activations, Extractions
+from conceptgrid.plan.job import Stage
+from conceptgrid.plan.models import PlannedModel
+from conceptgrid.plan.taggers import ScoreTagger, Tune, plan_tuning
+from conceptgrid.store.activations import layer_path
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One clustering, aligned with one label set."""
+
+    columns: dict[str, Any]
+    """Its place in the grid, as the tables spell it."""
+    alignment: Path
+    clustering: Path
+    store: Path
+
+
+@dataclass(frozen=True)
+class Tagger:
+    columns: dict[str, Any]
+    folder: Path
+    test_scores: Path
+
+
+@dataclass(frozen=True)
+class _Line:
+    """The cells that differ only in layer, K, seed and label set."""
+
+    names: dict[str, str]
+    activations: Activations
+    algorithm: Algorithm
+    selection: Selection
+    layers: tuple[int, ...]
+    label_sets: dict[str | None, Corpus | None]
+
+
+class ConceptPlan:
+    def __init__(self, context: Context, section: Concepts | None) -> None:
+        self.corpora = Corpora(context)
+        self.tunings = Stage[Tune]()
+        self.tagger_scores = Stage[ScoreTagger]()
+        self.extractions = Extractions()
+        self.clusterings = Clusterings()
+        self.taggers: list[Tagger] = []
+        self.cells: list[Cell] = []
+        self._context, self._config = context, context.config
+        self._section = section or Concepts()
+        if section is not None:
+            # Every line first, since a forward pass serves all the lines that need its text.
+            lines = [line for task in self._task_names() for line in self._lines(task)]
+            self.cells = [cell for line in lines for cell in self._cells(line)]
+
+    def _task_names(self) -> list[str]:
+        defaults = (n for n, task in self._config.tasks.items() if tasks.task_kind(task) != "texts")
+        if names := list(dict.fromkeys(self._section.tasks or defaults)):
+            return names
+        raise InputError(
+            "concepts: no task has word tags. To discover concepts in a task's texts, "
+            "name it under `concepts.tasks`."
+        )
+
+    def _lines(self, task_name: str) -> Iterator[_Line]:
+        section, task = self._section, self._config.tasks[task_name]
+        text = self.corpora.plan(task, budget=section.words)
+        selections = [self._select(task_name, text, each) for each in section.algorithms]
+        label_sets = self._label_sets(task_name, task)
+        for model_name, variant in _grid(section.models or self._config.models, section.variants):
+            model = self._model(model_name, variant, task_name)
+            names = {"model": model_name, "variant": variant, "task": task_name}
+            for pooling in dict.fromkeys(section.pooling):
+                activations = Activations(model, text, pooling, section.storage)
+                for algorithm, selection in zip(section.algorithms, selections, strict=True):
+                    layers = model.layers(algorithm.layers or section.layers)
+                    self.extractions.want(activations, layers)
+                    yield _Line(names, activations, algorithm, selection, layers, label_sets)
+
+    def _select(self, task_name: str, text: Corpus, algorithm: Algorithm) -> Selection:
+        selection = self.corpora.select(text, algorithm.words, self._section.frequency)
+        most = max(self._section.clusters)
+        if selection.words is not None and most > selection.words:
+            raise InputError(
+                f"concepts.clusters asks for {most:,} concepts, but {algorithm.name} has only "
+                f"{selection.words:,} words of task {task_name!r} to cluster (its train split, "
+                "after the word budget and frequency filter). Lower K, or give it more words."
+            )
+        if algorithm.groups is not None and most > algorithm.groups:
+            raise InputError(
+                f"concepts.clusters asks for {most:,} concepts, but {algorithm.name} makes at "
+                f"most {algorithm.groups:,} groups. Raise its `groups`."
+            )
+        return selection
+
+    def _label_sets(self, task_name: str, task: Task) -> dict[str | None, Corpus | None]:
+        """The tagged train split for each label set; None for the one that extraction finds."""
+        sets: dict[str | None, Corpus | None] = {}
+        if tasks.task_kind(task) == "words":
+            sets[tasks.label_name(task)] = self.corpora.plan(task, tags="own")
+        for name in task.align_with:
+            if name == PIECES:
+                sets[name] = None
+            elif name in DERIVED:
+                sets[name] = self.corpora.plan(task, tags=name)
+            else:
+                relabelled = task.model_copy(update={"labels": name})
+                sets[name] = self.corpora.plan(relabelled, tags="own")
+        for name, corpus in sets.items():
+            if corpus is not None and corpus.tags == 0:
+                raise InputError(
+                    f"No word in the train split of task {task_name!r} has a {name!r} tag. "
+                    "Check `labels` and `align_with`; `conceptgrid inspect` shows what a file has."
+                )
+        return sets or {None: self.corpora.plan(task)}
+
+    def _model(self, model_name: str, variant: str, task_name: str) -> PlannedModel:
+        entry, task = self._config.models[model_name], self._config.tasks[task_name]
+        if variant == "base":
+            return self._context.model(entry)
+        if task_name in entry.tuned:
+            return self._context.model(entry.tuned[task_name])
+        base = self._context.model(entry)
+        tune, score = plan_tuning(base, task_name, task, self._config.tuning, self.corpora)
+        self.tunings.add(tune)
+        self.tagger_scores.add(score)
+        columns = {"model": model_name, "task": task_name, "labels": tasks.label_name(task)}
+        self.taggers.append(Tagger(columns, tune.output, score.output))
+        return tune.model
+
+    def _cells(self, line: _Line) -> Iterator[Cell]:
+        thetas = tuple(dict.fromkeys(self._section.thetas))
+        for labels, layer, clusters, seed in _grid(
+            line.label_sets, line.layers, self._section.clusters, self._config.seeds
+        ):
+            extraction = self.extractions.holding(line.activations, layer)
+            clustering = self.clusterings.plan(
+                extraction, layer, line.selection, line.algorithm, clusters, seed
+            )
+            tags = line.label_sets[labels] or extraction
+            alignment = self.clusterings.align(clustering, tags, thetas, seed)
+            columns = line.names | {
+                "labels": labels,
+                "unit": "word",
+                "pooling": line.activations.pooling,
+                "layer": layer,
+                "algorithm": line.algorithm.name,
+                "clusters": clusters,
+                "seed": seed,
+            }
+            store = layer_path(extraction.output, layer)
+            yield Cell(columns, alignment.output, clustering.output, store)
+
+
+def _grid(*axes: Any) -> Iterator[tuple[Any, ...]]:
+    """Every combination, with a value that is listed twice taken once."""
+    return product(*(dict.fromkeys(axis) for axis in axes))

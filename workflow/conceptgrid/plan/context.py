@@ -1,0 +1,38 @@
+"""What both halves of the grid are planned from."""
+
+from typing import Protocol
+
+from conceptgrid.config.models import Checkpoint
+from conceptgrid.config.study import Config
+from conceptgrid.config.tasks import Task
+from conceptgrid.corpus import tasks
+from conceptgrid.plan.memo import Memo
+from conceptgrid.plan.models import PlannedModel, plan_model
+
+
+class Download(Protocol):
+    def folder(self) -> object:
+        """Fetch the files, unless they are at hand."""
+
+
+class Context:
+    def __init__(self, config: Config, real: bool) -> None:
+        """`real` is false for a dry run and within a cluster's job: those write and fetch nothing."""
+        self.config, self.real = config, real
+        self.memo = Memo(write=real)
+        self.downloads: list[Download] = []
+        """Models to fetch before the first job, so that compute nodes need no network."""
+        self._models: dict[tuple[str, str | None, bool], PlannedModel] = {}
+
+    def model(self, checkpoint: Checkpoint) -> PlannedModel:
+        key = (checkpoint.name, checkpoint.revision, checkpoint.remote_code)
+        if key not in self._models:
+            self._models[key] = plan_model(checkpoint, self.memo, self.real)
+            self.downloads.append(self._models[key].source)
+        return self._models[key]
+
+    def has_data(self, task: Task) -> bool:
+        """Whether the task's files can be read. A real run fetches a named data set for this."""
+        if self.real:
+            tasks.fetch(task)
+        return tasks.is_available(task)

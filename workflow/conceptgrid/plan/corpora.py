@@ -1,0 +1,119 @@
+"""Jobs that write a split of a task as a table of words.
+
+The data is read while planning. That finds bad input before any job starts, and lets a table be
+named by its words rather than by its task or file, so tasks that share a text share its vectors.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from conceptgrid.config.concepts import Frequency
+from conceptgrid.config.tasks import Task
+from conceptgrid.corpus import tasks
+from conceptgrid.corpus.derived import DERIVED
+from conceptgrid.corpus.records import Sentence, Splits
+from conceptgrid.corpus.selection import within_budget
+from conceptgrid.corpus.word_table import Words
+from conceptgrid.fingerprint import fingerprint
+from conceptgrid.plan.context import Context
+from conceptgrid.plan.job import Job, Stage
+
+Split = Literal["train", "validation", "test"]
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some of a task's words."""
+
+    task: Task
+    seed: int
+    split: Split = "train"
+    budget: int | None = None
+    tags: str | None = None
+    """None for no tags, "own" for the task's, or the name of a derived label set."""
+
+    def take(self, splits: Splits[Sentence]) -> Words:
+        sentences = getattr(splits, self.split)
+        if self.tags in DERIVED:
+            sentences = [Sentence(s.words, tuple(DERIVED[self.tags](s.words))) for s in sentences]
+        words = Words.of(sentences, tagged=self.tags is not None)
+        return words.take(within_budget(words.sentence, self.budget, self.seed))
+
+
+@dataclass(frozen=True)
+class Corpus(Job):
+    OUTPUT = "results/corpora/{job}.parquet"
+
+    excerpt: Excerpt
+    words: int | None
+    """None only in a dry run, for a named data set that is not downloaded."""
+    tags: int | None
+    """How many distinct tags it has."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The rows of a corpus that are clustered."""
+
+    budget: int | None
+    frequency: Frequency
+    seed: int
+    words: int | None
+    fingerprint: str
+
+
+class _NotDownloaded(Exception):
+    pass
+
+
+class Corpora(Stage[Corpus]):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+        self._fingerprints: dict[str, str] = {}
+        self._last_read: tuple[str, Splits[Sentence]] | None = None
+
+    def plan(
+        self, task: Task, split: Split = "train", budget: int | None = None, tags: str | None = None
+    ) -> Corpus:
+        excerpt = Excerpt(task, self._context.config.data_seed, split, budget, tags)
+
+        def survey(words: Words) -> list[Any]:
+            return [words.fingerprint(), len(words), len(set(words.tag or ()) - {None})]
+
+        name, words, distinct = self._survey(excerpt, "corpus", survey, unknown=2)
+        return self.add(Corpus(name, excerpt, words, distinct))
+
+    def select(self, corpus: Corpus, budget: int | None, frequency: Frequency) -> Selection:
+        seed = corpus.excerpt.seed
+
+        def survey(words: Words) -> list[Any]:
+            rows = words.select(budget, frequency, seed)
+            return [fingerprint(rows.tolist()), len(rows)]
+
+        question = ("selection", budget, frequency.model_dump())
+        rows, words = self._survey(corpus.excerpt, question, survey, unknown=1)
+        return Selection(budget, frequency, seed, words, rows)
+
+    def _survey(
+        self, excerpt: Excerpt, question: Any, answer: Callable[[Words], list[Any]], unknown: int
+    ) -> list[Any]:
+        """A fingerprint and some counts; without the data, a stand-in and `unknown` Nones."""
+        settings = excerpt.task.model_dump_json()
+        if settings not in self._fingerprints:
+            self._fingerprints[settings] = tasks.data_fingerprint(excerpt.task)
+        data = self._fingerprints[settings]
+        which = (excerpt.seed, excerpt.split, excerpt.budget, excerpt.tags)
+        key = (Corpus.VERSION, data, which, question)
+        try:
+            return self._context.memo.get(key, lambda: answer(self._read(excerpt, data)))
+        except _NotDownloaded:
+            return [fingerprint(key), *[None] * unknown]
+
+    def _read(self, excerpt: Excerpt, data: str) -> Words:
+        if self._last_read is None or self._last_read[0] != data:
+            if not self._context.has_data(excerpt.task):
+                raise _NotDownloaded
+            self._last_read = data, tasks.read_sentences(excerpt.task, excerpt.seed)
+        return excerpt.take(self._last_read[1])

@@ -1,0 +1,47 @@
+"""What all jobs share, and the table in which a rule looks its jobs up."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+
+@dataclass(frozen=True)
+class Job:
+    OUTPUT: ClassVar[str]
+    """The output's path, with the wildcard `{job}` for the name."""
+    VERSION: ClassVar[int] = 1
+
+    name: str
+
+    @property
+    def output(self) -> Path:
+        return Path(self.OUTPUT.format(job=self.name))
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Other jobs' outputs. Users' files are not listed: their content is in the fingerprint."""
+        return []
+
+
+J = TypeVar("J", bound=Job)
+
+
+class Stage(Generic[J]):
+    """One rule's jobs. Cells of the grid that ask for the same job share it."""
+
+    def __init__(self) -> None:
+        self.jobs: dict[str, J] = {}
+
+    def add(self, job: J) -> J:
+        return self.jobs.setdefault(job.name, job)
+
+    def find(self, wildcards: Any) -> J:
+        return self.jobs[wildcards.job]
+
+    def inputs(self, wildcards: Any) -> list[str]:
+        return [str(path) for path in self.find(wildcards).inputs]
+
+    def job(self, wildcards: Any, input: Any) -> J:
+        """For `params:`. Snakemake does not track a function that takes `input`, and must not:
+        a job may hold the path of a user's file, which can move without changing any result."""
+        return self.find(wildcards)

@@ -1,0 +1,55 @@
+"""The plan of a whole config."""
+
+from pathlib import Path
+
+from conceptgrid.config.concepts import Concepts
+from conceptgrid.config.probes import Probes
+from conceptgrid.config.study import RESULTS, Config
+from conceptgrid.corpus import tasks
+from conceptgrid.plan.concepts import ConceptPlan
+from conceptgrid.plan.context import Context
+
+
+class Plan:
+    def __init__(self, config: Config, real: bool) -> None:
+        self.config = config = _with_a_section(config)
+        context = Context(config, real)
+        self.concepts = ConceptPlan(context, config.concepts)
+        self.downloads = context.downloads
+
+    def table(self, name: str) -> str:
+        return str(self.config.folder / "tables" / name)
+
+    def figure(self, name: str) -> str:
+        return str(self.config.folder / "figures" / name)
+
+    def log(self, rule: str) -> str:
+        """The log of a rule that runs once for the study."""
+        return str(RESULTS / "logs" / rule / f"{self.config.study or 'default'}.log")
+
+    def benchmark(self, rule: str) -> str:
+        return str(RESULTS / "benchmarks" / rule / f"{self.config.study or 'default'}.tsv")
+
+    @property
+    def targets(self) -> list[str]:
+        targets: list[str | Path] = []
+        if self.concepts.cells:
+            targets += [self.table("alignment.tsv"), self.table("concepts.tsv")]
+        if any(cell.columns["labels"] for cell in self.concepts.cells):
+            targets.append(self.figure("alignment.png"))
+        if self.concepts.taggers:
+            targets.append(self.table("taggers.tsv"))
+        return [str(target) for target in targets]
+
+
+def _with_a_section(config: Config) -> Config:
+    """A config with neither section runs whichever half each of its tasks suits."""
+    if config.concepts or config.probes:
+        return config
+    kinds = {tasks.task_kind(task) for task in config.tasks.values()}
+    return config.model_copy(
+        update={
+            "concepts": Concepts() if kinds - {"texts"} else None,
+            "probes": Probes() if "texts" in kinds else None,
+        }
+    )

@@ -1,0 +1,73 @@
+"""Jobs that fine-tune a model as a tagger, and score it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from conceptgrid.config.models import Tuning
+from conceptgrid.config.tasks import Task
+from conceptgrid.errors import InputError
+from conceptgrid.fingerprint import fingerprint
+from conceptgrid.plan.corpora import Corpora, Corpus
+from conceptgrid.plan.job import Job
+from conceptgrid.plan.models import PlannedModel
+
+
+@dataclass(frozen=True)
+class Tune(Job):
+    OUTPUT = "results/models/{job}"
+
+    base: PlannedModel
+    train: Corpus
+    validation: Corpus
+    settings: Tuning
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.train.output, self.validation.output]
+
+    @property
+    def model(self) -> PlannedModel:
+        return replace(
+            self.base,
+            source=replace(self.base.source, name=str(self.output), commit=None),
+            fingerprint=fingerprint(self.name),
+            slug=f"{self.base.slug}-tuned",
+            inputs=(self.output,),
+        )
+
+
+@dataclass(frozen=True)
+class ScoreTagger(Job):
+    OUTPUT = "results/models/{job}.test.json"
+
+    tagger: PlannedModel
+    test: Corpus
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.tagger.inputs, self.test.output]
+
+
+def plan_tuning(
+    base: PlannedModel, name: str, task: Task, settings: Tuning, corpora: Corpora
+) -> tuple[Tune, ScoreTagger]:
+    train = corpora.plan(task, "train", settings.words, tags="own")
+    if train.tags is not None and train.tags < 2:
+        raise InputError(
+            f"Task {name!r} cannot be tuned on: its {train.words:,} training words have "
+            f"{train.tags} distinct tags. Check `labels` and `tuning.words`, "
+            "or name a tuned checkpoint under the model's `tuned`."
+        )
+    if base.shape and settings.freeze is not None and settings.freeze >= base.shape.depth:
+        raise InputError(
+            f"tuning.freeze is {settings.freeze}, which leaves no layer of {base.source.name!r} "
+            f"to tune. Its last layer is {base.shape.depth}."
+        )
+    validation = corpora.plan(task, "validation", settings.validation_words, tags="own")
+    # The budgets count through the words that they take.
+    recipe = settings.model_dump(exclude={"words", "validation_words"}, exclude_none=True)
+    key = fingerprint(Tune.VERSION, base.fingerprint, train.name, validation.name, recipe)
+    tune = Tune(f"{base.slug}-tuned-{key}", base, train, validation, settings)
+    test = corpora.plan(task, "test", tags="own")
+    score_key = fingerprint(ScoreTagger.VERSION, key, test.name)
+    return tune, ScoreTagger(f"{base.slug}-tuned-{score_key}", tune.model, test)

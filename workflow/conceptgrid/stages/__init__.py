@@ -1,0 +1,1 @@
+"""What each job does: it opens its input files, calls the computation, and writes its output."""

@@ -1,0 +1,48 @@
+"""Score a clustering against a label set, and describe its concepts."""
+
+from dataclasses import asdict, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from conceptgrid.concepts.alignment import MATCHINGS, Overlap, TaggedCorpus
+from conceptgrid.concepts.summary import describe_concepts
+from conceptgrid.corpus.word_table import Words
+from conceptgrid.plan.clusterings import Align
+from conceptgrid.plan.corpora import Corpus
+from conceptgrid.store.activations import WORDS_FILE
+from conceptgrid.store.atomic import atomic, write_json
+from conceptgrid.store.clusterings import read_clustering
+from conceptgrid.store.parquet import read_columns
+from conceptgrid.store.words import read_words, words_in
+
+SCORES_FILE, CONCEPTS_FILE = "scores.json", "concepts.json"
+
+
+def align(job: Align) -> None:
+    clustering, words = read_clustering(job.clustering), _tagged_words(job)
+    corpus = TaggedCorpus(words.word, words.tag or [None] * len(words))
+    rows = words.rows_of(clustering.words)
+    found = Overlap(corpus, rows, clustering.concepts)
+    shuffled = Overlap(
+        corpus, rows, np.random.default_rng(job.seed).permutation(clustering.concepts)
+    )
+    scores = []
+    for matching, theta in product(MATCHINGS, job.thetas):
+        row: dict[str, Any] = asdict(found.scores(matching, theta))
+        row["shuffled_score"] = shuffled.scores(matching, theta).score
+        if words.tag is None:  # Nothing to align with: no score, rather than a score of 0.
+            row = {key: row[key] if key in ("concepts", "eligible") else None for key in row}
+        scores.append({"matching": matching, "theta": theta, "words": len(rows), **row})
+    with atomic(job.output) as folder:
+        write_json(folder / SCORES_FILE, scores)
+        write_json(folder / CONCEPTS_FILE, describe_concepts(found, job.thetas[0]))
+
+
+def _tagged_words(job: Align) -> Words:
+    if isinstance(job.tags, Corpus):
+        return read_words(job.tags.output)
+    table, _ = read_columns(job.tags.output / WORDS_FILE, "words")
+    counts = table["pieces"].to_pylist()
+    return replace(words_in(table), tag=[str(n) if n < 4 else "4+" for n in counts])

@@ -1,0 +1,57 @@
+"""Fit a clustering to a layer, or cut one from a dendrogram."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from conceptgrid import cluster
+from conceptgrid.corpus.word_table import Words
+from conceptgrid.plan.clusterings import Cut, Fit, FitDendrogram, FitKMeans
+from conceptgrid.store.activations import WORDS_FILE, open_layer
+from conceptgrid.store.clusterings import (
+    StoredClustering,
+    read_dendrogram,
+    write_clustering,
+    write_dendrogram,
+)
+from conceptgrid.store.words import read_words
+
+log = logging.getLogger(__name__)
+
+_ESTIMATORS = {"kmeans": "KMeans", "ward": "Ward", "leaders": "Leaders"}
+
+
+def fit_kmeans(job: FitKMeans) -> None:
+    estimator, words, rows, provenance = _fit(job)
+    provenance["inertia"] = float(estimator.inertia_)
+    write_clustering(
+        job.output, StoredClustering(words.take(rows), rows, estimator.labels_, provenance)
+    )
+
+
+def fit_dendrogram(job: FitDendrogram) -> None:
+    estimator, _, rows, provenance = _fit(job)
+    write_dendrogram(job.output, estimator.dendrogram_, rows, provenance)
+
+
+def cut(job: Cut) -> None:
+    dendrogram, rows, provenance = read_dendrogram(job.fit.output)
+    words = read_words(job.text.output).take(rows)
+    concepts = dendrogram.cut(job.clusters)
+    if (found := len(np.unique(concepts))) < job.clusters:
+        log.warning(f"Warning: {job.name} has only {found} distinct points, so as many concepts")
+    write_clustering(job.output, StoredClustering(words, rows, concepts, provenance))
+
+
+def _fit(job: Fit) -> tuple[Any, Words, np.ndarray, dict[str, Any]]:
+    from conceptgrid.store.arrays import SelectedRows  # A cut needs no Zarr.
+
+    store = open_layer(job.extraction.output, job.layer)
+    words = read_words(job.extraction.output / WORDS_FILE)
+    rows = words.select(job.selection.budget, job.selection.frequency, job.selection.seed)
+    # A dendrogram serves every K, so its estimator's own cut is a formality.
+    estimator = getattr(cluster, _ESTIMATORS[job.method])(**{"n_clusters": 1, **job.settings})
+    estimator.fit(store if len(rows) == len(store) else SelectedRows(store, rows))
+    provenance = {"store": str(store.path), "method": job.method, "settings": job.settings}
+    return estimator, words, rows, provenance

@@ -1,0 +1,26 @@
+"""Write some of a task's words as a table."""
+
+import logging
+
+from conceptgrid.corpus import tasks
+from conceptgrid.errors import InputError
+from conceptgrid.plan.corpora import Corpus
+from conceptgrid.store.words import write_words
+
+log = logging.getLogger(__name__)
+
+
+def write_corpus(job: Corpus) -> None:
+    excerpt = job.excerpt
+    tasks.fetch(excerpt.task)
+    splits = tasks.read_sentences(excerpt.task, excerpt.seed)
+    words = excerpt.take(splits)
+    if words.fingerprint() != job.name:
+        raise InputError(
+            f"The data {excerpt.task.data} changed after this run was planned. Run again; "
+            "if this persists, remove results/.memo."
+        )
+    if excerpt.tags is None and splits.notes:  # Once for a text, not for each of its label sets.
+        counts = "; ".join(f"{reason}: {count:,}" for reason, count in splits.notes.items())
+        log.info(f"While reading {excerpt.task.data}: {counts}")
+    write_words(job.output, words)

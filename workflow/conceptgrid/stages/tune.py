@@ -1,0 +1,52 @@
+"""Fine-tune a tagger, and score it on the test split."""
+
+import logging
+
+import numpy as np
+
+from conceptgrid.corpus.selection import within_budget
+from conceptgrid.corpus.word_table import Words
+from conceptgrid.errors import InputError
+from conceptgrid.models.tagger import Tagger, tagging_scores
+from conceptgrid.models.tuning import tune
+from conceptgrid.plan.taggers import ScoreTagger, Tune
+from conceptgrid.store.atomic import resumable, write_json
+from conceptgrid.store.formats import TAGGER_FILE, stamp
+from conceptgrid.store.words import read_words
+
+log = logging.getLogger(__name__)
+
+
+def tune_tagger(job: Tune) -> None:
+    train, validation = read_words(job.train.output), read_words(job.validation.output)
+    if not any(validation.tag or ()):
+        train, validation = _hold_out(train, job.settings.seed)
+    base = job.base.source
+    log.info(f"Tuning {base.name} on {len(train):,} words")
+    with resumable(job.output) as folder:
+        record = tune(base, train, validation, job.settings, folder)
+        provenance = {
+            "model": base.name,
+            "commit": base.commit,
+            "settings": job.settings.model_dump(),
+        }
+        write_json(folder / TAGGER_FILE, stamp("tagger") | provenance | record)
+
+
+def score_tagger(job: ScoreTagger) -> None:
+    test = read_words(job.test.output)
+    predicted = Tagger.load(job.tagger.source).tag(test.by_sentence(test.word))
+    write_json(job.output, tagging_scores(test.tag or [], predicted))
+
+
+def _hold_out(words: Words, seed: int) -> tuple[Words, Words]:
+    """For a task without a validation split: a tenth of the training words stands in for it."""
+    longest = int(np.diff(words.bounds).max())
+    held = within_budget(words.sentence, max(len(words) // 10, longest), seed)
+    train, validation = words.take(np.setdiff1d(np.arange(len(words)), held)), words.take(held)
+    if not any(train.tag or ()) or not any(validation.tag or ()):
+        raise InputError(
+            "Too few tagged sentences to hold some out for validation. Give a validation split."
+        )
+    log.info(f"No validation split: {len(validation):,} training words are held out as one")
+    return train, validation

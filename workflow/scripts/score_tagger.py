@@ -1,0 +1,10 @@
+from typing import TYPE_CHECKING
+
+from conceptgrid.stages.running import running
+from conceptgrid.stages.tune import score_tagger
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
+
+with running(snakemake) as job:
+    score_tagger(job)

@@ -21,7 +21,7 @@ def bundle() -> Path:
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
-    """Merge the files and then the overrides. Without files: the folder's config, or the example."""
+    """Merge the files, then the overrides. Without files: the folder's config or the example."""
     values: dict[str, Any] = {}
     if not files and not {"models", "tasks"} <= set(overrides):
         files = [path for path in DEFAULT_FILES if path.is_file()][:1]

@@ -1,13 +1,12 @@
 """Label sets that need no annotation, so that concepts of any corpus can be aligned."""
 
+import re
 from collections.abc import Callable, Sequence
 
 # English endings. A word takes the longest that leaves a stem of three letters.
-_SUFFIXES = sorted(
-    "able al ance ant ary ate ation ed en ence ent er ers est ful ian ible ic ies ing ion ise ish "
-    "ism ist ity ive ize less ly ment ness or ous s ship tion ure y".split(),
-    key=len,
-    reverse=True,
+_SUFFIX = re.compile(
+    r"...+?(able|al|ance|ant|ary|ate|ation|ed|en|ence|ent|er|ers|est|ful|ian|ible|ic|ies|ing|ion"
+    r"|ise|ish|ism|ist|ity|ive|ize|less|ly|ment|ness|or|ous|s|ship|tion|ure|y)"
 )
 
 
@@ -23,9 +22,8 @@ def casing(word: str) -> str | None:
 
 
 def suffix(word: str) -> str | None:
-    lower = word.lower()
-    endings = (s for s in _SUFFIXES if lower.endswith(s) and len(lower) >= len(s) + 3)
-    return next((f"-{ending}" for ending in endings), None) if lower.isalpha() else None
+    found = _SUFFIX.fullmatch(word.lower()) if word.isalpha() else None
+    return f"-{found[1]}" if found else None
 
 
 def _positions(words: Sequence[str]) -> list[str | None]:

@@ -1,4 +1,4 @@
-"""ConceptX's files. A word is `word|||n|||sentence|||position`, and a cluster line adds `|||cluster`."""
+"""The files of ConceptX, which spell a word `word|||n|||sentence|||position`."""
 
 from pathlib import Path
 

@@ -91,7 +91,7 @@ class WordEncoder:
         )["input_ids"]
 
     def _windows(self, ids: list[int], offset: int) -> Iterator[Window]:
-        """Full windows that overlap by half. A piece comes from the one with most context for it."""
+        """Full windows that overlap by half. A piece comes from where it has most context."""
         room = self._room
         last = max(0, len(ids) - room)
         starts = [*range(0, last, max(1, room // 2)), last]

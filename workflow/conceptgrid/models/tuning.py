@@ -1,4 +1,4 @@
-"""Fine-tuning a tagger. Every step is seeded by its number, so a resumed run equals an unbroken one."""
+"""Fine-tuning a tagger. A step is seeded by its number, so resuming changes no result."""
 
 import json
 import logging

@@ -17,7 +17,7 @@ class Download(Protocol):
 
 class Context:
     def __init__(self, config: Config, real: bool) -> None:
-        """`real` is false for a dry run and within a cluster's job: those write and fetch nothing."""
+        """`real` is false in a dry run and in a cluster's job, which write and fetch nothing."""
         self.config, self.real = config, real
         self.memo = Memo(write=real)
         self.downloads: list[Download] = []

@@ -60,7 +60,9 @@ def choose(file: DataFile, names: list[str], sample: list[Sequence[Any]]) -> Cho
         text = _text_field(file, names, columns, lists, labels)
     if labels == text:
         raise file.error(None, f"{names[text]!r} cannot be both the text and the labels. Set both.")
-    if labels is None and file.needs_labels:
+    if not file.needs_labels:
+        labels = None
+    elif labels is None:
         labels = _label_field(file, names, columns, lists, text)
     details = {"fields": ", ".join(name or "(unnamed)" for name in names), "text": names[text]}
     if labels is None:
@@ -105,7 +107,7 @@ def _text_field(
     if text is not None:
         return text
     wordy = [at for at in scalars if is_wordy(columns[at])] or scalars
-    if len(wordy) == 1 and not lists:
+    if len(wordy) == 1 and not lists and plain_name(names[wordy[0]]) not in LABEL_NAMES:
         return wordy[0]
     raise file.error(
         None, f"it is unclear which column holds the text. Set `text` to one of: {_list(names)}."

@@ -2,9 +2,10 @@
 
 import re
 import sys
+import unicodedata
 from functools import lru_cache
 
-_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)?(?:[eE][+-]00)?")
 _USUAL_LABEL = re.compile(
     r"[-+]?[0-9]+(?:[.,][0-9]+)?|__label__.+"
     r"|pos|neg|neu|positive|negative|neutral|true|false|spam|ham",
@@ -12,21 +13,23 @@ _USUAL_LABEL = re.compile(
 )
 
 
+@lru_cache(maxsize=2**14)
 def clean_label(label: str) -> str:
     """Gives "1" for "1.0" and " 1", and "true" for "TRUE"."""
-    label = label.strip()
-    if number := _WHOLE_NUMBER.fullmatch(label):
-        return number[1]
+    label = _tidy(label)
     return label.lower() if label in ("TRUE", "True", "FALSE", "False") else label
 
 
 @lru_cache(maxsize=2**14)
 def clean_tag(tag: str) -> str | None:
     """A word's tag, or None where the word is unlabelled."""
-    tag = tag.strip()
-    if number := _WHOLE_NUMBER.fullmatch(tag):
-        return number[1]
+    tag = _tidy(tag)
     return None if tag in ("", "_") else sys.intern(tag)
+
+
+def _tidy(label: str) -> str:
+    number = _WHOLE_NUMBER.fullmatch(unicodedata.normalize("NFKC", label.strip()))
+    return number[1] if number else unicodedata.normalize("NFC", label.strip())
 
 
 def looks_like_tag(value: str) -> bool:
@@ -38,4 +41,4 @@ def looks_like_tag(value: str) -> bool:
 
 def looks_like_label(value: str) -> bool:
     """Whether a value is one of the usual names of a class: a number, "pos", "__label__x"."""
-    return _USUAL_LABEL.fullmatch(value.strip()) is not None
+    return _USUAL_LABEL.fullmatch(_tidy(value)) is not None

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from conceptgrid.corpus import fields
 from conceptgrid.corpus.datafile import DataFile, Layout
@@ -27,6 +28,8 @@ class Sheet:
     header: Cells | None
     width: int
     choice: fields.Choice
+    by_word: bool = False
+    """Whether a row holds one word rather than one text."""
     sentence_column: int | None = None
 
 
@@ -46,7 +49,7 @@ def known_names(file: DataFile, row: Cells) -> int:
         {*fields.TEXT_NAMES, *fields.WORD_NAMES, plain_name(file.text or "text")},
         {*fields.LABEL_NAMES, *fields.TAG_NAMES, plain_name(file.labels or "label")},
     )
-    return sum(any(not looks_like_label(name) for name in names & group) for group in wanted)
+    return sum(any(not name.isdigit() for name in names & group) for group in wanted)
 
 
 def _find_header(file: DataFile, rows: list[Cells]) -> tuple[int, Cells | None]:
@@ -90,18 +93,32 @@ def survey(file: DataFile, sample: Iterable[Cells]) -> Sheet:
         names = [str(number + 1) for number in range(usual_width(used))]
     names = [name.strip() for name in names]
     cells = [[cell.strip() or None for cell in (row + [""] * len(names))] for row in body]
+    return _by_word(file, skipped, header, names, cells) or Sheet(
+        skipped, header, len(names), fields.choose(file, names, cells)
+    )
+
+
+def _by_word(
+    file: DataFile, skipped: int, header: Cells | None, names: list[str], cells: list[Any]
+) -> Sheet | None:
+    """The sheet, if it has a column of single words and none of texts."""
     plain = [plain_name(name) for name in names]
-    word = next((name for name in names if plain_name(name) in fields.WORD_NAMES[2:]), None)
-    numbers = [at for at, name in enumerate(plain) if _SENTENCE_NUMBER.fullmatch(name)]
-    numbers = [at for at in numbers if not all(len(str(row[at]).split()) > 2 for row in cells[:1])]
-    has_text = any(name in fields.TEXT_NAMES for at, name in enumerate(plain) if at not in numbers)
-    if word and plain_name(file.text or word) == plain_name(word) and (file.text or not has_text):
-        tags = next((name for name in fields.TAG_NAMES if name in plain), None)
-        choice = fields.choose(replace(file, text=word, labels=file.labels or tags), names, cells)
-        kind = replace(choice.layout, kind="plain" if choice.labels is None else "words")
-        choice = replace(choice, layout=kind)
-        return Sheet(skipped, header, len(names), choice, numbers[0] if numbers else -1)
-    return Sheet(skipped, header, len(names), fields.choose(file, names, cells))
+    word = next((name for name in plain if name in ("word", "token", "form")), None)
+    if word is None or plain_name(file.text or word) != word:
+        return None
+    numbers = [
+        at
+        for at, name in enumerate(plain)
+        if _SENTENCE_NUMBER.fullmatch(name) and not any(str(r[at]).count(" ") > 1 for r in cells)
+    ]
+    texts = [at for at, name in enumerate(plain) if name in fields.TEXT_NAMES]
+    if set(texts) - set(numbers) and not file.text:
+        return None
+    tags = next((name for name in fields.TAG_NAMES if name in plain), None)
+    choice = fields.choose(replace(file, text=word, labels=file.labels or tags), names, cells)
+    if choice.labels is not None:
+        choice = replace(choice, layout=replace(choice.layout, kind="words"))
+    return Sheet(skipped, header, len(names), choice, True, numbers[0] if numbers else None)
 
 
 def layout(sheet: Sheet, details: dict[str, str]) -> Layout:
@@ -114,9 +131,22 @@ def records(
     file: DataFile, sheet: Sheet, rows: Iterable[tuple[int, Cells]], unit: str = "line"
 ) -> Iterator[Sentence | Text]:
     body = _body(file, sheet, rows, unit)
-    if sheet.sentence_column is None:
-        return fields.records(file, sheet.choice, ((n, row) for n, row in body if row), unit)
-    return _sentences(file, sheet, body, unit)
+    if sheet.by_word:
+        return _sentences(file, sheet, body, unit)
+    return fields.records(file, sheet.choice, _without_total(file, body), unit)
+
+
+def _without_total(file: DataFile, body: Iterable[tuple[int, Cells]]) -> Iterator[fields.Row]:
+    last = None
+    for number, row in body:
+        if row:
+            if last:
+                yield last
+            last = number, row
+    if last and last[1][0].strip() in ("Total", "TOTAL", "Totals", "Grand Total"):
+        file.notes["rows of totals"] += 1
+    elif last:
+        yield last
 
 
 def _body(
@@ -126,7 +156,7 @@ def _body(
     seen = 0
     for number, row in rows:
         if not is_filled(row):
-            file.notes["empty rows"] += len(row) > 1 and sheet.sentence_column is None
+            file.notes["empty rows"] += len(row) > 1 and not sheet.by_word
             yield number, []
             continue
         seen += 1
@@ -153,10 +183,9 @@ def _sentences(
     words: list[str] = []
     tags: list[str] = []
     column, current = sheet.sentence_column, ""
-    numbered = column is not None and column >= 0
     for number, row in body:
-        mark = (row[column or 0].strip() if row and numbered else "") or current
-        if words and (mark != current if numbered else not row):
+        mark = (row[column].strip() if row and column is not None else "") or current
+        if words and (not row if column is None else mark != current):
             yield file.sentence(number, words, tags)
             words, tags = [], []
         current = mark

@@ -15,7 +15,7 @@ from conceptgrid.corpus.named import DATA_SETS, Pinned
 from conceptgrid.corpus.records import SPLITS, Sentence, Text
 from conceptgrid.errors import InputError, suggest
 
-_NOT_DATA = re.compile(r"(readme|licen[cs]e|copying|source)(\.txt|\.md)?|.*\.md|[.~].*", re.I)
+_NOT_DATA = re.compile(r"[.~].*|.*(README|LICEN[CS]E|COPYING).*|SOURCE.txt|.*\.md")
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,7 @@ def expand(entry: str, notes: Counter[str]) -> list[Path]:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     files = sorted(file for file in found if file.is_file())
     data = [file for file in files if not _NOT_DATA.fullmatch(file.name)]
+    data = data or ([] if path.is_dir() else files)
     if len(data) < len(files):
         notes["hidden, README and licence files"] += len(files) - len(data)
     if not data:

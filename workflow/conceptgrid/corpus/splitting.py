@@ -42,7 +42,7 @@ def split_texts(task: Task, found: list[Found], seed: int, notes: Counter[str]) 
         skipped = "".join(f" Skipped: {count:,} {what}." for what, count in (+notes).items())
         raise InputError(f"{describe(task)}: no text is left.{skipped} Check the data and keys.")
     classes = _carve(task, ranked)
-    _check_classes(task, classes, drop_small=isinstance(task.one_of, int), notes=notes)
+    _check_classes(task, classes, found)
     if task.balance:
         before = _size(classes)
         for groups in classes.values():
@@ -112,32 +112,29 @@ def _carve(task: Task, ranked: list[Found]) -> Classes:
     return classes
 
 
-def _check_classes(task: Task, classes: Classes, drop_small: bool, notes: Counter[str]) -> None:
-    given_train = any(not isinstance(s.data, Files) or s.data.train for s in task.all_sources)
-    if task.split == "test" or not (given_train or task.split == "all"):
+def _check_classes(task: Task, classes: Classes, found: list[Found]) -> None:
+    if task.split == "test" or (task.split != "all" and all("train" in x.lacking for x in found)):
         return
-    shares = (1, 0, 0) if task.split == "all" else task.split
-    needed = [split for split, share in zip(SPLITS, shares, strict=True) if share]
     labels = sorted({label for groups in classes.values() for label in groups})
-    for label in labels if len(labels) > 1 else ():
-        lacking = [split for split in needed if label not in classes[split]]
+    if len(labels) < 2:
+        raise InputError(
+            f"{describe(task)}: holds the single class {labels[0]!r}, and a classifier needs two. "
+            "Check the labels or keywords, or set `split: test`."
+        )
+    shares = (1, 0, 0) if task.split == "all" else task.split
+    wanted = [split for split, share in zip(SPLITS, shares, strict=True) if share]
+    # A rare class may be absent from a validation or test file that was given; that is its maker's
+    # choice. It must be in train, and in the splits that are drawn here.
+    given = {item.split for item in found} - {"train"}
+    for label in labels:
         size = sum(len(groups.get(label, ())) for groups in classes.values())
-        if lacking and drop_small:
-            notes["common words that too few texts hold alone"] += 1
-            notes["texts of those words"] += size
-            for groups in classes.values():
-                groups.pop(label, None)
-        elif lacking:
+        lacking = [split for split in wanted if label not in classes[split]]
+        if size < len(wanted) or set(lacking) - given:
             raise InputError(
                 f"{describe(task)}: the class {label!r} is too small to split: it has {size:,} "
                 f"distinct text{'s' * (size != 1)}, and none for {' or '.join(lacking)}. Add texts,"
                 " merge it or leave it out with `label_map`, or check the column in `labels`."
             )
-    if len(labels) < 2 or len(classes["train"]) < 2:
-        raise InputError(
-            f"{describe(task)}: holds the single class {next(iter(classes['train']), labels[0])!r},"
-            " and a classifier needs two. Check the labels or keywords, or set `split: test`."
-        )
 
 
 def _cap(task: Task, classes: Classes, limit: int) -> None:

@@ -18,7 +18,8 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 def read_all(part: Part, notes: Counter[str]) -> list[Sentence | Text]:
     if records := list(part.read(notes)):
         return records
-    raise InputError(f"{part.path}: holds no words or texts. Check the file's content.")
+    skipped = f" ({counts(+notes)})" if +notes else ""
+    raise InputError(f"{part.path}: holds no words or texts{skipped}. Check the file's content.")
 
 
 def as_json(record: Sentence | Text) -> str:

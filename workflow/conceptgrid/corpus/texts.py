@@ -1,7 +1,8 @@
 """Gives each text of a task its label: from the file, from the config, or by keyword."""
 
 import re
-from collections import Counter
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from conceptgrid.errors import InputError
 _NEGATIVE = re.compile(
     r"(0|-1|false|no|non|not|none|neg|negative|neither|neutral|other|clean|ham)($|[ _-])", re.I
 )
+_TEXTS_PER_WORD = (10, len(SPLITS))
 _YAML_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
@@ -116,40 +118,56 @@ def _rename(part: Part, label: str) -> str | None:
 def _check_spellings(task: Task, labels: set[str]) -> None:
     seen: dict[str, str] = {}
     for label in sorted(labels):
-        if (other := seen.setdefault(label.casefold(), label)) != label:
+        plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        if (other := seen.setdefault(plain, label)) != label:
             raise InputError(
-                f"{describe(task)}: the labels {other!r} and {label!r} differ only in case. "
+                f"{describe(task)}: the labels {other!r} and {label!r} look like one class. "
                 "Spell them alike, or say in `label_map` which class each is."
             )
 
 
+def _common_words(task: Task, count: int, texts: set[str]) -> list[str]:
+    """The most common run of `count` words in which each is the only one of enough texts.
+
+    "the" and "of" share a sentence with nearly every other word, and would leave it no texts.
+    """
+    holders = defaultdict(list)
+    for number, text in enumerate(texts):
+        for word in set(re.findall(r"['’]?[^\W_]+(?:['’]t\b)?", text.lower())):
+            if word.isalpha():
+                holders[word].append(number)
+    ranked = sorted(holders, key=lambda word: (-len(holders[word]), word))
+    for enough in _TEXTS_PER_WORD:
+        usable = [word for word in ranked if len(holders[word]) >= enough]
+        held = Counter(number for word in usable[: count - 1] for number in holders[word])
+        for start in range(len(usable) - count + 1):
+            words = usable[start : start + count]
+            held.update(holders[words[-1]])
+            if all(sum(held[n] == 1 for n in holders[word]) >= enough for word in words[::-1]):
+                return words
+            held.subtract(holders[words[0]])
+    raise InputError(
+        f"{describe(task)}: has no {count} words that each stand in {len(SPLITS)} texts without "
+        "the others. Lower `one_of`, or add data."
+    )
+
+
 def _label_by_word(task: Task, found: list[Found], notes: Counter[str]) -> list[Found]:
     if isinstance(task.one_of, int):
-        counts = Counter(
-            word
-            for item in found
-            for word in re.findall(r"[^\W_]+(?:['’][^\W_]+)*", item.text.text.lower())
-            if word.isalpha()
-        )
-        words = sorted(counts, key=lambda word: (-counts[word], word))[: task.one_of]
+        words = _common_words(task, task.one_of, {item.text.text for item in found})
     else:
         words = [" ".join(word.lower().split()) for word in task.one_of or ()]
     kept = []
+    seen: set[str] = set()
     for item in found:
         text = item.text.text
         held = {" ".join(text[a:b].lower().split()) for a, b in find_keywords(text, words)}
         if len(held) == 1:
+            seen |= held
             kept.append(item._replace(text=Text(text, item.text.label or held.pop())))
         else:
             notes[f"texts with {'several' if held else 'none'} of the words"] += 1
-    sizes = Counter(item.text.label for item in kept)
-    if isinstance(task.one_of, int):
-        # Words such as "of" hardly occur without another common word, and the user chose none.
-        rare = {word for word in words if sizes[word] < len(SPLITS)}
-        notes["common words that too few texts hold alone"] += len(rare)
-        notes["texts of those words"] += sum(sizes[word] for word in rare)
-        return [item for item in kept if item.text.label not in rare]
-    if absent := [word for word in words if not sizes[word]]:
+    if absent := [word for word in words if word not in seen]:
         raise InputError(
             f"{describe(task)}: no text holds {absent[0]!r} and none of the other words. "
             "Take it out of `one_of`, or add data."

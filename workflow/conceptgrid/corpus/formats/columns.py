@@ -1,5 +1,6 @@
 """One word a line with its tags beside it, and a blank line after each sentence."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,41 +14,52 @@ from conceptgrid.corpus.records import Sentence
 
 _DOCUMENT_START = "-DOCSTART-"
 _COMMENT = re.compile(r"#+ +(?:[\w.:]+(?: id)? = |newdoc$|newpar$)")
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _MEANING_BANK = {"symbol": 2, "semtag": 3, "sem": 3, "supertag": 4, "ccg": 4, "cat": 4}
 _MEANING_BANK |= {"sense": 5, "roles": 6}
 
 
 @dataclass(frozen=True)
 class _Shape:
-    tabs: bool
-    width: int
-    rows: list[list[str]]
+    separator: str
+    quoted: bool
+    """Whether a spreadsheet saved the file, so that quotes around a cell are not part of it."""
+    width: int = 0
+    rows: tuple[list[str], ...] = ()
     """The sample's rows of that width."""
-    regular: bool
+    regular: bool = False
 
-
-def _cells(line: str, tabs: bool, width: int = 0) -> list[str]:
-    if not tabs:
-        return split_at_spaces(line)
-    cells = [cell.strip(" ") for cell in line.split("\t")]
-    # Doubled and trailing tabs are padding, unless the row is as wide as it should be with them.
-    return cells if len(cells) == width else [cell for cell in cells if cell]
+    def cells(self, line: str) -> list[str]:
+        if self.separator == " ":
+            return split_at_spaces(line)
+        cells = line.split(self.separator)
+        if self.quoted and '"' in line and len(line) < csv.field_size_limit():
+            cells = next(csv.reader([line], delimiter=self.separator))
+        if " " in line:
+            cells = [cell.strip(" ") for cell in cells]
+        # Doubled and trailing tabs are padding, unless the row needs them to be complete.
+        return cells if len(cells) == self.width else [cell for cell in cells if cell]
 
 
 def _shape(file: DataFile) -> _Shape:
     lines = [line for line in file.sample if not line.startswith(_DOCUMENT_START)]
     lines = [line for line in lines if line[0] != "#"] or lines
-    tabs = mostly(("\t" in line.strip(" \t") for line in lines), 0.5)
-    rows = [_cells(line, tabs) for line in lines]
+    separator = next((x for x in "\t ;," if mostly((x in y.strip() for y in lines), 0.5)), " ")
+    with_quotes = [cell for line in lines for cell in line.split(separator) if '"' in cell]
+    quoted = separator in ";," or (
+        all(map(_QUOTED.fullmatch, with_quotes))
+        and (len(with_quotes) >= len(lines) or '""""' in with_quotes)
+    )
+    rows = [row for row in map(_Shape(separator, quoted).cells, lines) if row]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     width = max(widths, key=widths.__getitem__, default=0)
-    full = [row for row in rows if len(row) == width]
-    return _Shape(tabs, width, full, len(full) >= 0.6 * len(rows) and width > 1)
+    full = tuple(row for row in rows if len(row) == width)
+    return _Shape(separator, quoted, width, full, len(full) >= 0.6 * len(rows) and width > 1)
 
 
 def _recognises(file: DataFile) -> bool:
     shape = _shape(file)
-    if not shape.regular or shape.tabs:
+    if not shape.regular or shape.separator == "\t":
         return shape.regular
     # Short lines of prose can be equally long too, so look for a column of tags.
     columns = list(zip(*shape.rows, strict=True))
@@ -83,12 +95,12 @@ def _word_column(file: DataFile, columns: list[tuple[str, ...]]) -> int:
     variety = len(set(columns[first])) / len(set(columns[last]))
     capitals = _tag_share(columns[last]) - _tag_share(columns[first])
     inner = max((len(set(column)) for column in columns[first + 1 : last]), default=0)
-    if inner > 2 * max(len(set(columns[first])), len(set(columns[last])), 10):
-        pass
-    elif (capitals > 0.3 and variety > 0.5) or (capitals > -0.3 and variety >= 1) or variety > 2:
-        return first
-    elif (capitals < -0.3 and variety <= 2) or variety <= 0.5:
-        return last
+    outer = max(len(set(columns[first])), len(set(columns[last])))
+    if inner <= (outer if _tag_share(columns[first]) > 0.6 else 2 * max(outer, 10)):
+        if variety > 2 or (capitals > 0.3 and variety > 0.5) or (capitals > -0.3 and variety >= 1):
+            return first
+        if variety <= 0.5 or capitals < -0.3:
+            return last
     raise file.error(
         None,
         "it is unclear which column holds the words. Give its number in `text`: "
@@ -144,35 +156,44 @@ def _read(file: DataFile) -> Iterator[Sentence]:
         if line.startswith(_DOCUMENT_START):
             file.notes[f"{_DOCUMENT_START} lines"] += 1
             line = ""
-        if not line.strip():
+        cells = shape.cells(line)
+        if not (line.strip() and any(cells)):
             if words:
                 yield file.sentence(number, words, tags)
                 words, tags = [], []
             continue
-        cells = _cells(line, shape.tabs, shape.width)
         if line[0] == "#" and not words and _is_comment(line, cells, shape):
             file.notes["comment lines"] += 1
             continue
-        if len(cells) != shape.width:
-            cells = split_at_spaces(line) if "\t" not in line else cells
+        if at_start and _is_heading(cells, shape):
+            file.notes["titles and headers"] += 1
+            continue
+        at_start = False
+        if len(cells) != shape.width and shape.separator == "\t" and "\t" not in line:
+            # Typed with spaces in a file of tabs. A bare "New York" is not that.
+            spaced = split_at_spaces(line)
+            cells = spaced if len(spaced) == shape.width and looks_like_tag(spaced[tag]) else cells
         if len(cells) != shape.width or not cells[word]:
             raise file.error(
                 number,
-                f"has {sum(map(bool, cells))} of {shape.width} columns filled. Give each line a "
-                "word and its tags, with _ for a missing tag.",
+                f"the file has {shape.width} columns, but this line has {sum(map(bool, cells))}. "
+                "Give each line a word and its tags, with _ for a missing tag.",
             )
-        if at_start and cells[word].lower() in WORD_NAMES and cells[tag] in TAG_NAMES:
-            file.notes["header lines"] += 1
-        else:
-            words.append(cells[word])
-            tags.append(cells[tag])
-            file.check_length(number, len(words))
-        at_start = False
+        words.append(cells[word])
+        tags.append(cells[tag])
+        file.check_length(number, len(words))
+
+
+def _is_heading(cells: list[str], shape: _Shape) -> bool:
+    names = {cell.lower() for cell in cells if cell}
+    if shape.separator != " " and len(names) == 1 and " " in cells[0] and not any(cells[1:]):
+        return True
+    return not (names.isdisjoint(WORD_NAMES) or names.isdisjoint(TAG_NAMES))
 
 
 def _is_comment(line: str, cells: list[str], shape: _Shape) -> bool:
     """A word can start with # too, but then has its tags beside it."""
-    if not shape.tabs:
+    if shape.separator == " ":
         return len(cells) != shape.width or _COMMENT.match(line) is not None
     return len(cells) != shape.width or cells[0].startswith("# tok:")
 

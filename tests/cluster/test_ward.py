@@ -45,9 +45,10 @@ def test_the_partition_is_scikit_learns(awkward, backend):
 
 
 @pytest.mark.parametrize("width", [1, 3, 300])
-def test_short_candidate_lists_change_nothing(plain, monkeypatch, width):
+def test_short_candidate_lists_change_nothing(plain, small_tiles, monkeypatch, width):
     monkeypatch.setattr(neighbours, "NEIGHBOURS", 2)
     monkeypatch.setattr(neighbours, "SAMPLE_STEP", 1)
+    monkeypatch.setattr(neighbours, "TILES_HELD", 2)
     X = plain(4, 300, width).astype(float) + np.random.default_rng(0).random((300, width))
     np.testing.assert_allclose(Ward(2).fit(X).linkage_, hierarchy.ward(X), rtol=1e-8)
 

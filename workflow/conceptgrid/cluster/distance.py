@@ -16,7 +16,7 @@ from torch import Tensor
 
 from conceptgrid.errors import InputError
 
-PAIRS_IN_CACHE = 128
+PAIRS_IN_CACHE = 32
 
 
 def choose_device(name: str) -> torch.device:
@@ -78,17 +78,22 @@ def floors(x: Tensor, y: Tensor, y_squares: Tensor | None = None) -> Tensor:
 
 def exact(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     """(pairs,) float64 squared distances between x[i] and y[j]."""
-    left, right = torch.as_tensor(i, device=x.device), torch.as_tensor(j, device=y.device)
-    found = torch.empty(len(i), dtype=torch.float64)
+
+    def pick(matrix: Tensor, rows: np.ndarray) -> np.ndarray:
+        return matrix.numpy()[rows] if matrix.is_cpu else matrix[rows].cpu().numpy()
+
+    # On one thread: steps this short lose more by waking others than they gain.
+    found = np.empty(len(i))
     for part in spans(len(i), PAIRS_IN_CACHE):
-        difference = x.index_select(0, left[part]).cpu().double()
-        found[part] = squares(difference.sub_(y.index_select(0, right[part]).cpu()))
-    return found.numpy()
+        difference = pick(x, i[part]).astype(np.float64, copy=False)
+        difference -= pick(y, j[part])
+        found[part] = np.vecdot(difference, difference)
+    return found
 
 
 def smallest(tile: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Values and columns, both (rows, k), of each row's least entries. May overwrite `tile`."""
-    if tile.device.type != "cpu" or k > 12:
+    if not tile.is_cpu or k > 12:
         return tuple(tile.topk(k, largest=False))
     # NumPy's argmin is vectorised and torch's is not: a dozen of these beat one topk.
     entries, rows = tile.numpy(), np.arange(len(tile))
@@ -102,13 +107,13 @@ def smallest(tile: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 def below(tile: Tensor, limit: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows, columns and values of the entries under `limit` (broadcast), in row-major order."""
-    if tile.device.type == "cpu":
+    if tile.is_cpu:
         # As with argmin, NumPy is several times as fast here.
         flat = torch.from_numpy(np.flatnonzero(tile.numpy() < limit.numpy()))
     else:
         flat = (tile < limit).flatten().nonzero()[:, 0]
     rows, columns = np.divmod(flat.cpu().numpy(), tile.shape[1])
-    return rows, columns, tile.flatten()[flat].cpu().numpy().astype(np.float64)
+    return rows, columns, tile.flatten()[flat].cpu().numpy()
 
 
 def nearest(x: Tensor, y: Tensor) -> tuple[np.ndarray, np.ndarray]:
@@ -135,7 +140,7 @@ def within(x: Tensor, y: Tensor, radius: float) -> tuple[np.ndarray, np.ndarray]
     limit = x.new_tensor(radius**2 * (1 + rounding(x)))
     i, j, floor = below(floors(x, y, y_squares), limit)
     sizes = squares(x).cpu().numpy()[i] + y_squares.cpu().numpy()[j]
-    inside = floor + 2 * rounding(x) * sizes <= radius**2
+    inside = floor + 2 * rounding(x) * sizes < radius**2
     unsure = np.flatnonzero(~inside)
     inside[unsure] = exact(x, y, i[unsure], j[unsure]) <= radius**2
     return i[inside], j[inside]
@@ -146,7 +151,7 @@ def scores(x: Tensor, y: Tensor, y_squares: Tensor, columns: Tensor | None = Non
 
     With `columns` (len(x), k), row i is scored against y[columns[i]] only.
     """
-    if columns is None or x.device.type != "cpu":
+    if columns is None or not x.is_cpu:
         tile = torch.addmm(y_squares, x, y.T, alpha=-2)
         return tile if columns is None else tile.gather(1, columns)
     with warnings.catch_warnings():
@@ -163,7 +168,7 @@ def scores(x: Tensor, y: Tensor, y_squares: Tensor, columns: Tensor | None = Non
 
 def add_rows(sums: Tensor, labels: Tensor, x: Tensor) -> None:
     """sums[labels] += x, in an order that is the same on every run."""
-    if sums.device.type == "cuda":
+    if sums.is_cuda:
         sums.index_put_((labels,), x, accumulate=True)  # index_add_ races there
     else:
         sums.index_add_(0, labels, x)

@@ -22,16 +22,16 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    1: Effort(64, 1, 1, 1),
-    2: Effort(128, 2, 2, 2),
-    3: Effort(192, 4, 4, 4),
-    4: Effort(256, 8, 7, 10),
-    5: Effort(384, 16, 10, 30),
+    1: Effort(64, 1.5, 2, 1),
+    2: Effort(128, 2, 3, 2),
+    3: Effort(192, 4, 3, 3),
+    4: Effort(256, 8, 6, 10),
+    5: Effort(384, 16, 9, 30),
 }
 SHORTLIST = 6  # centres that a row is compared with, between comparisons with all of them
 SHORTLIST_SWEEPS = 3  # how long a shortlist lasts in the sketch; twice that in full width
 SMALL_WORK = 2**32  # multiplications that are cheap enough to spend on converging fully
-PULL = 0.1
+MOST_PULL = 0.1  # of a row on a centre, as Hartigan's rule counts it
 MOST_SWEEPS = 100
 MOST_REPAIRS = 10
 
@@ -109,8 +109,8 @@ class Partition:
                 listed = self.shortlists[span]
                 score = distance.scores(x, centres, squares, listed)
             if hartigan:
-                # Many rows move at once, so the pull is capped lest small clusters trade for ever.
-                pull = (weight / self.sizes[listed]).clamp(max=PULL)
+                # Many rows move at once, so without a cap small clusters would trade for ever.
+                pull = (weight / self.sizes[listed]).clamp(max=MOST_PULL)
                 score += distance.squares(x)[:, None]
                 score /= 1 + pull.where(listed != own[:, None], -pull)
             best = listed.gather(1, score.argmin(dim=1, keepdim=True))[:, 0]

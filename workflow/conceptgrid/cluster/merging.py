@@ -17,7 +17,7 @@ from torch import Tensor
 from conceptgrid.cluster import distance, neighbours
 from conceptgrid.cluster.dendrogram import linkage_from_merges
 
-STALLED = 0.01  # search again when a round merges fewer than this share of the lost clusters
+STALLED = 0.5  # search again when a round's merges fall to this share of the lost clusters
 
 
 def ward_linkage(points: Tensor, sizes: np.ndarray, device: torch.device) -> np.ndarray:
@@ -62,10 +62,13 @@ class Forest:
 
     def settle(self) -> np.ndarray:
         """(n,) each cluster's cheapest known merge, after costing all that might undercut it."""
+        best = self._least(np.flatnonzero(self.known))
+        rivals = self._up_to(best, np.flatnonzero(~self.known))
         # Costing the lowest floors first rules out most of the others.
-        self._cost_up_to(self._least(slice(None)))
-        self._cost_up_to(self._least(np.flatnonzero(self.known)))
-        return self._least(np.flatnonzero(self.known))
+        first = self._up_to(np.minimum(best, self._least(rivals)), rivals)
+        best = np.minimum(best, self._cost(first))
+        others = self._up_to(best, rivals[~self.known[rivals]])
+        return np.minimum(best, self._cost(others))
 
     def sure(self, best: np.ndarray) -> np.ndarray:
         """(n,) whether `best` is the cost of the cluster's cheapest merge of all."""
@@ -88,16 +91,18 @@ class Forest:
         """Make the `chosen` merges, and return their number."""
         a, b, cost = self.a[chosen], self.b[chosen], self.floor[chosen]
         size_a, size_b = self.sizes[a], self.sizes[b]
-        share = torch.from_numpy(size_b / (size_a + size_b))[:, None]
+        centroids, share = self.centroids.numpy(), (size_b / (size_a + size_b))[:, None]
         for part in distance.spans(len(a), distance.PAIRS_IN_CACHE):
-            keep, lose = self.centroids[a[part]], self.centroids[b[part]]
-            self.centroids[a[part]] = keep.lerp_(lose, share[part])
-        self._carry_candidates(a, b, cost)
+            centroids[a[part]] += share[part] * (centroids[b[part]] - centroids[a[part]])
         # The Lance-Williams formula at its lowest, which is for the smallest third cluster.
-        third = self.sizes[self.alive].min()
-        self.horizon[a] = (
-            (size_a + third) * self.horizon[a] + (size_b + third) * self.horizon[b] - third * cost
+        third, horizon = self.sizes[self.alive].min(), self.horizon.copy()
+        horizon[a] = (
+            (size_a + third) * horizon[a] + (size_b + third) * horizon[b] - third * cost
         ) / (size_a + size_b + third)
+        untouched, P, Q, floor = self._carry_candidates(a, b, cost)
+        needed = floor <= np.maximum(horizon[P], horizon[Q])
+        self._replace(untouched, P[needed], Q[needed], floor[needed])
+        self.horizon = horizon
         self.sizes[a] += size_b
         self.alive[b] = False
         # The maximum only undoes rounding: no merge is lower than those that built its sides.
@@ -106,8 +111,10 @@ class Forest:
         self.heights += self.height[a].tolist()
         return len(chosen)
 
-    def _carry_candidates(self, a: np.ndarray, b: np.ndarray, cost: np.ndarray) -> None:
-        """Turn candidates of the parts `a` and `b` into candidates of their unions.
+    def _carry_candidates(
+        self, a: np.ndarray, b: np.ndarray, cost: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """The candidates that merging `a` with `b` leaves alone, and P, Q and floor of the rest.
 
         For clusters P and Q, made of parts p and q at the costs c(P) and c(Q), Lance-Williams is
         (|P| + |Q|) cost(P, Q) = sum of (|p| + |q|) cost(p, q) - |Q| c(P) - |P| c(Q).
@@ -131,13 +138,15 @@ class Forest:
         far = np.maximum(horizon[P], horizon[Q])
         total += unlisted * np.where(np.isfinite(far), far, 0)
         floor = (total - size[Q] * paid[P] - size[P] * paid[Q]) / (size[P] + size[Q])
-        self._replace(np.flatnonzero(~touched), P, Q, floor)
+        return np.flatnonzero(~touched), P, Q, floor
 
     def _add(self, asked: np.ndarray, found: neighbours.Found) -> None:
         self.horizon[asked] = np.maximum(self.horizon[asked], found.horizon)
         keys, first = np.unique(self._key(found.a, found.b), return_index=True)
-        new = ~np.isin(keys, self._key(self.a, self.b), assume_unique=True)
-        self._replace(slice(None), *np.divmod(keys[new], self.n), found.floor[first[new]])
+        listed = np.append(np.sort(self._key(self.a, self.b)), self.n**2)
+        new = listed[np.searchsorted(listed, keys)] != keys
+        keys, floor = keys[new], found.floor[first[new]]
+        self._replace(slice(None), keys // self.n, keys % self.n, floor)
 
     def _replace(
         self, kept: np.ndarray | slice, a: np.ndarray, b: np.ndarray, floor: np.ndarray
@@ -148,19 +157,24 @@ class Forest:
         self.known = np.concatenate([self.known[kept], np.zeros(len(a), bool)])
 
     def _key(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.minimum(a, b) * self.n + np.maximum(a, b)
+        return np.minimum(a, b, dtype=np.int64) * self.n + np.maximum(a, b)
 
-    def _least(self, among: np.ndarray | slice) -> np.ndarray:
-        least = np.full(self.n, np.inf)
+    def _least(self, among: np.ndarray) -> np.ndarray:
+        """(n,) each cluster's lowest floor among some candidates."""
+        least, floor = np.full(self.n, np.inf), self.floor[among]
         for side in (self.a, self.b):
-            np.minimum.at(least, side[among], self.floor[among])
+            np.minimum.at(least, side[among], floor)
         return least
 
-    def _cost_up_to(self, limit: np.ndarray) -> None:
-        """Compute the cost of each candidate whose floor is within a side's `limit` (n,)."""
+    def _up_to(self, limit: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Those of some candidates whose floor is within a side's `limit` (n,) and horizon."""
         limit = np.minimum(limit, self.horizon)
-        due = np.flatnonzero(~self.known & (self.floor <= np.maximum(limit[self.a], limit[self.b])))
+        return among[self.floor[among] <= np.maximum(limit[self.a[among]], limit[self.b[among]])]
+
+    def _cost(self, due: np.ndarray) -> np.ndarray:
+        """Make some candidates known, and return each cluster's cheapest among them."""
         a, b = self.a[due], self.b[due]
         squared = distance.exact(self.centroids, self.centroids, a, b)
         self.floor[due] = squared / (1 / self.sizes[a] + 1 / self.sizes[b])
         self.known[due] = True
+        return self._least(due)

@@ -4,6 +4,7 @@ Merging clusters a and b costs |centroid a - centroid b|² / (1 / size a + 1 / s
 gives each cluster that it is asked about a *horizon*, and lists every merge of it that costs less.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from torch import Tensor
 from conceptgrid.cluster import distance
 from conceptgrid.progress import Progress
 
-NEIGHBOURS = 32  # how many merges a search aims to list for a cluster
-SAMPLE_STEP = 16  # horizons are read from one cluster in this many
+NEIGHBOURS = 48  # how many merges a search aims to list for a cluster
+SAMPLE_STEP = 24  # horizons are read from one cluster in this many
+TILES_HELD = 16  # in float32 at a time, so that there is no second copy of the centroids
 TIE = 1e-8  # costs that differ by less than this share may be taken as equal
 
 
@@ -27,49 +29,72 @@ class Found(NamedTuple):
     horizon: np.ndarray
 
 
+class Tile(NamedTuple):
+    """Some clusters in float32 on the device: centroids (n, width), the rest (n,)."""
+
+    centroids: Tensor
+    squares: Tensor
+    inverse_sizes: Tensor
+
+    def floors(self, other: "Tile") -> Tensor:
+        """Floors of the costs of merging each of these clusters with each of the others."""
+        squared = distance.floors(self.centroids, other.centroids, other.squares)
+        return squared.div_(self.inverse_sizes[:, None] + other.inverse_sizes)
+
+
 def search(
     centroids: Tensor, sizes: np.ndarray, asked: np.ndarray, rest: np.ndarray, device: torch.device
 ) -> Found:
     """Search by float32 products, looking once at each pair that has a cluster in `asked`."""
-    order = np.concatenate([asked, rest])
+
+    def load(clusters: np.ndarray) -> Tile:
+        x = centroids.index_select(0, torch.from_numpy(clusters)).float().to(device)
+        return Tile(x, distance.squares(x), torch.from_numpy(1 / sizes[clusters]).to(x))
+
     side = distance.tile_rows(device)
-    points = torch.empty((len(order), centroids.shape[1]), dtype=torch.float32, device=device)
-    for span in distance.spans(len(order), side):
-        points[span] = centroids[order[span]].float()
-    squares = distance.squares(points)
-    inverse = torch.from_numpy(1 / sizes[order]).to(points)
-
-    def costs(rows: slice, columns: slice | Tensor) -> Tensor:
-        tile = distance.floors(points[rows], points[columns], squares[columns])
-        return tile.div_(inverse[rows, None] + inverse[columns])
-
-    # Any horizon is valid. One of low rank in a sample lets in about NEIGHBOURS of the whole.
-    step = int(np.clip(len(order) // 256, 1, SAMPLE_STEP))
-    rank = NEIGHBOURS // step
-    sample = np.sort(np.random.default_rng(0).permutation(len(order))[::step])
-    horizon = points.new_full((len(order),), -torch.inf)
-    horizon[: len(asked)] = torch.inf
-    if rank < len(sample):
-        sampled = torch.from_numpy(sample).to(device)
-        for rows in distance.spans(len(asked), side):
-            tile = costs(rows, sampled)
-            own = np.flatnonzero((rows.start <= sample) & (sample < rows.stop))
-            tile[sample[own] - rows.start, own] = torch.inf
-            horizon[rows] = distance.smallest(tile, rank)[0][:, -1]
-
-    found = []
-    pairs = len(asked) * (len(order) - len(asked) // 2)
+    order = np.concatenate([asked, rest]).astype(np.int32)
+    horizon = torch.full((len(order),), -torch.inf, dtype=torch.float32, device=device)
+    horizon[: len(asked)] = _horizons(load, order, len(asked), side)
+    strips = list(distance.spans(len(asked), side))
+    pairs = sum((rows.stop - rows.start) * (len(order) - rows.start) for rows in strips)
     progress = Progress(f"Ward, neighbours of {len(asked):,} clusters", pairs, "pairs")
-    for rows in distance.spans(len(asked), side):
-        for start in range(rows.start, len(order), side):
+    found = []
+    for held in distance.spans(len(strips), TILES_HELD):
+        panel = [(rows, load(order[rows])) for rows in strips[held]]
+        for start in range(panel[0][0].start, len(order), side):
             columns = slice(start, start + side)
-            tile = costs(rows, columns)
-            i, j, floor = distance.below(tile, torch.maximum(horizon[rows, None], horizon[columns]))
-            i, j = i + rows.start, j + start
-            found.append((order[i[i < j]], order[j[i < j]], floor[i < j]))
-            progress.advance(tile.numel())
+            right = load(order[columns])
+            for rows, left in panel:
+                if rows.start > start:
+                    break
+                limit = torch.maximum(horizon[rows, None], horizon[columns])
+                i, j, floor = distance.below(left.floors(right), limit)
+                i, j = i + rows.start, j + start
+                found.append((order[i[i < j]], order[j[i < j]], floor[i < j]))
+                progress.advance(limit.numel())
     a, b, floor = map(np.concatenate, zip(*found, strict=True))
     return Found(a, b, floor, horizon[: len(asked)].cpu().numpy())
+
+
+def _horizons(
+    load: Callable[[np.ndarray], Tile], order: np.ndarray, asked: int, side: int
+) -> Tensor | float:
+    """For each of the first `asked` clusters, a cost that about NEIGHBOURS merges stay under.
+
+    Any horizon keeps Ward exact, so a low rank among a sample of the clusters will do.
+    """
+    step = int(np.clip(len(order) // 128, 1, SAMPLE_STEP))
+    rank = NEIGHBOURS // step
+    sample = np.random.default_rng(0).permutation(len(order))[::step]
+    if len(sample) <= rank:
+        return torch.inf
+    sampled, horizons = load(order[sample]), []
+    for rows in distance.spans(asked, side):
+        tile = load(order[rows]).floors(sampled)
+        own = np.flatnonzero((rows.start <= sample) & (sample < rows.stop))
+        tile[sample[own] - rows.start, own] = torch.inf
+        horizons.append(distance.smallest(tile, rank)[0][:, -1])
+    return torch.cat(horizons)
 
 
 def search_closely(

@@ -1,0 +1,82 @@
+"""Who runs in the clustering benchmark.
+
+Each contender takes K, does its imports, and returns the function that is timed: rows -> labels.
+"""
+
+from functools import partial
+
+
+def ours(algorithm, k, **settings):
+    from conceptgrid import cluster
+
+    return getattr(cluster, algorithm)(k, **settings).fit_predict
+
+
+def scikit_learn_ward(k, **_):
+    from sklearn.cluster import AgglomerativeClustering
+
+    return AgglomerativeClustering(k).fit_predict
+
+
+def fastcluster_ward(k, **_):
+    import fastcluster
+    from scipy.cluster.hierarchy import fcluster
+
+    return lambda X: fcluster(fastcluster.linkage_vector(X, "ward"), k, "maxclust")
+
+
+def scikit_learn_kmeans(k, **_):
+    from sklearn.cluster import KMeans
+
+    return KMeans(k, n_init=1, random_state=0).fit_predict
+
+
+def faiss_kmeans(k, **_):
+    import faiss
+
+    def run(X):
+        model = faiss.Kmeans(X.shape[1], k, niter=25, seed=0)  # 25 is also its default
+        model.train(X)
+        return model.assign(X)[1]
+
+    return run
+
+
+def super_kmeans(k, thorough=False, **_):
+    from superkmeans import SuperKMeans
+
+    everything = {"iters": 25, "sampling_fraction": 1.0, "early_termination": False}
+
+    def run(X):
+        model = SuperKMeans(k, X.shape[1], **(everything if thorough else {}))
+        return model.assign_training_points(X, model.train(X))
+
+    return run
+
+
+OURS = "conceptgrid"
+
+# Speed and inertia are given relative to the first contender of a case.
+CASES = {
+    "ward": {"scikit-learn": scikit_learn_ward, OURS: partial(ours, "Ward")},
+    "kmeans": {"scikit-learn": scikit_learn_kmeans, OURS: partial(ours, "KMeans")},
+    "leaders": {
+        "Annoy backend": partial(ours, "Leaders", backend="annoy"),
+        OURS: partial(ours, "Leaders"),
+    },
+    "efforts": {
+        "FAISS": faiss_kmeans,
+        "SuperKMeans": super_kmeans,
+        "SuperKMeans, 25 iterations": partial(super_kmeans, thorough=True),
+        **{f"{OURS}, effort {e}": partial(ours, "KMeans", effort=e) for e in range(1, 6)},
+    },
+    "fastcluster": {"fastcluster": fastcluster_ward, OURS: partial(ours, "Ward")},
+}
+WORDS = {
+    "ward": 20_000,
+    "kmeans": 50_000,
+    "leaders": 20_000,
+    "efforts": 50_000,
+    "fastcluster": 10_000,
+}
+SAME_PARTITION = {"ward", "fastcluster"}

@@ -7,14 +7,19 @@ min_version("9.27")
 plan = plan_workflow(workflow, config)
 
 
+report: "workflow/report/workflow.rst"
+
+
 rule all:
     input:
         plan.targets,
+        plan.kept,
 
 
 include: "workflow/rules/corpora.smk"
 include: "workflow/rules/models.smk"
 include: "workflow/rules/clusterings.smk"
+include: "workflow/rules/probes.smk"
 include: "workflow/rules/reports.smk"
 
 

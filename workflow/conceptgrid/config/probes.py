@@ -7,15 +7,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from conceptgrid.config.classifiers import BASELINES, Classifier, Name, classifier
-from conceptgrid.config.section import Many, Section
+from conceptgrid.config.section import Layers, Many, Section
 from conceptgrid.errors import suggest
 
 POOLED = ("mean", "max", "last")
 WINDOWED = ("rollout", "rollout-full", "single-pass")
 KINDS = (*POOLED, "pieces", *WINDOWED)
 FIGURES = ("map", "batches", "svm", "importance")
-
-Layers = Literal["all"] | Many[int]
 
 
 def _distinct(what: str, names: Iterable[str]) -> None:

@@ -5,9 +5,13 @@ from pathlib import Path
 from conceptgrid.config.concepts import Concepts
 from conceptgrid.config.probes import Probes
 from conceptgrid.config.study import RESULTS, Config
+from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks
 from conceptgrid.plan.concepts import ConceptPlan
 from conceptgrid.plan.context import Context
+from conceptgrid.plan.probe_outputs import ProbeOutputs
+from conceptgrid.plan.probes import ProbePlan
+from conceptgrid.plan.resources import Needs
 
 
 class Plan:
@@ -15,7 +19,14 @@ class Plan:
         self.config = config = _with_a_section(config)
         context = Context(config, real)
         self.concepts = ConceptPlan(context, config.concepts)
+        self.probes = ProbePlan(context, config.probes)
+        self.probe_outputs = ProbeOutputs(self.probes, config.folder)
+        sources = [job.excerpt.task for job in self.concepts.corpora.jobs.values()]
+        for source in (*sources, *(job.source for job in self.probes.stores.texts.jobs.values())):
+            if isinstance(source, Task):
+                context.will_read(source)
         self.downloads = context.downloads
+        self.needs = Needs(config.compute)
 
     def table(self, name: str) -> str:
         return str(self.config.folder / "tables" / name)
@@ -31,6 +42,14 @@ class Plan:
         return str(RESULTS / "benchmarks" / rule / f"{self.config.study or 'default'}.tsv")
 
     @property
+    def kept(self) -> list[str]:
+        """Asked for by name, so that one that was removed as damaged is made again."""
+        paths = [path for c in self.concepts.cells for path in (c.store.parent, c.clustering)]
+        paths += [path for fit in self.probes.fits.jobs.values() for path in fit.inputs]
+        paths += [cell.folder for cell in self.probes.cells]
+        return [str(path) for path in dict.fromkeys(paths)]
+
+    @property
     def targets(self) -> list[str]:
         targets: list[str | Path] = []
         if self.concepts.cells:
@@ -39,6 +58,7 @@ class Plan:
             targets.append(self.figure("alignment.png"))
         if self.concepts.taggers:
             targets.append(self.table("taggers.tsv"))
+        targets += self.probe_outputs.targets
         return [str(target) for target in targets]
 
 

@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from conceptgrid.report.probe_tables import summary as _probes
 from conceptgrid.report.tables import read_table
 
 _MOST_ROWS = 40
@@ -50,6 +51,7 @@ def _taggers(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
 _SUMMARIES: dict[str, Callable[[pd.DataFrame], tuple[str, pd.DataFrame]]] = {
     "taggers.tsv": _taggers,
     "alignment.tsv": _alignment,
+    "probes.tsv": _probes,
 }
 
 

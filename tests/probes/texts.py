@@ -1,0 +1,19 @@
+"""Sentences in the tiny models' words, half of them with the word "cat"."""
+
+import random
+
+WORDS = (
+    "the sat on mat and dog slept by door a small kitten purrs while two birds sing in old tree "
+    "she reads long book he writes short letters"
+).split()
+
+
+def cat_sentences(count=400, seed=0):
+    rng = random.Random(seed)
+    sentences = []
+    for number in range(count):
+        words = rng.choices(WORDS, k=rng.randint(3, 9))
+        if number % 2:
+            words[rng.randrange(len(words))] = "cat"
+        sentences.append(" ".join(words))
+    return list(dict.fromkeys(sentences))

@@ -1,0 +1,151 @@
+"""`conceptgrid predict`: score text with a saved probe."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from conceptgrid.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from conceptgrid.probes.predictor import Predictor
+
+STOPPED = 3
+"""The exit status when --stop-above halted the model."""
+
+_TEXTS_AT_ONCE = 64
+
+
+def predict(
+    probe: Annotated[Path, typer.Argument(help="A saved probe's folder.")],
+    texts: Annotated[
+        list[str] | None, typer.Argument(help="Sentences. With none, standard input is read.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option(help="A file with a sentence on each line.")] = None,
+    generate: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Continue each text by N tokens, scoring each."),
+    ] = None,
+    stop_above: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Halt once the score exceeds P, with exit status 3."),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(help="The label to score. Default: the positive or likeliest.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="Where the probe's model is, if it has moved.")
+    ] = None,
+    remote_code: Annotated[
+        bool, typer.Option("--remote-code", help="Let the model run code of its own.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+) -> None:
+    """Score sentences with a saved probe, or watch the score as the model writes."""
+    if stop_above is not None and generate is None:
+        raise InputError("--stop-above halts a model that is writing. Add --generate N.")
+    if stop_above is not None and not 0 <= stop_above <= 1:
+        raise InputError(f"--stop-above is a score from 0 to 1, not {stop_above:g}.")
+
+    from conceptgrid.store.probes import read_probe
+
+    saved = read_probe(probe.parent if probe.name == "probe.json" else probe)
+    if saved.recipe is None:
+        raise InputError(f"{probe} is the {saved.baseline} baseline. Name a probe's folder.")
+    if label is not None and label not in saved.classes:
+        raise InputError(f"The probe has no label {label!r}. {suggest(label, saved.classes)}")
+    if label is None and len(saved.classes) == 2:
+        label = saved.classes[1]
+    if label is None and stop_above is not None:
+        raise InputError(f"Say with --label which to stop on: {', '.join(saved.classes)}.")
+    if saved.model.remote_code and not remote_code:
+        raise InputError(
+            f"Model {saved.model.name!r} runs code of its own. If you trust it, add --remote-code."
+        )
+    sentences = _sentences(texts or [], file)
+
+    from conceptgrid.probes.predictor import Predictor, find_model
+
+    source = replace(saved.model, name=model, commit=None) if model else saved.model
+    predictor = Predictor(saved, find_model(source, probe), generates=generate is not None)
+    show = _Printer(saved.classes, label, as_json)
+    if generate is None:
+        # Someone who types, or a program that waits for each answer, gets it line by line.
+        size = 1 if not (texts or file or sys.stdin.seekable()) else _TEXTS_AT_ONCE
+        while batch := list(islice(sentences, size)):
+            for text, scores in zip(batch, predictor.scores(batch), strict=True):
+                show(text, scores)
+    else:
+        stops = [_watch(predictor, prompt, generate, stop_above, show) for prompt in sentences]
+        if any(stops):
+            raise typer.Exit(STOPPED)
+
+
+class _Printer:
+    def __init__(self, classes: list[str], label: str | None, as_json: bool) -> None:
+        self._classes, self._label, self._as_json = classes, label, as_json
+
+    def score(self, scores: Any) -> float:
+        return float(scores[self._classes.index(self._label)] if self._label else scores.max())
+
+    def __call__(self, text: str, scores: Any, step: int | None = None) -> None:
+        label, score = self._classes[scores.argmax()], self.score(scores)
+        if self._as_json:
+            every = dict(zip(self._classes, scores.tolist(), strict=True))
+            row = {"text": text, "label": label, "score": score, "scores": every}
+            print(json.dumps(row if step is None else {"step": step} | row), flush=True)
+        else:
+            shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+            print(f"{score:.3f}\t{label}\t{shown}", flush=True)
+
+
+def _watch(
+    predictor: "Predictor", prompt: str, count: int, limit: float | None, show: _Printer
+) -> bool:
+    """Whether the model was halted."""
+    for step, (piece, scores) in enumerate(predictor.generate(prompt, count)):
+        show(piece, scores, step)
+        if limit is not None and (score := show.score(scores)) > limit:
+            where = f"token {step}" if step else "the prompt"
+            print(f"Stopped at {where}: {score:.3f} is above {limit:g}.", file=sys.stderr)
+            return True
+    return False
+
+
+def _sentences(given: Sequence[str], file: Path | None) -> Iterator[str]:
+    from conceptgrid.corpus.textfile import read_lines
+
+    lines: Iterable[str]
+    if given or file:
+        # Read at once, so that a bad file is reported before the model loads.
+        lines = [*given, *(line for _, line in (read_lines(file) if file else ()))]
+    else:
+        if sys.stdin.isatty():
+            print("Type a sentence on each line; Ctrl-D ends.", file=sys.stderr)
+        lines = (line.rstrip("\r\n").removeprefix("\ufeff") for line in sys.stdin)
+    return _not_empty(lines)
+
+
+def _not_empty(lines: Iterable[str]) -> Iterator[str]:
+    empty = count = 0
+    try:
+        for line in lines:
+            count += 1
+            line.encode()  # Bytes that are not UTF-8 arrive as surrogates, which this refuses.
+            if line.strip():
+                yield line.strip()
+            else:
+                empty += 1
+    except UnicodeError:
+        raise InputError(
+            "The input is not UTF-8. Pass it with --file, which reads other encodings too."
+        ) from None
+    if empty == count:
+        raise InputError("There is no text to score. Give sentences, --file or standard input.")
+    if empty:
+        print(f"Skipped {empty:,} empty line{'s' * (empty > 1)}.", file=sys.stderr)

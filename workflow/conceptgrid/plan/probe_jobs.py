@@ -1,0 +1,198 @@
+"""The jobs of the probes: texts, their features, and the classifiers fitted to them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from conceptgrid.config.classifiers import Classifier
+from conceptgrid.config.probes import Figure
+from conceptgrid.config.tasks import Task
+from conceptgrid.plan.extractions import LAYERS
+from conceptgrid.plan.job import Job, Stage
+from conceptgrid.plan.models import PlannedModel
+from conceptgrid.probes.recipe import Recipe, View
+from conceptgrid.store.activations import layer_path, parse_layers, spell_layers
+
+# Stands in for a width that planning cannot know.
+_WIDEST = 8192
+
+
+@dataclass(frozen=True)
+class Prepare(Job):
+    """Choose a task's texts, or take a user's sentences, and cut them into a model's pieces."""
+
+    OUTPUT = "results/features/texts/{job}"
+
+    model: PlannedModel
+    view: View
+    source: Task | tuple[str, ...]
+    seed: int
+    limit: int | None
+    test_only: bool
+    texts: int
+    """At most; for estimates, as is `pieces`."""
+    pieces: int
+
+
+@dataclass(frozen=True)
+class Store(Job):
+    """A job that writes features."""
+
+    examples: Prepare
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.examples.output]
+
+
+@dataclass(frozen=True)
+class States(Store):
+    """One forward pass over whole texts, with a store for each layer."""
+
+    OUTPUT = "results/features/states/{job}/layers-{layers}"
+
+    layers: tuple[int, ...]
+
+    @property
+    def output(self) -> Path:
+        return Path(self.OUTPUT.format(job=self.name, layers=spell_layers(self.layers)))
+
+
+@dataclass(frozen=True)
+class Window(Store):
+    OUTPUT = "results/features/windows/{job}.zarr"
+
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class Embed(Store):
+    OUTPUT = "results/features/sentences/{job}.zarr"
+
+    encoder: PlannedModel | Path
+    """A sentence encoder, or a file of its vectors."""
+
+
+class StatePasses(Stage[States]):
+    """Layers that an earlier pass stored stay where they are; the others form the next pass."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._passes: dict[str, dict[int, States]] = {}
+
+    def want(self, states: States) -> None:
+        known: Iterable[int] = self.jobs[states.name].layers if states.name in self.jobs else ()
+        self.jobs[states.name] = replace(states, layers=tuple(sorted({*known, *states.layers})))
+
+    def holding(self, name: str, layer: int) -> States:
+        """The pass that stores this layer. Call it only after every `want`."""
+        if name not in self._passes:
+            wanted, passes = self.jobs[name], dict[int, States]()
+            for folder in sorted(wanted.output.parent.glob("layers-*"), reverse=True):
+                if found := re.fullmatch(f"layers-({LAYERS})", folder.name):
+                    done = replace(wanted, layers=parse_layers(found[1]))
+                    passes |= dict.fromkeys(done.layers, done)
+            missing = tuple(layer for layer in wanted.layers if layer not in passes)
+            self._passes[name] = passes | dict.fromkeys(missing, replace(wanted, layers=missing))
+        return self._passes[name][layer]
+
+    def find(self, wildcards: Any) -> States:
+        # From the wildcards, not the disk, which may change before a cluster starts the job.
+        return replace(self.jobs[wildcards.job], layers=parse_layers(wildcards.layers))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a classifier reads: hidden states, sentence vectors, or with no store the texts."""
+
+    examples: Prepare
+    store: Store | None = None
+    recipe: Recipe | None = None
+
+    @property
+    def path(self) -> Path | None:
+        if isinstance(self.store, States) and self.recipe:
+            return layer_path(self.store.output, self.recipe.layers[0])
+        return self.store.output if self.store else None
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.examples.output, *([self.store.output] if self.store else [])]
+
+    @property
+    def size(self) -> int:
+        """About how many bytes a classifier is given; for all but `pieces`, at most."""
+        examples, recipe = self.examples, self.recipe
+        if recipe is None:
+            encoder = self.store.encoder if isinstance(self.store, Embed) else None
+            shape = encoder.shape if isinstance(encoder, PlannedModel) else None
+            return 4 * examples.texts * (shape.width if shape else _WIDEST) if encoder else 0
+        width = examples.model.shape.width if examples.model.shape else _WIDEST
+        if recipe.kind == "pieces":
+            return 4 * examples.pieces * width
+        return 4 * examples.texts * (len(recipe.rows) if recipe.window else 1) * width
+
+    @property
+    def key(self) -> list[Any]:
+        return [(self.store or self.examples).name, self.recipe and self.recipe.to_json()]
+
+
+@dataclass(frozen=True)
+class FitProbe(Job):
+    """Fit one probe or baseline, save it, and score every split."""
+
+    OUTPUT = "results/probes/fitted/{job}"
+
+    reading: Reading
+    classifier: Classifier
+    baseline: str | None
+    positive: str | None
+    seed: int
+    memory: int
+    """Bytes of features that it may hold."""
+
+    @property
+    def inputs(self) -> list[Path]:
+        return self.reading.inputs
+
+    @property
+    def threads(self) -> int:
+        """Small jobs spend their time on imports, so they run side by side."""
+        return 4 if self.reading.size > 500_000_000 else 1
+
+
+@dataclass(frozen=True)
+class ScoreTexts(Job):
+    """Score other texts with fitted probes."""
+
+    OUTPUT = "results/probes/scored/{job}.parquet"
+
+    probes: tuple[tuple[FitProbe, Reading], ...]
+
+    @property
+    def inputs(self) -> list[Path]:
+        paths = (
+            [fit.output, fit.reading.examples.output, *reading.inputs]
+            for fit, reading in self.probes
+        )
+        return sorted({path for some in paths for path in some})
+
+
+@dataclass(frozen=True)
+class Analyse(Job):
+    """Compute what one of the paper's figures shows."""
+
+    OUTPUT = "results/probes/analyses/{job}.parquet"
+
+    figure: Figure
+    reading: Reading
+    forest: FitProbe | None
+    positive: str | None
+    seed: int
+    memory: int
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.reading.inputs, *([self.forest.output] if self.forest else [])]

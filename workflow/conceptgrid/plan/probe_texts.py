@@ -1,0 +1,168 @@
+"""The texts that probes are fitted to and scored on. Reading them now finds bad input early."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from conceptgrid.config.probes import Probes
+from conceptgrid.config.study import Config
+from conceptgrid.corpus import tasks
+from conceptgrid.corpus.records import SPLITS
+from conceptgrid.corpus.textfile import read_lines
+from conceptgrid.errors import InputError, suggest
+from conceptgrid.fingerprint import fingerprint
+from conceptgrid.plan.context import Context
+from conceptgrid.plan.probe_jobs import Prepare
+from conceptgrid.plan.probe_stores import Source
+
+
+@dataclass(frozen=True)
+class _Survey:
+    fingerprint: str
+    """Of the texts themselves, so that a change which leaves them alone reruns nothing."""
+    test_fingerprint: str
+    classes: list[str] | None
+    """None only in a dry run, for a named data set that is not downloaded."""
+    positive: str | None
+    sizes: dict[str, int]
+    characters: int
+
+
+class TextTasks:
+    def __init__(self, context: Context, section: Probes) -> None:
+        self._context, self._section, self._tasks = context, section, context.config.tasks
+        self._surveys: dict[str, _Survey] = {}
+        self.names = self._probed()
+        _check_names(context.config, section, self.names)
+
+    def whole(self, name: str, limit: int | None) -> Source:
+        survey = self._survey(name)
+        texts = sum(survey.sizes.values())
+        limit = limit if limit and limit < texts else None
+        return Source(self._tasks[name], survey.fingerprint, texts, survey.characters, limit=limit)
+
+    def positive(self, name: str) -> str | None:
+        survey, asked = self._survey(name), self._section.positive.get(name)
+        if asked is None or survey.classes is None:
+            return asked or survey.positive
+        if len(survey.classes) != 2:
+            raise InputError(f"probes.positive: task {name!r} has more than two labels. Remove it.")
+        if asked not in survey.classes:
+            raise InputError(
+                f"probes.positive: task {name!r} has no label {asked!r}. "
+                + suggest(asked, survey.classes)
+            )
+        return asked
+
+    def others(self, name: str) -> Iterator[tuple[str | None, Source]]:
+        """What else a task's probes score: other tasks by name, and the user's sentences."""
+        for target in dict.fromkeys(self._section.transfer.get(name, ())):
+            known, survey = self._survey(name).classes or [], self._survey(target)
+            if known and (foreign := sorted(set(survey.classes or ()) - set(known))):
+                raise InputError(
+                    f"probes.transfer: task {target!r} has the label {foreign[0]!r}, but probes "
+                    f"of {name!r} know only {', '.join(map(repr, known))}. Use `label_map`."
+                )
+            if not (texts := survey.sizes["test"]):
+                raise InputError(
+                    f"probes.transfer: task {target!r} has no test split. Give it one."
+                )
+            characters = survey.characters * texts // sum(survey.sizes.values())
+            yield (
+                target,
+                Source(self._tasks[target], survey.test_fingerprint, texts, characters, True),
+            )
+        if name in self._section.sentences:
+            lines = _read_sentences(self._section.sentences[name], name)
+            yield None, Source(lines, fingerprint(lines), len(lines), sum(map(len, lines)))
+
+    def _probed(self) -> list[str]:
+        if self._section.tasks is None:
+            labelled = (n for n, task in self._tasks.items() if tasks.task_kind(task) == "texts")
+            if names := [name for name in labelled if self._can_train(name)]:
+                return names
+            raise InputError(
+                "probes: no task has labelled texts to train on. Give a task `text` and `labels` "
+                "columns, or label it by keyword with `contains`."
+            )
+        for name in self._section.tasks:
+            if not self._can_train(name):
+                raise InputError(
+                    f"probes.tasks: {name!r} has only a test split. To score another task's probes "
+                    "on it, name it under `probes.transfer`."
+                )
+        return list(dict.fromkeys(self._section.tasks))
+
+    def _can_train(self, name: str) -> bool:
+        return self._tasks[name].split != "test" and self._survey(name).sizes["train"] > 0
+
+    def _survey(self, name: str) -> _Survey:
+        if name not in self._surveys:
+            task, seed = self._tasks[name], self._context.config.data_seed
+            key = ("texts", Prepare.VERSION, tasks.data_fingerprint(task), seed)
+            found = None
+            with suppress(_NotDownloaded):
+                found = _Survey(**self._context.memo.get(key, lambda: self._read(name)))
+            stand_in = fingerprint(key)
+            unknown = _Survey(stand_in, stand_in, None, None, dict.fromkeys(SPLITS, 1), 1)
+            self._surveys[name] = found or unknown
+        return self._surveys[name]
+
+    def _read(self, name: str) -> dict[str, Any]:
+        task = self._tasks[name]
+        if not self._context.has_data(task):
+            raise _NotDownloaded
+        splits = tasks.read_texts(task, self._context.config.data_seed)
+        rows = {
+            split: [(t.text, t.label, tasks.keyword_spans(task, t)) for t in getattr(splits, split)]
+            for split in SPLITS
+        }
+        classes = sorted({label for part in rows.values() for _, label, _ in part})
+        return {
+            "fingerprint": fingerprint(rows),
+            "test_fingerprint": fingerprint(rows["test"]),
+            "classes": classes,
+            "positive": tasks.positive_label(task, classes) if len(classes) == 2 else None,
+            "sizes": {split: len(part) for split, part in rows.items()},
+            "characters": sum(len(text) for part in rows.values() for text, _, _ in part),
+        }
+
+
+class _NotDownloaded(Exception):
+    pass
+
+
+def _check_names(config: Config, section: Probes, probed: list[str]) -> None:
+    models = list(section.models or config.models)
+    targets = [target for some in section.transfer.values() for target in some]
+    uses: list[tuple[str, Iterable[str], Iterable[str], str]] = [
+        (key, getattr(section, key), probed, "a task of the probes")
+        for key in ("positive", "transfer", "sentences")
+    ]
+    uses.append(("transfer", targets, config.tasks, "a task"))
+    for each in section.feature_sets:
+        uses.append(
+            (f"features.{each.name}.tasks", each.tasks or (), probed, "a task of the probes")
+        )
+        uses.append(
+            (f"features.{each.name}.models", each.models or (), models, "a model of the probes")
+        )
+    for key, names, known, what in uses:
+        for name in names:
+            if name not in known:
+                raise InputError(f"probes.{key}: {name!r} is not {what}. {suggest(name, known)}")
+
+
+def _read_sentences(given: Path | Iterable[str], task: str) -> tuple[str, ...]:
+    if isinstance(given, Path) and not os.path.isfile(given):  # noqa: PTH113 - never raises
+        raise InputError(
+            f"probes.sentences.{task}: there is no file {str(given)!r}. Name a file with a "
+            "sentence on each line, or put the sentences in a list."
+        )
+    lines = (line for _, line in read_lines(given)) if isinstance(given, Path) else given
+    if not (sentences := tuple(line.strip() for line in lines if line.strip())):
+        raise InputError(f"probes.sentences.{task}: holds no sentence. Add one, or remove the key.")
+    return sentences

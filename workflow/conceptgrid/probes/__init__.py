@@ -1,0 +1,1 @@
+"""Classifiers on hidden states: features, classifiers, baselines and their evaluation."""

@@ -1,0 +1,142 @@
+"""The features of many texts, read a block at a time so that they need not fit in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Texts = Sequence[Any]
+"""For each text, its features as (rows, width); for a baseline that reads text, the text."""
+
+_BLOCK_BYTES = 16_000_000
+_BLOCKS_SHUFFLED_TOGETHER = 8
+
+
+def pool(pieces: np.ndarray, kind: str) -> np.ndarray:
+    """(1, width) from a text's (pieces, width); for the kind `pieces`, the same array."""
+    if kind == "pieces":
+        return pieces
+    if kind == "last":
+        return pieces[-1:].copy()
+    return getattr(pieces, kind)(axis=0, keepdims=True)
+
+
+class Features:
+    """Consecutive texts. Whether they are held in memory never changes what is read, or when."""
+
+    def __init__(
+        self,
+        read: Callable[[int, int], Texts],
+        costs: np.ndarray,
+        pooled_bytes: int | None = None,
+        memory: int = 0,
+    ) -> None:
+        """`read(start, stop)` gives those texts. It reads `costs` bytes for each, and keeps them
+        all, or `pooled_bytes`. What was read is held if the whole fits in `memory`."""
+        self._read, self._costs, self._pooled_bytes = read, costs, pooled_bytes
+        size = pooled_bytes * len(costs) if pooled_bytes else int(costs.sum())
+        self.held_bytes = size if size <= memory else 0
+        starts = np.unique((np.cumsum(costs) - costs) // _BLOCK_BYTES, return_index=True)[1]
+        self._blocks = [
+            range(a, b) for a, b in zip(starts, [*starts[1:], len(costs)], strict=False)
+        ]
+        self._held: dict[int, Texts] = {}
+
+    @classmethod
+    def of(cls, texts: Texts | np.ndarray) -> "Features":
+        costs = np.array([getattr(text, "nbytes", 0) for text in texts], dtype=np.int64)
+        return cls(lambda start, stop: list(texts[start:stop]), costs)
+
+    def __len__(self) -> int:
+        return len(self._costs)
+
+    def __iter__(self) -> Iterator[Texts]:
+        return map(self._block, range(len(self._blocks)))
+
+    def part(self, rows: range, memory: int = 0) -> "Features":
+        return Features(
+            lambda start, stop: self._read(rows.start + start, rows.start + stop),
+            self._costs[rows.start : rows.stop],
+            self._pooled_bytes,
+            memory,
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(rows, width) of the first text."""
+        return self._read(0, 1)[0].shape
+
+    def shuffled(self, size: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, Texts]]:
+        """Every text once, in random batches: their numbers and their features."""
+        order = rng.permutation(len(self._blocks))
+        waiting: list[tuple[int, np.ndarray]] = []
+        for start in range(0, len(order), _BLOCKS_SHUFFLED_TOGETHER):
+            group = order[start : start + _BLOCKS_SHUFFLED_TOGETHER]
+            texts = [
+                pair for n in group for pair in zip(self._blocks[n], self._block(n), strict=True)
+            ]
+            waiting += [texts[index] for index in rng.permutation(len(texts))]
+            last = start + len(group) == len(order)
+            whole = len(waiting) if last else len(waiting) - len(waiting) % size
+            for first in range(0, whole, size):
+                numbers, values = zip(*waiting[first : first + size], strict=True)
+                yield np.array(numbers), values
+            # Copied, since a view would keep its whole block in memory.
+            waiting = [(number, values.copy()) for number, values in waiting[whole:]]
+            del texts
+
+    def matrix(self, count: int | None = None) -> np.ndarray:
+        """(texts, rows * width) of the first `count` texts, which the caller may overwrite."""
+        count = len(self) if count is None else min(count, len(self))
+        matrix = np.empty((count, np.prod(self.shape)), np.float32)
+        for number, rows in enumerate(self._blocks):
+            if rows.start >= count:
+                break
+            for row, values in zip(matrix[rows.start :], self._block(number), strict=False):
+                row[:] = values.ravel()
+        return matrix
+
+    def _block(self, number: int) -> Texts:
+        if number in self._held:
+            return self._held[number]
+        texts = self._read(self._blocks[number].start, self._blocks[number].stop)
+        if self.held_bytes:
+            self._held[number] = texts
+        return texts
+
+
+def flatten(texts: Texts) -> np.ndarray:
+    """(texts, rows * width)"""
+    return np.stack(texts).reshape(len(texts), -1)
+
+
+@dataclass(frozen=True)
+class Scaler:
+    mean: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def fit(cls, features: Features, per_piece: bool = False) -> "Scaler":
+        """(rows, width) statistics over texts, or (width,) statistics over all their pieces."""
+        count, total, squares = 0, np.zeros(()), np.zeros(())
+        origin = None
+        for texts in features:
+            values = np.concatenate(texts) if per_piece else np.stack(texts)
+            # Sums about a typical value, so that a large mean does not drown a small variance.
+            origin = values.mean(axis=0) if origin is None else origin
+            values -= origin
+            count += len(values)
+            total = total + values.sum(axis=0, dtype=np.float64)
+            squares = squares + np.square(values, out=values).sum(axis=0, dtype=np.float64)
+        mean = origin + total / count
+        scale = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
+        # A feature that varies by rounding alone must not be blown up into noise.
+        scale[scale <= 1e-5 * (np.abs(mean) + scale.mean())] = 1
+        return cls(mean.astype(np.float32), scale.astype(np.float32))
+
+    def apply(self, matrix: np.ndarray) -> np.ndarray:
+        """Standardise (texts, rows * width) in place."""
+        matrix -= self.mean.ravel()
+        matrix /= self.scale.ravel()
+        return matrix

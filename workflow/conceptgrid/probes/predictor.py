@@ -1,0 +1,74 @@
+"""Scoring new text with a saved probe, and watching a model as it writes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from conceptgrid.errors import InputError
+from conceptgrid.models.source import ModelSource
+from conceptgrid.probes.reader import Reader
+from conceptgrid.probes.rollout import Writer
+from conceptgrid.store.probes import Probe
+
+
+class Predictor:
+    def __init__(self, probe: Probe, source: ModelSource, generates: bool = False) -> None:
+        assert probe.recipe is not None
+        self._recipe, self._scorer = probe.recipe, probe.scorer()
+        self._reader = Reader(source, writes=generates or bool(probe.recipe.window))
+        width = self._reader.widths(probe.recipe.layers)[probe.recipe.layers[-1]]
+        if width != probe.width:
+            raise InputError(
+                f"The probe was trained on states {probe.width} wide, and those of "
+                f"{source.name!r} are {width} wide. Give the model that it was trained with."
+            )
+
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        """(texts, classes)"""
+        return self._scorer(self._reader.features(texts, self._recipe))
+
+    def generate(self, prompt: str, count: int) -> Iterator[tuple[str, np.ndarray]]:
+        """The prompt, then each greedy piece, with the scores of the text so far.
+
+        Whichever end of a text the probe was trained on, here it reads the latest pieces.
+        """
+        tokenizer, model = self._reader.tokenizer, self._reader.model
+        latest = replace(self._recipe, keep="end")
+        wrapped = tokenizer(prompt, split_special_tokens=True, return_special_tokens_mask=True)
+        ids = list(wrapped["input_ids"])
+        while len(ids) > 1 and wrapped["special_tokens_mask"][len(ids) - 1]:
+            ids.pop()  # A tokenizer's closing token would end the text before it goes on.
+        ends = model.generation_config.eos_token_id
+        ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+
+        def decode() -> str:
+            # A piece can end inside a character, which is shown once it is whole.
+            return tokenizer.decode(ids, clean_up_tokenization_spaces=False).rstrip("\ufffd")
+
+        def scored(text: str) -> np.ndarray:
+            return self._scorer(self._reader.features([text], latest))[0]
+
+        text, decoded, writer = prompt, decode(), Writer(model)
+        yield prompt, scored(text)
+        for _ in range(count):
+            if len(ids) > self._reader.limit:  # The positions shift, which voids the cache.
+                writer = Writer(model)
+            context = torch.tensor([ids[-self._reader.limit :]], device=model.device)
+            ids.append(int(writer.following(context)))
+            if ids[-1] in ends:
+                return
+            before, decoded = decoded, decode()
+            text += decoded[len(before) :]
+            yield decoded[len(before) :], scored(text)
+
+
+def find_model(source: ModelSource, probe: Path) -> ModelSource:
+    """A model's folder is named from the project's folder, where the user may not be now."""
+    if source.commit is None and not source.is_folder:
+        for above in probe.resolve().parents:
+            if (above / source.name / "config.json").is_file():
+                return replace(source, name=str(above / source.name))
+    return source

@@ -1,0 +1,59 @@
+"""How a text becomes features. A saved probe carries its recipe."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class View:
+    """Which pieces of a text the model is given."""
+
+    windowed: bool = False
+    """A window is bare pieces; a whole text gets the model's special tokens around it."""
+    pieces: int | None = None
+    """At most this many. None: all that the model can take."""
+    keep: str = "start"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    kind: str
+    """mean, max, last or pieces of a whole text; rollout, rollout-full or single-pass."""
+    layers: tuple[int, ...]
+    """Ascending. Whole-text features have one."""
+    keep: str = "start"
+    max_pieces: int | None = None
+    window: int | None = None
+    passes: int = 1
+
+    @property
+    def view(self) -> View:
+        if self.window is None:
+            return View(False, self.max_pieces, self.keep)
+        # One pass through one layer, less its last position, never sees the window's last piece.
+        blind = self.passes == 1 and len(self.layers) == 1 and self.kind != "rollout-full"
+        return View(True, self.window - blind, self.keep)
+
+    @property
+    def positions(self) -> dict[int, int]:
+        """For each layer of a window, how many of its positions a pass contributes."""
+        assert self.window is not None
+        short = None if self.kind == "rollout-full" else self.layers[-1]
+        return {layer: self.window - (layer == short) for layer in self.layers}
+
+    @property
+    def rows(self) -> list[tuple[int, int, int]]:
+        """The pass, layer and position of each row of a window's features."""
+        return [
+            (number, layer, position)
+            for number in range(self.passes)
+            for layer, count in self.positions.items()
+            for position in range(count)
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"layers": list(self.layers)}
+
+    @classmethod
+    def from_json(cls, given: dict[str, Any]) -> "Recipe":
+        return cls(**given | {"layers": tuple(given["layers"])})

@@ -1,0 +1,80 @@
+"""Turn texts into the stores that probes and baselines read."""
+
+from pathlib import Path
+
+import numpy as np
+
+from conceptgrid.config.tasks import Task
+from conceptgrid.plan.probe_jobs import Embed, Prepare, States, Window
+from conceptgrid.probes import encoder
+from conceptgrid.probes.examples import sentence_examples, task_examples
+from conceptgrid.probes.extraction import fill_stores
+from conceptgrid.probes.reader import Reader
+from conceptgrid.probes.rollout import rollout
+from conceptgrid.probes.states import piece_states
+from conceptgrid.store.activations import layer_path
+from conceptgrid.store.features import read_examples
+
+# A part is what an interrupted job loses at most, and it is held in memory for every layer.
+_PIECES_IN_A_PART = 16_384
+_WINDOWS_IN_A_PART = 1024
+_SENTENCES_IN_A_PART = 4096
+
+
+def prepare(job: Prepare) -> None:
+    pieces = Reader(job.model.source).encoder(job.view)
+    if isinstance(job.source, Task):
+        task_examples(job.output, pieces, job.source, job.seed, job.limit, job.test_only)
+    else:
+        sentence_examples(job.output, pieces, job.source)
+
+
+def extract_states(job: States) -> None:
+    examples, reader = read_examples(job.examples.output), Reader(job.examples.model.source)
+    bounds, widths = examples.bounds, reader.widths(job.layers)
+
+    def compute(rows: range) -> list[np.ndarray]:
+        # Parts are of equal size, so a text that lies in two of them is read for each.
+        first, last = np.searchsorted(bounds, [rows.start, rows.stop - 1], side="right") - 1
+        ids = examples.ids(range(first, last + 1))
+        states = piece_states(reader.model, reader.encoder(job.examples.view), ids, job.layers)
+        wanted = slice(rows.start - bounds[first], rows.stop - bounds[first])
+        return [np.concatenate(states.pop(layer))[wanted] for layer in job.layers]
+
+    stores = {layer_path(job.output, n): (int(bounds[-1]), widths[n]) for n in job.layers}
+    fill_stores(job.output, stores, compute, _about(job.examples), "pieces", _PIECES_IN_A_PART)
+
+
+def extract_window(job: Window) -> None:
+    examples, recipe = read_examples(job.examples.output), job.recipe
+    reader = Reader(job.examples.model.source, writes=True)
+    width = reader.widths(recipe.layers)[recipe.layers[-1]]
+    fill_stores(
+        job.output,
+        {job.output: (len(examples), len(recipe.rows), width)},
+        lambda rows: [rollout(reader.model, examples.ids(rows), recipe)],
+        _about(job.examples) | {"recipe": recipe.to_json()},
+        "texts",
+        _WINDOWS_IN_A_PART,
+    )
+
+
+def embed_sentences(job: Embed) -> None:
+    seen = read_examples(job.examples.output).column("seen")
+    if isinstance(job.encoder, Path):
+        embed = encoder.from_file(job.encoder, seen, job.examples.output / "texts.parquet")
+    else:
+        embed = encoder.from_model(job.encoder.source)
+    fill_stores(
+        job.output,
+        {job.output: (len(seen), 1, embed(seen[:1]).shape[1])},
+        lambda rows: [embed(seen[rows.start : rows.stop])[:, None]],
+        {"examples": job.examples.output.as_posix()},
+        "texts",
+        _SENTENCES_IN_A_PART,
+    )
+
+
+def _about(examples: Prepare) -> dict[str, object]:
+    source = examples.model.source
+    return {"examples": examples.output.as_posix(), "model": source.name, "commit": source.commit}

@@ -50,7 +50,7 @@ def is_wordy(values: Iterable[Any]) -> bool:
     return mostly((" " in value.strip() or len(value) > 30 for value in filled), 0.5)
 
 
-def choose(file: DataFile, names: list[str], sample: list[Sequence[Any]]) -> Choice:
+def choose(file: DataFile, names: list[str], sample: Sequence[Sequence[Any]]) -> Choice:
     """Take the fields that the user names, then those with usual names, then the only that fit."""
     columns = [[row[at] for row in sample if row[at] is not None] for at in range(len(names))]
     lists = [at for at, column in enumerate(columns) if mostly(isinstance(v, list) for v in column)]

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 
-from conceptgrid.config.tasks import Task
+from conceptgrid.config.tasks import Files, Task
 from conceptgrid.corpus import downloads, splitting, texts
 from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
 from conceptgrid.corpus.records import SPLITS, Kind, Sentence, Splits, Text
@@ -34,6 +34,7 @@ def data_fingerprint(task: Task) -> str:
     sources = [
         [
             source.model_dump(exclude={"data"}, exclude_defaults=True),
+            isinstance(source.data, Files),
             [[part.split, *part.hashes()] for part in parts(source)],
         ]
         for source in task.all_sources

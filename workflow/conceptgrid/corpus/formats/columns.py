@@ -63,11 +63,12 @@ def _recognises(file: DataFile) -> bool:
         return shape.regular
     # Short lines of prose can be equally long too, so look for a column of tags.
     columns = list(zip(*shape.rows, strict=True))
-    if any(_tag_share(column) >= 0.6 and len(set(column) - {"I", "A"}) for column in columns):
+    if mostly(value[-1] in ".!?" for value in columns[-1]):
+        return False
+    if any(_tag_share(column) >= 0.6 and set(column) - {"I", "A"} for column in columns):
         return True
     in_blocks = 1 < len(file.head) - len(file.sample) < 0.45 * len(file.head)
-    ends_in_stops = mostly(value[-1] in ".!?" for value in columns[-1])
-    return in_blocks and len(shape.rows) >= 0.9 * len(file.sample) and not ends_in_stops
+    return in_blocks and len(shape.rows) >= 0.9 * len(file.sample)
 
 
 def _tag_share(column: Sequence[str]) -> float:

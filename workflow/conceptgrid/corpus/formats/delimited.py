@@ -15,13 +15,14 @@ from conceptgrid.corpus.sheets import Cells
 from conceptgrid.corpus.textfile import MAX_LINE_CHARACTERS
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar"}
+_PADDED = re.compile(r'(?<!")" ++$')
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 
 def _parse(lines: Iterable[str], separator: str, quoted: bool, strict: bool) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     return csv.reader(
-        (line + "\n" for line in lines),
+        ((_PADDED.sub('"', line) if line.endswith(" ") else line) + "\n" for line in lines),
         delimiter=separator,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
@@ -48,7 +49,9 @@ def _has_quoting(lines: Iterable[str], width: int) -> bool:
 
 
 def _tab_width(file: DataFile) -> int:
-    return sheets.usual_width([line.split("\t") for line in file.sample if "\t" in line])
+    rows = [line.split("\t") for line in file.sample if "\t" in line]
+    headers = [row for row in rows[:30] if sheets.known_names(file, row) == 2]
+    return sheets.usual_width(headers[:1] or rows)
 
 
 def _sample(file: DataFile, separator: str) -> list[Cells]:

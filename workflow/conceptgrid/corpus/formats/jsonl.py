@@ -14,7 +14,8 @@ from conceptgrid.corpus.sheets import SAMPLE_ROWS
 
 _OBJECT = re.compile(r'\s*\{\s*"')
 _ARRAY = re.compile(r'\s*\[\s*\{\s*"')
-_BETWEEN = re.compile(r"[\s,\[\]]*")
+# What lies between objects, an array's brackets and commas included, carries no data.
+_VALUE = re.compile(r"[^\s,\[\]]")
 
 
 def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -46,7 +47,8 @@ def _objects(file: DataFile) -> Iterator[tuple[int, dict[str, Any]]]:
         pieces = iter([(1, "\n".join(line for _, line in pieces))])
     for number, text in pieces:
         at = 0
-        while (start := _BETWEEN.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        while value := _VALUE.search(text, at):
+            start = value.start()
             number += text.count("\n", at, start)
             try:
                 found, at = _DECODER.raw_decode(text, start)
@@ -65,9 +67,12 @@ def _objects(file: DataFile) -> Iterator[tuple[int, dict[str, Any]]]:
 def _choose(file: DataFile, sample: list[dict[str, Any]]) -> tuple[list[str], fields.Choice]:
     if not sample:
         raise file.error(None, "holds no JSON object. Check the path.")
-    names = list(dict.fromkeys(key for found in sample for key in found))
+    names = list(sample[0])
+    for found in sample:
+        known = set(map(plain_name, names))
+        names += (key for key in found if plain_name(key) not in known)
     rows = [[found.get(name) for name in names] for found in sample]
-    return names, fields.choose(file, names, list(rows))
+    return names, fields.choose(file, names, rows)
 
 
 def _read(file: DataFile) -> Iterator[Sentence | Text]:

@@ -17,7 +17,15 @@ def _labelled(file: DataFile) -> bool:
 
 def _recognises(file: DataFile) -> bool:
     rows = [split_at_spaces(line) for line in file.sample]
-    if not _labelled(file) or not mostly((len(row) > 2 for row in rows), 0.3):
+    if not _labelled(file):
+        # Labels of any other spelling show as a few values before a capital, line after line.
+        few = 2 <= len({row[0] for row in rows}) <= len(rows) / 10
+        return (
+            few
+            and mostly((len(row) > 4 and row[1].istitle() for row in rows), 0.7)
+            and (not mostly(row[0].istitle() for row in rows))
+        )
+    if not mostly((len(row) > 2 for row in rows), 0.3):
         return False
     if mostly("\t" in line.strip().partition("\t")[2] for line in file.sample):
         return False

@@ -32,14 +32,19 @@ def _is_wrapped(file: DataFile) -> bool:
     """Whether lines end where the next word would not fit, rather than where sentences do."""
     lines = [line.rstrip() for line in file.head]
     pairs = [(line, after.split()[0]) for line, after in pairwise(lines) if line and after]
-    if not pairs or not any(mark in line for line in lines for mark in ".!?"):
+    last = [line for line, after in pairwise([*lines, ""]) if line and not after]
+    if not (
+        mostly((not _STOP.search(line[-4:]) for line, _ in pairs), 0.5)
+        and mostly((word[0].islower() for _, word in pairs), 0.25)
+        and (len(pairs) > 20 or any(_STOP.search(line[-4:]) for line in last))
+        and any(mark in line for line in lines for mark in ".!?")
+    ):
         return False
     width = sorted(len(line) for line, _ in pairs)[len(pairs) * 9 // 10]
-    return (
-        mostly((len(line) + len(word) >= 0.8 * width for line, word in pairs), 0.7)
-        and mostly((not _STOP.search(line[-4:]) for line, _ in pairs), 0.5)
-        and mostly((word[0].islower() for _, word in pairs), 0.25)
-    )
+    filled = mostly((len(line) + len(word) >= 0.8 * width for line, word in pairs), 0.7)
+    # Lines that were broken by hand are ragged, but sentences then start inside them.
+    inner_starts = sum(len(split_sentences(line)) - 1 for line, _ in pairs)
+    return filled or inner_starts > sum(word[0].isupper() for _, word in pairs) + len(pairs) / 5
 
 
 def _is_prose(file: DataFile) -> bool:

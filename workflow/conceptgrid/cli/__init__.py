@@ -6,6 +6,7 @@ import sys
 import typer
 
 from conceptgrid.cli.align import align
+from conceptgrid.cli.exchange import export, import_
 from conceptgrid.cli.init import init
 from conceptgrid.cli.inspect import inspect
 from conceptgrid.cli.predict import predict
@@ -21,6 +22,8 @@ app = typer.Typer(
 )
 for command in (init, run, inspect, align, predict):
     app.command()(command)
+app.command("import")(import_)
+app.command()(export)
 
 
 def main() -> None:

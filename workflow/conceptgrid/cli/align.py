@@ -21,12 +21,14 @@ def align(
 ) -> None:
     """Score a clustering in ConceptX's files against tags, under both matchings."""
     from conceptgrid.concepts.alignment import MATCHINGS, Overlap, TaggedCorpus
-    from conceptgrid.exchange.conceptx import read_cluster_file, read_tagged_lines
+    from conceptgrid.corpus.formats.parallel import read_parallel
+    from conceptgrid.corpus.word_table import Words
+    from conceptgrid.exchange.conceptx import read_clusters
 
     if not 0 < theta <= 1:
         raise InputError(f"--theta is a share above 0 and at most 1, not {theta:g}.")
-    corpus = read_tagged_lines(words, labels)
-    rows, concepts = read_cluster_file(clusters, corpus, words)
+    corpus = Words.of(read_parallel(words, labels))
+    rows, concepts = read_clusters(clusters, corpus)
     overlap = Overlap(TaggedCorpus(corpus.word, corpus.tag or []), rows, concepts)
     scores = {matching: asdict(overlap.scores(matching, theta)) for matching in MATCHINGS}
     if as_json:

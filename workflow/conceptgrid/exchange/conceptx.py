@@ -1,53 +1,93 @@
 """The files of ConceptX, which spell a word `word|||n|||sentence|||position`."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from conceptgrid.corpus.formats.parallel import read_parallel
 from conceptgrid.corpus.textfile import read_lines
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
+from conceptgrid.exchange.incoming import OTHER_CORPUS, Incoming
 
 SEPARATOR = "|||"
+_FIELDS = ("word", "n", "sentence", "position", "cluster")
+_BLOCK = 4096
 
 
-def read_tagged_lines(words: Path, labels: Path) -> Words:
-    return Words.of(read_parallel(words, labels))
+def read_clusters(path: Path, corpus: Words) -> tuple[np.ndarray, np.ndarray]:
+    """The listed words' rows in `corpus`, and their clusters."""
+    lines = ((f"line {number}", line.rstrip()) for number, line in read_lines(path) if line.strip())
+    return _locate(path, lines, corpus, _FIELDS)
 
 
-def read_cluster_file(
-    path: Path, corpus: Words, corpus_path: Path
-) -> tuple[np.ndarray, np.ndarray]:
-    """The listed words' rows in `corpus`, and their clusters. Each word is checked against it."""
-    bounds = corpus.bounds.tolist()
-    clusters: dict[int, int] = {}
-    for number, line in read_lines(path):
-        if not line.strip():
-            continue
-        place = f"{path}, line {number}"
-        # From the right, since the word itself may hold the separator.
-        word, *fields = line.rstrip().rsplit(SEPARATOR, 4)
-        try:
-            _, sentence, position, cluster = map(int, fields)
-        except ValueError:
-            raise InputError(
-                f"{place}: expected word|||n|||sentence|||position|||cluster, not {line[:60]!r}."
-            ) from None
-        known = 0 <= sentence < len(bounds) - 1
-        row = bounds[sentence] + position if known else -1
-        found = (
-            corpus.word[row] if known and bounds[sentence] <= row < bounds[sentence + 1] else None
+def read_points(points: Path, vocab: Path, corpus: Words) -> Incoming:
+    values, entries = _load(points), _load(vocab)
+    if values.ndim != 2 or values.dtype.kind != "f":
+        raise InputError(
+            f"{points} holds {values.dtype} {values.shape}, not (words, width) floats."
         )
+    if entries.ndim != 1 or entries.dtype.kind != "U":
+        raise InputError(f"{vocab} holds {entries.dtype} {entries.shape}, not a list of strings.")
+    if len(values) != len(entries):
+        raise InputError(f"{points} has {len(values):,} words, but {vocab} has {len(entries):,}.")
+    numbered = ((f"entry {number}", str(entry)) for number, entry in enumerate(entries))
+    rows, _ = _locate(vocab, numbered, corpus, _FIELDS[:-1])
+    order = np.argsort(rows)
+    blocks = (values[order[start : start + _BLOCK]][None] for start in range(0, len(order), _BLOCK))
+    return Incoming(points, rows[order], 1, values.shape[1], blocks)
+
+
+def vocab_entries(words: Words) -> Iterator[str]:
+    seen = Counter[str]()
+    for word, sentence, position in zip(words.word, words.sentence, words.position, strict=True):
+        seen[word] += 1
+        yield SEPARATOR.join(map(str, (word, seen[word], sentence, position)))
+
+
+def _load(path: Path) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    except (ValueError, EOFError) as error:
+        raise InputError(
+            f"{path} is no whole .npy file of plain numbers or strings ({error}). "
+            "Pickled objects are not loaded; save them again as `array.astype(str)`."
+        ) from None
+
+
+def _locate(
+    path: Path, entries: Iterable[tuple[str, str]], corpus: Words, fields: tuple[str, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each entry's row in the corpus, where its word must stand, and its last number."""
+    bounds = corpus.bounds.tolist()
+    last: dict[int, int] = {}
+    for place, entry in entries:
+        # From the right, since the word itself may hold the separator.
+        word, *rest = entry.rsplit(SEPARATOR, len(fields) - 1)
+        try:
+            numbers = dict(zip(fields[1:], map(int, rest), strict=True))
+        except ValueError:
+            expected = SEPARATOR.join(fields)
+            raise InputError(f"{path}, {place}: expected {expected}, not {entry[:60]!r}.") from None
+        sentence, position = numbers["sentence"], numbers["position"]
+        rows = (
+            range(*bounds[sentence : sentence + 2]) if 0 <= sentence < len(bounds) - 1 else range(0)
+        )
+        found = corpus.word[rows[position]] if 0 <= position < len(rows) else None
         if found != word:
             raise InputError(
-                f"{place}: {word!r} should be word {position} of sentence {sentence} (from 0), but "
-                f"{corpus_path} has {'no such word' if found is None else repr(found)} there. "
-                "If the clustering was made from a filtered corpus, give that corpus's files."
+                f"{path}, {place}: {word!r} should be word {position} of sentence {sentence} (from "
+                f"0), but the corpus has {'no such word' if found is None else repr(found)} there. "
+                + OTHER_CORPUS
             )
-        if row in clusters:
-            raise InputError(f"{place}: word {position} of sentence {sentence} is listed twice.")
-        clusters[row] = cluster
-    if not clusters:
+        if rows[position] in last:
+            raise InputError(
+                f"{path}, {place}: word {position} of sentence {sentence} is listed twice."
+            )
+        last[rows[position]] = numbers[fields[-1]]
+    if not last:
         raise InputError(f"{path} lists no words.")
-    return np.array(list(clusters)), np.array(list(clusters.values()))
+    return np.array(list(last)), np.array(list(last.values()))

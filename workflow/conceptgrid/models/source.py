@@ -62,7 +62,10 @@ def config_file(name: str, revision: str | None) -> Path:
     """A model's config.json. For a hub model, its folder's name is the commit."""
     if Path(name).is_dir():
         if not (Path(name) / "config.json").is_file():
-            raise InputError(f"The model folder {name} holds no config.json.")
+            raise InputError(
+                f"The folder {name} holds no config.json, so it is no model. "
+                "Imported activations can be clustered, but not used on new text."
+            )
         return Path(name) / "config.json"
     if name.startswith((".", "/", "~")) or name.count("/") > 1:
         raise InputError(f"The model folder {name} does not exist.")

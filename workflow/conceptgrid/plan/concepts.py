@@ -1,7 +1,8 @@
 """The grid of concepts: model x variant x task x pooling x layer x algorithm x K x seed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,15 @@ from conceptgrid.errors import InputError
 from conceptgrid.plan.clusterings import Clusterings
 from conceptgrid.plan.context import Context
 from conceptgrid.plan.corpora import Corpora, Corpus, Selection
-from conceptgrid.plan.extractions import Activations, Extractions
+from conceptgrid.plan.extractions import Activations, Extract, Extractions
+from conceptgrid.plan.imported import imported_layers, imported_passes
 from conceptgrid.plan.job import Stage
 from conceptgrid.plan.models import PlannedModel
 from conceptgrid.plan.taggers import ScoreTagger, Tune, plan_tuning
 from conceptgrid.store.activations import layer_path
+
+# The tagged train split for each label set; None for the one that extraction finds.
+LabelSets = dict[str | None, Corpus | None]
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Cell:
     alignment: Path
     clustering: Path
     store: Path
+    tags: Path
+    """What it is aligned with; `stages.align.read_tagged_words` reads it."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +51,12 @@ class _Line:
     """The cells that differ only in layer, K, seed and label set."""
 
     names: dict[str, str]
-    activations: Activations
+    holding: Callable[[int], Extract]
+    """From a layer to the pass that stores it."""
     algorithm: Algorithm
     selection: Selection
     layers: tuple[int, ...]
-    label_sets: dict[str | None, Corpus | None]
+    label_sets: LabelSets
 
 
 class ConceptPlan:
@@ -56,8 +64,8 @@ class ConceptPlan:
         self.corpora = Corpora(context)
         self.tunings = Stage[Tune]()
         self.tagger_scores = Stage[ScoreTagger]()
-        self.extractions = Extractions()
-        self.clusterings = Clusterings()
+        self.extractions = Extractions(context.config.compute.shard_words)
+        self.clusterings = Clusterings(context.config.compute.separate_restarts)
         self.taggers: list[Tagger] = []
         self.cells: list[Cell] = []
         self._context, self._config = context, context.config
@@ -78,21 +86,41 @@ class ConceptPlan:
 
     def _lines(self, task_name: str) -> Iterator[_Line]:
         section, task = self._section, self._config.tasks[task_name]
-        text = self.corpora.plan(task, budget=section.words)
-        selections = [self._select(task_name, text, each) for each in section.algorithms]
         label_sets = self._label_sets(task_name, task)
-        for model_name, variant in _grid(section.models or self._config.models, section.variants):
-            model = self._model(model_name, variant, task_name)
-            names = {"model": model_name, "variant": variant, "task": task_name}
-            for pooling in dict.fromkeys(section.pooling):
-                activations = Activations(model, text, pooling, section.storage)
-                for algorithm, selection in zip(section.algorithms, selections, strict=True):
-                    layers = model.layers(algorithm.layers or section.layers)
-                    self.extractions.want(activations, layers)
-                    yield _Line(names, activations, algorithm, selection, layers, label_sets)
+        for model_name in dict.fromkeys(section.models or self._config.models):
+            folder = self._config.models[model_name].name
+            if passes := imported_passes(folder, task_name, task, self.corpora):
+                yield from self._imported_lines(model_name, task_name, passes, label_sets)
+                continue
+            text = self.corpora.plan(task, budget=section.words)
+            selections = [self._select(task_name, text, a, a.words) for a in section.algorithms]
+            for variant in dict.fromkeys(section.variants):
+                model = self._model(model_name, variant, task_name)
+                names = {"model": model_name, "variant": variant, "task": task_name}
+                for pooling in dict.fromkeys(section.pooling):
+                    activations = Activations(model, text, pooling, section.storage)
+                    holding = partial(self.extractions.holding, activations)
+                    for algorithm, selection in zip(section.algorithms, selections, strict=True):
+                        layers = model.layers(algorithm.layers or section.layers)
+                        self.extractions.want(activations, layers)
+                        yield _Line(names, holding, algorithm, selection, layers, label_sets)
 
-    def _select(self, task_name: str, text: Corpus, algorithm: Algorithm) -> Selection:
-        selection = self.corpora.select(text, algorithm.words, self._section.frequency)
+    def _imported_lines(
+        self, model_name: str, task_name: str, passes: dict[int, Extract], label_sets: LabelSets
+    ) -> Iterator[_Line]:
+        """Imported vectors are what they are: they have one variant and one pooling."""
+        names = {"model": model_name, "variant": "base", "task": task_name}
+        section, text = self._section, next(iter(passes.values())).activations.text
+        for algorithm in section.algorithms:
+            budget = min(filter(None, (section.words, algorithm.words)), default=None)
+            selection = self._select(task_name, text, algorithm, budget)
+            layers = imported_layers(model_name, algorithm.layers or section.layers, passes)
+            yield _Line(names, passes.__getitem__, algorithm, selection, layers, label_sets)
+
+    def _select(
+        self, task_name: str, text: Corpus, algorithm: Algorithm, budget: int | None
+    ) -> Selection:
+        selection = self.corpora.select(text, budget, self._section.frequency)
         most = max(self._section.clusters)
         if selection.words is not None and most > selection.words:
             raise InputError(
@@ -107,9 +135,8 @@ class ConceptPlan:
             )
         return selection
 
-    def _label_sets(self, task_name: str, task: Task) -> dict[str | None, Corpus | None]:
-        """The tagged train split for each label set; None for the one that extraction finds."""
-        sets: dict[str | None, Corpus | None] = {}
+    def _label_sets(self, task_name: str, task: Task) -> LabelSets:
+        sets: LabelSets = {}
         if tasks.task_kind(task) == "words":
             sets[tasks.label_name(task)] = self.corpora.plan(task, tags="own")
         for name in task.align_with:
@@ -147,7 +174,7 @@ class ConceptPlan:
         for labels, layer, clusters, seed in _grid(
             line.label_sets, line.layers, self._section.clusters, self._config.seeds
         ):
-            extraction = self.extractions.holding(line.activations, layer)
+            extraction = line.holding(layer)
             clustering = self.clusterings.plan(
                 extraction, layer, line.selection, line.algorithm, clusters, seed
             )
@@ -156,14 +183,14 @@ class ConceptPlan:
             columns = line.names | {
                 "labels": labels,
                 "unit": "word",
-                "pooling": line.activations.pooling,
+                "pooling": extraction.activations.pooling,
                 "layer": layer,
                 "algorithm": line.algorithm.name,
                 "clusters": clusters,
                 "seed": seed,
             }
             store = layer_path(extraction.output, layer)
-            yield Cell(columns, alignment.output, clustering.output, store)
+            yield Cell(columns, alignment.output, clustering.output, store, tags.output)
 
 
 def _grid(*axes: Any) -> Iterator[tuple[Any, ...]]:

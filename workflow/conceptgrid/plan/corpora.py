@@ -6,6 +6,7 @@ named by its words rather than by its task or file, so tasks that share a text s
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from conceptgrid.config.concepts import Frequency
@@ -15,8 +16,9 @@ from conceptgrid.corpus.derived import DERIVED
 from conceptgrid.corpus.records import Sentence, Splits
 from conceptgrid.corpus.selection import within_budget
 from conceptgrid.corpus.word_table import Words
-from conceptgrid.fingerprint import fingerprint
+from conceptgrid.fingerprint import file_digest, fingerprint
 from conceptgrid.plan.context import Context
+from conceptgrid.plan.cost import Cost, table_work
 from conceptgrid.plan.job import Job, Stage
 
 Split = Literal["train", "validation", "test"]
@@ -32,12 +34,18 @@ class Excerpt:
     budget: int | None = None
     tags: str | None = None
     """None for no tags, "own" for the task's, or the name of a derived label set."""
+    only: Path | None = None
+    """A table of some of these words, such as those that have imported vectors."""
 
     def take(self, splits: Splits[Sentence]) -> Words:
         sentences = getattr(splits, self.split)
         if self.tags in DERIVED:
             sentences = [Sentence(s.words, tuple(DERIVED[self.tags](s.words))) for s in sentences]
         words = Words.of(sentences, tagged=self.tags is not None)
+        if self.only is not None:
+            from conceptgrid.store.words import read_words  # Other plans do without Arrow.
+
+            words = words.take(words.rows_of(read_words(self.only)))
         return words.take(within_budget(words.sentence, self.budget, self.seed))
 
 
@@ -50,6 +58,10 @@ class Corpus(Job):
     """None only in a dry run, for a named data set that is not downloaded."""
     tags: int | None
     """How many distinct tags it has."""
+
+    @property
+    def cost(self) -> Cost:
+        return table_work(self.words)
 
 
 @dataclass(frozen=True)
@@ -75,9 +87,14 @@ class Corpora(Stage[Corpus]):
         self._last_read: tuple[str, Splits[Sentence]] | None = None
 
     def plan(
-        self, task: Task, split: Split = "train", budget: int | None = None, tags: str | None = None
+        self,
+        task: Task,
+        split: Split = "train",
+        budget: int | None = None,
+        tags: str | None = None,
+        only: Path | None = None,
     ) -> Corpus:
-        excerpt = Excerpt(task, self._context.config.data_seed, split, budget, tags)
+        excerpt = Excerpt(task, self._context.config.data_seed, split, budget, tags, only)
 
         def survey(words: Words) -> list[Any]:
             return [words.fingerprint(), len(words), len(set(words.tag or ()) - {None})]
@@ -105,7 +122,8 @@ class Corpora(Stage[Corpus]):
             self._fingerprints[settings] = tasks.data_fingerprint(excerpt.task)
         data = self._fingerprints[settings]
         which = (excerpt.seed, excerpt.split, excerpt.budget, excerpt.tags)
-        key = (Corpus.VERSION, data, which, question)
+        only = excerpt.only and file_digest(excerpt.only)
+        key = (Corpus.VERSION, data, which, only, question)
         try:
             return self._context.memo.get(key, lambda: answer(self._read(excerpt, data)))
         except _NotDownloaded:

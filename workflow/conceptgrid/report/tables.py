@@ -1,5 +1,6 @@
 """Result tables: a TSV that is safe to open in a spreadsheet, and an exact copy in Parquet."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -20,8 +21,11 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     safe = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
         safe[name] = table[name].astype(object).map(_as_text)
+    text = safe.to_csv(sep="\t", index=False, lineterminator="\n")
+    if "\r" in text:  # Readers end a line there, yet the least quoting leaves it bare.
+        text = safe.to_csv(sep="\t", index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     with atomic(path) as scratch:
-        safe.to_csv(scratch, sep="\t", index=False, lineterminator="\n")
+        scratch.write_text(text, encoding="utf-8", newline="")
 
 
 def read_table(path: Path) -> pd.DataFrame:

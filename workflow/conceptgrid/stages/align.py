@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from conceptgrid.concepts.alignment import MATCHINGS, Overlap, TaggedCorpus
 from conceptgrid.concepts.summary import describe_concepts
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.plan.clusterings import Align
-from conceptgrid.plan.corpora import Corpus
 from conceptgrid.store.activations import WORDS_FILE
 from conceptgrid.store.atomic import atomic, write_json
 from conceptgrid.store.clusterings import read_clustering
@@ -21,7 +21,7 @@ SCORES_FILE, CONCEPTS_FILE = "scores.json", "concepts.json"
 
 
 def align(job: Align) -> None:
-    clustering, words = read_clustering(job.clustering), _tagged_words(job)
+    clustering, words = read_clustering(job.clustering), read_tagged_words(job.tags.output)
     corpus = TaggedCorpus(words.word, words.tag or [None] * len(words))
     rows = words.rows_of(clustering.words)
     found = Overlap(corpus, rows, clustering.concepts)
@@ -40,9 +40,10 @@ def align(job: Align) -> None:
         write_json(folder / CONCEPTS_FILE, describe_concepts(found, job.thetas[0]))
 
 
-def _tagged_words(job: Align) -> Words:
-    if isinstance(job.tags, Corpus):
-        return read_words(job.tags.output)
-    table, _ = read_columns(job.tags.output / WORDS_FILE, "words")
+def read_tagged_words(path: Path) -> Words:
+    """A corpus table; or a forward pass's words, tagged with their numbers of pieces."""
+    if not path.is_dir():
+        return read_words(path)
+    table, _ = read_columns(path / WORDS_FILE, "words")
     counts = table["pieces"].to_pylist()
     return replace(words_in(table), tag=[str(n) if n < 4 else "4+" for n in counts])

@@ -17,14 +17,18 @@ _COUNTS = ["concepts", "eligible", "aligned", "tags", "covered"]
 
 def write_alignment_table(cells: Sequence[Cell], path: Path) -> None:
     rows = [
-        cell.columns | scores | {"clustering": str(cell.clustering), "store": str(cell.store)}
+        cell.columns | scores | _files(cell)
         for cell in cells
         for scores in read_json(cell.alignment / SCORES_FILE)
     ]
     order = [*cells[0].columns, "matching", "theta", "words", *_SHARES, *_COUNTS]
-    table = pd.DataFrame(rows)[[*order, "clustering", "store"]]
+    table = pd.DataFrame(rows)[[*order, *_files(cells[0])]]
     types = dict.fromkeys(_SHARES, "float64") | dict.fromkeys(_COUNTS, "Int64")
     write_table(table.astype(types), path)
+
+
+def _files(cell: Cell) -> dict[str, str]:
+    return {"clustering": str(cell.clustering), "store": str(cell.store), "corpus": str(cell.tags)}
 
 
 def write_concept_table(cells: Sequence[Cell], path: Path) -> None:

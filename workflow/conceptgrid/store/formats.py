@@ -10,6 +10,7 @@ from conceptgrid.errors import InputError
 VERSIONS = {
     "activations": 1,
     "words": 1,
+    "import": 1,
     "tagger": 1,
     "clustering": 1,
     "dendrogram": 1,

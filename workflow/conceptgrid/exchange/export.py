@@ -1,0 +1,84 @@
+"""One cell of the grid as files for other tools."""
+
+import logging
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from conceptgrid.corpus.word_table import Words
+from conceptgrid.exchange.conceptx import SEPARATOR, vocab_entries
+from conceptgrid.store.arrays import SelectedRows
+from conceptgrid.store.clusterings import StoredClustering
+
+log = logging.getLogger(__name__)
+
+_BLOCK = 8192
+_SPACE = re.compile(r"\s")
+
+
+def write_conceptx(
+    folder: Path, corpus: Words, clustering: StoredClustering, vectors: SelectedRows
+) -> None:
+    """`corpus` is the tagged train split, and `vectors` are those of the clustered words."""
+    rows = corpus.rows_of(clustering.words)
+    words = [_SPACE.sub("~", word) for word in corpus.word]
+    tags = [_SPACE.sub("~", tag or "_") for tag in corpus.tag or [None] * len(corpus)]
+    if changed := sum(a != b for a, b in zip(words, corpus.word, strict=True)):
+        log.warning(
+            f"{changed:,} words hold spaces, which ConceptX's files cannot: they have ~ instead. "
+            "words.parquet has the exact words."
+        )
+    for name, column in (("corpus.word", words), ("corpus.label", tags)):
+        lines = (" ".join(sentence) + "\n" for sentence in corpus.by_sentence(column))
+        (folder / name).write_text("".join(lines), encoding="utf-8")
+
+    # These files number sentences by their line.
+    lines_of = np.unique(corpus.sentence, return_inverse=True)[1]
+    entries = list(vocab_entries(replace(corpus, sentence=lines_of, word=words).take(rows)))
+    np.save(folder / "vocab.npy", np.array(entries))
+    by_concept = np.argsort(clustering.concepts, kind="stable").tolist()
+    lines = (f"{entries[i]}{SEPARATOR}{clustering.concepts[i]}\n" for i in by_concept)
+    (folder / "clusters.txt").write_text("".join(lines), encoding="utf-8")
+
+    with (folder / "points.npy").open("wb") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": vectors.shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for start in range(0, len(vectors), _BLOCK):
+            file.write(vectors[start : start + _BLOCK].astype("<f8").tobytes())
+
+
+def write_viewer_table(
+    path: Path, corpus: Words, clustering: StoredClustering, coordinates: np.ndarray
+) -> None:
+    rows = corpus.rows_of(clustering.words)
+    words = corpus.take(rows)
+    texts = [" ".join(sentence) for sentence in corpus.by_sentence(corpus.word)]
+    table = {
+        "word": words.word,
+        "concept": clustering.concepts,
+        "tag": pd.array(words.tag or [None] * len(words), "string"),
+        "x": coordinates[:, 0],
+        "y": coordinates[:, 1],
+        "sentence": words.sentence,
+        "position": words.position,
+        "text": [texts[n] for n in np.searchsorted(corpus.bounds, rows, side="right") - 1],
+    }
+    pd.DataFrame(table).to_parquet(path, index=False)
+
+
+def project(vectors: SelectedRows, umap: bool) -> np.ndarray:
+    """(words, 2): the first principal components, or UMAP of the first 50."""
+    starts = range(0, len(vectors), _BLOCK)
+    mean = sum(vectors[s : s + _BLOCK].sum(0, np.float64) for s in starts) / len(vectors)
+    centred = (vectors[s : s + _BLOCK] - mean for s in starts)
+    axes = np.linalg.eigh(sum(block.T @ block for block in centred))[1][:, ::-1]
+    axes = axes[:, : 50 if umap else 2]
+    reduced = np.concatenate([(vectors[s : s + _BLOCK] - mean) @ axes for s in starts])
+    if umap:
+        from umap import UMAP
+
+        reduced = UMAP(random_state=0, n_jobs=1).fit_transform(reduced)
+    return reduced.astype(np.float32)

@@ -1,0 +1,64 @@
+"""Imported activations in the grid: they stand where a model's forward pass would."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from conceptgrid.config.tasks import Task
+from conceptgrid.corpus.derived import PIECES
+from conceptgrid.errors import InputError
+from conceptgrid.fingerprint import fingerprint
+from conceptgrid.models.source import ModelShape, ModelSource
+from conceptgrid.plan.corpora import Corpora
+from conceptgrid.plan.extractions import Activations, Extract
+from conceptgrid.plan.models import PlannedModel
+from conceptgrid.store.activations import WORDS_FILE
+from conceptgrid.store.imported import read_imports
+
+
+@dataclass(frozen=True)
+class ImportedPass(Extract):
+    """No rule makes it: its folder is there already."""
+
+    folder: Path
+
+    @property
+    def output(self) -> Path:
+        return self.folder
+
+
+def imported_passes(name: str, task_name: str, task: Task, corpora: Corpora) -> dict[int, Extract]:
+    """For each layer imported into the folder `name`, the pass that holds it. Empty for a model."""
+    passes: dict[int, Extract] = {}
+    for folder, record in read_imports(Path(name)).items():
+        if PIECES in task.align_with:
+            raise InputError(f"{name} has no tokenizer, so remove {PIECES} from `align_with`.")
+        if corpora.plan(task).name != record.corpus:
+            raise InputError(
+                f"The train split of task {task_name!r} is not the corpus that {name} was imported "
+                "with. Use that corpus with `split: all`, and pair them only with each other "
+                "through `concepts.models` and `concepts.tasks`."
+            )
+        text = corpora.plan(task, only=folder / WORDS_FILE)
+        shape = ModelShape(max(record.layers), record.width)
+        key = fingerprint(record.vectors, record.layers)
+        model = PlannedModel(ModelSource(name), key, "imported", shape)
+        activations = Activations(model, text, "imported", "float32")
+        done = ImportedPass(activations.name, activations, record.layers, folder)
+        passes |= dict.fromkeys(record.layers, done)
+    return passes
+
+
+def imported_layers(
+    name: str, asked: Sequence[int] | Literal["all"], passes: dict[int, Extract]
+) -> tuple[int, ...]:
+    held = sorted(passes)
+    if isinstance(asked, str):
+        return tuple(held)
+    layers = {held[layer] if -len(held) <= layer < 0 else layer for layer in asked}
+    if missing := layers - set(held):
+        raise InputError(
+            f"{name} has no layer {min(missing)}. It holds layers {', '.join(map(str, held))}."
+        )
+    return tuple(sorted(layers))

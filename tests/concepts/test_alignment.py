@@ -1,0 +1,82 @@
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+
+from conceptgrid.concepts.alignment import Overlap, TaggedCorpus
+from conceptgrid.concepts.summary import describe_concepts
+
+
+def slow_counts(words, tags, rows, concepts, matching, theta):
+    """The definitions, word for word."""
+    counted = [tag for tag, n in Counter(tags).items() if n >= 6 and tag is not None]
+    tags_of = defaultdict(set)
+    for word, tag in zip(words, tags, strict=True):
+        tags_of[word].add(tag)
+    eligible, chosen = 0, []
+    for concept in set(concepts):
+        members = [row for row, c in zip(rows, concepts, strict=True) if c == concept]
+        if len({words[row] for row in members}) <= 5:
+            continue
+        eligible += 1
+        if matching == "token":
+            matches = Counter(tags[row] for row in members if tags[row] is not None)
+        else:
+            matches = {tag: sum(tag in tags_of[words[row]] for row in members) for tag in counted}
+        chosen += [tag for tag, n in matches.items() if n / len(members) >= theta][-1:]
+    return len(set(concepts)), eligible, len(chosen), len(counted), len(set(chosen) & set(counted))
+
+
+def overlap(words, tags, concepts):
+    return Overlap(TaggedCorpus(words, tags), np.arange(len(concepts)), np.array(concepts))
+
+
+@pytest.mark.parametrize("matching", ["token", "type"])
+@pytest.mark.parametrize("theta", [0.7, 0.9, 1.0])
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_follow_the_definitions(matching, theta, seed):
+    rng = np.random.default_rng(seed)
+    types = rng.integers(0, 150, 1500)
+    kinds = np.where(rng.random(1500) < 0.93, types % 8, rng.integers(0, 12, 1500))
+    words, tags = [f"w{n}" for n in types], [None if n == 11 else f"T{n}" for n in kinds]
+    rows = np.sort(rng.choice(1500, 900, replace=False))
+    concepts = (types[rows] % 8) * 10 + rng.geometric(0.5, 900)
+    found = Overlap(TaggedCorpus(words, tags), rows, concepts).scores(matching, theta)
+    expected = slow_counts(words, tags, rows.tolist(), concepts.tolist(), matching, theta)
+    assert (found.concepts, found.eligible, found.aligned, found.tags, found.covered) == expected
+    assert 0 < found.aligned < found.concepts
+    assert found.score == (found.aligned / found.concepts + found.covered / found.tags) / 2
+
+
+def test_a_share_of_exactly_theta_is_aligned():
+    found = overlap([f"w{n}" for n in range(20)], ["A"] * 19 + ["B"], [0] * 20)
+    assert found.scores("token", 0.95).aligned == 1
+    assert found.scores("token", 0.951).aligned == 0
+
+
+def test_five_types_are_too_few_but_count_as_a_concept():
+    scores = overlap(list("abcdee" + "fghijk"), ["A"] * 12, [0] * 6 + [1] * 6).scores("token", 1)
+    assert (scores.eligible, scores.aligned, scores.alignment) == (1, 1, 0.5)
+
+
+def test_type_matching_counts_for_the_tag_that_appears_last():
+    found = overlap(list("abcdef") * 2, ["Z"] * 6 + ["A"] * 6, [0] * 6)
+    names = found.corpus.tag_names
+    assert names[found.aligned_tags("token", 0.95)[0]] == "Z"
+    assert names[found.aligned_tags("type", 0.95)[0]] == "A"
+
+
+def test_concepts_are_described():
+    found = overlap(["b", "a", "a", "a", "x"], ["N", "V", "V", None, None], [7, 7, 7, 7, 9])
+    first, second = describe_concepts(found, 0.95)
+    assert first == {
+        "concept": 7,
+        "size": 4,
+        "types": 2,
+        "top_words": "a b",
+        "best_tag": "V",
+        "purity": 0.5,
+        "eligible": False,
+        "aligned": False,
+    }
+    assert (second["best_tag"], second["purity"]) == (None, None)

@@ -1,0 +1,97 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from conceptgrid.config.files import bundle, load_config
+from conceptgrid.errors import InputError
+
+MINIMAL = "models:\n  m: some/model\ntasks:\n  t: {data: café.conllu}\n"
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def load(text, **overrides):
+        Path("mine.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load_config([Path("mine.yaml")], overrides)
+
+    return load
+
+
+@pytest.mark.parametrize("path", sorted((bundle() / "config").glob("*.yaml")), ids=lambda p: p.name)
+def test_shipped_configs_are_valid_and_name_their_study(path):
+    assert (load_config([path], {}).study is None) == (path.name == "config.yaml")
+
+
+def test_nothing_of_the_example_leaks_into_a_users_config(load):
+    config = load(MINIMAL)
+    assert (list(config.models), list(config.tasks), config.concepts) == (["m"], ["t"], None)
+
+
+def test_without_a_config_the_example_finds_its_data_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = load_config([], {"seeds": ["4"]})
+    assert config.seeds == (4,)
+    assert str(bundle()) in str(config.tasks["pos"].data)
+
+
+def test_overrides_merge_into_sections(load):
+    config = load(MINIMAL + "concepts: {layers: [1], clusters: 9}", concepts={"layers": ["-1"]})
+    assert (config.concepts.layers, config.concepts.clusters) == ((-1,), (9,))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_encodings_and_line_ends(load, encoding):
+    assert load(MINIMAL.replace("\n", "\r\n").encode(encoding)) == load(MINIMAL)
+
+
+def test_yaml_is_read_as_people_mean_it(load):
+    config = load(
+        "models:\n  no: &m {name: a/b, revision: 0123456, remote_code: yes}\n"
+        "  2024: {<<: *m, name: c/d}\n"
+        "tasks: {on: {data: a.txt, contains: [no, yes]}}\n"
+        "tuning: {learning_rate: 1e-4, words: 50_000}\nconcepts:\n"
+    )
+    assert list(config.models) == ["no", "2024"]
+    assert (config.models["2024"].revision, config.models["no"].remote_code) == ("0123456", True)
+    assert config.tasks["on"].contains == ("no", "yes")
+    assert (config.tuning.learning_rate, config.tuning.words) == (1e-4, 50_000)
+    assert config.concepts.layers == "all"
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("concept: {}", "unknown key 'concept'. Did you mean 'concepts'?"),
+        ("concepts: {layer: 1}", "concepts: unknown key 'layer'. Did you mean 'layers'?"),
+        ("concepts: {layers: [top]}", "concepts.layers.0: expected a valid integer"),
+        ("concepts: {layers: []}", "concepts.layers: give at least one entry"),
+        ("concepts: {clusters: [0]}", "concepts.clusters.0: expected greater than 0, not 0"),
+        ("concepts: {thetas: 95}", "concepts.thetas.0: expected less than or equal to 1"),
+        ("concepts: {models: [n]}", "concepts.models: 'n' is not defined"),
+        ("concepts: {algorithms: [kmean]}", "Did you mean 'kmeans'?"),
+        ("concepts: {algorithms: [ward, ward]}", "two algorithms are called 'ward'"),
+        ("concepts: {algorithms: {name: ward, restarts: 2}}", "a setting of kmeans, not of ward"),
+        ("concepts: {algorithms: {name: ward, backend: annoy}}", "ward has no backend 'annoy'"),
+        ("concepts: {frequency: {min: 9, max: 2}}", "no word is left"),
+        ("concepts: [1]", "concepts: expected `key: value` entries"),
+        ("study: ../up", "names a folder"),
+        ("study: Tables", "the workflow's own folder"),
+        ("models: {}", "mine.yaml, line 5: the key 'models' is already set on line 1"),
+        ("seeds: [1\n", "mine.yaml, line 6"),
+        ("tuning:\n\tepochs: 1", "Indent with spaces"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(load, more, message):
+    with pytest.raises(InputError, match=re.escape(message)) as raised:
+        load(MINIMAL + more)
+    assert "\n" not in str(raised.value)
+
+
+def test_an_empty_or_missing_file(load):
+    with pytest.raises(InputError, match="holds no"):
+        load("# nothing")
+    with pytest.raises(InputError, match=r"absent\.yaml: No such file"):
+        load_config([Path("absent.yaml")], {})

@@ -1,0 +1,89 @@
+"""Whole runs of the concept half."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import zarr
+
+import conceptgrid
+from conceptgrid.cluster import Ward
+
+COLUMNS = (
+    "model variant task labels unit pooling layer algorithm clusters seed matching theta words "
+    "alignment coverage score shuffled_score"
+)
+
+
+def test_tuning_raises_alignment_above_base_and_chance(finished_original):
+    project, printed = finished_original
+    table = project.table("alignment.tsv")
+    assert " ".join(table.columns).startswith(COLUMNS)
+    scores = table[table["matching"] == "token"].set_index("variant")
+    assert scores.loc["tuned", "score"] > scores.loc["base", "score"] + 0.3
+    assert (table["shuffled_score"] == 0).all()
+    assert project.table("taggers.tsv")["accuracy"].item() > 0.9
+    assert f"{scores.loc['tuned', 'score']:.3f}" in printed
+    assert "results/tables/alignment.tsv" in printed
+
+
+def test_concepts_figure_logs_and_benchmarks_are_written(finished_original):
+    project, _ = finished_original
+    sizes = project.table("concepts.tsv").groupby("variant")["size"].agg(["sum", "count"])
+    assert sizes.to_numpy().tolist() == [[project.table("alignment.tsv")["words"][0], 6]] * 2
+    results = project.folder / "results"
+    assert (results / "figures" / "alignment.png").read_bytes().startswith(b"\x89PNG")
+    logs, benchmarks = (
+        {path.relative_to(results / kind).with_suffix("") for path in (results / kind).rglob("*.*")}
+        for kind in ("logs", "benchmarks")
+    )
+    assert logs == benchmarks
+    assert {"corpus", "tune", "extract", "kmeans", "align"} <= {path.parts[0] for path in logs}
+
+
+def test_row_i_of_a_store_is_word_i(finished_original):
+    project, _ = finished_original
+    path = project.folder / project.table("alignment.tsv").query("variant == 'base'")["store"][0]
+    store, words = zarr.open(path, mode="r"), pd.read_parquet(path.parent / "words.parquet")
+    sentences = words.groupby("sentence")["word"].agg(list).tolist()
+    expected = conceptgrid.word_vectors(project.folder / "bert", sentences, [3])[3]
+    np.testing.assert_allclose(store[:], expected, atol=1e-5)
+    provenance = {key: store.attrs[key] for key in ("model", "layer", "pooling", "format_version")}
+    assert provenance == {"model": "bert", "layer": 3, "pooling": "mean", "format_version": 1}
+
+
+def test_a_second_run_does_nothing(finished):
+    before = finished.files()
+    assert "Nothing to be done" in finished.run()
+    assert finished.files() == before
+
+
+def test_a_wider_study_with_a_tuned_checkpoint(finished):
+    before = finished.table("alignment.tsv")
+    shutil.copytree(
+        finished.folder / finished.table("taggers.tsv")["folder"][0], finished.folder / "own"
+    )
+    finished.configure(
+        study="wider",
+        models={"tiny": {"name": "bert", "tuned": {"pos": "own"}}},
+        tasks={"pos": {"data": "corpus.conllu", "labels": "upos", "align_with": ["pieces"]}},
+        concepts={
+            "variants": "tuned",
+            "algorithms": ["leaders", {"name": "some", "method": "ward", "words": 400}],
+            "frequency": {"cap": 20},
+        },
+    )
+    finished.run()
+    table = finished.table("alignment.tsv", "wider").query("matching == 'token'")
+    table = table.set_index(["algorithm", "labels"])
+    assert table.loc[("leaders", "upos"), "score"] > 0.5
+    assert table.loc[("some", "pieces"), "tags"] >= 1
+    assert len(list((finished.folder / "results" / "models").glob("*/config.json"))) == 1
+    pd.testing.assert_frame_equal(finished.table("alignment.tsv"), before)
+
+    cell = table.loc["some", "upos"]
+    clustering = pd.read_parquet(finished.folder / cell["clustering"])
+    assert len(clustering) == cell["words"] <= 400
+    assert clustering["word"].value_counts().max() <= 20
+    vectors = zarr.open(finished.folder / cell["store"], mode="r")[:][clustering["row"]]
+    np.testing.assert_array_equal(clustering["concept"], Ward(6).fit(vectors).labels_)

@@ -1,7 +1,7 @@
 """Imported activations in the grid: they stand where a model's forward pass would."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +21,7 @@ from conceptgrid.store.imported import read_imports
 class ImportedPass(Extract):
     """No rule makes it: its folder is there already."""
 
-    folder: Path
+    folder: Path = field(kw_only=True)
 
     @property
     def output(self) -> Path:
@@ -45,7 +45,7 @@ def imported_passes(name: str, task_name: str, task: Task, corpora: Corpora) -> 
         key = fingerprint(record.vectors, record.layers)
         model = PlannedModel(ModelSource(name), key, "imported", shape)
         activations = Activations(model, text, "imported", "float32")
-        done = ImportedPass(activations.name, activations, record.layers, folder)
+        done = ImportedPass(activations.name, activations, record.layers, folder=folder)
         passes |= dict.fromkeys(record.layers, done)
     return passes
 

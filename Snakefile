@@ -14,6 +14,8 @@ rule all:
     input:
         plan.targets,
         plan.kept,
+    message:
+        "The study is complete"
 
 
 include: "workflow/rules/corpora.smk"

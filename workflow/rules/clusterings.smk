@@ -1,11 +1,11 @@
-from conceptgrid.plan.clusterings import Align, Cut, FitDendrogram, FitKMeans
+from conceptgrid.plan.clusterings import Align, Cut, FitDendrogram, FitKMeans, Restart
 
 clusterings = plan.concepts.clusterings
 
 
 rule kmeans:
     input:
-        clusterings.kmeans.inputs,
+        ancient(clusterings.kmeans.inputs),
     output:
         FitKMeans.OUTPUT,
     log:
@@ -14,7 +14,9 @@ rule kmeans:
         "results/benchmarks/kmeans/{job}.tsv"
     conda:
         "../../envs/conceptgrid.yaml"
-    threads: lambda wildcards: clusterings.kmeans.find(wildcards).threads
+    threads: plan.needs.threads(clusterings.kmeans)
+    resources:
+        **plan.needs.resources(clusterings.kmeans),
     params:
         job=clusterings.kmeans.job,
     message:
@@ -23,9 +25,31 @@ rule kmeans:
         "../scripts/kmeans.py"
 
 
+rule kmeans_restart:
+    input:
+        ancient(clusterings.restarts.inputs),
+    output:
+        Restart.OUTPUT,
+    log:
+        "results/logs/kmeans_restart/{job}.log",
+    benchmark:
+        "results/benchmarks/kmeans_restart/{job}.tsv"
+    conda:
+        "../../envs/conceptgrid.yaml"
+    threads: plan.needs.threads(clusterings.restarts)
+    resources:
+        **plan.needs.resources(clusterings.restarts),
+    params:
+        job=clusterings.restarts.job,
+    message:
+        "Clustering {wildcards.job}"
+    script:
+        "../scripts/kmeans.py"
+
+
 rule dendrogram:
     input:
-        clusterings.dendrograms.inputs,
+        ancient(clusterings.dendrograms.inputs),
     output:
         FitDendrogram.OUTPUT,
     log:
@@ -34,7 +58,9 @@ rule dendrogram:
         "results/benchmarks/dendrogram/{job}.tsv"
     conda:
         "../../envs/conceptgrid.yaml"
-    threads: lambda wildcards: clusterings.dendrograms.find(wildcards).threads
+    threads: plan.needs.threads(clusterings.dendrograms)
+    resources:
+        **plan.needs.resources(clusterings.dendrograms),
     params:
         job=clusterings.dendrograms.job,
     message:
@@ -45,15 +71,18 @@ rule dendrogram:
 
 rule cut:
     input:
-        clusterings.cuts.inputs,
+        ancient(clusterings.cuts.inputs),
     output:
         Cut.OUTPUT,
     log:
         "results/logs/cut/{job}.log",
     benchmark:
         "results/benchmarks/cut/{job}.tsv"
+    localrule: plan.needs.is_light(clusterings.cuts)
     conda:
         "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(clusterings.cuts),
     params:
         job=clusterings.cuts.job,
     message:
@@ -64,15 +93,18 @@ rule cut:
 
 rule align:
     input:
-        clusterings.alignments.inputs,
+        ancient(clusterings.alignments.inputs),
     output:
         directory(Align.OUTPUT),
     log:
         "results/logs/align/{job}.log",
     benchmark:
         "results/benchmarks/align/{job}.tsv"
+    localrule: plan.needs.is_light(clusterings.alignments)
     conda:
         "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(clusterings.alignments),
     params:
         job=clusterings.alignments.job,
     message:

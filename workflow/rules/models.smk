@@ -1,4 +1,4 @@
-from conceptgrid.plan.extractions import LAYERS, Extract
+from conceptgrid.plan.extractions import LAYERS, Extract, Shard
 from conceptgrid.plan.taggers import ScoreTagger, Tune
 
 
@@ -17,7 +17,7 @@ rule download:
 
 rule tune:
     input:
-        plan.concepts.tunings.inputs,
+        ancient(plan.concepts.tunings.inputs),
     output:
         directory(Tune.OUTPUT),
     log:
@@ -28,7 +28,9 @@ rule tune:
         job=r"[\w-]+",
     conda:
         "../../envs/conceptgrid.yaml"
-    threads: 8
+    threads: plan.needs.threads(plan.concepts.tunings)
+    resources:
+        **plan.needs.resources(plan.concepts.tunings),
     params:
         job=plan.concepts.tunings.job,
     message:
@@ -39,7 +41,7 @@ rule tune:
 
 rule score_tagger:
     input:
-        plan.concepts.tagger_scores.inputs,
+        ancient(plan.concepts.tagger_scores.inputs),
     output:
         ScoreTagger.OUTPUT,
     log:
@@ -48,7 +50,9 @@ rule score_tagger:
         "results/benchmarks/score_tagger/{job}.tsv"
     conda:
         "../../envs/conceptgrid.yaml"
-    threads: 8
+    threads: plan.needs.threads(plan.concepts.tagger_scores)
+    resources:
+        **plan.needs.resources(plan.concepts.tagger_scores),
     params:
         job=plan.concepts.tagger_scores.job,
     message:
@@ -59,7 +63,7 @@ rule score_tagger:
 
 rule extract:
     input:
-        plan.concepts.extractions.inputs,
+        ancient(plan.concepts.extractions.inputs),
     output:
         directory(Extract.OUTPUT),
     log:
@@ -70,10 +74,37 @@ rule extract:
         layers=LAYERS,
     conda:
         "../../envs/conceptgrid.yaml"
-    threads: 8
+    threads: plan.needs.threads(plan.concepts.extractions)
+    resources:
+        **plan.needs.resources(plan.concepts.extractions),
     params:
         job=plan.concepts.extractions.job,
     message:
         "Extracting {wildcards.job}, layers {wildcards.layers}"
     script:
         "../scripts/extract.py"
+
+
+rule extract_shard:
+    input:
+        ancient(plan.concepts.extractions.shards.inputs),
+    output:
+        Shard.OUTPUT,
+    log:
+        "results/logs/extract_shard/{job}-layers-{layers}-parts-{parts}.log",
+    benchmark:
+        "results/benchmarks/extract_shard/{job}-layers-{layers}-parts-{parts}.tsv"
+    wildcard_constraints:
+        layers=LAYERS,
+        parts=LAYERS,
+    conda:
+        "../../envs/conceptgrid.yaml"
+    threads: plan.needs.threads(plan.concepts.extractions.shards)
+    resources:
+        **plan.needs.resources(plan.concepts.extractions.shards),
+    params:
+        job=plan.concepts.extractions.shards.job,
+    message:
+        "Extracting {wildcards.job}, layers {wildcards.layers}, parts {wildcards.parts}"
+    script:
+        "../scripts/extract_shard.py"

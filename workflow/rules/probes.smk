@@ -1,4 +1,5 @@
 from conceptgrid.fingerprint import fingerprint
+from conceptgrid.plan.cost import table_work
 from conceptgrid.plan.extractions import LAYERS
 from conceptgrid.plan.probe_jobs import (
     Analyse,
@@ -9,10 +10,11 @@ from conceptgrid.plan.probe_jobs import (
     States,
     Window,
 )
-from conceptgrid.plan.probe_outputs import with_copies
+from conceptgrid.plan.probe_outputs import twins
 
 probes = plan.probes
 probe_outputs = plan.probe_outputs
+probe_rows = table_work(100 * len(probes.cells))
 
 
 rule probe_texts:
@@ -22,8 +24,11 @@ rule probe_texts:
         "results/logs/probe_texts/{job}.log",
     benchmark:
         "results/benchmarks/probe_texts/{job}.tsv"
+    localrule: plan.needs.is_light(probes.stores.texts)
     conda:
         "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(probes.stores.texts),
     params:
         job=probes.stores.texts.job,
     message:
@@ -34,7 +39,7 @@ rule probe_texts:
 
 rule probe_states:
     input:
-        probes.stores.states.inputs,
+        ancient(probes.stores.states.inputs),
     output:
         directory(States.OUTPUT),
     log:
@@ -45,7 +50,9 @@ rule probe_states:
         layers=LAYERS,
     conda:
         "../../envs/conceptgrid.yaml"
-    threads: 8
+    threads: plan.needs.threads(probes.stores.states)
+    resources:
+        **plan.needs.resources(probes.stores.states),
     params:
         job=probes.stores.states.job,
     message:
@@ -56,7 +63,7 @@ rule probe_states:
 
 rule probe_window:
     input:
-        probes.stores.windows.inputs,
+        ancient(probes.stores.windows.inputs),
     output:
         directory(Window.OUTPUT),
     log:
@@ -65,7 +72,9 @@ rule probe_window:
         "results/benchmarks/probe_window/{job}.tsv"
     conda:
         "../../envs/conceptgrid.yaml"
-    threads: 8
+    threads: plan.needs.threads(probes.stores.windows)
+    resources:
+        **plan.needs.resources(probes.stores.windows),
     params:
         job=probes.stores.windows.job,
     message:
@@ -76,7 +85,7 @@ rule probe_window:
 
 rule probe_sentences:
     input:
-        probes.stores.sentences.inputs,
+        ancient(probes.stores.sentences.inputs),
     output:
         directory(Embed.OUTPUT),
     log:
@@ -85,7 +94,9 @@ rule probe_sentences:
         "results/benchmarks/probe_sentences/{job}.tsv"
     conda:
         "../../envs/conceptgrid.yaml"
-    threads: 8
+    threads: plan.needs.threads(probes.stores.sentences)
+    resources:
+        **plan.needs.resources(probes.stores.sentences),
     params:
         job=probes.stores.sentences.job,
     message:
@@ -96,7 +107,7 @@ rule probe_sentences:
 
 rule probe_fit:
     input:
-        probes.fits.inputs,
+        ancient(probes.fits.inputs),
     output:
         directory(FitProbe.OUTPUT),
     log:
@@ -105,7 +116,9 @@ rule probe_fit:
         "results/benchmarks/probe_fit/{job}.tsv"
     conda:
         "../../envs/conceptgrid.yaml"
-    threads: lambda wildcards: probes.fits.find(wildcards).threads
+    threads: plan.needs.threads(probes.fits)
+    resources:
+        **plan.needs.resources(probes.fits),
     params:
         job=probes.fits.job,
     message:
@@ -116,15 +129,18 @@ rule probe_fit:
 
 rule probe_score:
     input:
-        probes.scorings.inputs,
+        ancient(probes.scorings.inputs),
     output:
         ScoreTexts.OUTPUT,
     log:
         "results/logs/probe_score/{job}.log",
     benchmark:
         "results/benchmarks/probe_score/{job}.tsv"
+    localrule: plan.needs.is_light(probes.scorings)
     conda:
         "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(probes.scorings),
     params:
         job=probes.scorings.job,
     message:
@@ -135,7 +151,7 @@ rule probe_score:
 
 rule probe_analysis:
     input:
-        probes.analyses.inputs,
+        ancient(probes.analyses.inputs),
     output:
         Analyse.OUTPUT,
     log:
@@ -144,6 +160,9 @@ rule probe_analysis:
         "results/benchmarks/probe_analysis/{job}.tsv"
     conda:
         "../../envs/conceptgrid.yaml"
+    threads: plan.needs.threads(probes.analyses)
+    resources:
+        **plan.needs.resources(probes.analyses),
     params:
         job=probes.analyses.job,
     message:
@@ -157,14 +176,18 @@ rule probe_tables:
     input:
         probe_outputs.fitted,
     output:
-        with_copies(probe_outputs.tables, ".parquet"),
+        report(probe_outputs.tables, caption="../report/probe_table.rst", category="Probes"),
+        twins(probe_outputs.tables, ".parquet"),
         directory(probe_outputs.best),
     log:
         plan.log("probe_tables"),
     benchmark:
         plan.benchmark("probe_tables")
+    localrule: plan.needs.is_light(probe_rows)
     conda:
         "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(probe_rows),
     params:
         job=lambda wildcards, input: probe_outputs,
         grid=fingerprint(repr(probe_outputs)),
@@ -174,17 +197,22 @@ rule probe_tables:
 
 rule probe_figures:
     input:
-        with_copies(probe_outputs.tables, ".parquet"),
+        twins(probe_outputs.tables, ".parquet"),
         [drawing.analysis for drawing in probes.drawings],
     output:
-        with_copies(probe_outputs.figures, ".pdf"),
-        with_copies(probe_outputs.figure_tables, ".parquet"),
+        report(probe_outputs.figures, caption="../report/probe_figure.rst", category="Probes"),
+        twins(probe_outputs.figures, ".pdf"),
+        report(probe_outputs.figure_tables, caption="../report/probe_table.rst", category="Probes"),
+        twins(probe_outputs.figure_tables, ".parquet"),
     log:
         plan.log("probe_figures"),
     benchmark:
         plan.benchmark("probe_figures")
+    localrule: plan.needs.is_light(probe_rows)
     conda:
         "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(probe_rows),
     params:
         job=lambda wildcards, input: probe_outputs,
         grid=fingerprint(repr(probe_outputs)),

@@ -1,20 +1,30 @@
 # These outputs have fixed paths, so `grid` tells Snakemake when their rows change.
 
 from conceptgrid.fingerprint import fingerprint
+from conceptgrid.plan.cost import table_work
+
+concept_rows = table_work(sum(cell.columns["clusters"] for cell in plan.concepts.cells))
 
 
 rule alignment_table:
     input:
         [cell.alignment for cell in plan.concepts.cells],
     output:
-        table=plan.table("alignment.tsv"),
+        table=report(
+            plan.table("alignment.tsv"),
+            caption="../report/alignment_table.rst",
+            category="Concepts",
+        ),
         exact=plan.table("alignment.parquet"),
     log:
         plan.log("alignment_table"),
     benchmark:
         plan.benchmark("alignment_table")
+    localrule: plan.needs.is_light(concept_rows)
     conda:
         "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(concept_rows),
     params:
         cells=lambda wildcards, input: plan.concepts.cells,
         grid=fingerprint(repr(plan.concepts.cells)),
@@ -26,14 +36,19 @@ rule concept_table:
     input:
         [cell.alignment for cell in plan.concepts.cells],
     output:
-        table=plan.table("concepts.tsv"),
+        table=report(
+            plan.table("concepts.tsv"), caption="../report/concept_table.rst", category="Concepts"
+        ),
         exact=plan.table("concepts.parquet"),
     log:
         plan.log("concept_table"),
     benchmark:
         plan.benchmark("concept_table")
+    localrule: plan.needs.is_light(concept_rows)
     conda:
         "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(concept_rows),
     params:
         cells=lambda wildcards, input: plan.concepts.cells,
         grid=fingerprint(repr(plan.concepts.cells)),
@@ -45,14 +60,19 @@ rule tagger_table:
     input:
         [path for tagger in plan.concepts.taggers for path in (tagger.folder, tagger.test_scores)],
     output:
-        table=plan.table("taggers.tsv"),
+        table=report(
+            plan.table("taggers.tsv"), caption="../report/tagger_table.rst", category="Concepts"
+        ),
         exact=plan.table("taggers.parquet"),
     log:
         plan.log("tagger_table"),
     benchmark:
         plan.benchmark("tagger_table")
+    localrule: plan.needs.is_light(concept_rows)
     conda:
         "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(concept_rows),
     params:
         taggers=lambda wildcards, input: plan.concepts.taggers,
         grid=fingerprint(repr(plan.concepts.taggers)),
@@ -64,13 +84,20 @@ rule alignment_figure:
     input:
         table=plan.table("alignment.parquet"),
     output:
-        png=plan.figure("alignment.png"),
+        png=report(
+            plan.figure("alignment.png"),
+            caption="../report/alignment_figure.rst",
+            category="Concepts",
+        ),
         pdf=plan.figure("alignment.pdf"),
     log:
         plan.log("alignment_figure"),
     benchmark:
         plan.benchmark("alignment_figure")
+    localrule: plan.needs.is_light(concept_rows)
     conda:
         "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(concept_rows),
     script:
         "../scripts/alignment_figure.py"

@@ -19,7 +19,8 @@ def run(
 
     It takes the config named by --configfile, else config.yaml, else config/config.yaml, and
     with none of them runs the example. It uses all cores unless --cores says otherwise.
-    Try -n for a dry run, and the target `download` to fetch models and data and stop.
+    Try -n for a dry run, the target `download` to fetch models and data and stop, and
+    --profile slurm on a cluster.
     """
     launch(arguments or [])
 
@@ -30,6 +31,7 @@ def launch(arguments: Sequence[str]) -> NoReturn:
     command = [sys.executable, "-m", "snakemake", *_defaults(arguments)]
     # Last of the defaults, as it takes exactly one value and so cannot swallow a target.
     command += ["--snakefile", str(bundle() / "Snakefile"), *_with_checked_configs(arguments)]
+    command = _with_bundled_profiles(command, bundle() / "workflow" / "profiles")
     os.execv(sys.executable, command)
 
 
@@ -41,6 +43,19 @@ def _defaults(arguments: Sequence[str]) -> list[str]:
     if not given("-c", "--cores", "-j", "--jobs", "--profile", "--executor", "-e"):
         defaults += ["--cores", "all"]
     return defaults
+
+
+def _with_bundled_profiles(arguments: Sequence[str], profiles: Path) -> list[str]:
+    """`local` and `slurm` mean the bundled profiles. A user's own of that name is `./slurm`."""
+    bundled = {path.name: str(path) for path in profiles.iterdir()}
+    changed = list(arguments)
+    for index, argument in enumerate(arguments):
+        flag, _, value = argument.partition("=")
+        if flag == "--profile" and value in bundled:
+            changed[index] = f"{flag}={bundled[value]}"
+        elif arguments[index - 1] == "--profile":
+            changed[index] = bundled.get(argument, argument)
+    return changed
 
 
 def _with_checked_configs(arguments: Sequence[str]) -> list[str]:

@@ -22,6 +22,11 @@ def bundle() -> Path:
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
     """Merge the files, then the overrides. Without files: the folder's config or the example."""
+    return validate(*read_config(files, overrides))
+
+
+def read_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
+    """The merged values, unchecked, and what to call their origin."""
     values: dict[str, Any] = {}
     if not files and not {"models", "tasks"} <= set(overrides):
         files = [path for path in DEFAULT_FILES if path.is_file()][:1]
@@ -30,7 +35,7 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
     for path in files:
         values = _merged(values, read_yaml(path))
     origin = " and ".join(map(str, files)) or "the config"
-    return validate(_merged(values, overrides), origin)
+    return _merged(values, overrides), origin
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
+from conceptgrid.config.compute import Compute
 from conceptgrid.config.concepts import Concepts
 from conceptgrid.config.models import Model, Tuning
 from conceptgrid.config.probes import Probes
@@ -48,6 +49,7 @@ class Config(Section):
     tuning: Tuning = Tuning()
     concepts: Concepts | None = None
     probes: Probes | None = None
+    compute: Compute = Compute()
 
     @classmethod
     def expand(cls, given: Any) -> Any:

@@ -1,13 +1,15 @@
 """Jobs that cluster a layer and align its concepts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from conceptgrid.cluster.budget import default_groups
 from conceptgrid.config.concepts import Algorithm
 from conceptgrid.fingerprint import fingerprint
+from conceptgrid.plan import cost
 from conceptgrid.plan.corpora import Corpus, Selection
+from conceptgrid.plan.cost import USUAL_WORDS, Cost, table_work, word_bytes
 from conceptgrid.plan.extractions import Extract
 from conceptgrid.plan.job import Job, Stage
 
@@ -28,14 +30,40 @@ class Fit(Job):
         return [self.extraction.output]
 
     @property
-    def threads(self) -> int:
-        """Small jobs spend their time on imports, so they run side by side."""
-        return 1 if (self.selection.words or 0) < 20_000 else 8
+    def cost(self) -> Cost:
+        activations, get = self.extraction.activations, self.settings.get
+        shape = (self.selection.words or USUAL_WORDS, activations.model.size.width)
+        backend = get("backend", "conceptgrid")
+        if self.method == "kmeans":
+            restarts = get("restarts", 1)
+            starts = restarts if isinstance(restarts, int) else len(restarts)
+            found = cost.kmeans(*shape, get("n_clusters", 1), starts, get("effort", 3), backend)
+        elif self.method == "leaders":
+            found = cost.leaders(*shape, self.settings["groups"], backend)
+        else:
+            found = cost.ward(*shape, backend)
+        return replace(found, memory=found.memory + word_bytes(activations.text.words))
+
+
+@dataclass(frozen=True)
+class Restart(Fit):
+    OUTPUT = "results/clusterings/restarts/{job}.parquet"
 
 
 @dataclass(frozen=True)
 class FitKMeans(Fit):
     OUTPUT = "results/clusterings/kmeans/{job}.parquet"
+
+    restarts: tuple[Restart, ...] = ()
+    """If these are jobs of their own, this one only keeps the best."""
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [restart.output for restart in self.restarts] or super().inputs
+
+    @property
+    def cost(self) -> Cost:
+        return table_work(self.selection.words) if self.restarts else super().cost
 
 
 @dataclass(frozen=True)
@@ -58,6 +86,10 @@ class Cut(Job):
     def inputs(self) -> list[Path]:
         return [self.fit.output, self.text.output]
 
+    @property
+    def cost(self) -> Cost:
+        return table_work(self.text.words)
+
 
 @dataclass(frozen=True)
 class Align(Job):
@@ -74,10 +106,18 @@ class Align(Job):
     def inputs(self) -> list[Path]:
         return [self.clustering, self.tags.output]
 
+    @property
+    def cost(self) -> Cost:
+        return table_work(
+            (self.tags if isinstance(self.tags, Corpus) else self.tags.activations.text).words
+        )
+
 
 class Clusterings:
-    def __init__(self) -> None:
+    def __init__(self, separate_restarts: bool = False) -> None:
+        self._separate_restarts = separate_restarts
         self.kmeans = Stage[FitKMeans]()
+        self.restarts = Stage[Restart]()
         self.dendrograms = Stage[FitDendrogram]()
         self.cuts = Stage[Cut]()
         self.alignments = Stage[Align]()
@@ -105,10 +145,23 @@ class Clusterings:
         prefix = f"{extraction.activations.model.slug}-layer{layer}-{method}"
         fit = (extraction, layer, selection, method, settings)
         if method == "kmeans":
-            return self.kmeans.add(FitKMeans(f"{prefix}-k{clusters}-{key}", *fit))
+            job = FitKMeans(f"{prefix}-k{clusters}-{key}", *fit)
+            return self.kmeans.add(replace(job, restarts=self._restarts(job)))
         dendrogram = self.dendrograms.add(FitDendrogram(f"{prefix}-{key}", *fit))
         name = f"{prefix}-k{clusters}-{fingerprint(Cut.VERSION, key)}"
         return self.cuts.add(Cut(name, dendrogram, clusters))
+
+    def _restarts(self, job: FitKMeans) -> tuple[Restart, ...]:
+        count = job.settings.get("restarts", 1)
+        restarts = []
+        for number in range(count if self._separate_restarts and count > 1 else 0):
+            # Not named after the count, so that raising it keeps the restarts that are done.
+            fit = (job.layer, job.selection, job.method, job.settings | {"restarts": [number]})
+            rows = job.selection.fingerprint
+            key = fingerprint(Fit.VERSION, job.extraction.name, job.layer, rows, fit[-1])
+            name = f"{job.name.rpartition('-')[0]}-restart{number}-{key}"
+            restarts.append(self.restarts.add(Restart(name, job.extraction, *fit)))
+        return tuple(restarts)
 
     def align(
         self, clustering: Job, tags: Corpus | Extract, thetas: tuple[float, ...], seed: int

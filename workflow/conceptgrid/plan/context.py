@@ -1,5 +1,6 @@
 """What both halves of the grid are planned from."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 from conceptgrid.config.models import Checkpoint
@@ -15,13 +16,21 @@ class Download(Protocol):
         """Fetch the files, unless they are at hand."""
 
 
+@dataclass(frozen=True)
+class _Data:
+    task: Task
+
+    def folder(self) -> None:
+        tasks.fetch(self.task)
+
+
 class Context:
     def __init__(self, config: Config, real: bool) -> None:
         """`real` is false in a dry run and in a cluster's job, which write and fetch nothing."""
         self.config, self.real = config, real
         self.memo = Memo(write=real)
         self.downloads: list[Download] = []
-        """Models to fetch before the first job, so that compute nodes need no network."""
+        """What to fetch before the first job, so that compute nodes need no network."""
         self._models: dict[tuple[str, str | None, bool], PlannedModel] = {}
 
     def model(self, checkpoint: Checkpoint) -> PlannedModel:
@@ -30,6 +39,11 @@ class Context:
             self._models[key] = plan_model(checkpoint, self.memo, self.real)
             self.downloads.append(self._models[key].source)
         return self._models[key]
+
+    def will_read(self, task: Task) -> None:
+        """Planning may know a data set from its memo alone, and jobs still need the files."""
+        if _Data(task) not in self.downloads:
+            self.downloads.append(_Data(task))
 
     def has_data(self, task: Task) -> bool:
         """Whether the task's files can be read. A real run fetches a named data set for this."""

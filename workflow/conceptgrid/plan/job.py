@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+from conceptgrid.errors import InputError
+from conceptgrid.plan.cost import Cost
+
 
 @dataclass(frozen=True)
 class Job:
@@ -22,6 +25,10 @@ class Job:
         """Other jobs' outputs. Users' files are not listed: their content is in the fingerprint."""
         return []
 
+    @property
+    def cost(self) -> Cost:
+        return Cost()
+
 
 J = TypeVar("J", bound=Job)
 
@@ -36,9 +43,16 @@ class Stage(Generic[J]):
         return self.jobs.setdefault(job.name, job)
 
     def find(self, wildcards: Any) -> J:
+        if wildcards.job not in self.jobs:
+            raise InputError(
+                f"This config plans no job {wildcards.job}. If a data file or a model's folder "
+                "changed during the run, start the run again."
+            )
         return self.jobs[wildcards.job]
 
     def inputs(self, wildcards: Any) -> list[str]:
+        """For `input:`, inside `ancient`. A name fixes its content, so file times say nothing,
+        and they change when a project is copied."""
         return [str(path) for path in self.find(wildcards).inputs]
 
     def job(self, wildcards: Any, input: Any) -> J:

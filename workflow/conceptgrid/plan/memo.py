@@ -25,5 +25,6 @@ class Memo:
         if name not in self._known:
             self._known[name] = find()
             if self._write:
-                write_json(path, self._known[name])
+                with suppress(OSError):  # On a full disk, it is for a job to say so.
+                    write_json(path, self._known[name])
         return self._known[name]

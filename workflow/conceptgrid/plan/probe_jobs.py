@@ -9,6 +9,8 @@ from typing import Any
 from conceptgrid.config.classifiers import Classifier
 from conceptgrid.config.probes import Figure
 from conceptgrid.config.tasks import Task
+from conceptgrid.plan import probe_cost
+from conceptgrid.plan.cost import WITH_TORCH, Cost
 from conceptgrid.plan.extractions import LAYERS
 from conceptgrid.plan.job import Job, Stage
 from conceptgrid.plan.models import PlannedModel
@@ -35,6 +37,10 @@ class Prepare(Job):
     """At most; for estimates, as is `pieces`."""
     pieces: int
 
+    @property
+    def cost(self) -> Cost:
+        return probe_cost.preparing(self.pieces)
+
 
 @dataclass(frozen=True)
 class Store(Job):
@@ -59,12 +65,20 @@ class States(Store):
     def output(self) -> Path:
         return Path(self.OUTPUT.format(job=self.name, layers=spell_layers(self.layers)))
 
+    @property
+    def cost(self) -> Cost:
+        return probe_cost.states(self.examples.model.size, self.examples.pieces, self.layers)
+
 
 @dataclass(frozen=True)
 class Window(Store):
     OUTPUT = "results/features/windows/{job}.zarr"
 
     recipe: Recipe
+
+    @property
+    def cost(self) -> Cost:
+        return probe_cost.windows(self.examples.model.size, self.examples.texts, self.recipe)
 
 
 @dataclass(frozen=True)
@@ -73,6 +87,12 @@ class Embed(Store):
 
     encoder: PlannedModel | Path
     """A sentence encoder, or a file of its vectors."""
+
+    @property
+    def cost(self) -> Cost:
+        if isinstance(self.encoder, Path):
+            return Cost(WITH_TORCH + 12 * self.encoder.stat().st_size, parallel=False)
+        return self.encoder.size.forward(self.examples.pieces)
 
 
 class StatePasses(Stage[States]):
@@ -158,9 +178,11 @@ class FitProbe(Job):
         return self.reading.inputs
 
     @property
-    def threads(self) -> int:
-        """Small jobs spend their time on imports, so they run side by side."""
-        return 4 if self.reading.size > 500_000_000 else 1
+    def cost(self) -> Cost:
+        examples = self.reading.examples
+        if self.reading.store is None:
+            return probe_cost.baseline(self.baseline, examples.pieces)
+        return probe_cost.fitting(self.classifier, self.reading.size, examples.texts, self.memory)
 
 
 @dataclass(frozen=True)
@@ -179,6 +201,13 @@ class ScoreTexts(Job):
         )
         return sorted({path for some in paths for path in some})
 
+    @property
+    def cost(self) -> Cost:
+        # The largest probe's fitting bounds the memory; scoring reads each store once.
+        read = sum(reading.size for _, reading in self.probes)
+        memory = max(fit.cost.memory for fit, _ in self.probes)
+        return Cost(memory, flops=500 * read, disk=read, parallel=False)
+
 
 @dataclass(frozen=True)
 class Analyse(Job):
@@ -196,3 +225,8 @@ class Analyse(Job):
     @property
     def inputs(self) -> list[Path]:
         return [*self.reading.inputs, *([self.forest.output] if self.forest else [])]
+
+    @property
+    def cost(self) -> Cost:
+        held = min(self.reading.size, self.memory)
+        return Cost(WITH_TORCH + 3 * held, flops=10_000 * held, disk=self.reading.size)

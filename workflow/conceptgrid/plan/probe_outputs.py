@@ -55,6 +55,6 @@ class ProbeOutputs:
         return repr(vars(self))
 
 
-def with_copies(paths: list[Path], suffix: str) -> list[str]:
-    """Each path, and its twin in another format."""
-    return [str(each) for path in paths for each in (path, path.with_suffix(suffix))]
+def twins(paths: list[Path], suffix: str) -> list[str]:
+    """Each path's copy in another format."""
+    return [str(path.with_suffix(suffix)) for path in paths]

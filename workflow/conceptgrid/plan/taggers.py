@@ -8,6 +8,7 @@ from conceptgrid.config.tasks import Task
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan.corpora import Corpora, Corpus
+from conceptgrid.plan.cost import Cost, pieces_in, word_bytes
 from conceptgrid.plan.job import Job
 from conceptgrid.plan.models import PlannedModel
 
@@ -24,6 +25,12 @@ class Tune(Job):
     @property
     def inputs(self) -> list[Path]:
         return [self.train.output, self.validation.output]
+
+    @property
+    def cost(self) -> Cost:
+        pieces = pieces_in(self.train.words) + pieces_in(self.validation.words) / 3
+        cost = self.base.size.training(pieces * self.settings.epochs, self.settings.batch_pieces)
+        return replace(cost, memory=cost.memory + 2 * word_bytes(self.train.words))
 
     @property
     def model(self) -> PlannedModel:
@@ -46,6 +53,11 @@ class ScoreTagger(Job):
     @property
     def inputs(self) -> list[Path]:
         return [*self.tagger.inputs, self.test.output]
+
+    @property
+    def cost(self) -> Cost:
+        words = self.test.words
+        return self.tagger.size.forward(pieces_in(words), held=word_bytes(words))
 
 
 def plan_tuning(

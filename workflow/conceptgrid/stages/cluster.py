@@ -1,16 +1,18 @@
 """Fit a clustering to a layer, or cut one from a dendrogram."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from conceptgrid import cluster
 from conceptgrid.corpus.word_table import Words
-from conceptgrid.plan.clusterings import Cut, Fit, FitDendrogram, FitKMeans
+from conceptgrid.plan.clusterings import Cut, Fit, FitDendrogram, FitKMeans, Restart
 from conceptgrid.store.activations import WORDS_FILE, open_layer
 from conceptgrid.store.clusterings import (
     StoredClustering,
+    read_clustering,
     read_dendrogram,
     write_clustering,
     write_dendrogram,
@@ -22,7 +24,13 @@ log = logging.getLogger(__name__)
 _ESTIMATORS = {"kmeans": "KMeans", "ward": "Ward", "leaders": "Leaders"}
 
 
-def fit_kmeans(job: FitKMeans) -> None:
+def fit_kmeans(job: FitKMeans | Restart) -> None:
+    if isinstance(job, FitKMeans) and job.restarts:
+        found = (read_clustering(restart.output) for restart in job.restarts)
+        best = min(found, key=lambda clustering: clustering.provenance["inertia"])
+        provenance = best.provenance | {"settings": job.settings}
+        write_clustering(job.output, replace(best, provenance=provenance))
+        return
     estimator, words, rows, provenance = _fit(job)
     provenance["inertia"] = float(estimator.inertia_)
     write_clustering(

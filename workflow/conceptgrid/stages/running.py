@@ -1,8 +1,8 @@
 """The surroundings of a job: its log, its threads, and how it fails."""
 
-import errno
 import logging
 import os
+import resource
 import sys
 import warnings
 from collections.abc import Iterator
@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from conceptgrid.errors import InputError
+from conceptgrid.store.atomic import is_disk_full
 
 # Starts the line of a log that says why its job failed.
 FAILURE = "Error: "
+DISK_FULL = "The disk is full. Finished results are whole; free some space and run again."
 
 log = logging.getLogger("conceptgrid")
 
@@ -29,23 +31,29 @@ def running(snakemake: Any) -> Iterator[Any]:
     file = logging.FileHandler(path, mode="w", encoding="utf-8")
     log.handlers, log.propagate = [file, logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    logging.raiseExceptions = False  # On a full disk the log itself cannot be written.
     warnings.showwarning = lambda message, *_, **__: log.warning(f"Warning: {message}")
     try:
         yield snakemake.params.get("job")
+        # Snakemake's benchmarks only sample the memory, and miss short peaks.
+        asked = snakemake.resources.get("mem_mb", "?")
+        file.emit(logging.makeLogRecord({"msg": f"Peak memory: {_peak_mb()} MB of {asked} MB"}))
     except InputError as error:
         _fail(str(error))
     except MemoryError:
         _fail(f"Rule {snakemake.rule} ran out of memory. Give it more, or use fewer words.")
     except Exception as error:
-        if getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(
-            error
-        ):
-            _fail("The disk is full. Finished results are whole; free some space and run again.")
+        if is_disk_full(error):
+            _fail(DISK_FULL)
         log.exception(f"{FAILURE}rule {snakemake.rule} failed unexpectedly: {error!r}. See {path}.")
         sys.exit(1)
 
 
+def _peak_mb() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit // 2**20
+
+
 def _fail(message: str) -> None:
-    logging.raiseExceptions = False  # On a full disk the log itself cannot be written.
     log.error(FAILURE + message)
     sys.exit(1)

@@ -21,6 +21,7 @@ def tune_tagger(job: Tune) -> None:
     train, validation = read_words(job.train.output), read_words(job.validation.output)
     if not any(validation.tag or ()):
         train, validation = _hold_out(train, job.settings.seed)
+    job.base.require_unchanged()
     base = job.base.source
     log.info(f"Tuning {base.name} on {len(train):,} words")
     with resumable(job.output) as folder:

@@ -1,5 +1,6 @@
 """What the Snakefile does before and after its jobs."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,29 +8,48 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.config.files import load_config
-from conceptgrid.config.study import RESULTS, validate
+import yaml
+
+from conceptgrid.config.files import read_config
+from conceptgrid.config.study import RESULTS, Config, validate
 from conceptgrid.errors import InputError
+from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan.context import Download
+from conceptgrid.plan.resources import default_threads
 from conceptgrid.plan.study import Plan
-from conceptgrid.stages.running import FAILURE
+from conceptgrid.stages.running import DISK_FULL, FAILURE
+from conceptgrid.store.atomic import atomic, is_disk_full
 
 _STARTED = time.time()
+_STATE = Path(".snakemake", "conceptgrid")
+# Tells a cluster's jobs where the config lies as it was when the run began.
+_CONFIG_VARIABLE = "CONCEPTGRID_RUN_CONFIG"
+_LOCKED = (
+    "Note: another run is active in this folder, or one was killed. If the folder cannot be locked "
+    "and nothing is running (on a cluster, check `squeue`), run `conceptgrid run --unlock` and "
+    "repeat your command. It goes on from the last finished part."
+)
 
 
 def plan_workflow(workflow: Any, values: Mapping[str, Any]) -> Plan:
     """Validate the config that Snakemake was given, and plan its jobs."""
-    if (settings := workflow.dag_settings) is not None:
-        # A reinstall touches every script. Jobs carry their code's version in their names instead.
-        settings.rerun_triggers = frozenset(t for t in settings.rerun_triggers if t.name != "CODE")
+    only_looks = workflow.output_settings.dryrun or {"--unlock", "--lint"} & set(sys.argv)
+    real = workflow.is_main_process and not only_looks
     with _plain_errors():
+        if workflow.modifier.is_main_snakefile():
+            _narrow_rerun_triggers(workflow)
+        elif workflow.modifier.path_modifier.prefix:
+            raise InputError("The module takes no `prefix`. Set `study` in its config instead.")
         if workflow.modifier.skip_configfile:  # As a module, given a config by the host workflow.
             config = validate(values)
         else:
-            # Read again, since Snakemake's reader lets a repeated key pass.
-            given = workflow.config_settings
-            config = load_config([_short(path) for path in given.configfiles], given.config or {})
-        return Plan(config, real=workflow.is_main_process and not workflow.output_settings.dryrun)
+            config = _config(workflow, real)
+        plan = Plan(config, real)
+        if real:
+            _age_unrecorded_reports(plan)
+            if any(Path(".snakemake", "locks").glob("*.lock")):
+                print(_LOCKED, file=sys.stderr)
+        return plan
 
 
 def download(downloads: Iterable[Download]) -> None:
@@ -52,12 +72,58 @@ def report_failure() -> None:
         print(f"\n{line}", file=sys.stderr)
 
 
+def _config(workflow: Any, real: bool) -> Config:
+    """A cluster's job plans again when it starts, and the user may have edited the file by then."""
+    if not workflow.is_main_process and (kept := os.environ.get(_CONFIG_VARIABLE)):
+        return validate(yaml.safe_load(Path(kept).read_bytes()))
+    # Read again, since Snakemake's reader lets a repeated key pass.
+    given = workflow.config_settings
+    values, origin = read_config([_short(path) for path in given.configfiles], given.config or {})
+    config = validate(values, origin)
+    if real:
+        # A job must not ask its own node how many threads it was given.
+        threads = config.compute.threads or default_threads()
+        values["compute"] = config.compute.model_dump() | {"threads": threads}
+        text = yaml.safe_dump(values, sort_keys=False)
+        path = _STATE / f"{fingerprint(text)}.yaml"
+        with atomic(path) as scratch:
+            scratch.write_text(text)
+        os.environ[_CONFIG_VARIABLE] = str(path)
+    return config
+
+
+def _narrow_rerun_triggers(workflow: Any) -> None:
+    """Rerun for file times and parameters only. A job's name holds all that decides its result,
+    while a reinstall, another environment or other shards would rerun it for nothing."""
+
+    def triggers(self: Any) -> frozenset[Any]:
+        asked = frozenset(self.dag_settings.rerun_triggers)
+        return frozenset(t for t in asked if t.name in ("MTIME", "PARAMS")) or asked
+
+    # No directive sets them, and the settings that hold them are made after the Snakefile is read.
+    type(workflow).rerun_triggers = property(triggers)
+
+
+def _age_unrecorded_reports(plan: Plan) -> None:
+    """Snakemake's record of which grid a table shows is lost with .snakemake, so make it anew."""
+    mark = _STATE / f"seen-{plan.config.study or ''}"
+    if not mark.exists():
+        for path in filter(os.path.isfile, plan.targets):
+            os.utime(path, (1, 1))
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+
+
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
         sys.exit(f"{FAILURE}{error}")
+    except OSError as error:
+        if is_disk_full(error):
+            sys.exit(f"{FAILURE}{DISK_FULL}")
+        raise
 
 
 def _short(path: Path) -> Path:

@@ -2,10 +2,13 @@
 
 Each part is one shard file of whole rows, so a store has few files and separate jobs can write
 separate parts. Every chunk carries a checksum. Zarr reads an absent shard as zeros, so the reader
-compares the shards it touches with the sizes recorded when the store was finished.
+compares the shards it touches with the sizes recorded when the store was finished. It also
+compares their seals, since a shard that was swapped or rewritten passes its own checksums.
 """
 
 import math
+import os
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +26,18 @@ def _shard(path: Path, part: int, dimensions: int) -> Path:
     return path / ".".join(["c", str(part), *["0"] * (dimensions - 1)])
 
 
+def _seal(shard: Path, array: zarr.Array) -> int:
+    """One number for the checksums of a shard's chunks, found without reading the chunks."""
+    chunks = (array.shards or array.chunks)[0] // array.chunks[0]
+    with shard.open("rb", buffering=0) as file:
+        # A shard ends in an offset and a length for each chunk, then four bytes; a chunk in its sum.
+        file.seek(-16 * chunks - 4, os.SEEK_END)
+        index = np.frombuffer(file.read(16 * chunks), "<u8").reshape(chunks, 2).tolist()
+        size = file.tell()
+        ends = [start + length for start, length in index if 4 <= start + length <= size]
+        return zlib.crc32(b"".join(os.pread(file.fileno(), 4, end - 4) for end in ends))
+
+
 class ArrayWriter:
     """Writes, or goes on writing, an array of `shape` in parts of `part_rows` rows."""
 
@@ -33,9 +48,13 @@ class ArrayWriter:
         part_rows: int,
         chunk_rows: int,
         dtype: str = "float32",
+        name: str | None = None,
     ) -> None:
-        """`chunk_rows`, the least that a read can fetch, must divide `part_rows`."""
-        self.path = path
+        """`chunk_rows`, the least that a read can fetch, must divide `part_rows`.
+
+        `name` is what errors call the array; by default, its path.
+        """
+        self.path, self._name = path, name or str(path)
         self.parts = [
             range(start, min(start + part_rows, shape[0]))
             for start in range(0, shape[0], part_rows)
@@ -63,6 +82,8 @@ class ArrayWriter:
             return False
         try:
             self._array[rows.start : rows.stop]
+        except MemoryError:
+            raise
         except Exception:  # Zarr has no one error type for a cut or altered shard.
             shard.unlink()
             return False
@@ -73,10 +94,10 @@ class ArrayWriter:
             stored = values.astype(self._array.dtype, copy=False)
         if not np.isfinite(stored).all():
             if not np.isfinite(values).all():
-                raise InputError(f"{self.path}: the model gave NaN or infinity.")
+                raise InputError(f"{self._name}: the model gave NaN or infinity.")
             raise InputError(
-                f"{self.path}: a value of {np.abs(values).max():.3g} overflows {stored.dtype}. "
-                "Store float32 instead."
+                f"{self._name}: a value of {np.abs(values).max():.3g} overflows {stored.dtype}. "
+                "Set `storage: float32`."
             )
         rows = self.parts[part]
         self._array[rows.start : rows.stop] = stored
@@ -86,8 +107,11 @@ class ArrayWriter:
         for leftover in self.path.glob("*.partial*"):
             leftover.unlink()
         shards = [_shard(self.path, part, self._array.ndim) for part in range(len(self.parts))]
-        sizes = [shard.stat().st_size for shard in shards]
-        self._array.update_attributes({**stamp(kind), **attributes, "shard_bytes": sizes})
+        recorded = {
+            "shard_bytes": [shard.stat().st_size for shard in shards],
+            "shard_seals": [_seal(shard, self._array) for shard in shards],
+        }
+        self._array.update_attributes({**stamp(kind), **attributes, **recorded})
 
 
 class StoredArray:
@@ -107,6 +131,9 @@ class StoredArray:
         self.shape: tuple[int, ...] = self._array.shape
         self._part_rows = (self._array.shards or self._array.chunks)[0]
         self._check_shards(0, len(self))
+        for part, seal in enumerate(self.attributes.get("shard_seals", ())):
+            if _seal(shard := _shard(path, part, len(self.shape)), self._array) != seal:
+                raise self._damaged(f"its shard {shard.name} was altered")
 
     def __len__(self) -> int:
         return self.shape[0]

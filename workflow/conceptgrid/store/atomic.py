@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import errno
 import json
 import os
 import shlex
@@ -55,10 +56,12 @@ def read_json(path: Path) -> Any:
 
 
 def damaged(path: Path, cause: str) -> InputError:
-    """The error for a stored result that cannot be trusted. `path` is what has to be removed."""
+    """The error for a stored result that cannot be trusted, with what has to be removed."""
+    # Removing a file from a job's folder would not make the job run again.
+    output = next((p for p in path.parents[:2] if (p / ".snakemake_timestamp").exists()), path)
     return InputError(
         f"{path} is damaged: {cause}. To rebuild it: "
-        f"rm -r {shlex.quote(str(path))}, then repeat your `conceptgrid run` command."
+        f"rm -r {shlex.quote(str(output))}, then repeat your `conceptgrid run` command."
     )
 
 
@@ -71,6 +74,12 @@ def require_space(path: Path, size: int) -> None:
             f"{path} needs {size / 1e9:.2f} GB, but its disk has {free / 1e9:.2f} GB free. "
             "Free some space, or ask for fewer layers or less text."
         )
+
+
+def is_disk_full(error: BaseException) -> bool:
+    # Writers in Rust and C++ keep only the system's words.
+    codes = (errno.ENOSPC, errno.EDQUOT)
+    return getattr(error, "errno", 0) in codes or any(os.strerror(c) in str(error) for c in codes)
 
 
 def _publish(scratch: Path, path: Path) -> None:

@@ -2,10 +2,7 @@
 
 import random
 
-WORDS = (
-    "the sat on mat and dog slept by door a small kitten purrs while two birds sing in old tree "
-    "she reads long book he writes short letters"
-).split()
+WORDS = ["the", "sat", "on", "mat", "and", "dog", "slept", "by", "door", "a", "small", "kitten", "purrs", "while", "two", "birds", "sing", "in", "old", "tree", "she", "reads", "long", "book", "he", "writes", "short", "letters"]
 
 
 def cat_sentences(count=400, seed=0):

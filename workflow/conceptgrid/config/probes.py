@@ -76,6 +76,8 @@ class FeatureSet(Section):
     """Only for these tasks."""
     classifiers: Many[Classifier] | None = None
     """Classifiers for this feature set, in place of the section's."""
+    transfer: bool = True
+    """Whether its probes also score the section's `transfer` tasks and `sentences`."""
     figures: Many[Figure] | tuple[()] = ()
     """The paper's figures to draw from it."""
 

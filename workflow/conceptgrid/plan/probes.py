@@ -96,6 +96,7 @@ class ProbePlan:
         others = {
             target: self.stores.examples(model, source, found[0])
             for target, source in texts.others(task)
+            if features.transfer
         }
         for each in (examples, *others.values()):
             for recipe in found:

@@ -29,7 +29,11 @@ class Reader:
     def model(self) -> Any:
         if not self._writes:
             return load_model(self._source)
-        model = load_model(self._source, "causal")
+        try:
+            model = load_model(self._source, "causal")
+        except InputError:  # The plainer cause, if it is the cause.
+            require_causal(load_model(self._source), self._source.name)
+            raise
         require_causal(model, self._source.name)
         return model
 

@@ -12,6 +12,9 @@ from conceptgrid.models.batches import piece_budget, run_batches
 from conceptgrid.models.forward import hidden_states, traits
 from conceptgrid.probes.recipe import Recipe
 
+# Transformers renamed its key-value cache during version 5.
+_CACHE_NAMES = ("cache", "past_key_values")
+
 
 def rollout(model: Any, texts: Sequence[Sequence[int]], recipe: Recipe) -> np.ndarray:
     """(texts, rows, width) for pieces that are already cut to the window. Rows: `recipe.rows`."""
@@ -48,22 +51,21 @@ class Writer:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._cache: Any = None
+        self._cache: dict[str, Any] = {}
         self._cached = 0
 
     def following(self, ids: Tensor) -> Tensor:
         """(batch,) the likeliest piece after `ids`, (batch, pieces)."""
-        past = {"past_key_values": self._cache} if self._cached else {}
         output = _last_logits(
             self._model,
             input_ids=ids[:, self._cached :],
             attention_mask=torch.ones_like(ids),
             use_cache=True,
-            **past,
+            **self._cache,
         )
         # Models with another kind of cache are given the whole row again.
-        self._cache = getattr(output, "past_key_values", None)
-        self._cached = 0 if self._cache is None else ids.shape[1]
+        self._cache = {name: output[name] for name in _CACHE_NAMES if name in output}
+        self._cached = ids.shape[1] if self._cache else 0
         return output.logits[:, -1].argmax(-1)
 
 

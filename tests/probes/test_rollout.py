@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+from tests.probes.plain import plain_rollout
+
+from conceptgrid.errors import InputError
+from conceptgrid.models.source import ModelSource
+from conceptgrid.probes.reader import Reader
+from conceptgrid.probes.recipe import Recipe, View
+from conceptgrid.probes.rollout import Writer
+
+TEXTS = [
+    "a",
+    "the cat sat on the mat and the dog slept by the door while two birds sing in the old tree",
+    "she reads a long book",
+    "he writes short letters , and a small kitten purrs by the old door",
+]
+
+
+def causal_model(architecture, tiny, folder):
+    """With a head of its own: a tied random head only ever repeats the last piece."""
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+    body = tiny(architecture).name
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(body, tie_word_embeddings=False)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(body).save_pretrained(folder)
+    return Reader(ModelSource(str(folder)), writes=True)
+
+
+@pytest.fixture(scope="module", params=["gpt2", "llama", "opt"])
+def reader(request, tiny, tmp_path_factory):
+    return causal_model(request.param, tiny, tmp_path_factory.mktemp("causal"))
+
+
+@pytest.mark.parametrize(
+    ("recipe", "rows"),
+    [
+        (Recipe("rollout", (0, 3), window=15, passes=15), 435),
+        (Recipe("rollout-full", (0, 3), window=15, passes=15), 450),
+        (Recipe("single-pass", (3,), window=15), 14),
+        (Recipe("single-pass", (0, 1, 2), window=6), 17),
+        (Recipe("rollout", (2,), window=4, passes=3), 9),
+    ],
+)
+def test_the_batched_rollout_equals_a_plain_loop(reader, recipe, rows):
+    found = np.stack(reader.features(TEXTS, recipe))
+    assert found.shape == (len(TEXTS), rows, 32)
+    assert len(recipe.rows) == rows
+    for text, features in zip(TEXTS, found, strict=True):
+        ids = reader.tokenizer(text, add_special_tokens=False)["input_ids"]
+        full = recipe.kind == "rollout-full"
+        expected = plain_rollout(
+            reader.model, ids, recipe.window, recipe.passes, recipe.layers, full
+        )
+        np.testing.assert_allclose(features, expected, atol=1e-4)
+
+
+def test_the_end_of_a_text_can_be_kept(reader):
+    recipe = Recipe("rollout", (0, 3), keep="end", window=5, passes=2)
+    ids = reader.tokenizer(TEXTS[1], add_special_tokens=False)["input_ids"]
+    expected = plain_rollout(reader.model, ids[-5:], 5, 2)
+    np.testing.assert_allclose(reader.features(TEXTS[1:2], recipe)[0], expected, atol=1e-4)
+
+
+def test_writing_with_a_cache_equals_writing_without(reader):
+    ids, writer = torch.tensor([[5, 6, 7], [9, 8, 7]]), Writer(reader.model)
+    for _ in range(8):
+        following = writer.following(ids)
+        assert following.tolist() == reader.model(ids).logits[:, -1].argmax(-1).tolist()
+        ids = torch.cat([ids, following[:, None]], dim=1)
+    assert len(ids[:, 3:].unique()) > 2
+
+
+def test_a_window_beyond_the_models_limit_is_refused(tiny):
+    with pytest.raises(InputError, match="takes 48 pieces"):
+        Reader(tiny("gpt2")).encoder(View(windowed=True, pieces=49))
+
+
+def test_an_encoder_cannot_roll_out(tiny):
+    with pytest.raises(InputError, match="need a causal model"):
+        Reader(tiny("bert"), writes=True).features(TEXTS, Recipe("rollout", (0, 3), window=5))

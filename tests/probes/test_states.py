@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+import torch
+
+from conceptgrid.probes.pieces import words_of
+from conceptgrid.probes.reader import Reader
+from conceptgrid.probes.recipe import Recipe, View
+
+TEXTS = ["the cat sat", "a", "two  birds don't sing, by the door</s> é猫", "old tree " * 40]
+
+
+@pytest.fixture(scope="module", params=["gpt2", "llama", "bert", "convbert"])
+def reader(request, tiny):
+    return Reader(tiny(request.param))
+
+
+def test_batched_states_equal_those_of_each_text_alone(reader):
+    encoder = reader.encoder(View())
+    found = {
+        kind: reader.features(TEXTS, Recipe(kind, (2,)))
+        for kind in ("pieces", "mean", "max", "last")
+    }
+    for number, pieces in enumerate(encoder.encode(TEXTS)):
+        ids = torch.tensor([encoder.before + pieces.ids + encoder.after])
+        assert ids.shape[1] <= 48
+        with torch.no_grad():
+            states = reader.model(ids, output_hidden_states=True).hidden_states[2][0].numpy()
+        states = states[1 : 1 + len(pieces.ids)]
+        pooled = {"mean": states.mean(0), "max": states.max(0), "last": states[-1]}
+        np.testing.assert_allclose(found["pieces"][number], states, atol=1e-4)
+        for kind, expected in pooled.items():
+            np.testing.assert_allclose(found[kind][number], expected[None], atol=1e-4)
+
+
+def test_each_piece_keeps_its_span_and_word(reader):
+    text = "the  catdoor, sat"
+    (pieces,) = reader.encoder(View()).encode([text])
+    spelled = {}
+    for span, word in zip(pieces.spans, words_of(text, pieces.spans), strict=True):
+        spelled[word] = spelled.get(word, "") + text[slice(*span)].strip()
+    assert spelled == {
+        (0, "the"): "the",
+        (1, "catdoor"): "catdoor",
+        (2, ","): ",",
+        (3, "sat"): "sat",
+    }
+
+
+def test_the_first_word_splits_as_it_does_later(reader):
+    first, later = reader.encoder(View()).encode(["cat", "the cat"])
+    assert later.ids[-len(first.ids) :] == first.ids
+
+
+@pytest.mark.parametrize(("keep", "seen"), [("start", "the cat"), ("end", "the mat")])
+def test_a_long_text_is_cut_at_the_chosen_end(tiny, keep, seen):
+    text = "the cat sat on the mat"
+    (pieces,) = Reader(tiny("bert")).encoder(View(pieces=2, keep=keep)).encode([text])
+    assert text[slice(*pieces.seen)] == seen
+
+
+def test_a_text_with_no_piece_still_has_a_row(tiny):
+    (states,) = Reader(tiny("bert")).features(["\u200b"], Recipe("pieces", (1,)))
+    assert states.shape == (1, 32)

@@ -65,6 +65,13 @@ def test_quoted_line_breaks_and_missing_value_spellings_are_text(reading):
     assert skipped == {"empty texts": 1, "texts with no label": 1}
 
 
+def test_a_quoted_text_of_three_lines_in_the_last_column_of_tsv(reading):
+    assert reading('label\ttext\n1\t"a\nb\nc"\n0\td e\n')[0] == [
+        Text("a\nb\nc", "1"),
+        Text("d e", "0"),
+    ]
+
+
 def test_bare_quotes_in_tsv_swallow_no_rows(reading):
     records, _ = reading('sentence\tlabel\n" no , he said\t0\nand left "\t1\n"Hi"\t1\n')
     assert [record.text for record in records] == ['" no , he said', 'and left "', '"Hi"']

@@ -22,7 +22,8 @@ def _word() -> re.Pattern[str]:
     letter = rf"(?:[^\W_{_IDEOGRAPHS}]|[{_marks()}])"
     return re.compile(
         rf"""
-        (?:https?://|www\.)[^\s<>"]*[\w/]
+        (?=\S) (?: [A-Za-z]++(?![^\s,;!?])                      # most words, found sooner
+        | (?:https?://|www\.)[^\s<>"]*[\w/]
         | <\|\w{{1,30}}\|> | </?\w{{1,30}}> | \[[A-Z]{{3,9}}\]      # a model's special tokens
         | (?<![^\s])-[lr][rcs]b-(?![^\s])                       # Penn brackets
         | (?:[^\W\d_]\.){{2,6}}(?!\w)                             # U.S., e.g.
@@ -33,7 +34,7 @@ def _word() -> re.Pattern[str]:
           (?:(?:[-@_]|['’](?!(?:s|re|ve|ll|d|m)\b)|(?<=\d)[.,:](?=\d)|\.(?=(?:com|org|net|edu)\b))
              {letter}+)*
         | \.{{2,}} | -{{2,}} | _{{2,}} | `` | ''
-        | \S(?:\u200d\S|[{_marks()}\U0001f3fb-\U0001f3ff])*
+        | \S(?:\u200d\S|[{_marks()}\U0001f3fb-\U0001f3ff])* )
         """,
         re.VERBOSE,
     )

@@ -32,7 +32,7 @@ def _parse(lines: Iterable[str], separator: str, quoted: bool, strict: bool) -> 
 
 def _has_quoting(lines: Iterable[str], width: int) -> bool:
     """Whether quotes in a TSV file are syntax, as spreadsheets write them, or part of the text."""
-    started = needed = stray = False
+    started = needed = stray = left_open = False
     for line in lines:
         if not line.strip():
             continue
@@ -40,9 +40,12 @@ def _has_quoting(lines: Iterable[str], width: int) -> bool:
         if len(cells) < width and not started:
             continue
         if len(cells) < width or any(cell.strip() for cell in cells[width:]):
-            return not stray or '"' in line
+            # A tab or a line break inside quotes, unless quotes were seen to be plain text.
+            return left_open or '"' in line or not stray
+        left_open = False
         for cell in (cell.strip() for cell in cells if cell.lstrip().startswith('"')):
-            stray = stray or not _QUOTED.fullmatch(cell)
+            left_open = not _QUOTED.fullmatch(cell)
+            stray = stray or left_open
             needed = needed or not started or '"' in cell[1:-1] or cell == '""'
         started = True
     return needed and not stray

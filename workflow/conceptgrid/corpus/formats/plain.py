@@ -52,23 +52,24 @@ def _is_prose(file: DataFile) -> bool:
     return _is_book(file) or _is_wrapped(file) or mostly(several, 0.4)
 
 
-def _sentence(file: DataFile, number: int, text: str, words: list[str]) -> Sentence:
+def _sentence(file: DataFile, number: int, text: str, already_split: bool = False) -> Sentence:
+    file.check_length(number, text.count(" "))
+    words = text.split(" ") if already_split else split_words(text)
     return file.sentence(number, words, ("",) * len(words), text)
 
 
 def _read_lines(file: DataFile) -> Iterator[Sentence]:
     # Where the full stops already stand apart, someone has split the words, and that is kept.
     already_split = mostly(line.rstrip()[-2:] in (" .", " !", " ?") for line in file.sample)
-    split = split_at_spaces if already_split else split_words
     for number, line in file.lines():
         if text := " ".join(split_at_spaces(line)).strip():
-            yield _sentence(file, number, text, split(text))
+            yield _sentence(file, number, text, already_split)
 
 
 def _read_prose(file: DataFile) -> Iterator[Sentence]:
     for number, paragraph in _paragraphs(file):
         for text in split_sentences(" ".join(split_at_spaces(paragraph))):
-            yield _sentence(file, number, text, split_words(text))
+            yield _sentence(file, number, text)
 
 
 def _paragraphs(file: DataFile) -> Iterator[tuple[int, str]]:

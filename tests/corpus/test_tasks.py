@@ -173,6 +173,7 @@ def test_one_of_takes_texts_with_exactly_one_of_the_words():
     [
         ({"a": 9}, {}, "r.csv: holds the single class 'a'"),
         ({"a": 9, "b": 2}, {}, "the class 'b' is too small to split: it has 2 distinct texts"),
+        ({"0": 9, "1": 9, "NA": 9}, {}, "the label 'NA' looks like a missing value"),
         ({"a": 9, "A": 9}, {}, "the labels 'A' and 'a' look like one class"),
         ({"a": 9, "b": 9}, {"label_map": {"a": 1}}, "the label 'b' is not in `label_map`"),
         ({"a": 9, "b": 9}, {"max_texts": 3}, "Raise it to 6"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from conceptgrid.config.tasks import Files, Source, Task
 from conceptgrid.corpus.datafile import split_at_spaces
-from conceptgrid.corpus.labels import clean_label
+from conceptgrid.corpus.labels import clean_label, looks_like_label
 from conceptgrid.corpus.records import SPLITS, Sentence, Text
 from conceptgrid.corpus.segmenting import find_keywords
 from conceptgrid.corpus.sources import Part, parts
@@ -17,6 +17,7 @@ from conceptgrid.errors import InputError
 _NEGATIVE = re.compile(
     r"(0|-1|false|no|non|not|none|neg|negative|neither|neutral|other|clean|ham)($|[ _-])", re.I
 )
+_MISSING = re.compile(r"n/?a|nan|null|none|-|\?|_|#[A-Z/0]+[!?]?", re.I)
 _TEXTS_PER_WORD = (10, len(SPLITS))
 _YAML_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
@@ -116,6 +117,13 @@ def _rename(part: Part, label: str) -> str | None:
 
 
 def _check_spellings(task: Task, labels: set[str]) -> None:
+    missing = sorted(filter(_MISSING.fullmatch, labels))
+    others = labels.difference(missing)
+    if missing and len(others) > 1 and all(map(looks_like_label, others)):
+        raise InputError(
+            f"{describe(task)}: the label {missing[0]!r} looks like a missing value. List the "
+            "labels in `label_map`, with null for those to leave out."
+        )
     seen: dict[str, str] = {}
     for label in sorted(labels):
         plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")

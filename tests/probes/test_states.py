@@ -2,19 +2,23 @@ import numpy as np
 import pytest
 import torch
 
+from conceptgrid.models.loading import load_model
 from conceptgrid.probes.pieces import words_of
 from conceptgrid.probes.reader import Reader
 from conceptgrid.probes.recipe import Recipe, View
 
+ARCHITECTURES = ["gpt2", "llama", "bert", "convbert"]
 TEXTS = ["the cat sat", "a", "two  birds don't sing, by the door</s> é猫", "old tree " * 40]
 
 
-@pytest.fixture(scope="module", params=["gpt2", "llama", "bert", "convbert"])
+@pytest.fixture(scope="module", params=ARCHITECTURES)
 def reader(request, tiny):
     return Reader(tiny(request.param))
 
 
-def test_batched_states_equal_those_of_each_text_alone(reader):
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_batched_states_equal_those_of_each_text_alone(tiny, architecture):
+    reader, model = Reader(tiny(architecture)), load_model(tiny(architecture))
     encoder = reader.encoder(View())
     found = {
         kind: reader.features(TEXTS, Recipe(kind, (2,)))
@@ -24,7 +28,7 @@ def test_batched_states_equal_those_of_each_text_alone(reader):
         ids = torch.tensor([encoder.before + pieces.ids + encoder.after])
         assert ids.shape[1] <= 48
         with torch.no_grad():
-            states = reader.model(ids, output_hidden_states=True).hidden_states[2][0].numpy()
+            states = model(ids, output_hidden_states=True).hidden_states[2][0].numpy()
         states = states[1 : 1 + len(pieces.ids)]
         pooled = {"mean": states.mean(0), "max": states.max(0), "last": states[-1]}
         np.testing.assert_allclose(found["pieces"][number], states, atol=1e-4)

@@ -2,7 +2,9 @@
 
 import random
 
-WORDS = ["the", "sat", "on", "mat", "and", "dog", "slept", "by", "door", "a", "small", "kitten", "purrs", "while", "two", "birds", "sing", "in", "old", "tree", "she", "reads", "long", "book", "he", "writes", "short", "letters"]
+from tests.tiny_models import TEXT
+
+WORDS = sorted({word for line in TEXT for word in line.split() if word.isalpha()} - {"cat"})
 
 
 def cat_sentences(count=400, seed=0):

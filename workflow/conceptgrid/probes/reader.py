@@ -28,14 +28,14 @@ class Reader:
     @cached_property
     def model(self) -> Any:
         if not self._writes:
-            return load_model(self._source)
+            return _fuse_gelu(load_model(self._source))
         try:
             model = load_model(self._source, "causal")
         except InputError:  # The plainer cause, if it is the cause.
             require_causal(load_model(self._source), self._source.name)
             raise
         require_causal(model, self._source.name)
-        return model
+        return _fuse_gelu(model)
 
     @cached_property
     def limit(self) -> int:
@@ -71,3 +71,12 @@ class Reader:
             return list(rollout(self.model, ids, recipe))
         (states,) = piece_states(self.model, encoder, ids, recipe.layers).values()
         return [pool(np.asarray(pieces), recipe.kind) for pieces in states]
+
+
+def _fuse_gelu(model: Any) -> Any:
+    """GPT-2 spells its activation out in eight passes over memory; PyTorch has it as one."""
+    for module in list(model.modules()):
+        for name, child in module.named_children():
+            if type(child).__name__ == "NewGELUActivation":
+                setattr(module, name, torch.nn.GELU(approximate="tanh"))
+    return model

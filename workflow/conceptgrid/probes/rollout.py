@@ -64,7 +64,7 @@ class Writer:
             **self._cache,
         )
         # Models with another kind of cache are given the whole row again.
-        self._cache = {name: output[name] for name in _CACHE_NAMES if name in output}
+        self._cache = next(({name: output[name]} for name in _CACHE_NAMES if name in output), {})
         self._cached = ids.shape[1] if self._cache else 0
         return output.logits[:, -1].argmax(-1)
 

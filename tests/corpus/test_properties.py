@@ -99,7 +99,7 @@ def test_workbooks_give_back_their_texts(tmp_path, written):
     assert read(tmp_path / "a.xlsx")[0] == written
 
 
-@pytest.mark.parametrize("name", ["lines", "prose"])
+@pytest.mark.parametrize("name", ["lines", "tokens", "prose"])
 @seeded
 @given(
     lines=st.lists(st.lists(words | st.just("End. Start"), max_size=6).map(" ".join), max_size=5)

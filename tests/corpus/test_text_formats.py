@@ -161,6 +161,7 @@ def test_plain_text_is_split_into_sentences(reading, text, expected):
 
 def test_lines_that_are_already_split_keep_their_words(reading):
     assert reading("C++ is n't C# .\n")[0][0].words == ("C++", "is", "n't", "C#", ".")
+    assert reading("isn't a/b!\n", "x.word", format="tokens")[0][0].words == ("isn't", "a/b!")
 
 
 @pytest.mark.parametrize(

@@ -33,10 +33,11 @@ FORMATS = {
     "supertagged": inline.SUPERTAGGED,
     "word-tag": inline.WORD_TAG,
     "columns": columns.FORMAT,
+    "tokens": plain.TOKENS,
     "prose": plain.PROSE,
     "lines": plain.LINES,
 }
-_PLAIN = (plain.PROSE, plain.LINES)
+_PLAIN = (plain.TOKENS, plain.PROSE, plain.LINES)
 _FOREIGN = {
     b"%PDF": "a PDF",
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file",

@@ -56,7 +56,7 @@ def _files(file: DataFile) -> list[Path]:
         return found
     raise file.error(
         None,
-        "has no partner. Keep NAME.word and NAME.label side by side, or set `format: lines` to "
+        "has no partner. Keep NAME.word and NAME.label side by side, or set `format: tokens` to "
         "read the words alone.",
     )
 

@@ -52,18 +52,28 @@ def _is_prose(file: DataFile) -> bool:
     return _is_book(file) or _is_wrapped(file) or mostly(several, 0.4)
 
 
-def _sentence(file: DataFile, number: int, text: str, already_split: bool = False) -> Sentence:
+def _sentence(file: DataFile, number: int, text: str) -> Sentence:
     file.check_length(number, text.count(" "))
-    words = text.split(" ") if already_split else split_words(text)
+    words = split_words(text)
     return file.sentence(number, words, ("",) * len(words), text)
 
 
+def _is_split(file: DataFile) -> bool:
+    """Where the full stops stand apart, someone has split the words already."""
+    return mostly(line.rstrip()[-2:] in (" .", " !", " ?") for line in file.sample)
+
+
+def _read_tokens(file: DataFile) -> Iterator[Sentence]:
+    for number, line in file.lines():
+        if line.strip():
+            words = split_at_spaces(line)
+            yield file.sentence(number, words, ("",) * len(words), " ".join(words))
+
+
 def _read_lines(file: DataFile) -> Iterator[Sentence]:
-    # Where the full stops already stand apart, someone has split the words, and that is kept.
-    already_split = mostly(line.rstrip()[-2:] in (" .", " !", " ?") for line in file.sample)
     for number, line in file.lines():
         if text := " ".join(split_at_spaces(line)).strip():
-            yield _sentence(file, number, text, already_split)
+            yield _sentence(file, number, text)
 
 
 def _read_prose(file: DataFile) -> Iterator[Sentence]:
@@ -94,5 +104,6 @@ def _paragraphs(file: DataFile) -> Iterator[tuple[int, str]]:
         yield start, " ".join(lines)
 
 
+TOKENS = Format("one sentence a line, split at spaces", _is_split, _layout, _read_tokens)
 PROSE = Format("running prose", _is_prose, _layout, _read_prose)
 LINES = Format("plain text, one sentence a line", lambda file: True, _layout, _read_lines)

@@ -123,6 +123,16 @@ def test_bad_settings_are_refused_before_reading(plain, model, message):
     assert not X.reads
 
 
+@pytest.mark.filterwarnings("ignore:.*outliers")
+def test_the_accelerators_branches_agree_when_run_on_the_cpu(algorithm, plain, monkeypatch):
+    X = plain(0, 400, 200)
+    X[::20, :2] += 3000
+    expected = algorithm(26, device="cpu").fit(X).labels_
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    assert adjusted_rand_score(algorithm(26, device="cpu").fit(X).labels_, expected) == 1
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_cuda_repeats_itself_and_agrees_with_the_cpu(algorithm, plain):
     X = plain(0, 3000, 256)

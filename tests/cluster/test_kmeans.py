@@ -7,7 +7,7 @@ from sklearn import cluster
 from conceptgrid.cluster import KMeans, lloyd
 from conceptgrid.cluster.rows import Rows
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*outliers")
+pytestmark = pytest.mark.filterwarnings("ignore:.*outliers", "ignore:Number of distinct clusters")
 
 
 @pytest.fixture

@@ -17,11 +17,12 @@ def assert_each_merge_is_a_cheapest(X, linkage):
         centroids, sizes = map(np.array, zip(*clusters.values(), strict=True))
         costs = ((centroids[:, None] - centroids) ** 2).sum(-1) / (1 / sizes[:, None] + 1 / sizes)
         np.fill_diagonal(costs, np.inf)
-        assert costs[names.index(a), names.index(b)] == pytest.approx(costs.min(), rel=1e-7)
-        assert height**2 / 2 == pytest.approx(costs.min(), rel=1e-7)
+        cheapest = pytest.approx(costs.min(), rel=1e-7, abs=0)
+        assert costs[names.index(a), names.index(b)] == cheapest
+        assert height**2 / 2 == cheapest
         (p, m), (q, n) = clusters.pop(a), clusters.pop(b)
         assert size == m + n
-        clusters[len(X) + step] = ((m * p + n * q) / size, size)
+        clusters[len(X) + step] = (p + (q - p) * n / size, size)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -47,7 +48,6 @@ def test_the_partition_is_scikit_learns(awkward, backend):
 @pytest.mark.parametrize("width", [1, 3, 300])
 def test_short_candidate_lists_change_nothing(plain, small_tiles, monkeypatch, width):
     monkeypatch.setattr(neighbours, "NEIGHBOURS", 2)
-    monkeypatch.setattr(neighbours, "SAMPLE_STEP", 1)
     monkeypatch.setattr(neighbours, "TILES_HELD", 2)
     X = plain(4, 300, width).astype(float) + np.random.default_rng(0).random((300, width))
     np.testing.assert_allclose(Ward(2).fit(X).linkage_, hierarchy.ward(X), rtol=1e-8)
@@ -58,11 +58,12 @@ def test_short_candidate_lists_change_nothing(plain, small_tiles, monkeypatch, w
     [
         np.indices((9, 9)).reshape(2, -1).T,
         np.eye(70),
+        np.eye(71, 70),
         np.arange(80)[:, None] % 50,
         1.3 ** np.arange(60)[:, None],
-        np.random.default_rng(0).random((60, 3)) * 1e-25,
+        np.random.default_rng(0).random((60, 3)) * 1e-22,
     ],
-    ids=["lattice", "equidistant", "line", "chain", "tiny"],
+    ids=["lattice", "equidistant", "star", "line", "chain", "tiny"],
 )
 def test_ties_and_chains_give_a_valid_ward_tree(X):
     assert_each_merge_is_a_cheapest(X, Ward(2).fit(X).linkage_)

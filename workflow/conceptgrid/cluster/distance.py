@@ -9,6 +9,7 @@ in float64. That always runs on the CPU, since MPS has no float64.
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,7 +38,8 @@ def choose_device(name: str) -> torch.device:
 @contextmanager
 def full_precision() -> Iterator[None]:
     """Keep float32 products from using TF32 or bfloat16, under which the floors would not hold."""
-    backends = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)
+    libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
+    backends = [library.matmul for library in libraries]
     before = [backend.fp32_precision for backend in backends]
     try:
         for backend in backends:
@@ -69,11 +71,21 @@ def rounding(x: Tensor) -> float:
     return (x.shape[1] + 16) * torch.finfo(x.dtype).eps
 
 
+def slack(x: Tensor, squared_norms: Tensor) -> Tensor:
+    """How far below the truth a floor can lie, given |x|² + |y|²."""
+    return 2 * (rounding(x) * squared_norms + _underflow(x))
+
+
+def _underflow(x: Tensor) -> float:
+    return 4 * x.shape[1] * torch.finfo(x.dtype).tiny
+
+
 def floors(x: Tensor, y: Tensor, y_squares: Tensor | None = None) -> Tensor:
-    """(len(x), len(y)) squared distances, low by at most 2 * rounding * (|x|² + |y|²)."""
+    """(len(x), len(y)) squared distances, never too high, and too low by `slack` at most."""
     kept = 1 - rounding(x)
     y_squares = squares(y) if y_squares is None else y_squares
-    return torch.addmm(y_squares * kept, x, y.T, alpha=-2).add_(squares(x)[:, None], alpha=kept)
+    tile = torch.addmm(y_squares * kept - _underflow(x), x, y.T, alpha=-2)
+    return tile.add_(squares(x)[:, None], alpha=kept)
 
 
 def exact(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
@@ -94,7 +106,7 @@ def exact(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
 def smallest(tile: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Values and columns, both (rows, k), of each row's least entries. May overwrite `tile`."""
     if not tile.is_cpu or k > 12:
-        return tuple(tile.topk(k, largest=False))
+        return tile.topk(k, largest=False)
     # NumPy's argmin is vectorised and torch's is not: a dozen of these beat one topk.
     entries, rows = tile.numpy(), np.arange(len(tile))
     values, columns = np.empty((len(tile), k), entries.dtype), np.empty((len(tile), k), np.int64)
@@ -121,7 +133,7 @@ def nearest(x: Tensor, y: Tensor) -> tuple[np.ndarray, np.ndarray]:
     y_squares = squares(y)
     tile = floors(x, y, y_squares)
     floor, column = (found[:, 0] for found in smallest(tile, 1))
-    ceiling = floor + 2 * rounding(x) * (squares(x) + y_squares[column])
+    ceiling = floor + slack(x, squares(x) + y_squares[column])
     i, j, _ = below(tile, ceiling[:, None])
     winner = column.cpu().numpy().copy()
     i, j = i[j != winner[i]], j[j != winner[i]]
@@ -139,8 +151,7 @@ def within(x: Tensor, y: Tensor, radius: float) -> tuple[np.ndarray, np.ndarray]
     y_squares = squares(y)
     limit = x.new_tensor(radius**2 * (1 + rounding(x)))
     i, j, floor = below(floors(x, y, y_squares), limit)
-    sizes = squares(x).cpu().numpy()[i] + y_squares.cpu().numpy()[j]
-    inside = floor + 2 * rounding(x) * sizes < radius**2
+    inside = floor + slack(x, squares(x)[i] + y_squares[j]).cpu().numpy() < radius**2
     unsure = np.flatnonzero(~inside)
     inside[unsure] = exact(x, y, i[unsure], j[unsure]) <= radius**2
     return i[inside], j[inside]

@@ -26,7 +26,9 @@ MOST_PASSES = 60
 
 def follow_leaders(rows: Rows, threshold: float, most: int) -> np.ndarray | None:
     """(rows,) each row's group: that of the first leader within `threshold`, or a new one."""
-    leaders = torch.empty((min(most, len(rows)), rows.width), device=rows.device)
+    leaders = torch.empty(
+        (min(most, len(rows)), rows.width), dtype=torch.float32, device=rows.device
+    )
     group, count = np.empty(len(rows), np.int64), 0
     progress = Progress(f"Leaders, threshold {threshold:.4g}", len(rows), "rows")
     for span, x in rows.tiles():
@@ -94,7 +96,8 @@ def search_threshold(
         threshold, passes = math.exp(at), passes + 1
         group = one_pass(threshold, 2 * budget)
         count = 3 * budget if group is None else int(group.max()) + 1
-        log.debug(f"Leaders: threshold {threshold:.6g} gives {count:,} groups")
+        outcome = "far too many" if group is None else f"{count:,}"
+        log.info(f"Leaders: threshold {threshold:.6g} gives {outcome} groups, for {budget:,}")
         excess = math.log(count / aim)
         if group is None or count > budget:
             low = at, excess

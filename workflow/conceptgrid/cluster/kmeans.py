@@ -108,6 +108,7 @@ class KMeans(Clusterer):
         else:
             found = lloyd.find_centres(rows, k, lloyd.EFFORTS[self.effort], starts)
         best = min((lloyd.assign(rows, c.to(rows.device)) for c in found), key=lambda r: r.inertia)
+        attainable(k, len(np.unique(best.labels)))  # rows may differ by less than float32 holds
         self._scaling = rows.scaling
         self.cluster_centers_ = best.centres.cpu().numpy() + rows.scaling.origin
         self.labels_ = best.labels[rows.leaves]

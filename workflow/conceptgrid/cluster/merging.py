@@ -7,7 +7,7 @@ Two facts hold throughout:
 
 So a cluster whose cheapest listed merge is known and within its horizon has found its nearest
 neighbour. Floors and horizons carry over to merged clusters by arithmetic alone, and a cluster is
-searched again only when it has outgrown its horizon.
+searched again only when it is *lost*: when it has outgrown its horizon.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ from torch import Tensor
 
 from conceptgrid.cluster import distance, neighbours
 from conceptgrid.cluster.dendrogram import linkage_from_merges
+from conceptgrid.progress import Progress
 
 STALLED = 0.5  # search again when a round's merges fall to this share of the lost clusters
 
@@ -23,14 +24,16 @@ STALLED = 0.5  # search again when a round's merges fall to this share of the lo
 def ward_linkage(points: Tensor, sizes: np.ndarray, device: torch.device) -> np.ndarray:
     """SciPy's linkage of float64 `points` (n, width), overwriting them; each weighs its size."""
     forest = Forest(points, sizes)
-    lost, merged = np.arange(len(points)), 0
-    while len(forest.heights) < len(points) - 1:
-        if merged <= STALLED * len(lost) and len(lost):
-            forest.search(lost, device)
+    if forest.n > 1:
+        forest.search(np.arange(forest.n), device)
+    progress = Progress("Ward", forest.n - 1, "merges")
+    while len(forest.heights) < forest.n - 1:
         best = forest.settle()
         lost = np.flatnonzero(forest.alive & ~forest.sure(best))
         merged = forest.merge(forest.reciprocal(best))
-        lost = lost[forest.alive[lost]]
+        progress.advance(merged)
+        if len(lost) and merged <= STALLED * len(lost):
+            forest.search(lost, device)
     return linkage_from_merges(np.reshape(forest.pairs, (-1, 2)), np.array(forest.heights))
 
 

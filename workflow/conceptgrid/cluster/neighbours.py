@@ -15,7 +15,7 @@ from conceptgrid.cluster import distance
 from conceptgrid.progress import Progress
 
 NEIGHBOURS = 48  # how many merges a search aims to list for a cluster
-SAMPLE_STEP = 24  # horizons are read from one cluster in this many
+MOST_LISTED = 6_000_000  # lists shrink, by up to half, to keep their total under this
 TILES_HELD = 16  # in float32 at a time, so that there is no second copy of the centroids
 TIE = 1e-8  # costs that differ by less than this share may be taken as equal
 
@@ -83,8 +83,9 @@ def _horizons(
 
     Any horizon keeps Ward exact, so a low rank among a sample of the clusters will do.
     """
-    step = int(np.clip(len(order) // 128, 1, SAMPLE_STEP))
-    rank = NEIGHBOURS // step
+    wanted = min(NEIGHBOURS, max(NEIGHBOURS // 2, MOST_LISTED // len(order)))
+    step = max(1, min(len(order) // 128, wanted // 2))
+    rank = wanted // step
     sample = np.random.default_rng(0).permutation(len(order))[::step]
     if len(sample) <= rank:
         return torch.inf

@@ -4,12 +4,17 @@ import random
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import yaml
+from tests.probes.texts import cat_sentences
 from tests.tiny_models import save_tiny_model
+
+from conceptgrid.config.files import load_config
+from conceptgrid.plan.study import Plan
 
 # Enough types for each tag that a concept can be eligible.
 LEXICON = {
@@ -28,6 +33,13 @@ CONFIG = {
         "algorithms": ["kmeans"],
         "clusters": [6],
     },
+}
+PROBES = {
+    "tasks": ["cat"],
+    "layers": [-1],
+    "features": ["mean"],
+    "classifiers": ["logistic"],
+    "baselines": ["majority"],
 }
 
 
@@ -83,6 +95,22 @@ class Project:
 
     def run(self, *arguments, ok=True):
         return self.command("run", *arguments, "--cores", "1", ok=ok)
+
+    def ran(self, *arguments):
+        """Run, and count by rule the jobs that really ran. Each writes a benchmark."""
+        before = self.files()
+        self.run(*arguments)
+        new = (path for path, time in self.files().items() if before.get(path) != time)
+        return Counter(path.parts[2] for path in new if path.parts[1] == "benchmarks")
+
+    def add_probes(self):
+        (self.folder / "texts.txt").write_text("\n".join(cat_sentences(120)) + "\n")
+        self.configure(tasks={"cat": {"data": "texts.txt", "contains": ["cat"]}}, probes=PROBES)
+        return self
+
+    def plan(self):
+        """The plan, for a test that runs a job in its own process, from inside the folder."""
+        return Plan(load_config([self.folder / "config.yaml"], {}), real=True)
 
     def table(self, name, study=""):
         return pd.read_csv(self.folder / "results" / study / "tables" / name, sep="\t")

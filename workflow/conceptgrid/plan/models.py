@@ -44,7 +44,7 @@ class PlannedModel:
             return
         if _folder_fingerprint(self.source, Memo(write=False)) != self.fingerprint:
             raise InputError(
-                f"The model folder {self.source.name} changed after this run was planned. Run again."
+                f"The model folder {self.source.name} changed after this run began. Run again."
             )
 
     def layers(self, asked: Sequence[int] | Literal["all"]) -> tuple[int, ...]:

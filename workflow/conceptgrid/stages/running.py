@@ -1,5 +1,6 @@
 """The surroundings of a job: its log, its threads, and how it fails."""
 
+import gc
 import logging
 import os
 import resource
@@ -47,6 +48,7 @@ def running(snakemake: Any) -> Iterator[Any]:
             _fail(DISK_FULL)
         log.exception(f"{FAILURE}rule {snakemake.rule} failed unexpectedly: {error!r}. See {path}.")
         sys.exit(1)
+    gc.freeze()  # Spares the search for cycles at exit.
 
 
 def _peak_mb() -> int:

@@ -40,11 +40,8 @@ def plan_workflow(workflow: Any, values: Mapping[str, Any]) -> Plan:
             _narrow_rerun_triggers(workflow)
         elif workflow.modifier.path_modifier.prefix:
             raise InputError("The module takes no `prefix`. Set `study` in its config instead.")
-        if workflow.modifier.skip_configfile:  # As a module, given a config by the host workflow.
-            config = validate(values)
-        else:
-            config = _config(workflow, real)
-        plan = Plan(config, real)
+        from_host = workflow.modifier.skip_configfile  # A module that was given its config.
+        plan = Plan(validate(values) if from_host else _config(workflow, real), real)
         if real:
             _age_unrecorded_reports(plan)
             if any(Path(".snakemake", "locks").glob("*.lock")):

@@ -30,7 +30,7 @@ def _seal(shard: Path, array: zarr.Array) -> int:
     """One number for the checksums of a shard's chunks, found without reading the chunks."""
     chunks = (array.shards or array.chunks)[0] // array.chunks[0]
     with shard.open("rb", buffering=0) as file:
-        # A shard ends in an offset and a length for each chunk, then four bytes; a chunk in its sum.
+        # A shard ends in each chunk's offset and length, then 4 bytes. A chunk ends in its sum.
         file.seek(-16 * chunks - 4, os.SEEK_END)
         index = np.frombuffer(file.read(16 * chunks), "<u8").reshape(chunks, 2).tolist()
         size = file.tell()

@@ -1,0 +1,64 @@
+"""Both halves through a real SLURM: the one that `.ci/slurm up` starts."""
+
+import os
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+from tests.workflow.project import Project
+
+pytestmark = pytest.mark.skipif(
+    os.environ.get("CONCEPTGRID_TEST_SLURM") != "1",
+    reason="submits jobs: run `.ci/slurm up` and set CONCEPTGRID_TEST_SLURM=1",
+)
+
+FIELDS = {"folder": "%Z", "comment": "%k", "state": "%T", "partition": "%P", "account": "%a"}
+FIELDS |= {"memory": "%m", "time": "%l"}
+
+
+def submitted(project):
+    listing = ["squeue", "--states=all", "--noheader", "--sort=i", "-o", "|".join(FIELDS.values())]
+    lines = subprocess.check_output(listing, text=True).splitlines()
+    jobs = pd.DataFrame([line.split("|") for line in lines], columns=list(FIELDS), dtype=str)
+    jobs["rule"] = jobs["comment"].str.extract(r"rule_(.*?)(?:_wildcards|$)", expand=False)
+    return jobs[jobs["folder"] == str(project.folder.resolve())]
+
+
+def test_slurm_gives_the_local_tables_despite_a_killed_job_and_an_edited_config(
+    both_original, tmp_path, fault
+):
+    project = Project.create(tmp_path / f"run {os.getpid()}").add_probes()
+    project.configure(compute={"account": "lab", "cpu_partition": "cpu", "gpu_partition": "gpu"})
+    fault("kill the job", "os.remove", "*/checkpoint.safetensors")
+    printed = tmp_path / "printed.txt"
+    with printed.open("w") as file:
+        command = [sys.executable, "-m", "conceptgrid", "run", "--profile", "slurm"]
+        command += ["--slurm-init-seconds-before-status-checks=2"]
+        command += ["--seconds-between-status-checks=2"]
+        run = subprocess.Popen(command, cwd=project.folder, stdout=file, stderr=file)
+    try:
+        while run.poll() is None and submitted(project).empty:
+            time.sleep(1)
+        project.configure(concepts={"clusters": [7], "pooling": "last"})
+        assert run.wait(timeout=1500) == 0, printed.read_text()
+    finally:
+        run.kill()
+
+    for name in ("alignment.tsv", "concepts.tsv", "taggers.tsv", "probes.tsv"):
+        pd.testing.assert_frame_equal(project.table(name), both_original.table(name))
+
+    jobs = submitted(project)
+    assert set(jobs["account"]) == {"lab"}
+    rules = jobs.groupby("partition")["rule"].agg(set)
+    assert rules["gpu"] == {"tune", "score_tagger", "extract", "probe_states"}
+    assert {"kmeans", "probe_fit"} <= rules["cpu"]
+    assert not {"corpus", "align", "alignment_table", "probe_tables"} & rules["cpu"]
+
+    first, second = jobs[jobs["rule"] == "tune"].itertuples()
+    assert (first.state, second.state) == ("FAILED", "COMPLETED")
+    assert int(second.memory.rstrip("M")) == 2 * int(first.memory.rstrip("M"))
+    assert (first.time, second.time) == ("11:00", "22:00")
+    (log,) = (project.folder / "results" / "logs" / "tune").iterdir()
+    assert "Resuming at step" in log.read_text()

@@ -1,0 +1,36 @@
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from conceptgrid.config.files import bundle, read_yaml
+from conceptgrid.config.schema import config_schema
+
+SCHEMA = config_schema()
+CONFIGS = sorted((bundle() / "config").glob("*.yaml"))
+
+
+def test_the_stored_schema_is_current():
+    stored = json.loads((bundle() / "config" / "schema.json").read_text())
+    assert stored == SCHEMA, "run: python -m conceptgrid.config.schema > config/schema.json"
+
+
+@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
+def test_the_schema_takes_the_shipped_configs_and_no_typo(path):
+    config, validator = (
+        json.loads(json.dumps(read_yaml(path))),
+        jsonschema.Draft202012Validator(SCHEMA),
+    )
+    assert [error.message for error in validator.iter_errors(config)] == []
+    assert not validator.is_valid(config | {"tuning": {"epoch": 1}})
+
+
+def test_every_key_is_in_the_manual():
+    pages = [bundle() / "config" / "README.md", *Path(bundle() / "docs").glob("*.md")]
+    manual = "".join(page.read_text() for page in pages)
+    keys = {key for part in (SCHEMA, *SCHEMA["$defs"].values()) for key in part["properties"]}
+    assert {key for key in keys if f"`{key}`" not in manual and f"{key}:" not in manual} <= {
+        "train",
+        "validation",
+    }

@@ -23,6 +23,7 @@ include: "workflow/rules/models.smk"
 include: "workflow/rules/clusterings.smk"
 include: "workflow/rules/probes.smk"
 include: "workflow/rules/reports.smk"
+include: "workflow/rules/explorer.smk"
 
 
 onstart:

@@ -7,6 +7,7 @@ import typer
 
 from conceptgrid.cli.align import align
 from conceptgrid.cli.exchange import export, import_
+from conceptgrid.cli.explain import explain
 from conceptgrid.cli.init import init
 from conceptgrid.cli.inspect import inspect
 from conceptgrid.cli.predict import predict
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, run, inspect, align, predict):
+for command in (init, run, inspect, align, explain, predict):
     app.command()(command)
 app.command("import")(import_)
 app.command()(export)

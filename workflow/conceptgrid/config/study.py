@@ -11,6 +11,7 @@ from conceptgrid.config.compute import Compute
 from conceptgrid.config.concepts import Concepts
 from conceptgrid.config.models import Model, Tuning
 from conceptgrid.config.probes import Probes
+from conceptgrid.config.report import Report
 from conceptgrid.config.section import Many, Section
 from conceptgrid.config.tasks import Task
 from conceptgrid.errors import InputError, suggest
@@ -20,7 +21,7 @@ RESULTS = Path("results")
 # The folders under results/ that the workflow fills itself.
 _TAKEN = (
     "activations alignments benchmarks clusterings corpora dendrograms features figures "
-    "imported logs models probes report tables"
+    "imported logs models probes profiles report tables"
 )
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -49,6 +50,7 @@ class Config(Section):
     tuning: Tuning = Tuning()
     concepts: Concepts | None = None
     probes: Probes | None = None
+    report: Report = Report()
     compute: Compute = Compute()
 
     @classmethod

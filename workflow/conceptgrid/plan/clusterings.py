@@ -94,6 +94,7 @@ class Cut(Job):
 @dataclass(frozen=True)
 class Align(Job):
     OUTPUT = "results/alignments/{job}"
+    VERSION = 2
 
     clustering: Path
     tags: Corpus | Extract

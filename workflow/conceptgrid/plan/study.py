@@ -9,6 +9,7 @@ from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks
 from conceptgrid.plan.concepts import ConceptPlan
 from conceptgrid.plan.context import Context
+from conceptgrid.plan.explorer import ExplorerPlan
 from conceptgrid.plan.probe_outputs import ProbeOutputs
 from conceptgrid.plan.probes import ProbePlan
 from conceptgrid.plan.resources import Needs
@@ -21,6 +22,7 @@ class Plan:
         self.concepts = ConceptPlan(context, config.concepts)
         self.probes = ProbePlan(context, config.probes)
         self.probe_outputs = ProbeOutputs(self.probes, config.folder)
+        self.explorer = ExplorerPlan(config, self.concepts, self.probes)
         sources = [job.excerpt.task for job in self.concepts.corpora.jobs.values()]
         for source in (*sources, *(job.source for job in self.probes.stores.texts.jobs.values())):
             if isinstance(source, Task):
@@ -47,6 +49,7 @@ class Plan:
         paths = [path for c in self.concepts.cells for path in (c.store.parent, c.clustering)]
         paths += [path for fit in self.probes.fits.jobs.values() for path in fit.inputs]
         paths += [cell.folder for cell in self.probes.cells]
+        paths += self.explorer.site.described
         return [str(path) for path in dict.fromkeys(paths)]
 
     @property
@@ -59,6 +62,7 @@ class Plan:
         if self.concepts.taggers:
             targets.append(self.table("taggers.tsv"))
         targets += self.probe_outputs.targets
+        targets += self.explorer.targets
         return [str(target) for target in targets]
 
 

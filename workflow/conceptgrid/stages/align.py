@@ -31,7 +31,8 @@ def align(job: Align) -> None:
     scores = []
     for matching, theta in product(MATCHINGS, job.thetas):
         row: dict[str, Any] = asdict(found.scores(matching, theta))
-        row["shuffled_score"] = shuffled.scores(matching, theta).score
+        chance = asdict(shuffled.scores(matching, theta))
+        row |= {f"shuffled_{key}": chance[key] for key in ("score", "alignment", "coverage")}
         if words.tag is None:  # Nothing to align with: no score, rather than a score of 0.
             row = {key: row[key] if key in ("concepts", "eligible") else None for key in row}
         scores.append({"matching": matching, "theta": theta, "words": len(rows), **row})

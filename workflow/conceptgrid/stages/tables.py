@@ -12,6 +12,7 @@ from conceptgrid.store.atomic import read_json
 from conceptgrid.store.formats import TAGGER_FILE, check_format
 
 _SHARES = ["alignment", "coverage", "score", "shuffled_score"]
+_SHARES += ["shuffled_alignment", "shuffled_coverage"]
 _COUNTS = ["concepts", "eligible", "aligned", "tags", "covered"]
 
 

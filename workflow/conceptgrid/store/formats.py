@@ -16,6 +16,8 @@ VERSIONS = {
     "dendrogram": 1,
     "features": 1,
     "probe": 1,
+    "profile": 1,
+    "names": 1,
 }
 
 

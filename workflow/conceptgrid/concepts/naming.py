@@ -1,0 +1,96 @@
+"""Short names for concepts, from their distinctive words and the traits that their words share."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+# A trait or a tag is named when this share of a concept has it.
+SHARED = 0.8
+_WORDS = 3
+_LONGEST_WORD = 18
+
+_SHAPES: dict[str, Callable[[str], bool]] = {
+    "numbers": lambda word: any(letter.isdigit() for letter in word),
+    "UPPER CASE": lambda word: word.isupper() and len(word) > 1,
+    "Capitalised": lambda word: word[:1].isupper(),
+}
+
+
+def concept_key(text: str, rows: np.ndarray) -> str:
+    """Identifies a concept by its members: the ascending `rows` of the corpus named `text`.
+
+    Numbers change from one clustering to the next, so users' names are tied to this instead.
+    """
+    return hashlib.sha256(text.encode() + rows.astype("<i8").tobytes()).hexdigest()[:16]
+
+
+def distinctive_words(counts: Mapping[str, int], totals: Mapping[str, int]) -> list[str]:
+    """The words that are frequent in the concept and seldom outside it.
+
+    `counts` are occurrences in the concept and `totals` among all the clustered words.
+    """
+    scores = {word: count * (count / totals[word]) ** 0.5 for word, count in counts.items()}
+    chosen: dict[str, str] = {}
+    best = max(scores.values())
+    for word in sorted(scores, key=scores.__getitem__, reverse=True):
+        # A stray word must not share the title of a concept that one word fills.
+        if len(chosen) == _WORDS or scores[word] < best / 10:
+            break
+        chosen.setdefault(word.casefold(), word)
+    return [_short(word) for word in chosen.values()]
+
+
+def spelling_traits(counts: Mapping[str, int]) -> list[str]:
+    """The suffix and the casing that most of a concept's words, and most of its types, share."""
+    if len({word.casefold() for word in counts}) < _WORDS:
+        return []
+    size = sum(counts.values())
+
+    def shared(test: Callable[[str], bool]) -> bool:
+        having = [count for word, count in counts.items() if test(word)]
+        return sum(having) >= SHARED * size and len(having) > len(counts) / 2
+
+    traits = []
+    for length in range(5, 0, -1):
+        endings: Counter[str] = Counter()
+        for word, count in counts.items():
+            endings[_ending(word, length)] += count
+        suffix = endings.most_common(1)[0][0]
+        if suffix and shared(lambda word: _ending(word, length) == suffix):  # noqa: B023
+            traits.append(f"-{suffix}")
+            break
+    return traits + [name for name, test in _SHAPES.items() if shared(test)][:1]
+
+
+def context_traits(
+    positions: np.ndarray, before: Sequence[str | None], after: Sequence[str | None]
+) -> list[str]:
+    """The place or the neighbour that the members share, which tells apart one word's concepts."""
+    if len(positions) < _WORDS:
+        return []
+    if np.mean(positions == 0) >= SHARED:
+        return ["first word"]
+    for side, neighbours in (("after", before), ("before", after)):
+        word, count = Counter(word and word.lower() for word in neighbours).most_common(1)[0]
+        if word and count >= SHARED * len(positions):
+            return [f"{side} “{_short(word)}”"]
+    return []
+
+
+def automatic_name(
+    words: Sequence[str], traits: Sequence[str], tag: str | None, purity: float | None
+) -> str:
+    """Such as `going · looking · trying (-ing, VBG)`. Commas are words too, hence the dots."""
+    shared = [*traits, *([tag] if tag and purity and purity >= SHARED else [])]
+    return " · ".join(words) + (f" ({', '.join(shared)})" if shared else "")
+
+
+def _ending(word: str, length: int) -> str:
+    ending = word[-length:].lower()
+    return ending if len(word) > length + 1 and ending.isalpha() else ""
+
+
+def _short(word: str) -> str:
+    return word if len(word) <= _LONGEST_WORD else f"{word[: _LONGEST_WORD - 1]}…"

@@ -1,0 +1,141 @@
+"""Which concepts a whole-text probe relies on.
+
+Concepts are ranked on some texts by what each does alone, and the ranking is checked on other
+texts by what is lost without it. Both work by putting the mean vector in place of pieces' vectors,
+so they suit any classifier.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+CHECKED = 15
+"""How many of the best-ranked concepts are checked."""
+DRAWS = 20
+"""How many random sets of concepts each is compared with."""
+_PIECES_AT_ONCE = 4096
+
+Scorer = Callable[[Sequence[np.ndarray]], np.ndarray]
+"""From each text's (pieces, width) vectors to (texts, classes) scores."""
+
+
+@dataclass(frozen=True)
+class Passages:
+    """Texts, piece by piece."""
+
+    vectors: np.ndarray
+    """(pieces, width)"""
+    bounds: np.ndarray
+    """(texts + 1,) text n has the pieces from bounds[n] to bounds[n + 1]."""
+    words: np.ndarray
+    """(pieces,) each piece's word, numbered through all the texts."""
+    concepts: np.ndarray
+    """(words,) each word's concept."""
+    labels: np.ndarray
+    """(texts,)"""
+
+    def texts_of(self, words: np.ndarray) -> np.ndarray:
+        """The texts that hold any of the words that the (words,) mask marks."""
+        pieces = np.flatnonzero(words[self.words])
+        return np.unique(np.searchsorted(self.bounds, pieces, side="right") - 1)
+
+    def scores(
+        self, scorer: Scorer, texts: np.ndarray, replaced: np.ndarray, mean: np.ndarray
+    ) -> np.ndarray:
+        """(texts, classes), with `mean` in place of the words that `replaced` marks."""
+        pieces = replaced[self.words]
+        found, batch, size = [], [], 0
+        for text in texts:
+            span = slice(self.bounds[text], self.bounds[text + 1])
+            vectors = self.vectors[span].copy()
+            vectors[pieces[span]] = mean
+            batch.append(vectors)
+            size += len(vectors)
+            if size >= _PIECES_AT_ONCE or text == texts[-1]:
+                found.append(scorer(batch))
+                batch, size = [], 0
+        return np.concatenate(found)
+
+
+def pool_words(pieces: np.ndarray, words: np.ndarray, pooling: str) -> np.ndarray:
+    """(words, width) from (pieces, width), where `words` (pieces,) ascends from 0 without gaps."""
+    counts = np.bincount(words)
+    starts = np.cumsum(counts) - counts
+    if pooling == "mean":
+        return (np.add.reduceat(pieces, starts) / counts[:, None]).astype(np.float32)
+    return pieces[starts if pooling == "first" else starts + counts - 1]
+
+
+def rank_concepts(scorer: Scorer, passages: Passages, mean: np.ndarray) -> list[dict[str, Any]]:
+    """Each concept that occurs, strongest first.
+
+    Its `pull` is how much it raises the score of `label` when its words alone are left in a text,
+    averaged over all the texts. Its `label` is the class that it pulls towards most.
+    """
+    count = len(passages.labels)
+    blank = passages.scores(scorer, np.arange(count), np.ones(len(passages.concepts), bool), mean)
+    ranked = []
+    for concept in np.unique(passages.concepts).tolist():
+        members = passages.concepts == concept
+        texts = passages.texts_of(members)
+        moves = (passages.scores(scorer, texts, ~members, mean) - blank[texts]).sum(axis=0) / count
+        ranked.append({"concept": concept, "label": int(moves.argmax()), "pull": moves.max()})
+    return sorted(ranked, key=lambda row: -row["pull"])
+
+
+class Ablation:
+    """Replaces concepts in held-out texts, and compares that with replacing random ones."""
+
+    def __init__(self, scorer: Scorer, passages: Passages, mean: np.ndarray, seed: int) -> None:
+        self._scorer, self._passages, self._mean = scorer, passages, mean
+        self._rng = np.random.default_rng(seed)
+        everything, nothing = (
+            np.arange(len(passages.labels)),
+            np.zeros_like(passages.concepts, bool),
+        )
+        self._scores = passages.scores(scorer, everything, nothing, mean)
+
+    def check(self, concepts: Sequence[int], label: int | None) -> dict[str, Any]:
+        """`drop` is the fall in the score of `label` (None: of each text's own label), averaged
+        over all the texts. `beaten` is the share of the random draws whose drop is smaller."""
+        members = np.isin(self._passages.concepts, concepts)
+        drop, accuracy = self._without(members, label)
+        found = {
+            "words": int(members.sum()),
+            "texts": len(self._passages.texts_of(members)),
+            "drop": drop,
+            "accuracy": self._accuracy(self._scores),
+            "accuracy_without": accuracy,
+        }
+        if not 0 < members.sum() <= len(members) / 2:  # The other words cannot match its size.
+            return found
+        draws = np.array([self._without(self.matched(members), label) for _ in range(DRAWS)])
+        return found | {
+            "random_drop": draws[:, 0].mean(),
+            "random_drop_low": draws[:, 0].min(),
+            "random_drop_high": draws[:, 0].max(),
+            "random_accuracy": draws[:, 1].mean(),
+            "beaten": np.mean(draws[:, 0] < drop),
+        }
+
+    def matched(self, members: np.ndarray) -> np.ndarray:
+        """A mask of exactly as many other words: whole random concepts, and part of a last one."""
+        concepts = self._passages.concepts
+        turn = self._rng.permutation(concepts.max() + 1)[concepts] + self._rng.random(len(concepts))
+        turn[members] = np.inf
+        chosen = np.zeros_like(members)
+        chosen[np.argsort(turn)[: members.sum()]] = True
+        return chosen
+
+    def _without(self, words: np.ndarray, label: int | None) -> tuple[float, float]:
+        scores = self._scores.copy()
+        if len(texts := self._passages.texts_of(words)):
+            scores[texts] = self._passages.scores(self._scorer, texts, words, self._mean)
+        column = self._passages.labels if label is None else label
+        drops = (self._scores - scores)[np.arange(len(scores)), column]
+        return float(drops.mean()), self._accuracy(scores)
+
+    def _accuracy(self, scores: np.ndarray) -> float:
+        return float(np.mean(scores.argmax(axis=1) == self._passages.labels))

@@ -1,0 +1,14 @@
+"""The config's `report:` section."""
+
+from pathlib import Path
+
+from conceptgrid.config.section import Section
+
+
+class Report(Section):
+    """The explorer, and the names that concepts go by."""
+
+    names: Path | None = None
+    """A file of your own names for concepts, as the explorer saves it."""
+    explorer: bool = True
+    """Whether to build the explorer and what `conceptgrid explain` needs."""

@@ -1,0 +1,60 @@
+"""Where Snakemake keeps its measurements of the jobs that take time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from conceptgrid.config.study import RESULTS
+from conceptgrid.plan.concepts import ConceptPlan
+from conceptgrid.plan.probe_jobs import States, Window
+from conceptgrid.plan.probes import ProbePlan
+from conceptgrid.store.activations import spell_layers
+
+Place = dict[str, Any]
+Measured = Iterator[tuple[str, str, Place]]
+"""Each job's rule, the name of its benchmark file, and its place in the grid."""
+
+
+def benchmark_files(concepts: ConceptPlan, probes: ProbePlan) -> dict[Path, Place]:
+    """A job that several cells share is listed once, under the first."""
+    files: dict[Path, Place] = {}
+    for rule, name, place in (*_of_concepts(concepts), *_of_probes(probes)):
+        files.setdefault(RESULTS / "benchmarks" / rule / f"{name}.tsv", place)
+    return files
+
+
+def _place(step: str, columns: Place, *keys: str) -> Place:
+    return {"step": step} | {key: columns[key] for key in ("model", "task", *keys)}
+
+
+def _of_concepts(concepts: ConceptPlan) -> Measured:
+    for tagger in concepts.taggers:
+        yield "tune", tagger.folder.name, _place("tuning", tagger.columns)
+    clusterings = concepts.clusterings
+    for cell in concepts.cells:
+        cut = clusterings.cuts.jobs.get(cell.clustering.stem)
+        fit = cut.fit if cut else clusterings.kmeans.jobs[cell.clustering.stem]
+        name = f"{fit.extraction.name}-layers-{spell_layers(fit.extraction.layers)}"
+        place = _place("word vectors", cell.columns, "variant")
+        yield "extract", name, place
+        for shard in fit.extraction.shards:
+            yield "extract_shard", f"{name}-{shard.output.stem}", place
+        keys = ("variant", "layer", "seed", *([] if cut else ["clusters"]))
+        place = _place(f"clustering: {cell.columns['algorithm']}", cell.columns, *keys)
+        yield "dendrogram" if cut else "kmeans", fit.name, place
+        for restart in getattr(fit, "restarts", ()):
+            yield "kmeans_restart", restart.name, place
+
+
+def _of_probes(probes: ProbePlan) -> Measured:
+    for cell in probes.cells:
+        store, columns = probes.fits.jobs[cell.folder.name].reading.store, cell.columns
+        if isinstance(store, States):
+            name = f"{store.name}-layers-{spell_layers(store.layers)}"
+            yield "probe_states", name, _place("text features", columns)
+        elif store is not None:
+            rule = "probe_window" if isinstance(store, Window) else "probe_sentences"
+            yield rule, store.name, _place("text features", columns, "features")
+        step = "baselines" if columns["baseline"] else f"probe: {columns['classifier']}"
+        keys = ("features", "layer", "classifier", "seed")
+        yield "probe_fit", cell.folder.name, _place(step, columns, *keys)

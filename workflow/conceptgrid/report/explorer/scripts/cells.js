@@ -1,0 +1,114 @@
+// The cells of the grid of concepts, and their data.
+
+import { address } from "./address.js";
+import { nearestEntry } from "./controls.js";
+import { load, loadColumn, unpack } from "./data.js";
+import { h, isolated } from "./dom.js";
+import { nameOf } from "./names.js";
+import { varies } from "./rows.js";
+
+export const AXES = [
+  "model",
+  "task",
+  "variant",
+  "labels",
+  "pooling",
+  "algorithm",
+  "clusters",
+  "seed",
+  "layer",
+];
+
+export function placeOf(cell) {
+  return Object.fromEntries(AXES.map((axis) => [axis, cell.place[axis]]));
+}
+
+/** The asked cell. Where the address is silent: the last layer, and the first of all else. */
+export function findCell(study, asked) {
+  const deepestFirst = study.cells.toSorted((a, b) => b.place.layer - a.place.layer);
+  return nearestEntry(deepestFirst, AXES, { ...study.cells[0].place, layer: null, ...asked });
+}
+
+/** The cells that differ from this one only on `axis`, itself included. */
+export function cellsAlong(study, cell, axis) {
+  const same = (other) => AXES.every((key) => key === axis || other.place[key] === cell.place[key]);
+  return study.cells.filter(same).sort((a, b) => a.place.layer - b.place.layer);
+}
+
+export function describeCell(study, { place }, withLayer = true) {
+  const places = study.cells.map((cell) => cell.place);
+  return [
+    `${place.model} (${place.variant})`,
+    place.labels ? `${place.task} (${place.labels})` : place.task,
+    withLayer && `layer ${place.layer}`,
+    varies(places, "pooling") && `${place.pooling} pooling`,
+    place.algorithm,
+    `K = ${place.clusters}`,
+    varies(places, "seed") && `seed ${place.seed}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
+/** A Map from each concept's number to its record. */
+export function loadConcepts(cell) {
+  return load(cell.files.concepts, (list) => new Map(list.map((each) => [each.concept, each])));
+}
+
+/** The cell with its `concepts`, and for each word of the corpus its `text`, `tags` and `members`
+ * (the word's concept, or -1 if it was not clustered). */
+export async function openCell(cell) {
+  const [concepts, text, tags, members] = await Promise.all([
+    loadConcepts(cell),
+    loadColumn(cell.files.text),
+    cell.files.tags && loadColumn(cell.files.tags),
+    load(cell.files.members, unpack),
+  ]);
+  return { ...cell, concepts, text, tags, members };
+}
+
+export function rowsWhere(numbers, test) {
+  const rows = [];
+  for (let row = 0; row < numbers.length; row++) if (test(numbers[row])) rows.push(row);
+  return rows;
+}
+
+export function valueAt(column, row) {
+  return column?.names[column.numbers[row]] ?? null;
+}
+
+export function conceptAddress(cell, number) {
+  return address("concept", { ...placeOf(cell), concept: number });
+}
+
+export function conceptLink(cell, concept) {
+  const href = conceptAddress(cell, concept.concept);
+  return h("a.concept", { href }, h("span.number", `#${concept.concept}`), " ", nameOf(concept));
+}
+
+export function wordAddress(cell, word) {
+  return address("word", { ...placeOf(cell), word });
+}
+
+const WORDS_AROUND = 14;
+
+/** The sentence around a row of the corpus, with that word marked and its tag beside it. */
+export function sentenceAt(cell, row) {
+  const { bounds } = cell.text;
+  const next = bounds.findIndex((bound) => bound > row);
+  const start = Math.max(bounds[next - 1], row - WORDS_AROUND);
+  const stop = Math.min(bounds[next], row + WORDS_AROUND + 1);
+  const words = (from, to) =>
+    Array.from({ length: to - from }, (_, n) => valueAt(cell.text, from + n));
+  const [word, tag] = [valueAt(cell.text, row), valueAt(cell.tags, row)];
+  return h(
+    "p.sentence",
+    { dir: "auto" },
+    start > bounds[next - 1] && "… ",
+    `${words(start, row).join(" ")} `,
+    h("a", { href: wordAddress(cell, word) }, h("mark", word)),
+    tag !== null && h("sub", isolated(tag)),
+    ` ${words(row + 1, stop).join(" ")}`,
+    stop < bounds[next] && " …",
+  );
+}

@@ -1,0 +1,61 @@
+import { changed, go } from "./address.js";
+import { h } from "./dom.js";
+import { distinct } from "./rows.js";
+
+const TITLES = new Map([
+  ["clusters", "K"],
+  ["concepts", "Concepts of"],
+]);
+
+export function field(title, control) {
+  return h("label.field", h("span", title), control);
+}
+
+/** A menu of values, or of [value, text] pairs. `choose` gets the value as a string. */
+export function menu(id, title, choices, chosen, choose) {
+  const options = choices.map((choice) => {
+    const [value, text] = Array.isArray(choice) ? choice : [choice, choice];
+    return h("option", { value: `${value}`, selected: `${value}` === `${chosen}` }, `${text}`);
+  });
+  return field(
+    title,
+    h("select", { id, onchange: (event) => choose(event.target.value) }, options),
+  );
+}
+
+/** A menu for one value of the address. */
+export function setting(key, title, choices, chosen) {
+  return menu(key, title, choices, chosen, (value) => go(changed({ [key]: value })));
+}
+
+/** The asked one of some choices, or else the first. */
+export function oneOf(choices, asked) {
+  return choices.find((choice) => `${choice}` === asked) ?? choices[0];
+}
+
+/** The entry whose `place` is nearest to the asked one. Earlier axes count for more. */
+export function nearestEntry(entries, axes, asked) {
+  return axes.reduce((left, axis) => {
+    const same = left.filter((entry) => `${entry.place[axis]}` === `${asked[axis]}`);
+    return same.length ? same : left;
+  }, entries)[0];
+}
+
+/** A menu for each axis on which the entries differ. A grid may have holes, so the others follow. */
+export function placeMenus(entries, axes, place, open) {
+  return axes.map((axis) => {
+    const choices = distinct(entries.map((entry) => entry.place[axis]));
+    if (choices.length < 2) return null;
+    if (choices.every(Number.isFinite)) choices.sort((a, b) => a - b);
+    const title = TITLES.get(axis) ?? axis[0].toUpperCase() + axis.slice(1);
+    const texts = choices.map((choice) => [choice, choice ?? "none"]);
+    return menu(axis, title, texts, place[axis], (value) =>
+      open(nearestEntry(entries, [axis, ...axes], { ...place, [axis]: value })),
+    );
+  });
+}
+
+export function controls(...fields) {
+  const bar = h("div.controls", fields);
+  return bar.children.length ? bar : null;
+}

@@ -1,0 +1,58 @@
+// Data loads on demand. From disk that works only through scripts, which call `receiveData`.
+
+const requests = new Map();
+const received = new Map();
+
+globalThis.receiveData = (name, value) => received.set(name, value);
+
+/** A mistake in the address or the files, which the page explains to the reader. */
+export class Problem extends Error {}
+
+/** The data of this name, passed through `prepare` once. */
+export function load(name, prepare = (value) => value) {
+  if (!requests.has(name)) requests.set(name, runScript(name).then(prepare));
+  return requests.get(name);
+}
+
+function runScript(name) {
+  return new Promise((resolve, reject) => {
+    const script = document.createElement("script");
+    script.src = `explorer/data/${name}.js`;
+    script.onload = script.onerror = () => {
+      if (received.has(name)) resolve(received.get(name));
+      else reject(new Problem(`explorer/data/${name}.js is missing or damaged. Reload the page.`));
+      received.delete(name);
+      script.remove();
+    };
+    document.head.append(script);
+  });
+}
+
+/** A result table, as {columns, rows} with an object for each row. */
+export function loadTable(name) {
+  return load(`table-${name}`, ({ columns, data }) => ({
+    columns,
+    rows: data.map((values) => Object.fromEntries(columns.map((key, n) => [key, values[n]]))),
+  }));
+}
+
+/** A value for each word of a corpus: `names[numbers[row]]`. A corpus also has `bounds`. */
+export function loadColumn(name) {
+  return load(name, async ({ names, numbers, bounds }) => ({
+    names,
+    numbers: await unpack(numbers),
+    bounds: bounds && (await unpack(bounds)),
+  }));
+}
+
+/** The inverse of `pack` in site.py. */
+export async function unpack(text) {
+  const deflated = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const size = bytes.length / 4;
+  return new Int32Array(size).map(
+    (_, n) =>
+      bytes[n] | (bytes[size + n] << 8) | (bytes[2 * size + n] << 16) | (bytes[3 * size + n] << 24),
+  );
+}

@@ -1,0 +1,60 @@
+// Building the page. Strings only ever become text nodes, so no word of a corpus can be markup.
+
+/** An element. `tag` may end in classes, as in "p.note"; `on…` attributes are listeners. */
+export function h(tag, ...content) {
+  const [name, ...classes] = tag.split(".");
+  const element = document.createElement(name);
+  if (classes.length) element.classList.add(...classes);
+  const attributes = content[0]?.constructor === Object ? content.shift() : {};
+  for (const [key, value] of Object.entries(attributes)) {
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else if (isShown(value)) element.setAttribute(key, value === true ? "" : value);
+  }
+  return fill(element, content);
+}
+
+/** Replace an element's content. Nested lists are flattened, and null and false left out. */
+export function fill(element, ...content) {
+  element.replaceChildren(...content.flat(Infinity).filter(isShown));
+  return element;
+}
+
+function isShown(value) {
+  return value !== null && value !== undefined && value !== false;
+}
+
+/** A user's text, set apart so that its direction cannot reorder what surrounds it. */
+export function isolated(text) {
+  return h("bdi", text);
+}
+
+export function joined(items, separator) {
+  return items.flatMap((item, index) => (index ? [separator, item] : [item]));
+}
+
+export function whole(number) {
+  return number.toLocaleString("en");
+}
+
+export function counted(number, noun) {
+  return `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+export function percent(share, digits = 0) {
+  if (share === null || share === undefined) return "";
+  const text = (100 * share).toFixed(digits);
+  return digits === 0 && share > 0 && text === "0" ? "<1%" : `${text}%`;
+}
+
+export function fixed(number, digits = 3) {
+  if (number === null || number === undefined) return "";
+  return number
+    .toFixed(digits)
+    .replace(/^-(?=[0.]*$)/, "")
+    .replace("-", "−");
+}
+
+export function shortened(text, length) {
+  const letters = [...text];
+  return letters.length > length ? `${letters.slice(0, length - 1).join("")}…` : text;
+}

@@ -1,0 +1,155 @@
+import { address } from "../address.js";
+import {
+  AXES,
+  cellsAlong,
+  conceptAddress,
+  conceptLink,
+  describeCell,
+  findCell,
+  openCell,
+  placeOf,
+  rowsWhere,
+  sentenceAt,
+  valueAt,
+  wordAddress,
+} from "../cells.js";
+import { Problem } from "../data.js";
+import { counted, fill, h, isolated, percent, shortened, whole } from "../dom.js";
+import { automaticName, nameOf, ownName, setName } from "../names.js";
+import { card, heading, itemList, note, shareList, sideBySide } from "../parts.js";
+import { largestFirst, total } from "../rows.js";
+
+const CLOUD_WORDS = 70;
+const MOST_SHARES = 5;
+
+export async function conceptView(study, asked) {
+  const cell = await openCell(findCell(study, asked));
+  const concept = cell.concepts.get(Number(asked.concept));
+  // A number means nothing in another clustering, so the nearest cell will not do here.
+  const elsewhere = AXES.some((axis) => axis in asked && asked[axis] !== `${cell.place[axis]}`);
+  if (!concept || elsewhere || (asked.key && asked.key !== concept.key)) {
+    throw new Problem("This study has no such concept. The address may be from another run.");
+  }
+  const rows = rowsWhere(cell.members, (number) => number === concept.concept);
+  const title = h("span", nameOf(concept));
+  const back = h("a", { href: address("concepts", placeOf(cell)) }, describeCell(study, cell));
+  const rival = ([row, other]) => [
+    sentenceAt(cell, row),
+    note("Next to ", conceptLink(cell, cell.concepts.get(other))),
+  ];
+  return [
+    h(
+      "div.title",
+      heading([h("span.number", `#${concept.concept}`), " ", title], back),
+      nameForm(study, cell, concept, title),
+    ),
+    h(
+      "div.portrait",
+      card("Words", wordCloud(cell, rows), note(facts(cell, concept))),
+      cell.tags && card("Tags", tagShares(cell, rows)),
+      concept.nearest.length > 0 && card("Nearest concepts", nearestList(cell, concept)),
+    ),
+    await flowCards(study, cell, rows),
+    sideBySide(
+      card("Typical sentences", itemList(concept.typical.map((row) => sentenceAt(cell, row)))),
+      concept.borderline.length > 0 &&
+        card("Borderline sentences", itemList(concept.borderline.map(rival))),
+    ),
+  ];
+}
+
+function facts(cell, concept) {
+  const size = `${counted(concept.size, "word")} of ${counted(concept.types, "type")}.`;
+  if (!cell.tags) return size;
+  if (concept.aligned) return [`${size} Aligned with `, isolated(concept.tag), "."];
+  if (!concept.eligible) return `${size} Too few types to count as aligned.`;
+  return `${size} Unaligned: no tag covers more than ${percent(concept.purity ?? 0)} of it.`;
+}
+
+function nameForm(study, cell, concept, title) {
+  const input = h("input", { id: "name", dir: "auto", value: ownName(concept), maxlength: 120 });
+  const status = h("p.note", { role: "status" });
+  function onsubmit(event) {
+    event.preventDefault();
+    setName(concept.key, {
+      name: input.value.trim(),
+      words: h("span", automaticName(concept)).textContent,
+      place: describeCell(study, cell),
+      address: conceptAddress(cell, concept.concept),
+    });
+    fill(title, nameOf(concept));
+    fill(status, "Kept in this browser. ", h("a", { href: address("names") }, "Save the names"));
+  }
+  const label = h("label.field", h("span", "Your name for it"), input);
+  return h("form.naming", { onsubmit }, h("div.controls", label, h("button", "Rename")), status);
+}
+
+/** Frequent words are larger and nearer the middle. */
+function wordCloud(cell, rows) {
+  const words = largestFirst(rows, (row) => valueAt(cell.text, row)).slice(0, CLOUD_WORDS);
+  const most = Math.max(words[0][1].length, 4);
+  const cloud = h("ul.cloud");
+  words.forEach(([word, own], rank) => {
+    const weight = Math.sqrt((own.length - 1) / (most - 1));
+    const style = `font-size: ${0.85 + 1.75 * weight}rem`;
+    const link = { href: wordAddress(cell, word), title: counted(own.length, "time"), style };
+    const item = h(weight > 0.45 ? "li.heavy" : "li", h("a", link, isolated(shortened(word, 30))));
+    cloud[rank % 2 ? "append" : "prepend"](item);
+  });
+  return cloud;
+}
+
+/** The largest groups as bars, and the others as one. */
+function largestShares(groups, labelOf, noun, size) {
+  const kept = groups.length > MOST_SHARES + 1 ? MOST_SHARES : groups.length;
+  const entries = groups.slice(0, kept).map(([key, own]) => [labelOf(key), own.length]);
+  const rest = groups.slice(kept).map(([, own]) => own.length);
+  if (rest.length)
+    entries.push([h("span.note", `${whole(rest.length)} other ${noun}`), total(rest)]);
+  return shareList(entries, size);
+}
+
+function tagShares(cell, rows) {
+  const groups = largestFirst(rows, (row) => valueAt(cell.tags, row));
+  const label = (tag) => (tag === null ? h("span.note", "no tag") : isolated(tag));
+  return largestShares(groups, label, "tags", rows.length);
+}
+
+function nearestList(cell, concept) {
+  const item = ([other, distance]) => [
+    h("span.distance", { title: "Distance between the centroids" }, `${distance}`),
+    conceptLink(cell, cell.concepts.get(other)),
+  ];
+  return itemList(concept.nearest.map(item));
+}
+
+/** Where the same words lie in the neighbouring clusterings. */
+async function flowCards(study, cell, rows) {
+  const { layer, variant } = cell.place;
+  const others = (axis) =>
+    cellsAlong(study, cell, axis).filter((other) => other.place[axis] !== cell.place[axis]);
+  const before = others("layer").findLast((other) => other.place.layer < layer);
+  const after = others("layer").find((other) => other.place.layer > layer);
+  const tuning = variant === "base" ? "After tuning" : "Before tuning";
+  const near = [
+    before && [before, `Previous layer (${before.place.layer})`],
+    after && [after, `Next layer (${after.place.layer})`],
+    ...others("variant").map((other) => [other, tuning]),
+  ].filter(Boolean);
+  const alike = [
+    ...others("algorithm").map((other) => [other, `With ${other.place.algorithm}`]),
+    ...others("seed")
+      .slice(0, 1)
+      .map((other) => [other, `With seed ${other.place.seed}`]),
+  ].filter(([other]) => other.files.members !== cell.files.members);
+  const flow = async ([entry, title]) => {
+    const other = await openCell(entry);
+    const label = (number) =>
+      number < 0 ? h("span.note", "not clustered") : conceptLink(other, other.concepts.get(number));
+    const groups = largestFirst(rows, (row) => other.members[row]);
+    const shares = largestShares(groups, label, "concepts", rows.length);
+    return h("section.flow", { "aria-label": title }, h("h3", title), shares);
+  };
+  const flows = await Promise.all([...near, ...alike].map(flow));
+  return flows.length > 0 && card("Where its words go", h("div.flows", flows));
+}

@@ -1,0 +1,89 @@
+// The charts of one model's and task's probes beside their baselines.
+
+import { BLUE, barChart, GREY, legend, lineChart, lineLegend, look } from "../charts.js";
+import { fixed } from "../dom.js";
+import { figureCard, sideBySide } from "../parts.js";
+import { along, matching, splitBy, spread } from "../rows.js";
+
+export const MEASURES = new Map([
+  ["accuracy", "Accuracy"],
+  ["f1", "F1"],
+  ["auroc", "AUROC"],
+]);
+
+export function heldOutSplit(rows) {
+  return rows.some((row) => row.split === "test") ? "test" : "validation";
+}
+
+/** `rows` are those of probes.tsv for one model and task. */
+export function scoreCards(rows, measure, named = false) {
+  const { model, task } = rows[0];
+  const split = heldOutSplit(rows);
+  const [only, where] = [{ model, task, split }, named ? `: ${model}, ${task}` : ""];
+  const axis = `${MEASURES.get(measure)} on the ${split} split`;
+  const probes = splitBy(matching(rows, { baseline: null }), "features", "classifier");
+  const baselines = baselineBars(matching(rows, { split }), measure);
+  const bars = [...probes.map((own) => bestBar(own, split, measure)), ...baselines];
+  const lines = probes.map((own, number) => ({
+    name: `${own[0].classifier} on ${own[0].features}`,
+    ...look(number),
+    points: along(matching(own, { split }), "layer", measure),
+  }));
+  const best = baselines.toSorted((a, b) => b.value - a.value)[0];
+  if (best) {
+    const point = { value: best.value, low: best.value, high: best.value };
+    lines.push({ name: `best baseline: ${best.name}`, colour: GREY, points: [point] });
+  }
+  const keys = [
+    { name: "probe", colour: BLUE, sign: "■" },
+    { name: "baseline", colour: PALE, sign: "■" },
+  ];
+  return sideBySide(
+    figureCard(
+      `Probes beside baselines${where}`,
+      [legend(keys), barChart(bars, axis, "0.0[0]")],
+      "Each probe is at its best layer on validation. Whiskers are 95% bootstrap intervals.",
+      "probes",
+      only,
+    ),
+    figureCard(
+      `Probes by layer${where}`,
+      [lineLegend(lines), lineChart(lines, { x: "Layer", y: axis, format: "0.00[0]" })],
+      "With several seeds, bands run from the lowest to the highest.",
+      "probes",
+      only,
+    ),
+  );
+}
+
+const PALE = "#aab0b8";
+
+/** The mean over these rows' seeds. */
+function scoreBar(name, rows, measure, colour) {
+  const [value, low, high] = ["", "_low", "_high"].map((end) => spread(rows, measure + end)?.value);
+  const range = value === undefined ? null : { low, high };
+  return { name, value: value ?? 0, text: fixed(value) || "undefined", range, colour };
+}
+
+function bestBar(rows, split, measure) {
+  const layers = along(matching(rows, { split: "validation" }), "layer", "accuracy");
+  const layer = layers.toSorted((a, b) => b.value - a.value)[0].x;
+  const name = `${rows[0].classifier} on ${rows[0].features}, layer ${layer}`;
+  return scoreBar(name, matching(rows, { split, layer }), measure, BLUE);
+}
+
+/** Feature sets often share a baseline, which is then shown once. */
+function baselineBars(rows, measure) {
+  const baselines = rows.filter((row) => row.baseline !== null);
+  return splitBy(baselines, "classifier").flatMap((same) => {
+    const bars = splitBy(same, "features").map((own) => ({
+      ...scoreBar(own[0].classifier, own, measure, PALE),
+      features: own[0].features,
+    }));
+    const kinds = splitBy(bars, "value", "range");
+    return kinds.map((equal) => {
+      const features = kinds.length > 1 ? ` (${equal.map((bar) => bar.features).join(", ")})` : "";
+      return { ...equal[0], name: equal[0].name + features };
+    });
+  });
+}

@@ -1,5 +1,5 @@
 from conceptgrid.plan.explorer_jobs import Profile, Rely
-from conceptgrid.plan.probe_outputs import with_copies
+from conceptgrid.plan.probe_outputs import twins
 
 explorer = plan.explorer
 
@@ -53,7 +53,12 @@ rule explorer_tables:
     input:
         explorer.site.described,
     output:
-        with_copies(explorer.site.concept_tables, ".parquet"),
+        report(
+            explorer.site.concept_tables,
+            caption="../report/explorer_table.rst",
+            category="Concepts",
+        ),
+        twins(explorer.site.concept_tables, ".parquet"),
     log:
         plan.log("explorer_tables"),
     benchmark:
@@ -72,12 +77,15 @@ rule explorer_tables:
 
 rule explorer:
     input:
-        with_copies(explorer.site.shown_tables, ".parquet"),
+        twins(explorer.site.shown_tables, ".parquet"),
         explorer.site.sources,
     output:
         explorer.site.page,
         directory(explorer.site.files),
-        with_copies([explorer.site.table("costs")], ".parquet"),
+        report(
+            explorer.site.table("costs"), caption="../report/explorer_table.rst", category="Costs"
+        ),
+        twins([explorer.site.table("costs")], ".parquet"),
     log:
         plan.log("explorer"),
     benchmark:

@@ -87,7 +87,7 @@ def ward(rows: int, width: int, backend: str) -> Cost:
     if backend == "scikit-learn":
         memory = WITH_TORCH + 8 * rows**2 + 4 * vectors
         return Cost(memory, 10 * rows**2 * width, vectors, parallel=False)
-    return _dense(WITH_TORCH + 4 * vectors + rows * 2000, 4 * rows**2 * width, vectors)
+    return _dense(WITH_TORCH + 2.5 * vectors + rows * 4000, 4 * rows**2 * width, vectors)
 
 
 def leaders(rows: int, width: int, groups: int, backend: str) -> Cost:

@@ -58,7 +58,3 @@ class ProbeOutputs:
 def twins(paths: list[Path], suffix: str) -> list[str]:
     """Each path's copy in another format."""
     return [str(path.with_suffix(suffix)) for path in paths]
-
-
-def with_copies(paths: list[Path], suffix: str) -> list[str]:
-    return [*map(str, paths), *twins(paths, suffix)]

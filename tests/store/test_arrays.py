@@ -1,0 +1,86 @@
+import shutil
+
+import numpy as np
+import pytest
+import zarr
+
+from conceptgrid.errors import InputError
+from conceptgrid.store.arrays import ArrayWriter, SelectedRows, StoredArray
+
+VALUES = np.random.default_rng(0).normal(size=(70, 5)).astype(np.float32)
+VALUES[16:32] = 0  # A whole part of zeros, which Zarr would by default leave out.
+
+
+def writer_at(path, dtype="float32"):
+    return ArrayWriter(path, VALUES.shape, 16, 4, dtype)
+
+
+@pytest.fixture
+def store(tmp_path):
+    writer = writer_at(tmp_path / "my store.zarr")
+    for part, rows in enumerate(writer.parts):
+        writer.write(part, VALUES[rows])
+    writer.finish("activations", {})
+    return writer.path
+
+
+def flip(path, place):
+    data = bytearray(path.read_bytes())
+    data[place] ^= 1
+    path.write_bytes(data)
+
+
+def rewrite(shard):
+    zarr.open_array(shard.parent, mode="r+")[33] = 1
+
+
+DAMAGE = {
+    "missing": lambda shard: shard.unlink(),
+    "emptied": lambda shard: shard.write_bytes(b""),
+    "cut": lambda shard: shard.write_bytes(shard.read_bytes()[:-1]),
+    "zeroed": lambda shard: shard.write_bytes(bytes(shard.stat().st_size)),
+    "a flipped bit": lambda shard: flip(shard, 10),
+    "a flipped bit in the index": lambda shard: flip(shard, -13),
+    "another shard in its place": lambda shard: shutil.copy(shard.with_name("c.3.0"), shard),
+    "rewritten through Zarr": rewrite,
+    "no metadata": lambda shard: shard.with_name("zarr.json").unlink(),
+}
+
+
+def test_a_store_is_one_file_a_part_and_plain_zarr_reads_it(store):
+    assert len(list(store.rglob("*"))) == 5 + 1
+    np.testing.assert_array_equal(zarr.open(store, mode="r")[:], VALUES)
+    array, rows = StoredArray(store, "activations"), np.array([0, 15, 16, 40, 69])
+    np.testing.assert_array_equal(array[10:50], VALUES[10:50])
+    np.testing.assert_array_equal(SelectedRows(array, rows)[1:], VALUES[rows[1:]])
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_is_refused_with_the_command_that_mends_it(store, damage):
+    DAMAGE[damage](store / "c.2.0")
+    with pytest.raises(InputError, match=f"is damaged: .* rm -r '{store}', then repeat"):
+        StoredArray(store, "activations")[:]
+
+
+def test_a_shard_that_vanishes_from_an_open_store_is_not_zeros(store):
+    array = StoredArray(store, "activations")
+    (store / "c.2.0").unlink()
+    with pytest.raises(InputError, match=r"c\.2\.0 is missing"):
+        array[30:34]
+
+
+def test_an_unfinished_store_cannot_be_read_and_resumes_from_its_sound_parts(tmp_path):
+    writer = writer_at(tmp_path / "store.zarr")
+    for part in range(4):
+        writer.write(part, VALUES[writer.parts[part]])
+    with pytest.raises(InputError):
+        StoredArray(writer.path, "activations")
+    DAMAGE["cut"](writer.path / "c.2.0")
+    DAMAGE["emptied"](writer.path / "c.3.0")
+    assert [writer_at(writer.path).has(part) for part in range(5)] == [True] * 2 + [False] * 3
+
+
+@pytest.mark.parametrize(("value", "message"), [(7e4, "overflows float16"), (np.nan, "NaN")])
+def test_values_that_cannot_be_stored_are_refused(tmp_path, value, message):
+    with pytest.raises(InputError, match=message):
+        writer_at(tmp_path / "store.zarr", "float16").write(0, np.full((16, 5), value, np.float32))

@@ -1,0 +1,136 @@
+"""examples/ holds a tiny result of each kind and version. Never write one again: add another."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from conceptgrid.errors import InputError
+from conceptgrid.store import formats
+from conceptgrid.store.activations import WORDS_FILE, open_layer
+from conceptgrid.store.atomic import read_json
+from conceptgrid.store.clusterings import read_clustering, read_dendrogram
+from conceptgrid.store.features import open_features, read_examples
+from conceptgrid.store.imported import read_imports
+from conceptgrid.store.names import read_names
+from conceptgrid.store.probes import read_probe
+from conceptgrid.store.profiles import read_assigner
+from conceptgrid.store.words import read_words
+
+EXAMPLES = Path(__file__).with_name("examples")
+WORDS = ["The", "cat", "sat", "A", "dog", "ran"]
+VECTORS = np.array([[0, 1], [10, 0], [0, -9], [0, 2], [11, 0], [0, -8]], np.float32)
+CONCEPTS = [0, 1, 2, 0, 1, 2]
+
+
+def activations(folder):
+    np.testing.assert_array_equal(open_layer(folder / "activations", 3)[:], VECTORS)
+
+
+def words(folder):
+    table = read_words(folder / "activations" / WORDS_FILE)
+    assert table.by_sentence(table.word) == [WORDS[:3], WORDS[3:]]
+
+
+def imported(folder):
+    (record,) = read_imports(folder / "imported").values()
+    assert (record.layers, record.width) == ((3,), 2)
+
+
+def tagger(folder):
+    record = read_json(folder / formats.TAGGER_FILE)
+    formats.check_format("tagger", record, folder)
+    assert record["best_epoch"] == 2
+
+
+def clustering(folder):
+    stored = read_clustering(folder / "clustering.parquet")
+    assert (stored.words.word, stored.concepts.tolist()) == (WORDS, CONCEPTS)
+
+
+def dendrogram(folder):
+    assert read_dendrogram(folder / "dendrogram.npz")[0].cut(3).tolist() == CONCEPTS
+
+
+def profile(folder):
+    assert read_assigner(folder / "profile").assign(VECTORS).concept.tolist() == CONCEPTS
+
+
+def names(folder):
+    assert [entry["name"] for entry in read_names(folder / "names.json").values()] == ["pets"]
+
+
+def features(folder):
+    examples = read_examples(folder / "texts")
+    assert examples.column("label") == ["cat", "no cat"]
+    (texts,) = open_features(folder / "features.zarr", examples)
+    np.testing.assert_array_equal(texts, VECTORS.reshape(2, 3, 2))
+
+
+def probe(folder):
+    stored = read_probe(folder / "probe")
+    assert (stored.classes, stored.recipe.layers) == (["no cat", "cat"], (3,))
+    # Its logits are 0 and the first dimension.
+    scores = stored.scorer()([np.array([[np.log(3), 5]], np.float32)])
+    np.testing.assert_allclose(scores, [[0.25, 0.75]], atol=1e-6)
+
+
+CHECKS = {"import": imported} | {
+    check.__name__: check
+    for check in (
+        activations,
+        words,
+        tagger,
+        clustering,
+        dendrogram,
+        profile,
+        names,
+        features,
+        probe,
+    )
+}
+
+
+@pytest.mark.parametrize("kind", formats.VERSIONS)
+def test_every_version_of_every_kind_opens(kind):
+    for version in range(1, formats.VERSIONS[kind] + 1):
+        CHECKS[kind](EXAMPLES / f"v{version}")
+
+
+@pytest.mark.parametrize("kind", formats.VERSIONS)
+def test_every_reader_refuses_a_newer_version(kind, monkeypatch):
+    monkeypatch.setitem(formats.VERSIONS, kind, 0)
+    with pytest.raises(InputError, match=f"{kind} format version 1.* Upgrade conceptgrid"):
+        CHECKS[kind](EXAMPLES / "v1")
+
+
+def test_a_newer_store_is_refused_before_its_layout_is_relied_on(tmp_path):
+    folder = Path(shutil.copytree(EXAMPLES / "v1" / "activations", tmp_path / "activations"))
+    path = folder / "layer-03.zarr" / "zarr.json"
+    path.write_text(json.dumps(read_json(path) | {"attributes": formats.stamp("activations")}))
+    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
+    with pytest.raises(InputError, match="version 99"):
+        open_layer(folder, 3)
+
+
+@pytest.mark.parametrize(
+    ("check", "name"),
+    [
+        (clustering, "clustering.parquet"),
+        (dendrogram, "dendrogram.npz"),
+        (probe, "probe/weights.safetensors"),
+        (features, "texts/texts.parquet"),
+    ],
+)
+def test_a_cut_file_is_refused_with_the_command_that_mends_it(tmp_path, check, name):
+    folder = Path(shutil.copytree(EXAMPLES / "v1", tmp_path / "v1"))
+    (folder / name).write_bytes((folder / name).read_bytes()[:-30])
+    with pytest.raises(InputError, match=f"rm -r {folder / name.split('/')[0]}, then"):
+        check(folder)
+
+
+def test_the_docs_describe_every_kind():
+    docs = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
+    assert [kind for kind in formats.VERSIONS if f"| `{kind}` |" not in docs] == []

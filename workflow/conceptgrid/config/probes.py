@@ -60,7 +60,7 @@ class FeatureSet(Section):
     """mean, max, last or pieces (whole text); rollout, rollout-full or single-pass (a window)."""
     layers: Layers | None = None
     """Whole text: a probe for each. A window: the layers whose rows it holds."""
-    window: Annotated[int, Field(ge=2)] = 15
+    window: Annotated[int, Field(ge=3)] = 15
     """Pieces in a window."""
     passes: PositiveInt = 15
     """Passes of a rollout."""

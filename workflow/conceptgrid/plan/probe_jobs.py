@@ -36,6 +36,8 @@ class Prepare(Job):
     texts: int
     """At most; for estimates, as is `pieces`."""
     pieces: int
+    data: str | None = None
+    """The fingerprint of a task's files, which may change before the job starts."""
 
     @property
     def cost(self) -> Cost:

@@ -7,6 +7,7 @@ from pathlib import Path
 from conceptgrid.config.models import Checkpoint
 from conceptgrid.config.probes import Encoder, FeatureSet, Probes
 from conceptgrid.config.tasks import Task
+from conceptgrid.corpus.tasks import data_fingerprint
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
 from conceptgrid.plan.context import Context
@@ -69,6 +70,7 @@ class FeatureStores:
                 source.test_only,
                 texts,
                 pieces,
+                data_fingerprint(source.content) if isinstance(source.content, Task) else None,
             )
         )
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from conceptgrid.config.tasks import Task
+from conceptgrid.corpus.tasks import data_fingerprint
+from conceptgrid.errors import InputError
 from conceptgrid.plan.probe_jobs import Embed, Prepare, States, Window
 from conceptgrid.probes import encoder
 from conceptgrid.probes.examples import sentence_examples, task_examples
@@ -22,14 +24,18 @@ _SENTENCES_IN_A_PART = 4096
 
 
 def prepare(job: Prepare) -> None:
+    job.model.require_unchanged()
     pieces = Reader(job.model.source).encoder(job.view)
     if isinstance(job.source, Task):
+        if job.data and data_fingerprint(job.source) != job.data:
+            raise InputError("A task's data changed after this run began. Run again.")
         task_examples(job.output, pieces, job.source, job.seed, job.limit, job.test_only)
     else:
         sentence_examples(job.output, pieces, job.source)
 
 
 def extract_states(job: States) -> None:
+    job.examples.model.require_unchanged()
     examples, reader = read_examples(job.examples.output), Reader(job.examples.model.source)
     bounds, widths = examples.bounds, reader.widths(job.layers)
 
@@ -46,6 +52,7 @@ def extract_states(job: States) -> None:
 
 
 def extract_window(job: Window) -> None:
+    job.examples.model.require_unchanged()
     examples, recipe = read_examples(job.examples.output), job.recipe
     reader = Reader(job.examples.model.source, writes=True)
     width = reader.widths(recipe.layers)[recipe.layers[-1]]

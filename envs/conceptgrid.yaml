@@ -2,7 +2,6 @@
 # reach the jobs from the environment that starts the run.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python =3.11
   - pip

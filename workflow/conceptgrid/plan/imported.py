@@ -11,6 +11,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.source import ModelShape, ModelSource
 from conceptgrid.plan.corpora import Corpora
+from conceptgrid.plan.cost import ModelSize
 from conceptgrid.plan.extractions import Activations, Extract
 from conceptgrid.plan.models import PlannedModel
 from conceptgrid.store.activations import WORDS_FILE
@@ -42,8 +43,9 @@ def imported_passes(name: str, task_name: str, task: Task, corpora: Corpora) -> 
             )
         text = corpora.plan(task, only=folder / WORDS_FILE)
         shape = ModelShape(max(record.layers), record.width)
+        size = ModelSize(shape.depth, shape.width)
         key = fingerprint(record.vectors, record.layers)
-        model = PlannedModel(ModelSource(name), key, "imported", shape)
+        model = PlannedModel(ModelSource(name), key, "imported", shape, size=size)
         activations = Activations(model, text, "imported", "float32")
         done = ImportedPass(activations.name, activations, record.layers, folder=folder)
         passes |= dict.fromkeys(record.layers, done)

@@ -1,15 +1,17 @@
-# The example: a small model, tuned for parts of speech on the bundled corpus.
-# README.md in this folder describes every key.
+# The example: two small models on the bundled corpus. README.md in this folder has every key.
 
 models:
   distilbert: distilbert/distilbert-base-cased
+  distilgpt2: distilbert/distilgpt2
 
 tasks:
   pos: {data: resources/example.conllu, labels: xpos}
+  cat: {data: resources/example.txt, contains: [cat, cats], balance: true}
 
 tuning:
   epochs: 2
   learning_rate: 2.0e-4
+  batch_pieces: 256
   freeze: 2
 
 concepts:
@@ -19,3 +21,8 @@ concepts:
   algorithms: [kmeans, ward, leaders]
   clusters: [100]
   thetas: [0.95, 0.9]
+
+probes:
+  layers: [3, 6]
+  classifiers: [logistic]
+  baselines: [majority, tfidf, shuffled]

@@ -50,7 +50,7 @@ def spelling_traits(counts: Mapping[str, int]) -> list[str]:
 
     def shared(test: Callable[[str], bool]) -> bool:
         having = [count for word, count in counts.items() if test(word)]
-        return sum(having) >= SHARED * size and len(having) > len(counts) / 2
+        return sum(having) >= SHARED * size and len(having) >= max(_WORDS, len(counts) / 2)
 
     traits = []
     for length in range(5, 0, -1):
@@ -58,7 +58,7 @@ def spelling_traits(counts: Mapping[str, int]) -> list[str]:
         for word, count in counts.items():
             endings[_ending(word, length)] += count
         suffix = endings.most_common(1)[0][0]
-        if suffix and shared(lambda word: _ending(word, length) == suffix):  # noqa: B023
+        if (len(suffix) > 1 or suffix == "s") and shared(lambda word: _ending(word, length) == suffix):  # noqa: B023
             traits.append(f"-{suffix}")
             break
     return traits + [name for name, test in _SHAPES.items() if shared(test)][:1]

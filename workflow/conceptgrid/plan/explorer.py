@@ -32,7 +32,7 @@ class Shown:
 
 @dataclass(frozen=True)
 class Joined:
-    """A cell of the grid of concepts, with the probes that were ranked on it, in the job's order."""
+    """A cell of the grid of concepts, and the places of the job's probes."""
 
     cell: Shown
     probes: tuple[Columns, ...]

@@ -49,7 +49,7 @@ def add_cells(site: Site, cells: Sequence[Shown]) -> list[dict[str, Any]]:
             members[table["row"].to_numpy()] = table["concept"].to_numpy()
             site.add(files["members"], pack(members))
         site.add(files["concepts"], [_for_page(concept) for concept in described(cell)])
-        index.append({"place": cell.columns, "files": files})
+        index.append({"place": cell.columns, "theta": cell.align.thetas[0], "files": files})
     return index
 
 

@@ -16,7 +16,8 @@ import pandas as pd
 SOURCES = Path(__file__).parent
 _CHART_LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
 _STYLES = ("page.css", "controls.css", "views.css")
-_IMPORT = re.compile(r'^import \{[^}]*\} from "([^"]+)";\n', re.MULTILINE)
+_IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";', re.MULTILINE)
+_EXPORT = re.compile(r"^export (const|class|function|async function) (\w+)", re.MULTILINE)
 
 
 class Site:
@@ -61,19 +62,25 @@ def pack(numbers: np.ndarray) -> str:
 
 
 def joined_scripts() -> str:
-    """The modules as one script, each after those it imports: browsers refuse modules from disk."""
-    modules: dict[Path, str] = {}
+    """The modules as one script, since browsers refuse modules from disk.
 
-    def include(path: Path) -> None:
-        if path not in modules:
+    Each becomes a function that runs after those it imports and returns what it exports.
+    """
+    root = (SOURCES / "scripts").resolve()
+    modules: dict[str, str] = {}
+
+    def include(path: Path) -> str:
+        name = f'modules["{path.resolve().relative_to(root).as_posix()}"]'
+        if name not in modules:
             source = path.read_text(encoding="utf-8")
-            for imported in _IMPORT.findall(source):
-                include((path.parent / imported).resolve())
-            modules[path] = re.sub(r"^export ", "", _IMPORT.sub("", source), flags=re.MULTILINE)
+            source = _IMPORT.sub(lambda m: f"const {m[1]} = {include(path.parent / m[2])};", source)
+            exports = ", ".join(found[2] for found in _EXPORT.finditer(source))
+            body = _EXPORT.sub(r"\1 \2", source)
+            modules[name] = f"{name} = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();\n"
+        return name
 
-    include((SOURCES / "scripts" / "main.js").resolve())
-    # In a strict block, a name that two modules declare is an error rather than a silent choice.
-    return '"use strict";\n{\n' + "\n".join(modules.values()) + "}\n"
+    include(root / "main.js")
+    return '"use strict";\nconst modules = {};\n\n' + "\n".join(modules.values())
 
 
 def joined_styles() -> str:

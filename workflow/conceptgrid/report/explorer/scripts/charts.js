@@ -1,6 +1,6 @@
 // Charts, drawn by BokehJS. Legends are HTML, so that they wrap on a narrow screen.
 
-import { h, isolated, shortened } from "./dom.js";
+import { h, isolated } from "./dom.js";
 import { distinct } from "./rows.js";
 
 // Okabe and Ito's palette, as in the workflow's figures. Markers and dashes repeat what it says.
@@ -12,7 +12,8 @@ const MARKERS = [
   ["diamond", "◆", "◇"],
   ["inverted_triangle", "▼", "▽"],
 ];
-export const [BLUE, ORANGE] = COLOURS;
+export const BLUE = COLOURS[0];
+export const ORANGE = COLOURS[1];
 export const GREY = "#767676";
 export const INK = "#1c2430";
 export const FONT = "Helvetica, Arial, sans-serif";
@@ -84,7 +85,7 @@ export function marks(rows, ...columns) {
 
 /** Show the column `tip` of these glyphs under the pointer. Bokeh escapes it. */
 export function addTips(plot, renderers) {
-  plot.add_tools(new Bokeh.HoverTool({ renderers, tooltips: "@tip" }));
+  plot.add_tools(new Bokeh.HoverTool({ renderers, tooltips: "@tip", visible: false }));
 }
 
 export function legend(keys) {
@@ -95,112 +96,4 @@ export function legend(keys) {
       isolated(name),
     );
   return h("ul.legend", keys.map(item));
-}
-
-export function lineLegend(lines) {
-  const sign = ({ signs, dashed }) =>
-    signs ? (dashed ? `- ${signs[1]} -` : `—${signs[0]}—`) : "·····";
-  return legend(lines.map((line) => ({ ...line, sign: sign(line) })));
-}
-
-/** `lines` are {name, colour, marker, dashed, points}, and points {x, value, low, high}.
- * A line without a marker is a dotted reference; with one point, it runs across the chart. */
-export function lineChart(lines, { x, y, format = "0%", from, ticks = true, log = false }) {
-  const points = lines.flatMap((line) => line.points);
-  const low = from ?? Math.min(...points.map((point) => point.low));
-  const high = Math.max(low + 0.05, ...points.map((point) => point.high));
-  const margin = 0.05 * (high - low);
-  const options = {
-    x_axis_label: x,
-    y_axis_label: y,
-    x_axis_type: log ? "log" : "linear",
-    y_range: [low - margin, high + margin],
-  };
-  return chart(`${y} by ${x.toLowerCase()}`, 270, options, (plot) => {
-    const places = distinct(
-      lines.flatMap((line) => (line.marker ? line.points.map((p) => p.x) : [])),
-    );
-    if (ticks && places.length <= 13) plot.xaxis.ticker = new Bokeh.FixedTicker({ ticks: places });
-    else if (ticks) plot.xaxes[0].ticker.min_interval = 1;
-    plot.yaxis.formatter = new Bokeh.NumeralTickFormatter({ format });
-    plot.xgrid.visible = false;
-    const inOrder = lines.toSorted((a, b) => Boolean(a.marker) - Boolean(b.marker));
-    addTips(
-      plot,
-      inOrder.flatMap((line) => drawLine(plot, line)),
-    );
-  });
-}
-
-function drawLine(plot, { name, colour, marker, dashed, points }) {
-  const stroke = { line_color: colour, line_width: 2, line_dash: dashed ? [6, 4] : [] };
-  if (!marker) stroke.line_dash = [2, 3];
-  if (!marker && points.length === 1) {
-    plot.add_layout(new Bokeh.Span({ location: points[0].value, dimension: "width", ...stroke }));
-    return [];
-  }
-  const rows = points.map(({ x, value, low, high }) => {
-    const range = low < high ? ` (${low.toFixed(3)} to ${high.toFixed(3)})` : "";
-    return { x, y: value, y1: low, y2: high, tip: `${name}: ${value.toFixed(3)}${range}` };
-  });
-  plot.varea({ ...marks(rows, "x", "y1", "y2"), fill_color: colour, fill_alpha: 0.16 });
-  plot.line({ ...marks(rows, "x", "y"), ...stroke });
-  if (!marker) return [];
-  const fill_color = dashed ? "white" : colour;
-  const style = { marker, size: rows.length > 20 ? 4 : 8, line_color: colour, line_width: 1.5 };
-  return [plot.scatter({ ...marks(rows, "x", "y"), ...style, fill_color })];
-}
-
-/** A bar for each of the `rows`, {name, value, text, colour}, under its name.
- * A row's `range`, {low, high, value}, is drawn over it. */
-export function barChart(rows, title, format) {
-  const ends = rows.flatMap(({ value, range }) => [value, range?.low ?? 0, range?.high ?? 0]);
-  const [low, high] = [Math.min(0, ...ends), Math.max(1e-4, ...ends)];
-  const options = {
-    x_axis_label: title,
-    x_range: [low, high + 0.03 * (high - low)],
-    y_range: [rows.length - 0.6, -0.65],
-  };
-  return chart(title, 50 + 36 * rows.length, options, (plot, width) => {
-    plot.yaxis.visible = plot.ygrid.visible = false;
-    plot.min_border_left = plot.min_border_right = 14;
-    plot.xaxis.formatter = new Bokeh.NumeralTickFormatter({ format });
-    const bars = rows.map(({ value, colour }, y) => ({
-      y,
-      right: value,
-      fill_color: colour ?? BLUE,
-    }));
-    plot.hbar({
-      ...marks(bars, "y", "right", "fill_color"),
-      left: 0,
-      height: 0.32,
-      line_color: null,
-    });
-    const ranges = rows.flatMap(({ range }, y) =>
-      range ? [{ x0: range.low, x1: range.high, y0: y, y1: y }] : [],
-    );
-    const stroke = { line_color: INK, line_width: 1.5 };
-    plot.segment({ ...marks(ranges, "x0", "x1", "y0", "y1"), ...stroke });
-    const caps = ranges.flatMap(({ x0, x1, y0 }) => [x0, x1].map((x) => ({ x, y: y0 })));
-    plot.scatter({
-      ...marks(caps, "x", "y"),
-      marker: "dash",
-      angle: Math.PI / 2,
-      size: 8,
-      ...stroke,
-    });
-    const font = { text_font: FONT, text_font_size: "13px", text_color: INK, y_offset: -7 };
-    const names = rows.map((row, y) => ({
-      y,
-      text: shortened(row.name, Math.floor(width / 7) - 14),
-    }));
-    plot.text({ ...marks(names, "y", "text"), x: low, ...font });
-    const values = rows.map((row, y) => ({ y, text: row.text }));
-    plot.text({
-      ...marks(values, "y", "text"),
-      x: options.x_range[1],
-      text_align: "right",
-      ...font,
-    });
-  });
 }

@@ -58,7 +58,8 @@ export async function conceptsView(study, asked) {
   update();
 
   const caption = `Similar concepts lie close together (t-SNE of their centroids), and larger marks
-    hold more words. A concept with few types, 5 or fewer, can never be aligned.`;
+    hold more words. A concept with few types, 5 or fewer, can never be aligned. Alignment is by token
+    matching at theta ${cell.theta}.`;
   return [
     heading("Concepts", describeCell(study, cell)),
     controls(placeMenus(study.cells, AXES, cell.place, (other) => go(changed(placeOf(other))))),

@@ -24,17 +24,18 @@ const LETTER = 6.4;
 export function conceptMap(cell) {
   const concepts = [...cell.concepts.values()].sort((a, b) => b.size - a.size);
   const largest = Math.min(26, 440 / Math.sqrt(concepts.length));
+  const sizeOf = (concept) => 4 + largest * Math.sqrt(concept.size / concepts[0].size);
   const points = concepts.map((concept) => ({
     x: concept.place[0],
     y: concept.place[1],
-    size: 4 + largest * Math.sqrt(concept.size / concepts[0].size),
+    size: sizeOf(concept),
     marker: STATUSES.get(statusOf(concept)).marker,
     fill_color: STATUSES.get(statusOf(concept)).colour,
     fill_alpha: 0,
     tip: `#${concept.concept} ${nameText(concept)}, ${counted(concept.size, "word")}`,
   }));
   const dots = marks(points, "x", "y", "size", "marker", "fill_color", "fill_alpha");
-  const labels = marks([], "x", "y", "text");
+  const labels = marks([], "x", "y", "text", "y_offset");
   const range = (axis) => {
     const values = points.map((point) => point[axis]);
     return [Math.min(...values) - 0.12, Math.max(...values) + 0.12];
@@ -42,10 +43,12 @@ export function conceptMap(cell) {
   const view = { x_range: range("x"), y_range: range("y") };
   let [chosen, relabel] = [concepts, () => {}];
 
-  const options = { ...view, tools: "pan,wheel_zoom,reset", toolbar_location: "right" };
+  const options = { ...view, tools: "pan,zoom_in,zoom_out,reset", toolbar_location: "right" };
   const box = chart("A map of the concepts in the table", HEIGHT, options, (plot, width) => {
     plot.axis.visible = plot.grid.visible = false;
-    plot.toolbar.setv({ logo: null, autohide: true });
+    plot.toolbar.logo = null;
+    // A finger on the map must still scroll the page.
+    if (matchMedia("(pointer: coarse)").matches) plot.toolbar.active_drag = null;
     const renderer = plot.scatter({ ...dots, line_color: "white", line_width: 0.5 });
     plot.text({
       ...labels,
@@ -53,7 +56,7 @@ export function conceptMap(cell) {
       text_font_size: "12px",
       text_color: INK,
       text_align: "center",
-      y_offset: -4,
+      text_baseline: "alphabetic",
       background_fill_color: "white",
       background_fill_alpha: 0.7,
     });
@@ -64,12 +67,11 @@ export function conceptMap(cell) {
     };
     const tap = { renderers: [renderer], behavior: "inspect", callback: { execute: open } };
     plot.add_tools(new Bokeh.TapTool({ ...tap, visible: false }));
-    for (const tool of plot.toolbar.tools)
-      if (tool instanceof Bokeh.HoverTool) tool.visible = false;
     relabel = () => {
-      labels.source.data = labelsThatFit(chosen, plot, width - 40);
+      labels.source.data = labelsThatFit(chosen, sizeOf, plot, width - 40);
     };
-    plot.on_event("rangesupdate", relabel);
+    plot.y_range.change.connect(relabel);
+    plot.x_range.change.connect(relabel);
     relabel();
   });
 
@@ -93,7 +95,7 @@ export function statusText(status, tagged) {
 }
 
 /** Labels for the largest concepts, as far as they do not overlap. */
-function labelsThatFit(concepts, { x_range, y_range }, width) {
+function labelsThatFit(concepts, sizeOf, { x_range, y_range }, width) {
   const placed = [];
   for (const concept of concepts) {
     const [x, y] = concept.place;
@@ -104,9 +106,10 @@ function labelsThatFit(concepts, { x_range, y_range }, width) {
     const inside = left > half && left + half < width && top > 0 && top < HEIGHT - 24;
     const clear = (other) =>
       Math.abs(other.top - top) > 30 || Math.abs(other.left - left) > other.half + half + 22;
-    if (inside && placed.every(clear)) placed.push({ x, y, text, left, top, half });
+    const y_offset = -4 - sizeOf(concept) / 2;
+    if (inside && placed.every(clear)) placed.push({ x, y, text, y_offset, left, top, half });
   }
   return Object.fromEntries(
-    ["x", "y", "text"].map((key) => [key, placed.map((each) => each[key])]),
+    ["x", "y", "text", "y_offset"].map((key) => [key, placed.map((each) => each[key])]),
   );
 }

@@ -1,126 +1,140 @@
-import { barChart, GREY, lineChart, lineLegend, look } from "../charts.js";
+import { barChart } from "../bars.js";
+import { GREY, INK, look } from "../charts.js";
 import { controls, oneOf, setting } from "../controls.js";
 import { loadTable } from "../data.js";
-import { whole } from "../dom.js";
+import { h, percent, whole } from "../dom.js";
+import { lineChart, lineLegend } from "../lines.js";
 import { card, figureCard, heading, note, sideBySide } from "../parts.js";
 import { along, distinct, matching, splitBy, spread, total, varies } from "../rows.js";
 import { scoreCards } from "./scores.js";
 
-const PANEL = ["model", "task", "pooling", "clusters"];
+const TABLES = ["alignment", "stability", "assignment", "probes", "costs"];
+const SETTINGS = [
+  ["clusters", "K"],
+  ["matching", "Matching"],
+  ["theta", "Theta"],
+];
+const VARIANTS = [
+  { name: "base", ...look(0), colour: INK, dashed: true },
+  { name: "tuned", ...look(0), colour: INK },
+];
 
 export async function overviewView(study, asked) {
-  const names = ["alignment", "stability", "assignment", "probes", "costs"];
   const [alignment, stability, assignment, probes, costs] = await Promise.all(
-    names.map(async (name) => (study.tables.includes(name) ? (await loadTable(name)).rows : [])),
+    TABLES.map(async (name) => (study.tables.includes(name) ? (await loadTable(name)).rows : [])),
   );
-  const scored = alignment.filter((row) => row.score !== null);
+  const [chosen, menus] = [{}, []];
+  for (const [key, title] of SETTINGS) {
+    const choices = distinct(alignment.map((row) => row[key]));
+    chosen[key] = oneOf(choices, asked[key]);
+    if (choices.length > 1) menus.push(setting(key, title, choices, chosen[key]));
+  }
   const algorithms = distinct(alignment.map((row) => row.algorithm));
-  return [
-    heading("Overview"),
-    scored.length > 0 && alignmentCards(scored, algorithms, asked),
-    alignment.length > 0 &&
-      scored.length === 0 &&
-      card(
-        "Alignment",
-        note("These words have no tags. Give their task align_with to score them."),
+  const conceptSection = (rows) => {
+    const { model, task, pooling, clusters } = rows[0];
+    const panel = { model, task, pooling, clusters };
+    const pooled = varies(alignment, "pooling") ? `, ${pooling} pooling` : "";
+    return [
+      h("h2.divider", `Concepts: ${model}, ${task}${pooled}, K = ${clusters}`),
+      splitBy(rows, "labels").map((own) => alignmentCard(own, algorithms, { ...panel, ...chosen })),
+      sideBySide(
+        stabilityCards(matching(stability, panel), algorithms, panel),
+        assignmentCard(matching(assignment, panel), algorithms, panel),
       ),
-    splitBy(assignment, ...PANEL).map((rows) =>
-      trustCards(rows, stability, algorithms, panelTitle(rows[0], assignment)),
-    ),
-    splitBy(probes, "model", "task").map((rows) => scoreCards(rows, "accuracy", true)),
-    costs.length > 0 && costCard(costs),
+    ];
+  };
+  return [
+    h("div.title", heading("Overview"), controls(menus)),
+    splitBy(matching(alignment, chosen), "model", "task", "pooling").map(conceptSection),
+    splitBy(probes, "model", "task").map((rows) => [
+      h("h2.divider", `Probes: ${rows[0].model}, ${rows[0].task}`),
+      scoreCards(rows, "accuracy"),
+    ]),
+    costs.length > 0 && [h("h2.divider", "Jobs"), costCard(costs)],
   ];
 }
 
-function panelOf(row, ...more) {
-  return Object.fromEntries([...PANEL, ...more].map((key) => [key, row[key]]));
-}
-
-function panelTitle(row, table) {
-  const labels = row.labels ? ` (${row.labels})` : "";
-  const pooling = varies(table, "pooling") ? `, ${row.pooling} pooling` : "";
-  return `${row.model}, ${row.task}${labels}${pooling}, K = ${row.clusters}`;
-}
-
-/** A line over the layers for each variant of each of the `groups`, which `groupOf` names. */
+/** A line over the layers for each variant of each of the `groups`, and the keys to them. */
 function layerLines(rows, column, groups, groupOf = (row) => row.algorithm) {
   const both = varies(rows, "variant");
-  return groups.flatMap((group, number) =>
-    splitBy(
-      rows.filter((row) => groupOf(row) === group),
-      "variant",
-    ).map((same) => ({
-      name: both ? `${group}, ${same[0].variant}` : group,
-      ...look(number),
-      dashed: both && same[0].variant === "base",
-      points: along(same, "layer", column),
-    })),
-  );
+  const lines = splitBy(
+    rows.map((row) => ({ ...row, group: groupOf(row) })),
+    "group",
+    "variant",
+  ).map((same) => ({
+    name: `${same[0].group}, ${same[0].variant}`,
+    ...look(groups.indexOf(same[0].group)),
+    dashed: both && same[0].variant === "base",
+    points: along(same, "layer", column),
+  }));
+  const keys = distinct(rows.map(groupOf)).map((name) => ({ name, ...look(groups.indexOf(name)) }));
+  return { lines, keys: both ? [...keys, ...VARIANTS] : keys };
 }
 
-function alignmentCards(table, algorithms, asked) {
-  const [matchings, thetas] = ["matching", "theta"].map((key) =>
-    distinct(table.map((row) => row[key])),
-  );
-  const chosen = { matching: oneOf(matchings, asked.matching), theta: oneOf(thetas, asked.theta) };
-  const cards = splitBy(matching(table, chosen), ...PANEL, "labels").map((rows) => {
-    const lines = (column) => [
-      ...layerLines(rows, column, algorithms),
-      { name: "chance", colour: GREY, points: along(rows, "layer", `shuffled_${column}`) },
-    ];
-    const charts = [
-      lineChart(lines("alignment"), { x: "Layer", y: "Aligned concepts", from: 0 }),
-      lineChart(lines("coverage"), { x: "Layer", y: "Covered tags", from: 0 }),
-    ];
-    const seeds = distinct(rows.map((row) => row.seed)).length;
-    const caption = `A concept is aligned when it has more than 5 word types and a share of
-      ${chosen.theta} of its words match one tag. Chance is the same concepts with their words
-      shuffled. ${seeds > 1 ? `Bands run from the lowest to the highest of ${seeds} seeds.` : ""}`;
-    return figureCard(
-      `Alignment and coverage: ${panelTitle(rows[0], table)}`,
-      [lineLegend(lines("alignment")), sideBySide(charts)],
-      caption,
-      "alignment",
-      { ...panelOf(rows[0], "labels"), ...chosen },
+function alignmentCard(rows, algorithms, only) {
+  const { labels } = rows[0];
+  if (labels === null) {
+    return card(
+      "Alignment",
+      note("These words have no tags. Their task can name some in align_with."),
     );
+  }
+  const figures = [
+    ["alignment", "Aligned concepts"],
+    ["coverage", "Covered tags"],
+  ].map(([column, y]) => {
+    const { lines, keys } = layerLines(rows, column, algorithms);
+    const chance = {
+      name: "chance",
+      colour: GREY,
+      points: along(rows, "layer", `shuffled_${column}`),
+    };
+    const axes = { x: "Layer", y, percents: true, from: 0 };
+    return { keys: [...keys, chance], chart: lineChart([...lines, chance], axes) };
   });
-  const menus = controls(
-    setting("matching", "Matching", matchings, chosen.matching),
-    setting("theta", "Theta", thetas, chosen.theta),
+  const seeds = distinct(rows.map((row) => row.seed)).length;
+  const caption = `A concept is aligned when it has more than 5 word types and
+    ${percent(only.theta)} of its words match one tag. Chance is the same concepts with their words
+    shuffled. ${seeds > 1 ? `Bands run from the lowest to the highest of ${seeds} seeds.` : ""}`;
+  return figureCard(
+    `Alignment and coverage with ${labels}`,
+    [lineLegend(figures[0].keys), sideBySide(figures.map((each) => each.chart))],
+    caption,
+    "alignment",
+    { ...only, labels },
   );
-  return [menus, cards];
 }
 
-function trustCards(assignment, stability, algorithms, title) {
-  const panel = panelOf(assignment[0]);
-  const figure = (lines, axis) => [lineLegend(lines), lineChart(lines, { x: "Layer", ...axis })];
-  const compared = (comparison, name, groups, groupOf, caption) => {
-    const rows = matching(stability, { ...panel, comparison });
+function stabilityCards(table, algorithms, panel) {
+  const compared = (comparison, title, groupOf, caption) => {
+    const rows = matching(table, { comparison });
     if (!rows.length) return null;
-    const lines = layerLines(rows, "ari", groups ?? distinct(rows.map(groupOf)), groupOf);
-    const content = figure(lines, { y: "Adjusted Rand index", format: "0.0[0]", from: 0 });
-    return figureCard(`${name}: ${title}`, content, caption, "stability", { ...panel, comparison });
+    const groups = distinct([...algorithms, ...rows.map(groupOf)]);
+    const { lines, keys } = layerLines(rows, "ari", groups, groupOf);
+    const chart = lineChart(lines, { x: "Layer", y: "Adjusted Rand index", from: 0 });
+    const only = { ...panel, comparison };
+    return figureCard(title, [chart, lineLegend(keys)], caption, "stability", only);
   };
-  const pair = (row) => `${row.algorithm} and ${row.other_algorithm}`;
   const scale = "1 means the same concepts, and 0 unrelated ones.";
-  const oneSeed = varies(assignment, "seed") ? "" : " List more seeds to see their stability too.";
-  return sideBySide(
+  const advice = varies(table, "comparison") ? "" : " With more seeds, they are compared too.";
+  const pair = (row) => `${row.algorithm} and ${row.other_algorithm}`;
+  return [
     compared(
       "seeds",
       "Stability across seeds",
-      algorithms,
-      undefined,
+      (row) => row.algorithm,
       `${scale} Ward has no seed.`,
     ),
-    compared("algorithms", "Agreement between algorithms", null, pair, scale + oneSeed),
-    figureCard(
-      `Assigning new words: ${title}`,
-      figure(layerLines(assignment, "agreement", algorithms), { y: "Given their own concept" }),
-      "How often “conceptgrid explain” returns a clustered word to its concept.",
-      "assignment",
-      panel,
-    ),
-  );
+    compared("algorithms", "Agreement between algorithms", pair, scale + advice),
+  ];
+}
+
+function assignmentCard(rows, algorithms, panel) {
+  if (!rows.length) return null;
+  const { lines, keys } = layerLines(rows, "agreement", algorithms);
+  const chart = lineChart(lines, { x: "Layer", y: "Given their own concept", percents: true });
+  const caption = "How often “conceptgrid explain” returns a clustered word to its concept.";
+  return figureCard("Assigning words", [chart, lineLegend(keys)], caption, "assignment", panel);
 }
 
 function duration(seconds) {
@@ -143,8 +157,8 @@ function costCard(costs) {
   return figureCard(
     "Run time and memory",
     sideBySide(
-      barChart(times, "Seconds, summed over the jobs", "0,0.[0]"),
-      barChart(memories, "Peak memory of the largest job (MB)", "0,0"),
+      barChart(times, "Seconds, summed over the jobs"),
+      barChart(memories, "Peak memory of the largest job (MB)"),
     ),
     "As Snakemake measured each job when it ran, start-up included.",
     "costs",

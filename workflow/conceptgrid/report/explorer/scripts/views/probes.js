@@ -1,8 +1,9 @@
 import { changed, go } from "../address.js";
-import { lineChart, lineLegend, look } from "../charts.js";
+import { look } from "../charts.js";
 import { controls, nearestEntry, oneOf, placeMenus, setting } from "../controls.js";
 import { load, loadTable } from "../data.js";
 import { fixed, h, isolated, whole } from "../dom.js";
+import { lineChart, lineLegend } from "../lines.js";
 import {
   card,
   figureCard,
@@ -60,10 +61,7 @@ export async function probesView(study, asked) {
 function curveCard(trials, probe) {
   const title = "Learning curve";
   const figure = (lines, axes, caption) => {
-    const content = [
-      lineLegend(lines),
-      lineChart(lines, { y: "Accuracy", format: "0.00[0]", ...axes }),
-    ];
+    const content = [lineLegend(lines), lineChart(lines, { y: "Accuracy", ...axes })];
     return figureCard(title, content, caption, "probe_trials", probe);
   };
   const kept = trials.find((trial) => trial.chosen);
@@ -89,7 +87,7 @@ function curveCard(trials, probe) {
   ];
   const caption = `Logistic regression has no epochs, so this is its path from a strong penalty to a
     weak one.${kept ? ` The probe is that of C = ${JSON.parse(kept.settings).c}.` : ""}`;
-  return figure(lines, { x: "C", log: true, ticks: false }, caption);
+  return figure(lines, { x: "C", log: true }, caption);
 }
 
 function confusionCard(cells, only) {

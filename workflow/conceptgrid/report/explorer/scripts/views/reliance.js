@@ -1,8 +1,9 @@
 import { address, go } from "../address.js";
+import { barChart } from "../bars.js";
 import { conceptLink, describeCell, loadConcepts } from "../cells.js";
-import { barChart, INK, legend, look } from "../charts.js";
+import { INK, legend, look } from "../charts.js";
 import { controls, nearestEntry, placeMenus } from "../controls.js";
-import { load } from "../data.js";
+import { load, loadTable } from "../data.js";
 import { counted, fixed, h, isolated, joined, percent, whole } from "../dom.js";
 import { nameText } from "../names.js";
 import {
@@ -14,7 +15,7 @@ import {
   note,
   sideBySide,
 } from "../parts.js";
-import { distinct } from "../rows.js";
+import { distinct, matching } from "../rows.js";
 
 const RANKING = ["model", "task", "concepts", "features", "classifier", "layer"];
 
@@ -25,7 +26,10 @@ export async function relianceView(study, asked) {
       layer. List one of the probes' models and layers under “concepts” in the config too.`;
     return [heading(title), card("Nothing to join", note(advice))];
   }
-  const entry = nearestEntry(study.rankings, RANKING, asked);
+  const pair = nearestEntry(study.rankings, ["model", "task"], asked).place;
+  const scores = (await loadTable("probes")).rows;
+  const [best] = matching(scores, { model: pair.model, task: pair.task, best: true });
+  const entry = nearestEntry(study.rankings, RANKING, { ...best, ...asked });
   const { model, task, features, classifier, layer } = entry.place;
   const cell = study.cells[entry.cell];
   const [result, concepts] = await Promise.all([load(entry.ranking), loadConcepts(cell)]);
@@ -49,8 +53,8 @@ export async function relianceView(study, asked) {
     card(
       "All concepts in its texts",
       note(
-        `Concepts of ${describeCell(study, cell)}. `,
-        `${percent(result.far)} of the texts' words are far from every concept, and count for the nearest.`,
+        `The concepts are those of ${describeCell(study, cell)}. Of the words in the texts, `,
+        `${percent(result.far)} are far from every concept. Those count for the nearest.`,
       ),
       longTable("Ranking", rankingColumns(cell), ranked, 15),
       hiddenUntilClicked(
@@ -72,7 +76,7 @@ function verdict({ together, split }) {
 }
 
 function rankingCharts(checked, result, only) {
-  const labels = distinct(checked.map((row) => row.label));
+  const labels = distinct(checked.map((row) => row.label)).sort();
   const colourOf = (label) => look(labels.indexOf(label)).colour;
   const keys = labels.map((label) => ({
     name: `towards ${label}`,
@@ -98,7 +102,6 @@ function rankingCharts(checked, result, only) {
         barChart(
           checked.map((row) => bar(row, row.pull)),
           "Pull on the score",
-          "0.0[00]",
         ),
       ],
       `How far the score moves when only this concept's vectors are left in a text and the mean
@@ -108,7 +111,7 @@ function rankingCharts(checked, result, only) {
     ),
     figureCard(
       "The check",
-      [legend([...keys, control]), barChart(drops, "Drop in the score without it", "0.0[00]")],
+      [legend([...keys, control]), barChart(drops, "Drop in the score without it")],
       `The mean vector replaces only this concept, in ${whole(result.checking_texts)} other texts from
       the ${result.split} split. Whiskers run from the least to the most that random concepts do.`,
       "reliance",

@@ -1,9 +1,13 @@
 // The charts of one model's and task's probes beside their baselines.
 
-import { BLUE, barChart, GREY, legend, lineChart, lineLegend, look } from "../charts.js";
+import { barChart } from "../bars.js";
+import { BLUE, GREY, legend, look } from "../charts.js";
 import { fixed } from "../dom.js";
+import { lineChart, lineLegend } from "../lines.js";
 import { figureCard, sideBySide } from "../parts.js";
-import { along, matching, splitBy, spread } from "../rows.js";
+import { along, matching, splitBy, spread, varies } from "../rows.js";
+
+const PALE = "#aab0b8";
 
 export const MEASURES = new Map([
   ["accuracy", "Accuracy"],
@@ -16,10 +20,10 @@ export function heldOutSplit(rows) {
 }
 
 /** `rows` are those of probes.tsv for one model and task. */
-export function scoreCards(rows, measure, named = false) {
+export function scoreCards(rows, measure) {
   const { model, task } = rows[0];
   const split = heldOutSplit(rows);
-  const [only, where] = [{ model, task, split }, named ? `: ${model}, ${task}` : ""];
+  const only = { model, task, split };
   const axis = `${MEASURES.get(measure)} on the ${split} split`;
   const probes = splitBy(matching(rows, { baseline: null }), "features", "classifier");
   const baselines = baselineBars(matching(rows, { split }), measure);
@@ -40,23 +44,21 @@ export function scoreCards(rows, measure, named = false) {
   ];
   return sideBySide(
     figureCard(
-      `Probes beside baselines${where}`,
-      [legend(keys), barChart(bars, axis, "0.0[0]")],
+      "Beside the baselines",
+      [legend(keys), barChart(bars, axis)],
       "Each probe is at its best layer on validation. Whiskers are 95% bootstrap intervals.",
       "probes",
       only,
     ),
     figureCard(
-      `Probes by layer${where}`,
-      [lineLegend(lines), lineChart(lines, { x: "Layer", y: axis, format: "0.00[0]" })],
-      "With several seeds, bands run from the lowest to the highest.",
+      "By layer",
+      [lineLegend(lines), lineChart(lines, { x: "Layer", y: axis })],
+      varies(rows, "seed") && "Bands run from the lowest seed to the highest.",
       "probes",
       only,
     ),
   );
 }
-
-const PALE = "#aab0b8";
 
 /** The mean over these rows' seeds. */
 function scoreBar(name, rows, measure, colour) {

@@ -1,0 +1,106 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from conceptgrid.concepts.naming import (
+    automatic_name,
+    context_traits,
+    distinctive_words,
+    spelling_traits,
+)
+from conceptgrid.config.study import validate
+from conceptgrid.errors import InputError
+from conceptgrid.plan.study import Plan
+from conceptgrid.store.names import read_names
+from tests.explorer.study import CONFIG, run_study
+
+STAMP = {"format": "names", "format_version": 1}
+
+
+def test_distinctive_words_beat_frequent_ones_and_strays_stay_out():
+    totals = {"the": 5000, "Cat": 9, "cat": 10, "dog": 8, "zebra": 1}
+    counts = {"the": 12, "cat": 10, "Cat": 9, "dog": 8}
+    assert distinctive_words(counts, totals) == ["cat", "dog"]
+    assert distinctive_words({"the": 400, "zebra": 1}, totals) == ["the"]
+
+
+@pytest.mark.parametrize(
+    ("words", "traits"),
+    [
+        ("going eating sitting flying ate", ["-ing"]),
+        ("Paris London Rome", ["Capitalised"]),
+        ("NATO UN BBC", ["UPPER CASE"]),
+        ("1999 20th 3.5", ["numbers"]),
+        ("Germans Italians Koreans", ["-ans", "Capitalised"]),
+        ("cat sat mat dog tree", []),
+        ("going " * 20 + "to home", []),
+        ("שלום 世界 !", []),
+    ],
+)
+def test_shared_spelling(words, traits):
+    assert spelling_traits(Counter(words.split())) == traits
+
+
+def test_shared_context_and_tag():
+    varied = ["a", "b", None]
+    assert context_traits(np.zeros(3), [None] * 3, varied) == ["first word"]
+    assert context_traits(np.ones(3), ["Of", "of", "of"], varied) == ["after “of”"]
+    assert context_traits(np.ones(3), varied, [None] * 3) == []
+    assert automatic_name(["a", "b"], ["-s"], "NNS", 0.9) == "a · b (-s, NNS)"
+    assert automatic_name(["a", "b"], [], "NNS", 0.5) == "a · b"
+
+
+def test_a_name_stays_with_its_members_or_is_reported(own_study, caplog):
+    def ward(clusters, **more):
+        concepts = {"layers": [1], "algorithms": ["ward"], "clusters": [clusters]}
+        run_study({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": concepts} | more)
+        clustering = pd.read_parquet("results/tables/alignment.parquet")["clustering"][0]
+        rows = pd.read_parquet(clustering).groupby("concept")["row"].apply(tuple)
+        return pd.read_parquet("results/tables/concept_names.parquet").join(rows, on="concept")
+
+    before = ward(12)
+    names = {row.key: {"name": f"mine {row.concept}"} for row in before.itertuples()}
+    Path("names.json").write_text(json.dumps(STAMP | {"names": names}))
+    after = ward(13, report={"names": "names.json"})  # One concept is split, and others renumbered.
+    kept = after[after["named_by"] == "user"].merge(before, on="row", suffixes=("", "_before"))
+    assert len(kept) == (after["named_by"] == "user").sum() == 11
+    assert (kept["name"] == "mine " + kept["concept_before"].astype(str)).all()
+    assert (kept["concept"] != kept["concept_before"]).any()
+    assert "1 of the 12 names in report.names are not used" in caplog.text
+
+
+def test_names_and_thetas_rerun_nothing_that_reads_vectors(own_study):
+    Path("names.json").write_text(json.dumps(STAMP | {"names": {"0": {"name": "x"}}}))
+    changes = [
+        {},
+        {"report": {"names": "names.json"}},
+        {"concepts": CONFIG["concepts"] | {"thetas": [0.8]}},
+    ]
+    plans = [Plan(validate(CONFIG | change), real=False).explorer for change in changes]
+    assert len({plan.site.fingerprint for plan in plans}) == 3
+    for plan in plans:
+        jobs = [*plan.profiles.jobs.values(), *plan.reliances.jobs.values()]
+        assert jobs and all(job.output.exists() for job in jobs)
+    assert Plan(validate(CONFIG | {"report": {"explorer": False}}), False).explorer.targets == []
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "cannot read .*names.json"),
+        ('{\n"names": {,}}', "names.json, line 2"),
+        ("[]", "not in conceptgrid's names format"),
+        (json.dumps(STAMP), "has no `names`"),
+        (json.dumps(STAMP | {"names": {"ab": {"name": " "}}}), "concept ab has no `name`"),
+        ('{"names": {"ab": 1, "ab": 2}}', "'ab' is given twice"),
+    ],
+)
+def test_a_bad_file_of_names(tmp_path, text, message):
+    if text is not None:
+        (tmp_path / "names.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_names(tmp_path / "names.json")

@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from conceptgrid.concepts.reliance import Ablation, Passages, pool_words, rank_concepts
+
+SIGNAL, BYSTANDER = 0, 1
+
+
+def passages(seed):
+    """Texts of 8 words of 2 pieces. Class 1 has a word of SIGNAL, and one of BYSTANDER."""
+    rng = np.random.default_rng(seed)
+    labels, concepts = np.arange(100) % 2, rng.integers(2, 20, size=(100, 8))
+    concepts[labels == 1, :2] = SIGNAL, BYSTANDER
+    vectors = np.eye(20)[concepts.ravel()].repeat(2, axis=0) + rng.normal(0, 0.01, (1600, 20))
+    return Passages(vectors, np.arange(101) * 16, np.arange(1600) // 2, concepts.ravel(), labels)
+
+
+@pytest.mark.parametrize(("pool", "threshold"), [(np.mean, 0.07), (np.max, 0.5)])
+def test_the_concept_that_is_used_ranks_first_and_one_that_only_correlates_does_not(pool, threshold):
+    def scorer(texts):
+        score = np.array([pool(text[:, SIGNAL]) for text in texts])
+        score = 1 / (1 + np.exp(-5 * (score / threshold - 1)))
+        return np.stack([1 - score, score], axis=1)
+
+    ranking = passages(0)
+    mean = ranking.vectors.mean(axis=0)
+    ranked = {row["concept"]: row for row in rank_concepts(scorer, ranking, mean)}
+    assert next(iter(ranked)) == SIGNAL and ranked[SIGNAL]["label"] == 1
+    assert ranked[BYSTANDER]["pull"] < ranked[SIGNAL]["pull"] / 3
+    ablation = Ablation(scorer, passages(1), mean, seed=0)
+    check = ablation.check([SIGNAL], 1)
+    assert (check["accuracy"], check["accuracy_without"], check["beaten"]) == (1, 0.5, 1)
+    assert check["random_accuracy"] > 0.95
+    assert ablation.check([BYSTANDER], 1)["accuracy_without"] == 1
+    assert "beaten" not in ablation.check([99], 1)
+
+
+def test_random_concepts_match_the_size_exactly():
+    texts = passages(0)
+    ablation = Ablation(lambda batch: np.ones((len(batch), 2)), texts, np.zeros(20), seed=0)
+    members = texts.concepts == SIGNAL
+    draws = [ablation.matched(members) for _ in range(5)]
+    for drawn in draws:
+        assert drawn.sum() == members.sum() and not (drawn & members).any()
+        assert len(set(texts.concepts[drawn]) & set(texts.concepts[~drawn])) <= 1
+    assert len({drawn.tobytes() for drawn in draws}) == 5
+
+
+def test_pooling_pieces_into_words():
+    pieces, words = np.array([[1.0], [3], [7]]), np.array([0, 0, 1])
+    found = {kind: pool_words(pieces, words, kind)[:, 0].tolist() for kind in ("mean", "first", "last")}
+    assert found == {"mean": [2, 7], "first": [1, 7], "last": [3, 7]}
+
+
+def test_the_table_starts_from_each_probes_own_test_accuracy(study):
+    tables, place = study / "results/tables", ["features", "layer", "classifier", "seed", "split"]
+    rows = pd.read_parquet(tables / "reliance.parquet")
+    assert set(rows["concept_variant"]) == {"base"}
+    together = rows[rows["rank"].isna()].merge(pd.read_parquet(tables / "probes.parquet"), on=place)
+    assert len(together) == 4
+    assert together["accuracy_x"].tolist() == pytest.approx(together["accuracy_y"].tolist())
+    assert together["accuracy_without"].mean() < together["accuracy_x"].mean() - 0.1

@@ -1,0 +1,72 @@
+"""The workflow among Snakemake's own tools: `module`, the catalog, `--report` and conda."""
+
+import re
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parents[2]
+
+HOST = """
+configfile: "config.yaml"
+
+module conceptgrid:
+    snakefile: {snakefile!r}
+    config: config | {{"study": "hosted"}}
+
+use rule * from conceptgrid as grid_*
+
+rule count:
+    default_target: True
+    input: "results/hosted/tables/alignment.tsv"
+    output: "rows.txt"
+    shell: "wc -l < {{input}} > {{output}}"
+"""
+
+
+def snakemake(project, *arguments):
+    command = [sys.executable, "-m", "snakemake", "--cores=1", *map(str, arguments)]
+    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_another_workflow_uses_the_catalogs_snakefile_as_a_module(finished):
+    snakefile = str(ROOT / "workflow" / "Snakefile")
+    (finished.folder / "Snakefile").write_text(HOST.format(snakefile=snakefile))
+    finished.configure(concepts={"variants": ["base"], "thetas": [0.5]})
+    snakemake(finished, "--rerun-triggers", "mtime", "params")
+    assert int((finished.folder / "rows.txt").read_text()) == 1 + 2
+    assert set(finished.table("alignment.tsv", "hosted")["theta"]) == {0.5}
+
+
+def test_the_catalogs_rules_are_met(project):
+    usage = yaml.safe_load((ROOT / ".snakemake-workflow-catalog.yml").read_text())["usage"]
+    assert usage["software-stack-deployment"]["conda"] and usage["report"]
+    readme = (ROOT / "README.md").read_text().lower()
+    assert "snakemake" in readme and "workflow" in readme
+    assert (ROOT / "config" / "README.md").is_file()
+    snakemake(project, "--lint", "--snakefile", ROOT / "workflow" / "Snakefile")
+
+
+def test_the_report_holds_the_figures_and_tables_of_both_halves(both):
+    both.run("--report", "report.zip")
+    with zipfile.ZipFile(both.folder / "report.zip") as report:
+        names = {Path(name).name for name in report.namelist()}
+    results = both.folder / "results"
+    made = {path.name for path in (*results.glob("tables/*.tsv"), *results.glob("figures/*.png"))}
+    assert {"alignment.tsv", "alignment.png", "probes.tsv", "probes-tiny-cat.png"} <= made <= names
+
+
+def test_the_conda_environment_pins_every_dependency_as_the_constraints_do():
+    environment = yaml.safe_load((ROOT / "envs" / "conceptgrid.yaml").read_text())
+    pins = dict(pin.split("==") for pin in environment["dependencies"][-1]["pip"])
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    # Snakemake brings itself along.
+    names = {re.match(r"[\w-]+", each)[0] for each in needed if not each.startswith("snakemake")}
+    assert names <= set(pins)
+    constraints = (ROOT / "envs" / "constraints.txt").read_text().lower().replace("_", "-").split()
+    assert {f"{name}=={version}" for name, version in pins.items()} <= set(constraints)

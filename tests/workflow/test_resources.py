@@ -1,0 +1,69 @@
+"""What jobs ask the scheduler for."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from conceptgrid.config.compute import Compute
+from conceptgrid.plan import cost
+from conceptgrid.plan.resources import Needs
+
+SMALL = cost.kmeans(1000, 32, 6, 1, 3, "conceptgrid")
+LARGE = cost.ward(250_000, 768, "conceptgrid")
+
+
+def asked(job, attempt=1, **settings):
+    needs = Needs(Compute(threads=8, **settings))
+    given = {"wildcards": SimpleNamespace(), "attempt": attempt}
+    given["threads"] = needs.threads(job)(given["wildcards"])
+
+    def value(resource):
+        if not callable(resource):
+            return resource
+        code = resource.__code__
+        return resource(*(given[name] for name in code.co_varnames[: code.co_argcount]))
+
+    return {key: value(each) for key, each in needs.resources(job).items()} | {
+        "threads": given["threads"]
+    }
+
+
+def test_every_job_of_a_real_run_stays_within_its_request(both_original):
+    logs = list(both_original.folder.glob("results/logs/*/*.log"))
+    assert len(logs) > 20
+    for log in logs:
+        peak, request = map(int, re.search(r"Peak memory: (\d+) MB of (\d+)", log.read_text()).groups())
+        assert peak < request, log
+
+
+@pytest.mark.parametrize("larger", [(200_000, 768, 600), (100_000, 1536, 600), (100_000, 768, 6000)])
+def test_estimates_grow_with_words_width_and_k(larger):
+    usual, more = (cost.kmeans(*n, 10, 3, "conceptgrid") for n in ((100_000, 768, 600), larger))
+    assert more.memory > usual.memory and more.flops > usual.flops
+
+
+def test_a_retry_doubles_memory_and_time_up_to_the_limits():
+    first, second = asked(LARGE), asked(LARGE, attempt=2)
+    assert (second["mem_mb"], second["runtime"]) == (2 * first["mem_mb"], 2 * first["runtime"])
+    capped = asked(LARGE, attempt=3, max_minutes=30, max_memory_mb=4000)
+    assert (capped["mem_mb"], capped["runtime"]) == (4000, 30)
+
+
+def test_only_large_jobs_get_threads_and_one_gpu():
+    cluster = {"cpu_partition": "cpu", "gpu_partition": "gpu", "account": "lab"}
+    keys = ("threads", "gpu", "slurm_partition", "slurm_account")
+    assert [asked(SMALL, **cluster)[key] for key in keys] == [1, 0, "cpu", "lab"]
+    assert [asked(LARGE, **cluster)[key] for key in keys] == [8, 1, "gpu", "lab"]
+    assert set(asked(LARGE)) == {"mem_mb", "runtime", "threads"}
+
+
+def test_only_light_rules_run_on_the_login_node():
+    needs = Needs(Compute())
+    assert needs.is_light(cost.table_work(250_000))
+    assert not needs.is_light(cost.table_work(10_000_000))
+
+
+def test_the_local_profile_and_settings_on_the_command_line(project):
+    printed = project.command("run", "download", "--profile", "local", "--config", "compute={gpu: true}")
+    assert re.search(r"Provided resources: .*gpu=1", printed) and "mem_mb=" in printed

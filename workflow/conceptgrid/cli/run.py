@@ -42,6 +42,10 @@ def _defaults(arguments: Sequence[str]) -> list[str]:
     defaults = ["--rerun-incomplete"] if not given("--ignore-incomplete", "--ii") else []
     if not given("-c", "--cores", "-j", "--jobs", "--profile", "--executor", "-e"):
         defaults += ["--cores", "all"]
+    if not given("--scheduler", "--profile"):
+        defaults += ["--scheduler", "greedy"]  # The default starts a solver for every choice.
+    if not given("-q", "--quiet", "-n", "--dry", "--verbose", "--profile"):
+        defaults += ["--quiet", "host", "reason"]
     return defaults
 
 

@@ -4,32 +4,56 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks
-from conceptgrid.fingerprint import slug
+from conceptgrid.fingerprint import fingerprint, slug
 from conceptgrid.plan.corpora import Excerpt
-from conceptgrid.store.atomic import atomic
+from conceptgrid.stages.extract import write_parts
+from conceptgrid.store.activations import CHUNK_ROWS, PART_ROWS, layer_path, spell_layers
+from conceptgrid.store.arrays import ArrayWriter
+from conceptgrid.store.atomic import resumable
 
 CACHE = Path(__file__).parents[2] / "results" / ".bench"
 EWT = Task(data="ud-english-ewt", labels="xpos")
 
 
 @cache
-def corpus(words):
-    """A seeded sample of whole sentences from EWT's train split, with at most this many words."""
-    tasks.fetch(EWT)
-    return Excerpt(EWT, seed=0, budget=words, tags="own").take(tasks.read_sentences(EWT, 0))
+def corpus(words, data=None):
+    """A seeded sample of whole sentences, with at most this many words, from a tagged file or
+    from EWT's train split."""
+    task = Task(data=data, split="all") if data else EWT
+    tasks.fetch(task)
+    return Excerpt(task, seed=0, budget=words, tags="own").take(tasks.read_sentences(task, 0))
 
 
-def vectors(model, layer, words):
-    """Exactly `words` vectors of one layer, with their words and tags. Kept on disk once made."""
-    sample = corpus(words + 200)
-    path = CACHE / f"{slug(model)}-{layer}-{words}.npy"
-    if not path.exists():
-        from conceptgrid import word_vectors
+def stores(model, layers, words, data=None):
+    """A folder with a store for each layer, and the words of their rows. It is kept once made."""
+    sample = corpus(words + 1000, data)
+    if len(sample) < words:
+        raise SystemExit(f"The corpus has {len(sample):,} words. Name a larger one with --data.")
+    sample = sample.take(np.arange(words))
+    folder = CACHE / f"{slug(model)}-{spell_layers(layers)}-{fingerprint(list(sample.word))}"
+    if not folder.exists():
+        with resumable(folder) as partial:
+            extract(model, list(layers), sample, partial)
+    return folder, sample
 
-        found = word_vectors(model, sample.by_sentence(sample.word), [layer])[layer]
-        with atomic(path) as scratch:
-            np.save(scratch, found[:words])
-    return np.load(path), sample.word[:words], sample.tag[:words]
+
+def extract(model, layers, sample, folder):
+    from conceptgrid.models.source import ModelSource
+    from conceptgrid.models.vectors import WordModel
+
+    print(f"\nExtracting {len(sample):,} words with {model}", flush=True)
+    loaded = WordModel.load(ModelSource(model))
+    writers = {
+        layer: ArrayWriter(layer_path(folder, layer), (len(sample), width), PART_ROWS, CHUNK_ROWS)
+        for layer, width in loaded.widths(layers).items()
+    }
+    parts = enumerate(writers[layers[0]].parts)
+    left = {n: rows for n, rows in parts if not all(each.has(n) for each in writers.values())}
+    words = pa.table({"sentence": sample.sentence, "word": sample.word})
+    write_parts(loaded, words, left, "mean", writers)
+    for writer in writers.values():
+        writer.finish("activations", {"model": model})

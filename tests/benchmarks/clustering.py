@@ -1,10 +1,11 @@
 """Time, peak memory, inertia and alignment of our clustering and its peers, on real activations.
 
     python -m tests.benchmarks.clustering
-    python -m tests.benchmarks.clustering kmeans efforts --layers 0 6 12 --words 100000
+    python -m tests.benchmarks.clustering kmeans efforts --model FOLDER --layer 6 --words 50000
 
 Every contender runs in a process of its own with the same threads. Its time runs from vectors in
-memory to a label for every row; its peak memory includes the imports and the vectors.
+memory (in the large runs, on disk) to a label for every row; its peak memory includes the imports
+and the vectors.
 """
 
 import argparse
@@ -12,13 +13,16 @@ import multiprocessing
 import os
 import resource
 import sys
-import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION, WORDS
+from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION
+from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors, plot
+
+from conceptgrid.store.activations import PART_ROWS, open_layer
+from conceptgrid.store.arrays import SelectedRows
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -31,98 +35,114 @@ def peak_mb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def contend(case, name, path, k, settings):
-    cluster = CASES[case][name](k, **settings)
-    if path.suffix == ".zarr":
-        import zarr
+def rows_of(run, folder):
+    store = open_layer(folder, run.layer)
+    return store if run.words == len(store) else SelectedRows(store, np.arange(run.words))
 
-        X = zarr.open(path, mode="r")
-    else:
-        X = np.load(path)
+
+def parts(rows):
+    return (slice(start, start + PART_ROWS) for start in range(0, len(rows), PART_ROWS))
+
+
+def contend(run, folder, name, k, settings):
+    cluster = CASES[run.case][name](k, **settings)
+    X = stored = rows_of(run, folder)
+    if not run.at_scale:
+        X = np.empty(stored.shape, np.float32)
+        for part in parts(stored):
+            X[part] = stored[part]
     started, cpu = time.perf_counter(), time.process_time()
     labels = cluster(X)
     return labels, time.perf_counter() - started, time.process_time() - cpu, peak_mb()
 
 
-def inertia(X, labels):
+def inertia(rows, labels):
     """Around each cluster's own mean, in float64, so that all contenders are measured alike."""
-    members = (X[labels == label].astype(float) for label in np.unique(labels))
-    return sum(((rows - rows.mean(axis=0)) ** 2).sum() for rows in members)
+    from scipy.sparse import eye_array
+
+    labels = np.unique(labels, return_inverse=True)[1]
+    members, sums, squares = eye_array(labels.max() + 1, format="csr"), 0, 0
+    for part in parts(rows):
+        x = rows[part].astype(float)
+        sums += members[labels[part]].T @ x
+        squares += np.vdot(x, x)
+    return squares - ((sums**2).sum(axis=1) / np.bincount(labels)).sum()
 
 
-def run_case(case, layer, options, folder):
+def compare(run, options):
     """Print one table, and return whether the partitions that must agree do."""
-    import zarr
-    from tests.benchmarks.activations import vectors
+    from tests.benchmarks.activations import CACHE, stores
 
     from conceptgrid.concepts.alignment import Overlap, TaggedCorpus
 
-    # By default the cases share one extraction, and the smaller ones take its first rows.
-    extracted = vectors(options.model, layer, options.words or max(WORDS.values()))
-    X, words, tags = (part[: options.words or WORDS[case]] for part in extracted)
-    corpus = TaggedCorpus(words, tags)
-    array, store = folder / "vectors.npy", folder / "vectors.zarr"
-    np.save(array, X)
-    if options.zarr:
-        zarr.create_array(store, data=X, chunks=(1024, X.shape[1]), overwrite=True)
+    folder, words = stores(*run.vectors, options.data)
+    corpus = TaggedCorpus(words.word[: run.words], words.tag[: run.words])
+    title = f"{run.vectors.model} layer {run.layer}, {run.words:,} words, K = {options.clusters}"
     print(
-        f"\n{case}: {options.model} layer {layer}, {len(X):,} words, K = {options.clusters}, "
-        f"{options.threads} threads\n{'':28}{'seconds':>8}{'CPU s':>8}{'peak MB':>9}"
-        f"{'inertia':>13}{'alignment':>11}{'speed':>9}{'inertia':>9}"
+        f"\n{run.case}: {title}, {options.threads} threads\n{'':28}{'seconds':>8}{'CPU s':>8}"
+        f"{'peak MB':>9}{'inertia':>15}{'alignment':>11}{'speed':>9}{'inertia':>9}"
     )
-    first, agree = None, True
-    for name in CASES[case]:
-        is_ours = name.startswith(OURS)
-        if options.only_ours and not is_ours:
+    settings = {"device": options.device, "memory_mb": options.memory_mb}
+    first, agree, results = None, True, {}
+    for name in CASES[run.case]:
+        if (run.at_scale or options.only_ours) and not name.startswith(OURS):
             continue
-        path = store if options.zarr and is_ours else array
-        settings = {"device": options.device, "memory_mb": options.memory_mb}
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            job = process.submit(contend, case, name, path, options.clusters, settings)
+            job = process.submit(contend, run, folder, name, options.clusters, settings)
             try:
                 labels, seconds, cpu, peak = job.result()
             except ModuleNotFoundError as error:
                 print(f"{name:28}skipped: {error.name} is not installed")
                 continue
-        spread = inertia(X, labels)
-        alignment = Overlap(corpus, np.arange(len(X)), labels).scores("token", 0.95).alignment
-        first = first or (labels, seconds, spread)
+        spread = inertia(rows_of(run, folder), labels)
+        alignment = Overlap(corpus, np.arange(run.words), labels).scores("token", 0.95).alignment
+        first, results[name] = first or (labels, seconds, spread), (seconds, spread)
         print(
-            f"{name:28}{seconds:8.1f}{cpu:8.1f}{peak:9,.0f}{spread:13,.0f}{alignment:11.3f}"
+            f"{name:28}{seconds:8.1f}{cpu:8.1f}{peak:9,.0f}{spread:15,.0f}{alignment:11.3f}"
             f"{first[1] / seconds:8.1f}x{spread / first[2] - 1:+9.2%}",
             flush=True,
         )
-        if case in SAME_PARTITION and labels is not first[0]:
+        if run.case in SAME_PARTITION and labels is not first[0]:
             pairs = set(zip(labels.tolist(), first[0].tolist(), strict=True))
             agree = len(pairs) == len(set(labels)) == len(set(first[0]))
             print(f"same partition: {'yes' if agree else 'NO'}")
+    if run.case == "efforts":
+        plot(path := CACHE / "kmeans-efforts.png", title.partition("/")[2] or title, results)
+        print(f"Plotted in {path}")
     return agree
 
 
+def varied(run, options):
+    """The run on the model, layer and number of words that the user asked for."""
+    layer = run.layer if options.layer is None else options.layer
+    model, words = options.model or run.vectors.model, options.words or run.words
+    has_them = model == run.vectors.model and layer in run.vectors.layers
+    if not has_them or words > run.vectors.words:
+        run = run._replace(vectors=Vectors(model, (layer,), words))
+    return run._replace(layer=layer, words=words)
+
+
 def main():
+    known = RUNS | LARGE_RUNS
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; default: ward kmeans")
-    parser.add_argument("--model", default="google-bert/bert-base-cased")
-    parser.add_argument("--layers", type=int, nargs="+", default=[12])
-    parser.add_argument("--words", type=int, help=f"default: {WORDS}")
+    parser.add_argument("runs", nargs="*", help=f"of {', '.join(known)}; default: all but large-*")
+    parser.add_argument("--model")
+    parser.add_argument("--layer", type=int)
+    parser.add_argument("--words", type=int)
+    parser.add_argument("--data", help="a tagged corpus in place of EWT")
     parser.add_argument("--clusters", type=int, default=600)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--memory-mb", type=float, help="our memory budget")
-    parser.add_argument("--zarr", action="store_true", help="ours reads from a Zarr store")
     parser.add_argument("--only-ours", action="store_true", help="leave out the peers")
     options = parser.parse_args()
-    if unknown := set(options.cases) - set(CASES):
-        parser.error(f"unknown case {unknown.pop()!r}; choose from {', '.join(CASES)}")
+    if unknown := set(options.runs) - set(known):
+        parser.error(f"unknown run {unknown.pop()!r}; choose from {', '.join(known)}")
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(options.threads)))
-    with tempfile.TemporaryDirectory() as folder:
-        agree = [
-            run_case(case, layer, options, Path(folder))
-            for case in options.cases or ["ward", "kmeans"]
-            for layer in options.layers
-        ]
+    runs = (varied(run, options) for name in options.runs or RUNS for run in known[name])
+    agree = [compare(run, options) for run in dict.fromkeys(runs)]
     sys.exit(0 if all(agree) else 1)
 
 

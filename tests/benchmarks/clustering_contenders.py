@@ -72,11 +72,4 @@ CASES = {
     },
     "fastcluster": {"fastcluster": fastcluster_ward, OURS: partial(ours, "Ward")},
 }
-WORDS = {
-    "ward": 20_000,
-    "kmeans": 50_000,
-    "leaders": 20_000,
-    "efforts": 50_000,
-    "fastcluster": 10_000,
-}
 SAME_PARTITION = {"ward", "fastcluster"}

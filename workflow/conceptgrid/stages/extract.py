@@ -74,13 +74,13 @@ def _fill(job: Extract, words: pa.Table, parts: range | None = None) -> _Receipt
     left = {n: rows[n] for n in parts if not all(writer.has(n) for writer in writers.values())}
     if len(left) < len(parts):
         log.info(f"Resuming: {len(parts) - len(left)} of {len(parts)} parts are done")
-    _write_parts(model, words, left, job.activations.pooling, writers)
+    write_parts(model, words, left, job.activations.pooling, writers)
     spelled = (words["word"][rows[n].start : rows[n].stop].to_pylist() for n in parts)
     pieces = np.concatenate([model.encoder.count_pieces(part) for part in spelled])
     return pieces, {"widths": widths, "provenance": _provenance(job, model)}
 
 
-def _write_parts(
+def write_parts(
     model: "WordModel",
     words: pa.Table,
     parts: dict[int, range],

@@ -31,7 +31,7 @@ onstart:
 
 
 onsuccess:
-    report_success(plan)
+    report_success(workflow, plan)
 
 
 onerror:

@@ -61,6 +61,12 @@ ARCHITECTURES = {
     "albert": ("wordpiece", {"intermediate_size": 64, "embedding_size": 16}),  # One shared block.
     "convbert": ("wordpiece", {"intermediate_size": 64, "embedding_size": 32}),  # Feels padding.
     "opt": ("bytes", {"ffn_dim": 64, "word_embed_proj_dim": 32}),  # Has no token classifier.
+    "t5": ("wordpiece", {"d_ff": 64, "d_kv": 16, "num_decoder_layers": 1}),  # An encoder-decoder.
+    # Its blocks share position embeddings, which they read without calling.
+    "deberta-v2": (
+        "wordpiece",
+        {"intermediate_size": 64, "relative_attention": True, "pos_att_type": ["p2c", "c2p"]},
+    ),
 }
 
 

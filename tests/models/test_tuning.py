@@ -39,12 +39,12 @@ def same_weights(first, second):
     return all(torch.equal(first[name], second[name]) for name in first)
 
 
-@pytest.mark.parametrize("architecture", ["bert", "gpt2", "llama", "opt"])
+@pytest.mark.parametrize("architecture", ["bert", "gpt2", "llama", "opt", "t5"])
 def test_encoders_and_decoders_learn_to_tag(tiny_model, tmp_path, architecture):
     tune(tiny_model(architecture), tmp_path, epochs=4)
     assert accuracy(tmp_path, TEST) > 0.8
     assert AutoModel.from_pretrained(tmp_path).config.label2id.keys() == LEXICON.keys()
-    if architecture != "opt":
+    if architecture not in ("opt", "t5"):
         _, report = AutoModelForTokenClassification.from_pretrained(
             tmp_path, output_loading_info=True
         )
@@ -65,7 +65,7 @@ def test_the_seed_decides_the_weights(tiny_model, tmp_path):
     assert not same_weights(tmp_path / "first", tmp_path / "other")
 
 
-@pytest.mark.parametrize("architecture", ["bert", "gpt2"])
+@pytest.mark.parametrize("architecture", ["bert", "gpt2", "deberta-v2", "t5"])
 @pytest.mark.parametrize("freeze", [0, 2])
 def test_frozen_layers_keep_their_vectors(tiny_model, tmp_path, architecture, freeze):
     tune(tiny_model(architecture), tmp_path, epochs=1, freeze=freeze)

@@ -89,6 +89,7 @@ def test_batches_equal_one_sentence_at_a_time(tiny_model, architecture, pooling)
         AutoModel.from_pretrained(folder).eval(),
         AutoTokenizer.from_pretrained(folder),
     )
+    model = model.get_encoder() if model.config.is_encoder_decoder else model
     space = ARCHITECTURES[architecture][0] == "bytes"
     expected = np.concatenate(
         [plain_vectors(model, tokenizer, s, space, pooling) for s in SENTENCES], axis=1
@@ -157,3 +158,8 @@ def test_no_sentences_give_no_rows(tiny_model):
 def test_bad_arguments(tiny_model, arguments, message):
     with pytest.raises(InputError, match=message):
         conceptgrid.word_vectors(tiny_model("bert"), *arguments)
+
+
+def test_sentences_may_be_iterators(tiny_model):
+    sentences = iter([map(str.lower, ["A", "Cat"]), ["the"]])
+    assert len(conceptgrid.word_vectors(tiny_model("bert"), sentences, [1])[1]) == 3

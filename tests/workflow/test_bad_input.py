@@ -25,6 +25,15 @@ from conceptgrid.plan.study import Plan
         ({"concepts": {"frequency": {"min": 900}}}, "only 0 words"),
         ({"concepts": {"algorithms": [{"name": "leaders", "groups": 5}]}}, "at most 5 groups"),
         ({"tuning": {"freeze": 3}}, "leaves no layer"),
+        ({"concepts": {"algorithms": [{"name": "kmeans", "effort": 9}]}}, "effort"),
+        ({"tasks": {"pos": {"data": "even.word", "align_with": "casng"}}}, "casng"),
+        (
+            {
+                "concepts": {"algorithms": [{"name": "ward", "backend": "scikit-learn"}]},
+                "compute": {"max_memory_mb": 500},
+            },
+            r"'ward' needs about \d+ MB, but has 500",
+        ),
     ],
 )
 def test_planning_names_the_cause(project, monkeypatch, sections, message):
@@ -32,6 +41,8 @@ def test_planning_names_the_cause(project, monkeypatch, sections, message):
     Path("empty.conllu").touch()
     Path("odd.word").write_text("a cat\nthe old dog\n")
     Path("odd.label").write_text("D N\nD N\n")
+    Path("even.word").write_text("a cat\nthe dog\n" * 20)
+    Path("even.label").write_text("D N\n" * 40)
     Path("prose.txt").write_text("".join(f"The cat sat on mat number {n}.\n" for n in range(30)))
     project.configure(**sections)
     with pytest.raises(InputError, match=message):

@@ -1,10 +1,12 @@
 """Whole runs of the concept half."""
 
+import re
 import shutil
 
 import numpy as np
 import pandas as pd
 import zarr
+from tests.workflow.project import LEXICON
 
 import conceptgrid
 from conceptgrid.cluster import Ward
@@ -87,3 +89,29 @@ def test_a_wider_study_with_a_tuned_checkpoint(finished):
     assert clustering["word"].value_counts().max() <= 20
     vectors = zarr.open(finished.folder / cell["store"], mode="r")[:][clustering["row"]]
     np.testing.assert_array_equal(clustering["concept"], Ward(6).fit(vectors).labels_)
+
+
+def test_each_label_set_has_its_own_tags_whatever_the_source_says(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    path = project.folder / "corpus.conllu"
+    path.write_text(re.sub(r"\t(\w)(\w*\t_\t\w+\t)_", r"\t\1\2\1", path.read_text()))
+    source = {"data": "corpus.conllu", "labels": "upos", "label_map": {"DET": "ADJ", "c": "d"}}
+    project.configure(tasks={"pos": {"sources": [source], "align_with": ["xpos"]}})
+    plan = project.plan().concepts
+    tags = {job.output: job.tags for job in plan.corpora.jobs.values()}
+    initials = {word[0] for words in LEXICON.values() for word in words.split()}
+    found = {cell.columns["labels"]: tags[cell.tags] for cell in plan.cells}
+    assert found == {"upos": 3, "xpos": len(initials)}
+
+
+def test_leaders_is_told_k_when_its_groups_barely_suffice(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    leaders = [{"name": "leaders", "groups": 100}]
+    project.configure(concepts={"variants": "base", "algorithms": leaders, "clusters": [6, 7, 100]})
+    jobs = project.plan().concepts.clusterings.dendrograms.jobs.values()
+    assert [job.settings.get("n_clusters") for job in jobs] == [None, 100]
+
+
+def test_a_run_prints_no_scores_that_it_did_not_ask_for(finished):
+    finished.configure(concepts={"clusters": [5]})
+    assert "token matching" not in finished.run("download")

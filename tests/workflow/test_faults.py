@@ -12,6 +12,8 @@ import pytest
 import torch
 import yaml
 import zarr
+from tests.tiny_models import save_tiny_model
+from tests.workflow.project import CONFIG, PROBES, conllu, tagged_sentences
 
 from conceptgrid.errors import InputError
 from conceptgrid.models import vectors
@@ -19,9 +21,8 @@ from conceptgrid.stages.cluster import fit_kmeans
 from conceptgrid.stages.corpus import write_corpus
 from conceptgrid.stages.extract import extract, extract_shard
 from conceptgrid.stages.probe_features import prepare
+from conceptgrid.store.atomic import resumable
 from conceptgrid.store.clusterings import read_clustering
-from tests.tiny_models import save_tiny_model
-from tests.workflow.project import CONFIG, PROBES, conllu, tagged_sentences
 
 TABLE = "results/tables/alignment.tsv"
 
@@ -79,6 +80,28 @@ def test_a_killed_extraction_resumes_after_the_unlock_that_it_asks_for(long, fau
     assert content(output) == expected
     assert (output / "layer-00.zarr" / "c.0.0").stat().st_mtime_ns == written
     assert len(list((output / "layer-00.zarr").iterdir())) == 3 + 1  # With zarr.json.
+
+
+def test_a_job_that_outlives_snakemake_is_not_done_again(long, fault):
+    output = extraction(long).output
+    fault("kill Snakemake", "os.rename", "*/layer-01.zarr/c.1.0")
+    run_until_killed(long, str(output))  # It returns once the job too has closed its output.
+    long.command("run", "--unlock")
+    assert "Nothing to be done" in long.run(output)
+
+
+def test_two_jobs_never_fill_one_store(long):
+    job = extraction(long)
+    with resumable(job.output), pytest.raises(InputError, match="still working on"):
+        extract(job)
+
+
+def test_an_interrupted_pass_goes_on_when_a_layer_is_added(long):
+    long.configure(compute={"shard_words": 16_000})
+    extract_shard(extraction(long).shards[0])
+    long.configure(concepts={"layers": [0, 1, 2]})
+    passes = [cell.store.parent.name for cell in long.plan().concepts.cells]
+    assert passes == ["layers-0-1", "layers-0-1", "layers-2"]
 
 
 def test_a_killed_tuning_resumes_and_gives_the_same_weights(finished, fault):
@@ -153,6 +176,7 @@ def test_a_removed_store_is_rebuilt_though_no_other_job_needs_it(both):
         shutil.rmtree(path)
     printed = both.run("--dry-run", "--quiet", "rules")
     assert re.search(r"\bextract +2\b", printed) and re.search(r"probe_states +1\b", printed)
+    assert not re.search(r"^(kmeans|probe_fit) ", printed, re.MULTILINE)
 
 
 def test_float16_is_close_and_an_overflow_names_its_layer(long, monkeypatch):

@@ -1,13 +1,17 @@
 """What jobs ask the scheduler for."""
 
+import os
 import re
 from types import SimpleNamespace
 
 import pytest
+import yaml
+import zarr
 
 from conceptgrid.config.compute import Compute
 from conceptgrid.plan import cost
 from conceptgrid.plan.resources import Needs
+from conceptgrid.stages.running import confine
 
 SMALL = cost.kmeans(1000, 32, 6, 1, 3, "conceptgrid")
 LARGE = cost.ward(250_000, 768, "conceptgrid")
@@ -33,11 +37,15 @@ def test_every_job_of_a_real_run_stays_within_its_request(both_original):
     logs = list(both_original.folder.glob("results/logs/*/*.log"))
     assert len(logs) > 20
     for log in logs:
-        peak, request = map(int, re.search(r"Peak memory: (\d+) MB of (\d+)", log.read_text()).groups())
+        peak, request = map(
+            int, re.search(r"Peak memory: (\d+) MB of (\d+)", log.read_text()).groups()
+        )
         assert peak < request, log
 
 
-@pytest.mark.parametrize("larger", [(200_000, 768, 600), (100_000, 1536, 600), (100_000, 768, 6000)])
+@pytest.mark.parametrize(
+    "larger", [(200_000, 768, 600), (100_000, 1536, 600), (100_000, 768, 6000)]
+)
 def test_estimates_grow_with_words_width_and_k(larger):
     usual, more = (cost.kmeans(*n, 10, 3, "conceptgrid") for n in ((100_000, 768, 600), larger))
     assert more.memory > usual.memory and more.flops > usual.flops
@@ -65,5 +73,26 @@ def test_only_light_rules_run_on_the_login_node():
 
 
 def test_the_local_profile_and_settings_on_the_command_line(project):
-    printed = project.command("run", "download", "--profile", "local", "--config", "compute={gpu: true}")
+    printed = project.command(
+        "run", "download", "--profile", "local", "--config", "compute={gpu: true}"
+    )
     assert re.search(r"Provided resources: .*gpu=1", printed) and "mem_mb=" in printed
+
+
+def test_a_job_that_was_given_no_gpu_sees_none_and_its_pools_are_limited(monkeypatch):
+    assert asked(LARGE, gpu=False)["gpu"] == 0
+    monkeypatch.setattr(os, "environ", {"CUDA_VISIBLE_DEVICES": "2"})
+    with zarr.config.set({"threading.max_workers": None}):
+        confine(3, gpus=1)
+        assert zarr.config.get("threading.max_workers") == 3
+        assert (os.environ["RAYON_NUM_THREADS"], os.environ["CUDA_VISIBLE_DEVICES"]) == ("3", "2")
+        confine(3, gpus=0)
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
+
+
+def test_local_jobs_take_turns_on_the_machines_gpu(project, monkeypatch, tmp_path):
+    (tmp_path / "nvidia-smi").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    project.run("download")
+    (kept,) = project.folder.glob(".snakemake/conceptgrid/*.yaml")
+    assert yaml.safe_load(kept.read_text())["compute"]["gpu"] is True

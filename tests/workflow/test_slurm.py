@@ -53,8 +53,8 @@ def test_slurm_gives_the_local_tables_despite_a_killed_job_and_an_edited_config(
     assert set(jobs["account"]) == {"lab"}
     rules = jobs.groupby("partition")["rule"].agg(set)
     assert rules["gpu"] == {"tune", "score_tagger", "extract", "probe_states"}
-    assert {"kmeans", "probe_fit"} <= rules["cpu"]
-    assert not {"corpus", "align", "alignment_table", "probe_tables"} & rules["cpu"]
+    assert "probe_fit" in rules["cpu"]
+    assert not {"corpus", "kmeans", "align", "alignment_table", "probe_tables"} & rules["cpu"]
 
     first, second = jobs[jobs["rule"] == "tune"].itertuples()
     assert (first.state, second.state) == ("FAILED", "COMPLETED")

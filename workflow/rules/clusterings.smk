@@ -12,6 +12,7 @@ rule kmeans:
         "results/logs/kmeans/{job}.log",
     benchmark:
         "results/benchmarks/kmeans/{job}.tsv"
+    localrule: plan.needs.is_light(clusterings.kmeans)
     conda:
         "../../envs/conceptgrid.yaml"
     threads: plan.needs.threads(clusterings.kmeans)
@@ -34,6 +35,7 @@ rule kmeans_restart:
         "results/logs/kmeans_restart/{job}.log",
     benchmark:
         "results/benchmarks/kmeans_restart/{job}.tsv"
+    localrule: plan.needs.is_light(clusterings.restarts)
     conda:
         "../../envs/conceptgrid.yaml"
     threads: plan.needs.threads(clusterings.restarts)
@@ -56,6 +58,7 @@ rule dendrogram:
         "results/logs/dendrogram/{job}.log",
     benchmark:
         "results/benchmarks/dendrogram/{job}.tsv"
+    localrule: plan.needs.is_light(clusterings.dendrograms)
     conda:
         "../../envs/conceptgrid.yaml"
     threads: plan.needs.threads(clusterings.dendrograms)

@@ -20,6 +20,8 @@ def strike(name, arguments):
     Path(fuse).unlink()
     if action == "kill the run":  # The test starts the run as a process group of its own.
         os.killpg(0, signal.SIGKILL)
+    if action == "kill Snakemake":  # It leads that group, and the job goes on.
+        return os.kill(os.getpgrp(), signal.SIGKILL)
     if action == "kill the job":
         os.kill(os.getpid(), signal.SIGKILL)
     code = {"fill the disk": errno.ENOSPC, "refuse": errno.EPERM}[action]

@@ -18,7 +18,8 @@ def run(
     """Run the workflow in the current folder.
 
     It takes the config named by --configfile, else config.yaml, else config/config.yaml, and
-    with none of them runs the example. It uses all cores unless --cores says otherwise.
+    with none of them runs the example. It uses all cores unless --cores says otherwise, and
+    starts no more jobs at once than the machine's memory holds.
     Try -n for a dry run, the target `download` to fetch models and data and stop, and
     --profile slurm on a cluster.
     """
@@ -40,11 +41,9 @@ def _defaults(arguments: Sequence[str]) -> list[str]:
         return any(argument.startswith(flags) for argument in arguments)
 
     defaults = ["--rerun-incomplete"] if not given("--ignore-incomplete", "--ii") else []
-    if not given("-c", "--cores", "-j", "--jobs", "--profile", "--executor", "-e"):
-        defaults += ["--cores", "all"]
-    if not given("--scheduler", "--profile"):
-        defaults += ["--scheduler", "greedy"]  # The default starts a solver for every choice.
-    if not given("-q", "--quiet", "-n", "--dry", "--verbose", "--profile"):
+    if not given("--profile", "--executor", "-e") and "SNAKEMAKE_PROFILE" not in os.environ:
+        defaults += ["--profile", "local"]
+    if not given("-q", "--quiet", "-n", "--dry", "--verbose"):
         defaults += ["--quiet", "host", "reason"]
     return defaults
 

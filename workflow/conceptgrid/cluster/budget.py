@@ -7,6 +7,7 @@ from conceptgrid.errors import InputError
 MB = 2**20
 DEFAULT_MEMORY_MB = 2048
 MOST_DEFAULT_GROUPS = 50_000
+FULL_ENOUGH = 0.97  # Leaders' search ends when the groups fill this share of their budget
 
 
 def default_groups(words: int, n_clusters: int) -> int:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from conceptgrid.cluster import distance
+from conceptgrid.cluster.budget import FULL_ENOUGH
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.progress import Progress
 
@@ -17,7 +18,6 @@ log = logging.getLogger(__name__)
 # (threshold, most groups) -> each row's group, or None as soon as there are more than that.
 Pass = Callable[[float, int], np.ndarray | None]
 
-FULL_ENOUGH = 0.97  # the search ends when the groups fill this share of the budget
 PROBES = 1024
 USUAL_SLOPE = -4.0  # of log(groups) against log(threshold); it only sizes the first step
 NARROWEST = 1e-6  # of the bracket, in log(threshold)

@@ -19,7 +19,8 @@ class Compute(Section):
     gpu_partition: SlurmName | None = None
     """The SLURM partition for jobs with a GPU. Default: the cluster's."""
     gpu: bool | None = None
-    """Ask for one GPU for each job that gains by it. Default: if `gpu_partition` is set."""
+    """Give one GPU to each job that gains by it. Default: if `gpu_partition` is set, or if the
+    run is local and the machine has one."""
     threads: PositiveInt | None = None
     """Threads of a large job. Default: 8, or the cores of the machine that starts the run."""
     max_minutes: PositiveInt = 1440

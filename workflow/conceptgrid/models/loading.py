@@ -33,21 +33,27 @@ def load_tokenizer(source: ModelSource) -> Any:
 
 def load_model(source: ModelSource, head: Head = None) -> Any:
     """The model in float32 and evaluation mode. With no head, an encoder-decoder's encoder."""
+    model = load_whole(source, head)
+    return (encoder_of(model) if head is None else model).to(pick_device())
+
+
+def encoder_of(model: Any) -> Any:
+    return model.get_encoder() if model.config.is_encoder_decoder else model
+
+
+def load_whole(source: ModelSource, head: Head = None) -> Any:
+    """As `load_model`, but on the CPU, and an encoder-decoder keeps its decoder."""
     model, report = _from_pretrained(
         _CLASSES[head], source, dtype=torch.float32, output_loading_info=True
     )
-    if head is None and model.config.is_encoder_decoder:
-        unused: tuple[str, ...] = ("decoder.",)
-        model = model.get_encoder()
-    else:
-        unused = ("pooler.",)
-    missing = [key for key in report["missing_keys"] if not any(part in key for part in unused)]
+    unused = "decoder." if head is None and model.config.is_encoder_decoder else "pooler."
+    missing = [key for key in report["missing_keys"] if unused not in key]
     if missing:
         raise InputError(
             f"Model {source.name!r} lacks {len(missing)} of its weights, such as {min(missing)}, "
             "so its output would be random."
         )
-    return model.to(pick_device()).eval()
+    return model.eval()
 
 
 def _from_pretrained(auto_class: str, source: ModelSource, **settings: Any) -> Any:

@@ -10,6 +10,7 @@ from conceptgrid.errors import InputError
 
 # Configs and tokenizers; the weights come in the first of these forms that a repository has.
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.tiktoken")
+_VOCABULARIES = ("tokenizer.*", "vocab*", "*.model", "*.spm", "*.tiktoken")
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 
 
@@ -117,7 +118,7 @@ def model_files(folder: Path) -> list[Path]:
 
 def _is_complete(folder: Path, remote_code: bool) -> bool:
     names = {path.name for path in folder.iterdir()}
-    if not any(name.startswith(("tokenizer.", "vocab", "spiece", "sentencep")) for name in names):
+    if not any(fnmatch(name, pattern) for name in names for pattern in _VOCABULARIES):
         return False
     if remote_code and not any(name.endswith(".py") for name in names):
         return False

@@ -11,7 +11,13 @@ import transformers
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from conceptgrid.models.loading import load_model, load_tokenizer
+from conceptgrid.models.loading import (
+    encoder_of,
+    load_model,
+    load_tokenizer,
+    load_whole,
+    pick_device,
+)
 from conceptgrid.models.pieces import Sentences
 from conceptgrid.models.source import ModelSource
 from conceptgrid.models.vectors import WordModel
@@ -25,8 +31,10 @@ class LinearTagger(nn.Module):
     It is saved as the bare model, which `AutoModel` loads, with the head in a file beside it.
     """
 
-    def __init__(self, body: Any) -> None:
+    def __init__(self, whole: Any) -> None:
         super().__init__()
+        body = encoder_of(whole).to(pick_device())
+        self._save_body = whole.save_pretrained  # An encoder alone would not load again.
         self.base_model, self.config, self.device = body, body.config, body.device
         self.get_input_embeddings = body.get_input_embeddings
         with torch.no_grad():
@@ -38,7 +46,7 @@ class LinearTagger(nn.Module):
         return SimpleNamespace(logits=self.head(self.base_model(**inputs).last_hidden_state))
 
     def save_pretrained(self, folder: Path) -> None:
-        self.base_model.save_pretrained(folder)
+        self._save_body(folder)
         save_file(self.head.state_dict(), folder / _HEAD_FILE)
 
 
@@ -46,16 +54,16 @@ class Tagger(WordModel):
     @classmethod
     def new(cls, source: ModelSource, tags: Sequence[str]) -> "Tagger":
         """The model with an untrained head for these tags, whatever head it was saved with."""
-        body = load_model(source)
-        body.config.id2label = dict(enumerate(tags))
-        body.config.label2id = {tag: index for index, tag in enumerate(tags)}
-        # Of an encoder-decoder only the encoder was loaded, which its token classifier may not fit.
+        body = load_whole(source)
+        for config in (body.config, encoder_of(body).config):
+            config.id2label = dict(enumerate(tags))
+            config.label2id = {tag: index for index, tag in enumerate(tags)}
         kind = transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING.get(type(body.config), None)
-        if kind is not None:
+        if kind is not None and not body.config.is_encoder_decoder:
             model = kind(body.config)
             if type(model.base_model) is type(body):
                 model.base_model.load_state_dict(body.state_dict(), strict=False)
-                return cls(model.to(body.device).eval(), load_tokenizer(source))
+                return cls(model.to(pick_device()).eval(), load_tokenizer(source))
         return cls(LinearTagger(body).eval(), load_tokenizer(source))
 
     @classmethod
@@ -63,7 +71,7 @@ class Tagger(WordModel):
         head = source.folder() / _HEAD_FILE
         if not head.exists():
             return cls(load_model(source, "tagger"), load_tokenizer(source))
-        model = LinearTagger(load_model(source))
+        model = LinearTagger(load_whole(source))
         model.head.load_state_dict(load_file(head))
         return cls(model.eval(), load_tokenizer(source))
 

@@ -97,7 +97,7 @@ def tune(
         if run.step < len(steps) and (ends_epoch or overdue):
             run.save(checkpoint)
             saved = time.monotonic()
-    for leftover in (checkpoint, *folder.glob(".*")):
+    for leftover in (checkpoint, *folder.glob(".*.partial*")):
         leftover.unlink(missing_ok=True)
     return {
         "train_words": len(train),
@@ -109,22 +109,15 @@ def tune(
 
 def _freeze(tagger: Tagger, layer: int) -> None:
     """Freeze what layers 0 to `layer` are computed from."""
-    body, blocks = tagger.model.base_model, tagger.traits.blocks
-    if blocks is None:
+    body = tagger.model.base_model
+    if tagger.traits.blocks is None:
         raise InputError("This model's layers cannot be frozen one by one. Remove tuning.freeze.")
-    inside = {id(parameter) for parameter in blocks.parameters()}
-    after = {id(parameter) for parameter in blocks[layer:].parameters()}
-    # What is used by the time the first free block starts: embeddings, norms, position biases.
-    used: list[nn.Module] = []
-    hooks = [m.register_forward_pre_hook(lambda m, _: used.append(m)) for m in body.modules()]
-    tagger.widths([layer])
-    for hook in hooks:
-        hook.remove()
-    for parameter in (p for module in used for p in module.parameters(recurse=False)):
-        parameter.requires_grad_(id(parameter) in after)
-    for parameter in body.parameters():
-        if id(parameter) in inside - after:
-            parameter.requires_grad_(False)
+    parameters = list(body.parameters())
+    ids = torch.zeros(1, 2, dtype=torch.long, device=body.device)
+    state = body(input_ids=ids, output_hidden_states=True).hidden_states[layer]
+    gradients = torch.autograd.grad(state.sum(), parameters, allow_unused=True)
+    for parameter, gradient in zip(parameters, gradients, strict=True):
+        parameter.requires_grad_(gradient is None)
 
 
 def _targets(encoded: Encoded, words: Words, tags: list[str]) -> list[list[int]]:

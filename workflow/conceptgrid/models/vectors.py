@@ -96,9 +96,10 @@ def word_vectors(
 def _checked(sentences: Iterable[Sequence[str]]) -> Sentences:
     corpus = []
     for number, sentence in enumerate(sentences):
-        if isinstance(sentence, str) or not all(isinstance(word, str) for word in sentence):
+        words = list(sentence) if isinstance(sentence, Iterable) else [sentence]
+        if isinstance(sentence, str) or not all(isinstance(word, str) for word in words):
             raise InputError(
                 f"Sentence {number} is not a list of words. Pass [['A', 'cat'], ['It', 'sat']]."
             )
-        corpus.append(list(sentence))
+        corpus.append(words)
     return corpus

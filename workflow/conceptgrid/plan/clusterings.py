@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.cluster.budget import default_groups
+from conceptgrid.cluster.budget import FULL_ENOUGH, default_groups
 from conceptgrid.config.concepts import Algorithm
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan import cost
@@ -140,9 +140,10 @@ class Clusterings:
         if method == "leaders":  # Resolved here, so that each K with this budget shares the job.
             words = selection.words or 4 * clusters
             settings.setdefault("groups", default_groups(words, clusters))
-        key = fingerprint(
-            Fit.VERSION, extraction.name, layer, selection.fingerprint, method, settings
-        )
+            if clusters > FULL_ENOUGH * settings["groups"]:  # Or the search may stop below K.
+                settings["n_clusters"] = clusters
+        version = (FitKMeans if method == "kmeans" else FitDendrogram).VERSION
+        key = fingerprint(version, extraction.name, layer, selection.fingerprint, method, settings)
         prefix = f"{extraction.activations.model.slug}-layer{layer}-{method}"
         fit = (extraction, layer, selection, method, settings)
         if method == "kmeans":
@@ -159,7 +160,7 @@ class Clusterings:
             # Not named after the count, so that raising it keeps the restarts that are done.
             fit = (job.layer, job.selection, job.method, job.settings | {"restarts": [number]})
             rows = job.selection.fingerprint
-            key = fingerprint(Fit.VERSION, job.extraction.name, job.layer, rows, fit[-1])
+            key = fingerprint(job.VERSION, job.extraction.name, job.layer, rows, fit[-1])
             name = f"{job.name.rpartition('-')[0]}-restart{number}-{key}"
             restarts.append(self.restarts.add(Restart(name, job.extraction, *fit)))
         return tuple(restarts)

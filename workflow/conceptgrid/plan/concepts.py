@@ -7,12 +7,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from conceptgrid.cluster.budget import require_memory
 from conceptgrid.config.concepts import Algorithm, Concepts
 from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.derived import DERIVED, PIECES
-from conceptgrid.errors import InputError
-from conceptgrid.plan.clusterings import Clusterings
+from conceptgrid.errors import InputError, suggest
+from conceptgrid.plan.clusterings import Clusterings, Cut, FitKMeans
 from conceptgrid.plan.context import Context
 from conceptgrid.plan.corpora import Corpora, Corpus, Selection
 from conceptgrid.plan.extractions import Activations, Extract, Extractions
@@ -144,9 +145,14 @@ class ConceptPlan:
                 sets[name] = None
             elif name in DERIVED:
                 sets[name] = self.corpora.plan(task, tags=name)
-            else:
-                relabelled = task.model_copy(update={"labels": name})
-                sets[name] = self.corpora.plan(relabelled, tags="own")
+            elif name not in sets:
+                corpus = self.corpora.plan(_relabelled(task, name), tags="own")
+                if corpus in sets.values():  # A format with one label set has no other to give.
+                    raise InputError(
+                        f"tasks.{task_name}.align_with: the data has no further label set "
+                        f"{name!r}. {suggest(name, [*DERIVED, PIECES])}"
+                    )
+                sets[name] = corpus
         for name, corpus in sets.items():
             if corpus is not None and corpus.tags == 0:
                 raise InputError(
@@ -178,6 +184,7 @@ class ConceptPlan:
             clustering = self.clusterings.plan(
                 extraction, layer, line.selection, line.algorithm, clusters, seed
             )
+            self._require_memory(line.algorithm, clustering)
             tags = line.label_sets[labels] or extraction
             alignment = self.clusterings.align(clustering, tags, thetas, seed)
             columns = line.names | {
@@ -191,6 +198,19 @@ class ConceptPlan:
             }
             store = layer_path(extraction.output, layer)
             yield Cell(columns, alignment.output, clustering.output, store, tags.output)
+
+    def _require_memory(self, algorithm: Algorithm, clustering: FitKMeans | Cut) -> None:
+        """Refuse now what scikit-learn's job would die of, after the tuning and extraction."""
+        if algorithm.backend == "scikit-learn" and (limit := self._config.compute.max_memory_mb):
+            fit = clustering.fit if isinstance(clustering, Cut) else clustering
+            require_memory(int(fit.cost.memory), limit, f"The algorithm {algorithm.name!r}")
+
+
+def _relabelled(task: Task, labels: str) -> Task:
+    """The task with other labels, to which its `label_map` does not apply."""
+    update = {"labels": labels, "label_map": None}
+    sources = task.sources and tuple(source.model_copy(update=update) for source in task.sources)
+    return task.model_copy(update=update | {"sources": sources})
 
 
 def _grid(*axes: Any) -> Iterator[tuple[Any, ...]]:

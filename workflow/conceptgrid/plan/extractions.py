@@ -153,5 +153,11 @@ def _passes(wanted: Extract) -> dict[int, Extract]:
         if found := re.fullmatch(f"layers-({LAYERS})", folder.name):
             done = replace(wanted, layers=parse_layers(found[1]))
             passes |= dict.fromkeys(done.layers, done)
+    # A pass that was interrupted goes on as it was, even if more layers are wanted by now.
+    for folder in sorted(wanted.output.parent.glob("layers-*.partial")):
+        if (found := re.fullmatch(f"layers-({LAYERS})", folder.stem)) and any(folder.glob("*/c.*")):
+            begun = replace(wanted, layers=parse_layers(found[1]))
+            if set(begun.layers) <= set(wanted.layers) - set(passes):
+                passes |= dict.fromkeys(begun.layers, begun)
     missing = tuple(layer for layer in wanted.layers if layer not in passes)
     return passes | dict.fromkeys(missing, replace(wanted, layers=missing))

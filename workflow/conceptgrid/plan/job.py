@@ -53,7 +53,10 @@ class Stage(Generic[J]):
     def inputs(self, wildcards: Any) -> list[str]:
         """For `input:`, inside `ancient`. A name fixes its content, so file times say nothing,
         and they change when a project is copied."""
-        return [str(path) for path in self.find(wildcards).inputs]
+        job = self.find(wildcards)
+        # A finished job stays finished when an input is removed and made again.
+        done = job.output.exists()
+        return [str(path) for path in job.inputs if not done or path.exists()]
 
     def job(self, wildcards: Any, input: Any) -> J:
         """For `params:`. Snakemake does not track a function that takes `input`, and must not:

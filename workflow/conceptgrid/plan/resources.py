@@ -44,8 +44,8 @@ class Needs:
                 _cost(jobs, wildcards), threads, attempt
             ),
         }
-        if compute.uses_gpu:
-            asked["gpu"] = lambda wildcards: int(_cost(jobs, wildcards).gpu)
+        if compute.uses_gpu or compute.gpu is False:
+            asked["gpu"] = lambda wildcards: int(self._gpu(_cost(jobs, wildcards)))
         if compute.cpu_partition or compute.gpu_partition:
             asked["slurm_partition"] = lambda wildcards: (
                 compute.gpu_partition

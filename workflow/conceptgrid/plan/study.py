@@ -47,6 +47,7 @@ class Plan:
     def kept(self) -> list[str]:
         """Asked for by name, so that one that was removed as damaged is made again."""
         paths = [path for c in self.concepts.cells for path in (c.store.parent, c.clustering)]
+        paths += [tagger.folder for tagger in self.concepts.taggers]
         paths += [path for fit in self.probes.fits.jobs.values() for path in fit.inputs]
         paths += [cell.folder for cell in self.probes.cells]
         paths += self.explorer.site.described

@@ -34,7 +34,7 @@ def extract(job: Extract) -> None:
             writer.finish("activations", about["provenance"] | {"layer": layer})
         columns = {name: words[name] for name in words.column_names}
         write_columns(folder / WORDS_FILE, "words", columns | {"pieces": pieces})
-        for leftover in (*folder.glob("parts-*"), *folder.glob(".*")):
+        for leftover in (*folder.glob("parts-*"), *folder.glob(".*.partial*")):
             leftover.unlink()
 
 

@@ -24,9 +24,7 @@ log = logging.getLogger("conceptgrid")
 @contextmanager
 def running(snakemake: Any) -> Iterator[Any]:
     """Yield a script's job. What the library logs goes to the job's log and to the terminal."""
-    # Snakemake limits the pools of OpenMP and BLAS, but not those of the tokenizers and Numba.
-    for pool in ("RAYON_NUM_THREADS", "NUMBA_NUM_THREADS"):
-        os.environ[pool] = str(snakemake.threads)
+    confine(snakemake.threads, snakemake.resources.get("gpu"))
     path = Path(snakemake.log[0])
     path.parent.mkdir(parents=True, exist_ok=True)
     file = logging.FileHandler(path, mode="w", encoding="utf-8")
@@ -49,6 +47,16 @@ def running(snakemake: Any) -> Iterator[Any]:
         log.exception(f"{FAILURE}rule {snakemake.rule} failed unexpectedly: {error!r}. See {path}.")
         sys.exit(1)
     gc.freeze()  # Spares the search for cycles at exit.
+
+
+def confine(threads: int, gpus: int | None) -> None:
+    """Keep this process to what it was given. Snakemake itself limits OpenMP, BLAS and Arrow."""
+    for pool in ("RAYON_NUM_THREADS", "NUMBA_NUM_THREADS", "ZARR_THREADING__MAX_WORKERS"):
+        os.environ[pool] = str(threads)
+    if zarr := sys.modules.get("zarr"):  # It reads its variables when it is imported.
+        zarr.config.set({"threading.max_workers": threads})
+    if gpus == 0:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def _peak_mb() -> int:

@@ -1,10 +1,12 @@
 """What the Snakefile does before and after its jobs."""
 
+import base64
 import os
+import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ _STARTED = time.time()
 _STATE = Path(".snakemake", "conceptgrid")
 # Tells a cluster's jobs where the config lies as it was when the run began.
 _CONFIG_VARIABLE = "CONCEPTGRID_RUN_CONFIG"
+_COSTLY = ("activations", "clusterings", "dendrograms", "features", "models", "probes/fitted")
 _LOCKED = (
     "Note: another run is active in this folder, or one was killed. If the folder cannot be locked "
     "and nothing is running (on a cluster, check `squeue`), run `conceptgrid run --unlock` and "
@@ -46,6 +49,8 @@ def plan_workflow(workflow: Any, values: Mapping[str, Any]) -> Plan:
             _age_unrecorded_reports(plan)
             if any(Path(".snakemake", "locks").glob("*.lock")):
                 print(_LOCKED, file=sys.stderr)
+            else:
+                _accept_orphaned_outputs()
         return plan
 
 
@@ -55,10 +60,12 @@ def download(downloads: Iterable[Download]) -> None:
             each.folder()
 
 
-def report_success(plan: Plan) -> None:
+def report_success(workflow: Any, plan: Plan) -> None:
     from conceptgrid.report.closing import print_results  # Planning does without pandas.
 
-    print_results(plan.config.folder, [Path(target) for target in plan.targets])
+    # Other targets may be those of an earlier config.
+    current = {Path(path) for job in workflow.dag.jobs for path in job.output}
+    print_results(plan.config.folder, [path for path in map(Path, plan.targets) if path in current])
 
 
 def report_failure() -> None:
@@ -77,6 +84,11 @@ def _config(workflow: Any, real: bool) -> Config:
     given = workflow.config_settings
     values, origin = read_config([_short(path) for path in given.configfiles], given.config or {})
     config = validate(values, origin)
+    # Only the local profile hands out a GPU; jobs must ask for it, so that they take turns.
+    shares_gpu = workflow.resource_settings.resources.get("gpu") and shutil.which("nvidia-smi")
+    if shares_gpu and config.compute.gpu is None:
+        compute = config.compute.model_copy(update={"gpu": True})
+        config = config.model_copy(update={"compute": compute})
     if real:
         # A job must not ask its own node how many threads it was given.
         threads = config.compute.threads or default_threads()
@@ -109,6 +121,16 @@ def _age_unrecorded_reports(plan: Plan) -> None:
             os.utime(path, (1, 1))
         mark.parent.mkdir(parents=True, exist_ok=True)
         mark.touch()
+
+
+def _accept_orphaned_outputs() -> None:
+    """A job can outlive Snakemake, which then has its output marked as incomplete and would delete
+    it. But a costly output gets its name only when it is whole."""
+    for mark in Path(".snakemake", "incomplete").glob("[!@.]*"):
+        with suppress(ValueError):
+            output = Path(base64.urlsafe_b64decode(mark.name).decode())
+            if output.exists() and any(output.is_relative_to(RESULTS / f) for f in _COSTLY):
+                mark.unlink()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all."""
 
 import errno
+import fcntl
 import json
 import os
 import shlex
@@ -39,7 +40,17 @@ def resumable(path: Path) -> Iterator[Path]:
     """
     partial = partial_path(path)
     partial.mkdir(parents=True, exist_ok=True)
-    yield partial
+    with (partial / ".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"A job of an earlier run is still working on {path}. Wait for it, or stop it."
+            ) from None
+        except OSError:
+            pass  # Some shared file systems have no locks.
+        yield partial
+    (partial / ".lock").unlink(missing_ok=True)
     _publish(partial, path)
 
 

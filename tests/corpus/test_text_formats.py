@@ -37,6 +37,9 @@ def reading(tmp_path):
         'a fine film,1\n"dull, and long",0\n',
         "1\ta fine film\n0\tdull, and long\n",
         '"text"\t"label"\n"a fine film"\t"1"\n"dull, and long"\t"0"\n',
+        'text\tlabel\na fine film\t1\n"dull, and long"\t0\n',
+        "__label__1\ta fine film\n__label__0\tdull, and long\n",
+        "label text\n+1 a fine film\n0 dull, and long\n",
         "1.0 a fine film\n 0 dull, and long\n",
         "__label__1 a fine film\n__label__0 dull, and long\n",
         '{"Text": "a fine film", "label": 1.0}\n{"label": " 0", "text": "dull, and long"}\n',
@@ -52,6 +55,17 @@ def test_columns_are_chosen_by_name_in_any_case_or_by_number(reading):
         Text("one two", "2"),
         Text("three four", "4"),
     ]
+
+
+def test_a_guessed_header_is_counted(reading):
+    skipped = reading("so good\tjoy\nnot at all good\tfear\nfar too dark now\tfear\n")[1]
+    assert skipped == {"first rows taken for a header": 1}
+
+
+@pytest.mark.parametrize("start", ["{n}\t", "{bullet} "])
+def test_line_numbers_and_bullets_are_not_labels(reading, start):
+    lines = (start.format(n=n, bullet="-*"[n % 2]) + "The cat sat down.\n" for n in range(20))
+    assert [any(sentence.tags) for sentence in reading("".join(lines))[0]] == [False] * 20
 
 
 def test_label_first_lines_with_unusual_labels(reading):
@@ -96,6 +110,8 @@ def test_bare_quotes_in_tsv_swallow_no_rows(reading):
         ("__label__a __label__b c d\n", {}, "line 1: has several labels"),
         ('{"text": "a", "label": 1}\n{"text": "b"}', {}, "line 2: has no 'label'"),
         ('{"text": "a", "label": 1, "label": 0}', {}, "a key is repeated"),
+        ('{"text": ["a b", "c d"], "label": [1, 0]}', {}, "one list of all the texts"),
+        ('{"text": "a b c", "labels": [1, 4]}', {}, "Several labels for a whole text"),
         ("\n \n", {}, "is empty"),
         ("%PDF-1.7\n", {}, "is a PDF"),
         ("version https://git-lfs.github.com/spec/v1\n", {}, "Git LFS pointer"),

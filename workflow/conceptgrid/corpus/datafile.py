@@ -42,6 +42,11 @@ class DataFile:
         """The first lines that are not blank."""
         return [line for line in self.head if line.strip()]
 
+    @cached_property
+    def has_blocks(self) -> bool:
+        """Whether blank lines stand between the first lines."""
+        return "" in map(str.strip, "\n".join(self.head).strip().split("\n"))
+
     @property
     def suffix(self) -> str:
         return Path(self.path.name.lower().removesuffix(".gz")).suffix

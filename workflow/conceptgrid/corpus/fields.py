@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from conceptgrid.corpus import written_lists
 from conceptgrid.corpus.datafile import DataFile, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.labels import clean_label
 from conceptgrid.corpus.records import Sentence, Text
@@ -30,6 +31,8 @@ class Choice:
     text: int
     labels: int | None
     layout: Layout
+    written: tuple[bool, bool] = (False, False)
+    """Whether the text's cells, and the labels', spell out a list."""
 
 
 def column_number(name: str, width: int) -> int | None:
@@ -54,6 +57,8 @@ def choose(file: DataFile, names: list[str], sample: Sequence[Sequence[Any]]) ->
     """Take the fields that the user names, then those with usual names, then the only that fit."""
     columns = [[row[at] for row in sample if row[at] is not None] for at in range(len(names))]
     lists = [at for at, column in enumerate(columns) if mostly(isinstance(v, list) for v in column)]
+    written = [at for at, column in enumerate(columns) if written_lists.are_lists(column)]
+    lists += written
     labels = _named(file, names, file.labels, "labels") if file.labels else None
     text = _named(file, names, file.text, "text") if file.text else None
     if text is None:
@@ -66,9 +71,22 @@ def choose(file: DataFile, names: list[str], sample: Sequence[Sequence[Any]]) ->
         labels = _label_field(file, names, columns, lists, text)
     details = {"fields": ", ".join(name or "(unnamed)" for name in names), "text": names[text]}
     if labels is None:
-        return Choice(text, None, Layout("plain", None, details))
+        return Choice(text, None, Layout("plain", None, details), (text in written, False))
     name = "label" if names[labels].isdecimal() else names[labels].strip()
-    return Choice(text, labels, Layout("words" if labels in lists else "texts", name, details))
+    tagged = labels in lists or _tags_each_word([(row[text], row[labels]) for row in sample])
+    layout = Layout("words" if tagged else "texts", name, details)
+    return Choice(text, labels, layout, (text in written, labels in written))
+
+
+def _tags_each_word(pairs: list[tuple[Any, Any]]) -> bool:
+    """Whether the labels are as many words as their texts, however long those are."""
+    lengths = [
+        (len(split_at_spaces(text)), len(split_at_spaces(labels)))
+        for text, labels in pairs
+        if isinstance(text, str) and isinstance(labels, str)
+    ]
+    equal = [words for words, tags in lengths if words == tags]
+    return len(equal) >= 0.9 * len(lengths) and max(equal, default=0) > 2
 
 
 def _named(file: DataFile, names: list[str], wanted: str, key: str) -> int:
@@ -118,9 +136,7 @@ def _label_field(
     file: DataFile, names: list[str], columns: list[list[Any]], lists: list[int], text: int
 ) -> int | None:
     others = [
-        at
-        for at, name in enumerate(names)
-        if at != text and not _IDENTIFIER.fullmatch(plain_name(name))
+        at for at, name in enumerate(names) if at != text and not _is_identifier(name, columns[at])
     ]
     tags = [at for at in others if at in lists and text in lists]
     usual = _usual(file, names, tags or others, TAG_NAMES if tags else LABEL_NAMES)
@@ -132,8 +148,15 @@ def _label_field(
     raise file.error(
         None,
         "it is unclear which column holds the labels. Set `labels` to one of: "
-        f"{_list(names[at] for at in others)}.",
+        f"{_list(names[at] for at in others)}. If none does, give every text one `label`.",
     )
+
+
+def _is_identifier(name: str, column: list[Any]) -> bool:
+    """By its name or, in a table with no header, by a new number in every row."""
+    numbers = {value for value in column if isinstance(value, str) and value.isdecimal()}
+    counts = name.isdecimal() and len(numbers) == len(column) > 10
+    return counts or _IDENTIFIER.fullmatch(plain_name(name)) is not None
 
 
 def _list(names: Iterable[str]) -> str:
@@ -172,10 +195,22 @@ def _spell(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _written_list(cell: Any) -> list[str | None]:
+    try:
+        return written_lists.parse(cell) if _spell(cell).strip() else []
+    except ValueError:
+        raise _FieldError(
+            f"{str(cell)[:40]!r} is not a whole list like those above it. Export the data again, "
+            "as JSON Lines or Parquet."
+        ) from None
+
+
 def _record(
     file: DataFile, choice: Choice, number: int, text: Any, labels: Any
 ) -> Sentence | Text | None:
     kind = choice.layout.kind
+    text = _written_list(text) if choice.written[0] else text
+    labels = _written_list(labels) if choice.written[1] else labels
     if isinstance(text, list):
         words = [_spell(word) for word in text]
         if not all(words):
@@ -194,8 +229,12 @@ def _record(
     if kind == "plain":
         words = words or split_words(text)
         return file.sentence(number, words, ("",) * len(words), text)
+    hint = "" if words else " Several labels for a whole text are not read."
     words = words or split_at_spaces(text)
+    labels = split_at_spaces(labels) if isinstance(labels, str) else labels
     if not isinstance(labels, list) or len(labels) != len(words):
         count = len(labels) if isinstance(labels, list) else "no list of"
-        raise _FieldError(f"{len(words)} words, but {count} tags. Give each word one tag, or null.")
+        raise _FieldError(
+            f"{len(words)} words, but {count} tags. Give each word one tag, or null.{hint}"
+        )
     return file.sentence(number, words, [_spell(tag) for tag in labels])

@@ -6,6 +6,7 @@ import unicodedata
 from functools import lru_cache
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)?(?:[eE][+-]00)?")
+_DECORATION = re.compile(r"^\s*(?:__label__(?=.))?(?:\+(?=[0-9]))?")
 _USUAL_LABEL = re.compile(
     r"[-+]?[0-9]+(?:[.,][0-9]+)?|__label__.+"
     r"|pos|neg|neu|positive|negative|neutral|true|false|spam|ham",
@@ -15,8 +16,8 @@ _USUAL_LABEL = re.compile(
 
 @lru_cache(maxsize=2**14)
 def clean_label(label: str) -> str:
-    """Gives "1" for "1.0" and " 1", and "true" for "TRUE"."""
-    label = _tidy(label)
+    """Gives "1" for "1.0", "+1" and " 1", and "true" for "TRUE"."""
+    label = _tidy(_DECORATION.sub("", label))
     return label.lower() if label in ("TRUE", "True", "FALSE", "False") else label
 
 

@@ -163,7 +163,10 @@ def _body(
         if seen <= sheet.skipped:
             file.notes["rows above the table"] += 1
         elif row == sheet.header:
-            file.notes["repeated headers"] += seen > sheet.skipped + 1
+            if seen > sheet.skipped + 1:
+                file.notes["repeated headers"] += 1
+            elif not known_names(file, row):
+                file.notes["first rows taken for a header"] += 1
         elif len(row) < sheet.width or is_filled(row[sheet.width :]):
             raise file.error(
                 number,
@@ -189,7 +192,9 @@ def _sentences(
             yield file.sentence(number, words, tags)
             words, tags = [], []
         current = mark
-        if row:
+        if row and not words and row[sheet.choice.text] == "-DOCSTART-":
+            file.notes["-DOCSTART- lines"] += 1
+        elif row:
             if not (word := row[sheet.choice.text].strip(" ")):
                 raise file.error(number, "the word is empty. Fill it in or delete the row.", unit)
             words.append(word)

@@ -15,7 +15,10 @@ from conceptgrid.corpus.named import DATA_SETS, Pinned
 from conceptgrid.corpus.records import SPLITS, Sentence, Text
 from conceptgrid.errors import InputError, suggest
 
-_NOT_DATA = re.compile(r"[.~].*|.*(README|LICEN[CS]E|COPYING).*|SOURCE.txt|.*\.md")
+_NOT_DATA = re.compile(
+    r"[.~].*|.*(README|LICEN[CS]E|COPYING).*|SOURCE.txt|.*\.md"
+    r"|(?i:(readme|licen[cs]e)(\.txt)?|thumbs\.db|desktop\.ini)"
+)
 
 
 @dataclass(frozen=True)

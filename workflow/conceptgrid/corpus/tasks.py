@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from conceptgrid.config.tasks import Files, Task
 from conceptgrid.corpus import downloads, splitting, texts
 from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
+from conceptgrid.corpus.labels import clean_label, clean_tag
 from conceptgrid.corpus.records import SPLITS, Kind, Sentence, Splits, Text
 from conceptgrid.corpus.segmenting import Span, find_keywords, split_words
 from conceptgrid.corpus.sources import Part, parts
@@ -116,7 +117,8 @@ def _sentence(part: Part, record: Sentence | Text, tagged: bool, notes: Counter[
     if not tagged:
         return Sentence(record.words, (None,) * len(record.words), record.text)
     if renamed := part.source.label_map:
-        tags = tuple(tag and renamed.get(tag, tag) for tag in record.tags)
+        names = (tag and renamed.get(clean_label(tag), tag) for tag in record.tags)
+        tags = tuple(clean_tag(name or "") for name in names)
         record = Sentence(record.words, tags, record.text)
     if unlabelled := record.tags.count(None):
         notes["unlabelled words (kept)"] += unlabelled

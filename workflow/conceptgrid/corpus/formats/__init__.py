@@ -37,7 +37,7 @@ FORMATS = {
     "prose": plain.PROSE,
     "lines": plain.LINES,
 }
-_PLAIN = (plain.TOKENS, plain.PROSE, plain.LINES)
+PLAIN = (plain.TOKENS, plain.PROSE, plain.LINES)
 _FOREIGN = {
     b"%PDF": "a PDF",
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file",
@@ -59,7 +59,7 @@ def choose_format(file: DataFile, name: str | None = None) -> Format:
             raise InputError(f"Unknown format {name!r}. {suggest(name, FORMATS)}")
         return FORMATS[name]
     for reader in FORMATS.values():
-        if reader not in _PLAIN and reader.recognises(file):
+        if reader not in PLAIN and reader.recognises(file):
             return reader
     if not file.sample or any("\0" in line for line in file.sample):
         check_text(file.path, file.encoding)
@@ -77,4 +77,4 @@ def choose_format(file: DataFile, name: str | None = None) -> Format:
         raise file.error(
             None, "has tabs, but no regular columns. Set `format` to columns, tsv or lines."
         )
-    return next(reader for reader in _PLAIN if reader.recognises(file))
+    return next(reader for reader in PLAIN if reader.recognises(file))

@@ -3,20 +3,20 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.fields import TAG_NAMES, WORD_NAMES, column_number
+from conceptgrid.corpus.formats import column_roles as roles
 from conceptgrid.corpus.labels import looks_like_tag
 from conceptgrid.corpus.records import Sentence
 
-_DOCUMENT_START = "-DOCSTART-"
+_DOCUMENT_START = re.compile(r"-DOCSTART-(?![^\s;,])")
 _COMMENT = re.compile(r"#+ +(?:[\w.:]+(?: id)? = |newdoc$|newpar$)")
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-_MEANING_BANK = {"symbol": 2, "semtag": 3, "sem": 3, "supertag": 4, "ccg": 4, "cat": 4}
-_MEANING_BANK |= {"sense": 5, "roles": 6}
+_PROSE = re.compile(r"[A-Za-z][a-z]{2}")
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,18 @@ class _Shape:
         return cells if len(cells) == self.width else [cell for cell in cells if cell]
 
 
+def _are_quoted(cells: list[str], everywhere: bool = False) -> bool:
+    """Whether these cells, which hold quotes, are spelled as a spreadsheet saves them."""
+    telling = everywhere or not {'""""', '","', '";"'}.isdisjoint(cells)
+    return telling and all(map(_QUOTED.fullmatch, cells))
+
+
 def _shape(file: DataFile) -> _Shape:
-    lines = [line for line in file.sample if not line.startswith(_DOCUMENT_START)]
+    lines = [line for line in file.sample if not _DOCUMENT_START.match(line)]
     lines = [line for line in lines if line[0] != "#"] or lines
     separator = next((x for x in "\t ;," if mostly((x in y.strip() for y in lines), 0.5)), " ")
     with_quotes = [cell for line in lines for cell in line.split(separator) if '"' in cell]
-    quoted = separator in ";," or (
-        all(map(_QUOTED.fullmatch, with_quotes))
-        and (len(with_quotes) >= len(lines) or '""""' in with_quotes)
-    )
+    quoted = separator in ";," or _are_quoted(with_quotes, len(with_quotes) >= len(lines))
     rows = [row for row in map(_Shape(separator, quoted).cells, lines) if row]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     width = max(widths, key=widths.__getitem__, default=0)
@@ -65,79 +68,41 @@ def _recognises(file: DataFile) -> bool:
     columns = list(zip(*shape.rows, strict=True))
     if mostly(value[-1] in ".!?" for value in columns[-1]):
         return False
-    if any(_tag_share(column) >= 0.6 and set(column) - {"I", "A"} for column in columns):
+    if any(roles.tag_share(column) >= 0.6 and set(column) - {"I", "A"} for column in columns):
         return True
     in_blocks = 1 < len(file.head) - len(file.sample) < 0.45 * len(file.head)
     return in_blocks and len(shape.rows) >= 0.9 * len(file.sample)
-
-
-def _tag_share(column: Sequence[str]) -> float:
-    spelled = [value for value in column if any(letter.isalpha() for letter in value)]
-    return sum(map(looks_like_tag, spelled)) / len(spelled) if spelled else 0
-
-
-def _is_index(column: Sequence[str]) -> bool:
-    return (
-        all(value.isdecimal() and len(value) < 9 for value in column)
-        and len(set(column)) > 1
-        and mostly(
-            (int(after) in (0, 1, int(before) + 1) for before, after in pairwise(column)), 0.9
-        )
-    )
-
-
-def _word_column(file: DataFile, columns: list[tuple[str, ...]]) -> int:
-    """The first column or the last: tags repeat more than words, and are mostly capitals."""
-    if file.text:
-        if (chosen := column_number(file.text, len(columns))) is None:
-            raise file.error(None, f"has no column {file.text!r}. Give 1 to {len(columns)}.")
-        return chosen
-    first, last = int(len(columns) > 2 and _is_index(columns[0])), len(columns) - 1
-    variety = len(set(columns[first])) / len(set(columns[last]))
-    capitals = _tag_share(columns[last]) - _tag_share(columns[first])
-    inner = max((len(set(column)) for column in columns[first + 1 : last]), default=0)
-    outer = max(len(set(columns[first])), len(set(columns[last])))
-    if inner <= (outer if _tag_share(columns[first]) > 0.6 else 2 * max(outer, 10)):
-        if variety > 2 or (capitals > 0.3 and variety > 0.5) or (capitals > -0.3 and variety >= 1):
-            return first
-        if variety <= 0.5 or capitals < -0.3:
-            return last
-    raise file.error(
-        None,
-        "it is unclear which column holds the words. Give its number in `text`: "
-        f"the first row is {' | '.join(column[0][:20] for column in columns[:12])}.",
-    )
-
-
-def _names(columns: list[tuple[str, ...]], word: int) -> dict[str, int]:
-    """The columns' names in the layouts that have them. A column's first name is its usual one."""
-    if word != 0:
-        return {}
-    if len(columns) == 7 and mostly(roles.startswith("[") for roles in columns[6]):
-        return _MEANING_BANK
-    if len(columns) in (3, 4) and mostly(re.match(r"O$|[BI]-[A-Z]*P$", c) for c in columns[2]):
-        return {"pos": 1, "chunk": 2} | ({"ner": 3} if len(columns) == 4 else {})
-    return {}
 
 
 def _choose(file: DataFile) -> tuple[_Shape, int, int, Layout]:
     shape = _shape(file)
     if shape.width < 2:
         raise file.error(None, "has no line with both a word and a tag. Check it, or set `format`.")
-    columns = list(zip(*shape.rows, strict=True))
-    word = _word_column(file, columns)
-    names = _names(columns, word)
+    header = shape.rows[0] if shape.rows[1:] and _is_header(shape.rows[0]) else []
+    columns = list(zip(*shape.rows[bool(header) :], strict=True))
+    word = roles.word_column(file, columns)
+    names = roles.known_names(columns, word)
+    for at, cell in enumerate(header):
+        names = {cell.lower(): at} | names if at != word else names
     wanted = (file.labels or "").strip().lower()
     default = names.get("semtag", shape.width - 1 if word < shape.width - 1 else 0)
     tag = names.get(wanted, column_number(wanted, shape.width)) if wanted else default
     usual = {column: name for name, column in reversed(names.items())}
-    choices = ", ".join([*reversed(usual.values()), f"a column from 1 to {shape.width}"])
+    choices = ", ".join(
+        [*map(usual.__getitem__, sorted(usual)), f"a column from 1 to {shape.width}"]
+    )
     if tag is None and shape.width == 2 and not wanted.lstrip("-").isdigit():
         tag, name = default, file.labels
     elif tag is None:
         raise file.error(None, f"has no column {file.labels!r}. Choose from: {choices}.")
     else:
         name = usual.get(tag, "tags" if shape.width == 2 else f"column-{tag + 1}")
+    if file.needs_labels and not wanted and shape.width > 2 and roles.is_filler(columns[tag]):
+        raise file.error(
+            None,
+            "it is unclear which column holds the tags. Give its number in `labels`: "
+            f"{roles.shown(columns)}.",
+        )
     if tag == word:
         raise file.error(
             None,
@@ -150,12 +115,15 @@ def _choose(file: DataFile) -> tuple[_Shape, int, int, Layout]:
 
 def _read(file: DataFile) -> Iterator[Sentence]:
     shape, word, tag, _ = _choose(file)
+    shape = replace(shape, quoted=shape.quoted or _has_late_quotes(file, shape))
+    is_foreign = _foreign_test(shape, word)
+    starts_sentence = _numbering_test(file, shape, word)
     words: list[str] = []
     tags: list[str] = []
-    at_start = True
+    before: list[str] = []
     for number, line in chain(file.lines(), [(0, "")]):
-        if line.startswith(_DOCUMENT_START):
-            file.notes[f"{_DOCUMENT_START} lines"] += 1
+        if line[:1] == "-" and _DOCUMENT_START.match(line):
+            file.notes["-DOCSTART- lines"] += 1
             line = ""
         cells = shape.cells(line)
         if not (line.strip() and any(cells)):
@@ -163,13 +131,12 @@ def _read(file: DataFile) -> Iterator[Sentence]:
                 yield file.sentence(number, words, tags)
                 words, tags = [], []
             continue
-        if line[0] == "#" and not words and _is_comment(line, cells, shape):
+        if line[0] == "#" and not words and (_is_comment(line, cells, shape) or is_foreign(cells)):
             file.notes["comment lines"] += 1
             continue
-        if at_start and _is_heading(cells, shape):
+        if not before and (_is_title(cells, shape) or _is_header(cells) or is_foreign(cells)):
             file.notes["titles and headers"] += 1
             continue
-        at_start = False
         if len(cells) != shape.width and shape.separator == "\t" and "\t" not in line:
             # Typed with spaces in a file of tabs. A bare "New York" is not that.
             spaced = split_at_spaces(line)
@@ -180,15 +147,54 @@ def _read(file: DataFile) -> Iterator[Sentence]:
                 f"the file has {shape.width} columns, but this line has {sum(map(bool, cells))}. "
                 "Give each line a word and its tags, with _ for a missing tag.",
             )
+        if starts_sentence and words and starts_sentence(before, cells):
+            yield file.sentence(number, words, tags)
+            words, tags = [], []
+        before = cells
         words.append(cells[word])
         tags.append(cells[tag])
         file.check_length(number, len(words))
 
 
-def _is_heading(cells: list[str], shape: _Shape) -> bool:
-    names = {cell.lower() for cell in cells if cell}
-    if shape.separator != " " and len(names) == 1 and " " in cells[0] and not any(cells[1:]):
-        return True
+def _has_late_quotes(file: DataFile, shape: _Shape) -> bool:
+    """Whether a spreadsheet's quotes first show after the sample."""
+    if shape.separator != "\t" or any('"' in line for line in file.sample):
+        return False
+    lines = (line for _, line in file.lines() if '"' in line and line[0] != "#")
+    return _are_quoted([c for line in islice(lines, 1000) for c in line.split("\t") if '"' in c])
+
+
+def _numbering_test(
+    file: DataFile, shape: _Shape, word: int
+) -> Callable[[list[str], list[str]], bool] | None:
+    """Where no blank lines part the sentences: a test of two rows for a new sentence's number."""
+    if file.has_blocks:
+        return None
+    columns = list(zip(*shape.rows, strict=True))
+    if (at := roles.word_counter(columns)) is not None and at < word:
+        return lambda a, b: (roles.number_in(b[at]) or 0) <= (roles.number_in(a[at]) or 0)
+    return (lambda a, b: a[0] != b[0]) if word and roles.counts_sentences(columns) else None
+
+
+def _foreign_test(shape: _Shape, word: int) -> Callable[[list[str]], bool]:
+    """A test for a header or comment as wide as the rows: it has prose where they have tags."""
+    columns = enumerate(zip(*shape.rows[1:], strict=True))
+    known = {at: set(tags) for at, tags in columns if at != word and roles.tag_share(tags) > 0.95}
+
+    def is_foreign(cells: list[str]) -> bool:
+        return len(cells) == shape.width and any(
+            cells[at] not in tags and _PROSE.match(cells[at]) for at, tags in known.items()
+        )
+
+    return is_foreign
+
+
+def _is_title(cells: list[str], shape: _Shape) -> bool:
+    return shape.separator != " " and " " in cells[0] and not any(cells[1:])
+
+
+def _is_header(cells: list[str]) -> bool:
+    names = {cell.lower() for cell in cells}
     return not (names.isdisjoint(WORD_NAMES) or names.isdisjoint(TAG_NAMES))
 
 

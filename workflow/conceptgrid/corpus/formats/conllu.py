@@ -1,4 +1,4 @@
-"""CoNLL-U, the format of Universal Dependencies, and CoNLL-X before it."""
+"""CoNLL-U, the format of Universal Dependencies, with CoNLL-U Plus, and CoNLL-X before it."""
 
 import re
 from collections.abc import Iterator
@@ -10,14 +10,20 @@ from conceptgrid.corpus.records import Sentence
 from conceptgrid.errors import suggest
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-_FEATS, _MISC = COLUMNS.index("feats"), COLUMNS.index("misc")
+_DECLARED = re.compile(r"#\s*global\.columns\s*=\s*(ID\s(?:.*\s)?FORM(?:\s.*)?)")
 _ID = re.compile(r"[0-9]+(?:([-.])[0-9]+)?")
 _TEXT = re.compile(r"#\s*text\s*=(.*)")
 
 
-def _cells(line: str) -> list[str]:
+def _declared(file: DataFile) -> tuple[str, ...]:
+    """The columns that a CoNLL-U Plus file names in its first line."""
+    found = _DECLARED.fullmatch(file.sample[0]) if file.sample else None
+    return tuple(found[1].lower().split()) if found else ()
+
+
+def _cells(line: str, width: int = len(COLUMNS)) -> list[str]:
     cells = line.split("\t")
-    if len(cells) == len(COLUMNS):
+    if len(cells) == width:
         return cells
     return line.strip(" \t").split("\t") if cells[1:] else split_at_spaces(line)
 
@@ -25,45 +31,49 @@ def _cells(line: str) -> list[str]:
 def _recognises(file: DataFile) -> bool:
     rows = [_cells(line) for line in file.sample if not line.startswith("#")]
     # Ten words of text can start with a number too, but have no number or blank for a head.
-    return mostly(
+    return bool(_declared(file)) or mostly(
         len(row) == len(COLUMNS) and _ID.fullmatch(row[0].strip()) and re.match(r"\d|_", row[6])
         for row in rows
     )
 
 
-def _column(name: str) -> int | None:
+def _column(name: str, names: tuple[str, ...]) -> int | None:
     name = name.strip().lower()
-    return COLUMNS.index(name) if name in COLUMNS else column_number(name, len(COLUMNS))
+    return names.index(name) if name in names else column_number(name, len(names))
 
 
 def _layout(file: DataFile) -> Layout:
     labels = file.labels or "upos"
-    column = _column(labels)
-    choices = "upos, xpos, lemma, feats, deprel, or a feature such as Number"
-    return Layout("words", labels if column is None else COLUMNS[column], {"can label": choices})
+    names = _declared(file) or COLUMNS
+    column = _column(labels, names)
+    tags = (name for name in names if name not in ("id", "form", "head", "deps", "misc"))
+    choices = f"{', '.join(tags)}, or a feature such as Number"
+    return Layout("words", labels if column is None else names[column], {"can label": choices})
 
 
 def _read(file: DataFile) -> Iterator[Sentence]:
-    word_column = _column(file.text or "form")
+    names = _declared(file) or COLUMNS
+    word_column = _column(file.text or "form", names)
     if word_column is None:
-        raise file.error(None, f"has no column {file.text!r}. {suggest(str(file.text), COLUMNS)}")
+        raise file.error(None, f"has no column {file.text!r}. {suggest(str(file.text), names)}")
     labels = file.labels or "upos"
-    column = _column(labels)
+    column = _column(labels, names)
+    holders = [at for at, name in enumerate(names) if name in ("feats", "misc")]
     features: set[str] = set()
-    for number, rows, text in _blocks(file):
+    for number, rows, text in _blocks(file, names):
         words = [row[word_column].strip(" ") or row[word_column] for row in rows]
         if column is None:
-            tags = [_feature(row, labels.lower(), features) for row in rows]
+            tags = [_feature([row[at] for at in holders], labels.lower(), features) for row in rows]
         else:
             tags = [row[column] for row in rows]
         yield file.sentence(number, words, tags, text if file.text is None else None)
     if column is None and labels.lower() not in {name.lower() for name in features}:
-        known = {*COLUMNS, *features}
+        known = {*names, *features}
         raise file.error(None, f"has no column or feature {labels!r}. {suggest(labels, known)}")
 
 
-def _feature(row: list[str], wanted: str, seen: set[str]) -> str:
-    for pair in f"{row[_FEATS]}|{row[_MISC]}".split("|"):
+def _feature(cells: list[str], wanted: str, seen: set[str]) -> str:
+    for pair in "|".join(cells).split("|"):
         name, equals, value = pair.partition("=")
         if equals:
             seen.add(name)
@@ -72,10 +82,13 @@ def _feature(row: list[str], wanted: str, seen: set[str]) -> str:
     return "_"
 
 
-def _blocks(file: DataFile) -> Iterator[tuple[int, list[list[str]], str | None]]:
+def _blocks(
+    file: DataFile, names: tuple[str, ...]
+) -> Iterator[tuple[int, list[list[str]], str | None]]:
     """Each sentence's last line number, its words' rows, and its `# text`."""
     rows: list[list[str]] = []
     text = None
+    width, form = len(names), names.index("form")
     for number, line in chain(file.lines(), [(0, "")]):
         blank = not line.strip()
         # Word 1 starts a sentence even where the blank line before it was lost.
@@ -88,14 +101,15 @@ def _blocks(file: DataFile) -> Iterator[tuple[int, list[list[str]], str | None]]
             if comment := _TEXT.match(line):
                 text = comment[1].strip()
             continue
-        row = _cells(line)
-        if len(row) != len(COLUMNS):
+        row = _cells(line, width)
+        if len(row) != width:
             raise file.error(
-                number, f"has {len(row)} columns where CoNLL-U has 10. Separate them with tabs."
+                number,
+                f"has {len(row)} columns where CoNLL-U has {width}. Separate them with tabs.",
             )
         if row[0].strip() == str(len(rows) + 1):
-            if not row[1]:
-                raise file.error(number, "the word is empty. Fill in the second column.")
+            if not row[form]:
+                raise file.error(number, "the word is empty. Fill in its FORM column.")
             rows.append(row)
             file.check_length(number, len(rows))
         elif (other := _ID.fullmatch(row[0].strip())) and other[1]:

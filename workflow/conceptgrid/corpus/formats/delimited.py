@@ -9,7 +9,7 @@ from typing import Any
 from conceptgrid.corpus import sheets
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly
 from conceptgrid.corpus.fields import is_wordy
-from conceptgrid.corpus.labels import looks_like_label
+from conceptgrid.corpus.labels import looks_like_label, looks_like_tag
 from conceptgrid.corpus.records import Sentence, Text
 from conceptgrid.corpus.sheets import Cells
 from conceptgrid.corpus.textfile import MAX_LINE_CHARACTERS
@@ -33,6 +33,8 @@ def _parse(lines: Iterable[str], separator: str, quoted: bool, strict: bool) -> 
 def _has_quoting(lines: Iterable[str], width: int) -> bool:
     """Whether quotes in a TSV file are syntax, as spreadsheets write them, or part of the text."""
     started = needed = stray = left_open = False
+    # Excel also quotes every cell that holds a comma. Pairs of (is quoted, holds a comma):
+    commas: set[tuple[bool, bool]] = set()
     for line in lines:
         if not line.strip():
             continue
@@ -47,8 +49,9 @@ def _has_quoting(lines: Iterable[str], width: int) -> bool:
             left_open = not _QUOTED.fullmatch(cell)
             stray = stray or left_open
             needed = needed or not started or '"' in cell[1:-1] or cell == '""'
+        commas.update((cell[:1] == '"', "," in cell) for cell in cells)
         started = True
-    return needed and not stray
+    return not stray and (needed or commas - {(False, False)} == {(True, True)})
 
 
 def _tab_width(file: DataFile) -> int:
@@ -77,19 +80,30 @@ def _separator(file: DataFile) -> str:
     return best if fits[best][0] or fits[best][1] >= 0.5 else ","
 
 
+def _is_chance_header(file: DataFile, rows: list[Cells]) -> bool:
+    """Whether "word POS" is a tagged word: the rows above it are then like those below."""
+    at = next(at for at, row in enumerate(rows) if sheets.known_names(file, row) == 2)
+    above = [row for row in rows[:at] if len(row) == len(rows[at]) and all(row)]
+    return any(
+        mostly(looks_like_tag(row[place]) for row in above)
+        and mostly(looks_like_tag(row[place]) for row in rows[at + 1 :] if row[place:])
+        for place in range(len(rows[at]))
+    )
+
+
 def _is_table(file: DataFile, separator: str) -> bool:
     names, regular = _fit(file, separator)
-    if names == 2 and regular >= 0.3:
-        return True
-    if regular < (0.6 if separator == "\t" else 0.9):
+    if regular < (0.3 if names == 2 else 0.6 if separator == "\t" else 0.9):
         return False
     rows = _sample(file, separator)
     width = sheets.usual_width([row for row in rows if len(row) > 1])
     columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
     wordy = any(is_wordy(column[1:] or column) for column in columns)
+    if names == 2:
+        return wordy or not _is_chance_header(file, rows)
     labelled = any(mostly(map(looks_like_label, column)) for column in columns)
     # A blank line every few rows marks sentences in a file of one word a line.
-    in_blocks = "" in map(str.strip, "\n".join(file.head).strip().split("\n"))
+    in_blocks = file.has_blocks
     if separator == "\t":
         long = any(mostly((cell.count(" ") > 1 for cell in column), 0.3) for column in columns)
         return (wordy and (long or labelled or not in_blocks)) or (

@@ -1,8 +1,10 @@
 """One sentence a line, with each tag joined to its word: word/TAG or word|POS|supertag."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.fields import column_number
 from conceptgrid.corpus.formats.ccgbank import label_set
 from conceptgrid.corpus.labels import looks_like_tag
 from conceptgrid.corpus.records import Sentence
@@ -29,27 +31,56 @@ def _separator(file: DataFile) -> str | None:
 
 def _read(file: DataFile, separator: str, form: str, column: int) -> Iterator[Sentence]:
     joins = form.count(separator)
-    for number, line in file.lines():
-        if not line.strip():
-            continue
-        tokens = split_at_spaces(line)
+    lines = [tokens for tokens in map(split_at_spaces, file.sample) if tokens[0].strip("#")]
+    # With one word a line, it is the blank lines that end sentences.
+    vertical = file.has_blocks and len(lines) > 3 and all(len(tokens) == 1 for tokens in lines)
+    rows: list[list[str]] = []
+    for number, line in chain(file.lines(), [(0, "")]):
+        tokens = split_at_spaces(line) if line.strip() else []
         # The word # carries a tag, so a bare one starts a comment.
-        if not tokens[0].strip("#"):
+        if tokens and not tokens[0].strip("#"):
             file.notes["comment lines"] += 1
             continue
-        file.check_length(number, len(tokens))
-        rows = [token.rsplit(separator, joins) for token in tokens]
-        for token, row in zip(tokens, rows, strict=True):
+        file.check_length(number, len(rows) + len(tokens))
+        for token in tokens:
+            row = token.rsplit(separator, joins)
+            if separator == "_" and joins == 1 and token.endswith("__"):
+                row = [token[:-2], "_"]
             if len(row) <= joins or not all(row):
                 raise file.error(
                     number, f"{token[:40]!r} is not {form}. Complete it, with _ for a missing tag."
                 )
-        yield file.sentence(number, [row[0] for row in rows], [row[column] for row in rows])
+            rows.append(row)
+        if rows and not (vertical and tokens):
+            yield file.sentence(number, [row[0] for row in rows], [row[column] for row in rows])
+            rows = []
+
+
+def _tags_per_word(file: DataFile, separator: str) -> int:
+    """Two for Tom/NNP/B-PER, but one for 1/2/CD."""
+    rows = [token.split(separator) for token in _tokens(file)]
+    longer = [row for row in rows if len(row) > 2 and any(map(looks_like_tag, row[1:-1]))]
+    if len(longer) > 3 and mostly(len(row) > 2 for row in rows) and len(longer) > len(rows) / 2:
+        count = min(len(row) for row in longer)
+        if mostly((len(row) == count for row in rows), 0.8):
+            return count - 1
+    if len(longer) >= max(10, 0.15 * len(rows)):
+        raise file.error(
+            None,
+            f"it is unclear where the word ends in {separator.join(longer[0])[:40]!r}. Join words "
+            "and tags with a character that no tag holds: /, _ or |.",
+        )
+    return 1
 
 
 def _read_word_tag(file: DataFile) -> Iterator[Sentence]:
     separator = _separator(file) or "/"
-    return _read(file, separator, f"word{separator}TAG", 1)
+    count = _tags_per_word(file, separator)
+    form = "word" + f"{separator}TAG" * count
+    column = column_number(file.labels, count + 1) if file.labels and count > 1 else count
+    if not column:
+        raise file.error(None, f"is {form}. Give `labels` as a number from 2 to {count + 1}.")
+    return _read(file, separator, form, column)
 
 
 def _read_supertagged(file: DataFile) -> Iterator[Sentence]:

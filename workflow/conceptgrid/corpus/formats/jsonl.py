@@ -14,6 +14,7 @@ from conceptgrid.corpus.sheets import SAMPLE_ROWS
 
 _OBJECT = re.compile(r'\s*\{\s*"')
 _ARRAY = re.compile(r'\s*\[\s*\{\s*"')
+_LIST = re.compile(r'\s*\[+"[^"]*",.*\]\s*$')
 # What lies between objects, an array's brackets and commas included, carries no data.
 _VALUE = re.compile(r"[^\s,\[\]]")
 
@@ -38,7 +39,8 @@ def _spans_lines(file: DataFile) -> bool:
 
 
 def _recognises(file: DataFile) -> bool:
-    return _spans_lines(file) or mostly(map(_OBJECT.match, file.sample), 0.5)
+    lines = (_OBJECT.match(line) or _LIST.match(line) for line in file.sample)
+    return _spans_lines(file) or mostly(lines, 0.5)
 
 
 def _objects(file: DataFile) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -72,7 +74,12 @@ def _choose(file: DataFile, sample: list[dict[str, Any]]) -> tuple[list[str], fi
         known = set(map(plain_name, names))
         names += (key for key in found if plain_name(key) not in known)
     rows = [[found.get(name) for name in names] for found in sample]
-    return names, fields.choose(file, names, rows)
+    choice = fields.choose(file, names, rows)
+    first = rows[0][choice.text]
+    lone_text = len(rows) == 1 and plain_name(names[choice.text]) in fields.TEXT_NAMES
+    if lone_text and isinstance(first, list) and fields.is_wordy(first):
+        raise file.error(None, "holds one list of all the texts. Write one object for each text.")
+    return names, choice
 
 
 def _read(file: DataFile) -> Iterator[Sentence | Text]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.fields import LABEL_NAMES, TEXT_NAMES
 from conceptgrid.corpus.labels import clean_label, looks_like_label
 from conceptgrid.corpus.records import Text
 
@@ -22,6 +23,7 @@ def _recognises(file: DataFile) -> bool:
         few = 2 <= len({row[0] for row in rows}) <= len(rows) / 10
         return (
             few
+            and mostly(any(map(str.isalnum, row[0])) for row in rows)
             and mostly((len(row) > 4 and row[1].istitle() for row in rows), 0.7)
             and (not mostly(row[0].istitle() for row in rows))
         )
@@ -34,8 +36,8 @@ def _recognises(file: DataFile) -> bool:
     counting = len(set(firsts)) > 2 and mostly(
         (a.isdecimal() and len(a) < 9 and b == str(int(a) + 1) for a, b in pairwise(firsts)), 0.7
     )
-    in_blocks = len(file.head) > len(rows) + 1 and len(set(map(len, rows))) == 1
-    if counting and (in_blocks or len(set(firsts)) > 5):
+    in_columns = len(set(map(len, rows))) == 1
+    if counting and (in_columns or len(set(firsts)) > 5):
         return False
     return rows[0][0].startswith(_PREFIX) or len(set(firsts)) <= max(10, len(rows) / 2)
 
@@ -46,6 +48,9 @@ def _read(file: DataFile) -> Iterator[Text]:
         if not line.strip():
             continue
         label, *words = split_at_spaces(line)
+        if len(words) == 1 and label.lower() in LABEL_NAMES and words[0].lower() in TEXT_NAMES:
+            file.notes["titles and headers"] += 1
+            continue
         if checked and not looks_like_label(label):
             raise file.error(
                 number,
@@ -55,7 +60,7 @@ def _read(file: DataFile) -> Iterator[Text]:
         if words and words[0].startswith(_PREFIX):
             raise file.error(number, "has several labels. Give each text one.")
         if text := " ".join(words).strip():
-            yield Text(text, clean_label(label.removeprefix(_PREFIX)) or label)
+            yield Text(text, clean_label(label) or label)
         else:
             file.notes["empty texts"] += 1
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from conceptgrid.corpus import fields
@@ -79,7 +80,7 @@ def _read(file: DataFile) -> Iterator[Sentence | Text]:
         choice = _choose(file, table)
         names = table.schema_arrow.names
         columns = [names[at] for at in (choice.text, choice.labels) if at is not None]
-        narrowed = fields.Choice(0, None if choice.labels is None else 1, choice.layout)
+        narrowed = replace(choice, text=0, labels=None if choice.labels is None else 1)
         yield from fields.records(file, narrowed, _rows(file, table, columns), "row")
 
 

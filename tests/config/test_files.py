@@ -61,6 +61,21 @@ def test_yaml_is_read_as_people_mean_it(load):
     assert config.concepts.layers == "all"
 
 
+def test_names_that_look_like_numbers_keep_their_spelling(load):
+    task = load(
+        MINIMAL
+        + "  u: {data: a, contains: 3.10, label_map: {1: a, true: b}, split: [.80, 0.20, 0]}"
+    ).tasks["u"]
+    assert (task.contains, task.label_map) == (("3.10",), {"1": "a", "true": "b"})
+    assert task.split == (0.8, 0.2, 0)
+
+
+def test_a_source_can_keep_all_where_its_task_does_not(load):
+    more = "  u: {contains: cat, keep: with-keyword, sources: [a, {data: b, keep: all}]}"
+    sources = load(MINIMAL + more).tasks["u"].all_sources
+    assert [source.keep for source in sources] == ["with-keyword", "all"]
+
+
 @pytest.mark.parametrize(
     ("more", "message"),
     [
@@ -80,6 +95,10 @@ def test_yaml_is_read_as_people_mean_it(load):
         ("study: ../up", "names a folder"),
         ("study: Tables", "the workflow's own folder"),
         ("models: {}", "mine.yaml, line 5: the key 'models' is already set on line 1"),
+        ("  u: {data: a, label_map: {1: a, 1.0: b}}", "the label '1' is listed twice"),
+        ("  u: {data: *.csv}", "Put quotes around a pattern"),
+        ('  u: {data: "C:\\data"}', "single quotes around a path"),
+        ("tuning:\xa0\n  epochs: 1", "Line 5 has a no-break space"),
         ("seeds: [1\n", "mine.yaml, line 6"),
         ("tuning:\n\tepochs: 1", "Indent with spaces"),
     ],

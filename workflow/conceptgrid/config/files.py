@@ -39,17 +39,31 @@ def read_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[di
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        values = yaml.load(read_text(path), _Loader)
+        values = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
-        raise InputError(f"{path}{line}: {error.problem}.{hint}") from None
-    except yaml.YAMLError as error:
+        raise InputError(f"{path}{line}: {error.problem}.{_hint(error, text)}") from None
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(values, dict):
         raise InputError(f"{path} holds no `key: value` entries. `conceptgrid init` writes some.")
     return values
+
+
+def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
+    problem = f"{error.context} {error.problem}"
+    if "\\t" in problem:
+        return " Indent with spaces, not tabs."
+    if "alias" in problem:
+        return " Put quotes around a pattern that starts with *."
+    if "escape" in problem:
+        return " Put single quotes around a path with backslashes."
+    if found := re.search(r"(?:^ *|:)\xa0", text, re.MULTILINE):
+        line = text.count("\n", 0, found.end()) + 1
+        return f" Line {line} has a no-break space: type a plain one."
+    return ""
 
 
 def read_text(path: Path) -> str:
@@ -95,6 +109,8 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 continue
+            if key.tag in (_YAML + "bool", _YAML + "int", _YAML + "float", _YAML + "null"):
+                key.tag = _YAML + "str"  # Keys are names. To Python, 1, 1.0 and true would be one.
             if key.value in seen:
                 problem = f"the key {key.value!r} is already set on line {seen[key.value]}"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
@@ -103,15 +119,15 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(yaml.MappingNode(node.tag, list(node.value)), deep)
 
 
-# `no` is Norwegian or a keyword, and 0123 or 2024-01-01 a revision. Where a key takes a truth value
-# or a number, the config's own types read such text as one.
+# `no` is Norwegian or a keyword, and 0123, 1.10 or 2024-01-01 a revision. Where a key takes a truth
+# value or a number, the config's own types read such text as one.
 _YAML = "tag:yaml.org,2002:"
 _Loader.yaml_implicit_resolvers = {}
 for _tag, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
     "int": r"[-+]?(0|[1-9][0-9]*(_[0-9]{3})*)",
-    "float": r"[-+]?[0-9]*\.[0-9]+",
+    "float": r"[-+]?[0-9]*\.(0|[0-9]*[1-9])",
     "merge": r"<<",
 }.items():
     _Loader.add_implicit_resolver(_YAML + _tag, re.compile(f"({_pattern})$"), None)

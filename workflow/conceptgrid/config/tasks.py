@@ -97,7 +97,12 @@ class Source(Section):
     @field_validator("label_map")
     @classmethod
     def _clean_map(cls, given: dict[str, str | None]) -> dict[str, str | None]:
-        return {clean_label(old): new and clean_label(new) for old, new in given.items()}
+        cleaned: dict[str, str | None] = {}
+        for old, new in given.items():
+            name = new and clean_label(new)
+            if cleaned.setdefault(clean_label(old), name) != name:
+                raise ValueError(f"the label {clean_label(old)!r} is listed twice. Keep one.")
+        return cleaned
 
 
 class Task(Source):
@@ -123,6 +128,19 @@ class Task(Source):
         tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
     ] = ()
     """More label sets to align the task's concepts against."""
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        given = super().expand(given)
+        if not (isinstance(given, dict) and "keep" in given):
+            return given
+        if not isinstance(given.get("sources"), list | tuple):
+            return given
+        # Handed down here, as a source's own `keep: all` later looks like no setting.
+        own = {key: value for key, value in given.items() if key != "keep"}
+        sources = map(Source.expand, given["sources"])
+        kept = [{"keep": given["keep"]} | s if isinstance(s, dict) else s for s in sources]
+        return own | {"sources": kept}
 
     @field_validator("split", mode="wrap")
     @classmethod

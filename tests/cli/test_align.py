@@ -63,6 +63,12 @@ def test_a_cluster_file_that_does_not_fit_is_refused(files, content, message):
         align(*files)
 
 
+def test_labels_without_a_tag_are_refused(files):
+    files[1].write_text("_ _ _ _ _ _\n_\n")
+    with pytest.raises(InputError, match="no word has a tag"):
+        align(*files)
+
+
 def test_theta_is_a_share(files):
     with pytest.raises(InputError, match="not 95"):
         align(*files, "--theta", "95")

@@ -1,5 +1,6 @@
 import gzip
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import h5py
@@ -88,6 +89,23 @@ def test_neurox_files_give_the_corpus_words_and_the_same_values(write):
         np.testing.assert_array_equal(
             zarr.open(NAMED / "6_12" / f"layer-{layer}.zarr")[:], expected
         )
+
+
+@pytest.mark.parametrize("name", ["plain.txt", "alone.word"])
+def test_a_corpus_without_tags_is_split_at_spaces_only(name, capsys):
+    import_(json_lines(), CORPUS.rename(name))
+    assert pd.read_parquet(NAMED / "0-1" / "words.parquet")["word"].tolist() == WORDS
+    assert '"format": "tokens"' in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("token", "fits"), [("▁猫", True), ("ĠçĮ«", True), ("<0xE7><0x8C><0xAB>", True), ("犬", False)]
+)
+def test_words_of_other_scripts_are_checked_too(token, fits):
+    file = json_lines([TOKENS[0], ["a|||b", "cafe", token, "#1"], TOKENS[2]])
+    with nullcontext() if fits else pytest.raises(InputError, match="the corpus has '猫'"):
+        import_(file, CORPUS)
+    assert (NAMED / "0-1").exists() == fits
 
 
 def test_filtered_points_are_put_in_corpus_order():

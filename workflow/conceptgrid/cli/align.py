@@ -28,6 +28,8 @@ def align(
     if not 0 < theta <= 1:
         raise InputError(f"--theta is a share above 0 and at most 1, not {theta:g}.")
     corpus = Words.of(read_parallel(words, labels))
+    if corpus.word and not any(corpus.tag or ()):
+        raise InputError(f"{labels}: no word has a tag other than _. Check the file.")
     rows, concepts = read_clusters(clusters, corpus)
     overlap = Overlap(TaggedCorpus(corpus.word, corpus.tag or []), rows, concepts)
     scores = {matching: asdict(overlap.scores(matching, theta)) for matching in MATCHINGS}

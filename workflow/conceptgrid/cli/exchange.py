@@ -38,6 +38,7 @@ def import_(
     name = name or slug(file.name.partition(".")[0])
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"--name {name!r} names a folder: use letters, digits, '-', '_' and '.'.")
+    corpus_format = corpus_format or ("tokens" if _is_untagged_text(corpus) else None)
     task = {"data": str(corpus), "split": "all"} | (
         {"format": corpus_format} if corpus_format else {}
     )
@@ -67,6 +68,17 @@ def import_(
     typer.echo("To cluster them, put this in a config:\n")
     for key, entry in entries.items():
         typer.echo(f"{key}: {json.dumps(entry, ensure_ascii=False)}")
+
+
+def _is_untagged_text(corpus: Path) -> bool:
+    """These tools split a line at its spaces only, whereas a task would split off punctuation."""
+    from conceptgrid.corpus.datafile import DataFile
+    from conceptgrid.corpus.formats import PLAIN, choose_format, parallel
+
+    if not corpus.is_file():
+        return False
+    file = DataFile(corpus)
+    return not parallel.pair(corpus) and (file.suffix == ".word" or choose_format(file) in PLAIN)
 
 
 def _layer_numbers(given: str | None, count: int, file: Path) -> list[int]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -78,10 +79,12 @@ def _locate(
         )
         found = corpus.word[rows[position]] if 0 <= position < len(rows) else None
         if found != word:
+            # An accent that is a character of its own would look the same.
+            spell = ascii if normalize("NFC", found or "") == normalize("NFC", word) else repr
             raise InputError(
-                f"{path}, {place}: {word!r} should be word {position} of sentence {sentence} (from "
-                f"0), but the corpus has {'no such word' if found is None else repr(found)} there. "
-                + OTHER_CORPUS
+                f"{path}, {place}: {spell(word)} should be word {position} of sentence {sentence} "
+                f"(from 0), but the corpus has {'no such word' if found is None else spell(found)} "
+                f"there. {OTHER_CORPUS}"
             )
         if rows[position] in last:
             raise InputError(

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from conceptgrid.corpus.datafile import split_at_spaces
 from conceptgrid.corpus.textfile import open_bytes
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
@@ -17,7 +18,10 @@ from conceptgrid.exchange.incoming import OTHER_CORPUS, Incoming
 
 _SENTENCE_NUMBER = re.compile(rb'"linex_index"\s*:\s*(\d+)')
 _REPEAT = re.compile(r" \(Occurrence \d+\)$")  # How a repeated sentence is told apart in HDF5.
-_PIECE_MARK = re.compile(r"##|</w>|[Ġ▁]")
+_PIECE_MARK = re.compile(r"##|</w>|@@|[Ġ▁]")
+_BYTE_PIECES = re.compile(r"(?:<0x[0-9A-F]{2}>)+")
+# Byte-level BPE spells a printable byte as itself, and the others as the characters from 256 on.
+_UNPRINTABLE_BYTES = dict(enumerate([*range(33), *range(127, 161), 173], 256))
 _UNKNOWN = re.compile(r"\[UNK\]|<unk>")
 
 
@@ -61,7 +65,9 @@ def read_hdf5(path: Path, corpus: Words) -> Incoming:
     for number in numbers:
         _check_number(str(path), number, sentences)
         if number in texts:
-            _check_words(str(path), number, texts[number].split(), sentences[number])
+            _check_words(
+                str(path), number, split_at_spaces(texts[number].strip()), sentences[number]
+            )
 
     def blocks() -> Iterator[tuple[str, np.ndarray]]:
         with h5py.File(path, "r") as file:
@@ -138,7 +144,17 @@ def _spells(token: str, word: str) -> bool:
     """
     if token == word or _UNKNOWN.search(token):
         return True
-    if word.isascii():
-        return _PIECE_MARK.sub("", token).lower().replace("#", "") == word.lower().replace("#", "")
-    letters = iter(unicodedata.normalize("NFKD", token).lower())
-    return all(letter in letters for letter in word.lower() if letter.isascii())
+    token = _BYTE_PIECES.sub(_from_byte_pieces, token)
+    decoded = token.translate(_UNPRINTABLE_BYTES).encode("latin-1", "replace")
+    return _folded(word) in (_folded(token), _folded(decoded.decode(errors="replace")))
+
+
+def _from_byte_pieces(pieces: re.Match[str]) -> str:
+    return bytes.fromhex(re.sub("<0x|>", "", pieces[0])).decode(errors="replace")
+
+
+def _folded(text: str) -> str:
+    """Without piece marks, case, accents, spaces and control characters."""
+    text = re.sub("``|''", '"', _PIECE_MARK.sub("", text))  # As XLNet and ALBERT spell quotes.
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    return "".join(x for x in letters if unicodedata.category(x)[0] not in "MCZ" and x not in "#@")

@@ -29,3 +29,8 @@ def test_names_are_not_markup_in_figures_or_the_terminal(tmp_path, capsys):
     write_table(table, path := tmp_path / "tables" / "alignment.tsv")
     print_results(tmp_path, [path])
     assert r"$\bad$  [/b]  _own" in capsys.readouterr().out
+
+
+def test_a_column_name_is_no_formula_either(tmp_path):
+    write_table(pd.DataFrame({"=1+1": [1]}), tmp_path / "a.tsv")
+    assert (tmp_path / "a.tsv").read_text() == "'=1+1\n1\n"

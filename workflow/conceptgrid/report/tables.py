@@ -21,6 +21,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     safe = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
         safe[name] = table[name].astype(object).map(_as_text)
+    safe = safe.rename(columns=_as_text)
     text = safe.to_csv(sep="\t", index=False, lineterminator="\n")
     if "\r" in text:  # Readers end a line there, yet the least quoting leaves it bare.
         text = safe.to_csv(sep="\t", index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)

@@ -3,6 +3,7 @@
 import logging
 
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
 from conceptgrid.plan.corpora import Corpus
 from conceptgrid.store.words import write_words
@@ -17,10 +18,10 @@ def write_corpus(job: Corpus) -> None:
     words = excerpt.take(splits)
     if words.fingerprint() != job.name:
         raise InputError(
-            f"The data {excerpt.task.data} changed after this run was planned. Run again; "
-            "if this persists, remove results/.memo."
+            f"The data in {describe(excerpt.task)} changed after this run was planned. "
+            "Run again; if this persists, remove results/.memo."
         )
     if excerpt.tags is None and splits.notes:  # Once for a text, not for each of its label sets.
         counts = "; ".join(f"{reason}: {count:,}" for reason, count in splits.notes.items())
-        log.info(f"While reading {excerpt.task.data}: {counts}")
+        log.info(f"While reading {describe(excerpt.task)}: {counts}")
     write_words(job.output, words)

@@ -11,6 +11,8 @@ rule download:
         "../../envs/conceptgrid.yaml"
     params:
         downloads=lambda wildcards, input: plan.downloads,
+    message:
+        "Downloading models and data"
     script:
         "../scripts/download.py"
 

@@ -28,6 +28,8 @@ rule alignment_table:
     params:
         cells=lambda wildcards, input: plan.concepts.cells,
         grid=fingerprint(repr(plan.concepts.cells)),
+    message:
+        "Writing the table of alignment"
     script:
         "../scripts/alignment_table.py"
 
@@ -52,6 +54,8 @@ rule concept_table:
     params:
         cells=lambda wildcards, input: plan.concepts.cells,
         grid=fingerprint(repr(plan.concepts.cells)),
+    message:
+        "Writing the table of concepts"
     script:
         "../scripts/concept_table.py"
 
@@ -76,6 +80,8 @@ rule tagger_table:
     params:
         taggers=lambda wildcards, input: plan.concepts.taggers,
         grid=fingerprint(repr(plan.concepts.taggers)),
+    message:
+        "Writing the table of taggers"
     script:
         "../scripts/tagger_table.py"
 
@@ -99,5 +105,7 @@ rule alignment_figure:
         "../../envs/conceptgrid.yaml"
     resources:
         **plan.needs.resources(concept_rows),
+    message:
+        "Drawing alignment by layer"
     script:
         "../scripts/alignment_figure.py"

@@ -153,10 +153,10 @@ class ConceptPlan:
                         f"{name!r}. {suggest(name, [*DERIVED, PIECES])}"
                     )
                 sets[name] = corpus
-        for name, corpus in sets.items():
-            if corpus is not None and corpus.tags == 0:
+        for labels, tagged in sets.items():
+            if tagged is not None and tagged.tags == 0:
                 raise InputError(
-                    f"No word in the train split of task {task_name!r} has a {name!r} tag. "
+                    f"No word in the train split of task {task_name!r} has a {labels!r} tag. "
                     "Check `labels` and `align_with`; `conceptgrid inspect` shows what a file has."
                 )
         return sets or {None: self.corpora.plan(task)}

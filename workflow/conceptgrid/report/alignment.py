@@ -28,7 +28,7 @@ def draw_alignment(table: pd.DataFrame, path: Path) -> None:
     rows = table[(table["matching"] == "token") & (table["theta"] == theta)]
     rows = rows.dropna(subset="alignment")
     panels = list(rows.groupby(_PANEL, sort=False))
-    looks = {
+    looks: dict[str, dict[str, Any]] = {
         name: {"color": COLOURS[n % len(COLOURS)], "marker": MARKERS[n % len(MARKERS)]}
         for n, name in enumerate(rows["algorithm"].unique())
     }

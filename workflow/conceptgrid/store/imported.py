@@ -35,5 +35,6 @@ def read_imports(named: Path) -> dict[Path, Import]:
         record = read_json(path)
         check_format("import", record, path)
         fields = {key: record[key] for key in Import.__dataclass_fields__}
-        imports[path.parent] = Import(**fields | {"layers": tuple(record["layers"])})
+        fields["layers"] = tuple(fields["layers"])
+        imports[path.parent] = Import(**fields)
     return imports

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from sklearn.ensemble import RandomForestClassifier
 from torch import nn
 
@@ -89,6 +90,26 @@ def test_a_network_stops_early_and_keeps_its_best_epoch():
     assert noisy.validate(scorer)["validation_brier"] == pytest.approx(min(briers))
 
 
+def test_a_network_finds_a_faint_signal_in_many_features():
+    rng, labels = np.random.default_rng(0), np.arange(500) % 2
+    values = rng.standard_normal((500, 1, 8000), np.float32)
+    values[labels == 1, :, :400] += 0.7
+    parts = (Features.of(values[:100]), labels[:100], Features.of(values[100:]), labels[100:])
+    fitted, _ = fit(classifier("original", epochs=2), Training(*parts, classes=2))
+    assert fitted.trials[-1]["validation_accuracy"] > 0.9
+
+
+def test_the_kept_gradient_is_that_of_a_plain_layer():
+    network = build(classifier("shallow"), (2, 3), 1)
+    first, last = network.layers
+    for values in torch.randn(2, 5, 2, 3):
+        network.zero_grad()
+        network(values).square().sum().backward()
+        hidden = nn.functional.linear(values.flatten(1), first.weight, first.bias)
+        (expected,) = torch.autograd.grad(last(hidden.relu()).square().sum(), first.weight)
+        torch.testing.assert_close(first.weight.grad, expected)
+
+
 def test_a_seed_decides_a_network():
     training, texts, _ = training_for("original")
     one, same, other = (
@@ -142,6 +163,6 @@ def test_networks_have_the_papers_sizes(method, layers, neurons):
 
 
 def test_the_cnn_has_nine_layers_and_seven_batch_norms():
-    kinds = [type(module) for module in build(classifier("cnn"), (435, 8), 1).modules()]
-    assert kinds.count(nn.Conv1d) + kinds.count(nn.Linear) == 9
-    assert kinds.count(nn.BatchNorm1d) == 7
+    modules = list(build(classifier("cnn"), (435, 8), 1).modules())
+    assert sum(isinstance(module, nn.Conv1d | nn.Linear) for module in modules) == 9
+    assert sum(isinstance(module, nn.BatchNorm1d) for module in modules) == 7

@@ -166,6 +166,7 @@ class FitProbe(Job):
     """Fit one probe or baseline, save it, and score every split."""
 
     OUTPUT = "results/probes/fitted/{job}"
+    VERSION = 2
 
     reading: Reading
     classifier: Classifier
@@ -216,6 +217,7 @@ class Analyse(Job):
     """Compute what one of the paper's figures shows."""
 
     OUTPUT = "results/probes/analyses/{job}.parquet"
+    VERSION = 2
 
     figure: Figure
     reading: Reading

@@ -9,6 +9,26 @@ from torch import Tensor, nn
 from conceptgrid.config.classifiers import Classifier
 
 
+class _InputLayer(nn.Linear):
+    """A linear layer on features, which keeps one array for its weights' gradient.
+
+    On a rollout that array has 85 MB, and allocating it anew took half of every step.
+    """
+
+    _gradient: Tensor | None = None
+
+    def forward(self, values: Tensor) -> Tensor:
+        if values.requires_grad or not torch.is_grad_enabled():
+            return super().forward(values)
+
+        def learn(slope: Tensor) -> None:
+            self._gradient = self.weight.grad = torch.mm(slope.T, values, out=self._gradient)
+
+        outputs = nn.functional.linear(values, self.weight.detach(), self.bias)
+        outputs.register_hook(learn)
+        return outputs
+
+
 class Dense(nn.Module):
     """Fully connected on (texts, rows, width). With no hidden layer, it is linear."""
 
@@ -16,9 +36,8 @@ class Dense(nn.Module):
         self, inputs: int, widths: Sequence[int], outputs: int, dropout: float, residual: bool
     ) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(
-            nn.Linear(*pair) for pair in pairwise([inputs, *widths, outputs])
-        )
+        first, *later = pairwise([inputs, *widths, outputs])
+        self.layers = nn.ModuleList([_InputLayer(*first), *(nn.Linear(*pair) for pair in later)])
         self.dropout, self.residual = nn.Dropout(dropout), residual
         # PyTorch's default shrinks the signal at every layer, and deep stacks then fail to start.
         for layer in self.layers[1:-1]:

@@ -1,6 +1,7 @@
 """Training networks in batches, with Adam and early stopping."""
 
 import logging
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,10 @@ class Network(nn.Module):
         self.scale = nn.Buffer(torch.tensor(scaler.scale))
         self.classes = nn.Buffer(torch.tensor([classes]))
         self.body = build(classifier, scaler.mean.shape, 1 if classes == 2 else classes)
+        # The first layer's steps shrink with its inputs (see `optimizer`), and so must its random
+        # start. Otherwise that outweighs all that a few thousand texts can teach it.
+        first = next(self.body.parameters())
+        first.data *= _share_of_rate(first) ** 0.5
         self._per_piece = classifier.family == "attention"
         self._linear = classes == 2 and classifier.output == "linear"
         self.to("cuda" if torch.cuda.is_available() else "cpu")
@@ -53,10 +58,10 @@ class Network(nn.Module):
     def optimizer(self, rate: float) -> torch.optim.Optimizer:
         """Adam moves every weight by about `rate`, which moves a neuron with 300,000 inputs by
         hundreds. So a layer's rate falls in proportion to its inputs, beyond the first few."""
-        groups = [
-            {"params": [each], "lr": rate * min(1, _FULL_RATE_INPUTS / each[0].numel())}
-            for each in self.parameters()
-        ]
+        by_rate = defaultdict(list)
+        for each in self.parameters():
+            by_rate[rate * _share_of_rate(each)].append(each)
+        groups = [{"params": some, "lr": own} for own, some in by_rate.items()]
         return torch.optim.Adam(groups, fused=True)
 
     def train_epoch(
@@ -88,6 +93,10 @@ class Network(nn.Module):
         if self._linear:
             return functional.mse_loss(0.5 + outputs[:, 0], truth.float())
         return functional.binary_cross_entropy_with_logits(outputs[:, 0], truth.float())
+
+
+def _share_of_rate(weights: Tensor) -> float:
+    return min(1, _FULL_RATE_INPUTS / weights[0].numel())
 
 
 def fit(classifier: Classifier, training: Training) -> Fitted:

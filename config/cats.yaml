@@ -17,15 +17,17 @@ tasks:
     min_words: 4
     balance: true
     max_texts: 3000
-  # Those sentences, held out: does the probe see cats where the word is absent?
+  # Those sentences, held out: does the probe see cats where the word is absent? Unrelated ones show
+  # how often it sees them anywhere. Only the test split is read, a tenth of these texts.
   feline:
-    data: gutenberg-cats
     contains: [cat, cats]
     keep: without-keyword
-    label: cat
+    sources:
+      - {data: gutenberg-cats, label: cat}
+      - {data: [ud-english-ewt, sst2-sentences], label: no cat}
     min_words: 4
-    split: test
-    max_texts: 500
+    balance: true
+    max_texts: 8000
   # Both classes from the books, so that style cannot tell them apart.
   books:
     data: gutenberg-cats
@@ -39,6 +41,7 @@ tasks:
     max_texts: 3000
 
 probes:
+  tasks: [cat, books, words]
   layers: [0, 1, 6, 12]
   features:
     - {kind: mean, tasks: [cat, books]}
@@ -57,7 +60,7 @@ probes:
       tasks: words
       classifiers: logistic
       figures: [map, {kind: batches, epochs: 15}]
-  transfer: {cat: feline}
+  transfer: {cat: feline, books: feline}
   sentences:
     # In threes: with the word, feline without it, and neither.
     cat: &minimal-pairs

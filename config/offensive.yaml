@@ -25,7 +25,12 @@ probes:
     - {kind: pieces, layers: [0, 1, 2, 4, 6, 9, 12]}
     - kind: rollout
       texts: 2000
-      classifiers: [original, original-batch20, shallow, cnn, original-sigmoid]
+      classifiers:
+        - {name: original, epochs: 10}
+        - original-batch20
+        - {name: shallow, epochs: 10}
+        - cnn
+        - {name: original-sigmoid, epochs: 10}
       transfer: false
     # The three largest networks read the single pass here, to stay within a CPU's reach.
     - kind: single-pass

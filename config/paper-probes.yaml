@@ -23,17 +23,19 @@ tasks:
     min_words: 4
     balance: true
   feline:
-    data: gutenberg-cats
     contains: [cat, cats]
     keep: without-keyword
-    label: cat
+    sources:
+      - {data: gutenberg-cats, label: cat}
+      - {data: [ud-english-ewt, sst2-sentences], label: no cat}
     min_words: 4
-    split: test
+    balance: true
   words:
     data: [gutenberg-cats, ud-english-ewt, sst2-sentences]
     one_of: 50
 
 probes:
+  tasks: [offensive, cat, words]
   memory_gb: 16
   features:
     # Table I, and the first row of Table III.

@@ -131,6 +131,7 @@ def test_other_texts_are_scored_unless_the_probe_learned_from_them(config):
     assert row["texts"] + row["overlap"] == 80
     assert 10 < row["overlap"] <= 20
     assert row["accuracy"] > 0.9
+    assert row["false_positive_rate"] < 0.2 < 0.8 < row["recall"]
     sentences = table("probe_sentences").query("classifier == 'attention'")
     assert list(sentences["predicted"]) == ["cat", "no cat"]
     assert "\t'=the dog sat" in Path("results/tables/probe_sentences.tsv").read_text()

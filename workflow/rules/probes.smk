@@ -191,6 +191,8 @@ rule probe_tables:
     params:
         job=lambda wildcards, input: probe_outputs,
         grid=fingerprint(repr(probe_outputs)),
+    message:
+        "Writing the probes' tables"
     script:
         "../scripts/probe_tables.py"
 
@@ -216,5 +218,7 @@ rule probe_figures:
     params:
         job=lambda wildcards, input: probe_outputs,
         grid=fingerprint(repr(probe_outputs)),
+    message:
+        "Drawing the probes' figures"
     script:
         "../scripts/probe_figures.py"

@@ -129,6 +129,7 @@ class Scaler:
             count += len(values)
             total = total + values.sum(axis=0, dtype=np.float64)
             squares = squares + np.square(values, out=values).sum(axis=0, dtype=np.float64)
+        assert origin is not None
         mean = origin + total / count
         scale = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
         # A feature that varies by rounding alone must not be blown up into noise.

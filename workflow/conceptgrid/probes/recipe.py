@@ -1,6 +1,6 @@
 """How a text becomes features. A saved probe carries its recipe."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 
@@ -56,4 +56,4 @@ class Recipe:
 
     @classmethod
     def from_json(cls, given: dict[str, Any]) -> "Recipe":
-        return cls(**given | {"layers": tuple(given["layers"])})
+        return replace(cls(**given), layers=tuple(given["layers"]))

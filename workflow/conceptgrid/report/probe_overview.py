@@ -32,7 +32,7 @@ def draw_overview(
     panels = ["layers"] * bool(layered.any()) + ["curves"] * bool(curves) + ["confusion"]
     height = 0.8 + 0.19 * len(shown)
     with figure(path, max(3.5 * len(panels), 7), 3.3 + height) as drawn:
-        top, bottom = drawn.subfigures(2, 1, height_ratios=[3.3, height])
+        top, bottom = drawn.subfigures(2, 1, height_ratios=[3.3, height], squeeze=False)[:, 0]
         axes = dict(zip(panels, top.subplots(1, len(panels), squeeze=False)[0], strict=True))
         drawn.suptitle(f"{best['model']}, {best['task']}")
         if "layers" in axes:
@@ -120,10 +120,8 @@ def _draw_scores(axes: Axes, shown: pd.DataFrame, looks: dict[Any, Any], split: 
         look = looks.get(tuple(row[_PROBE]), hollow)
         axes.hlines(place, row["accuracy_low"], row["accuracy_high"], color=look["color"])
         axes.plot(row["accuracy"], place, **look)
-    for place in np.flatnonzero(
-        shown["features"].iloc[1:].array != shown["features"].iloc[:-1].array
-    ):
-        axes.axhline(place + 0.5, color=GREY, linewidth=0.5)
+        if place and row["features"] != shown["features"].iloc[place - 1]:
+            axes.axhline(place - 0.5, color=GREY, linewidth=0.5)
     axes.set_yticks(range(len(shown)), [_name(row) for _, row in shown.iterrows()], fontsize=8)
     axes.set_ylim(len(shown) - 0.5, -0.5)
     axes.set_xlabel(f"{split.capitalize()} accuracy with its 95% interval (baselines are hollow)")

@@ -15,13 +15,18 @@ from conceptgrid.store.features import read_examples
 from conceptgrid.store.parquet import read_columns
 from conceptgrid.store.probes import SCORES
 
+Row = dict[str, Any]
+
 PLACE = ["model", "task", "features", "layer", "classifier"]
 _INTERVALS = [f"{name}_{end}" for name in MEASURES for end in ("low", "high")]
+_RATES = ["false_positive_rate", "recall"]
 _TRIAL = ["train_loss", "train_accuracy", "oob_accuracy", "validation_accuracy", "validation_brier"]
 
 
 def of_cells(cells: Sequence[ProbeCell]) -> dict[str, pd.DataFrame]:
-    scores, confusions, trials = [], [], []
+    scores: list[Row] = []
+    confusions: list[Row] = []
+    trials: list[Row] = []
     for cell in cells:
         found = read_json(cell.folder / SCORES)
         classes, chosen = found["classes"], dict(found["chosen"])
@@ -55,7 +60,8 @@ def of_cells(cells: Sequence[ProbeCell]) -> dict[str, pd.DataFrame]:
 
 
 def of_scored(scored: Sequence[Scored]) -> dict[str, pd.DataFrame]:
-    transfers, sentences = [], []
+    transfers: list[Row] = []
+    sentences: list[Row] = []
     for each in scored:
         columns, about = read_columns(each.scores, "probe")
         predictions = columns.to_pandas()
@@ -64,16 +70,14 @@ def of_scored(scored: Sequence[Scored]) -> dict[str, pd.DataFrame]:
         for number, (cell, measured) in enumerate(zip(each.cells, about["probes"], strict=True)):
             own, classes = predictions[predictions["probe"] == number], measured["classes"]
             if each.target is not None:
-                share = (own["predicted"] == classes[1]).mean() if len(classes) == 2 else None
-                transfers.append(
-                    cell.columns | measured | {"target": each.target, "flagged": share}
-                )
+                rates = _rates(measured["confusion"]) if len(classes) == 2 else {}
+                transfers.append(cell.columns | measured | {"target": each.target} | rates)
             elif cell.columns["baseline"] != "majority":
                 sentences += (
                     cell.columns | row | {"sentence": texts[row["text"]], "seen": seen[row["text"]]}
                     for row in own.to_dict("records")
                 )
-    measures = (*MEASURES, "flagged", "seed", "baseline", *_INTERVALS, "texts", "overlap")
+    measures = (*MEASURES, *_RATES, "seed", "baseline", *_INTERVALS, "texts", "overlap")
     tables = {
         "probe_transfer": _frame(transfers, "target", *measures),
         "probe_sentences": _frame(sentences, "seed", "sentence", "predicted", "score", "seen"),
@@ -95,10 +99,10 @@ def summary(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     return f"Probes and baselines ({split} split; the layer is chosen on validation)", rows
 
 
-def _frame(rows: list[dict[str, Any]], *columns: str) -> pd.DataFrame:
+def _frame(rows: list[Row], *columns: str) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=[*PLACE, *columns])
     whole = {name: "Int64" for name in ("layer", "epoch") if name in table}
-    real = {name: float for name in (*MEASURES, *_INTERVALS, *_TRIAL, "flagged") if name in table}
+    real = {name: float for name in (*MEASURES, *_INTERVALS, *_TRIAL, *_RATES) if name in table}
     return table.astype(whole | real).round(6)
 
 
@@ -112,14 +116,21 @@ def _is_best(table: pd.DataFrame) -> pd.Series:
     return pd.Series([place in best for place in places])
 
 
-def _confusion(measured: dict[str, Any], classes: list[str]) -> Iterator[dict[str, Any]]:
+def _confusion(measured: dict[str, Any], classes: list[str]) -> Iterator[Row]:
     for label, row in zip(classes, measured["confusion"], strict=True):
         for predicted, count in zip(classes, row, strict=True):
             if count or label == predicted:
                 yield {"label": label, "predicted": predicted, "texts": count}
 
 
-def _counts(cells: Sequence[ProbeCell]) -> Iterator[dict[str, Any]]:
+def _rates(confusion: list[list[int]]) -> dict[str, float]:
+    """The share of each class's texts that were given the positive label."""
+    return {
+        name: row[1] / sum(row) for name, row in zip(_RATES, confusion, strict=True) if any(row)
+    }
+
+
+def _counts(cells: Sequence[ProbeCell]) -> Iterator[Row]:
     """How many texts each feature set has, and how many were left out for which reason."""
     sets = {tuple(cell.columns[key] for key in PLACE[:3]): cell.examples for cell in cells}
     for names, folder in sets.items():

@@ -24,5 +24,5 @@ concepts:
 
 probes:
   layers: [3, 6]
-  classifiers: [logistic]
+  classifiers: [logistic, attention]
   baselines: [majority, tfidf, shuffled]

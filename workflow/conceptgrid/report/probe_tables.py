@@ -91,10 +91,10 @@ def summary(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     accuracy = means["accuracy"].unstack("split", sort=False)
     split = "test" if "test" in accuracy and accuracy["test"].notna().all() else "validation"
     rows = means.xs(split, level="split")
-    validation = means.xs("validation", level="split")["accuracy"].to_numpy()
-    rows = rows.reset_index().assign(validation=validation)
-    groups = rows.groupby(["model", "task", "features", "classifier"], sort=False)
-    rows = rows.loc[groups["validation"].idxmax()].drop(columns="validation")
+    validation = means.xs("validation", level="split").reset_index()
+    ranked = validation.sort_values(["accuracy", "auroc"], ascending=False, kind="stable")
+    best = ranked.drop_duplicates(["model", "task", "features", "classifier"]).index.sort_values()
+    rows = rows.reset_index().loc[best]
     rows["layer"] = rows["layer"].astype("Int64").astype(object)
     return f"Probes and baselines ({split} split; the layer is chosen on validation)", rows
 

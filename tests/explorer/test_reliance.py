@@ -17,7 +17,9 @@ def passages(seed):
 
 
 @pytest.mark.parametrize(("pool", "threshold"), [(np.mean, 0.07), (np.max, 0.5)])
-def test_the_concept_that_is_used_ranks_first_and_one_that_only_correlates_does_not(pool, threshold):
+def test_the_concept_that_is_used_ranks_first_and_one_that_only_correlates_does_not(
+    pool, threshold
+):
     def scorer(texts):
         score = np.array([pool(text[:, SIGNAL]) for text in texts])
         score = 1 / (1 + np.exp(-5 * (score / threshold - 1)))
@@ -36,6 +38,24 @@ def test_the_concept_that_is_used_ranks_first_and_one_that_only_correlates_does_
     assert "beaten" not in ablation.check([99], 1)
 
 
+def test_a_word_that_any_other_could_stand_in_for_is_not_relied_on():
+    """As an attention probe may, this one says "no" on seeing any real word but the signal."""
+
+    def scorer(texts):
+        peaks = np.array([text.max(axis=0) for text in texts]) > 0.9
+        score = np.where(peaks[:, SIGNAL], 1, np.where(peaks.any(axis=1), 0, 0.9))
+        return np.stack([1 - score, score], axis=1)
+
+    texts = passages(0)
+    mean = texts.vectors.mean(axis=0)
+    first, *others = rank_concepts(scorer, texts, mean)
+    assert (first["concept"], first["pull"]) == (SIGNAL, 0.5)
+    assert all(row["pull"] == 0 for row in others)
+    # Draws that hit the signal lower the drop of class 0, which must not flatter an idle concept.
+    check = Ablation(scorer, texts, mean, seed=0).check([2, 3, 4], 0)
+    assert check["random_drop_low"] < check["drop"] == check["beaten"] == 0
+
+
 def test_random_concepts_match_the_size_exactly():
     texts = passages(0)
     ablation = Ablation(lambda batch: np.ones((len(batch), 2)), texts, np.zeros(20), seed=0)
@@ -49,7 +69,9 @@ def test_random_concepts_match_the_size_exactly():
 
 def test_pooling_pieces_into_words():
     pieces, words = np.array([[1.0], [3], [7]]), np.array([0, 0, 1])
-    found = {kind: pool_words(pieces, words, kind)[:, 0].tolist() for kind in ("mean", "first", "last")}
+    found = {
+        kind: pool_words(pieces, words, kind)[:, 0].tolist() for kind in ("mean", "first", "last")
+    }
     assert found == {"mean": [2, 7], "first": [1, 7], "last": [3, 7]}
 
 

@@ -1,8 +1,8 @@
 """Which concepts a whole-text probe relies on.
 
-Concepts are ranked on some texts by what each does alone, and the ranking is checked on other
-texts by what is lost without it. Both work by putting the mean vector in place of pieces' vectors,
-so they suit any classifier.
+Concepts are ranked on some texts by how far each moves the score, and the ranking is checked on
+other texts, against random concepts. Both work by putting the mean vector in place of a concept's
+vectors, so they suit any classifier.
 """
 
 from collections.abc import Callable, Sequence
@@ -71,16 +71,18 @@ def pool_words(pieces: np.ndarray, words: np.ndarray, pooling: str) -> np.ndarra
 def rank_concepts(scorer: Scorer, passages: Passages, mean: np.ndarray) -> list[dict[str, Any]]:
     """Each concept that occurs, strongest first.
 
-    Its `pull` is how much it raises the score of `label` when its words alone are left in a text,
-    averaged over all the texts. Its `label` is the class that it pulls towards most.
+    Its `pull` is how much higher the score of `label` is with its words than without, averaged
+    over all the texts. Its `label` is the class that it pulls towards most.
+
+    The other words stay. Alone among mean vectors, even a full stop decides an attention probe.
     """
     count = len(passages.labels)
-    blank = passages.scores(scorer, np.arange(count), np.ones(len(passages.concepts), bool), mean)
+    whole = passages.scores(scorer, np.arange(count), np.zeros_like(passages.concepts, bool), mean)
     ranked = []
     for concept in np.unique(passages.concepts).tolist():
         members = passages.concepts == concept
         texts = passages.texts_of(members)
-        moves = (passages.scores(scorer, texts, ~members, mean) - blank[texts]).sum(axis=0) / count
+        moves = (whole[texts] - passages.scores(scorer, texts, members, mean)).sum(axis=0) / count
         ranked.append({"concept": concept, "label": int(moves.argmax()), "pull": moves.max()})
     return sorted(ranked, key=lambda row: -row["pull"])
 
@@ -99,7 +101,7 @@ class Ablation:
 
     def check(self, concepts: Sequence[int], label: int | None) -> dict[str, Any]:
         """`drop` is the fall in the score of `label` (None: of each text's own label), averaged
-        over all the texts. `beaten` is the share of the random draws whose drop is smaller."""
+        over all the texts. `beaten` is the share of random draws that move it less, either way."""
         members = np.isin(self._passages.concepts, concepts)
         drop, accuracy = self._without(members, label)
         found = {
@@ -117,7 +119,7 @@ class Ablation:
             "random_drop_low": draws[:, 0].min(),
             "random_drop_high": draws[:, 0].max(),
             "random_accuracy": draws[:, 1].mean(),
-            "beaten": np.mean(draws[:, 0] < drop),
+            "beaten": np.mean(np.abs(draws[:, 0]) < drop),
         }
 
     def matched(self, members: np.ndarray) -> np.ndarray:

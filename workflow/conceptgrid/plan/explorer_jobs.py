@@ -15,6 +15,7 @@ class Profile(Job):
     """All that needs a clustering's vectors. Tags, thetas and users' names play no part in it."""
 
     OUTPUT = "results/profiles/{job}"
+    VERSION = 3
     PROTOTYPES = 8
     """How many times deeper than K a dendrogram is cut for prototypes."""
     CHECKED_WORDS = 10_000
@@ -51,6 +52,7 @@ class Rely(Job):
     """Rank one clustering's concepts for each of the probes that read one store."""
 
     OUTPUT = "results/probes/reliance/{job}.json"
+    VERSION = 2
     # The most that is used for the ranking, and again for its check.
     TEXTS = 1000
     PIECES = 40_000

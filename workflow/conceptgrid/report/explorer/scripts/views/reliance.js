@@ -104,16 +104,16 @@ function rankingCharts(checked, result, only) {
           "Pull on the score",
         ),
       ],
-      `How far the score moves when only this concept's vectors are left in a text and the mean
-      vector replaces all others, averaged over ${counted(result.ranking_texts, "text")}.`,
+      `How much higher the score is with this concept's words than with the mean vector in their
+      place, averaged over ${counted(result.ranking_texts, "text")}.`,
       "reliance",
       only,
     ),
     figureCard(
       "The check",
       [legend([...keys, control]), barChart(drops, "Drop in the score without it")],
-      `The mean vector replaces only this concept, in ${whole(result.checking_texts)} other texts from
-      the ${result.split} split. Whiskers run from the least to the most that random concepts do.`,
+      `The same on ${whole(result.checking_texts)} other texts, from the ${result.split} split. Whiskers
+      run from the lowest drop to the highest when as many words of random concepts are replaced.`,
       "reliance",
       only,
     ),
@@ -136,6 +136,7 @@ function rankingColumns(cell) {
     number("Pull", (row) => fixed(row.pull)),
     number("Drop", (row) => fixed(row.drop)),
     number("Random drop", (row) => fixed(row.random_drop), true),
-    number("Draws beaten", (row) => percent(row.beaten), true),
+    // A drop that rounds to nothing beats other nothings by luck.
+    number("Draws beaten", (row) => row.drop >= 0.0005 && percent(row.beaten), true),
   ];
 }

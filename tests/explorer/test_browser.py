@@ -5,9 +5,9 @@ import shutil
 
 import pandas as pd
 import pytest
+from tests.explorer.study import ARABIC, CHINESE, CONFIG, HEBREW, MARKUP, run_study
 
 from conceptgrid.store.clusterings import read_clustering
-from tests.explorer.study import ARABIC, CHINESE, CONFIG, HEBREW, MARKUP, run_study
 
 CELL = {"variant": "base", "algorithm": "kmeans", "seed": 0, "layer": 1}
 VIEWS = ["overview", "concepts", "concept", "word", "probes", "reliance", "names", "table"]
@@ -148,7 +148,9 @@ def test_every_view_fits_a_phone_and_only_the_first_loads_at_first(visit):
 
 
 def test_a_figure_links_to_its_rows_in_a_mailed_copy(visit, study, tmp_path):
-    shutil.unpack_archive(shutil.make_archive(tmp_path / "a", "zip", visit.folder), tmp_path / "b #")
+    shutil.unpack_archive(
+        shutil.make_archive(tmp_path / "a", "zip", visit.folder), tmp_path / "b #"
+    )
     visit.folder = tmp_path / "b #"
     visit.open("overview", theta=0.95)
     visit.click(visit.page.get_by_role("link", name="Table: alignment"))
@@ -195,6 +197,17 @@ def test_probes_hide_their_mistakes_until_asked(visit, study):
     scores = [float(text) for text in visit.texts("details td:last-child")]
     assert len(scores) == counts.query("label != predicted")["texts"].sum()
     assert scores == sorted(scores, reverse=True)
+
+
+def test_the_bars_take_the_layer_of_the_best_probe_when_accuracies_tie(visit, study, tmp_path):
+    visit.folder = shutil.copytree(visit.folder, tmp_path / "report")
+    rows = table(study, "probes").assign(accuracy=0.5)
+    rows["auroc"] = rows["layer"].fillna(0) / 10
+    data = rows.to_json(orient="split", index=False)
+    script = visit.folder / "explorer/data/table-probes.js"
+    script.write_text(f'receiveData("table-probes", {data});')
+    visit.open("probes")
+    assert "logistic on mean, layer 3" in visit.page.locator("svg text").all_text_contents()
 
 
 def test_reliance_leads_to_the_concept(visit, study):

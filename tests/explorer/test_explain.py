@@ -2,13 +2,13 @@ import json
 
 import pandas as pd
 import pytest
+from tests.explorer.study import CONFIG, run_study
+from tests.tiny_models import save_tiny_model
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
 from conceptgrid.errors import InputError
 from conceptgrid.store.clusterings import read_clustering
-from tests.explorer.study import CONFIG, run_study
-from tests.tiny_models import save_tiny_model
 
 
 def explain(*arguments):
@@ -46,10 +46,11 @@ def test_it_scales_and_pools_as_the_clustering_did(own_study, scale):
 
 def test_it_prints_each_words_name_and_marks_the_far(study, monkeypatch):
     monkeypatch.chdir(study)
-    sentence = "the kitten " + "sat " * 30 + "Q \x1b"
+    sentence = "the kitten " + "sat " * 38 + "Q ~ Z \x1b"
     words = json.loads(explain(sentence, "--json"))["sentences"][0]["words"]
     assert [each["layer"] for each in words[0]["layers"]] == [0, 1, 3]
-    assert not words[0]["layers"][0]["far"] and words[-2]["layers"][0]["far"]
+    far = [any(each["far"] for each in word["layers"]) for word in words]
+    assert not any(far[:3]) and any(far[-4:])  # New pieces, at places that no sentence reached.
     printed = explain(sentence)
     kitten = words[1]["layers"][0]
     line = next(line for line in printed.splitlines() if line.split()[:1] == ["kitten"])
@@ -59,7 +60,9 @@ def test_it_prints_each_words_name_and_marks_the_far(study, monkeypatch):
     assert "\x1b" not in printed
 
 
-def test_its_page_shows_words_as_text_and_links_to_the_explorer(visit, study, tmp_path, monkeypatch):
+def test_its_page_shows_words_as_text_and_links_to_the_explorer(
+    visit, study, tmp_path, monkeypatch
+):
     monkeypatch.chdir(study)
     page = tmp_path / "new folder" / "page.html"
     answer = explain("</script> {{x}} cat", "--tokenized", "--json", "--html", str(page))

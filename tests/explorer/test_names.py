@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from tests.explorer.study import CONFIG, run_study
 
 from conceptgrid.concepts.naming import (
     automatic_name,
@@ -16,7 +17,6 @@ from conceptgrid.config.study import validate
 from conceptgrid.errors import InputError
 from conceptgrid.plan.study import Plan
 from conceptgrid.store.names import read_names
-from tests.explorer.study import CONFIG, run_study
 
 STAMP = {"format": "names", "format_version": 1}
 
@@ -24,8 +24,11 @@ STAMP = {"format": "names", "format_version": 1}
 def test_distinctive_words_beat_frequent_ones_and_strays_stay_out():
     totals = {"the": 5000, "Cat": 9, "cat": 10, "dog": 8, "zebra": 1}
     counts = {"the": 12, "cat": 10, "Cat": 9, "dog": 8}
-    assert distinctive_words(counts, totals) == ["cat", "dog"]
+    assert distinctive_words(counts, totals) == ["cat", "dog", "the"]
     assert distinctive_words({"the": 400, "zebra": 1}, totals) == ["the"]
+    assert distinctive_words({".": 3}, {".": 3}) == ["“.”"]
+    verbs = {"is": 50} | {f"verb{n}": 1 for n in range(50)}
+    assert distinctive_words(verbs, verbs) == ["is", "verb0", "verb1"]
 
 
 @pytest.mark.parametrize(
@@ -37,6 +40,7 @@ def test_distinctive_words_beat_frequent_ones_and_strays_stay_out():
         ("1999 20th 3.5", ["numbers"]),
         ("Germans Italians Koreans", ["-ans", "Capitalised"]),
         ("cat sat mat dog tree", []),
+        ("cats " * 20 + "rats pets dogs lions", ["-s"]),
         ("going " * 20 + "to home", []),
         ("שלום 世界 !", []),
     ],
@@ -52,6 +56,7 @@ def test_shared_context_and_tag():
     assert context_traits(np.ones(3), varied, [None] * 3) == []
     assert automatic_name(["a", "b"], ["-s"], "NNS", 0.9) == "a · b (-s, NNS)"
     assert automatic_name(["a", "b"], [], "NNS", 0.5) == "a · b"
+    assert automatic_name(["?", "!"], [], ".", 1) == "? · !"
 
 
 def test_a_name_stays_with_its_members_or_is_reported(own_study, caplog):
@@ -65,12 +70,12 @@ def test_a_name_stays_with_its_members_or_is_reported(own_study, caplog):
     before = ward(12)
     names = {row.key: {"name": f"mine {row.concept}"} for row in before.itertuples()}
     Path("names.json").write_text(json.dumps(STAMP | {"names": names}))
-    after = ward(13, report={"names": "names.json"})  # One concept is split, and others renumbered.
+    after = ward(11, report={"names": "names.json"})  # Two concepts merge; later ones move up.
     kept = after[after["named_by"] == "user"].merge(before, on="row", suffixes=("", "_before"))
-    assert len(kept) == (after["named_by"] == "user").sum() == 11
+    assert len(kept) == (after["named_by"] == "user").sum() == 10
     assert (kept["name"] == "mine " + kept["concept_before"].astype(str)).all()
     assert (kept["concept"] != kept["concept_before"]).any()
-    assert "1 of the 12 names in report.names are not used" in caplog.text
+    assert "2 of the 12 names in report.names are not used" in caplog.text
 
 
 def test_names_and_thetas_rerun_nothing_that_reads_vectors(own_study):

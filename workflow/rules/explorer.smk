@@ -71,6 +71,8 @@ rule explorer_tables:
     params:
         job=lambda wildcards, input: explorer.site,
         grid=explorer.site.fingerprint,
+    message:
+        "Writing the tables of names, stability and reliance"
     script:
         "../scripts/explorer_tables.py"
 

@@ -95,7 +95,7 @@ def _print(found: dict[str, Any], title: str, others: dict[str, list[Any]]) -> N
         console.print("", table)
     shares = ", ".join(f"{e['agreement']:.1%} in layer {e['layer']}" for e in found["layers"])
     console.print(
-        "\nConfidence is 0 on the border with the next concept and 1 at the centre; "
+        "\nConfidence is 0 on the border with the next concept and 1 at the centre or beyond.\n"
         f"`far` marks a word that is far from every concept.\n"
         f"Clustered words that return to their own concept: {shares}."
     )

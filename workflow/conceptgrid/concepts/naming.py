@@ -1,6 +1,7 @@
 """Short names for concepts, from their distinctive words and the traits that their words share."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
@@ -33,13 +34,14 @@ def distinctive_words(counts: Mapping[str, int], totals: Mapping[str, int]) -> l
     """
     scores = {word: count * (count / totals[word]) ** 0.5 for word, count in counts.items()}
     chosen: dict[str, str] = {}
-    best = max(scores.values())
+    best, size, covered = max(scores.values()), sum(counts.values()), 0
     for word in sorted(scores, key=scores.__getitem__, reverse=True):
-        # A stray word must not share the title of a concept that one word fills.
-        if len(chosen) == _WORDS or scores[word] < best / 10:
+        # A stray word must not share the title of a concept that the words before it fill.
+        if len(chosen) == _WORDS or (scores[word] < best / 10 and covered >= SHARED * size):
             break
+        covered += counts[word]
         chosen.setdefault(word.casefold(), word)
-    return [_short(word) for word in chosen.values()]
+    return [_visible(_short(word)) for word in chosen.values()]
 
 
 def spelling_traits(counts: Mapping[str, int]) -> list[str]:
@@ -50,7 +52,7 @@ def spelling_traits(counts: Mapping[str, int]) -> list[str]:
 
     def shared(test: Callable[[str], bool]) -> bool:
         having = [count for word, count in counts.items() if test(word)]
-        return sum(having) >= SHARED * size and len(having) >= max(_WORDS, len(counts) / 2)
+        return sum(having) >= SHARED * size and len(having) >= max(_WORDS, SHARED * len(counts))
 
     traits = []
     for length in range(5, 0, -1):
@@ -58,7 +60,9 @@ def spelling_traits(counts: Mapping[str, int]) -> list[str]:
         for word, count in counts.items():
             endings[_ending(word, length)] += count
         suffix = endings.most_common(1)[0][0]
-        if (len(suffix) > 1 or suffix == "s") and shared(lambda word: _ending(word, length) == suffix):  # noqa: B023
+        if (len(suffix) > 1 or suffix == "s") and shared(
+            lambda word: _ending(word, length) == suffix
+        ):  # noqa: B023
             traits.append(f"-{suffix}")
             break
     return traits + [name for name, test in _SHAPES.items() if shared(test)][:1]
@@ -83,13 +87,21 @@ def automatic_name(
     words: Sequence[str], traits: Sequence[str], tag: str | None, purity: float | None
 ) -> str:
     """Such as `going · looking · trying (-ing, VBG)`. Commas are words too, hence the dots."""
-    shared = [*traits, *([tag] if tag and purity and purity >= SHARED else [])]
+    shared = list(traits)
+    # The tag of a punctuation mark is often the mark itself.
+    if tag and purity and purity >= SHARED and any(letter.isalnum() for letter in tag):
+        shared.append(tag)
     return " · ".join(words) + (f" ({', '.join(shared)})" if shared else "")
 
 
 def _ending(word: str, length: int) -> str:
     ending = word[-length:].lower()
     return ending if len(word) > length + 1 and ending.isalpha() else ""
+
+
+def _visible(word: str) -> str:
+    """A lone full stop or comma would pass for a speck."""
+    return f"“{word}”" if len(word) == 1 and unicodedata.category(word)[0] == "P" else word
 
 
 def _short(word: str) -> str:

@@ -43,7 +43,7 @@ class Joined:
 class Explorer:
     """What the study's own jobs are given. Their outputs have fixed paths."""
 
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 2
 
     study: str | None
     folder: Path

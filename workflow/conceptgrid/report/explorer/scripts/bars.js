@@ -9,7 +9,7 @@ const TEXT = {
   text_font_size: "13px",
   text_color: INK,
   text_baseline: "alphabetic",
-  y_offset: -11,
+  y_offset: -15,
 };
 
 /** `rows` are {name, value, text, colour, range}. A `range`, {low, high}, is drawn as whiskers. */
@@ -21,15 +21,15 @@ export function barChart(rows, title) {
   const options = {
     x_axis_label: title,
     x_range: [left, right],
-    y_range: [rows.length - 0.6, -0.7],
+    y_range: [rows.length - 0.6, -0.75],
     min_border_left: 8,
     min_border_right: 14,
   };
-  return chart(title, 54 + 37 * rows.length, options, (plot, width) => {
+  return chart(title, 58 + 39 * rows.length, options, (plot, width) => {
     plot.yaxis.visible = plot.ygrid.visible = false;
     plot.xaxes[0].formatter.use_scientific = false;
     const bars = rows.map((row, y) => ({ y, right: row.value, fill_color: row.colour ?? BLUE }));
-    const shape = { left: 0, height: 0.32, line_color: null };
+    const shape = { left: 0, height: 0.3, line_color: null };
     plot.hbar({ ...marks(bars, "y", "right", "fill_color"), ...shape });
     drawWhiskers(plot, rows);
     const room = (row) => Math.floor(width / LETTER) - row.text.length - 4;

@@ -104,11 +104,11 @@ export function sentenceAt(cell, row) {
   return h(
     "p.sentence",
     { dir: "auto" },
-    start > bounds[next - 1] && "… ",
+    start > bounds[next - 1] && "…\u00a0",
     `${words(start, row).join(" ")} `,
     h("a", { href: wordAddress(cell, word) }, h("mark", word)),
     tag !== null && h("sub", isolated(tag)),
     ` ${words(row + 1, stop).join(" ")}`,
-    stop < bounds[next] && " …",
+    stop < bounds[next] && "\u00a0…",
   );
 }

@@ -43,7 +43,13 @@ export function counted(number, noun) {
 export function percent(share, digits = 0) {
   if (share === null || share === undefined) return "";
   const text = (100 * share).toFixed(digits);
-  return digits === 0 && share > 0 && text === "0" ? "<1%" : `${text}%`;
+  if (text === "0" && share > 0) return "<1%";
+  return text === "100" && share < 1 ? ">99%" : `${text}%`;
+}
+
+/** Rounded down, so that a concept just short of theta never appears to reach it. */
+export function purityPercent({ purity }) {
+  return purity === null ? null : Math.floor(100 * purity + 1e-9);
 }
 
 export function fixed(number, digits = 3) {

@@ -14,7 +14,7 @@ import {
   wordAddress,
 } from "../cells.js";
 import { Problem } from "../data.js";
-import { counted, fill, h, isolated, percent, shortened, whole } from "../dom.js";
+import { counted, fill, h, isolated, purityPercent, shortened, whole } from "../dom.js";
 import { automaticName, nameOf, ownName, setName } from "../names.js";
 import { card, heading, itemList, note, shareList, sideBySide } from "../parts.js";
 import { largestFirst, total } from "../rows.js";
@@ -63,7 +63,8 @@ function facts(cell, concept) {
   if (!cell.tags) return size;
   if (concept.aligned) return [`${size} Aligned with `, isolated(concept.tag), "."];
   if (!concept.eligible) return `${size} Too few types to count as aligned.`;
-  return `${size} Unaligned: no tag covers more than ${percent(concept.purity ?? 0)} of it.`;
+  const needed = `${Number((100 * cell.theta).toFixed(4))}%`;
+  return `${size} Unaligned: its main tag has ${purityPercent(concept) ?? 0}% of them, short of ${needed}.`;
 }
 
 function nameForm(study, cell, concept, title) {
@@ -116,8 +117,9 @@ function tagShares(cell, rows) {
 }
 
 function nearestList(cell, concept) {
+  const spelled = (distance) => (distance < 100 ? distance.toPrecision(3) : whole(distance));
   const item = ([other, distance]) => [
-    h("span.distance", { title: "Distance between the centroids" }, `${distance}`),
+    h("span.distance", { title: "Distance between the centroids" }, spelled(distance)),
     conceptLink(cell, cell.concepts.get(other)),
   ];
   return itemList(concept.nearest.map(item));

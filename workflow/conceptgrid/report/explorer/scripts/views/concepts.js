@@ -10,7 +10,7 @@ import {
   wordAddress,
 } from "../cells.js";
 import { controls, field, menu, placeMenus } from "../controls.js";
-import { counted, fill, h, isolated, percent, whole } from "../dom.js";
+import { counted, fill, h, isolated, purityPercent, whole } from "../dom.js";
 import { nameText, ownName } from "../names.js";
 import { heading, longTable, note } from "../parts.js";
 import { distinct, largestFirst } from "../rows.js";
@@ -118,7 +118,7 @@ function filtered(cell, state, hits) {
       (!state.status || statusOf(concept) === state.status) &&
       (!state.tag || concept.tag === state.tag) &&
       concept.size >= Number(state.size) &&
-      (!cell.tags || Math.round(100 * concept.purity) >= Number(state.purity)),
+      (!cell.tags || purityPercent(concept) >= Number(state.purity)),
   );
 }
 
@@ -149,12 +149,13 @@ function conceptColumns(cell, sort, hits, sortBy) {
     const key = h("span.key", { style: `color: ${colour}`, role: "img", title }, sign);
     return [key, conceptLink(cell, concept)];
   };
+  const purity = (concept) => concept.purity && `${purityPercent(concept)}%`;
   return [
     sortable("name", "Concept", false, name),
     hits && { title: "Found", numeric: true, cell: (each) => whole(hits.get(each.concept) ?? 0) },
     sortable("size", "Words", true, (concept) => whole(concept.size)),
     sortable("types", "Types", true, (concept) => whole(concept.types)),
     cell.tags && sortable("tag", "Tag", false, (concept) => isolated(concept.tag)),
-    cell.tags && sortable("purity", "Purity", true, (concept) => percent(concept.purity)),
+    cell.tags && sortable("purity", "Purity", true, purity),
   ].filter(Boolean);
 }

@@ -17,13 +17,13 @@ export function statusOf(concept) {
   return concept.aligned ? "aligned" : "unaligned";
 }
 
-const HEIGHT = 520;
 const LETTER = 6.4;
 
 /** The map, and a function that brings out the concepts of a list and fades the others. */
 export function conceptMap(cell) {
   const concepts = [...cell.concepts.values()].sort((a, b) => b.size - a.size);
-  const largest = Math.min(26, 440 / Math.sqrt(concepts.length));
+  const height = Math.min(520, innerWidth);
+  const largest = height * Math.min(0.042, 0.8 / Math.sqrt(concepts.length));
   const sizeOf = (concept) => 4 + largest * Math.sqrt(concept.size / concepts[0].size);
   const points = concepts.map((concept) => ({
     x: concept.place[0],
@@ -38,13 +38,13 @@ export function conceptMap(cell) {
   const labels = marks([], "x", "y", "text", "y_offset");
   const range = (axis) => {
     const values = points.map((point) => point[axis]);
-    return [Math.min(...values) - 0.12, Math.max(...values) + 0.12];
+    return [Math.min(...values) - 0.12, Math.max(...values) + 0.18];
   };
   const view = { x_range: range("x"), y_range: range("y") };
   let [chosen, relabel] = [concepts, () => {}];
 
   const options = { ...view, tools: "pan,zoom_in,zoom_out,reset", toolbar_location: "right" };
-  const box = chart("A map of the concepts in the table", HEIGHT, options, (plot, width) => {
+  const box = chart("A map of the concepts in the table", height, options, (plot, width) => {
     plot.axis.visible = plot.grid.visible = false;
     plot.toolbar.logo = null;
     // A finger on the map must still scroll the page.
@@ -95,18 +95,18 @@ export function statusText(status, tagged) {
 }
 
 /** Labels for the largest concepts, as far as they do not overlap. */
-function labelsThatFit(concepts, sizeOf, { x_range, y_range }, width) {
+function labelsThatFit(concepts, sizeOf, { x_range, y_range, height }, width) {
   const placed = [];
   for (const concept of concepts) {
     const [x, y] = concept.place;
     const text = shortened(ownName(concept) || concept.words[0], 16);
     const left = (width * (x - x_range.start)) / (x_range.end - x_range.start);
-    const top = (HEIGHT * (y - y_range.start)) / (y_range.end - y_range.start);
+    const top = (height * (y - y_range.start)) / (y_range.end - y_range.start);
     const half = (LETTER * text.length) / 2;
-    const inside = left > half && left + half < width && top > 0 && top < HEIGHT - 24;
+    const inside = left > half && left + half < width && top > 0 && top < height - 24;
     const clear = (other) =>
-      Math.abs(other.top - top) > 30 || Math.abs(other.left - left) > other.half + half + 22;
-    const y_offset = -4 - sizeOf(concept) / 2;
+      Math.abs(other.top - top) > 24 || Math.abs(other.left - left) > other.half + half + 16;
+    const y_offset = -7 - sizeOf(concept) / 2;
     if (inside && placed.every(clear)) placed.push({ x, y, text, y_offset, left, top, half });
   }
   return Object.fromEntries(

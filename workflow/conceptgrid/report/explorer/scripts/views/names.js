@@ -50,7 +50,10 @@ export function namesView(study) {
     card(
       "Use them in the workflow",
       h("p", save),
-      h("p", "Put the file beside your config, add these lines to it, and run again."),
+      h(
+        "p",
+        "Put the file in the folder where you run conceptgrid, add this to the config, and run again.",
+      ),
       h("pre", `report:\n  names: ${FILE}`),
       note("A name belongs to a concept's exact members, so it never moves to another concept."),
     ),

@@ -116,7 +116,9 @@ function stabilityCards(table, algorithms, panel) {
     return figureCard(title, [chart, lineLegend(keys)], caption, "stability", only);
   };
   const scale = "1 means the same concepts, and 0 unrelated ones.";
-  const advice = varies(table, "comparison") ? "" : " With more seeds, they are compared too.";
+  const advice = varies(table, "comparison")
+    ? ""
+    : " List several seeds in the config to compare those too.";
   const pair = (row) => `${row.algorithm} and ${row.other_algorithm}`;
   return [
     compared(

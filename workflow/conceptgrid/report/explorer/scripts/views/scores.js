@@ -8,6 +8,7 @@ import { figureCard, sideBySide } from "../parts.js";
 import { along, matching, splitBy, spread, varies } from "../rows.js";
 
 const PALE = "#aab0b8";
+const MOST_INTERVALS = 3;
 
 export const MEASURES = new Map([
   ["accuracy", "Accuracy"],
@@ -28,10 +29,12 @@ export function scoreCards(rows, measure) {
   const probes = splitBy(matching(rows, { baseline: null }), "features", "classifier");
   const baselines = baselineBars(matching(rows, { split }), measure);
   const bars = [...probes.map((own) => bestBar(own, split, measure)), ...baselines];
+  // Without a band, the axis would make a few texts' worth of difference look like a trend.
+  const intervals = !varies(rows, "seed") && probes.length <= MOST_INTERVALS;
   const lines = probes.map((own, number) => ({
     name: `${own[0].classifier} on ${own[0].features}`,
     ...look(number),
-    points: along(matching(own, { split }), "layer", measure),
+    points: layerPoints(matching(own, { split }), measure, intervals),
   }));
   const best = baselines.toSorted((a, b) => b.value - a.value)[0];
   if (best) {
@@ -53,11 +56,21 @@ export function scoreCards(rows, measure) {
     figureCard(
       "By layer",
       [lineLegend(lines), lineChart(lines, { x: "Layer", y: axis })],
-      varies(rows, "seed") && "Bands run from the lowest seed to the highest.",
+      intervals
+        ? "Bands are 95% bootstrap intervals."
+        : varies(rows, "seed") && "Bands run from the lowest seed to the highest.",
       "probes",
       only,
     ),
   );
+}
+
+function layerPoints(rows, measure, intervals) {
+  return along(rows, "layer", measure).map((point) => {
+    const [row] = matching(rows, { layer: point.x });
+    const end = (name) => (intervals ? row[`${measure}_${name}`] : null) ?? point[name];
+    return { ...point, low: end("low"), high: end("high") };
+  });
 }
 
 /** The mean over these rows' seeds. */
@@ -68,8 +81,10 @@ function scoreBar(name, rows, measure, colour) {
 }
 
 function bestBar(rows, split, measure) {
-  const layers = along(matching(rows, { split: "validation" }), "layer", "accuracy");
-  const layer = layers.toSorted((a, b) => b.value - a.value)[0].x;
+  // AUROC breaks ties, as it does for the table's column `best`.
+  const lead = (a, b, column) => (spread(b, column)?.value ?? 0) - (spread(a, column)?.value ?? 0);
+  const layers = splitBy(matching(rows, { split: "validation" }), "layer");
+  const { layer } = layers.sort((a, b) => lead(a, b, "accuracy") || lead(a, b, "auroc"))[0][0];
   const name = `${rows[0].classifier} on ${rows[0].features}, layer ${layer}`;
   return scoreBar(name, matching(rows, { split, layer }), measure, BLUE);
 }

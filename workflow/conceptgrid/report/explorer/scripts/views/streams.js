@@ -2,7 +2,7 @@
 
 import { valueAt } from "../cells.js";
 import { addTips, BLUE, chart, FONT, INK, legend, look, marks } from "../charts.js";
-import { counted, h } from "../dom.js";
+import { counted, h, shortened } from "../dom.js";
 import { nameText } from "../names.js";
 import { note } from "../parts.js";
 import { grouped, largestFirst, total } from "../rows.js";
@@ -28,12 +28,18 @@ export function streamChart(layers, rows) {
     columns.push(stackBlocks(layer, rows, before ? (row) => before.blockOf.get(row).top : shadeOf));
   }
   const options = {
-    x_range: [-0.08, layers.length - 1 + 0.06 * layers.length],
+    x_range: [0, layers.length],
     y_range: [(1.02 + GAPS) * rows.length, -0.02 * rows.length],
     x_axis_label: "Layer",
   };
   const box = chart("The word's concepts in each layer", 400, options, (plot, width) => {
     plot.yaxis.visible = plot.grid.visible = false;
+    // In pixels: the room for a label, which the last layer needs on its right too, and a layer's.
+    const room = Math.max(54, Math.min(220, (width - 30) / layers.length));
+    const step = (width - 30 - room) / (layers.length - 1);
+    plot.x_range.setv({ start: -8 / step, end: layers.length - 1 + room / step });
+    const label = ({ text, name }) =>
+      name && room > 100 ? shortened(`${text} ${name}`, Math.floor(room / 7) - 2) : text;
     plot.xaxis.ticker = new Bokeh.FixedTicker({ ticks: layers.map((_, x) => x) });
     plot.xaxis.major_label_overrides = new Map(layers.map((each, x) => [x, `${each.place.layer}`]));
     const streams = columns
@@ -46,17 +52,17 @@ export function streamChart(layers, rows) {
       line_color: null,
     });
     const blocks = columns.flatMap((column, x) =>
-      column.blocks.map(({ top, size, text, tip }) => ({
+      column.blocks.map(({ top, size, text, name, tip }) => ({
         x,
         top,
         bottom: top + size,
         y: top + size / 2,
         size,
-        text,
+        text: label({ text, name }),
         tip,
       })),
     );
-    const bar = { width: (8 * layers.length) / width, fill_color: INK, line_color: null };
+    const bar = { width: 8 / step, fill_color: INK, line_color: null };
     addTips(plot, [plot.vbar({ ...marks(blocks, "x", "top", "bottom"), ...bar })]);
     const labelled = blocks.filter((block) => block.size > rows.length / 40);
     const font = {
@@ -64,12 +70,14 @@ export function streamChart(layers, rows) {
       text_font_size: "12px",
       text_color: INK,
       text_baseline: "middle",
+      background_fill_color: "white",
+      background_fill_alpha: 0.6,
     };
-    plot.text({ ...marks(labelled, "x", "y", "text"), ...font, x_offset: 7 });
+    plot.text({ ...marks(labelled, "x", "y", "text"), ...font, x_offset: 8 });
   });
-  box.style.minWidth = `${56 * layers.length}px`;
+  box.style.minWidth = `${60 * layers.length}px`;
   const caption = `Each block is a concept, as high as its share of the word's occurrences.
-    ${tags ? "Streams are coloured by the gold tag." : ""}`;
+    ${tags ? "Streams are coloured by tag." : ""}`;
   return [tags && legend(keys), h("div.scrolling", box), note(caption)];
 }
 
@@ -80,6 +88,7 @@ function stackBlocks(layer, rows, pull) {
   const blocks = groups.slice(0, kept).map(([number, own]) => ({
     own,
     text: `#${number}`,
+    name: nameText(layer.concepts.get(number)),
     tip: `#${number} ${nameText(layer.concepts.get(number))}: ${counted(own.length, "time")}`,
     order: total(own.map(pull)) / own.length,
   }));

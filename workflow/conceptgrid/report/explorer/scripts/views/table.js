@@ -3,6 +3,10 @@ import { controls, menu, oneOf } from "../controls.js";
 import { loadTable } from "../data.js";
 import { counted, fixed, h, isolated } from "../dom.js";
 import { heading, hiddenUntilClicked, longTable, note } from "../parts.js";
+import { varies } from "../rows.js";
+
+const PLACE =
+  /^(concept_)?(model|variant|task|labels|unit|pooling|algorithm|clusters|seed|features|classifier|split)$/;
 
 export async function tableView(study, asked) {
   const name = oneOf(study.tables, asked.table);
@@ -20,10 +24,15 @@ export async function tableView(study, asked) {
       cell: key === "probe_words" ? guarded : text,
     };
   };
-  const shown = columns.filter((key) => !filters.includes(key)).map(column);
-  const where = filters.map((key) => `${key} = ${asked[key]}`).join(", ");
+  // What all the rows share is said once, which leaves room for their figures.
+  const shared = (key) => found.length > 1 && PLACE.test(key) && !varies(found, key);
+  const stated = columns.filter((key) => filters.includes(key) || shared(key));
+  const shown = columns.filter((key) => !stated.includes(key)).map(column);
+  const where = stated.map((key) =>
+    `${key} = ${asked[key] ?? found[0][key]}`.replace(/ null$/, " none"),
+  );
   return [
-    heading(`Table: ${name}`, where),
+    heading(`Table: ${name}`, where.join(", ")),
     controls(
       menu("table", "Table", study.tables, name, (table) => go(address("table", { table }))),
     ),
@@ -31,7 +40,10 @@ export async function tableView(study, asked) {
       "section.card.raw",
       note(
         `${counted(found.length, "row")}. `,
-        where && [h("a", { href: address("table", { table: name }) }, "All rows"), " · "],
+        filters.length > 0 && [
+          h("a", { href: address("table", { table: name }) }, "All rows"),
+          " · ",
+        ],
         h("a", { href: `explorer/tables/${name}.tsv`, download: true }, `${name}.tsv`),
       ),
       longTable(name, shown, found, 100),

@@ -4,6 +4,7 @@ import hashlib
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -60,9 +61,7 @@ def spelling_traits(counts: Mapping[str, int]) -> list[str]:
         for word, count in counts.items():
             endings[_ending(word, length)] += count
         suffix = endings.most_common(1)[0][0]
-        if (len(suffix) > 1 or suffix == "s") and shared(
-            lambda word: _ending(word, length) == suffix
-        ):  # noqa: B023
+        if (len(suffix) > 1 or suffix == "s") and shared(partial(_ends_in, suffix)):
             traits.append(f"-{suffix}")
             break
     return traits + [name for name, test in _SHAPES.items() if shared(test)][:1]
@@ -97,6 +96,10 @@ def automatic_name(
 def _ending(word: str, length: int) -> str:
     ending = word[-length:].lower()
     return ending if len(word) > length + 1 and ending.isalpha() else ""
+
+
+def _ends_in(suffix: str, word: str) -> bool:
+    return _ending(word, len(suffix)) == suffix
 
 
 def _visible(word: str) -> str:

@@ -2,6 +2,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+
 from tests.tiny_models import save_tiny_model
 
 

@@ -18,11 +18,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION
-from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors, plot
 
 from conceptgrid.store.activations import PART_ROWS, open_layer
 from conceptgrid.store.arrays import SelectedRows
+from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION
+from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors, plot
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -71,9 +71,8 @@ def inertia(rows, labels):
 
 def compare(run, options):
     """Print one table, and return whether the partitions that must agree do."""
-    from tests.benchmarks.activations import CACHE, stores
-
     from conceptgrid.concepts.alignment import Overlap, TaggedCorpus
+    from tests.benchmarks.activations import CACHE, stores
 
     folder, words = stores(*run.vectors, options.data)
     corpus = TaggedCorpus(words.word[: run.words], words.tag[: run.words])

@@ -15,16 +15,16 @@ from pathlib import Path
 
 import numpy as np
 from playwright.sync_api import sync_playwright
-from tests.explorer.browser import Visit
-from tests.explorer.study import run_study
-from tests.tiny_models import save_tiny_model
-from tests.workflow.project import conllu
 from transformers import AutoConfig, AutoModel
 
 from conceptgrid.concepts.assignment import blocks, squared_distances
 from conceptgrid.store.activations import WORDS_FILE, open_layer
 from conceptgrid.store.clusterings import StoredClustering, write_clustering
 from conceptgrid.store.words import read_words
+from tests.explorer.browser import Visit
+from tests.explorer.study import run_study
+from tests.tiny_models import save_tiny_model
+from tests.workflow.project import conllu
 
 WORDS, TYPES, TAGS, DEPTH, K = 250_000, 20_000, 45, 12, 600
 LIMIT = 2_000_000

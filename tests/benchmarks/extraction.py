@@ -5,10 +5,10 @@ import time
 
 import numpy as np
 import torch
-from tests.benchmarks.activations import corpus
 
 from conceptgrid.models.source import ModelSource
 from conceptgrid.models.vectors import WordModel
+from tests.benchmarks.activations import corpus
 
 
 def one_at_a_time(model, tokenizer, sentences, layer):

@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from tests.benchmarks.resources import peaks
 
 from conceptgrid.config.files import bundle
+from tests.benchmarks.resources import peaks
 
 
 def write_text(path, words):

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from tests.probes.plain import plain_rollout
 
 from conceptgrid.config.classifiers import classifier
 from conceptgrid.models.loading import load_model
@@ -23,6 +22,7 @@ from conceptgrid.probes.recipe import Recipe
 from conceptgrid.stages.probe_fit import fit_probe
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.features import write_examples
+from tests.probes.plain import plain_rollout
 
 EXAMPLE = Path(__file__).parents[2] / "resources" / "example.txt"
 RECIPE = Recipe("rollout", (0, 12), window=15, passes=15)

@@ -19,11 +19,10 @@ from multiprocessing import get_context
 from pathlib import Path
 from textwrap import fill
 
-from tests.corpus.writers import TEXT_WRITERS, WRITERS
-
 from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.records import Sentence, Text
+from tests.corpus.writers import TEXT_WRITERS, WRITERS
 
 LAYOUTS = ["conllu", "tab columns", "word-tag", "supertagged", "parallel", "brackets", "ccgbank"]
 LAYOUTS += ["jsonl words", "parquet", "csv", "tsv", "xlsx", "label-first", "lines", "prose"]

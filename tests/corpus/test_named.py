@@ -9,13 +9,13 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from tests.corpus.writers import SENTENCES, example, read
 
 from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import downloads, tasks
 from conceptgrid.corpus.named import DATA_SETS, DataSet, Pinned
 from conceptgrid.corpus.segmenting import find_keywords
 from conceptgrid.errors import InputError
+from tests.corpus.writers import SENTENCES, example, read
 
 REAL = Path(__file__).parents[3] / "shared" / "data"
 real = pytest.mark.skipif(not REAL.is_dir(), reason="the real corpora are not beside the checkout")

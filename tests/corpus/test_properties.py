@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from tests.corpus.writers import TEXT_WRITERS, TEXTS, WORD_WRITERS, WRITERS, example, read
 
 from conceptgrid.corpus.formats import FORMATS
 from conceptgrid.corpus.formats.parallel import read_parallel
@@ -18,6 +17,7 @@ from conceptgrid.corpus.records import Sentence, Text
 from conceptgrid.corpus.segmenting import split_words, word_spans
 from conceptgrid.corpus.sentences import split_sentences
 from conceptgrid.errors import InputError
+from tests.corpus.writers import TEXT_WRITERS, TEXTS, WORD_WRITERS, WRITERS, example, read
 
 seeded = settings(
     derandomize=True,

@@ -6,10 +6,10 @@ import re
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from tests.corpus.writers import read, tagged
 
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.errors import InputError
+from tests.corpus.writers import read, tagged
 
 CONLLU = """\
 # text = Cats don't.

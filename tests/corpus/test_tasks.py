@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
-from tests.corpus.writers import table
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
@@ -18,6 +17,7 @@ from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.records import Text
 from conceptgrid.errors import InputError
+from tests.corpus.writers import table
 
 
 @pytest.fixture(autouse=True)

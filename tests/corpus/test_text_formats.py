@@ -7,11 +7,11 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from tests.corpus.writers import read
 
 from conceptgrid.corpus.records import Text
 from conceptgrid.corpus.segmenting import find_keywords, split_words
 from conceptgrid.errors import InputError
+from tests.corpus.writers import read
 
 TWO = [Text("a fine film", "1"), Text("dull, and long", "0")]
 

@@ -3,13 +3,13 @@
 import gzip
 
 import pytest
-from tests.corpus.writers import WORD_WRITERS, WRITERS, example, read
 
 from conceptgrid.corpus import textfile
 from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.textfile import read_lines
 from conceptgrid.errors import InputError
+from tests.corpus.writers import WORD_WRITERS, WRITERS, example, read
 
 SAVED = {
     "clean": str.encode,

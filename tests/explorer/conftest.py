@@ -4,6 +4,7 @@ from contextlib import chdir
 
 import pytest
 from filelock import FileLock
+
 from tests.explorer.browser import Visit
 from tests.tiny_models import save_tiny_model
 

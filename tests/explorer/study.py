@@ -3,8 +3,6 @@
 import random
 from pathlib import Path
 
-from tests.workflow.project import conllu, tagged_sentences
-
 from conceptgrid.config.study import validate
 from conceptgrid.plan.study import Plan
 from conceptgrid.stages import cluster, probe_features, probe_fit, probe_report, tables
@@ -16,6 +14,7 @@ from conceptgrid.stages.explorer_site import build_explorer
 from conceptgrid.stages.explorer_tables import write_concept_tables
 from conceptgrid.stages.extract import extract
 from conceptgrid.stages.tune import tune_tagger
+from tests.workflow.project import conllu, tagged_sentences
 
 MARKUP = ["<script>", "</script>", "{{x}}", "<img/src=x/onerror=alert(1)>", "__proto__", "$$x$$"]
 HEBREW, ARABIC, CHINESE = "שלום", "مرحبا", "世界"

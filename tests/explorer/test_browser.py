@@ -5,9 +5,9 @@ import shutil
 
 import pandas as pd
 import pytest
-from tests.explorer.study import ARABIC, CHINESE, CONFIG, HEBREW, MARKUP, run_study
 
 from conceptgrid.store.clusterings import read_clustering
+from tests.explorer.study import ARABIC, CHINESE, CONFIG, HEBREW, MARKUP, run_study
 
 CELL = {"variant": "base", "algorithm": "kmeans", "seed": 0, "layer": 1}
 VIEWS = ["overview", "concepts", "concept", "word", "probes", "reliance", "names", "table"]

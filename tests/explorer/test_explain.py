@@ -2,13 +2,13 @@ import json
 
 import pandas as pd
 import pytest
-from tests.explorer.study import CONFIG, run_study
-from tests.tiny_models import save_tiny_model
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
 from conceptgrid.errors import InputError
 from conceptgrid.store.clusterings import read_clustering
+from tests.explorer.study import CONFIG, run_study
+from tests.tiny_models import save_tiny_model
 
 
 def explain(*arguments):

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tests.explorer.study import CONFIG, run_study
 
 from conceptgrid.concepts.naming import (
     automatic_name,
@@ -17,6 +16,7 @@ from conceptgrid.config.study import validate
 from conceptgrid.errors import InputError
 from conceptgrid.plan.study import Plan
 from conceptgrid.store.names import read_names
+from tests.explorer.study import CONFIG, run_study
 
 STAMP = {"format": "names", "format_version": 1}
 

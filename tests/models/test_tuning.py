@@ -3,7 +3,6 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from sklearn.metrics import accuracy_score, f1_score
-from tests.workflow.project import LEXICON, tagged_sentences
 from transformers import AutoModel, AutoModelForTokenClassification
 
 import conceptgrid
@@ -14,6 +13,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.models import tuning
 from conceptgrid.models.source import ModelSource
 from conceptgrid.models.tagger import Tagger, tagging_scores
+from tests.workflow.project import LEXICON, tagged_sentences
 
 
 def words(count, seed):

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from tests.tiny_models import ARCHITECTURES, LIMIT
 from transformers import AutoModel, AutoTokenizer
 
 import conceptgrid
 from conceptgrid.errors import InputError
 from conceptgrid.models.source import ModelSource
 from conceptgrid.models.vectors import WordModel
+from tests.tiny_models import ARCHITECTURES, LIMIT
 
 SENTENCES = [
     ["The", "cat", "sat", "on", "the", "mat", "."],

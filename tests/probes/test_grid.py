@@ -13,8 +13,6 @@ import pandas as pd
 import pytest
 import zarr
 from sklearn.decomposition import PCA
-from tests.probes.running import plan, run, to_do
-from tests.probes.texts import cat_sentences
 
 from conceptgrid.errors import InputError
 from conceptgrid.probes.reader import Reader
@@ -23,6 +21,8 @@ from conceptgrid.report.probe_tables import summary
 from conceptgrid.report.tables import read_table
 from conceptgrid.stages import probe_features
 from conceptgrid.store.features import read_examples
+from tests.probes.running import plan, run, to_do
+from tests.probes.texts import cat_sentences
 
 FIGURES = ["svm", "importance", "map", {"kind": "batches", "files": 3, "epochs": 2, "trees": 5}]
 CONFIG = {

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from tests.probes.running import run
-from tests.probes.texts import cat_sentences
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
 from conceptgrid.errors import InputError
 from conceptgrid.store.features import read_examples
+from tests.probes.running import run
+from tests.probes.texts import cat_sentences
 
 STORY = "the dog slept by the door and the birds sing in the old tree and the cat sat on the mat"
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 import torch
-from tests.probes.plain import plain_rollout
 
 from conceptgrid.errors import InputError
 from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.reader import Reader
 from conceptgrid.probes.recipe import Recipe, View
 from conceptgrid.probes.rollout import Writer
+from tests.probes.plain import plain_rollout
 
 TEXTS = [
     "a",

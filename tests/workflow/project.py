@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 import yaml
-from tests.probes.texts import cat_sentences
-from tests.tiny_models import save_tiny_model
 
 from conceptgrid.config.files import load_config
 from conceptgrid.plan.study import Plan
+from tests.probes.texts import cat_sentences
+from tests.tiny_models import save_tiny_model
 
 # Enough types for each tag that a concept can be eligible.
 LEXICON = {

@@ -6,10 +6,10 @@ import shutil
 import numpy as np
 import pandas as pd
 import zarr
-from tests.workflow.project import LEXICON
 
 import conceptgrid
 from conceptgrid.cluster import Ward
+from tests.workflow.project import LEXICON
 
 COLUMNS = (
     "model variant task labels unit pooling layer algorithm clusters seed matching theta words "

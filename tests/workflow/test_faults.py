@@ -12,8 +12,6 @@ import pytest
 import torch
 import yaml
 import zarr
-from tests.tiny_models import save_tiny_model
-from tests.workflow.project import CONFIG, PROBES, conllu, tagged_sentences
 
 from conceptgrid.errors import InputError
 from conceptgrid.models import vectors
@@ -23,6 +21,8 @@ from conceptgrid.stages.extract import extract, extract_shard
 from conceptgrid.stages.probe_features import prepare
 from conceptgrid.store.atomic import resumable
 from conceptgrid.store.clusterings import read_clustering
+from tests.tiny_models import save_tiny_model
+from tests.workflow.project import CONFIG, PROBES, conllu, tagged_sentences
 
 TABLE = "results/tables/alignment.tsv"
 

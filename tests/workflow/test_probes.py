@@ -1,6 +1,7 @@
 """The probes' rules, through the real command. tests/probes covers the rest of their grid."""
 
 import yaml
+
 from tests.probes.texts import cat_sentences
 from tests.workflow.project import Project
 

@@ -51,7 +51,9 @@ def test_moving_the_project_and_touching_its_data_rerun_nothing(both):
 def test_a_copy_without_file_times_or_snakemakes_records_reruns_only_reports(both):
     shutil.rmtree(both.folder / ".snakemake")
     # The worst order: every input is newer than what was made from it.
-    folders = "alignments clusterings probes activations features/states models features/texts corpora"
+    folders = (
+        "alignments clusterings probes activations features/states models features/texts corpora"
+    )
     for age, name in enumerate(reversed(folders.split())):
         for path in (both.folder / "results" / name).rglob("*"):
             os.utime(path, (time.time() - 60 * age,) * 2)

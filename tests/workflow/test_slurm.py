@@ -7,6 +7,7 @@ import time
 
 import pandas as pd
 import pytest
+
 from tests.workflow.project import Project
 
 pytestmark = pytest.mark.skipif(

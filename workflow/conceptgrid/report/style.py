@@ -35,7 +35,7 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
-    """Yield a figure of this size in inches, and save it as `path`, a .png, and a .pdf beside it."""
+    """Yield a figure of this size in inches; save it as `path`, a .png, and a .pdf beside it."""
     with matplotlib.rc_context(_STYLE):
         drawn = Figure(figsize=(width, height), layout="constrained")
         yield drawn

@@ -74,7 +74,7 @@ def test_only_light_rules_run_on_the_login_node():
 
 def test_the_local_profile_and_settings_on_the_command_line(project):
     printed = project.command(
-        "run", "download", "--profile", "local", "--config", "compute={gpu: true}"
+        "run", "download", "--quiet=reason", "--profile", "local", "--config", "compute={gpu: true}"
     )
     assert re.search(r"Provided resources: .*gpu=1", printed) and "mem_mb=" in printed
 

@@ -67,7 +67,8 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, looks: dict[str, Any], name_pool
         f"{first['model']}, {first['task']} ({first['labels']}){pooling}, K = {first['clusters']}"
     )
     axes.set_xlabel("Layer")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     if rows["layer"].nunique() <= 13:
         axes.set_xticks(rows["layer"].unique())
     else:

@@ -1,5 +1,5 @@
 # Whether a sentence holds "cat", and which of 50 common words it holds, read from GPT-2 small:
-# the paper's Table II and its Figures 2, 3 and 5. About 20 minutes on 2 cores, and 4 GB of disk.
+# the paper's Table II and its Figures 2, 3 and 5. About 35 CPU minutes, and 3 GB of disk.
 # docs/probe-study.md has the results.
 
 study: cats

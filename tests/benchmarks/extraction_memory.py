@@ -28,7 +28,7 @@ def measure(folder, model, layers, words):
     write_text(folder / "text.txt", words)
     config = {
         "models": {"model": model},
-        "tasks": {"text": {"data": "text.txt", "format": "tokens", "split": "train"}},
+        "tasks": {"text": {"data": "text.txt", "format": "tokens", "split": "all"}},
         "concepts": {"layers": layers},
         "compute": {"shard_words": words},
     }

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+import yaml
 
-from conceptgrid.config.files import bundle, read_yaml
+from conceptgrid.config.files import bundle
 from conceptgrid.config.schema import config_schema
 
 SCHEMA = config_schema()
@@ -19,7 +20,7 @@ def test_the_stored_schema_is_current():
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
 def test_the_schema_takes_the_shipped_configs_and_no_typo(path):
     config, validator = (
-        json.loads(json.dumps(read_yaml(path))),
+        json.loads(json.dumps(yaml.safe_load(path.read_text()))),  # As an editor reads it.
         jsonschema.Draft202012Validator(SCHEMA),
     )
     assert [error.message for error in validator.iter_errors(config)] == []

@@ -76,7 +76,7 @@ def test_the_local_profile_and_settings_on_the_command_line(project):
     printed = project.command(
         "run", "download", "--quiet=reason", "--profile", "local", "--config", "compute={gpu: true}"
     )
-    assert re.search(r"Provided resources: .*gpu=1", printed) and "mem_mb=" in printed
+    assert re.search(r"Provided resources: .*gpu=\D*1\b", printed) and "mem_mb=" in printed
 
 
 def test_a_job_that_was_given_no_gpu_sees_none_and_its_pools_are_limited(monkeypatch):

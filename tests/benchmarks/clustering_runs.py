@@ -65,4 +65,4 @@ def plot(path, title, results):
         axes.set(xscale="log", xlabel="seconds", ylabel="inertia above the lowest (%)", title=title)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
-        axes.legend()
+        axes.legend(frameon=True, framealpha=1)  # Or its marks would pass for results.

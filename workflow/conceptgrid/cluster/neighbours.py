@@ -58,7 +58,9 @@ def search(
     strips = list(distance.spans(len(asked), side))
     pairs = sum((rows.stop - rows.start) * (len(order) - rows.start) for rows in strips)
     progress = Progress(f"Ward, neighbours of {len(asked):,} clusters", pairs, "pairs")
-    found = []
+    # Three growing buffers. Small arrays kept from each tile would lodge in the memory that the
+    # tile freed, so that the next could not reuse it, and the heap would grow by gigabytes.
+    found = bytearray(), bytearray(), bytearray()
     for held in distance.spans(len(strips), TILES_HELD):
         panel = [(rows, load(order[rows])) for rows in strips[held]]
         for start in range(panel[0][0].start, len(order), side):
@@ -70,9 +72,10 @@ def search(
                 limit = torch.maximum(horizon[rows, None], horizon[columns])
                 i, j, floor = distance.below(left.floors(right), limit)
                 i, j = i + rows.start, j + start
-                found.append((order[i[i < j]], order[j[i < j]], floor[i < j]))
+                for buffer, values in zip(found, (order[i], order[j], floor), strict=True):
+                    buffer.extend(values[i < j].data)
                 progress.advance(limit.numel())
-    a, b, floor = map(np.concatenate, zip(*found, strict=True))
+    a, b, floor = map(np.frombuffer, found, (np.int32, np.int32, np.float32))
     return Found(a, b, floor, horizon[: len(asked)].cpu().numpy())
 
 

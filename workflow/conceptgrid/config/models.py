@@ -1,7 +1,7 @@
 """The config's `models:` entries and its `tuning:` section."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
@@ -39,6 +39,9 @@ class Tuning(Section):
     """The peak, reached after a tenth of the steps; it then falls to 0."""
     batch_pieces: PositiveInt = 512
     """Pieces in a batch, padding included."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """bfloat16 multiplies in 16 bits and keeps the weights in 32. It is faster only on a GPU or
+    processor that has instructions for it."""
     freeze: NonNegativeInt | None = None
     """Leave layers 0 (the embeddings) to this one as they are."""
     words: PositiveInt | None = None

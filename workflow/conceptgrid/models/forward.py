@@ -13,6 +13,8 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
+from conceptgrid.models.products import fastest_products
+
 # For models that state no limit of their own.
 _LONGEST_INPUT = 8192
 
@@ -43,7 +45,7 @@ def hidden_states(
     blocks = traits(model).blocks
     inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
     inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
-    with torch.no_grad():
+    with torch.no_grad(), fastest_products():
         if blocks is not None:
             return _through_hooks(model.base_model, blocks, inputs, layers)
         states = model.base_model(**inputs, output_hidden_states=True).hidden_states

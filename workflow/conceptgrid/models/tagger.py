@@ -19,6 +19,7 @@ from conceptgrid.models.loading import (
     pick_device,
 )
 from conceptgrid.models.pieces import Sentences
+from conceptgrid.models.products import fastest_products
 from conceptgrid.models.source import ModelSource
 from conceptgrid.models.vectors import WordModel
 
@@ -93,7 +94,7 @@ class Tagger(WordModel):
         self.model.eval()
         for start in range(0, len(sentences), 2000):  # Bounds the memory that the logits take.
             encoded = self.encoder.encode(sentences[start : start + 2000])
-            with torch.no_grad():
+            with torch.no_grad(), fastest_products():
                 logits = self.pool(encoded, "mean", lambda *batch: {0: self.logits(*batch)})[0]
             tags += [names[index] for index in logits.argmax(axis=1).tolist()]
         return tags

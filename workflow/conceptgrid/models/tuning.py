@@ -88,7 +88,7 @@ def tune(
     while run.step < len(steps):
         torch.manual_seed(settings.seed * 2**24 + run.step + 1)
         rate = settings.learning_rate * _schedule(run.step, len(steps))
-        _step(tagger, run, encoded, targets, steps[run.step], rate)
+        _step(tagger, run, encoded, targets, steps[run.step], rate, settings.precision)
         progress.advance()
         ends_epoch = run.step % len(epochs[0]) == 0
         if ends_epoch:
@@ -166,14 +166,15 @@ def _step(
     targets: list[list[int]],
     batch: list[int],
     rate: float,
+    precision: str,
 ) -> None:
     labelled = sum(tag != _UNLABELLED for i in batch for tag in targets[i])
     parameters = list(run.parameters.values())
 
     def gradients(windows: list[int]) -> tuple[Tensor | None, ...]:
-        logits = tagger.logits(
-            *pad([encoded.windows[i].ids for i in windows], tagger.encoder.pad_id)
-        )
+        inputs = pad([encoded.windows[i].ids for i in windows], tagger.encoder.pad_id)
+        with torch.autocast(tagger.model.device.type, torch.bfloat16, precision == "bfloat16"):
+            logits = tagger.logits(*inputs).float()
         gold = pad([targets[i] for i in windows], _UNLABELLED)[0].to(logits.device)
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), gold.flatten(), reduction="sum")
         if not loss.isfinite():

@@ -78,6 +78,8 @@ def plan_tuning(
     validation = corpora.plan(task, "validation", settings.validation_words, tags="own")
     # The budgets count through the words that they take.
     recipe = settings.model_dump(exclude={"words", "validation_words"}, exclude_none=True)
+    if settings.precision == "float32":
+        del recipe["precision"]  # Models that were stored without this setting keep their names.
     key = fingerprint(Tune.VERSION, base.fingerprint, train.name, validation.name, recipe)
     tune = Tune(f"{base.slug}-tuned-{key}", base, train, validation, settings)
     test = corpora.plan(task, "test", tags="own")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from conceptgrid.config.section import Layers, Many, Section
 from conceptgrid.errors import suggest
@@ -13,6 +13,8 @@ METHODS = {
     "ward": ("scikit-learn", ()),
     "leaders": ("annoy", ("groups",)),
 }
+
+Variant = Literal["base", "tuned"]
 
 
 class Algorithm(Section):
@@ -26,6 +28,10 @@ class Algorithm(Section):
     """A smaller word budget for this algorithm."""
     layers: Layers | None = None
     """Layers for this algorithm, in place of the section's."""
+    variants: Many[Variant] | None = None
+    """Variants for this algorithm, in place of the section's."""
+    seeds: Many[NonNegativeInt] | None = None
+    """Seeds for this algorithm, in place of the study's."""
     backend: str = "conceptgrid"
     """The authors' settings: scikit-learn for kmeans and ward, annoy for leaders."""
     scale: Literal["standard", "l2"] | None = None
@@ -68,7 +74,8 @@ class Algorithm(Section):
     @property
     def settings(self) -> dict[str, Any]:
         """The estimator's arguments that differ from its defaults."""
-        return self.model_dump(exclude={"name", "method", "words", "layers"}, exclude_defaults=True)
+        place = {"name", "method", "words", "layers", "variants", "seeds"}
+        return self.model_dump(exclude=place, exclude_defaults=True)
 
 
 class Frequency(Section):
@@ -95,7 +102,7 @@ class Concepts(Section):
     """Default: all models."""
     tasks: Many[str] | None = None
     """Default: all tasks but those of labelled texts."""
-    variants: Many[Literal["base", "tuned"]] = ("base",)
+    variants: Many[Variant] = ("base",)
     layers: Layers = "all"
     """0 is the embeddings; negatives count from the end."""
     pooling: Many[Literal["mean", "first", "last"]] = ("mean",)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import chain, compress, product
 from pathlib import Path
 from typing import Any
 
@@ -95,13 +95,15 @@ class ConceptPlan:
                 continue
             text = self.corpora.plan(task, budget=section.words)
             selections = [self._select(task_name, text, a, a.words) for a in section.algorithms]
-            for variant in dict.fromkeys(section.variants):
+            variants = [algorithm.variants or section.variants for algorithm in section.algorithms]
+            for variant in dict.fromkeys(chain(*variants)):
                 model = self._model(model_name, variant, task_name)
                 names = {"model": model_name, "variant": variant, "task": task_name}
                 for pooling in dict.fromkeys(section.pooling):
                     activations = Activations(model, text, pooling, section.storage)
                     holding = partial(self.extractions.holding, activations)
-                    for algorithm, selection in zip(section.algorithms, selections, strict=True):
+                    lines = zip(section.algorithms, selections, strict=True)
+                    for algorithm, selection in compress(lines, (variant in v for v in variants)):
                         layers = model.layers(algorithm.layers or section.layers)
                         self.extractions.want(activations, layers)
                         yield _Line(names, holding, algorithm, selection, layers, label_sets)
@@ -177,8 +179,9 @@ class ConceptPlan:
 
     def _cells(self, line: _Line) -> Iterator[Cell]:
         thetas = tuple(dict.fromkeys(self._section.thetas))
+        seeds = line.algorithm.seeds or self._config.seeds
         for labels, layer, clusters, seed in _grid(
-            line.label_sets, line.layers, self._section.clusters, self._config.seeds
+            line.label_sets, line.layers, self._section.clusters, seeds
         ):
             extraction = line.holding(layer)
             clustering = self.clusterings.plan(

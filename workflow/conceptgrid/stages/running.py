@@ -5,6 +5,7 @@ import logging
 import os
 import resource
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,9 +35,10 @@ def running(snakemake: Any) -> Iterator[Any]:
     warnings.showwarning = lambda message, *_, **__: log.warning(f"Warning: {message}")
     try:
         yield snakemake.params.get("job")
-        # Snakemake's benchmarks only sample the memory, and miss short peaks.
+        # Snakemake's benchmarks only take samples, and miss short peaks and a job's last seconds.
         asked = snakemake.resources.get("mem_mb", "?")
-        file.emit(logging.makeLogRecord({"msg": f"Peak memory: {_peak_mb()} MB of {asked} MB"}))
+        used = f"CPU time: {time.process_time():.1f} s\nPeak memory: {_peak_mb()} MB of {asked} MB"
+        file.emit(logging.makeLogRecord({"msg": used}))
     except InputError as error:
         _fail(str(error))
     except MemoryError:

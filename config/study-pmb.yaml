@@ -1,0 +1,24 @@
+# Semantic tags and CCG supertags in BERT, on the gold part of the Parallel Meaning Bank 4.0.0.
+study: pmb
+seeds: [0, 1, 2]
+
+models:
+  bert: google-bert/bert-base-cased
+
+tasks:
+  sem: {data: pmb-4.0.0-gold, labels: semtag}
+  ccg: {data: pmb-4.0.0-gold, labels: supertag}
+
+tuning: {epochs: 2, learning_rate: 1.0e-4, precision: bfloat16}
+
+concepts:
+  variants: [base, tuned]
+  layers: [10, 11, 12]
+  algorithms:
+    - {name: kmeans, layers: [0, 3, 6, 9, 10, 11, 12]}
+    - {name: leaders, groups: 12600, seeds: [0], variants: [tuned]}
+    - {name: ward-quarter, method: ward, words: 12600, seeds: [0]}
+    - {name: kmeans-quarter, method: kmeans, words: 12600, variants: [tuned]}
+    - {name: ward, seeds: [0], variants: [tuned]}
+
+report: {explorer: false}

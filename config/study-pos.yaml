@@ -1,0 +1,23 @@
+# Part-of-speech concepts in BERT, before and after tuning, on all of UD English EWT's train split.
+study: pos
+seeds: [0, 1, 2]
+
+models:
+  bert: google-bert/bert-base-cased
+
+tasks:
+  pos: {data: ud-english-ewt, labels: xpos}
+
+tuning: {epochs: 1, learning_rate: 1.0e-4, batch_pieces: 1024, precision: bfloat16}
+
+concepts:
+  variants: [base, tuned]
+  algorithms:
+    - kmeans
+    # A quarter of the words stands for the paper's memory budget.
+    - {name: leaders, groups: 51000, layers: [10, 11, 12], seeds: [0]}
+    - {name: ward-quarter, method: ward, words: 51000, layers: [10, 11, 12], seeds: [0]}
+    - {name: kmeans-quarter, method: kmeans, words: 51000, layers: [10, 11, 12]}
+    - {name: ward, layers: [10, 11, 12], seeds: [0], variants: [tuned]}
+
+report: {explorer: false}

@@ -1,6 +1,6 @@
 # The grid of Hawasly, Dalvi and Durrani with their settings, for a cluster with 500 GB nodes.
-# Without the three `backend` keys it runs on ordinary ones. The corpora are licensed or have no
-# pinned address: put your copies at the paths below, in any format that docs/data.md lists.
+# Without the `backend` keys it runs on ordinary ones. A dry run lists the files that it needs:
+# put your copies at those paths, as files or folders in any format that docs/data.md lists.
 
 study: paper-concepts
 
@@ -10,16 +10,19 @@ models:
   xlm-r: FacebookAI/xlm-roberta-base
 
 tasks:
-  pos: # Penn Treebank
+  pos:
     data: {train: data/ptb/train, validation: data/ptb/dev, test: data/ptb/test}
-  ccg: # CCGbank
+    obtain: the Penn Treebank's Wall Street Journal part, licensed as LDC99T42
+  ccg:
     data: {train: data/ccgbank/train, validation: data/ccgbank/dev, test: data/ccgbank/test}
-  sem: # Parallel Meaning Bank
+    obtain: CCGbank, licensed as LDC2005T13
+  sem:
     data: {train: data/pmb/train, validation: data/pmb/dev, test: data/pmb/test}
+    obtain: the Parallel Meaning Bank's semantic tagging data, from pmb.let.rug.nl
 
 concepts:
   variants: [base, tuned]
-  layers: all
+  layers: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]
   pooling: last
   clusters: [600]
   algorithms:
@@ -27,3 +30,11 @@ concepts:
     # The paper's subsets had 222,000 to 245,000 words, depending on the task.
     - {name: ward, backend: scikit-learn, words: 245000}
     - {name: leaders, backend: annoy, groups: 245000}
+    # For Table 3 and Figure 4.
+    - name: kmeans-subset
+      method: kmeans
+      backend: scikit-learn
+      restarts: 10
+      words: 245000
+      layers: [12]
+      variants: [tuned]

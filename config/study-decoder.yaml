@@ -1,4 +1,4 @@
-# Part-of-speech concepts in GPT-2, on the 50,000 words of study-models.yaml.
+# Part-of-speech concepts in GPT-2, on the 50,000 words of study-encoders.yaml.
 study: decoder
 seeds: [0, 1, 2]
 

@@ -15,7 +15,7 @@ concepts:
   algorithms:
     - kmeans
     # A quarter of the words stands for the paper's memory budget.
-    - {name: leaders, groups: 51000, layers: [10, 11, 12], seeds: [0]}
+    - {name: leaders, groups: 51000, layers: [10, 11, 12], seeds: [0], variants: [tuned]}
     - {name: ward-quarter, method: ward, words: 51000, layers: [10, 11, 12], seeds: [0]}
     - {name: kmeans-quarter, method: kmeans, words: 51000, layers: [10, 11, 12]}
     - {name: ward, layers: [10, 11, 12], seeds: [0], variants: [tuned]}

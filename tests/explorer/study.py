@@ -13,7 +13,7 @@ from conceptgrid.stages.explorer_reliance import rely
 from conceptgrid.stages.explorer_site import build_explorer
 from conceptgrid.stages.explorer_tables import write_concept_tables
 from conceptgrid.stages.extract import extract
-from conceptgrid.stages.tune import tune_tagger
+from conceptgrid.stages.tune import score_tagger, tune_tagger
 from tests.workflow.project import conllu, tagged_sentences
 
 MARKUP = ["<script>", "</script>", "{{x}}", "<img/src=x/onerror=alert(1)>", "__proto__", "$$x$$"]
@@ -61,6 +61,7 @@ def run_study(config, fit_kmeans=cluster.fit_kmeans):
     for stage, run in [
         (concepts.corpora, write_corpus),
         (concepts.tunings, tune_tagger),
+        (concepts.tagger_scores, score_tagger),
         (concepts.extractions, extract),
         (concepts.clusterings.kmeans, fit_kmeans),
         (concepts.clusterings.dendrograms, cluster.fit_dendrogram),
@@ -79,6 +80,8 @@ def run_study(config, fit_kmeans=cluster.fit_kmeans):
         probe_report.write_tables(plan.probe_outputs)
     if concepts.cells:
         tables.write_alignment_table(concepts.cells, Path(plan.table("alignment.tsv")))
+    if explorer.site.cells:
         write_concept_tables(explorer.site)
-    build_explorer(explorer.site)
+    if explorer.targets:
+        build_explorer(explorer.site)
     return plan

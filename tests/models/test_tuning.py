@@ -51,6 +51,15 @@ def test_encoders_and_decoders_learn_to_tag(tiny_model, tmp_path, architecture):
         assert not report["missing_keys"]
 
 
+def test_bfloat16_learns_too_and_stores_float32(tiny_model, tmp_path):
+    for precision in ("float32", "bfloat16"):
+        tune(tiny_model("bert"), tmp_path / precision, epochs=4, precision=precision)
+    assert accuracy(tmp_path / "bfloat16", TEST) > 0.8
+    assert not same_weights(tmp_path / "float32", tmp_path / "bfloat16")
+    weights = load_file(tmp_path / "bfloat16" / "model.safetensors")
+    assert {each.dtype for each in weights.values()} == {torch.float32}
+
+
 def test_a_new_tagger_starts_from_the_models_weights(tiny_model):
     tagger = Tagger.new(ModelSource(str(tiny_model("roberta"))), ["A", "B"])
     found = tagger.vectors(tagger.encoder.encode([["a", "cat"]]), [3], "mean")[3]
@@ -84,8 +93,9 @@ def test_the_best_epoch_is_kept_rather_than_the_last(tiny_model, tmp_path, monke
         seen.append(tagging_scores(gold, predicted)["accuracy"])
         return {"accuracy": 1 / len(seen)}
 
-    monkeypatch.setattr(tuning, "tagging_scores", first_is_best)
+    monkeypatch.setattr("conceptgrid.models.tagger.tagging_scores", first_is_best)
     assert tune(tiny_model("bert"), tmp_path, learning_rate=0.002)["best_epoch"] == 1
+    monkeypatch.undo()
     assert accuracy(tmp_path, VALIDATION) == seen[0] != seen[-1]
 
 

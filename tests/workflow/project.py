@@ -33,6 +33,7 @@ CONFIG = {
         "algorithms": ["kmeans"],
         "clusters": [6],
     },
+    "report": {"paper": False},
 }
 PROBES = {
     "tasks": ["cat"],

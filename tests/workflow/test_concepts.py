@@ -9,6 +9,7 @@ import zarr
 
 import conceptgrid
 from conceptgrid.cluster import Ward
+from conceptgrid.config.files import bundle
 from tests.workflow.project import LEXICON
 
 COLUMNS = (
@@ -115,3 +116,28 @@ def test_leaders_is_told_k_when_its_groups_barely_suffice(project, monkeypatch):
 def test_a_run_prints_no_scores_that_it_did_not_ask_for(finished):
     finished.configure(concepts={"clusters": [5]})
     assert "token matching" not in finished.run("download")
+
+
+def test_an_algorithm_narrows_its_variants_and_seeds(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    narrow = {"name": "leaders", "variants": "tuned", "seeds": [5]}
+    project.configure(seeds=[0, 1], concepts={"variants": "base", "algorithms": ["kmeans", narrow]})
+    cells = [cell.columns for cell in project.plan().concepts.cells]
+    assert [(cell["algorithm"], cell["variant"], cell["seed"]) for cell in cells] == [
+        ("kmeans", "base", 0),
+        ("kmeans", "base", 1),
+        ("leaders", "tuned", 5),
+    ]
+
+
+def test_the_papers_grid_dry_runs_and_names_the_files_it_needs(project, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    config = ("--configfile", bundle() / "config" / "paper-concepts.yaml")
+    planned = project.run(*config, "--dry-run", "--quiet", "rules")
+    assert re.search(r"^tune +9$", planned, re.MULTILINE)
+    assert re.search(rf"^dendrogram +{3 * 3 * 2 * 13 * 2}$", planned, re.MULTILINE)
+    assert not (project.folder / "results").exists()
+    refused = project.run(*config, ok=False)
+    assert "Traceback" not in refused
+    for printed in (planned, refused):
+        assert all(text in printed for text in ("LDC99T42", "data/ptb/train", "data/pmb/test"))

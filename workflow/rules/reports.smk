@@ -60,6 +60,34 @@ rule concept_table:
         "../scripts/concept_table.py"
 
 
+rule detail_table:
+    input:
+        lambda wildcards: [cell.alignment for cell in plan.concepts.details[wildcards.table]],
+    output:
+        table=report(
+            plan.table("{table}.tsv"), caption="../report/detail_table.rst", category="Concepts"
+        ),
+        exact=plan.table("{table}.parquet"),
+    log:
+        plan.log("{table}_table"),
+    benchmark:
+        plan.benchmark("{table}_table")
+    wildcard_constraints:
+        table="|".join(plan.concepts.details),
+    localrule: plan.needs.is_light(concept_rows)
+    conda:
+        "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(concept_rows),
+    params:
+        cells=lambda wildcards, input: plan.concepts.details[wildcards.table],
+        grid=fingerprint(repr(plan.concepts.cells)),
+    message:
+        "Writing the table of {wildcards.table}"
+    script:
+        "../scripts/detail_table.py"
+
+
 rule tagger_table:
     input:
         [path for tagger in plan.concepts.taggers for path in (tagger.folder, tagger.test_scores)],
@@ -109,3 +137,26 @@ rule alignment_figure:
         "Drawing alignment by layer"
     script:
         "../scripts/alignment_figure.py"
+
+
+rule paper:
+    input:
+        list(plan.paper.tables.values()),
+    output:
+        directory(plan.paper.output),
+    log:
+        plan.log("paper"),
+    benchmark:
+        plan.benchmark("paper")
+    localrule: plan.needs.is_light(concept_rows)
+    conda:
+        "../../envs/conceptgrid.yaml"
+    resources:
+        **plan.needs.resources(concept_rows),
+    params:
+        job=lambda wildcards, input: plan.paper,
+        grid=plan.paper.fingerprint,
+    message:
+        "Writing the concept paper's tables and figures"
+    script:
+        "../scripts/paper.py"

@@ -118,6 +118,11 @@ def export(
     wanted = {"model": model, "variant": variant, "task": task, "labels": labels}
     numbers = {"layer": layer, "clusters": clusters, "seed": seed}
     cell = _one_cell(study, wanted | {"pooling": pooling, "algorithm": algorithm} | numbers)
+    if cell["unit"] != "word":
+        raise InputError(
+            "ConceptX's files hold single words, and this clustering has phrases. Read "
+            f"{cell['clustering']} instead, or export a study without `concepts.phrases`."
+        )
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in use. Name a new or empty folder.")
     corpus = read_tagged_words(Path(cell["corpus"]))

@@ -90,7 +90,8 @@ def _print(found: dict[str, Any], title: str, others: dict[str, list[Any]]) -> N
             for number, each in enumerate(word["layers"]):
                 confidence = f"{'far ' * each['far']}{each['confidence']:.2f}"
                 cells = ["" if number else word["word"], each["layer"], confidence, each["concept"]]
-                cells += [each["name"], " ".join(each["typical_words"])]
+                typical = each["typical_words"]
+                cells += [each["name"], (" | " if " " in "".join(typical) else " ").join(typical)]
                 table.add_row(*map(_printable, cells), style="dim" if each["far"] else None)
         console.print("", table)
     shares = ", ".join(f"{e['agreement']:.1%} in layer {e['layer']}" for e in found["layers"])

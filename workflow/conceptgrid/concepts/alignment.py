@@ -25,7 +25,7 @@ class Scores:
     score: float
 
 
-def _numbered(values: Sequence[str | None]) -> tuple[np.ndarray, list[str]]:
+def numbered(values: Sequence[str | None]) -> tuple[np.ndarray, list[str]]:
     """Number the values by first appearance; None gets -1."""
     names = [value for value in dict.fromkeys(values) if value is not None]
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
@@ -41,11 +41,16 @@ def _pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> spa
 class TaggedCorpus:
     """A whole train split: what a clustering of any of its words is measured against."""
 
-    def __init__(self, words: Sequence[str], tags: Sequence[str | None]) -> None:
-        self.types, self.spellings = _numbered(words)
-        self.tags, self.tag_names = _numbered(tags)
+    def __init__(
+        self, words: Sequence[str], tags: Sequence[str | None], lengths: np.ndarray | None = None
+    ) -> None:
+        """With `lengths`, the words that are longer than 1 are phrases."""
+        self.types, self.spellings = numbered(words)
+        self.tags, self.tag_names = numbered(tags)
         counts = _pairs(self.types, self.tags, (len(self.spellings), len(self.tag_names)))
-        self.counted: np.ndarray = counts.sum(axis=0) >= MIN_TAG_COUNT
+        of_words = self.tags if lengths is None else self.tags[lengths == 1]
+        occurrences = np.bincount(of_words[of_words >= 0], minlength=len(self.tag_names))
+        self.counted: np.ndarray = occurrences >= MIN_TAG_COUNT
         """(tags,) whether the tag counts in coverage."""
         self.tags_of_type = (counts > 0).astype(np.int64)
 

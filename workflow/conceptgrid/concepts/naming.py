@@ -108,4 +108,5 @@ def _visible(word: str) -> str:
 
 
 def _short(word: str) -> str:
-    return word if len(word) <= _LONGEST_WORD else f"{word[: _LONGEST_WORD - 1]}…"
+    longest = _LONGEST_WORD * (2 if " " in word else 1)
+    return word if len(word) <= longest else f"{word[: longest - 1]}…"

@@ -93,9 +93,12 @@ def _positions(
 
 
 def _neighbours(words: Words) -> tuple[list[str | None], list[str | None]]:
-    """The word before and the word after each word, or None at the sentence's edge."""
-    before: list[str | None] = [None, *words.word[:-1]]
-    after: list[str | None] = [*words.word[1:], None]
-    for start in words.bounds[1:-1].tolist():
+    """The word before and the word after each word or phrase, or None at the sentence's edge."""
+    lengths = np.ones(len(words), int) if words.length is None else words.length
+    single = words.take(np.flatnonzero(lengths == 1))
+    before: list[str | None] = [None, *single.word[:-1]]
+    after: list[str | None] = [*single.word[1:], None]
+    for start in single.bounds[1:-1].tolist():
         before[start] = after[start - 1] = None
-    return before, after
+    first = np.cumsum(lengths == 1) - 1  # A phrase comes after its first word.
+    return [before[n] for n in first.tolist()], [after[n] for n in (first + lengths - 1).tolist()]

@@ -10,7 +10,7 @@ from conceptgrid.concepts.alignment import FEW_TYPES, Overlap
 TOP_WORDS = 10
 
 
-def describe_concepts(overlap: Overlap, theta: float) -> list[dict[str, Any]]:
+def describe_concepts(overlap: Overlap, theta: float, between: str = " ") -> list[dict[str, Any]]:
     """Purity is the share of a concept's occurrences that carry its most frequent tag."""
     corpus = overlap.corpus
     aligned = overlap.aligned_tags("token", theta) >= 0
@@ -24,7 +24,7 @@ def describe_concepts(overlap: Overlap, theta: float) -> list[dict[str, Any]]:
                 "concept": concept,
                 "size": size,
                 "types": int(overlap.types[index]),
-                "top_words": " ".join(corpus.spellings[word] for word, _ in words),
+                "top_words": between.join(corpus.spellings[word] for word, _ in words),
                 "best_tag": corpus.tag_names[best[0][0]] if best else None,
                 "purity": best[0][1] / size if best else None,
                 "eligible": bool(overlap.types[index] > FEW_TYPES),

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from conceptgrid.config.section import Layers, Many, Section
 from conceptgrid.errors import suggest
@@ -95,6 +95,15 @@ class Frequency(Section):
         return self
 
 
+class Phrases(Section):
+    """Runs of words that are clustered together with the single words."""
+
+    min: PositiveInt = 3
+    """Take the phrases that occur at least this often within the word budget."""
+    longest: Annotated[int, Field(ge=2, le=20)] = 5
+    """The most words in a phrase."""
+
+
 class Concepts(Section):
     """The grid of clusterings."""
 
@@ -110,6 +119,8 @@ class Concepts(Section):
     words: PositiveInt | None = None
     """Word budget. Default: the whole train split."""
     frequency: Frequency = Frequency()
+    phrases: Phrases | bool = False
+    """true, or settings: cluster frequent phrases too."""
     algorithms: Many[Algorithm] = (Algorithm(name="kmeans", method="kmeans"),)
     clusters: Many[PositiveInt] = (600,)
     """The values of K."""
@@ -117,6 +128,18 @@ class Concepts(Section):
     """The share of a concept that must match one tag. Figures use the first."""
     storage: Literal["float32", "float16"] = "float32"
     """float16 halves the stores."""
+
+    @field_validator("phrases", mode="wrap")
+    @classmethod
+    def _read_phrases(cls, given: Any, handler: Any) -> Phrases | bool:
+        # Left to the union, one mistake is reported once for each alternative.
+        if isinstance(given, dict):
+            return Phrases.model_validate(given)
+        try:
+            found = handler(given)
+        except ValueError:
+            raise ValueError("give true, false, or settings such as {min: 3}.") from None
+        return Phrases() if found is True else found
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -32,7 +32,7 @@ class Model(Checkpoint):
 
 
 class Tuning(Section):
-    """How a model is fine-tuned as a tagger."""
+    """How a model is fine-tuned to tag words or to classify texts."""
 
     epochs: PositiveInt = 3
     learning_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 5e-5

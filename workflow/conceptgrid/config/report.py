@@ -8,6 +8,8 @@ from conceptgrid.config.section import Section
 class Report(Section):
     """The explorer, and the names that concepts go by."""
 
+    paper: bool = True
+    """Write the concept paper's tables and figures, as far as the grid has what they show."""
     names: Path | None = None
     """A file of your own names for concepts, as the explorer saves it."""
     explorer: bool = True

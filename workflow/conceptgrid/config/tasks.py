@@ -128,6 +128,8 @@ class Task(Source):
         tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
     ] = ()
     """More label sets to align the task's concepts against."""
+    obtain: Name | None = None
+    """What the files are and where to get them. A dry run then does without them."""
 
     @classmethod
     def expand(cls, given: Any) -> Any:

@@ -77,6 +77,18 @@ def parts(source: Source, notes: Counter[str] | None = None) -> list[Part]:
     return list(found.values())
 
 
+def absent(source: Source) -> list[str]:
+    """The source's entries at which there is no file."""
+    groups = dict(source.data).values() if isinstance(source.data, Files) else [source.data]
+    missing = []
+    for entry in (entry for group in groups for entry in group or () if entry not in DATA_SETS):
+        try:
+            expand(entry, Counter())
+        except InputError:
+            missing.append(entry)
+    return missing
+
+
 def _entry_parts(source: Source, split: str, entry: str, notes: Counter[str]) -> list[Part]:
     if entry not in DATA_SETS:
         return [Part(source, split, path) for path in expand(entry, notes)]

@@ -11,8 +11,9 @@ from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
 from conceptgrid.corpus.labels import clean_label, clean_tag
 from conceptgrid.corpus.records import SPLITS, Kind, Sentence, Splits, Text
 from conceptgrid.corpus.segmenting import Span, find_keywords, split_words
-from conceptgrid.corpus.sources import Part, parts
+from conceptgrid.corpus.sources import Part, absent, parts
 from conceptgrid.errors import InputError
+from conceptgrid.fingerprint import fingerprint
 
 _KINDS = {"words": "tagged words", "texts": "labelled texts", "plain": "no labels"}
 
@@ -24,14 +25,24 @@ def fetch(task: Task) -> None:
             downloads.obtain(part.path.name, part.pinned)
 
 
+def awaited(task: Task) -> list[str]:
+    """The paths that are still empty, of a task that says how to `obtain` its files."""
+    return [path for source in task.all_sources for path in absent(source)] if task.obtain else []
+
+
 def is_available(task: Task) -> bool:
-    """False only where a named data set has yet to be downloaded."""
+    """False only where files are awaited, or a named data set has yet to be downloaded."""
+    if awaited(task):
+        return False
     return all(downloads.find_copy(p.path.name, p.pinned) for p in _parts(task) if p.pinned)
 
 
 def data_fingerprint(task: Task) -> str:
     """A hash of the files' content and the settings that affect reading; never of paths."""
-    settings = task.model_dump(exclude={"data", "sources", "align_with"}, exclude_defaults=True)
+    if awaited(task):
+        return fingerprint(task.model_dump())
+    unread = {"data", "sources", "align_with", "obtain"}
+    settings = task.model_dump(exclude=unread, exclude_defaults=True)
     sources = [
         [
             source.model_dump(exclude={"data"}, exclude_defaults=True),
@@ -47,6 +58,8 @@ def task_kind(task: Task) -> Kind:
     """Whether the task has tagged words, labelled texts or plain text, by its first lines."""
     if task.contains or task.one_of:
         return "texts"
+    if awaited(task):
+        return "texts" if any(each.text or each.label for each in task.all_sources) else "words"
     return _one_kind(_first_parts(task))
 
 
@@ -54,6 +67,8 @@ def label_name(task: Task) -> str:
     """The name of the task's label set, for result tables."""
     if task.contains or task.one_of:
         return "keyword"
+    if awaited(task):
+        return task.labels or "tags"
     names = (
         "label" if part.source.label else part.layout().labels or "none"
         for part in _first_parts(task)

@@ -47,11 +47,11 @@ def labelled_texts(task: Task, notes: Counter[str]) -> list[Found]:
 
 def is_wanted(task: Task, source: Source, record: Sentence | Text, notes: Counter[str]) -> bool:
     """Whether a record passes `min_words` and `keep`."""
-    if task.min_words > 1 and len(split_at_spaces(_text_of(record))) < task.min_words:
+    if task.min_words > 1 and len(split_at_spaces(text_of(record))) < task.min_words:
         notes[f"texts of fewer than {task.min_words} words"] += 1
         return False
     if source.keep != "all":
-        holds = bool(find_keywords(_text_of(record), task.contains or ()))
+        holds = bool(find_keywords(text_of(record), task.contains or ()))
         if holds != (source.keep == "with-keyword"):
             notes[f"texts {'with' if holds else 'without'} a keyword"] += 1
             return False
@@ -73,7 +73,7 @@ def describe(task: Task) -> str:
     return ", ".join(entries[:3]) + (" and more" if entries[3:] else "")
 
 
-def _text_of(record: Sentence | Text) -> str:
+def text_of(record: Sentence | Text) -> str:
     return record.text if isinstance(record, Text) else record.text or " ".join(record.words)
 
 
@@ -83,7 +83,7 @@ def _read(task: Task, part: Part, notes: Counter[str]) -> Iterator[Text]:
     for record in part.read(notes, needs_labels=from_file):
         if not is_wanted(task, source, record, notes):
             continue
-        text = _text_of(record)
+        text = text_of(record)
         if source.label or task.one_of:
             yield Text(text, clean_label(source.label or ""))
             continue

@@ -24,6 +24,8 @@ class Words:
     word: list[str]
     tag: list[str | None] | None = None
     """None for a table without tags; a word's None means that it is unlabelled."""
+    length: np.ndarray | None = None
+    """(words,) only in a table with phrases: how many words each row spans, from its position."""
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence], tagged: bool = True) -> "Words":
@@ -45,6 +47,7 @@ class Words:
             self.position[rows],
             [self.word[row] for row in indices],
             None if self.tag is None else [self.tag[row] for row in indices],
+            None if self.length is None else self.length[rows],
         )
 
     def select(self, budget: int | None, frequency: Frequency, seed: int) -> np.ndarray:
@@ -53,10 +56,16 @@ class Words:
         return rows[frequent_enough([self.word[row] for row in rows.tolist()], frequency, seed)]
 
     def rows_of(self, other: "Words") -> np.ndarray:
-        """Where the other table's words stand in this one, which must hold them in corpus order."""
-        return np.searchsorted(
-            (self.sentence << 32) + self.position, (other.sentence << 32) + other.position
-        )
+        """Where the other table's words stand in this one, which must hold them in corpus order.
+
+        In a table of single words, a phrase stands where its first word does.
+        """
+
+        def keys(words: "Words") -> np.ndarray:
+            length = 1 if self.length is None or words.length is None else words.length
+            return (words.sentence << 32) + (words.position << 8) + length
+
+        return np.searchsorted(keys(self), keys(other))
 
     @property
     def bounds(self) -> np.ndarray:

@@ -8,12 +8,13 @@ import transformers
 from conceptgrid.errors import InputError
 from conceptgrid.models.source import ModelSource
 
-Head = Literal["causal", "tagger"] | None
+Head = Literal["causal", "tagger", "classifier"] | None
 
 _CLASSES = {
     None: "AutoModel",
     "causal": "AutoModelForCausalLM",
     "tagger": "AutoModelForTokenClassification",
+    "classifier": "AutoModelForSequenceClassification",
 }
 
 

@@ -4,25 +4,29 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from conceptgrid.corpus.word_table import Words
 from conceptgrid.models.loading import (
+    Head,
     encoder_of,
     load_model,
     load_tokenizer,
     load_whole,
     pick_device,
 )
-from conceptgrid.models.pieces import Sentences
+from conceptgrid.models.pieces import Encoded, Sentences
 from conceptgrid.models.products import fastest_products
 from conceptgrid.models.source import ModelSource
 from conceptgrid.models.vectors import WordModel
 
+UNLABELLED = -100
 _HEAD_FILE = "tagging_head.safetensors"
 
 
@@ -52,14 +56,17 @@ class LinearTagger(nn.Module):
 
 
 class Tagger(WordModel):
+    HEAD: ClassVar[Head] = "tagger"
+    KINDS: ClassVar[str] = "MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING"
+
     @classmethod
-    def new(cls, source: ModelSource, tags: Sequence[str]) -> "Tagger":
+    def new(cls, source: ModelSource, tags: Sequence[str]) -> Self:
         """The model with an untrained head for these tags, whatever head it was saved with."""
         body = load_whole(source)
         for config in (body.config, encoder_of(body).config):
             config.id2label = dict(enumerate(tags))
             config.label2id = {tag: index for index, tag in enumerate(tags)}
-        kind = transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING.get(type(body.config), None)
+        kind = getattr(transformers, cls.KINDS).get(type(body.config), None)
         if kind is not None and not body.config.is_encoder_decoder:
             model = kind(body.config)
             if type(model.base_model) is type(body):
@@ -68,10 +75,10 @@ class Tagger(WordModel):
         return cls(LinearTagger(body).eval(), load_tokenizer(source))
 
     @classmethod
-    def load(cls, source: ModelSource) -> "Tagger":
+    def load(cls, source: ModelSource) -> Self:
         head = source.folder() / _HEAD_FILE
         if not head.exists():
-            return cls(load_model(source, "tagger"), load_tokenizer(source))
+            return cls(load_model(source, cls.HEAD), load_tokenizer(source))
         model = LinearTagger(load_whole(source))
         model.head.load_state_dict(load_file(head))
         return cls(model.eval(), load_tokenizer(source))
@@ -87,17 +94,33 @@ class Tagger(WordModel):
             input_ids=input_ids.to(device), attention_mask=attention_mask.to(device)
         ).logits
 
+    def targets(self, encoded: Encoded, tags: np.ndarray) -> list[list[int]]:
+        """For each window, the target of each logit. Every piece carries its word's tag."""
+        of_piece, targets = tags[encoded.words], []
+        for window in encoded.windows:
+            row = np.full(len(window.ids), UNLABELLED)
+            row[window.positions] = of_piece[window.pieces]
+            targets.append(row.tolist())
+        return targets
+
+    def score(self, words: Words) -> dict[str, Any]:
+        return tagging_scores(words.tag or [], self.tag(words.by_sentence(words.word)))
+
     def tag(self, sentences: Sentences) -> list[str]:
-        """A tag for each word, in corpus order, from the mean of its pieces' logits."""
+        """The tags in corpus order."""
         names = self.model.config.id2label
         tags: list[str] = []
         self.model.eval()
         for start in range(0, len(sentences), 2000):  # Bounds the memory that the logits take.
-            encoded = self.encoder.encode(sentences[start : start + 2000])
             with torch.no_grad(), fastest_products():
-                logits = self.pool(encoded, "mean", lambda *batch: {0: self.logits(*batch)})[0]
+                logits = self.mean_logits(sentences[start : start + 2000])
             tags += [names[index] for index in logits.argmax(axis=1).tolist()]
         return tags
+
+    def mean_logits(self, sentences: Sentences) -> np.ndarray:
+        """(words, tags) over each word's pieces."""
+        encoded = self.encoder.encode(sentences)
+        return self.pool(encoded, "mean", lambda *batch: {0: self.logits(*batch)})[0]
 
 
 def tagging_scores(gold: Sequence[str | None], predicted: Sequence[str]) -> dict[str, Any]:

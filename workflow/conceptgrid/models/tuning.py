@@ -1,4 +1,4 @@
-"""Fine-tuning a tagger. A step is seeded by its number, so resuming changes no result."""
+"""Fine-tuning. A step is seeded by its number, so resuming changes no result."""
 
 import json
 import logging
@@ -19,14 +19,13 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.batches import length_batches, pad, run_batches
 from conceptgrid.models.pieces import Encoded
 from conceptgrid.models.source import ModelSource
-from conceptgrid.models.tagger import Tagger, tagging_scores
+from conceptgrid.models.tagger import UNLABELLED, Tagger
 from conceptgrid.progress import Progress
 from conceptgrid.store.atomic import atomic
 
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_CHECKPOINTS = 600.0
-_UNLABELLED = -100
 
 
 @dataclass
@@ -61,7 +60,12 @@ class _Run:
 
 
 def tune(
-    source: ModelSource, train: Words, validation: Words, settings: Tuning, folder: Path
+    source: ModelSource,
+    train: Words,
+    validation: Words,
+    settings: Tuning,
+    folder: Path,
+    kind: type[Tagger] = Tagger,
 ) -> dict[str, Any]:
     """Leave in `folder` the epoch that is best on `validation`, and return a record of the run.
 
@@ -69,12 +73,14 @@ def tune(
     """
     tags = sorted({tag for tag in train.tag or () if tag is not None})
     torch.manual_seed(settings.seed)
-    tagger = Tagger.new(source, tags)
+    tagger = kind.new(source, tags)
     if settings.freeze is not None:
         _freeze(tagger, settings.freeze)
     encoded = tagger.encoder.encode(train.by_sentence(train.word))
-    targets = _targets(encoded, train, tags)
-    lengths = {i: len(row) for i, row in enumerate(targets) if max(row) != _UNLABELLED}
+    numbers: dict[str | None, int] = {tag: number for number, tag in enumerate(tags)}
+    numbered = np.array([numbers.get(tag, UNLABELLED) for tag in train.tag or ()])
+    targets = tagger.targets(encoded, numbered)
+    lengths = {i: len(w.ids) for i, w in enumerate(encoded.windows) if max(targets[i]) >= 0}
     epochs = [_batches(lengths, settings, tagger, epoch) for epoch in range(settings.epochs)]
     steps = [batch for epoch in epochs for batch in epoch]
 
@@ -120,19 +126,6 @@ def _freeze(tagger: Tagger, layer: int) -> None:
         parameter.requires_grad_(gradient is None)
 
 
-def _targets(encoded: Encoded, words: Words, tags: list[str]) -> list[list[int]]:
-    """For each window, the tag of each position. Every piece of a word carries the word's tag."""
-    numbers: dict[str | None, int] = {tag: number for number, tag in enumerate(tags)}
-    of_word = np.array([numbers.get(tag, _UNLABELLED) for tag in words.tag or ()])
-    of_piece = of_word[encoded.words]
-    targets = []
-    for window in encoded.windows:
-        row = np.full(len(window.ids), _UNLABELLED)
-        row[window.positions] = of_piece[window.pieces]
-        targets.append(row.tolist())
-    return targets
-
-
 def _batches(
     lengths: dict[int, int], settings: Tuning, tagger: Tagger, epoch: int
 ) -> list[list[int]]:
@@ -168,14 +161,14 @@ def _step(
     rate: float,
     precision: str,
 ) -> None:
-    labelled = sum(tag != _UNLABELLED for i in batch for tag in targets[i])
+    labelled = sum(tag != UNLABELLED for i in batch for tag in targets[i])
     parameters = list(run.parameters.values())
 
     def gradients(windows: list[int]) -> tuple[Tensor | None, ...]:
         inputs = pad([encoded.windows[i].ids for i in windows], tagger.encoder.pad_id)
         with torch.autocast(tagger.model.device.type, torch.bfloat16, precision == "bfloat16"):
             logits = tagger.logits(*inputs).float()
-        gold = pad([targets[i] for i in windows], _UNLABELLED)[0].to(logits.device)
+        gold = pad([targets[i] for i in windows], UNLABELLED)[0].to(logits.device)
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), gold.flatten(), reduction="sum")
         if not loss.isfinite():
             raise InputError("Tuning diverged: the loss is not finite. Lower tuning.learning_rate.")
@@ -197,8 +190,7 @@ def _step(
 
 
 def _validate(tagger: Tagger, run: _Run, validation: Words, folder: Path) -> None:
-    predicted = tagger.tag(validation.by_sentence(validation.word))
-    accuracy = tagging_scores(validation.tag or [], predicted)["accuracy"]
+    accuracy = tagger.score(validation)["accuracy"]
     log.info(f"Epoch {len(run.accuracies) + 1}: validation accuracy {accuracy:.4f}")
     if accuracy > max(run.accuracies, default=-1):
         tagger.save(folder)

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from conceptgrid.cluster.budget import FULL_ENOUGH, default_groups
-from conceptgrid.config.concepts import Algorithm
+from conceptgrid.config.concepts import Algorithm, Phrases
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan import cost
-from conceptgrid.plan.corpora import Corpus, Selection
+from conceptgrid.plan.corpora import TEXT_LABELS, Corpus, Selection
 from conceptgrid.plan.cost import USUAL_WORDS, Cost, table_work, word_bytes
 from conceptgrid.plan.extractions import Extract
 from conceptgrid.plan.job import Job, Stage
@@ -24,6 +24,11 @@ class Fit(Job):
     method: str
     settings: dict[str, Any]
     """The estimator's arguments."""
+
+    @property
+    def rows(self) -> int | None:
+        """How many words and phrases its tables hold at most."""
+        return _rows(self.extraction.activations.text, self.selection.phrases)
 
     @property
     def inputs(self) -> list[Path]:
@@ -42,7 +47,7 @@ class Fit(Job):
             found = cost.leaders(*shape, self.settings["groups"], backend)
         else:
             found = cost.ward(*shape, backend)
-        return replace(found, memory=found.memory + word_bytes(activations.text.words))
+        return replace(found, memory=found.memory + word_bytes(self.rows))
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,11 @@ class FitKMeans(Fit):
 
     restarts: tuple[Restart, ...] = ()
     """If these are jobs of their own, this one only keeps the best."""
+
+    @property
+    def fit(self) -> Fit:
+        """As a `Cut` has."""
+        return self
 
     @property
     def inputs(self) -> list[Path]:
@@ -88,7 +98,7 @@ class Cut(Job):
 
     @property
     def cost(self) -> Cost:
-        return table_work(self.text.words)
+        return table_work(self.fit.rows)
 
 
 @dataclass(frozen=True)
@@ -102,6 +112,11 @@ class Align(Job):
     thetas: tuple[float, ...]
     seed: int
     """For the shuffled clustering."""
+    phrases: Phrases | None = None
+
+    @property
+    def by_text_labels(self) -> bool:
+        return isinstance(self.tags, Corpus) and self.tags.excerpt.tags == TEXT_LABELS
 
     @property
     def inputs(self) -> list[Path]:
@@ -109,9 +124,12 @@ class Align(Job):
 
     @property
     def cost(self) -> Cost:
-        return table_work(
-            (self.tags if isinstance(self.tags, Corpus) else self.tags.activations.text).words
-        )
+        text = self.tags if isinstance(self.tags, Corpus) else self.tags.activations.text
+        return table_work(_rows(text, self.phrases))
+
+
+def _rows(text: Corpus, phrases: Phrases | None) -> int | None:
+    return text.words and text.words * (phrases.longest if phrases else 1)
 
 
 class Clusterings:
@@ -166,8 +184,14 @@ class Clusterings:
         return tuple(restarts)
 
     def align(
-        self, clustering: Job, tags: Corpus | Extract, thetas: tuple[float, ...], seed: int
+        self,
+        clustering: Job,
+        tags: Corpus | Extract,
+        thetas: tuple[float, ...],
+        seed: int,
+        phrases: Phrases | None,
     ) -> Align:
-        key = fingerprint(Align.VERSION, clustering.name, tags.name, thetas, seed)
+        more = [phrases.model_dump()] if phrases else []
+        key = fingerprint(Align.VERSION, clustering.name, tags.name, thetas, seed, *more)
         name = f"{clustering.name.rpartition('-')[0]}-{key}"
-        return self.alignments.add(Align(name, clustering.output, tags, thetas, seed))
+        return self.alignments.add(Align(name, clustering.output, tags, thetas, seed, phrases))

@@ -8,23 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from conceptgrid.cluster.budget import require_memory
-from conceptgrid.config.concepts import Algorithm, Concepts
-from conceptgrid.config.tasks import Task
+from conceptgrid.config.concepts import Algorithm, Concepts, Phrases
 from conceptgrid.corpus import tasks
-from conceptgrid.corpus.derived import DERIVED, PIECES
-from conceptgrid.errors import InputError, suggest
+from conceptgrid.errors import InputError
 from conceptgrid.plan.clusterings import Clusterings, Cut, FitKMeans
 from conceptgrid.plan.context import Context
 from conceptgrid.plan.corpora import Corpora, Corpus, Selection
 from conceptgrid.plan.extractions import Activations, Extract, Extractions
 from conceptgrid.plan.imported import imported_layers, imported_passes
 from conceptgrid.plan.job import Stage
+from conceptgrid.plan.label_sets import LabelSets, plan_label_sets
 from conceptgrid.plan.models import PlannedModel
 from conceptgrid.plan.taggers import ScoreTagger, Tune, plan_tuning
 from conceptgrid.store.activations import layer_path
-
-# The tagged train split for each label set; None for the one that extraction finds.
-LabelSets = dict[str | None, Corpus | None]
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,7 @@ class Tagger:
     columns: dict[str, Any]
     folder: Path
     test_scores: Path
+    whole_texts: bool
 
 
 @dataclass(frozen=True)
@@ -71,10 +68,25 @@ class ConceptPlan:
         self.cells: list[Cell] = []
         self._context, self._config = context, context.config
         self._section = section or Concepts()
+        phrases = self._section.phrases
+        self._phrases = phrases if isinstance(phrases, Phrases) else None
         if section is not None:
             # Every line first, since a forward pass serves all the lines that need its text.
             lines = [line for task in self._task_names() for line in self._lines(task)]
             self.cells = [cell for line in lines for cell in self._cells(line)]
+
+    @property
+    def details(self) -> dict[str, list[Cell]]:
+        """The tables that only some cells have rows in, each with those cells."""
+        aligns = self.clusterings.alignments.jobs
+        return {
+            "phrases": [cell for cell in self.cells if aligns[cell.alignment.name].phrases],
+            "polarity": [cell for cell in self.cells if aligns[cell.alignment.name].by_text_labels],
+        }
+
+    def clustering_of(self, cell: Cell) -> FitKMeans | Cut:
+        name = cell.clustering.stem
+        return self.clusterings.cuts.jobs.get(name) or self.clusterings.kmeans.jobs[name]
 
     def _task_names(self) -> list[str]:
         defaults = (n for n, task in self._config.tasks.items() if tasks.task_kind(task) != "texts")
@@ -87,7 +99,7 @@ class ConceptPlan:
 
     def _lines(self, task_name: str) -> Iterator[_Line]:
         section, task = self._section, self._config.tasks[task_name]
-        label_sets = self._label_sets(task_name, task)
+        label_sets = plan_label_sets(task_name, task, self.corpora, self._phrases is not None)
         for model_name in dict.fromkeys(section.models or self._config.models):
             folder = self._config.models[model_name].name
             if passes := imported_passes(folder, task_name, task, self.corpora):
@@ -123,7 +135,7 @@ class ConceptPlan:
     def _select(
         self, task_name: str, text: Corpus, algorithm: Algorithm, budget: int | None
     ) -> Selection:
-        selection = self.corpora.select(text, budget, self._section.frequency)
+        selection = self.corpora.select(text, budget, self._section.frequency, self._phrases)
         most = max(self._section.clusters)
         if selection.words is not None and most > selection.words:
             raise InputError(
@@ -138,31 +150,6 @@ class ConceptPlan:
             )
         return selection
 
-    def _label_sets(self, task_name: str, task: Task) -> LabelSets:
-        sets: LabelSets = {}
-        if tasks.task_kind(task) == "words":
-            sets[tasks.label_name(task)] = self.corpora.plan(task, tags="own")
-        for name in task.align_with:
-            if name == PIECES:
-                sets[name] = None
-            elif name in DERIVED:
-                sets[name] = self.corpora.plan(task, tags=name)
-            elif name not in sets:
-                corpus = self.corpora.plan(_relabelled(task, name), tags="own")
-                if corpus in sets.values():  # A format with one label set has no other to give.
-                    raise InputError(
-                        f"tasks.{task_name}.align_with: the data has no further label set "
-                        f"{name!r}. {suggest(name, [*DERIVED, PIECES])}"
-                    )
-                sets[name] = corpus
-        for labels, tagged in sets.items():
-            if tagged is not None and tagged.tags == 0:
-                raise InputError(
-                    f"No word in the train split of task {task_name!r} has a {labels!r} tag. "
-                    "Check `labels` and `align_with`; `conceptgrid inspect` shows what a file has."
-                )
-        return sets or {None: self.corpora.plan(task)}
-
     def _model(self, model_name: str, variant: str, task_name: str) -> PlannedModel:
         entry, task = self._config.models[model_name], self._config.tasks[task_name]
         if variant == "base":
@@ -174,7 +161,7 @@ class ConceptPlan:
         self.tunings.add(tune)
         self.tagger_scores.add(score)
         columns = {"model": model_name, "task": task_name, "labels": tasks.label_name(task)}
-        self.taggers.append(Tagger(columns, tune.output, score.output))
+        self.taggers.append(Tagger(columns, tune.output, score.output, tune.whole_texts))
         return tune.model
 
     def _cells(self, line: _Line) -> Iterator[Cell]:
@@ -189,10 +176,10 @@ class ConceptPlan:
             )
             self._require_memory(line.algorithm, clustering)
             tags = line.label_sets[labels] or extraction
-            alignment = self.clusterings.align(clustering, tags, thetas, seed)
+            alignment = self.clusterings.align(clustering, tags, thetas, seed, self._phrases)
             columns = line.names | {
                 "labels": labels,
-                "unit": "word",
+                "unit": "phrase" if self._phrases else "word",
                 "pooling": extraction.activations.pooling,
                 "layer": layer,
                 "algorithm": line.algorithm.name,
@@ -205,15 +192,9 @@ class ConceptPlan:
     def _require_memory(self, algorithm: Algorithm, clustering: FitKMeans | Cut) -> None:
         """Refuse now what scikit-learn's job would die of, after the tuning and extraction."""
         if algorithm.backend == "scikit-learn" and (limit := self._config.compute.max_memory_mb):
-            fit = clustering.fit if isinstance(clustering, Cut) else clustering
-            require_memory(int(fit.cost.memory), limit, f"The algorithm {algorithm.name!r}")
-
-
-def _relabelled(task: Task, labels: str) -> Task:
-    """The task with other labels, to which its `label_map` does not apply."""
-    update = {"labels": labels, "label_map": None}
-    sources = task.sources and tuple(source.model_copy(update=update) for source in task.sources)
-    return task.model_copy(update=update | {"sources": sources})
+            require_memory(
+                int(clustering.fit.cost.memory), limit, f"The algorithm {algorithm.name!r}"
+            )
 
 
 def _grid(*axes: Any) -> Iterator[tuple[Any, ...]]:

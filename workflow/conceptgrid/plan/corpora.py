@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from conceptgrid.config.concepts import Frequency
+from conceptgrid.config.concepts import Frequency, Phrases
 from conceptgrid.config.tasks import Task
-from conceptgrid.corpus import tasks
+from conceptgrid.corpus import tasks, text_words
 from conceptgrid.corpus.derived import DERIVED
+from conceptgrid.corpus.phrases import select_units
 from conceptgrid.corpus.records import Sentence, Splits
 from conceptgrid.corpus.selection import within_budget
 from conceptgrid.corpus.word_table import Words
@@ -22,6 +23,12 @@ from conceptgrid.plan.cost import Cost, table_work
 from conceptgrid.plan.job import Job, Stage
 
 Split = Literal["train", "validation", "test"]
+
+TEXT_LABELS, CLASSES = "text labels", "classes"
+_READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
+    TEXT_LABELS: text_words.with_text_labels,
+    CLASSES: text_words.for_classifying,
+}
 
 
 @dataclass(frozen=True)
@@ -33,9 +40,14 @@ class Excerpt:
     split: Split = "train"
     budget: int | None = None
     tags: str | None = None
-    """None for no tags, "own" for the task's, or the name of a derived label set."""
+    """None for no tags, "own" for the task's, or the name of a derived label set. For labelled
+    texts: TEXT_LABELS to align with, or CLASSES to tune on."""
     only: Path | None = None
     """A table of some of these words, such as those that have imported vectors."""
+
+    @property
+    def reader(self) -> Callable[[Task, int], Splits[Sentence]]:
+        return _READERS.get(self.tags, tasks.read_sentences)
 
     def take(self, splits: Splits[Sentence]) -> Words:
         sentences = getattr(splits, self.split)
@@ -72,7 +84,12 @@ class Selection:
     frequency: Frequency
     seed: int
     words: int | None
+    """Phrases included."""
     fingerprint: str
+    phrases: Phrases | None = None
+
+    def take(self, words: Words) -> Words:
+        return select_units(words, self.budget, self.frequency, self.seed, self.phrases)
 
 
 class _NotDownloaded(Exception):
@@ -84,7 +101,7 @@ class Corpora(Stage[Corpus]):
         super().__init__()
         self._context = context
         self._fingerprints: dict[str, str] = {}
-        self._last_read: tuple[str, Splits[Sentence]] | None = None
+        self._last_read: tuple[Any, Splits[Sentence]] | None = None
 
     def plan(
         self,
@@ -102,16 +119,23 @@ class Corpora(Stage[Corpus]):
         name, words, distinct = self._survey(excerpt, "corpus", survey, unknown=2)
         return self.add(Corpus(name, excerpt, words, distinct))
 
-    def select(self, corpus: Corpus, budget: int | None, frequency: Frequency) -> Selection:
+    def select(
+        self, corpus: Corpus, budget: int | None, frequency: Frequency, phrases: Phrases | None
+    ) -> Selection:
         seed = corpus.excerpt.seed
 
         def survey(words: Words) -> list[Any]:
-            rows = words.select(budget, frequency, seed)
-            return [fingerprint(rows.tolist()), len(rows)]
+            units = select_units(words, budget, frequency, seed, phrases)
+            lengths = [] if units.length is None else [units.length.tolist()]
+            return [fingerprint(words.rows_of(units).tolist(), *lengths), len(units)]
 
-        question = ("selection", budget, frequency.model_dump())
+        question = ("selection", budget, frequency.model_dump(), phrases and phrases.model_dump())
         rows, words = self._survey(corpus.excerpt, question, survey, unknown=1)
-        return Selection(budget, frequency, seed, words, rows)
+        return Selection(budget, frequency, seed, words, rows, phrases)
+
+    def count_sentences(self, task: Task, split: Split, tags: str | None) -> int | None:
+        excerpt = Excerpt(task, self._context.config.data_seed, split, tags=tags)
+        return self._survey(excerpt, "sentences", lambda w: ["", len(w.bounds) - 1], unknown=1)[1]
 
     def _survey(
         self, excerpt: Excerpt, question: Any, answer: Callable[[Words], list[Any]], unknown: int
@@ -130,8 +154,8 @@ class Corpora(Stage[Corpus]):
             return [fingerprint(key), *[None] * unknown]
 
     def _read(self, excerpt: Excerpt, data: str) -> Words:
-        if self._last_read is None or self._last_read[0] != data:
+        if self._last_read is None or self._last_read[0] != (data, excerpt.reader):
             if not self._context.has_data(excerpt.task):
                 raise _NotDownloaded
-            self._last_read = data, tasks.read_sentences(excerpt.task, excerpt.seed)
+            self._last_read = (data, excerpt.reader), excerpt.reader(excerpt.task, excerpt.seed)
         return excerpt.take(self._last_read[1])

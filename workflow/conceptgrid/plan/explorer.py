@@ -11,9 +11,9 @@ from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan.clusterings import Align
 from conceptgrid.plan.concepts import Cell, ConceptPlan
 from conceptgrid.plan.cost import Cost, table_work
-from conceptgrid.plan.explorer_costs import benchmark_files
 from conceptgrid.plan.explorer_jobs import Profile, Rely
 from conceptgrid.plan.job import Stage
+from conceptgrid.plan.measured import benchmark_files
 from conceptgrid.plan.probe_jobs import FitProbe
 from conceptgrid.plan.probes import ProbeCell, ProbePlan
 from conceptgrid.store.names import Names, read_names
@@ -93,8 +93,8 @@ class Explorer:
 
     @property
     def cost(self) -> Cost:
-        texts = [cell.profile.fit.extraction.activations.text for cell in self.cells]
-        words = sum({text.name: text.words or 0 for text in texts}.values())
+        fits = [cell.profile.fit for cell in self.cells]
+        words = sum({fit.extraction.activations.text.name: fit.rows or 0 for fit in fits}.values())
         return table_work(words + sum(cell.columns["clusters"] for cell in self.cells))
 
     @property
@@ -115,17 +115,18 @@ class ExplorerPlan:
         self.site = site = Explorer(config.study, config.folder, names)
         self.targets: list[Path] = []
         if config.report.explorer:
-            site.cells.extend(self._show(c) for c in concepts.cells if c.columns["unit"] == "word")
+            site.cells.extend(map(self._show, concepts.cells))
             site.probes.extend(probes.cells)
             site.joined.extend(self._join())
             site.benchmarks.update(benchmark_files(concepts, probes))
             self.targets = [*site.concept_tables, site.page]
 
     def _show(self, cell: Cell) -> Shown:
-        clusterings, name = self._concepts.clusterings, cell.clustering.stem
-        clustering = clusterings.cuts.jobs.get(name) or clusterings.kmeans.jobs[name]
-        name = f"{name.rpartition('-')[0]}-{fingerprint(Profile.VERSION, name)}"
-        align = clusterings.alignments.jobs[cell.alignment.name]
+        clustering = self._concepts.clustering_of(cell)
+        more = [each.model_dump() for each in [clustering.fit.selection.phrases] if each]
+        key = fingerprint(Profile.VERSION, clustering.name, *more)
+        name = f"{clustering.name.rpartition('-')[0]}-{key}"
+        align = self._concepts.clusterings.alignments.jobs[cell.alignment.name]
         return Shown(cell.columns, align, self.profiles.add(Profile(name, clustering)))
 
     def _join(self) -> Iterator[Joined]:

@@ -25,7 +25,7 @@ class Profile(Job):
 
     @property
     def fit(self) -> Fit:
-        return self.clustering.fit if isinstance(self.clustering, Cut) else self.clustering
+        return self.clustering.fit
 
     @property
     def store(self) -> Path:
@@ -43,7 +43,7 @@ class Profile(Job):
         words, width = self.fit.selection.words or USUAL_WORDS, activations.model.size.width
         held = min(4 * words * width, self.HELD_BYTES) + prototypes * (24 * width + 20_000)
         flops = 2 * width * (words * k + self.CHECKED_WORDS * prototypes)
-        memory = PLAIN + 2 * word_bytes(activations.text.words) + held
+        memory = PLAIN + 2 * word_bytes(self.fit.rows) + held
         return Cost(memory, flops, disk=12 * words * width)
 
 

@@ -10,6 +10,7 @@ from conceptgrid.corpus import tasks
 from conceptgrid.plan.concepts import ConceptPlan
 from conceptgrid.plan.context import Context
 from conceptgrid.plan.explorer import ExplorerPlan
+from conceptgrid.plan.paper import plan_paper
 from conceptgrid.plan.probe_outputs import ProbeOutputs
 from conceptgrid.plan.probes import ProbePlan
 from conceptgrid.plan.resources import Needs
@@ -23,6 +24,7 @@ class Plan:
         self.probes = ProbePlan(context, config.probes)
         self.probe_outputs = ProbeOutputs(self.probes, config.folder)
         self.explorer = ExplorerPlan(config, self.concepts, self.probes)
+        self.paper = plan_paper(config, self.concepts)
         sources = [job.excerpt.task for job in self.concepts.corpora.jobs.values()]
         for source in (*sources, *(job.source for job in self.probes.stores.texts.jobs.values())):
             if isinstance(source, Task):
@@ -58,8 +60,10 @@ class Plan:
         targets: list[str | Path] = []
         if self.concepts.cells:
             targets += [self.table("alignment.tsv"), self.table("concepts.tsv")]
+        targets += [self.table(f"{n}.tsv") for n, cells in self.concepts.details.items() if cells]
         if any(cell.columns["labels"] for cell in self.concepts.cells):
             targets.append(self.figure("alignment.png"))
+            targets += [self.paper.output] * self.config.report.paper
         if self.concepts.taggers:
             targets.append(self.table("taggers.tsv"))
         targets += self.probe_outputs.targets

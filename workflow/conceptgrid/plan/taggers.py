@@ -1,13 +1,14 @@
-"""Jobs that fine-tune a model as a tagger, and score it."""
+"""Jobs that fine-tune a model as a tagger of words or a classifier of texts, and score it."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conceptgrid.config.models import Tuning
 from conceptgrid.config.tasks import Task
+from conceptgrid.corpus.tasks import task_kind
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.plan.corpora import Corpora, Corpus
+from conceptgrid.plan.corpora import CLASSES, Corpora, Corpus
 from conceptgrid.plan.cost import Cost, pieces_in, word_bytes
 from conceptgrid.plan.job import Job
 from conceptgrid.plan.models import PlannedModel
@@ -21,6 +22,7 @@ class Tune(Job):
     train: Corpus
     validation: Corpus
     settings: Tuning
+    whole_texts: bool
 
     @property
     def inputs(self) -> list[Path]:
@@ -49,6 +51,7 @@ class ScoreTagger(Job):
 
     tagger: PlannedModel
     test: Corpus
+    whole_texts: bool
 
     @property
     def inputs(self) -> list[Path]:
@@ -63,7 +66,9 @@ class ScoreTagger(Job):
 def plan_tuning(
     base: PlannedModel, name: str, task: Task, settings: Tuning, corpora: Corpora
 ) -> tuple[Tune, ScoreTagger]:
-    train = corpora.plan(task, "train", settings.words, tags="own")
+    whole_texts = task_kind(task) == "texts"
+    tags = CLASSES if whole_texts else "own"
+    train = corpora.plan(task, "train", settings.words, tags)
     if train.tags is not None and train.tags < 2:
         raise InputError(
             f"Task {name!r} cannot be tuned on: its {train.words:,} training words have "
@@ -75,13 +80,15 @@ def plan_tuning(
             f"tuning.freeze is {settings.freeze}, which leaves no layer of {base.source.name!r} "
             f"to tune. Its last layer is {base.shape.depth}."
         )
-    validation = corpora.plan(task, "validation", settings.validation_words, tags="own")
+    validation = corpora.plan(task, "validation", settings.validation_words, tags)
     # The budgets count through the words that they take.
     recipe = settings.model_dump(exclude={"words", "validation_words"}, exclude_none=True)
     if settings.precision == "float32":
         del recipe["precision"]  # Models that were stored without this setting keep their names.
+    if whole_texts:
+        recipe["whole_texts"] = True
     key = fingerprint(Tune.VERSION, base.fingerprint, train.name, validation.name, recipe)
-    tune = Tune(f"{base.slug}-tuned-{key}", base, train, validation, settings)
-    test = corpora.plan(task, "test", tags="own")
+    tune = Tune(f"{base.slug}-tuned-{key}", base, train, validation, settings, whole_texts)
+    test = corpora.plan(task, "test", tags=tags)
     score_key = fingerprint(ScoreTagger.VERSION, key, test.name)
-    return tune, ScoreTagger(f"{base.slug}-tuned-{score_key}", tune.model, test)
+    return tune, ScoreTagger(f"{base.slug}-tuned-{score_key}", tune.model, test, whole_texts)

@@ -1,6 +1,7 @@
 """The figure of alignment by layer, base against tuned."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from conceptgrid.report.style import COLOURS, GREY, MARKERS, figure
 
-_PANEL = ["model", "task", "labels", "pooling", "clusters"]
+_PANEL = ["model", "task", "labels", "pooling", "clusters", "matching"]
 _MOST_COLUMNS = 3
 _VARIANTS: dict[str, dict[str, Any]] = {
     "base": {"linestyle": "--", "markerfacecolor": "white"},
@@ -19,29 +20,32 @@ _VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def draw_alignment(table: pd.DataFrame, path: Path) -> None:
+def draw_alignment(table: pd.DataFrame, path: Path, matchings: Sequence[str] = ("token",)) -> None:
     """A panel for each model, task and K, from alignment.tsv's rows for its first theta.
 
     Lines are means over the seeds, and bands run from the lowest seed to the highest.
     """
     theta = table["theta"].iloc[0]
-    rows = table[(table["matching"] == "token") & (table["theta"] == theta)]
+    rows = table[table["matching"].isin(matchings) & (table["theta"] == theta)]
     rows = rows.dropna(subset="alignment")
-    panels = list(rows.groupby(_PANEL, sort=False))
+    panels = list(rows.sort_values("matching", kind="stable").groupby(_PANEL, sort=False))
     looks: dict[str, dict[str, Any]] = {
         name: {"color": COLOURS[n % len(COLOURS)], "marker": MARKERS[n % len(MARKERS)]}
         for n, name in enumerate(rows["algorithm"].unique())
     }
-    columns = min(len(panels), _MOST_COLUMNS)
-    lines = math.ceil(len(panels) / columns)
+    each = len(panels) // len(matchings)
+    columns = min(each, _MOST_COLUMNS)
+    lines = math.ceil(each / columns) * len(matchings)
     with figure(path, 1.9 + 3.2 * columns, 0.3 + 2.7 * lines) as drawn:
         grid = drawn.subplots(lines, columns, sharey=True, squeeze=False)
-        for axes, (_, panel) in zip(grid.flat, panels, strict=False):
+        blocks = grid.reshape(len(matchings), -1)  # Each matching starts on a line of its own.
+        for axes, (_, panel) in zip(blocks[:, :each].flat, panels, strict=True):
             _draw_panel(axes, panel, looks, name_pooling=rows["pooling"].nunique() > 1)
-        for axes in grid.flat[len(panels) :]:
+            if axes in grid[:, 0]:
+                matching = panel["matching"].iloc[0]
+                axes.set_ylabel(f"Aligned concepts\n({matching} matching, θ = {theta:g})")
+        for axes in blocks[:, each:].flat:
             axes.remove()
-        for axes in grid[:, 0]:
-            axes.set_ylabel(f"Aligned concepts\n(token matching, θ = {theta:g})")
         top = max(rows["alignment"].max(), 0.05)
         grid[0, 0].set_ylim(-0.02 * top, 1.08 * top)
         keys = [(name, Line2D([], [], **look)) for name, look in looks.items()]

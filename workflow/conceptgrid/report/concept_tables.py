@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from conceptgrid.concepts.naming import automatic_name
+from conceptgrid.concepts.phrases import BETWEEN
 from conceptgrid.concepts.stability import Agreement, compare
 from conceptgrid.plan.explorer import Columns, Joined, Shown
 from conceptgrid.stages.align import CONCEPTS_FILE
@@ -40,6 +41,7 @@ def described(cell: Shown) -> list[dict[str, Any]]:
 def names_table(cells: Sequence[Shown], names: Names) -> pd.DataFrame:
     rows = []
     for cell in cells:
+        between = BETWEEN if cell.align.phrases else " "
         for concept in described(cell):
             own = names.get(concept["key"])
             rows.append(
@@ -47,7 +49,7 @@ def names_table(cells: Sequence[Shown], names: Names) -> pd.DataFrame:
                 | {"concept": concept["concept"], "key": concept["key"]}
                 | {"name": own["name"] if own else concept["automatic_name"]}
                 | {"named_by": "user" if own else "conceptgrid"}
-                | {"typical_words": " ".join(concept["typical_words"])}
+                | {"typical_words": between.join(concept["typical_words"])}
             )
     return pd.DataFrame(rows)
 
@@ -68,7 +70,8 @@ def stability_table(cells: Sequence[Shown]) -> pd.DataFrame:
     @lru_cache(maxsize=16)
     def members(path: Path) -> tuple[np.ndarray, np.ndarray]:
         table, _ = read_columns(path, "clustering")
-        return table["row"].to_numpy(), table["concept"].to_numpy()
+        lengths = table["length"].to_numpy() if "length" in table.column_names else 1
+        return (table["row"].to_numpy() << 8) + lengths, table["concept"].to_numpy()
 
     clusterings, rows = _clusterings(cells), []
     for axis, comparison in (("seed", "seeds"), ("algorithm", "algorithms")):

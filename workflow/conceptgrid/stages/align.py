@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.concepts.alignment import MATCHINGS, Overlap, TaggedCorpus
+from conceptgrid.concepts.phrases import BETWEEN, count_by_length, describe_phrases, polarity
 from conceptgrid.concepts.summary import describe_concepts
+from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.plan.clusterings import Align
 from conceptgrid.store.activations import WORDS_FILE
@@ -18,11 +20,13 @@ from conceptgrid.store.parquet import read_columns
 from conceptgrid.store.words import read_words, words_in
 
 SCORES_FILE, CONCEPTS_FILE = "scores.json", "concepts.json"
+PHRASES_FILE, POLARITY_FILE = "phrases.json", "polarity.json"
 
 
 def align(job: Align) -> None:
-    clustering, words = read_clustering(job.clustering), read_tagged_words(job.tags.output)
-    corpus = TaggedCorpus(words.word, words.tag or [None] * len(words))
+    clustering = read_clustering(job.clustering)
+    words = with_phrases(read_tagged_words(job.tags.output), job.phrases)
+    corpus = TaggedCorpus(words.word, words.tag or [None] * len(words), words.length)
     rows = words.rows_of(clustering.words)
     found = Overlap(corpus, rows, clustering.concepts)
     shuffled = Overlap(
@@ -36,9 +40,19 @@ def align(job: Align) -> None:
         if words.tag is None:  # Nothing to align with: no score, rather than a score of 0.
             row = {key: row[key] if key in ("concepts", "eligible") else None for key in row}
         scores.append({"matching": matching, "theta": theta, "words": len(rows), **row})
+    concepts = describe_concepts(found, job.thetas[0], BETWEEN if job.phrases else " ")
+    files: dict[str, Any] = {SCORES_FILE: scores, CONCEPTS_FILE: concepts}
+    if job.phrases:
+        members = (clustering.words, clustering.concepts)
+        for concept, more in zip(concepts, describe_phrases(*members), strict=True):
+            concept |= more
+        aligned = np.array([concept["concept"] for concept in concepts if concept["aligned"]])
+        files[PHRASES_FILE] = count_by_length(*members, aligned, job.phrases.longest)
+    if job.by_text_labels:
+        files[POLARITY_FILE] = polarity(found)
     with atomic(job.output) as folder:
-        write_json(folder / SCORES_FILE, scores)
-        write_json(folder / CONCEPTS_FILE, describe_concepts(found, job.thetas[0]))
+        for name, value in files.items():
+            write_json(folder / name, value)
 
 
 def read_tagged_words(path: Path) -> Words:

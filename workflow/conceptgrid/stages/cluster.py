@@ -33,9 +33,7 @@ def fit_kmeans(job: FitKMeans | Restart) -> None:
         return
     estimator, words, rows, provenance = _fit(job)
     provenance["inertia"] = float(estimator.inertia_)
-    write_clustering(
-        job.output, StoredClustering(words.take(rows), rows, estimator.labels_, provenance)
-    )
+    write_clustering(job.output, StoredClustering(words, rows, estimator.labels_, provenance))
 
 
 def fit_dendrogram(job: FitDendrogram) -> None:
@@ -45,7 +43,7 @@ def fit_dendrogram(job: FitDendrogram) -> None:
 
 def cut(job: Cut) -> None:
     dendrogram, rows, provenance = read_dendrogram(job.fit.output)
-    words = read_words(job.text.output).take(rows)
+    words = job.fit.selection.take(read_words(job.text.output))
     concepts = dendrogram.cut(job.clusters)
     if (found := len(np.unique(concepts))) < job.clusters:
         log.warning(f"Warning: {job.name} has only {found} distinct points, so as many concepts")
@@ -56,10 +54,12 @@ def _fit(job: Fit) -> tuple[Any, Words, np.ndarray, dict[str, Any]]:
     from conceptgrid.store.arrays import SelectedRows  # A cut needs no Zarr.
 
     store = open_layer(job.extraction.output, job.layer)
-    words = read_words(job.extraction.output / WORDS_FILE)
-    rows = words.select(job.selection.budget, job.selection.frequency, job.selection.seed)
+    corpus = read_words(job.extraction.output / WORDS_FILE)
+    words = job.selection.take(corpus)
+    rows = corpus.rows_of(words)
     # A dendrogram serves every K, so its estimator's own cut is a formality.
     estimator = getattr(cluster, _ESTIMATORS[job.method])(**{"n_clusters": 1, **job.settings})
-    estimator.fit(store if len(rows) == len(store) else SelectedRows(store, rows))
+    whole = len(rows) == len(store) and words.length is None
+    estimator.fit(store if whole else SelectedRows(store, rows, words.length))
     provenance = {"store": str(store.path), "method": job.method, "settings": job.settings}
     return estimator, words, rows, provenance

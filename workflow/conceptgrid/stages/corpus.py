@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 def write_corpus(job: Corpus) -> None:
     excerpt = job.excerpt
     tasks.fetch(excerpt.task)
-    splits = tasks.read_sentences(excerpt.task, excerpt.seed)
+    splits = excerpt.reader(excerpt.task, excerpt.seed)
     words = excerpt.take(splits)
     if words.fingerprint() != job.name:
         raise InputError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from conceptgrid.concepts.assignment import Assigner, calibrate
 from conceptgrid.concepts.portraits import portray
+from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.plan.clusterings import Cut
 from conceptgrid.plan.explorer_jobs import Profile
 from conceptgrid.store.activations import WORDS_FILE
@@ -22,14 +23,14 @@ def profile(job: Profile) -> None:
     clustering = read_clustering(job.clustering.output)
     store = StoredArray(job.store, "activations", output=job.store.parent)
     words, rows = read_words(job.store.parent / WORDS_FILE), clustering.rows
-    vectors: Any = SelectedRows(store, rows)
+    vectors: Any = SelectedRows(store, rows, clustering.words.length)
     parts = _parts(job, clustering)
     checked = np.sort(np.random.default_rng(0).permutation(len(rows))[: job.CHECKED_WORDS])
     if 4 * len(rows) * store.shape[1] <= job.HELD_BYTES:
         vectors = vectors[:]
         sample = vectors[checked]
     else:
-        sample = SelectedRows(store, rows[checked])
+        sample = SelectedRows(store, rows[checked], clustering.words.take(checked).length)
 
     assigner = Assigner.fit(vectors, clustering.concepts, parts, job.fit.settings.get("scale"))
     assigner, check = calibrate(assigner, sample, parts[checked])
@@ -40,8 +41,10 @@ def profile(job: Profile) -> None:
     # `explain` computes this vector again, to see that it has the model that was clustered.
     sentence = words.word[: words.bounds[1]]
     about |= {"check": check, "reference": {"sentence": sentence, "vector": store[:1][0].tolist()}}
-    text = job.fit.extraction.activations.text.name
-    portraits = portray(text, words, rows, clustering.concepts, vectors, assigner)
+    units = with_phrases(words, job.fit.selection.phrases)
+    rows = units.rows_of(clustering.words)
+    text = job.fit.extraction.activations.text.name if units is words else units.fingerprint()
+    portraits = portray(text, units, rows, clustering.concepts, vectors, assigner)
     write_profile(job.output, assigner, about, portraits)
 
 

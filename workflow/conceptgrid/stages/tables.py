@@ -41,6 +41,16 @@ def write_concept_table(cells: Sequence[Cell], path: Path) -> None:
     write_table(pd.concat(tables, ignore_index=True), path)
 
 
+def write_detail_table(cells: Sequence[Cell], path: Path) -> None:
+    """phrases.tsv or polarity.tsv, from the files of that name that alignment writes."""
+    rows = [
+        cell.columns | row
+        for cell in cells
+        for row in read_json(cell.alignment / path.with_suffix(".json").name)
+    ]
+    write_table(pd.DataFrame(rows), path)
+
+
 def write_tagger_table(taggers: Sequence[Tagger], path: Path) -> None:
     rows = []
     for tagger in taggers:
@@ -51,6 +61,6 @@ def write_tagger_table(taggers: Sequence[Tagger], path: Path) -> None:
             | {key: record[key] for key in ("train_words", "tags", "best_epoch")}
             | {"validation_accuracy": max(record["validation_accuracies"])}
             | {"test_words": test["words"], "accuracy": test["accuracy"], "f1": test["f1"]}
-            | {"folder": str(tagger.folder)}
+            | {"folder": str(tagger.folder), "scored": "texts" if tagger.whole_texts else "words"}
         )
     write_table(pd.DataFrame(rows).astype({"accuracy": "float64", "f1": "float64"}), path)

@@ -1,4 +1,4 @@
-"""Fine-tune a tagger, and score it on the test split."""
+"""Fine-tune a tagger or a classifier, and score it on the test split."""
 
 import logging
 
@@ -7,7 +7,8 @@ import numpy as np
 from conceptgrid.corpus.selection import within_budget
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.models.tagger import Tagger, tagging_scores
+from conceptgrid.models.classifier import Classifier
+from conceptgrid.models.tagger import Tagger
 from conceptgrid.models.tuning import tune
 from conceptgrid.plan.taggers import ScoreTagger, Tune
 from conceptgrid.store.atomic import resumable, write_json
@@ -25,7 +26,7 @@ def tune_tagger(job: Tune) -> None:
     base = job.base.source
     log.info(f"Tuning {base.name} on {len(train):,} words")
     with resumable(job.output) as folder:
-        record = tune(base, train, validation, job.settings, folder)
+        record = tune(base, train, validation, job.settings, folder, _kind(job))
         provenance = {
             "model": base.name,
             "commit": base.commit,
@@ -35,9 +36,11 @@ def tune_tagger(job: Tune) -> None:
 
 
 def score_tagger(job: ScoreTagger) -> None:
-    test = read_words(job.test.output)
-    predicted = Tagger.load(job.tagger.source).tag(test.by_sentence(test.word))
-    write_json(job.output, tagging_scores(test.tag or [], predicted))
+    write_json(job.output, _kind(job).load(job.tagger.source).score(read_words(job.test.output)))
+
+
+def _kind(job: Tune | ScoreTagger) -> type[Tagger]:
+    return Classifier if job.whole_texts else Tagger
 
 
 def _hold_out(words: Words, seed: int) -> tuple[Words, Words]:

@@ -14,6 +14,7 @@ import yaml
 
 from conceptgrid.config.files import read_config
 from conceptgrid.config.study import RESULTS, Config, validate
+from conceptgrid.corpus.tasks import awaited
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan.context import Download
@@ -44,7 +45,9 @@ def plan_workflow(workflow: Any, values: Mapping[str, Any]) -> Plan:
         elif workflow.modifier.path_modifier.prefix:
             raise InputError("The module takes no `prefix`. Set `study` in its config instead.")
         from_host = workflow.modifier.skip_configfile  # A module that was given its config.
-        plan = Plan(validate(values) if from_host else _config(workflow, real), real)
+        config = validate(values) if from_host else _config(workflow, real)
+        _name_awaited_files(config, real)
+        plan = Plan(config, real)
         if real:
             _age_unrecorded_reports(plan)
             if any(Path(".snakemake", "locks").glob("*.lock")):
@@ -74,6 +77,19 @@ def report_failure() -> None:
     lines = (line for path in logs for line in path.read_text("utf-8", "replace").splitlines())
     for line in dict.fromkeys(line for line in lines if line.startswith(FAILURE)):
         print(f"\n{line}", file=sys.stderr)
+
+
+def _name_awaited_files(config: Config, real: bool) -> None:
+    lines = [
+        f"  {name}: {task.obtain}" + "".join(f"\n    {path}" for path in paths)
+        for name, task in config.tasks.items()
+        if (paths := awaited(task))
+    ]
+    if lines:
+        message = "\n".join([f"This study needs files that are not in {Path.cwd()} yet:", *lines])
+        if real:
+            raise InputError(message)
+        print(f"Note: {message}", file=sys.stderr)
 
 
 def _config(workflow: Any, real: bool) -> Config:

@@ -163,23 +163,36 @@ class StoredArray:
 
 
 class SelectedRows:
-    """Some rows of a stored array, in ascending order, read only as they are sliced."""
+    """Some rows of a stored array, in ascending order, read only as they are sliced.
+
+    With `lengths`, each is the mean of that many rows from there on: a phrase's vector.
+    """
 
     _BLOCK = 8192
 
-    def __init__(self, array: StoredArray, rows: np.ndarray) -> None:
+    def __init__(
+        self, array: StoredArray, rows: np.ndarray, lengths: np.ndarray | None = None
+    ) -> None:
         self._array, self._rows = array, rows
+        self._lengths = np.ones_like(rows) if lengths is None else lengths
         self.shape, self.dtype = (len(rows), *array.shape[1:]), array.dtype
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, selection: slice) -> np.ndarray:
-        rows = self._rows[selection]
+        rows, lengths = self._rows[selection], self._lengths[selection]
         values = np.empty((len(rows), *self.shape[1:]), self.dtype)
         # Block by block, so that a sparse selection never holds all the rows that it spans.
         for block in np.unique(rows // self._BLOCK):
             first, last = np.searchsorted(rows, [block * self._BLOCK, (block + 1) * self._BLOCK])
-            wanted = rows[first:last]
-            values[first:last] = self._array[wanted[0] : wanted[-1] + 1][wanted - wanted[0]]
+            values[first:last] = self._means(rows[first:last], lengths[first:last])
         return values
+
+    def _means(self, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        read, starts = self._array[rows[0] : (rows + lengths).max()], rows - rows[0]
+        means = read[starts]
+        for length in np.unique(lengths[lengths > 1]).tolist():
+            phrases = lengths == length
+            means[phrases] = sum(read[starts[phrases] + n] for n in range(length)) / length
+        return means

@@ -20,7 +20,7 @@ from conceptgrid.store.words import words_in, write_words
 class StoredClustering:
     words: Words
     rows: np.ndarray
-    """(words,) each word's row in the activation store."""
+    """(words,) each word's row in the activation store; for a phrase, its first word's."""
     concepts: np.ndarray
     """(words,) each word's concept."""
     provenance: dict[str, Any]

@@ -24,6 +24,7 @@ def write_words(
         "position": words.position,
         "word": pa.array(words.word, pa.string()),
         **({} if words.tag is None else {"tag": pa.array(words.tag, pa.string())}),
+        **({} if words.length is None else {"length": words.length}),
         **(columns or {}),
     }
     write_columns(path, kind, table, metadata)
@@ -39,4 +40,5 @@ def words_in(table: pa.Table) -> Words:
         table["position"].to_numpy(),
         table["word"].to_pylist(),
         table["tag"].to_pylist() if "tag" in table.column_names else None,
+        table["length"].to_numpy() if "length" in table.column_names else None,
     )

@@ -1,7 +1,8 @@
 """The site's data on concepts.
 
-A corpus, its tags and a clustering are each one array with an entry for every word. The page finds
-word clouds, sentences and the flows between layers from those, so any two clusterings compare.
+A corpus, its tags and a clustering are each one array with an entry for every word and phrase.
+The page finds word clouds, sentences and the flows between layers from those, so any two
+clusterings compare.
 """
 
 from collections.abc import Sequence
@@ -9,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from conceptgrid.concepts.alignment import numbered
 from conceptgrid.concepts.naming import automatic_name
+from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.plan.explorer import Shown
 from conceptgrid.report.concept_tables import described
 from conceptgrid.report.explorer.site import Site, pack
 from conceptgrid.stages.align import read_tagged_words
 from conceptgrid.store.activations import WORDS_FILE
-from conceptgrid.store.parquet import read_columns
+from conceptgrid.store.clusterings import read_clustering
 from conceptgrid.store.words import read_words
 
 _KEPT = "concept key size types purity eligible aligned place nearest typical borderline"
@@ -29,7 +32,7 @@ def add_cells(site: Site, cells: Sequence[Shown]) -> list[dict[str, Any]]:
     for number, cell in enumerate(cells):
         folder = cell.profile.store.parent
         if folder not in texts:
-            words = read_words(folder / WORDS_FILE)
+            words = with_phrases(read_words(folder / WORDS_FILE), cell.align.phrases)
             texts[folder] = f"text-{words.fingerprint()}", words
         text, words = texts[folder]
         files = {
@@ -39,24 +42,24 @@ def add_cells(site: Site, cells: Sequence[Shown]) -> list[dict[str, Any]]:
             "concepts": f"concepts-{number}",
         }
         if text not in site:
-            site.add(text, _numbered(words.word) | {"bounds": pack(words.bounds)})
+            lengths = {} if words.length is None else {"lengths": pack(words.length)}
+            site.add(text, _column(words.word) | {"bounds": pack(words.bounds)} | lengths)
         if files["tags"] and files["tags"] not in site:
-            tagged = read_tagged_words(cell.align.tags.output)
-            site.add(files["tags"], _numbered(tagged.take(tagged.rows_of(words)).tag or []))
+            tagged = with_phrases(read_tagged_words(cell.align.tags.output), cell.align.phrases)
+            site.add(files["tags"], _column(tagged.take(tagged.rows_of(words)).tag or []))
         if files["members"] not in site:
-            table, _ = read_columns(cell.align.clustering, "clustering")
+            clustering = read_clustering(cell.align.clustering)
             members = np.full(len(words), -1)
-            members[table["row"].to_numpy()] = table["concept"].to_numpy()
+            members[words.rows_of(clustering.words)] = clustering.concepts
             site.add(files["members"], pack(members))
         site.add(files["concepts"], [_for_page(concept) for concept in described(cell)])
         index.append({"place": cell.columns, "theta": cell.align.thetas[0], "files": files})
     return index
 
 
-def _numbered(values: Sequence[str | None]) -> dict[str, Any]:
-    names = [value for value in dict.fromkeys(values) if value is not None]
-    numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
-    return {"names": names, "numbers": pack(np.array([numbers.get(v, -1) for v in values]))}
+def _column(values: Sequence[str | None]) -> dict[str, Any]:
+    numbers, names = numbered(values)
+    return {"names": names, "numbers": pack(numbers)}
 
 
 def _for_page(concept: dict[str, Any]) -> dict[str, Any]:

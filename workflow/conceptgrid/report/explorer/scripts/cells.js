@@ -42,6 +42,7 @@ export function describeCell(study, { place }, withLayer = true) {
     place.labels ? `${place.task} (${place.labels})` : place.task,
     withLayer && `layer ${place.layer}`,
     varies(places, "pooling") && `${place.pooling} pooling`,
+    place.unit === "phrase" && "words and phrases",
     place.algorithm,
     `K = ${place.clusters}`,
     varies(places, "seed") && `seed ${place.seed}`,
@@ -92,23 +93,30 @@ export function wordAddress(cell, word) {
 
 const WORDS_AROUND = 14;
 
-/** The sentence around a row of the corpus, with that word marked and its tag beside it. */
+/** How many words a row of the corpus spans. A phrase's row follows that of its first word. */
+export function lengthAt(cell, row) {
+  return cell.text.lengths?.[row] ?? 1;
+}
+
+/** The sentence around a row of the corpus, with its words marked and its tag beside them. */
 export function sentenceAt(cell, row) {
   const { bounds } = cell.text;
   const next = bounds.findIndex((bound) => bound > row);
-  const start = Math.max(bounds[next - 1], row - WORDS_AROUND);
-  const stop = Math.min(bounds[next], row + WORDS_AROUND + 1);
-  const words = (from, to) =>
-    Array.from({ length: to - from }, (_, n) => valueAt(cell.text, from + n));
+  const [before, after] = [[], []];
+  for (let each = bounds[next - 1]; each < bounds[next]; each++) {
+    if (lengthAt(cell, each) === 1) (each <= row ? before : after).push(valueAt(cell.text, each));
+  }
+  before.pop();
+  after.splice(0, lengthAt(cell, row) - 1);
   const [word, tag] = [valueAt(cell.text, row), valueAt(cell.tags, row)];
   return h(
     "p.sentence",
     { dir: "auto" },
-    start > bounds[next - 1] && "…\u00a0",
-    `${words(start, row).join(" ")} `,
+    before.length > WORDS_AROUND && "…\u00a0",
+    `${before.slice(-WORDS_AROUND).join(" ")} `,
     h("a", { href: wordAddress(cell, word) }, h("mark", word)),
     tag !== null && h("sub", isolated(tag)),
-    ` ${words(row + 1, stop).join(" ")}`,
-    stop < bounds[next] && "\u00a0…",
+    ` ${after.slice(0, WORDS_AROUND).join(" ")}`,
+    after.length > WORDS_AROUND && "\u00a0…",
   );
 }

@@ -36,12 +36,14 @@ export function loadTable(name) {
   }));
 }
 
-/** A value for each word of a corpus: `names[numbers[row]]`. A corpus also has `bounds`. */
+/** A value for each word of a corpus: `names[numbers[row]]`. A corpus also has `bounds`,
+ * and one with phrases `lengths`. */
 export function loadColumn(name) {
-  return load(name, async ({ names, numbers, bounds }) => ({
+  return load(name, async ({ names, numbers, bounds, lengths }) => ({
     names,
     numbers: await unpack(numbers),
     bounds: bounds && (await unpack(bounds)),
+    lengths: lengths && (await unpack(lengths)),
   }));
 }
 

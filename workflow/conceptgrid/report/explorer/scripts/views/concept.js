@@ -6,6 +6,7 @@ import {
   conceptLink,
   describeCell,
   findCell,
+  lengthAt,
   openCell,
   placeOf,
   rowsWhere,
@@ -33,6 +34,7 @@ export async function conceptView(study, asked) {
   const rows = rowsWhere(cell.members, (number) => number === concept.concept);
   const title = h("span", nameOf(concept));
   const back = h("a", { href: address("concepts", placeOf(cell)) }, describeCell(study, cell));
+  const members = cell.text.lengths ? "Words and phrases" : "Words";
   const rival = ([row, other]) => [
     sentenceAt(cell, row),
     note("Next to ", conceptLink(cell, cell.concepts.get(other))),
@@ -45,7 +47,7 @@ export async function conceptView(study, asked) {
     ),
     h(
       "div.portrait",
-      card("Words", wordCloud(cell, rows), note(facts(cell, concept))),
+      card(members, wordCloud(cell, rows), note(facts(cell, concept, rows))),
       cell.tags && card("Tags", tagShares(cell, rows)),
       concept.nearest.length > 0 && card("Nearest concepts", nearestList(cell, concept)),
     ),
@@ -58,8 +60,10 @@ export async function conceptView(study, asked) {
   ];
 }
 
-function facts(cell, concept) {
-  const size = `${counted(concept.size, "word")} of ${counted(concept.types, "type")}.`;
+function facts(cell, concept, rows) {
+  const phrases = rows.filter((row) => lengthAt(cell, row) > 1).length;
+  const more = cell.text.lengths ? ` and ${counted(phrases, "phrase")}` : "";
+  const size = `${counted(rows.length - phrases, "word")}${more} of ${counted(concept.types, "type")}.`;
   if (!cell.tags) return size;
   if (concept.aligned) return [`${size} Aligned with `, isolated(concept.tag), "."];
   if (!concept.eligible) return `${size} Too few types to count as aligned.`;
@@ -95,6 +99,7 @@ function wordCloud(cell, rows) {
     const style = `font-size: ${0.85 + 1.75 * weight}rem`;
     const link = { href: wordAddress(cell, word), title: counted(own.length, "time"), style };
     const item = h(weight > 0.45 ? "li.heavy" : "li", h("a", link, isolated(shortened(word, 30))));
+    item.classList.toggle("phrase", lengthAt(cell, own[0]) > 1);
     cloud[rank % 2 ? "append" : "prepend"](item);
   });
   return cloud;

@@ -153,7 +153,7 @@ function conceptColumns(cell, sort, hits, sortBy) {
   return [
     sortable("name", "Concept", false, name),
     hits && { title: "Found", numeric: true, cell: (each) => whole(hits.get(each.concept) ?? 0) },
-    sortable("size", "Words", true, (concept) => whole(concept.size)),
+    sortable("size", cell.text.lengths ? "Members" : "Words", true, (each) => whole(each.size)),
     sortable("types", "Types", true, (concept) => whole(concept.types)),
     cell.tags && sortable("tag", "Tag", false, (concept) => isolated(concept.tag)),
     cell.tags && sortable("purity", "Purity", true, purity),

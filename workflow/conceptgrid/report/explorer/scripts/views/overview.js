@@ -162,7 +162,7 @@ function costCard(costs) {
       barChart(times, "Seconds, summed over the jobs"),
       barChart(memories, "Peak memory of the largest job (MB)"),
     ),
-    "As Snakemake measured each job when it ran, start-up included.",
+    "As each job was measured when it ran, start-up included.",
     "costs",
   );
 }

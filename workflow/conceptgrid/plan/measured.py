@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from conceptgrid.config.study import RESULTS
+from conceptgrid.plan.clusterings import Fit, FitKMeans
 from conceptgrid.plan.concepts import ConceptPlan
 from conceptgrid.plan.probe_jobs import States, Window
 from conceptgrid.plan.probes import ProbePlan
@@ -19,8 +20,16 @@ def benchmark_files(concepts: ConceptPlan, probes: ProbePlan) -> dict[Path, Plac
     """A job that several cells share is listed once, under the first."""
     files: dict[Path, Place] = {}
     for rule, name, place in (*_of_concepts(concepts), *_of_probes(probes)):
-        files.setdefault(RESULTS / "benchmarks" / rule / f"{name}.tsv", place)
+        files.setdefault(_benchmark(rule, name), place)
     return files
+
+
+def clustering_benchmarks(fit: Fit) -> list[Path]:
+    return [_benchmark(rule, name) for rule, name in _jobs_of(fit)]
+
+
+def _benchmark(rule: str, name: str) -> Path:
+    return RESULTS / "benchmarks" / rule / f"{name}.tsv"
 
 
 def _place(step: str, columns: Place, *keys: str) -> Place:
@@ -30,20 +39,23 @@ def _place(step: str, columns: Place, *keys: str) -> Place:
 def _of_concepts(concepts: ConceptPlan) -> Measured:
     for tagger in concepts.taggers:
         yield "tune", tagger.folder.name, _place("tuning", tagger.columns)
-    clusterings = concepts.clusterings
     for cell in concepts.cells:
-        cut = clusterings.cuts.jobs.get(cell.clustering.stem)
-        fit = cut.fit if cut else clusterings.kmeans.jobs[cell.clustering.stem]
+        fit = concepts.clustering_of(cell).fit
         name = f"{fit.extraction.name}-layers-{spell_layers(fit.extraction.layers)}"
         place = _place("word vectors", cell.columns, "variant")
         yield "extract", name, place
         for shard in fit.extraction.shards:
             yield "extract_shard", f"{name}-{shard.output.stem}", place
-        keys = ("variant", "layer", "seed", *([] if cut else ["clusters"]))
+        keys = ("variant", "layer", "seed", *["clusters"] * isinstance(fit, FitKMeans))
         place = _place(f"clustering: {cell.columns['algorithm']}", cell.columns, *keys)
-        yield "dendrogram" if cut else "kmeans", fit.name, place
-        for restart in getattr(fit, "restarts", ()):
-            yield "kmeans_restart", restart.name, place
+        for rule, name in _jobs_of(fit):
+            yield rule, name, place
+
+
+def _jobs_of(fit: Fit) -> list[tuple[str, str]]:
+    if not isinstance(fit, FitKMeans):
+        return [("dendrogram", fit.name)]
+    return [("kmeans", fit.name), *(("kmeans_restart", each.name) for each in fit.restarts)]
 
 
 def _of_probes(probes: ProbePlan) -> Measured:

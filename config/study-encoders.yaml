@@ -1,5 +1,5 @@
 # Part-of-speech concepts in the last layer of three encoders, on 50,000 words of UD English EWT.
-study: models
+study: encoders
 seeds: [0, 1, 2]
 
 models:

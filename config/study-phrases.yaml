@@ -1,0 +1,21 @@
+# Concepts of words and phrases in a sentiment classifier, on the train sentences of SST-2.
+study: phrases
+
+models:
+  distilbert:
+    name: distilbert/distilbert-base-uncased
+    tuned: {sst: distilbert/distilbert-base-uncased-finetuned-sst-2-english}
+
+tasks:
+  sst: {data: sst2-sentences, label_map: {0: negative, 1: positive}}
+
+concepts:
+  tasks: [sst]
+  variants: [tuned]
+  layers: [6]
+  phrases: {min: 3, longest: 5}
+  algorithms:
+    - kmeans
+    - {name: leaders, groups: 33000}
+    - {name: ward-quarter, method: ward, words: 33000}
+    - {name: kmeans-quarter, method: kmeans, words: 33000}

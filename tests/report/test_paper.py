@@ -1,0 +1,108 @@
+from contextlib import chdir
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from conceptgrid.report.markdown import markdown_table
+from conceptgrid.report.paper import tables
+from conceptgrid.report.paper.grid import CELL, Grid
+from conceptgrid.report.tables import read_table
+from conceptgrid.stages.paper import write_paper
+from conceptgrid.stages.tables import write_concept_table
+from tests.explorer.study import run_study, write_data
+from tests.tiny_models import save_tiny_model
+
+ALGORITHMS = [
+    "kmeans",
+    {"name": "leaders", "groups": 200, "seeds": [0], "variants": ["tuned"]},
+    {"name": "few-ward", "method": "ward", "words": 300},
+    {"name": "few-kmeans", "method": "kmeans", "words": 300, "layers": [3]},
+]
+
+
+def paper_of(folder, models, **concepts):
+    save_tiny_model("bert", folder / "bert")
+    save_tiny_model("bert", folder / "other", seed=1)
+    write_data(folder)
+    task = {"data": "corpus.conllu", "labels": "upos"}
+    config = {"models": models, "tasks": {"pos": task}, "seeds": [0, 1], "concepts": concepts}
+    with chdir(folder):
+        plan = run_study(config | {"report": {"explorer": False}})
+        write_concept_table(plan.concepts.cells, Path(plan.table("concepts.tsv")))
+        for number, paths in enumerate(plan.paper.benchmarks.values()):
+            log = Path(str(paths[0]).replace("benchmarks", "logs")).with_suffix(".log")
+            for path, text in {
+                paths[0]: "s\tcpu_time\tmax_rss\n9\t1\t1\n",
+                log: f"CPU time: {10 + number % 2}.0 s\nPeak memory: 512 MB of 900 MB\n",
+            }.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text)
+        write_paper(plan.paper)
+    return folder / plan.paper.output
+
+
+def test_a_full_grid_gives_every_table_and_figure_about_words(tmp_path):
+    models = {
+        "one|<b>": {"name": "bert", "tuned": {"pos": "other"}},
+        "two": {"name": "other", "tuned": {"pos": "bert"}},
+    }
+    grid = {"variants": ["base", "tuned"], "clusters": 8, "thetas": [0.3, 0.9]}
+    paper = paper_of(tmp_path, models, algorithms=ALGORITHMS, **grid)
+    names = {f"table-{n}.{kind}" for n in range(1, 6) for kind in ("tsv", "md", "parquet")}
+    names |= {f"figure-{n}.{kind}" for n in (2, 3, 4, 5, 8, 9) for kind in ("png", "pdf")}
+    assert {path.name for path in paper.iterdir()} == {"README.md", *names}
+    data, budget, identical, costs, last = (read_table(paper / f"table-{n}") for n in range(1, 6))
+
+    assert data[["train", "validation", "test"]].to_numpy().tolist() == [[140, 17, 17]]
+    assert set(budget["algorithm"]) == set(last["algorithm"]) == {"kmeans", "leaders", "few-ward"}
+    assert (set(budget["layer"]), set(last["layer"])) == ({1, 2, 3}, {3})
+    assert set(budget["variant"]) == {"tuned"}
+    assert identical.groupby("words")["algorithm"].agg(set).tolist() == [
+        {"few-ward", "few-kmeans"},
+        {"kmeans", "leaders"},
+    ]
+    seeds = budget.groupby("algorithm")["seeds"].max().to_dict()
+    assert seeds == {"kmeans": 2, "leaders": 1, "few-ward": 1}
+    scores = read_table(tmp_path / "results/tables/alignment.tsv")
+    chosen = "model == 'two' and algorithm == 'kmeans' and layer == 2 and matching == 'type'"
+    each = scores.query(f"{chosen} and variant == 'tuned' and theta == 0.3")["score"]
+    found = budget.query(chosen).iloc[0][["score", "score_low", "score_high"]].tolist()
+    assert found == pytest.approx([each.mean(), each.min(), each.max()], abs=1e-6)
+    assert costs["cpu_seconds"].between(10, 11).all() and (costs["memory_mb"] == 512).all()
+    assert r"| one\|\<b\> |" in (paper / "table-5.md").read_text()
+
+
+def test_a_small_grid_says_what_the_rest_needs(tmp_path):
+    paper = paper_of(tmp_path, {"one": "bert"}, layers=[1], clusters=8)
+    assert [path.name for path in paper.glob("*.png")] == ["figure-3.png"]
+    assert "It needs two algorithms with the same word budget" in (paper / "README.md").read_text()
+
+
+def test_the_budget_takes_wards_subset_and_each_models_own_last_layer():
+    place = dict.fromkeys(CELL, "x") | {"variant": "base", "matching": "token", "theta": 0.95}
+    rows = [
+        place
+        | {"model": model, "layer": layer, "method": method, "words": words}
+        | {"algorithm": f"{method}{words}", "clustering": "", "alignment": 0.5}
+        | {"coverage": 0.5, "score": 0.5}
+        for model, layer in [("deep", 6), ("deep", 12), ("shallow", 6)]
+        for method in ("ward", "kmeans")
+        for words in (10, 40)
+    ]
+    found = tables.models(Grid(pd.DataFrame(rows), None, None, None, None)).rows
+    assert found[["model", "layer", "algorithm"]].to_numpy().tolist() == [
+        [model, layer, algorithm]
+        for model, layer in [("deep", 12), ("shallow", 6)]
+        for algorithm in ("ward10", "kmeans40")
+    ]
+
+
+def test_markdown_keeps_text_as_text():
+    table = pd.DataFrame({"a|b": ["[x](http://y)\n$1$", None], "n": [12000, 3]})
+    assert markdown_table(table).splitlines() == [
+        r"| a\|b | n |",
+        "| --- | ---: |",
+        r"| \[x\](http:\//y) \$1\$ | 12,000 |",
+        "|  | 3 |",
+    ]

@@ -1,0 +1,37 @@
+"""Labelled texts as sentences in which every word carries its text's label."""
+
+from collections import Counter, defaultdict
+
+from conceptgrid.config.tasks import Task
+from conceptgrid.corpus import tasks, texts
+from conceptgrid.corpus.records import SPLITS, Sentence, Splits
+from conceptgrid.corpus.segmenting import split_words
+
+
+def with_text_labels(task: Task, seed: int) -> Splits[Sentence]:
+    """The sentences that concepts come from. One with no label, or with two, stays unlabelled."""
+    labels = defaultdict(set)
+    for found in texts.labelled_texts(task, Counter()):
+        labels[found.text.text].add(found.text.label)
+
+    def labelled(sentence: Sentence) -> Sentence:
+        own = labels[texts.text_of(sentence)]
+        return _all_tagged(sentence.words, min(own) if len(own) == 1 else None)
+
+    splits = tasks.read_sentences(task, seed)
+    train, validation, test = (list(map(labelled, getattr(splits, split))) for split in SPLITS)
+    return Splits(train, validation, test, splits.notes)
+
+
+def for_classifying(task: Task, seed: int) -> Splits[Sentence]:
+    """The texts in the splits that probes use too: stratified, and with no text in two of them."""
+    splits = tasks.read_texts(task, seed)
+    train, validation, test = (
+        [_all_tagged(tuple(split_words(text.text)), text.label) for text in getattr(splits, split)]
+        for split in SPLITS
+    )
+    return Splits(train, validation, test, splits.notes)
+
+
+def _all_tagged(words: tuple[str, ...], label: str | None) -> Sentence:
+    return Sentence(words, (label,) * len(words))

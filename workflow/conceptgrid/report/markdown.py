@@ -1,0 +1,24 @@
+"""Tables in Markdown, in which users' text stays text."""
+
+import re
+from numbers import Integral
+
+import pandas as pd
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@]|(?<=:)/|(?<=www)\.")
+_FIGURES = re.compile(r"[\d.,/() ]*(to[\d.,/() ]*)?")
+
+
+def markdown_table(table: pd.DataFrame) -> str:
+    columns = [[_cell(value) for value in table[name]] for name in table]
+    rule = ["---:" if all(map(_FIGURES.fullmatch, cells)) else "---" for cells in columns]
+    lines = [list(map(_cell, table.columns)), rule, *zip(*columns, strict=True)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))

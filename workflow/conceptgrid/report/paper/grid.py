@@ -1,0 +1,82 @@
+"""A study's results, and the parts of its grid that the paper compares."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+LINE = ["model", "variant", "task", "labels", "unit", "pooling", "clusters"]
+"""What compared clusterings have in common."""
+CELL = [*LINE, "algorithm", "layer", "seed"]
+_UPPER_LAYERS = 3
+
+
+class NotInGrid(Exception):
+    """The study lacks what a table or figure shows. The message says what it needs."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    scores: pd.DataFrame
+    """alignment.tsv's scored rows at its first theta, with `method` and the clusterings' costs."""
+    concepts: pd.DataFrame
+    sentences: pd.DataFrame
+    taggers: pd.DataFrame | None
+    phrases: pd.DataFrame | None
+
+    @property
+    def theta(self) -> float:
+        return float(self.scores["theta"].iloc[0])
+
+    @property
+    def compared(self) -> pd.DataFrame:
+        """The tuned variant wherever an algorithm ran on it, and else the base one."""
+        rows = self.scores
+        tuned = rows["variant"] == "tuned"
+        return rows[
+            tuned
+            == tuned.groupby([rows[key] for key in ("model", "task", "algorithm")]).transform("any")
+        ]
+
+    @property
+    def upper(self) -> pd.DataFrame:
+        return _last_layers(self.compared, _UPPER_LAYERS)
+
+    @property
+    def last(self) -> pd.DataFrame:
+        return _last_layers(self.compared, 1)
+
+    def members(self, rows: pd.DataFrame, table: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The concepts of these rows' clusterings; or their rows of another table."""
+        table = self.concepts if table is None else table
+        cells = rows.drop_duplicates(CELL)[[*CELL, "method", "words"]]
+        return cells.merge(table.dropna(subset="labels"), on=CELL)
+
+
+def within_budget(rows: pd.DataFrame) -> pd.DataFrame:
+    """Ward on the fewest words that it has, and the other methods on the most."""
+    words = rows.groupby([*LINE, "method"])["words"]
+    wanted = words.transform("min").where(rows["method"] == "ward", words.transform("max"))
+    return rows[rows["words"] == wanted]
+
+
+def on_identical_data(rows: pd.DataFrame) -> pd.DataFrame:
+    """Where several algorithms cluster the same words. Budgets nest, so their number tells."""
+    return rows[rows.groupby([*LINE, "layer", "words"])["algorithm"].transform("nunique") > 1]
+
+
+def first_of(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """The rows with each model's and task's first value of each of these axes."""
+    for key in keys:
+        rows = rows[rows[key] == rows.groupby(["model", "task"])[key].transform("first")]
+    return rows
+
+
+def require(rows: pd.DataFrame, needs: str) -> pd.DataFrame:
+    if rows.empty:
+        raise NotInGrid(needs)
+    return rows
+
+
+def _last_layers(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    ranks = rows.groupby(["model", "task"])["layer"].rank(method="dense", ascending=False)
+    return rows[ranks <= count]

@@ -8,7 +8,7 @@ TEXT = [
     "a small kitten purrs while two birds sing in the old tree",
     "she reads a long book , and he writes short letters .",
 ]
-SIZES = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
+SIZES = {"hidden_size": 32, "num_attention_heads": 2}
 LIMIT = 48
 
 
@@ -70,7 +70,7 @@ ARCHITECTURES = {
 }
 
 
-def save_tiny_model(architecture: str, folder: Path, seed: int = 0) -> Path:
+def save_tiny_model(architecture: str, folder: Path, seed: int = 0, depth: int = 3) -> Path:
     import torch
     from transformers import AutoConfig, AutoModel
 
@@ -84,6 +84,7 @@ def save_tiny_model(architecture: str, folder: Path, seed: int = 0) -> Path:
         pad_token_id=1,
         eos_token_id=2,
         initializer_range=0.1,
+        num_hidden_layers=depth,
         **SIZES,
         **settings,
     )

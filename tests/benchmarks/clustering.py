@@ -11,28 +11,19 @@ and the vectors.
 import argparse
 import multiprocessing
 import os
-import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
+from conceptgrid.stages.running import peak_mb
 from conceptgrid.store.activations import PART_ROWS, open_layer
 from conceptgrid.store.arrays import SelectedRows
 from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION
 from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors, plot
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-
-
-def peak_mb():
-    # On Linux, getrusage would report the parent's peak if that is higher.
-    status = Path("/proc/self/status")
-    if status.exists():
-        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 2**10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def rows_of(run, folder):

@@ -20,6 +20,7 @@ from conceptgrid.probes.extraction import fill_stores
 from conceptgrid.probes.reader import Reader
 from conceptgrid.probes.recipe import Recipe
 from conceptgrid.stages.probe_fit import fit_probe
+from conceptgrid.stages.running import peak_mb
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.features import write_examples
 from tests.probes.plain import plain_rollout
@@ -93,12 +94,7 @@ def write_store(reading, count):
 
 def peak_of_fitting(job):
     fit_probe(job)
-    status = Path("/proc/self/status")
-    if status.exists():  # On Linux, getrusage also counts the parent's peak.
-        return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 2**20 * peak_mb()
 
 
 def main():

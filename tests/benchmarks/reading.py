@@ -10,7 +10,6 @@ least that any reader must do: split the same file at white space and keep the p
 import argparse
 import itertools
 import random
-import resource
 import string
 import tempfile
 import time
@@ -22,6 +21,7 @@ from textwrap import fill
 from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.records import Sentence, Text
+from conceptgrid.stages.running import peak_mb
 from tests.corpus.writers import TEXT_WRITERS, WRITERS
 
 LAYOUTS = ["conllu", "tab columns", "word-tag", "supertagged", "parallel", "brackets", "ccgbank"]
@@ -86,18 +86,14 @@ def split_file(path, words):
         return [line.split() for line in lines]
 
 
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-
-
 def measure(function, path, words):
     """Processor seconds, and the megabytes by which the peak memory grew."""
     import openpyxl  # noqa: F401 (an import is no part of reading)
     import pyarrow.parquet  # noqa: F401
 
-    before, start = peak_megabytes(), time.process_time()
+    before, start = peak_mb(), time.process_time()
     function(path, words)
-    return time.process_time() - start, peak_megabytes() - before
+    return time.process_time() - start, peak_mb() - before
 
 
 def apart(function, *arguments):

@@ -19,6 +19,7 @@ concepts:                    # cluster the words' vectors, and align the cluster
   algorithms: [kmeans]       # kmeans, ward, leaders
   clusters: [100]            # 600 suits 50,000 words or more
   # words: 50000             # use only this many words
+  # phrases: true            # also cluster frequent runs of 2 to 5 words
   # thetas: [0.95, 0.9]      # the share of a concept that must match one tag
 
 # tuning:

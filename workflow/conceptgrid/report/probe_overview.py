@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from conceptgrid.report.probe_tables import best_on_validation
 from conceptgrid.report.style import COLOURS, GREY, MARKERS, figure
 
 _PROBE = ["features", "classifier"]
@@ -45,10 +46,7 @@ def draw_overview(
 
 def _at_best_layer(scores: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """A row for each feature set and classifier: its first seed, at its best validation layer."""
-    validation = scores[scores["split"] == "validation"]
-    means = validation.groupby([*_PROBE, "layer"], sort=False, dropna=False)[["accuracy", "auroc"]]
-    ranked = means.mean().sort_values(["accuracy", "auroc"], ascending=False, kind="stable")
-    chosen = ranked.reset_index().drop_duplicates(_PROBE)[[*_PROBE, "layer"]]
+    chosen = best_on_validation(scores, _PROBE)[[*_PROBE, "layer"]]
     return rows.merge(chosen, on=[*_PROBE, "layer"]).drop_duplicates(_PROBE)
 
 

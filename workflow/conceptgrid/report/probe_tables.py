@@ -91,12 +91,18 @@ def summary(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     accuracy = means["accuracy"].unstack("split", sort=False)
     split = "test" if "test" in accuracy and accuracy["test"].notna().all() else "validation"
     rows = means.xs(split, level="split")
-    validation = means.xs("validation", level="split").reset_index()
-    ranked = validation.sort_values(["accuracy", "auroc"], ascending=False, kind="stable")
-    best = ranked.drop_duplicates(["model", "task", "features", "classifier"]).index.sort_values()
-    rows = rows.reset_index().loc[best]
+    best = best_on_validation(table, ["model", "task", "features", "classifier"])
+    rows = rows.reset_index().merge(best, on=PLACE)
     rows["layer"] = rows["layer"].astype("Int64").astype(object)
     return f"Probes and baselines ({split} split; the layer is chosen on validation)", rows
+
+
+def best_on_validation(table: pd.DataFrame, each: list[str]) -> pd.DataFrame:
+    """For each value of these columns, the place with the best mean accuracy, and then AUROC."""
+    validation = table[table["split"] == "validation"]
+    means = validation.groupby(PLACE, sort=False, dropna=False)[["accuracy", "auroc"]].mean()
+    ranked = means.sort_values(["accuracy", "auroc"], ascending=False, kind="stable")
+    return ranked.reset_index().drop_duplicates(each)[PLACE]
 
 
 def _frame(rows: list[Row], *columns: str) -> pd.DataFrame:
@@ -108,10 +114,8 @@ def _frame(rows: list[Row], *columns: str) -> pd.DataFrame:
 
 def _is_best(table: pd.DataFrame) -> pd.Series:
     """For each model and task, the probe with the highest validation accuracy over the seeds."""
-    probes = table[table["baseline"].isna() & (table["split"] == "validation")]
-    means = probes.groupby(PLACE, sort=False)[["accuracy", "auroc"]].mean().reset_index()
-    ranked = means.sort_values(["accuracy", "auroc"], ascending=False, kind="stable")
-    best = set(ranked.drop_duplicates(["model", "task"])[PLACE].itertuples(index=False, name=None))
+    chosen = best_on_validation(table[table["baseline"].isna()], ["model", "task"])
+    best = set(chosen.itertuples(index=False, name=None))
     places = table[PLACE].fillna({"layer": -1}).itertuples(index=False, name=None)
     return pd.Series([place in best for place in places])
 

@@ -8,7 +8,7 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,9 @@ def running(snakemake: Any) -> Iterator[Any]:
         yield snakemake.params.get("job")
         # Snakemake's benchmarks only take samples, and miss short peaks and a job's last seconds.
         asked = snakemake.resources.get("mem_mb", "?")
-        used = f"CPU time: {time.process_time():.1f} s\nPeak memory: {_peak_mb()} MB of {asked} MB"
+        used = (
+            f"CPU time: {time.process_time():.1f} s\nPeak memory: {peak_mb():.0f} MB of {asked} MB"
+        )
         file.emit(logging.makeLogRecord({"msg": used}))
     except InputError as error:
         _fail(str(error))
@@ -61,9 +63,12 @@ def confine(threads: int, gpus: int | None) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
-def _peak_mb() -> int:
+def peak_mb() -> float:
+    """Of this process. On Linux, getrusage would give its parent's peak where that is higher."""
+    with suppress(OSError, IndexError):
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
     unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit // 2**20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20
 
 
 def _fail(message: str) -> None:

@@ -1,0 +1,33 @@
+import re
+
+import pytest
+import yaml
+
+from conceptgrid.config.study import validate
+from tests.manual.pages import PAGES, blocks, name, prose
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    broken = []
+    for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")], ids=name)
+def test_configs_are_valid(page):
+    """A page shows parts of a config, which may name these models and tasks."""
+    tasks = dict.fromkeys(["tweets", "comments", "conll"], "texts.csv")
+    for code in blocks(page, "yaml"):
+        shown = yaml.safe_load(code)
+        config = validate({"models": {"gpt2": "gpt2"}, "tasks": tasks} | shown)
+        assert config.model_fields_set >= shown.keys()

@@ -1,6 +1,6 @@
 # Whether a sentence holds "cat", and which of 50 common words it holds, read from GPT-2 small:
-# the paper's Table II and its Figures 2, 3 and 5. About 35 CPU minutes, and 3 GB of disk.
-# docs/probe-study.md has the results.
+# the paper's Table II and its Figures 2, 3 and 5.
+# docs/probe-study.md has the results and the cost.
 
 study: cats
 

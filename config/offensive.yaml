@@ -1,6 +1,6 @@
 # Offensive or not, read from GPT-2 small: the paper's Tables I and III and its Figure 4, and
-# probes on whole texts. About 70 CPU minutes, and 13 GB of disk.
-# docs/probe-study.md has the results. The data holds slurs.
+# probes on whole texts.
+# docs/probe-study.md has the results and the cost. The data holds slurs.
 
 study: offensive
 

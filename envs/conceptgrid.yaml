@@ -9,6 +9,7 @@ dependencies:
       - annoy==1.17.3
       - bokeh==3.9.2
       - charset-normalizer==3.5.3
+      - cycler==0.12.1
       - h5py==3.16.0
       - huggingface-hub==2.8.0
       - jinja2==3.1.6
@@ -17,6 +18,7 @@ dependencies:
       - openpyxl==3.1.5
       - pandas==3.1.2
       - pooch==1.9.0
+      - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pyyaml==6.0.5
@@ -25,7 +27,6 @@ dependencies:
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - sentence-transformers==6.3.0
-      - threadpoolctl==3.8.0
       - torch==2.13.0
       - transformers==5.27.1
       - typer==0.29.5

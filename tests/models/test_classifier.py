@@ -3,7 +3,12 @@ import random
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import (
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    XLNetConfig,
+    XLNetForSequenceClassification,
+)
 
 from conceptgrid.config.models import Tuning
 from conceptgrid.corpus.records import Sentence
@@ -57,3 +62,13 @@ def test_a_text_s_logits_ignore_its_batch_and_may_span_windows(tiny_model, archi
         alone = np.concatenate([classifier.mean_logits([each]) for each in sentences])
         np.testing.assert_allclose(classifier.mean_logits(sentences), alone, atol=1e-5)
     assert alone.shape == (3, 3)
+
+
+def test_a_head_that_reads_the_last_position_gets_no_padding(tiny_model):
+    tokenizer = AutoTokenizer.from_pretrained(tiny_model("bert"))
+    config = XLNetConfig(vocab_size=len(tokenizer), d_model=32, n_layer=2, n_head=2, d_inner=64)
+    classifier = Classifier(XLNetForSequenceClassification(config).eval(), tokenizer)
+    sentences = [["cat"], ["the", "cat", "sat"]]
+    with torch.no_grad():
+        together, alone = classifier.mean_logits(sentences), classifier.mean_logits(sentences[:1])
+    np.testing.assert_allclose(together[0], alone[0], atol=1e-5)

@@ -79,6 +79,18 @@ def test_a_small_grid_says_what_the_rest_needs(tmp_path):
     assert "It needs two algorithms with the same word budget" in (paper / "README.md").read_text()
 
 
+def test_algorithms_meet_in_the_variant_they_share_whatever_their_seeds_and_k(tmp_path):
+    models = {"one": {"name": "bert", "tuned": {"pos": "other"}}}
+    algorithms = ["kmeans", {"name": "ward", "variants": "base", "seeds": [7]}]
+    grid = {"variants": ["base", "tuned"], "layers": [1], "clusters": [6, 8]}
+    paper = paper_of(tmp_path, models, algorithms=algorithms, **grid)
+    expected = {("base", name, k) for name in ("kmeans", "ward") for k in (6, 8)}
+    for number in (2, 3, 4):
+        rows = read_table(paper / f"table-{number}")[["variant", "algorithm", "clusters"]]
+        assert set(rows.itertuples(index=False, name=None)) == expected
+    assert (paper / "figure-4.png").exists()
+
+
 def test_the_budget_takes_wards_subset_and_each_models_own_last_layer():
     place = dict.fromkeys(CELL, "x") | {"variant": "base", "matching": "token", "theta": 0.95}
     rows = [

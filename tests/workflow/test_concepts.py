@@ -130,6 +130,13 @@ def test_an_algorithm_narrows_its_variants_and_seeds(project, monkeypatch):
     ]
 
 
+def test_files_are_awaited_only_for_the_tasks_in_use(finished):
+    finished.configure(
+        tasks={"ccg": {"data": "absent", "obtain": "LDC"}}, concepts={"tasks": "pos"}
+    )
+    assert "Nothing to be done" in finished.run()
+
+
 def test_the_papers_grid_dry_runs_and_names_the_files_it_needs(project, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     config = ("--configfile", bundle() / "config" / "paper-concepts.yaml")

@@ -109,7 +109,7 @@ rule tagger_table:
         taggers=lambda wildcards, input: plan.concepts.taggers,
         grid=fingerprint(repr(plan.concepts.taggers)),
     message:
-        "Writing the table of taggers"
+        "Writing the table of tuned models"
     script:
         "../scripts/tagger_table.py"
 

@@ -111,7 +111,7 @@ def export(
     The options choose a row of alignment.tsv. Give as many as it takes to leave one.
     """
     from conceptgrid.exchange import export as files
-    from conceptgrid.stages.align import read_tagged_words
+    from conceptgrid.store.alignments import read_tagged_words
     from conceptgrid.store.arrays import SelectedRows, StoredArray
     from conceptgrid.store.clusterings import read_clustering
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from conceptgrid.cli.terminal import printable
 from conceptgrid.errors import InputError
 
 
@@ -80,7 +81,7 @@ def _print(found: dict[str, Any], title: str, others: dict[str, list[Any]]) -> N
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 200
-    console.print(_printable(title), style="bold")
+    console.print(printable(title), style="bold")
     for sentence in found["sentences"]:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
         for name in ("word", "layer", "confidence", "concept", "name", "typical words"):
@@ -92,7 +93,7 @@ def _print(found: dict[str, Any], title: str, others: dict[str, list[Any]]) -> N
                 cells = ["" if number else word["word"], each["layer"], confidence, each["concept"]]
                 typical = each["typical_words"]
                 cells += [each["name"], (" | " if " " in "".join(typical) else " ").join(typical)]
-                table.add_row(*map(_printable, cells), style="dim" if each["far"] else None)
+                table.add_row(*map(printable, cells), style="dim" if each["far"] else None)
         console.print("", table)
     shares = ", ".join(f"{e['agreement']:.1%} in layer {e['layer']}" for e in found["layers"])
     console.print(
@@ -102,11 +103,4 @@ def _print(found: dict[str, Any], title: str, others: dict[str, list[Any]]) -> N
     )
     if others:
         options = (f"--{axis} {' or '.join(map(str, values))}" for axis, values in others.items())
-        console.print(_printable(f"This study also has {'; '.join(options)}."))
-
-
-def _printable(value: object) -> str:
-    """A corpus must not be able to send commands to the terminal."""
-    return "".join(
-        c if c.isprintable() or c in "\u200c\u200d" else repr(c)[1:-1] for c in str(value)
-    )
+        console.print(printable(f"This study also has {'; '.join(options)}."))

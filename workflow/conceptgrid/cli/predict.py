@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from conceptgrid.cli.terminal import printable
 from conceptgrid.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -100,8 +101,7 @@ class _Printer:
             row = {"text": text, "label": label, "score": score, "scores": every}
             print(json.dumps(row if step is None else {"step": step} | row), flush=True)
         else:
-            shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-            print(f"{score:.3f}\t{label}\t{shown}", flush=True)
+            print(f"{score:.3f}\t{label}\t{printable(text)}", flush=True)
 
 
 def _watch(

@@ -1,4 +1,4 @@
-"""How many groups and how much memory a clustering may use. Planning imports this without NumPy."""
+"""How many groups and how much memory a clustering may use. Planning imports this without torch."""
 
 import os
 

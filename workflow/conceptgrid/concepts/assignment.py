@@ -57,10 +57,8 @@ class Assignment(NamedTuple):
     """Each is (rows,)."""
 
     concept: np.ndarray
-    rival: np.ndarray
-    """The next nearest concept; where there is only one concept, that one."""
     confidence: np.ndarray
-    """0 on the border with the rival, rising to 1 level with the prototype."""
+    """0 on the border with the next nearest concept, rising to 1 level with the prototype."""
     distance: np.ndarray
     far: np.ndarray
 
@@ -143,7 +141,7 @@ class Assigner:
         rounding = 1e-2 * np.linalg.norm(scaled, axis=1)
         distance = np.sqrt(nearest)
         far = distance > np.maximum(self.reach, rounding)
-        return Assignment(self.concepts[best], self.concepts[rival], confidence, distance, far)
+        return Assignment(self.concepts[best], confidence, distance, far)
 
 
 def _joined(parts: list[Assignment]) -> Assignment:

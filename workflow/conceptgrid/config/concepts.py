@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from conceptgrid.config.section import Layers, Many, Section
+from conceptgrid.config.section import Layers, Many, Section, require_distinct
 from conceptgrid.errors import suggest
 
 # For each method: its other backend, and the settings that only it has.
@@ -143,8 +143,5 @@ class Concepts(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        names = [algorithm.name for algorithm in self.algorithms]
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"two algorithms are called {name!r}. Give each its own `name`.")
+        require_distinct("algorithms", (algorithm.name for algorithm in self.algorithms))
         return self

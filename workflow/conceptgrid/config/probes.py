@@ -1,27 +1,18 @@
 """The config's `probes:` section."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from conceptgrid.config.classifiers import BASELINES, Classifier, Name, classifier
-from conceptgrid.config.section import Layers, Many, Section
+from conceptgrid.config.section import Layers, Many, Section, require_distinct
 from conceptgrid.errors import suggest
 
 POOLED = ("mean", "max", "last")
 WINDOWED = ("rollout", "rollout-full", "single-pass")
 KINDS = (*POOLED, "pieces", *WINDOWED)
 FIGURES = ("map", "batches", "svm", "importance")
-
-
-def _distinct(what: str, names: Iterable[str]) -> None:
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise ValueError(f"two {what} are called {name!r}. Give each its own `name`.")
-        seen.add(name)
 
 
 class Figure(Section):
@@ -101,8 +92,8 @@ class FeatureSet(Section):
         for key in unused + ["passes"] * (self.kind == "single-pass"):
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"{self.kind} features have no {key!r}. Remove it.")
-        _distinct("classifiers", (each.name for each in self.classifiers or ()))
-        _distinct("figures", (each.kind for each in self.figures))
+        require_distinct("classifiers", (each.name for each in self.classifiers or ()))
+        require_distinct("figures", (each.kind for each in self.figures))
         for each in self.classifiers or ():
             if not self.suits(each):
                 raise ValueError(f"{each.name} cannot read {self.kind} features. {_WHO_READS}")
@@ -143,7 +134,7 @@ class Encoder(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _distinct("classifiers", (each.name for each in self.classifiers))
+        require_distinct("classifiers", (each.name for each in self.classifiers))
         for each in self.classifiers:
             if each.family in ("attention", "cnn"):
                 raise ValueError(f"{each.name} cannot read a sentence vector. {_WHO_READS}")
@@ -160,7 +151,7 @@ class Probes(Section):
     models: Many[str] | None = None
     """Default: all models."""
     tasks: Many[str] | None = None
-    """Default: all text tasks."""
+    """Default: all text tasks with a train split."""
     layers: Layers | None = None
     """The layers of whole-text features. Default: the first, the middle and the last."""
     features: Many[FeatureSet] | None = None
@@ -184,8 +175,8 @@ class Probes(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _distinct("features", (each.name for each in self.features or ()))
-        _distinct("classifiers", (each.name for each in self.classifiers))
+        require_distinct("features", (each.name for each in self.features or ()))
+        require_distinct("classifiers", (each.name for each in self.classifiers))
         for name in self.baselines:
             if name not in BASELINES:
                 raise ValueError(f"unknown baseline {name!r}. {suggest(name, BASELINES)}")

@@ -6,7 +6,7 @@ from conceptgrid.config.section import Section
 
 
 class Report(Section):
-    """The explorer, and the names that concepts go by."""
+    """The explorer, the paper's tables and figures, and the names that concepts go by."""
 
     paper: bool = True
     """Write the concept paper's tables and figures, as far as the grid has what they show."""

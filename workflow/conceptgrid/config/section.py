@@ -1,5 +1,6 @@
 """What every part of the config has in common."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -39,6 +40,14 @@ class Section(BaseModel):
     def expand(cls, given: Any) -> Any:
         """Turn a section's short form, such as a bare name, into its mapping."""
         return given
+
+
+def require_distinct(what: str, names: Iterable[str]) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise ValueError(f"two {what} are called {name!r}. Give each its own `name`.")
+        seen.add(name)
 
 
 def _listed(given: Any) -> Any:

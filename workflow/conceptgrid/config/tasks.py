@@ -72,6 +72,12 @@ class Source(Section):
     def expand(cls, given: Any) -> Any:
         return {"data": given} if isinstance(given, str | list | PurePath) else given
 
+    @property
+    def entries(self) -> list[str]:
+        """All that `data` lists, whatever the split."""
+        groups = dict(self.data).values() if isinstance(self.data, Files) else [self.data]
+        return [entry for group in groups for entry in group or ()]
+
     @field_validator("data", mode="wrap")
     @classmethod
     def _read_data(cls, given: Any, handler: Any) -> Any:

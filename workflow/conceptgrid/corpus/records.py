@@ -6,7 +6,8 @@ from typing import Generic, Literal, TypeVar
 T = TypeVar("T")
 
 Kind = Literal["words", "texts", "plain"]
-SPLITS = ("train", "validation", "test")
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from conceptgrid.corpus.records import Sentence, Text
 Cells = list[str]
 
 SAMPLE_ROWS = 500
-_TITLE_ROWS = 30
+TITLE_ROWS = 30
 _SENTENCE_NUMBER = re.compile(r"sent(ence)?[ _]?(#|id|idx|no|num|number)?")
 
 
@@ -66,7 +66,7 @@ def _find_header(file: DataFile, rows: list[Cells]) -> tuple[int, Cells | None]:
             for cell, twin in zip(row, other, strict=False)
         )
 
-    starts = [at for at in range(min(len(rows), _TITLE_ROWS)) if filled[at] > 1 or not several]
+    starts = [at for at in range(min(len(rows), TITLE_ROWS)) if filled[at] > 1 or not several]
     known = {at: known_names(file, rows[at]) for at in starts}
     best = max(starts, key=known.__getitem__, default=0)
     if known.get(best) == 2 or (known.get(best) and not is_data(rows[best])):

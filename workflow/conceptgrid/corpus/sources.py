@@ -79,9 +79,8 @@ def parts(source: Source, notes: Counter[str] | None = None) -> list[Part]:
 
 def absent(source: Source) -> list[str]:
     """The source's entries at which there is no file."""
-    groups = dict(source.data).values() if isinstance(source.data, Files) else [source.data]
     missing = []
-    for entry in (entry for group in groups for entry in group or () if entry not in DATA_SETS):
+    for entry in (entry for entry in source.entries if entry not in DATA_SETS):
         try:
             expand(entry, Counter())
         except InputError:

@@ -94,7 +94,9 @@ def _distinct(found: list[Found], notes: Counter[str]) -> list[Found]:
 
 def _carve(task: Task, ranked: list[Found]) -> Classes:
     """Fill the splits that a source lacks from its train split, class by class."""
-    shares = {} if isinstance(task.split, str) else dict(zip(SPLITS, task.split, strict=True))
+    shares: dict[str, float] = {}
+    if not isinstance(task.split, str):
+        shares.update(zip(SPLITS, task.split, strict=True))
     sizes = Counter((item.text.label, item.lacking) for item in ranked if item.split == "train")
     taken: Counter[tuple[str, tuple[str, ...], str]] = Counter()
     classes: Classes = {split: {} for split in SPLITS}

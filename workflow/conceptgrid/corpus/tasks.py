@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 
-from conceptgrid.config.tasks import Files, Task
+from conceptgrid.config.tasks import Files, Source, Task
 from conceptgrid.corpus import downloads, splitting, texts
 from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
 from conceptgrid.corpus.labels import clean_label, clean_tag
@@ -59,7 +60,7 @@ def task_kind(task: Task) -> Kind:
     if task.contains or task.one_of:
         return "texts"
     if awaited(task):
-        return "texts" if any(each.text or each.label for each in task.all_sources) else "words"
+        return "texts" if any(map(_suggests_texts, task.all_sources)) else "words"
     return _one_kind(_first_parts(task))
 
 
@@ -138,6 +139,12 @@ def _sentence(part: Part, record: Sentence | Text, tagged: bool, notes: Counter[
     if unlabelled := record.tags.count(None):
         notes["unlabelled words (kept)"] += unlabelled
     return record
+
+
+def _suggests_texts(source: Source) -> bool:
+    """A guess for a dry run without the files."""
+    sheets = any(re.search(r"\.(csv|tsv|xlsx)\b", entry) for entry in source.entries)
+    return bool(source.text or source.label or sheets)
 
 
 def _parts(task: Task, notes: Counter[str] | None = None) -> list[Part]:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from conceptgrid.config.tasks import Files, Source, Task
+from conceptgrid.config.tasks import Source, Task
 from conceptgrid.corpus.datafile import split_at_spaces
 from conceptgrid.corpus.labels import clean_label, looks_like_label
 from conceptgrid.corpus.records import SPLITS, Sentence, Text
@@ -66,10 +66,7 @@ def positive_label(task: Task, classes: list[str]) -> str:
 
 def describe(task: Task) -> str:
     """The task's data, to open a message with."""
-    entries: list[str] = []
-    for source in task.all_sources:
-        groups = dict(source.data).values() if isinstance(source.data, Files) else [source.data]
-        entries += (entry for group in groups for entry in group or ())
+    entries = [entry for source in task.all_sources for entry in source.entries]
     return ", ".join(entries[:3]) + (" and more" if entries[3:] else "")
 
 

@@ -3,9 +3,11 @@
 It takes a text as a sentence whose words all carry its label, and so is tuned as a tagger is.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from conceptgrid.corpus.word_table import Words
@@ -25,6 +27,18 @@ class Classifier(Tagger):
             ids = (tokenizer.pad_token_id, tokenizer.eos_token_id, self.encoder.pad_id)
             self.encoder.pad_id = next(each for each in ids if each is not None)
             model.config.get_text_config().pad_token_id = self.encoder.pad_id
+        if self._head_reads_padding():
+            self.traits = replace(self.traits, ignores_padding=False)
+
+    def _head_reads_padding(self) -> bool:
+        """As XLNet's does, which takes the last position whatever is there."""
+        short, long = (each.ids for each in self.encoder.encode([["a"], ["a"] * 4]).windows)
+        with torch.no_grad():
+            alone, padded = (
+                self.logits(*pad(batch, self.encoder.pad_id))[0]
+                for batch in ([short], [short, long])
+            )
+        return bool((alone - padded).abs().max() > 1e-3 * alone.abs().max())
 
     def logits(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """(batch, 1, classes)"""

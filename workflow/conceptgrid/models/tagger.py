@@ -31,7 +31,7 @@ _HEAD_FILE = "tagging_head.safetensors"
 
 
 class LinearTagger(nn.Module):
-    """For the architectures that transformers has no token classifier for.
+    """For an architecture that has no head for the task in transformers.
 
     It is saved as the bare model, which `AutoModel` loads, with the head in a file beside it.
     """

@@ -36,7 +36,7 @@ class _Run:
     optimizer: torch.optim.Optimizer
     step: int = 0
     accuracies: list[float] = field(default_factory=list)
-    """On the validation words, after each epoch."""
+    """On the validation split, after each epoch."""
 
     def save(self, path: Path) -> None:
         tensors = {f"weight {name}": value.data for name, value in self.parameters.items()}

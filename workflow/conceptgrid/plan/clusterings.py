@@ -179,7 +179,7 @@ class Clusterings:
             fit = (job.layer, job.selection, job.method, job.settings | {"restarts": [number]})
             rows = job.selection.fingerprint
             key = fingerprint(job.VERSION, job.extraction.name, job.layer, rows, fit[-1])
-            name = f"{job.name.rpartition('-')[0]}-restart{number}-{key}"
+            name = job.derived_name(f"restart{number}-{key}")
             restarts.append(self.restarts.add(Restart(name, job.extraction, *fit)))
         return tuple(restarts)
 
@@ -193,5 +193,5 @@ class Clusterings:
     ) -> Align:
         more = [phrases.model_dump()] if phrases else []
         key = fingerprint(Align.VERSION, clustering.name, tags.name, thetas, seed, *more)
-        name = f"{clustering.name.rpartition('-')[0]}-{key}"
+        name = clustering.derived_name(key)
         return self.alignments.add(Align(name, clustering.output, tags, thetas, seed, phrases))

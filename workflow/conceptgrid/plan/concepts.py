@@ -33,7 +33,7 @@ class Cell:
     clustering: Path
     store: Path
     tags: Path
-    """What it is aligned with; `stages.align.read_tagged_words` reads it."""
+    """What it is aligned with; `read_tagged_words` reads it."""
 
 
 @dataclass(frozen=True)

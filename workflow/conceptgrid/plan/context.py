@@ -24,6 +24,10 @@ class _Data:
         tasks.fetch(self.task)
 
 
+class NotAtHand(Exception):
+    """A dry run lacks the data for something that it would count."""
+
+
 class Context:
     def __init__(self, config: Config, real: bool) -> None:
         """`real` is false in a dry run and in a cluster's job, which write and fetch nothing."""

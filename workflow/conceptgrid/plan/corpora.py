@@ -7,22 +7,20 @@ named by its words rather than by its task or file, so tasks that share a text s
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from conceptgrid.config.concepts import Frequency, Phrases
 from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks, text_words
 from conceptgrid.corpus.derived import DERIVED
 from conceptgrid.corpus.phrases import select_units
-from conceptgrid.corpus.records import Sentence, Splits
+from conceptgrid.corpus.records import Sentence, Split, Splits
 from conceptgrid.corpus.selection import within_budget
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.fingerprint import file_digest, fingerprint
-from conceptgrid.plan.context import Context
+from conceptgrid.plan.context import Context, NotAtHand
 from conceptgrid.plan.cost import Cost, table_work
 from conceptgrid.plan.job import Job, Stage
-
-Split = Literal["train", "validation", "test"]
 
 TEXT_LABELS, CLASSES = "text labels", "classes"
 _READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
@@ -67,7 +65,7 @@ class Corpus(Job):
 
     excerpt: Excerpt
     words: int | None
-    """None only in a dry run, for a named data set that is not downloaded."""
+    """None only in a dry run, for data that is not at hand."""
     tags: int | None
     """How many distinct tags it has."""
 
@@ -90,10 +88,6 @@ class Selection:
 
     def take(self, words: Words) -> Words:
         return select_units(words, self.budget, self.frequency, self.seed, self.phrases)
-
-
-class _NotDownloaded(Exception):
-    pass
 
 
 class Corpora(Stage[Corpus]):
@@ -150,12 +144,12 @@ class Corpora(Stage[Corpus]):
         key = (Corpus.VERSION, data, which, only, question)
         try:
             return self._context.memo.get(key, lambda: answer(self._read(excerpt, data)))
-        except _NotDownloaded:
+        except NotAtHand:
             return [fingerprint(key), *[None] * unknown]
 
     def _read(self, excerpt: Excerpt, data: str) -> Words:
         if self._last_read is None or self._last_read[0] != (data, excerpt.reader):
             if not self._context.has_data(excerpt.task):
-                raise _NotDownloaded
+                raise NotAtHand
             self._last_read = (data, excerpt.reader), excerpt.reader(excerpt.task, excerpt.seed)
         return excerpt.take(self._last_read[1])

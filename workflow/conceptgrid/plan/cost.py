@@ -13,7 +13,7 @@ USUAL_WORDS = 200_000
 
 _PIECES_IN_A_WORD = 1.5
 _BYTES_IN_A_WORD = 400
-_WORTH_A_GPU = 1e13
+WORTH_A_GPU = 1e13
 
 
 @dataclass(frozen=True)
@@ -99,4 +99,4 @@ def leaders(rows: int, width: int, groups: int, backend: str) -> Cost:
 
 
 def _dense(memory: float, flops: float, disk: float) -> Cost:
-    return Cost(memory, flops, disk, gpu=flops >= _WORTH_A_GPU)
+    return Cost(memory, flops, disk, gpu=flops >= WORTH_A_GPU)

@@ -125,7 +125,7 @@ class ExplorerPlan:
         clustering = self._concepts.clustering_of(cell)
         more = [each.model_dump() for each in [clustering.fit.selection.phrases] if each]
         key = fingerprint(Profile.VERSION, clustering.name, *more)
-        name = f"{clustering.name.rpartition('-')[0]}-{key}"
+        name = clustering.derived_name(key)
         align = self._concepts.clusterings.alignments.jobs[cell.alignment.name]
         return Shown(cell.columns, align, self.profiles.add(Profile(name, clustering)))
 
@@ -149,6 +149,6 @@ class ExplorerPlan:
             columns, fits = zip(*group, strict=True)
             for cell in firsts.get(place, {}).values():
                 parts = (cell.profile.name, [fit.name for fit in fits], self._seed)
-                name = f"{cell.profile.name.rpartition('-')[0]}-{fingerprint(Rely.VERSION, *parts)}"
+                name = cell.profile.derived_name(fingerprint(Rely.VERSION, *parts))
                 job = self.reliances.add(Rely(name, cell.profile, fits, self._seed))
                 yield Joined(cell, columns, job)

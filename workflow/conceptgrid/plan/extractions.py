@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan.corpora import Corpus
@@ -20,6 +20,9 @@ from conceptgrid.plan.job import Job, Stage
 from conceptgrid.plan.models import PlannedModel
 from conceptgrid.store.activations import PART_ROWS, parse_layers, spell_layers
 from conceptgrid.store.atomic import partial_path
+
+if TYPE_CHECKING:
+    from conceptgrid.plan.probe_jobs import States
 
 LAYERS = r"\d+(?:[-_]\d+)*"
 
@@ -139,7 +142,7 @@ class Extractions(Stage[Extract]):
         """The pass that stores this layer. Call it only after every `want`."""
         name = activations.name
         if name not in self._passes:
-            self._passes[name] = _passes(self.jobs[name])
+            self._passes[name] = passes_for(self.jobs[name])
         return self._passes[name][layer]
 
     def find(self, wildcards: Any) -> Extract:
@@ -147,8 +150,12 @@ class Extractions(Stage[Extract]):
         return replace(super().find(wildcards), layers=parse_layers(wildcards.layers))
 
 
-def _passes(wanted: Extract) -> dict[int, Extract]:
-    passes: dict[int, Extract] = {}
+Pass = TypeVar("Pass", Extract, "States")
+
+
+def passes_for(wanted: Pass) -> dict[int, Pass]:
+    """For each layer, the earlier pass that stored it, or else the one that is still to run."""
+    passes: dict[int, Pass] = {}
     for folder in sorted(wanted.output.parent.glob("layers-*"), reverse=True):
         if found := re.fullmatch(f"layers-({LAYERS})", folder.name):
             done = replace(wanted, layers=parse_layers(found[1]))

@@ -20,6 +20,10 @@ class Job:
     def output(self) -> Path:
         return Path(self.OUTPUT.format(job=self.name))
 
+    def derived_name(self, key: str) -> str:
+        """For a job that follows from this one: the same readable start, with another key."""
+        return f"{self.name.rpartition('-')[0]}-{key}"
+
     @property
     def inputs(self) -> list[Path]:
         """Other jobs' outputs. Users' files are not listed: their content is in the fingerprint."""

@@ -6,12 +6,11 @@ from typing import Any, ClassVar
 
 from conceptgrid.config.study import Config
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.records import SPLITS
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan.concepts import ConceptPlan
-from conceptgrid.plan.corpora import CLASSES, Split
+from conceptgrid.plan.corpora import CLASSES
 from conceptgrid.plan.measured import clustering_benchmarks
-
-_SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def plan_paper(config: Config, concepts: ConceptPlan) -> Paper:
 
     def sentences(name: str) -> dict[str, Any]:
         task, tags = config.tasks[name], CLASSES if name in classified else None
-        counts = {split: concepts.corpora.count_sentences(task, split, tags) for split in _SPLITS}
+        counts = {split: concepts.corpora.count_sentences(task, split, tags) for split in SPLITS}
         return {"task": name, "labels": tasks.label_name(task)} | counts
 
     return Paper(

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from conceptgrid.config.classifiers import Classifier
-from conceptgrid.plan.cost import MB, PLAIN, WITH_TORCH, Cost, ModelSize
+from conceptgrid.plan.cost import MB, PLAIN, WITH_TORCH, WORTH_A_GPU, Cost, ModelSize
 from conceptgrid.probes.recipe import Recipe
 
 _BYTES_IN_A_PIECE = 500
@@ -47,7 +47,7 @@ def fitting(classifier: Classifier, size: int, texts: int, budget: int) -> Cost:
     flops = 6 * values * classifier.widths[0] + 100 * weights * texts / classifier.batch_size
     reads = 1 if size <= budget else epochs
     memory = WITH_TORCH + 2 * held + 32 * weights
-    return Cost(memory, epochs * flops, reads * size, gpu=epochs * flops >= 1e13)
+    return Cost(memory, epochs * flops, reads * size, gpu=epochs * flops >= WORTH_A_GPU)
 
 
 def baseline(name: str | None, pieces: int) -> Cost:

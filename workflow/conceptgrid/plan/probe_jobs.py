@@ -1,6 +1,5 @@
 """The jobs of the probes: texts, their features, and the classifiers fitted to them."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from conceptgrid.config.probes import Figure
 from conceptgrid.config.tasks import Task
 from conceptgrid.plan import probe_cost
 from conceptgrid.plan.cost import WITH_TORCH, Cost
-from conceptgrid.plan.extractions import LAYERS
+from conceptgrid.plan.extractions import passes_for
 from conceptgrid.plan.job import Job, Stage
 from conceptgrid.plan.models import PlannedModel
 from conceptgrid.probes.recipe import Recipe, View
@@ -111,18 +110,12 @@ class StatePasses(Stage[States]):
     def holding(self, name: str, layer: int) -> States:
         """The pass that stores this layer. Call it only after every `want`."""
         if name not in self._passes:
-            wanted, passes = self.jobs[name], dict[int, States]()
-            for folder in sorted(wanted.output.parent.glob("layers-*"), reverse=True):
-                if found := re.fullmatch(f"layers-({LAYERS})", folder.name):
-                    done = replace(wanted, layers=parse_layers(found[1]))
-                    passes |= dict.fromkeys(done.layers, done)
-            missing = tuple(layer for layer in wanted.layers if layer not in passes)
-            self._passes[name] = passes | dict.fromkeys(missing, replace(wanted, layers=missing))
+            self._passes[name] = passes_for(self.jobs[name])
         return self._passes[name][layer]
 
     def find(self, wildcards: Any) -> States:
         # From the wildcards, not the disk, which may change before a cluster starts the job.
-        return replace(self.jobs[wildcards.job], layers=parse_layers(wildcards.layers))
+        return replace(super().find(wildcards), layers=parse_layers(wildcards.layers))
 
 
 @dataclass(frozen=True)

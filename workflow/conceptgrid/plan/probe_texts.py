@@ -14,7 +14,7 @@ from conceptgrid.corpus.records import SPLITS
 from conceptgrid.corpus.textfile import read_lines
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.plan.context import Context
+from conceptgrid.plan.context import Context, NotAtHand
 from conceptgrid.plan.probe_jobs import Prepare
 from conceptgrid.plan.probe_stores import Source
 
@@ -25,7 +25,7 @@ class _Survey:
     """Of the texts themselves, so that a change which leaves them alone reruns nothing."""
     test_fingerprint: str
     classes: list[str] | None
-    """None only in a dry run, for a named data set that is not downloaded."""
+    """None only in a dry run, for data that is not at hand."""
     positive: str | None
     sizes: dict[str, int]
     characters: int
@@ -104,7 +104,7 @@ class TextTasks:
             task, seed = self._tasks[name], self._context.config.data_seed
             key = ("texts", Prepare.VERSION, tasks.data_fingerprint(task), seed)
             found = None
-            with suppress(_NotDownloaded):
+            with suppress(NotAtHand):
                 found = _Survey(**self._context.memo.get(key, lambda: self._read(name)))
             stand_in = fingerprint(key)
             unknown = _Survey(stand_in, stand_in, None, None, dict.fromkeys(SPLITS, 1), 1)
@@ -114,7 +114,7 @@ class TextTasks:
     def _read(self, name: str) -> dict[str, Any]:
         task = self._tasks[name]
         if not self._context.has_data(task):
-            raise _NotDownloaded
+            raise NotAtHand
         splits = tasks.read_texts(task, self._context.config.data_seed)
         rows = {
             split: [(t.text, t.label, tasks.keyword_spans(task, t)) for t in getattr(splits, split)]
@@ -129,10 +129,6 @@ class TextTasks:
             "sizes": {split: len(part) for split, part in rows.items()},
             "characters": sum(len(text) for part in rows.values() for text, _, _ in part),
         }
-
-
-class _NotDownloaded(Exception):
-    pass
 
 
 def _check_names(config: Config, section: Probes, probed: list[str]) -> None:

@@ -12,7 +12,7 @@ from conceptgrid.config.classifiers import Classifier
 class _InputLayer(nn.Linear):
     """A linear layer on features, which keeps one array for its weights' gradient.
 
-    On a rollout that array has 85 MB, and allocating it anew took half of every step.
+    On a rollout that array has 85 MB, and allocating it anew would take half of every step.
     """
 
     _gradient: Tensor | None = None

@@ -45,7 +45,7 @@ def _alignment(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
 
 def _taggers(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     columns = ["model", "task", "labels", "accuracy", "f1"]
-    return "Taggers (test split)", table[columns].dropna(subset="accuracy")
+    return "Tuned models (test split)", table[columns].dropna(subset="accuracy")
 
 
 _SUMMARIES: dict[str, Callable[[pd.DataFrame], tuple[str, pd.DataFrame]]] = {

@@ -14,7 +14,7 @@ from conceptgrid.concepts.naming import automatic_name
 from conceptgrid.concepts.phrases import BETWEEN
 from conceptgrid.concepts.stability import Agreement, compare
 from conceptgrid.plan.explorer import Columns, Joined, Shown
-from conceptgrid.stages.align import CONCEPTS_FILE
+from conceptgrid.store.alignments import CONCEPTS_FILE
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.names import Names
 from conceptgrid.store.parquet import read_columns

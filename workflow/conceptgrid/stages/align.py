@@ -1,8 +1,7 @@
 """Score a clustering against a label set, and describe its concepts."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,10 @@ from conceptgrid.concepts.alignment import MATCHINGS, Overlap, TaggedCorpus
 from conceptgrid.concepts.phrases import BETWEEN, count_by_length, describe_phrases, polarity
 from conceptgrid.concepts.summary import describe_concepts
 from conceptgrid.corpus.phrases import with_phrases
-from conceptgrid.corpus.word_table import Words
 from conceptgrid.plan.clusterings import Align
-from conceptgrid.store.activations import WORDS_FILE
+from conceptgrid.store.alignments import CONCEPTS_FILE, DETAIL_FILES, SCORES_FILE, read_tagged_words
 from conceptgrid.store.atomic import atomic, write_json
 from conceptgrid.store.clusterings import read_clustering
-from conceptgrid.store.parquet import read_columns
-from conceptgrid.store.words import read_words, words_in
-
-SCORES_FILE, CONCEPTS_FILE = "scores.json", "concepts.json"
-PHRASES_FILE, POLARITY_FILE = "phrases.json", "polarity.json"
 
 
 def align(job: Align) -> None:
@@ -47,18 +40,9 @@ def align(job: Align) -> None:
         for concept, more in zip(concepts, describe_phrases(*members), strict=True):
             concept |= more
         aligned = np.array([concept["concept"] for concept in concepts if concept["aligned"]])
-        files[PHRASES_FILE] = count_by_length(*members, aligned, job.phrases.longest)
+        files[DETAIL_FILES["phrases"]] = count_by_length(*members, aligned, job.phrases.longest)
     if job.by_text_labels:
-        files[POLARITY_FILE] = polarity(found)
+        files[DETAIL_FILES["polarity"]] = polarity(found)
     with atomic(job.output) as folder:
         for name, value in files.items():
             write_json(folder / name, value)
-
-
-def read_tagged_words(path: Path) -> Words:
-    """A corpus table; or a forward pass's words, tagged with their numbers of pieces."""
-    if not path.is_dir():
-        return read_words(path)
-    table, _ = read_columns(path / WORDS_FILE, "words")
-    counts = table["pieces"].to_pylist()
-    return replace(words_in(table), tag=[str(n) if n < 4 else "4+" for n in counts])

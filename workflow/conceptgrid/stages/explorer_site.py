@@ -12,7 +12,7 @@ from conceptgrid.store.atomic import atomic
 from conceptgrid.store.formats import stamp
 
 # Of no use away from the results folder, and the explorer may be sent on.
-_PATHS = ["clustering", "store", "profile", "probe", "examples"]
+_PATHS = ["clustering", "store", "corpus", "profile", "probe", "examples"]
 
 
 def build_explorer(plan: Explorer) -> None:

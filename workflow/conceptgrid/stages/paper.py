@@ -70,8 +70,10 @@ def _read_grid(job: Paper) -> Grid:
     read = {name: read_table(path) for name, path in job.tables.items()}
     scores = read["alignment"].dropna(subset=["labels", "score"])
     scores = scores[scores["theta"] == scores["theta"].iloc[0]]
-    steps = {path: {"step": name} for name, paths in job.benchmarks.items() for path in paths}
-    jobs = costs_table(steps).groupby("step")
+    jobs = pd.concat(
+        costs_table({path: {"step": clustering} for path in paths})
+        for clustering, paths in job.benchmarks.items()
+    ).groupby("step")
     scores = scores.assign(
         method=scores["algorithm"].map(job.methods),
         cpu_seconds=scores["clustering"].map(jobs["cpu_seconds"].sum(min_count=1)),

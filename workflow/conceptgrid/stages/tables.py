@@ -7,7 +7,7 @@ import pandas as pd
 
 from conceptgrid.plan.concepts import Cell, Tagger
 from conceptgrid.report.tables import write_table
-from conceptgrid.stages.align import CONCEPTS_FILE, SCORES_FILE
+from conceptgrid.store.alignments import CONCEPTS_FILE, DETAIL_FILES, SCORES_FILE
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.formats import TAGGER_FILE, check_format
 
@@ -42,11 +42,10 @@ def write_concept_table(cells: Sequence[Cell], path: Path) -> None:
 
 
 def write_detail_table(cells: Sequence[Cell], path: Path) -> None:
-    """phrases.tsv or polarity.tsv, from the files of that name that alignment writes."""
     rows = [
         cell.columns | row
         for cell in cells
-        for row in read_json(cell.alignment / path.with_suffix(".json").name)
+        for row in read_json(cell.alignment / DETAIL_FILES[path.stem])
     ]
     write_table(pd.DataFrame(rows), path)
 

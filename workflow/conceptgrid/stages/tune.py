@@ -50,7 +50,7 @@ def _hold_out(words: Words, seed: int) -> tuple[Words, Words]:
     train, validation = words.take(np.setdiff1d(np.arange(len(words)), held)), words.take(held)
     if not any(train.tag or ()) or not any(validation.tag or ()):
         raise InputError(
-            "Too few tagged sentences to hold some out for validation. Give a validation split."
+            "Too few labelled sentences to hold some out for validation. Give a validation split."
         )
     log.info(f"No validation split: {len(validation):,} training words are held out as one")
     return train, validation

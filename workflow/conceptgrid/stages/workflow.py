@@ -80,10 +80,12 @@ def report_failure() -> None:
 
 
 def _name_awaited_files(config: Config, real: bool) -> None:
+    sections = [section for section in (config.concepts, config.probes) if section]
+    used = {name for section in sections for name in section.tasks or config.tasks}
     lines = [
         f"  {name}: {task.obtain}" + "".join(f"\n    {path}" for path in paths)
         for name, task in config.tasks.items()
-        if (paths := awaited(task))
+        if (name in used or not sections) and (paths := awaited(task))
     ]
     if lines:
         message = "\n".join([f"This study needs files that are not in {Path.cwd()} yet:", *lines])

@@ -56,7 +56,7 @@ def _has_quoting(lines: Iterable[str], width: int) -> bool:
 
 def _tab_width(file: DataFile) -> int:
     rows = [line.split("\t") for line in file.sample if "\t" in line]
-    headers = [row for row in rows[:30] if sheets.known_names(file, row) == 2]
+    headers = [row for row in rows[: sheets.TITLE_ROWS] if sheets.known_names(file, row) == 2]
     return sheets.usual_width(headers[:1] or rows)
 
 
@@ -70,7 +70,10 @@ def _fit(file: DataFile, separator: str) -> tuple[int, float]:
     """How many known names the best header has, and the share of rows of the usual width."""
     rows = _sample(file, separator)
     width = sheets.usual_width([row for row in rows if len(row) > 1])
-    names = max((sheets.known_names(file, row) for row in rows[:30] if len(row) > 1), default=0)
+    names = max(
+        (sheets.known_names(file, row) for row in rows[: sheets.TITLE_ROWS] if len(row) > 1),
+        default=0,
+    )
     return names, sum(len(row) == width for row in rows) / max(len(rows), 1)
 
 

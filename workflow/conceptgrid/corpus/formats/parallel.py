@@ -23,9 +23,9 @@ def pair(path: Path) -> list[Path] | None:
     return found if len(found) == 2 else None
 
 
-def read_parallel(words: Path, labels: Path, encoding: str | None = None) -> list[Sentence]:
+def read_parallel(words: Path, labels: Path) -> list[Sentence]:
     """The sentences of two files with any names. Blank lines are not sentences."""
-    return list(_zip(DataFile(words, encoding=encoding), DataFile(labels, encoding=encoding)))
+    return list(_zip(DataFile(words), DataFile(labels)))
 
 
 def _rows(file: DataFile) -> Iterator[tuple[int, list[str]]]:

@@ -68,7 +68,7 @@ def _survey(file: DataFile) -> tuple[str, sheets.Sheet, list[str]]:
     tables = [
         name
         for name, rows in samples.items()
-        if any(sheets.known_names(file, row) == 2 for row in rows[:30])
+        if any(sheets.known_names(file, row) == 2 for row in rows[: sheets.TITLE_ROWS])
     ] or list(samples)
     if len(tables) > 1:
         raise file.error(

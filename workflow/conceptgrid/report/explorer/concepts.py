@@ -17,8 +17,8 @@ from conceptgrid.corpus.word_table import Words
 from conceptgrid.plan.explorer import Shown
 from conceptgrid.report.concept_tables import described
 from conceptgrid.report.explorer.site import Site, pack
-from conceptgrid.stages.align import read_tagged_words
 from conceptgrid.store.activations import WORDS_FILE
+from conceptgrid.store.alignments import read_tagged_words
 from conceptgrid.store.clusterings import read_clustering
 from conceptgrid.store.words import read_words
 

@@ -36,7 +36,7 @@ def polarised_concepts(grid: Grid, path: Path) -> None:
 def _aligned(grid: Grid) -> pd.DataFrame:
     rows = grid.last
     rows = rows[rows["model"] == rows.groupby("task")["model"].transform("first")]
-    rows = first_of(rows, "labels", "pooling", "clusters", "algorithm", "variant", "seed")
+    rows = first_of(rows, "labels", "pooling", "clusters", "algorithm", "seed")
     return require(grid.members(rows).query("aligned"), "an aligned concept in the last layer")
 
 

@@ -42,10 +42,11 @@ def _by_layer(grid: Grid, method: str, path: Path) -> None:
 
 
 def sizes(grid: Grid, path: Path) -> None:
-    rows = first_of(on_identical_data(grid.last), "labels", "pooling", "clusters", "seed")
+    rows = first_of(on_identical_data(grid.last), "labels", "pooling", "clusters")
+    rows = rows.drop_duplicates([*LINE, "algorithm"])  # The first seed of each.
     rows = rows[rows["method"] != "leaders"]
     rows = rows[rows.groupby([*LINE, "words"])["method"].transform("nunique") == 2]
-    concepts = grid.members(require(rows, "K-Means and Ward with the same word budget"))
+    concepts = grid.members(require(rows, "K-Means and Ward on the same words in the last layer"))
     groups = [own for _, own in concepts.groupby([*LINE, "words"], sort=False)]
     with _panels(path, len(groups), 2, 4, 2.7) as panels:
         for axes, group in zip(panels, groups, strict=False):
@@ -96,7 +97,7 @@ def _per_tag(grid: Grid, rows: pd.DataFrame, most: int, path: Path) -> None:
 def phrasal_units(grid: Grid, path: Path) -> None:
     if grid.phrases is None:
         raise NotInGrid("`concepts.phrases`")
-    rows = first_of(grid.last, "labels", "pooling", "clusters", "variant")
+    rows = first_of(grid.last, "labels", "pooling", "clusters")
     counts = grid.members(rows, grid.phrases).query("length > 1")
     groups = [own for _, own in counts.groupby(LINE, sort=False)]
     shown = {"occurrences": "Phrases in all concepts", "aligned_occurrences": "In aligned concepts"}

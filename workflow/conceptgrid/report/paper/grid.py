@@ -29,13 +29,11 @@ class Grid:
 
     @property
     def compared(self) -> pd.DataFrame:
-        """The tuned variant wherever an algorithm ran on it, and else the base one."""
+        """For each model and task, the variant that has most algorithms; of equals, the tuned."""
         rows = self.scores
-        tuned = rows["variant"] == "tuned"
-        return rows[
-            tuned
-            == tuned.groupby([rows[key] for key in ("model", "task", "algorithm")]).transform("any")
-        ]
+        algorithms = rows.groupby(["model", "task", "variant"])["algorithm"].transform("nunique")
+        rank = 2 * algorithms + (rows["variant"] == "tuned")
+        return rows[rank == rank.groupby([rows["model"], rows["task"]]).transform("max")]
 
     @property
     def upper(self) -> pd.DataFrame:

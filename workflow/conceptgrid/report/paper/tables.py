@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from conceptgrid.concepts.alignment import MIN_TAG_COUNT
 from conceptgrid.report.paper.grid import LINE, Grid, on_identical_data, require, within_budget
 
 _KEYS = [*LINE, "algorithm", "words"]
@@ -24,8 +25,8 @@ def data(grid: Grid) -> Table:
         rows = rows.merge(grid.taggers[["task", "model", "accuracy", "f1"]], how="left", on="task")
     shown = rows.assign(**{k: _digits(100 * rows[k], 2) for k in ("accuracy", "f1") if k in rows})
     caption = (
-        "Sentences in each split, tags with at least 6 occurrences in train, and for tuned models "
-        "accuracy and macro F1 on the test split in percent."
+        f"Sentences in each split, tags with at least {MIN_TAG_COUNT} occurrences in train, and "
+        "for tuned models accuracy and macro F1 on the test split in percent."
     )
     return Table(rows, {caption: shown})
 
@@ -35,7 +36,9 @@ def budget(grid: Grid) -> Table:
 
 
 def identical_data(grid: Grid) -> Table:
-    rows = require(on_identical_data(grid.last), "two algorithms with the same word budget")
+    rows = require(
+        on_identical_data(grid.last), "two algorithms with the same word budget in the last layer"
+    )
     return _scores(rows.sort_values("words", kind="stable"), grid.theta)
 
 

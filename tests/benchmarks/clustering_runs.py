@@ -29,7 +29,7 @@ MANY = Vectors("distilbert/distilbert-base-cased", (1,), 906_000)
 
 RUNS = {
     "ward": [Run("ward", BERT, 12, 20_000)],
-    "fastcluster": [Run("fastcluster", BERT, 12, 10_000)],
+    "fastcluster": [Run("fastcluster", TUNED, 12, 10_000)],
     "kmeans": [Run("kmeans", BERT, 12, 100_000)],
     "layers": [
         Run("kmeans", vectors, layer, 50_000)

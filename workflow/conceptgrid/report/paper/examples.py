@@ -45,6 +45,7 @@ def _draw(concepts: pd.DataFrame, column: str, path: Path) -> None:
     columns, lines = min(len(concepts), _COLUMNS), math.ceil(len(concepts) / _COLUMNS)
     colours = pd.factorize(concepts["best_tag"])[0]
     with figure(path, 2.9 * columns, 2.45 * lines) as drawn:
+        drawn.set_layout_engine("constrained", hspace=0.08)
         for number, (_, concept) in enumerate(concepts.iterrows()):
             axes = drawn.add_subplot(lines, columns, number + 1)
             members = concept[column].split(BETWEEN if concept["unit"] == "phrase" else " ")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 from conceptgrid.concepts.alignment import MATCHINGS
 from conceptgrid.report.alignment import draw_alignment
@@ -50,13 +50,16 @@ def sizes(grid: Grid, path: Path) -> None:
     groups = [own for _, own in concepts.groupby([*LINE, "words"], sort=False)]
     with _panels(path, len(groups), 2, 4, 2.7) as panels:
         for axes, group in zip(panels, groups, strict=False):
-            bins = np.unique(np.linspace(0, group["size"].max() + 1, 41).round()).tolist()
+            bins = np.unique(np.geomspace(1, group["size"].max() + 1, 30).round()).tolist()
             for name, own in group.sort_values("method").groupby("algorithm", sort=False):
                 label = f"{name}: median {own['size'].median():,.0f}, largest {own['size'].max():,}"
-                axes.hist(own["size"], bins, histtype="stepfilled", alpha=0.5, label=label)
-            axes.set(xlabel="Words in a concept", ylabel="Concepts")
+                axes.hist(own["size"], bins, histtype="step", linewidth=1.5, label=label)
+            axes.set(xlabel="Words in a concept", ylabel="Concepts", xscale="log")
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+            axes.xaxis.set_minor_formatter(NullFormatter())
+            axes.set_ylim(0, 1.35 * axes.get_ylim()[1])  # Room for the legend.
             axes.set_title(f"{_place(group)}, {group['words'].iloc[0]:,} words")
-            axes.legend()
+            axes.legend(loc="upper left")
 
 
 def tags_by_model(grid: Grid, path: Path) -> None:

@@ -1,0 +1,131 @@
+"""Fill the tables of docs/reproduction.md from the studies' results, which are kept in this folder.
+
+    python docs/reproduction/build.py [results/STUDY ...]
+
+A study's folder that is named replaces what is kept of that study.
+"""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from conceptgrid.report.markdown import markdown_table
+from conceptgrid.report.tables import read_table
+
+HERE = Path(__file__).parent
+PAGE = HERE.with_suffix(".md")
+_PLACE = "model variant task layer algorithm words"
+_KEPT = {
+    "tables/alignment": f"{_PLACE} seed matching alignment coverage score shuffled_score eligible",
+    "tables/taggers": "model task train_words accuracy f1",
+    "tables/phrases": "algorithm length occurrences types aligned_occurrences aligned_types",
+    "report/paper/table-4": "model variant task algorithm words jobs cpu_seconds memory_mb",
+}
+_ORDER = ["ward-quarter", "kmeans-quarter", "ward", "leaders", "kmeans", "kmeans-standard"]
+
+
+def keep(study: Path) -> None:
+    for name, columns in _KEPT.items():
+        if (study / f"{name}.tsv").exists():
+            table = read_table(study / name)[columns.split()].round(4)
+            (HERE / study.name).mkdir(exist_ok=True)
+            table.to_csv(HERE / study.name / f"{Path(name).name}.tsv", sep="\t", index=False)
+
+
+def kept(name: str, *studies: str) -> pd.DataFrame:
+    return pd.concat(pd.read_csv(HERE / study / f"{name}.tsv", sep="\t") for study in studies)
+
+
+def _alignment(seeds: pd.DataFrame) -> str:
+    shares = 100 * seeds["alignment"]
+    spread = f" ({shares.min():.1f} to {shares.max():.1f})" if len(seeds) > 1 else ""
+    return f"{shares.mean():.1f}{spread}"
+
+
+def _scores(seeds: pd.DataFrame) -> str:
+    coverage, score = seeds["coverage"].mean(), seeds["score"].mean()
+    return f"{_alignment(seeds)} / {100 * coverage:.1f} / {score:.2f}"
+
+
+def _cells(rows: pd.DataFrame, keys: list[str], across: str, spell: Callable) -> pd.DataFrame:
+    cells = rows.groupby([*keys, across], sort=False).apply(spell).rename("cell").reset_index()
+    return cells.pivot_table("cell", keys, across, aggfunc="first", sort=False).reset_index()
+
+
+def _in_order(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """By these columns' values as they come, and then by algorithm."""
+    group = rows.groupby(list(keys), sort=False).ngroup()
+    rank = group * len(_ORDER) + rows["algorithm"].map(_ORDER.index)
+    return rows.iloc[rank.to_numpy().argsort(kind="stable")]
+
+
+def beside_the_paper(rows: pd.DataFrame, first: str) -> pd.DataFrame:
+    keys = ["task", "model", "layer", "algorithm"]
+    ours = _cells(rows.query("variant == 'tuned'"), [*keys, "words"], "matching", _scores)
+    published = pd.read_csv(HERE / "published.tsv", sep="\t")
+    theirs = published.groupby(keys).apply(_scores).rename("the paper").reset_index()
+    table = _in_order(ours.merge(theirs, how="left", on=keys), first)
+    return table[[first, "algorithm", "words", "the paper", "type", "token"]]
+
+
+def tuning() -> pd.DataFrame:
+    rows = kept("alignment", "pos", "pmb").query("algorithm == 'kmeans' and matching == 'token'")
+    rows = rows[rows["layer"].isin([0, 6, 10, 12])].sort_values("layer", kind="stable")
+    rows = rows.assign(layer="layer " + rows["layer"].astype(str))
+    return _cells(rows, ["task", "variant"], "layer", _alignment)
+
+
+def taggers() -> pd.DataFrame:
+    table = kept("taggers", "pos", "pmb", "encoders", "decoder")
+    shares = {name: table[name].map("{:.3f}".format) for name in ("accuracy", "f1")}
+    return table.assign(**shares).rename(columns={"train_words": "tuned on words"})
+
+
+def costs() -> pd.DataFrame:
+    table = _in_order(kept("table-4", "pos"), "task")
+    seconds, memory = table["cpu_seconds"].round().astype(int), table["memory_mb"] / 1024
+    return table[["algorithm", "words"]].assign(
+        **{"CPU seconds": seconds, "peak GB": memory.map("{:.1f}".format)}
+    )
+
+
+def phrases() -> pd.DataFrame:
+    counts = kept("phrases", "phrases").query("length > 1")
+    table = counts.pivot_table("occurrences", "algorithm", "length", "sum").add_suffix("-grams")
+    table["in polarised concepts"] = counts.groupby("algorithm")["aligned_occurrences"].sum()
+    scores = kept("alignment", "phrases").query("matching == 'token'")
+    table["polarised concepts %"] = scores.groupby("algorithm").apply(_alignment)
+    return _in_order(table.reset_index().assign(study=""), "study").drop(columns="study")
+
+
+def decoder() -> pd.DataFrame:
+    rows = kept("alignment", "decoder").query("layer == 12")
+    table = _cells(rows, ["variant", "algorithm", "words"], "matching", _scores)
+    return _in_order(table, "variant")[["variant", "algorithm", "words", "type", "token"]]
+
+
+TABLES: dict[str, Callable[[], pd.DataFrame]] = {
+    "taggers": taggers,
+    "tuning": tuning,
+    "pos": lambda: beside_the_paper(kept("alignment", "pos").query("layer >= 10"), "layer"),
+    "pmb": lambda: beside_the_paper(kept("alignment", "pmb").query("layer == 12"), "task"),
+    "encoders": lambda: beside_the_paper(kept("alignment", "encoders"), "model"),
+    "costs": costs,
+    "phrases": phrases,
+    "decoder": decoder,
+}
+
+
+def filled(page: str) -> str:
+    """The page, with the table after each `<!-- NAME -->` made anew."""
+    marked = re.compile(r"^(<!-- (\w+) -->\n\n)(?:\|.*\n)*", re.MULTILINE)
+    return marked.sub(lambda found: found[1] + markdown_table(TABLES[found[2]]()), page)
+
+
+if __name__ == "__main__":
+    for folder in sys.argv[1:]:
+        keep(Path(folder))
+    PAGE.write_text(filled(PAGE.read_text(encoding="utf-8")), encoding="utf-8")

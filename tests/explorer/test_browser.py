@@ -278,3 +278,18 @@ def test_half_a_study(visit, own_study, changes, tabs):
         visit.open("concept", concept=0)
         visit.click(visit.page.locator(".cloud").get_by_text("cat", exact=True))
         assert set(visit.texts("mark")) == {"cat"}
+
+
+def test_a_phrase_is_found_followed_and_marked_whole_in_its_sentence(visit, own_study):
+    grid = {"layers": [1, 3], "clusters": [12], "phrases": {"min": 2}}
+    run_study({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": grid})
+    visit.folder, phrase = own_study / "results/report", f"{HEBREW} {ARABIC}"
+    visit.open("concepts", search=phrase)
+    visit.click(visit.page.get_by_role("link", name="through the layers"))
+    assert set(visit.texts("mark")) == {phrase}
+    assert {text.strip() for text in visit.texts(".sentence")} == {f"{phrase} !"}
+    visit.click(visit.page.locator(".sense h3 a").first)
+    assert visit.texts(".cloud .phrase") == [
+        each for each in visit.texts(".cloud a") if " " in each
+    ]
+    assert visit.texts(".cloud .phrase")

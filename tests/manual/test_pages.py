@@ -1,10 +1,11 @@
 import re
+import runpy
 
 import pytest
 import yaml
 
 from conceptgrid.config.study import validate
-from tests.manual.pages import PAGES, blocks, name, prose
+from tests.manual.pages import PAGES, ROOT, blocks, name, prose
 
 
 def anchors(page):
@@ -31,3 +32,10 @@ def test_configs_are_valid(page):
         shown = yaml.safe_load(code)
         config = validate({"models": {"gpt2": "gpt2"}, "tasks": tasks} | shown)
         assert config.model_fields_set >= shown.keys()
+
+
+def test_the_reproduction_shows_the_results_that_are_kept():
+    page = (ROOT / "docs" / "reproduction.md").read_text()
+    build = runpy.run_path(ROOT / "docs" / "reproduction" / "build.py")
+    assert set(re.findall(r"<!-- (\w+) -->", page)) == build["TABLES"].keys()
+    assert build["filled"](page) == page

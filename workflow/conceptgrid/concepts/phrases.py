@@ -11,21 +11,36 @@ from conceptgrid.corpus.word_table import Words
 
 # Sets the members of a list apart where they hold spaces.
 BETWEEN = " | "
+# A phrase tells of a tag if this share of its occurrences in the corpus has the tag.
+_TELLING = 0.9
 
 
-def describe_phrases(units: Words, concepts: np.ndarray) -> list[dict[str, Any]]:
-    """For each concept in ascending order: how many members are phrases, and the most frequent."""
+def describe_phrases(
+    corpus: Words, units: Words, concepts: np.ndarray, best_tags: dict[int, str | None]
+) -> list[dict[str, Any]]:
+    """For each concept: how many members are phrases, and the most frequent that tell of its tag.
+
+    The most frequent of all would be "of the" and the like, whatever the concept.
+    """
     assert units.length is not None
     found: dict[int, Counter[str]] = defaultdict(Counter)
     for row in np.flatnonzero(units.length > 1).tolist():
         found[int(concepts[row])][units.word[row]] += 1
-    return [
-        {
-            "phrases": found[concept].total(),
-            "top_phrases": BETWEEN.join(text for text, _ in found[concept].most_common(TOP_WORDS)),
-        }
-        for concept in np.unique(concepts).tolist()
-    ]
+    totals = Counter(corpus.word)
+    tagged = Counter(zip(corpus.word, corpus.tag or [None] * len(corpus), strict=True))
+    described = []
+    for concept, tag in best_tags.items():
+        ranked = found[concept].most_common()
+        top = [each for each in ranked if tagged[each[0], tag] >= _TELLING * totals[each[0]]]
+        top = top[:TOP_WORDS]
+        described.append(
+            {
+                "phrases": found[concept].total(),
+                "top_phrases": BETWEEN.join(text for text, _ in top),
+                "top_phrase_members": sum(count for _, count in top),
+            }
+        )
+    return described
 
 
 def count_by_length(

@@ -37,7 +37,8 @@ def align(job: Align) -> None:
     files: dict[str, Any] = {SCORES_FILE: scores, CONCEPTS_FILE: concepts}
     if job.phrases:
         members = (clustering.words, clustering.concepts)
-        for concept, more in zip(concepts, describe_phrases(*members), strict=True):
+        tags = {concept["concept"]: concept["best_tag"] for concept in concepts}
+        for concept, more in zip(concepts, describe_phrases(words, *members, tags), strict=True):
             concept |= more
         aligned = np.array([concept["concept"] for concept in concepts if concept["aligned"]])
         files[DETAIL_FILES["phrases"]] = count_by_length(*members, aligned, job.phrases.longest)

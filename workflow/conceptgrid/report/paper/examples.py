@@ -17,20 +17,28 @@ _LONGEST = 40
 
 def aligned_concepts(grid: Grid, path: Path) -> None:
     """For each task, the most varied aligned concept of each of several tags."""
+    if grid.phrases is not None:
+        raise NotInGrid("concepts of single words")
     concepts = _aligned(grid).sort_values("types", ascending=False, kind="stable")
     concepts = concepts.drop_duplicates(["task", "best_tag"])
     each = _COLUMNS * (2 if concepts["task"].nunique() == 1 else 1)
-    _draw(concepts.groupby("task").head(each).sort_values("task", kind="stable"), "top_words", path)
+    _draw(
+        concepts.groupby("task").head(each).sort_values("task", kind="stable"),
+        "top_words",
+        " ",
+        path,
+    )
 
 
 def polarised_concepts(grid: Grid, path: Path) -> None:
-    """For each label, the aligned concepts that hold most phrases."""
+    """For each label, the aligned concepts with most phrases that tell of the label."""
     if grid.phrases is None:
         raise NotInGrid("`concepts.phrases`")
-    concepts = require(_aligned(grid).query("phrases > 0"), "an aligned concept with phrases")
-    concepts = concepts.sort_values("phrases", ascending=False, kind="stable")
+    concepts = _aligned(grid).query("top_phrase_members > 0")
+    concepts = require(concepts, "an aligned concept with phrases that tell of its label")
+    concepts = concepts.sort_values("top_phrase_members", ascending=False, kind="stable")
     concepts = concepts.groupby(["task", "best_tag"]).head(_COLUMNS)
-    _draw(concepts.sort_values(["task", "best_tag"], kind="stable"), "top_phrases", path)
+    _draw(concepts.sort_values(["task", "best_tag"], kind="stable"), "top_phrases", BETWEEN, path)
 
 
 def _aligned(grid: Grid) -> pd.DataFrame:
@@ -40,7 +48,7 @@ def _aligned(grid: Grid) -> pd.DataFrame:
     return require(grid.members(rows).query("aligned"), "an aligned concept in the last layer")
 
 
-def _draw(concepts: pd.DataFrame, column: str, path: Path) -> None:
+def _draw(concepts: pd.DataFrame, column: str, between: str, path: Path) -> None:
     concepts = concepts.head(_COLUMNS * _MOST_ROWS)
     columns, lines = min(len(concepts), _COLUMNS), math.ceil(len(concepts) / _COLUMNS)
     colours = pd.factorize(concepts["best_tag"])[0]
@@ -48,7 +56,7 @@ def _draw(concepts: pd.DataFrame, column: str, path: Path) -> None:
         drawn.set_layout_engine("constrained", hspace=0.08)
         for number, (_, concept) in enumerate(concepts.iterrows()):
             axes = drawn.add_subplot(lines, columns, number + 1)
-            members = concept[column].split(BETWEEN if concept["unit"] == "phrase" else " ")
+            members = concept[column].split(between)
             _draw_box(axes, concept, members[:10], COLOURS[colours[number] % len(COLOURS)])
 
 

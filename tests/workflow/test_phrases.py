@@ -76,7 +76,7 @@ def test_words_alone_get_their_texts_labels_on_request(project, monkeypatch, ali
     monkeypatch.chdir(project.folder)
     write_reviews(project.folder / "reviews.csv")
     task = {"data": "reviews.csv", "labels": "mood", "align_with": align_with}
-    project.configure(tasks={"mood": task}, concepts={"tasks": ["mood"], "variants": "base"})
+    project.configure(tasks={"pos": task}, concepts={"variants": "base"})
     plan = project.plan().concepts
     assert [(cell.columns["labels"], cell.columns["unit"]) for cell in plan.cells] == [
         (labels, "word")

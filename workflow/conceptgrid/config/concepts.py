@@ -110,7 +110,7 @@ class Concepts(Section):
     models: Many[str] | None = None
     """Default: all models."""
     tasks: Many[str] | None = None
-    """Default: all tasks but those of labelled texts."""
+    """Default: all. Without phrases, those of labelled texts only if there are no others."""
     variants: Many[Variant] = ("base",)
     layers: Layers = "all"
     """0 is the embeddings; negatives count from the end."""

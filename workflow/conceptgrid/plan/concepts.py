@@ -89,13 +89,12 @@ class ConceptPlan:
         return self.clusterings.cuts.jobs.get(name) or self.clusterings.kmeans.jobs[name]
 
     def _task_names(self) -> list[str]:
-        defaults = (n for n, task in self._config.tasks.items() if tasks.task_kind(task) != "texts")
-        if names := list(dict.fromkeys(self._section.tasks or defaults)):
-            return names
-        raise InputError(
-            "concepts: no task has word tags. To discover concepts in a task's texts, "
-            "name it under `concepts.tasks`."
+        """Labelled texts are for the probes, unless there are phrases or no other tasks."""
+        every = self._config.tasks
+        others = (
+            n for n, task in every.items() if self._phrases or tasks.task_kind(task) != "texts"
         )
+        return list(dict.fromkeys(self._section.tasks or list(others) or every))
 
     def _lines(self, task_name: str) -> Iterator[_Line]:
         section, task = self._section, self._config.tasks[task_name]

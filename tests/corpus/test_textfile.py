@@ -80,7 +80,7 @@ def test_another_encoding_is_refused_until_it_is_named(tmp_path, text, encoding)
         ("café\n".encode() + b"caf\xe9\n", "line 2: not valid UTF-8"),
         (b"caf\xe9\n" + "café\n".encode(), "line 1: neither"),
         (b"one line of text\nand a \0 in the next", "line 2: holds a NUL"),
-        (gzip.compress(b"cut short\n" * 99)[:-9], "gzip file is damaged"),
+        (gzip.compress(b"cut short\n" * 99, mtime=0)[:-9], "gzip file is damaged"),
     ],
 )
 def test_damaged_text_is_named(tmp_path, data, message):
@@ -97,7 +97,7 @@ def test_a_line_above_the_limit_is_refused(tmp_path):
 
 def test_unpacked_size_is_checked_before_any_line_is_given(tmp_path, monkeypatch):
     monkeypatch.setattr(textfile, "MAX_BYTES", 2_000_000)
-    (tmp_path / "data").write_bytes(gzip.compress(b"a\n" * 2_000_000))
+    (tmp_path / "data").write_bytes(gzip.compress(b"a\n" * 2_000_000, mtime=0))
     with pytest.raises(InputError, match="limit of 2,000,000 bytes unpacked"):
         next(read_lines(tmp_path / "data"))
 

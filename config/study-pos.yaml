@@ -12,12 +12,14 @@ tuning: {epochs: 1, learning_rate: 1.0e-4, batch_pieces: 1024, precision: bfloat
 
 concepts:
   variants: [base, tuned]
+  layers: [10, 11, 12]
   algorithms:
     - kmeans
+    - {name: kmeans-by-layer, method: kmeans, layers: all, seeds: [0]}
     # A quarter of the words stands for the paper's memory budget.
-    - {name: leaders, groups: 51000, layers: [10, 11, 12], seeds: [0], variants: [tuned]}
-    - {name: ward-quarter, method: ward, words: 51000, layers: [10, 11, 12], seeds: [0]}
-    - {name: kmeans-quarter, method: kmeans, words: 51000, layers: [10, 11, 12]}
-    - {name: ward, layers: [10, 11, 12], seeds: [0], variants: [tuned]}
+    - {name: leaders, groups: 51000, seeds: [0], variants: [tuned]}
+    - {name: ward-quarter, method: ward, words: 51000, seeds: [0]}
+    - {name: kmeans-quarter, method: kmeans, words: 51000}
+    - {name: ward, seeds: [0], variants: [tuned]}
 
 report: {explorer: false}

@@ -64,7 +64,8 @@ def _in_order(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
 
 def beside_the_paper(rows: pd.DataFrame, first: str) -> pd.DataFrame:
     keys = ["task", "model", "layer", "algorithm"]
-    ours = _cells(rows.query("variant == 'tuned'"), [*keys, "words"], "matching", _scores)
+    rows = rows.query("variant == 'tuned' and algorithm in @_ORDER")
+    ours = _cells(rows, [*keys, "words"], "matching", _scores)
     published = pd.read_csv(HERE / "published.tsv", sep="\t")
     theirs = published.groupby(keys).apply(_scores).rename("the paper").reset_index()
     table = _in_order(ours.merge(theirs, how="left", on=keys), first)
@@ -72,20 +73,22 @@ def beside_the_paper(rows: pd.DataFrame, first: str) -> pd.DataFrame:
 
 
 def tuning() -> pd.DataFrame:
-    rows = kept("alignment", "pos", "pmb").query("algorithm == 'kmeans' and matching == 'token'")
-    rows = rows[rows["layer"].isin([0, 6, 10, 12])].sort_values("layer", kind="stable")
+    rows = kept("alignment", "pos", "pmb", "decoder").query("matching == 'token'")
+    rows = rows[rows["algorithm"].isin(["kmeans", "kmeans-by-layer"]) & (rows["layer"] % 3 == 0)]
+    keys = ["model", "task", "variant"]
+    rows = rows.drop_duplicates([*keys, "layer", "seed"]).sort_values("layer", kind="stable")
     rows = rows.assign(layer="layer " + rows["layer"].astype(str))
-    return _cells(rows, ["task", "variant"], "layer", _alignment)
+    return _cells(rows, keys, "layer", _alignment).sort_values(keys)
 
 
 def taggers() -> pd.DataFrame:
-    table = kept("taggers", "pos", "pmb", "encoders", "decoder")
+    table = kept("taggers", "pos", "pmb", "encoders")
     shares = {name: table[name].map("{:.3f}".format) for name in ("accuracy", "f1")}
     return table.assign(**shares).rename(columns={"train_words": "tuned on words"})
 
 
 def costs() -> pd.DataFrame:
-    table = _in_order(kept("table-4", "pos"), "task")
+    table = _in_order(kept("table-4", "pos").query("algorithm in @_ORDER"), "task")
     seconds, memory = table["cpu_seconds"].round().astype(int), table["memory_mb"] / 1024
     return table[["algorithm", "words"]].assign(
         **{"CPU seconds": seconds, "peak GB": memory.map("{:.1f}".format)}
@@ -104,7 +107,7 @@ def phrases() -> pd.DataFrame:
 def decoder() -> pd.DataFrame:
     rows = kept("alignment", "decoder").query("layer == 12")
     table = _cells(rows, ["variant", "algorithm", "words"], "matching", _scores)
-    return _in_order(table, "variant")[["variant", "algorithm", "words", "type", "token"]]
+    return _in_order(table, "variant")[["algorithm", "words", "type", "token"]]
 
 
 TABLES: dict[str, Callable[[], pd.DataFrame]] = {

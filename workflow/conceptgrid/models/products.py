@@ -4,6 +4,7 @@ torch multiplies with MKL, which leaves AVX-512 unused on those. oneDNN, which t
 uses it. The results differ by rounding only.
 """
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
@@ -48,3 +49,10 @@ def _mkl_is_slow() -> bool:
         with suppress(OSError), Path("/proc/cpuinfo").open() as about:
             return "AuthenticAMD" in about.read(1000)
     return False
+
+
+if _mkl_is_slow():
+    # oneDNN and torch's wrapper each keep kernels for 1,024 shapes, so memory would grow with the
+    # corpus. They read these limits at their first use.
+    for _limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(_limit, "16")

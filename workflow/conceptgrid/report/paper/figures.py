@@ -44,6 +44,7 @@ def _by_layer(grid: Grid, method: str, path: Path) -> None:
 def sizes(grid: Grid, path: Path) -> None:
     rows = first_of(on_identical_data(grid.last), "labels", "pooling", "clusters")
     rows = rows.drop_duplicates([*LINE, "algorithm"])  # The first seed of each.
+    rows = rows.drop_duplicates([*LINE, "clustering"])
     rows = rows[rows["method"] != "leaders"]
     rows = rows[rows.groupby([*LINE, "words"])["method"].transform("nunique") == 2]
     concepts = grid.members(require(rows, "K-Means and Ward on the same words in the last layer"))

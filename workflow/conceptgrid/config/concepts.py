@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from conceptgrid.config.section import Layers, Many, Section, require_distinct
+from conceptgrid.config.section import Layers, Many, Section, Seed, require_distinct
 from conceptgrid.errors import suggest
 
 # For each method: its other backend, and the settings that only it has.
@@ -30,7 +30,7 @@ class Algorithm(Section):
     """Layers for this algorithm, in place of the section's."""
     variants: Many[Variant] | None = None
     """Variants for this algorithm, in place of the section's."""
-    seeds: Many[NonNegativeInt] | None = None
+    seeds: Many[Seed] | None = None
     """Seeds for this algorithm, in place of the study's."""
     backend: str = "conceptgrid"
     """The authors' settings: scikit-learn for kmeans and ward, annoy for leaders."""

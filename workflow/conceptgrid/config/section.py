@@ -58,6 +58,9 @@ Many = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1)]
 """One value or a list of them."""
 
 
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
 def _all_or_many(given: Any) -> str:
     return "all" if given == "all" else "numbers"
 

@@ -12,7 +12,7 @@ from conceptgrid.config.concepts import Concepts
 from conceptgrid.config.models import Model, Tuning
 from conceptgrid.config.probes import Probes
 from conceptgrid.config.report import Report
-from conceptgrid.config.section import Many, Section
+from conceptgrid.config.section import Many, Section, Seed
 from conceptgrid.config.tasks import Task
 from conceptgrid.errors import InputError, suggest
 
@@ -23,8 +23,6 @@ _TAKEN = (
     "activations alignments benchmarks clusterings corpora dendrograms features figures "
     "imported logs models probes profiles report tables"
 )
-
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 def _folder_name(study: str) -> str:

@@ -17,18 +17,16 @@ def select_units(
     A phrase may hold words that the filter drops. It has its own minimum, and the filter's maximum
     and cap apply to it as to a word.
     """
-    if phrases is None:
-        return words.take(words.select(budget, frequency, seed))
     words = words.take(within_budget(words.sentence, budget, seed))
+    kept_words = frequent_enough(words.word, frequency, seed)
+    if phrases is None:
+        return words.take(kept_words)
     units = with_phrases(words, phrases)
     assert units.length is not None
     single, longer = np.flatnonzero(units.length == 1), np.flatnonzero(units.length > 1)
     often = Frequency(max=frequency.max, cap=frequency.cap)
-    kept = [
-        single[frequent_enough(words.word, frequency, seed)],
-        longer[frequent_enough(units.take(longer).word, often, seed)],
-    ]
-    return units.take(np.sort(np.concatenate(kept)))
+    kept_phrases = frequent_enough(units.take(longer).word, often, seed)
+    return units.take(np.union1d(single[kept_words], longer[kept_phrases]))
 
 
 def with_phrases(words: Words, phrases: Phrases | None) -> Words:

@@ -7,9 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from conceptgrid.config.concepts import Frequency
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.selection import frequent_enough, within_budget
 from conceptgrid.fingerprint import fingerprint
 
 T = TypeVar("T")
@@ -49,11 +47,6 @@ class Words:
             None if self.tag is None else [self.tag[row] for row in indices],
             None if self.length is None else self.length[rows],
         )
-
-    def select(self, budget: int | None, frequency: Frequency, seed: int) -> np.ndarray:
-        """The rows within the budget that then pass the filter, ascending."""
-        rows = within_budget(self.sentence, budget, seed)
-        return rows[frequent_enough([self.word[row] for row in rows.tolist()], frequency, seed)]
 
     def rows_of(self, other: "Words") -> np.ndarray:
         """Where the other table's words stand in this one, which must hold them in corpus order.

@@ -191,7 +191,6 @@ class Clusterings:
         seed: int,
         phrases: Phrases | None,
     ) -> Align:
-        more = [phrases.model_dump()] if phrases else []
-        key = fingerprint(Align.VERSION, clustering.name, tags.name, thetas, seed, *more)
+        key = fingerprint(Align.VERSION, clustering.name, tags.name, thetas, seed)
         name = clustering.derived_name(key)
         return self.alignments.add(Align(name, clustering.output, tags, thetas, seed, phrases))

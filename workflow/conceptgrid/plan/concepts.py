@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, compress, product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -113,8 +113,9 @@ class ConceptPlan:
                 for pooling in dict.fromkeys(section.pooling):
                     activations = Activations(model, text, pooling, section.storage)
                     holding = partial(self.extractions.holding, activations)
-                    lines = zip(section.algorithms, selections, strict=True)
-                    for algorithm, selection in compress(lines, (variant in v for v in variants)):
+                    for algorithm, selection in zip(section.algorithms, selections, strict=True):
+                        if variant not in (algorithm.variants or section.variants):
+                            continue
                         layers = model.layers(algorithm.layers or section.layers)
                         self.extractions.want(activations, layers)
                         yield _Line(names, holding, algorithm, selection, layers, label_sets)

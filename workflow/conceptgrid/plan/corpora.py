@@ -116,14 +116,15 @@ class Corpora(Stage[Corpus]):
     def select(
         self, corpus: Corpus, budget: int | None, frequency: Frequency, phrases: Phrases | None
     ) -> Selection:
-        seed = corpus.excerpt.seed
+        seed, settings = corpus.excerpt.seed, phrases and phrases.model_dump()
 
         def survey(words: Words) -> list[Any]:
             units = select_units(words, budget, frequency, seed, phrases)
-            lengths = [] if units.length is None else [units.length.tolist()]
-            return [fingerprint(words.rows_of(units).tolist(), *lengths), len(units)]
+            # Alignment and the explorer list the whole corpus's phrases, so the settings count.
+            more = [] if units.length is None else [units.length.tolist(), settings]
+            return [fingerprint(words.rows_of(units).tolist(), *more), len(units)]
 
-        question = ("selection", budget, frequency.model_dump(), phrases and phrases.model_dump())
+        question = ("selection", budget, frequency.model_dump(), settings)
         rows, words = self._survey(corpus.excerpt, question, survey, unknown=1)
         return Selection(budget, frequency, seed, words, rows, phrases)
 

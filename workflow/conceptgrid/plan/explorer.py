@@ -123,9 +123,7 @@ class ExplorerPlan:
 
     def _show(self, cell: Cell) -> Shown:
         clustering = self._concepts.clustering_of(cell)
-        more = [each.model_dump() for each in [clustering.fit.selection.phrases] if each]
-        key = fingerprint(Profile.VERSION, clustering.name, *more)
-        name = clustering.derived_name(key)
+        name = clustering.derived_name(fingerprint(Profile.VERSION, clustering.name))
         align = self._concepts.clusterings.alignments.jobs[cell.alignment.name]
         return Shown(cell.columns, align, self.profiles.add(Profile(name, clustering)))
 

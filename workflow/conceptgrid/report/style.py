@@ -33,6 +33,10 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
 @contextmanager
 def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
     """Yield a figure of this size in inches; save it as `path`, a .png, and a .pdf beside it."""

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from conceptgrid.concepts.phrases import BETWEEN
 from conceptgrid.report.paper.grid import Grid, NotInGrid, first_of, require
-from conceptgrid.report.style import COLOURS, GREY, figure
+from conceptgrid.report.style import COLOURS, GREY, figure, shortened
 
 _COLUMNS = 3
 _MOST_ROWS = 6
@@ -64,10 +64,14 @@ def _draw_box(axes: Axes, concept: pd.Series, members: list[str], colour: str) -
     axes.set(xticks=[], yticks=[], facecolor=(colour, 0.07))
     axes.spines[:].set(visible=True, color=colour)
     purity = math.floor(100 * concept["purity"])
-    axes.set_title(_short(f"{concept['task']}: {concept['best_tag']}") + f" ({purity}%)")
+    axes.set_title(
+        shortened(f"{concept['task']}: {concept['best_tag']}", _LONGEST) + f" ({purity}%)"
+    )
     for rank, member in enumerate(members):
         height = 0.5 + 0.092 * ((len(members) - 1) / 2 - rank)
-        axes.text(0.5, height, _short(member), ha="center", va="center", in_layout=False)
+        axes.text(
+            0.5, height, shortened(member, _LONGEST), ha="center", va="center", in_layout=False
+        )
     axes.set_xlabel(
         f"{concept['model']} ({concept['variant']}), layer {concept['layer']}, "
         f"{concept['algorithm']}\n#{concept['concept']}: {concept['size']:,} members of "
@@ -75,7 +79,3 @@ def _draw_box(axes: Axes, concept: pd.Series, members: list[str], colour: str) -
         color=GREY,
         fontsize=8,
     )
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"

@@ -21,7 +21,7 @@ from conceptgrid.report.paper.grid import (
     require,
     within_budget,
 )
-from conceptgrid.report.style import COLOURS, figure
+from conceptgrid.report.style import COLOURS, figure, shortened
 
 _FEW_TAGS, _MANY_TAGS = 12, 50
 _MOST_PANELS = 12
@@ -135,7 +135,7 @@ def _bars(axes: Axes, heights: pd.DataFrame) -> None:
         )
         for n, name in enumerate(heights)
     ]
-    axes.set_xticks(places, [name if len(name) < 26 else f"{name[:24]}…" for name in heights.index])
+    axes.set_xticks(places, [shortened(name, 25) for name in heights.index])
     axes.set_xlim(-0.6, len(heights) - 0.4)
     axes.set_ylim(0, max(1, axes.get_ylim()[1]))
     axes.grid(visible=False, axis="x")

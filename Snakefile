@@ -1,6 +1,6 @@
 from snakemake.utils import min_version
 
-from conceptgrid.stages.workflow import download, plan_workflow, report_failure, report_success
+from conceptgrid.study.workflow import download, plan_workflow, report_failure, report_success
 
 min_version("9.27")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.models.source import ModelSource
-from conceptgrid.models.tagger import Tagger
+from conceptgrid.tuning.tagger import Tagger
 
 
 def main(folder: str) -> None:

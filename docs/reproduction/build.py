@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from conceptgrid.report.markdown import markdown_table
-from conceptgrid.report.tables import read_table
+from conceptgrid.store.markdown import markdown_table
+from conceptgrid.store.tables import read_table
 
 HERE = Path(__file__).parent
 PAGE = HERE.with_suffix(".md")

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.config.tasks import Task
+from conceptgrid.activations.stored import CHUNK_ROWS, PART_ROWS, layer_path, spell_layers
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.jobs import Excerpt
 from conceptgrid.fingerprint import fingerprint, slug
-from conceptgrid.plan.corpora import Excerpt
 from conceptgrid.stages.extract import write_parts
-from conceptgrid.store.activations import CHUNK_ROWS, PART_ROWS, layer_path, spell_layers
 from conceptgrid.store.arrays import ArrayWriter
 from conceptgrid.store.atomic import resumable
 

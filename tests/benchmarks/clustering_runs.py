@@ -48,7 +48,7 @@ LARGE_RUNS = {
 
 def plot(path, title, results):
     """Time against inertia, from {contender: (seconds, inertia)}."""
-    from conceptgrid.report.style import COLOURS, MARKERS, figure
+    from conceptgrid.store.figures import COLOURS, MARKERS, figure
 
     lowest = min(inertia for _, inertia in results.values())
     points = {name: (s, 100 * (inertia / lowest - 1)) for name, (s, inertia) in results.items()}

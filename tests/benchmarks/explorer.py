@@ -17,10 +17,10 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 from transformers import AutoConfig, AutoModel
 
+from conceptgrid.activations.stored import WORDS_FILE, open_layer
 from conceptgrid.concepts.assignment import blocks, squared_distances
-from conceptgrid.store.activations import WORDS_FILE, open_layer
-from conceptgrid.store.clusterings import StoredClustering, write_clustering
-from conceptgrid.store.words import read_words
+from conceptgrid.concepts.stored.clusterings import StoredClustering, write_clustering
+from conceptgrid.corpus.stored import read_words
 from tests.explorer.browser import Visit
 from tests.explorer.study import run_study
 from tests.tiny_models import save_tiny_model

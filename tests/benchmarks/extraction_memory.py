@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from conceptgrid.config.files import bundle
+from conceptgrid.study.files import bundle
 from tests.benchmarks.resources import peaks
 
 

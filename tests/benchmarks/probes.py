@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from conceptgrid.config.classifiers import classifier
+from conceptgrid.activations.filling import fill_stores
+from conceptgrid.activations.recipe import Recipe
+from conceptgrid.engine.running import peak_mb
 from conceptgrid.models.loading import load_model
+from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.source import ModelSource
-from conceptgrid.plan.models import PlannedModel
 from conceptgrid.plan.probe_jobs import FitProbe, Prepare, Reading, Window
-from conceptgrid.probes.extraction import fill_stores
+from conceptgrid.probes.classifiers.config import classifier
 from conceptgrid.probes.reader import Reader
-from conceptgrid.probes.recipe import Recipe
 from conceptgrid.stages.probe_fit import fit_probe
-from conceptgrid.stages.running import peak_mb
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.features import write_examples
 from tests.probes.plain import plain_rollout

@@ -18,10 +18,10 @@ from multiprocessing import get_context
 from pathlib import Path
 from textwrap import fill
 
-from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.records import Sentence, Text
-from conceptgrid.stages.running import peak_mb
+from conceptgrid.engine.running import peak_mb
 from tests.corpus.writers import TEXT_WRITERS, WRITERS
 
 LAYOUTS = ["conllu", "tab columns", "word-tag", "supertagged", "parallel", "brackets", "ccgbank"]

@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from conceptgrid.cli.init import init
-from conceptgrid.config.files import load_config
 from conceptgrid.corpus.tasks import read_sentences
 from conceptgrid.errors import InputError
+from conceptgrid.study.files import load_config
 
 
 def test_the_starter_config_is_valid_and_finds_its_data(tmp_path, monkeypatch):
@@ -26,7 +26,7 @@ def test_an_existing_config_is_kept(tmp_path):
 
 def test_the_command_line_and_planning_load_nothing_heavy():
     code = (
-        "import sys, conceptgrid.cli, conceptgrid.stages.workflow;"
+        "import sys, conceptgrid.cli, conceptgrid.study.workflow;"
         "print({'torch', 'sklearn', 'transformers', 'zarr'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from conceptgrid.config.files import bundle, load_config
 from conceptgrid.errors import InputError
+from conceptgrid.study.files import bundle, load_config
 
 MINIMAL = "models:\n  m: some/model\ntasks:\n  t: {data: café.conllu}\n"
 

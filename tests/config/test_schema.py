@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 import yaml
 
-from conceptgrid.config.files import bundle
-from conceptgrid.config.schema import config_schema
+from conceptgrid.study.files import bundle
+from conceptgrid.study.schema import config_schema
 
 SCHEMA = config_schema()
 CONFIGS = sorted((bundle() / "config").glob("*.yaml"))
@@ -14,7 +14,7 @@ CONFIGS = sorted((bundle() / "config").glob("*.yaml"))
 
 def test_the_stored_schema_is_current():
     stored = json.loads((bundle() / "config" / "schema.json").read_text())
-    assert stored == SCHEMA, "run: python -m conceptgrid.config.schema > config/schema.json"
+    assert stored == SCHEMA, "run: python -m conceptgrid.study.schema > config/schema.json"
 
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from conceptgrid.config.concepts import Frequency
+from conceptgrid.concepts.config import Frequency
 from conceptgrid.corpus.derived import DERIVED
 from conceptgrid.corpus.selection import frequent_enough, within_budget
 

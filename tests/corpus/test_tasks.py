@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
-from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.records import Text
 from conceptgrid.errors import InputError
 from tests.corpus.writers import table

@@ -10,9 +10,9 @@ import pytest
 import zarr
 
 from conceptgrid.cli.exchange import import_
-from conceptgrid.config.study import validate
 from conceptgrid.errors import InputError
-from conceptgrid.plan.study import Plan
+from conceptgrid.study.config import validate
+from conceptgrid.study.plan import Plan
 
 SENTENCES = [["Cats", "don't", "bark"], ["a|||b", "café", "猫", "#1"], ["Cats", "don't", "bark"]]
 TOKENS = [

@@ -3,8 +3,6 @@
 import random
 from pathlib import Path
 
-from conceptgrid.config.study import validate
-from conceptgrid.plan.study import Plan
 from conceptgrid.stages import cluster, probe_features, probe_fit, probe_report, tables
 from conceptgrid.stages.align import align
 from conceptgrid.stages.corpus import write_corpus
@@ -14,6 +12,8 @@ from conceptgrid.stages.explorer_site import build_explorer
 from conceptgrid.stages.explorer_tables import write_concept_tables
 from conceptgrid.stages.extract import extract
 from conceptgrid.stages.tune import score_tagger, tune_tagger
+from conceptgrid.study.config import validate
+from conceptgrid.study.plan import Plan
 from tests.workflow.project import conllu, tagged_sentences
 
 MARKUP = ["<script>", "</script>", "{{x}}", "<img/src=x/onerror=alert(1)>", "__proto__", "$$x$$"]

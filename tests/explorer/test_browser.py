@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from conceptgrid.store.clusterings import read_clustering
+from conceptgrid.concepts.stored.clusterings import read_clustering
 from tests.explorer.study import ARABIC, CHINESE, CONFIG, HEBREW, MARKUP, run_study
 
 CELL = {"variant": "base", "algorithm": "kmeans", "seed": 0, "layer": 1}

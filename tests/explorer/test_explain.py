@@ -5,8 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
+from conceptgrid.concepts.stored.clusterings import read_clustering
 from conceptgrid.errors import InputError
-from conceptgrid.store.clusterings import read_clustering
 from tests.explorer.study import CONFIG, run_study
 from tests.tiny_models import save_tiny_model
 

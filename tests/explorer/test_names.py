@@ -12,10 +12,10 @@ from conceptgrid.concepts.naming import (
     distinctive_words,
     spelling_traits,
 )
-from conceptgrid.config.study import validate
+from conceptgrid.concepts.stored.names import read_names
 from conceptgrid.errors import InputError
-from conceptgrid.plan.study import Plan
-from conceptgrid.store.names import read_names
+from conceptgrid.study.config import validate
+from conceptgrid.study.plan import Plan
 from tests.explorer.study import CONFIG, run_study
 
 STAMP = {"format": "names", "format_version": 1}

@@ -4,7 +4,7 @@ import runpy
 import pytest
 import yaml
 
-from conceptgrid.config.study import validate
+from conceptgrid.study.config import validate
 from tests.manual.pages import PAGES, ROOT, blocks, name, prose
 
 

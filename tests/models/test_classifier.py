@@ -10,12 +10,12 @@ from transformers import (
     XLNetForSequenceClassification,
 )
 
-from conceptgrid.config.models import Tuning
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.word_table import Words
-from conceptgrid.models.classifier import Classifier
+from conceptgrid.models.config import Tuning
 from conceptgrid.models.source import ModelSource
-from conceptgrid.models.tuning import tune
+from conceptgrid.tuning.texts import Classifier
+from conceptgrid.tuning.training import tune
 from tests.workflow.project import LEXICON
 
 

@@ -6,13 +6,13 @@ from sklearn.metrics import accuracy_score, f1_score
 from transformers import AutoModel, AutoModelForTokenClassification
 
 import conceptgrid
-from conceptgrid.config.models import Tuning
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.models import tuning
+from conceptgrid.models.config import Tuning
 from conceptgrid.models.source import ModelSource
-from conceptgrid.models.tagger import Tagger, tagging_scores
+from conceptgrid.tuning import training as tuning
+from conceptgrid.tuning.tagger import Tagger, tagging_scores
 from tests.workflow.project import LEXICON, tagged_sentences
 
 
@@ -93,7 +93,7 @@ def test_the_best_epoch_is_kept_rather_than_the_last(tiny_model, tmp_path, monke
         seen.append(tagging_scores(gold, predicted)["accuracy"])
         return {"accuracy": 1 / len(seen)}
 
-    monkeypatch.setattr("conceptgrid.models.tagger.tagging_scores", first_is_best)
+    monkeypatch.setattr("conceptgrid.tuning.tagger.tagging_scores", first_is_best)
     assert tune(tiny_model("bert"), tmp_path, learning_rate=0.002)["best_epoch"] == 1
     monkeypatch.undo()
     assert accuracy(tmp_path, VALIDATION) == seen[0] != seen[-1]

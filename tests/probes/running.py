@@ -1,6 +1,5 @@
 """Runs a config's probe jobs in this process, sparing each job its seconds of imports."""
 
-from conceptgrid.config.study import validate
 from conceptgrid.plan.context import Context
 from conceptgrid.plan.probe_jobs import (
     Analyse,
@@ -14,6 +13,7 @@ from conceptgrid.plan.probe_jobs import (
 from conceptgrid.plan.probe_outputs import ProbeOutputs
 from conceptgrid.plan.probes import ProbePlan
 from conceptgrid.stages import probe_analyses, probe_features, probe_fit, probe_report
+from conceptgrid.study.config import validate
 
 _RUN = {
     Prepare: probe_features.prepare,

@@ -6,10 +6,10 @@ import torch
 from sklearn.ensemble import RandomForestClassifier
 from torch import nn
 
-from conceptgrid.config.classifiers import METHODS, classifier
-from conceptgrid.probes.architectures import build
+from conceptgrid.probes.classifiers.architectures import build
+from conceptgrid.probes.classifiers.config import METHODS, classifier
+from conceptgrid.probes.classifiers.training import Training, family, shuffle_labels
 from conceptgrid.probes.features import Features
-from conceptgrid.probes.training import Training, family, shuffle_labels
 
 
 def texts_with_signal(count, classes, seed, ragged=False):

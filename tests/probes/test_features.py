@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import zarr
 
+from conceptgrid.activations.filling import fill_stores
 from conceptgrid.errors import InputError
 from conceptgrid.probes import features as features_module
-from conceptgrid.probes.extraction import fill_stores
 from conceptgrid.probes.features import Features, Scaler
 
 VALUES = np.random.default_rng(0).normal(1000, 0.1, (203, 3, 4)).astype(np.float32)

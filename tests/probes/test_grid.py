@@ -14,13 +14,13 @@ import pytest
 import zarr
 from sklearn.decomposition import PCA
 
+from conceptgrid.activations.recipe import Recipe
 from conceptgrid.errors import InputError
 from conceptgrid.probes.reader import Reader
-from conceptgrid.probes.recipe import Recipe
 from conceptgrid.report.probe_tables import summary
-from conceptgrid.report.tables import read_table
 from conceptgrid.stages import probe_features
 from conceptgrid.store.features import read_examples
+from conceptgrid.store.tables import read_table
 from tests.probes.running import plan, run, to_do
 from tests.probes.texts import cat_sentences
 

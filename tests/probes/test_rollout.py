@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from conceptgrid.activations.recipe import Recipe, View
+from conceptgrid.activations.rollout import Writer
 from conceptgrid.errors import InputError
 from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.reader import Reader
-from conceptgrid.probes.recipe import Recipe, View
-from conceptgrid.probes.rollout import Writer
 from tests.probes.plain import plain_rollout
 
 TEXTS = [

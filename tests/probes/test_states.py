@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from conceptgrid.activations.recipe import Recipe, View
 from conceptgrid.models.loading import load_model
 from conceptgrid.probes.pieces import words_of
 from conceptgrid.probes.reader import Reader
-from conceptgrid.probes.recipe import Recipe, View
 
 ARCHITECTURES = ["gpt2", "llama", "bert", "convbert"]
 TEXTS = ["the cat sat", "a", "two  birds don't sing, by the door</s> é猫", "old tree " * 40]

@@ -4,12 +4,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from conceptgrid.report.markdown import markdown_table
-from conceptgrid.report.paper import tables
-from conceptgrid.report.paper.grid import CELL, Grid
-from conceptgrid.report.tables import read_table
+from conceptgrid.concepts.paper import tables
+from conceptgrid.concepts.paper.grid import CELL, Grid
 from conceptgrid.stages.paper import write_paper
 from conceptgrid.stages.tables import write_concept_table
+from conceptgrid.store.markdown import markdown_table
+from conceptgrid.store.tables import read_table
 from tests.explorer.study import run_study, write_data
 from tests.tiny_models import save_tiny_model
 

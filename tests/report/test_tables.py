@@ -2,9 +2,9 @@ import csv
 
 import pandas as pd
 
-from conceptgrid.report.alignment import draw_alignment
-from conceptgrid.report.closing import print_results
-from conceptgrid.report.tables import read_table, write_table
+from conceptgrid.concepts.figures import draw_alignment
+from conceptgrid.store.tables import read_table, write_table
+from conceptgrid.study.closing import print_results
 
 WORDS = ["=1+1", "+1", "-x", "@a", " =b", "NA", "007", '"', "a\tb", "a\nb", "a\rb", "'"]
 

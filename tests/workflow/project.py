@@ -11,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from conceptgrid.config.files import load_config
-from conceptgrid.plan.study import Plan
+from conceptgrid.study.files import load_config
+from conceptgrid.study.plan import Plan
 from tests.probes.texts import cat_sentences
 from tests.tiny_models import save_tiny_model
 

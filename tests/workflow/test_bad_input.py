@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from conceptgrid.config.files import load_config
 from conceptgrid.errors import InputError
-from conceptgrid.plan.study import Plan
+from conceptgrid.study.files import load_config
+from conceptgrid.study.plan import Plan
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import zarr
 
 import conceptgrid
 from conceptgrid.cluster import Ward
-from conceptgrid.config.files import bundle
+from conceptgrid.study.files import bundle
 from tests.workflow.project import LEXICON
 
 COLUMNS = (

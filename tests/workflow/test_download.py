@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from conceptgrid.corpus import tasks
-from conceptgrid.stages.workflow import download
+from conceptgrid.study.workflow import download
 
 COMMIT = "c" * 40
 

@@ -13,6 +13,7 @@ import torch
 import yaml
 import zarr
 
+from conceptgrid.concepts.stored.clusterings import read_clustering
 from conceptgrid.errors import InputError
 from conceptgrid.models import vectors
 from conceptgrid.stages.cluster import fit_kmeans
@@ -20,7 +21,6 @@ from conceptgrid.stages.corpus import write_corpus
 from conceptgrid.stages.extract import extract, extract_shard
 from conceptgrid.stages.probe_features import prepare
 from conceptgrid.store.atomic import resumable
-from conceptgrid.store.clusterings import read_clustering
 from tests.tiny_models import save_tiny_model
 from tests.workflow.project import CONFIG, PROBES, conllu, tagged_sentences
 

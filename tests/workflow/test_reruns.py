@@ -12,7 +12,7 @@ import pytest
 import zarr
 
 import conceptgrid
-from conceptgrid.config.files import bundle
+from conceptgrid.study.files import bundle
 from tests.tiny_models import save_tiny_model
 from tests.workflow.project import conllu, tagged_sentences
 

@@ -8,10 +8,10 @@ import pytest
 import yaml
 import zarr
 
-from conceptgrid.config.compute import Compute
-from conceptgrid.plan import cost
-from conceptgrid.plan.resources import Needs
-from conceptgrid.stages.running import confine
+from conceptgrid.engine import cost
+from conceptgrid.engine.config import Compute
+from conceptgrid.engine.resources import Needs
+from conceptgrid.engine.running import confine
 
 SMALL = cost.kmeans(1000, 32, 6, 1, 3, "conceptgrid")
 LARGE = cost.ward(250_000, 768, "conceptgrid")

@@ -1,4 +1,4 @@
-from conceptgrid.plan.corpora import Corpus
+from conceptgrid.corpus.jobs import Corpus
 
 
 rule corpus:

@@ -1,5 +1,5 @@
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.plan.cost import table_work
+from conceptgrid.engine.cost import table_work
 from conceptgrid.plan.extractions import LAYERS
 from conceptgrid.plan.probe_jobs import (
     Analyse,

@@ -1,7 +1,7 @@
 # These outputs have fixed paths, so `grid` tells Snakemake when their rows change.
 
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.plan.cost import table_work
+from conceptgrid.engine.cost import table_work
 
 concept_rows = table_work(sum(cell.columns["clusters"] for cell in plan.concepts.cells))
 

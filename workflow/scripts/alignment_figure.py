@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from conceptgrid.report.alignment import draw_alignment
-from conceptgrid.report.tables import read_table
-from conceptgrid.stages.running import running
+from conceptgrid.concepts.figures import draw_alignment
+from conceptgrid.engine.running import running
+from conceptgrid.store.tables import read_table
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

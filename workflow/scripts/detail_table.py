@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from conceptgrid.stages.running import running
+from conceptgrid.engine.running import running
 from conceptgrid.stages.tables import write_detail_table
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from conceptgrid.stages.running import running
-from conceptgrid.stages.workflow import download
+from conceptgrid.engine.running import running
+from conceptgrid.study.workflow import download
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
+from conceptgrid.engine.running import running
 from conceptgrid.stages.probe_report import write_tables
-from conceptgrid.stages.running import running
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

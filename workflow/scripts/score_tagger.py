@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING
 
-from conceptgrid.stages.running import running
+from conceptgrid.engine.running import running
 from conceptgrid.stages.tune import score_tagger
 
 if TYPE_CHECKING:

@@ -27,13 +27,13 @@ def import_(
     ] = None,
 ) -> None:
     """Take another tool's activations into a store, which the grid clusters without a model."""
-    from conceptgrid.config.study import validate
+    from conceptgrid.activations.imported import IMPORTED
     from conceptgrid.corpus import tasks
     from conceptgrid.corpus.textfile import head_bytes
     from conceptgrid.corpus.word_table import Words
     from conceptgrid.exchange import conceptx, neurox
     from conceptgrid.exchange.incoming import store_import
-    from conceptgrid.store.imported import IMPORTED
+    from conceptgrid.study.config import validate
 
     name = name or slug(file.name.partition(".")[0])
     if not re.fullmatch(r"\w[\w.-]*", name):
@@ -110,10 +110,10 @@ def export(
 
     The options choose a row of alignment.tsv. Give as many as it takes to leave one.
     """
+    from conceptgrid.concepts.stored.alignments import read_tagged_words
+    from conceptgrid.concepts.stored.clusterings import read_clustering
     from conceptgrid.exchange import export as files
-    from conceptgrid.store.alignments import read_tagged_words
     from conceptgrid.store.arrays import SelectedRows, StoredArray
-    from conceptgrid.store.clusterings import read_clustering
 
     wanted = {"model": model, "variant": variant, "task": task, "labels": labels}
     numbers = {"layer": layer, "clusters": clusters, "seed": seed}
@@ -141,8 +141,8 @@ def export(
 
 
 def _one_cell(study: str | None, wanted: dict[str, Any]) -> dict[Any, Any]:
-    from conceptgrid.config.study import RESULTS
-    from conceptgrid.report.tables import read_table
+    from conceptgrid.store.tables import read_table
+    from conceptgrid.study.config import RESULTS
 
     path = RESULTS / (study or "") / "tables" / "alignment.parquet"
     if not path.exists():

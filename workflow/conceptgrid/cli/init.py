@@ -13,7 +13,7 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Made if absent.")] = Path(),
 ) -> None:
     """Write a commented starter config, with a small corpus so that it runs as it is."""
-    from conceptgrid.config.files import DEFAULT_FILES, bundle
+    from conceptgrid.study.files import DEFAULT_FILES, bundle
 
     for name in DEFAULT_FILES:
         if (folder / name).exists():

@@ -28,8 +28,8 @@ def inspect(
     """Say how a data file is read, and count what it holds."""
     from collections import Counter
 
-    from conceptgrid.config.tasks import Source
     from conceptgrid.corpus import summary
+    from conceptgrid.corpus.config import Source
     from conceptgrid.corpus.sources import parts
 
     # Not validated as a config is: the readers say what is wrong with a setting.

@@ -53,7 +53,7 @@ def predict(
     if stop_above is not None and not 0 <= stop_above <= 1:
         raise InputError(f"--stop-above is a score from 0 to 1, not {stop_above:g}.")
 
-    from conceptgrid.store.probes import read_probe
+    from conceptgrid.probes.stored import read_probe
 
     saved = read_probe(probe.parent if probe.name == "probe.json" else probe)
     if saved.recipe is None:

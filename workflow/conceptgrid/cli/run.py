@@ -27,7 +27,7 @@ def run(
 
 
 def launch(arguments: Sequence[str]) -> NoReturn:
-    from conceptgrid.config.files import bundle
+    from conceptgrid.study.files import bundle
 
     command = [sys.executable, "-m", "snakemake", *_defaults(arguments)]
     # Last of the defaults, as it takes exactly one value and so cannot swallow a target.
@@ -79,8 +79,8 @@ def _with_checked_configs(arguments: Sequence[str]) -> list[str]:
 
 def _readable(path: Path) -> Path:
     """The config itself, or a copy of it in plain UTF-8."""
-    from conceptgrid.config.files import read_text, read_yaml
     from conceptgrid.fingerprint import fingerprint
+    from conceptgrid.study.files import read_text, read_yaml
 
     read_yaml(path)
     text = read_text(path)

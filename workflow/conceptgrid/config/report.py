@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from conceptgrid.config.section import Section
+from conceptgrid.engine.section import Section
 
 
 class Report(Section):

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from conceptgrid.config.tasks import Files, Source
 from conceptgrid.corpus import downloads
+from conceptgrid.corpus.config import Files, Source
 from conceptgrid.corpus.datafile import DataFile, Format, Layout
 from conceptgrid.corpus.formats import choose_format, parallel
 from conceptgrid.corpus.named import DATA_SETS, Pinned

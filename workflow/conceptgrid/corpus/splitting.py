@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 
-from conceptgrid.config.tasks import Files, Task
+from conceptgrid.corpus.config import Files, Task
 from conceptgrid.corpus.records import SPLITS, Sentence, Splits, Text
 from conceptgrid.corpus.texts import Found, describe
 from conceptgrid.errors import InputError

@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from conceptgrid.config.tasks import Files, Source, Task
 from conceptgrid.corpus import downloads, splitting, texts
+from conceptgrid.corpus.config import Files, Source, Task
 from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
 from conceptgrid.corpus.labels import clean_label, clean_tag
 from conceptgrid.corpus.records import SPLITS, Kind, Sentence, Splits, Text

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks, texts
+from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.records import SPLITS, Sentence, Splits
 from conceptgrid.corpus.segmenting import split_words
 

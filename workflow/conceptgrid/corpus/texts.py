@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from conceptgrid.config.tasks import Source, Task
+from conceptgrid.corpus.config import Source, Task
 from conceptgrid.corpus.datafile import split_at_spaces
 from conceptgrid.corpus.labels import clean_label, looks_like_label
 from conceptgrid.corpus.records import SPLITS, Sentence, Text

@@ -7,20 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from conceptgrid.corpus.word_table import Words
-from conceptgrid.errors import InputError
-from conceptgrid.progress import Progress
-from conceptgrid.store.activations import (
+from conceptgrid.activations.imported import Import, read_imports
+from conceptgrid.activations.stored import (
     CHUNK_ROWS,
     PART_ROWS,
     WORDS_FILE,
     layer_path,
     spell_layers,
 )
+from conceptgrid.corpus.stored import write_words
+from conceptgrid.corpus.word_table import Words
+from conceptgrid.errors import InputError
+from conceptgrid.progress import Progress
 from conceptgrid.store.arrays import ArrayWriter
 from conceptgrid.store.atomic import atomic, require_space
-from conceptgrid.store.imported import Import, read_imports
-from conceptgrid.store.words import write_words
 
 OTHER_CORPUS = (
     "Give the corpus that the file was made from, split into the same words; "

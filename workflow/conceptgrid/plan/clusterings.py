@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from conceptgrid.cluster.budget import FULL_ENOUGH, default_groups
-from conceptgrid.config.concepts import Algorithm, Phrases
+from conceptgrid.concepts.config import Algorithm, Phrases
+from conceptgrid.corpus.jobs import TEXT_LABELS, Corpus, Selection
+from conceptgrid.engine import cost
+from conceptgrid.engine.cost import USUAL_WORDS, Cost, table_work, word_bytes
+from conceptgrid.engine.job import Job, Stage
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.plan import cost
-from conceptgrid.plan.corpora import TEXT_LABELS, Corpus, Selection
-from conceptgrid.plan.cost import USUAL_WORDS, Cost, table_work, word_bytes
 from conceptgrid.plan.extractions import Extract
-from conceptgrid.plan.job import Job, Stage
 
 
 @dataclass(frozen=True)

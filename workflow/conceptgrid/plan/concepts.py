@@ -7,20 +7,20 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
+from conceptgrid.activations.stored import layer_path
 from conceptgrid.cluster.budget import require_memory
-from conceptgrid.config.concepts import Algorithm, Concepts, Phrases
+from conceptgrid.concepts.config import Algorithm, Concepts, Phrases
+from conceptgrid.concepts.label_sets import LabelSets, plan_label_sets
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.jobs import Corpora, Corpus, Selection
+from conceptgrid.engine.job import Stage
 from conceptgrid.errors import InputError
+from conceptgrid.models.planned import PlannedModel
 from conceptgrid.plan.clusterings import Clusterings, Cut, FitKMeans
 from conceptgrid.plan.context import Context
-from conceptgrid.plan.corpora import Corpora, Corpus, Selection
 from conceptgrid.plan.extractions import Activations, Extract, Extractions
 from conceptgrid.plan.imported import imported_layers, imported_passes
-from conceptgrid.plan.job import Stage
-from conceptgrid.plan.label_sets import LabelSets, plan_label_sets
-from conceptgrid.plan.models import PlannedModel
 from conceptgrid.plan.taggers import ScoreTagger, Tune, plan_tuning
-from conceptgrid.store.activations import layer_path
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from conceptgrid.config.models import Checkpoint
-from conceptgrid.config.study import Config
-from conceptgrid.config.tasks import Task
 from conceptgrid.corpus import tasks
-from conceptgrid.plan.memo import Memo
-from conceptgrid.plan.models import PlannedModel, plan_model
+from conceptgrid.corpus.config import Task
+from conceptgrid.engine.memo import Memo
+from conceptgrid.models.config import Checkpoint
+from conceptgrid.models.planned import PlannedModel, plan_model
+from conceptgrid.study.config import Config
 
 
 class Download(Protocol):

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from conceptgrid.config.probes import POOLED
-from conceptgrid.config.study import Config
+from conceptgrid.concepts.stored.names import Names, read_names
+from conceptgrid.engine.cost import Cost, table_work
+from conceptgrid.engine.job import Stage
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan.clusterings import Align
 from conceptgrid.plan.concepts import Cell, ConceptPlan
-from conceptgrid.plan.cost import Cost, table_work
 from conceptgrid.plan.explorer_jobs import Profile, Rely
-from conceptgrid.plan.job import Stage
 from conceptgrid.plan.measured import benchmark_files
 from conceptgrid.plan.probe_jobs import FitProbe
 from conceptgrid.plan.probes import ProbeCell, ProbePlan
-from conceptgrid.store.names import Names, read_names
+from conceptgrid.probes.config import POOLED
+from conceptgrid.study.config import Config
 
 Columns = dict[str, Any]
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from conceptgrid.activations.stored import layer_path
+from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, WITH_TORCH, Cost, word_bytes
+from conceptgrid.engine.job import Job
 from conceptgrid.plan.clusterings import Cut, Fit, FitKMeans
-from conceptgrid.plan.cost import MB, PLAIN, USUAL_WORDS, WITH_TORCH, Cost, word_bytes
-from conceptgrid.plan.job import Job
 from conceptgrid.plan.probe_jobs import FitProbe
-from conceptgrid.store.activations import layer_path
 
 
 @dataclass(frozen=True)

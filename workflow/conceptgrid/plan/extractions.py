@@ -13,12 +13,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from conceptgrid.activations.stored import PART_ROWS, parse_layers, spell_layers
+from conceptgrid.corpus.jobs import Corpus
+from conceptgrid.engine.cost import PLAIN, USUAL_WORDS, Cost, pieces_in
+from conceptgrid.engine.job import Job, Stage
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.plan.corpora import Corpus
-from conceptgrid.plan.cost import PLAIN, USUAL_WORDS, Cost, pieces_in
-from conceptgrid.plan.job import Job, Stage
-from conceptgrid.plan.models import PlannedModel
-from conceptgrid.store.activations import PART_ROWS, parse_layers, spell_layers
+from conceptgrid.models.planned import PlannedModel
 from conceptgrid.store.atomic import partial_path
 
 if TYPE_CHECKING:

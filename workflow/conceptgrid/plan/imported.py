@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from conceptgrid.config.tasks import Task
+from conceptgrid.activations.imported import read_imports
+from conceptgrid.activations.stored import WORDS_FILE
+from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.derived import PIECES
+from conceptgrid.corpus.jobs import Corpora
+from conceptgrid.engine.cost import ModelSize
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
+from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.source import ModelShape, ModelSource
-from conceptgrid.plan.corpora import Corpora
-from conceptgrid.plan.cost import ModelSize
 from conceptgrid.plan.extractions import Activations, Extract
-from conceptgrid.plan.models import PlannedModel
-from conceptgrid.store.activations import WORDS_FILE
-from conceptgrid.store.imported import read_imports
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.config.study import RESULTS
+from conceptgrid.activations.stored import spell_layers
 from conceptgrid.plan.clusterings import Fit, FitKMeans
 from conceptgrid.plan.concepts import ConceptPlan
 from conceptgrid.plan.probe_jobs import States, Window
 from conceptgrid.plan.probes import ProbePlan
-from conceptgrid.store.activations import spell_layers
+from conceptgrid.study.config import RESULTS
 
 Place = dict[str, Any]
 Measured = Iterator[tuple[str, str, Place]]

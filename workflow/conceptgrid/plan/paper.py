@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from conceptgrid.config.study import Config
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.jobs import CLASSES
 from conceptgrid.corpus.records import SPLITS
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan.concepts import ConceptPlan
-from conceptgrid.plan.corpora import CLASSES
 from conceptgrid.plan.measured import clustering_benchmarks
+from conceptgrid.study.config import Config
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
-from conceptgrid.config.classifiers import Classifier
-from conceptgrid.plan.cost import MB, PLAIN, WITH_TORCH, WORTH_A_GPU, Cost, ModelSize
-from conceptgrid.probes.recipe import Recipe
+from conceptgrid.activations.recipe import Recipe
+from conceptgrid.engine.cost import MB, PLAIN, WITH_TORCH, WORTH_A_GPU, Cost, ModelSize
+from conceptgrid.probes.classifiers.config import Classifier
 
 _BYTES_IN_A_PIECE = 500
 _PIECES_IN_A_PART = 16_384

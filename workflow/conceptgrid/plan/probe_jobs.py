@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.config.classifiers import Classifier
-from conceptgrid.config.probes import Figure
-from conceptgrid.config.tasks import Task
+from conceptgrid.activations.recipe import Recipe, View
+from conceptgrid.activations.stored import layer_path, parse_layers, spell_layers
+from conceptgrid.corpus.config import Task
+from conceptgrid.engine.cost import WITH_TORCH, Cost
+from conceptgrid.engine.job import Job, Stage
+from conceptgrid.models.planned import PlannedModel
 from conceptgrid.plan import probe_cost
-from conceptgrid.plan.cost import WITH_TORCH, Cost
 from conceptgrid.plan.extractions import passes_for
-from conceptgrid.plan.job import Job, Stage
-from conceptgrid.plan.models import PlannedModel
-from conceptgrid.probes.recipe import Recipe, View
-from conceptgrid.store.activations import layer_path, parse_layers, spell_layers
+from conceptgrid.probes.classifiers.config import Classifier
+from conceptgrid.probes.config import Figure
 
 # Stands in for a width that planning cannot know.
 _WIDEST = 8192

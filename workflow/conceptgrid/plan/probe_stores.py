@@ -4,18 +4,18 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
-from conceptgrid.config.models import Checkpoint
-from conceptgrid.config.probes import Encoder, FeatureSet, Probes
-from conceptgrid.config.tasks import Task
+from conceptgrid.activations.recipe import Recipe
+from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.tasks import data_fingerprint
+from conceptgrid.engine.job import Stage
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
+from conceptgrid.models.config import Checkpoint
+from conceptgrid.models.planned import PlannedModel
 from conceptgrid.plan.context import Context
-from conceptgrid.plan.job import Stage
-from conceptgrid.plan.models import PlannedModel
 from conceptgrid.plan.probe_jobs import Embed, Prepare, Reading, StatePasses, States, Window
+from conceptgrid.probes.config import Encoder, FeatureSet, Probes
 from conceptgrid.probes.encoder_files import EncoderFiles
-from conceptgrid.probes.recipe import Recipe
 
 _CHARACTERS_IN_A_PIECE = 3
 

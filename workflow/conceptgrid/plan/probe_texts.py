@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.config.probes import Probes
-from conceptgrid.config.study import Config
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.records import SPLITS
 from conceptgrid.corpus.textfile import read_lines
@@ -17,6 +15,8 @@ from conceptgrid.fingerprint import fingerprint
 from conceptgrid.plan.context import Context, NotAtHand
 from conceptgrid.plan.probe_jobs import Prepare
 from conceptgrid.plan.probe_stores import Source
+from conceptgrid.probes.config import Probes
+from conceptgrid.study.config import Config
 
 
 @dataclass(frozen=True)

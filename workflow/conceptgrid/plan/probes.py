@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.config.classifiers import Classifier, classifier
-from conceptgrid.config.probes import Encoder, FeatureSet, Probes
+from conceptgrid.activations.recipe import Recipe
+from conceptgrid.engine.job import Stage
 from conceptgrid.fingerprint import fingerprint, slug
+from conceptgrid.models.planned import PlannedModel
 from conceptgrid.plan.context import Context
-from conceptgrid.plan.job import Stage
-from conceptgrid.plan.models import PlannedModel
 from conceptgrid.plan.probe_jobs import Analyse, FitProbe, Prepare, Reading, ScoreTexts
 from conceptgrid.plan.probe_stores import FeatureStores, recipes
 from conceptgrid.plan.probe_texts import TextTasks
-from conceptgrid.probes.recipe import Recipe
+from conceptgrid.probes.classifiers.config import Classifier, classifier
+from conceptgrid.probes.config import Encoder, FeatureSet, Probes
 
 
 @dataclass(frozen=True)

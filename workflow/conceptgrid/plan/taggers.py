@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from conceptgrid.config.models import Tuning
-from conceptgrid.config.tasks import Task
+from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.jobs import CLASSES, Corpora, Corpus
 from conceptgrid.corpus.tasks import task_kind
+from conceptgrid.engine.cost import Cost, pieces_in, word_bytes
+from conceptgrid.engine.job import Job
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.plan.corpora import CLASSES, Corpora, Corpus
-from conceptgrid.plan.cost import Cost, pieces_in, word_bytes
-from conceptgrid.plan.job import Job
-from conceptgrid.plan.models import PlannedModel
+from conceptgrid.models.config import Tuning
+from conceptgrid.models.planned import PlannedModel
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from conceptgrid.activations.recipe import View
 from conceptgrid.corpus.segmenting import Span, word_spans
 from conceptgrid.errors import InputError
-from conceptgrid.probes.recipe import View
 
 
 @dataclass(frozen=True)

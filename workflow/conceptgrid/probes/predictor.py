@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from conceptgrid.activations.rollout import Writer
 from conceptgrid.errors import InputError
 from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.reader import Reader
-from conceptgrid.probes.rollout import Writer
-from conceptgrid.store.probes import Probe
+from conceptgrid.probes.stored import Probe
 
 
 class Predictor:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from conceptgrid.activations.recipe import Recipe, View
+from conceptgrid.activations.rollout import require_causal, rollout
 from conceptgrid.errors import InputError
 from conceptgrid.models.forward import hidden_states, input_limit
 from conceptgrid.models.loading import load_model, load_tokenizer
 from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.features import Texts, pool
 from conceptgrid.probes.pieces import TextEncoder
-from conceptgrid.probes.recipe import Recipe, View
-from conceptgrid.probes.rollout import require_causal, rollout
 from conceptgrid.probes.states import piece_states
 
 

@@ -13,12 +13,12 @@ import pandas as pd
 from conceptgrid.concepts.naming import automatic_name
 from conceptgrid.concepts.phrases import BETWEEN
 from conceptgrid.concepts.stability import Agreement, compare
+from conceptgrid.concepts.stored.alignments import CONCEPTS_FILE
+from conceptgrid.concepts.stored.names import Names
+from conceptgrid.concepts.stored.profiles import read_about, read_portraits
 from conceptgrid.plan.explorer import Columns, Joined, Shown
-from conceptgrid.store.alignments import CONCEPTS_FILE
 from conceptgrid.store.atomic import read_json
-from conceptgrid.store.names import Names
 from conceptgrid.store.parquet import read_columns
-from conceptgrid.store.profiles import read_about, read_portraits
 
 _CHECK = ["words", "texts", "drop", "random_drop", "random_drop_low", "random_drop_high", "beaten"]
 _ACCURACIES = ["accuracy", "accuracy_without", "random_accuracy"]

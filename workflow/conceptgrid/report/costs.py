@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from conceptgrid.config.study import RESULTS
+from conceptgrid.study.config import RESULTS
 
 _PLACE = "step model task variant features layer classifier clusters seed"
 _MEASURES = {"s": "seconds", "cpu_time": "cpu_seconds", "max_rss": "memory_mb"}

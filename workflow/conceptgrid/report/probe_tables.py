@@ -10,10 +10,10 @@ import pandas as pd
 from conceptgrid.corpus.records import SPLITS
 from conceptgrid.plan.probes import ProbeCell, Scored
 from conceptgrid.probes.metrics import MEASURES
+from conceptgrid.probes.stored import SCORES
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.features import read_examples
 from conceptgrid.store.parquet import read_columns
-from conceptgrid.store.probes import SCORES
 
 Row = dict[str, Any]
 

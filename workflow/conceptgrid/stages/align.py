@@ -8,12 +8,17 @@ import numpy as np
 
 from conceptgrid.concepts.alignment import MATCHINGS, Overlap, TaggedCorpus
 from conceptgrid.concepts.phrases import BETWEEN, count_by_length, describe_phrases, polarity
+from conceptgrid.concepts.stored.alignments import (
+    CONCEPTS_FILE,
+    DETAIL_FILES,
+    SCORES_FILE,
+    read_tagged_words,
+)
+from conceptgrid.concepts.stored.clusterings import read_clustering
 from conceptgrid.concepts.summary import describe_concepts
 from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.plan.clusterings import Align
-from conceptgrid.store.alignments import CONCEPTS_FILE, DETAIL_FILES, SCORES_FILE, read_tagged_words
 from conceptgrid.store.atomic import atomic, write_json
-from conceptgrid.store.clusterings import read_clustering
 
 
 def align(job: Align) -> None:

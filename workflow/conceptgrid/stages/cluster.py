@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from conceptgrid import cluster
-from conceptgrid.corpus.word_table import Words
-from conceptgrid.plan.clusterings import Cut, Fit, FitDendrogram, FitKMeans, Restart
-from conceptgrid.store.activations import WORDS_FILE, open_layer
-from conceptgrid.store.clusterings import (
+from conceptgrid.activations.stored import WORDS_FILE, open_layer
+from conceptgrid.concepts.stored.clusterings import (
     StoredClustering,
     read_clustering,
     read_dendrogram,
     write_clustering,
     write_dendrogram,
 )
-from conceptgrid.store.words import read_words
+from conceptgrid.corpus.stored import read_words
+from conceptgrid.corpus.word_table import Words
+from conceptgrid.plan.clusterings import Cut, Fit, FitDendrogram, FitKMeans, Restart
 
 log = logging.getLogger(__name__)
 

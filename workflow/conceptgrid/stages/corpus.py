@@ -3,10 +3,10 @@
 import logging
 
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.jobs import Corpus
+from conceptgrid.corpus.stored import write_words
 from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
-from conceptgrid.plan.corpora import Corpus
-from conceptgrid.store.words import write_words
 
 log = logging.getLogger(__name__)
 

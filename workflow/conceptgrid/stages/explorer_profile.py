@@ -5,16 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from conceptgrid.activations.stored import WORDS_FILE
 from conceptgrid.concepts.assignment import Assigner, calibrate
 from conceptgrid.concepts.portraits import portray
+from conceptgrid.concepts.stored.clusterings import (
+    StoredClustering,
+    read_clustering,
+    read_dendrogram,
+)
+from conceptgrid.concepts.stored.profiles import write_profile
 from conceptgrid.corpus.phrases import with_phrases
+from conceptgrid.corpus.stored import read_words
 from conceptgrid.plan.clusterings import Cut
 from conceptgrid.plan.explorer_jobs import Profile
-from conceptgrid.store.activations import WORDS_FILE
 from conceptgrid.store.arrays import SelectedRows, StoredArray
-from conceptgrid.store.clusterings import StoredClustering, read_clustering, read_dendrogram
-from conceptgrid.store.profiles import write_profile
-from conceptgrid.store.words import read_words
 
 log = logging.getLogger(__name__)
 

@@ -16,13 +16,13 @@ from conceptgrid.concepts.reliance import (
     pool_words,
     rank_concepts,
 )
+from conceptgrid.concepts.stored.profiles import read_about, read_assigner
 from conceptgrid.plan.explorer_jobs import Rely
 from conceptgrid.probes.features import pool
+from conceptgrid.probes.stored import Probe, read_probe
 from conceptgrid.store.arrays import StoredArray
 from conceptgrid.store.atomic import write_json
 from conceptgrid.store.features import Examples, read_examples
-from conceptgrid.store.probes import Probe, read_probe
-from conceptgrid.store.profiles import read_about, read_assigner
 
 log = logging.getLogger(__name__)
 

@@ -2,14 +2,14 @@
 
 from importlib.metadata import version
 
+from conceptgrid.explorer.concepts import add_cells
+from conceptgrid.explorer.probes import add_probes, add_rankings
+from conceptgrid.explorer.site import Site, render
 from conceptgrid.plan.explorer import Explorer
 from conceptgrid.report.costs import costs_table
-from conceptgrid.report.explorer.concepts import add_cells
-from conceptgrid.report.explorer.probes import add_probes, add_rankings
-from conceptgrid.report.explorer.site import Site, render
-from conceptgrid.report.tables import read_table, write_table
 from conceptgrid.store.atomic import atomic
 from conceptgrid.store.formats import stamp
+from conceptgrid.store.tables import read_table, write_table
 
 # Of no use away from the results folder, and the explorer may be sent on.
 _PATHS = ["clustering", "store", "corpus", "profile", "probe", "examples"]

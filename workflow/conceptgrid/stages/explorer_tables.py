@@ -4,7 +4,7 @@ import logging
 
 from conceptgrid.plan.explorer import Explorer
 from conceptgrid.report import concept_tables
-from conceptgrid.report.tables import write_table
+from conceptgrid.store.tables import write_table
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from conceptgrid.activations.stored import CHUNK_ROWS, PART_ROWS, WORDS_FILE, layer_path
 from conceptgrid.models.layers import resolve_layers
 from conceptgrid.plan.extractions import Extract, Shard
 from conceptgrid.progress import Progress
-from conceptgrid.store.activations import CHUNK_ROWS, PART_ROWS, WORDS_FILE, layer_path
 from conceptgrid.store.arrays import ArrayWriter
 from conceptgrid.store.atomic import damaged, partial_path, require_space, resumable
 from conceptgrid.store.parquet import read_columns, write_columns

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from conceptgrid.concepts.paper import examples, figures, tables
+from conceptgrid.concepts.paper.grid import Grid, NotInGrid
 from conceptgrid.plan.paper import Paper
 from conceptgrid.report.costs import costs_table
-from conceptgrid.report.markdown import markdown_table
-from conceptgrid.report.paper import examples, figures, tables
-from conceptgrid.report.paper.grid import Grid, NotInGrid
-from conceptgrid.report.tables import read_table, write_table
 from conceptgrid.store.atomic import atomic
+from conceptgrid.store.markdown import markdown_table
+from conceptgrid.store.tables import read_table, write_table
 
 TABLES: dict[int, tuple[str, Callable[[Grid], tables.Table]]] = {
     1: ("Data and tuned models", tables.data),

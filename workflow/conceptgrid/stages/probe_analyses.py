@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conceptgrid.config.classifiers import classifier
 from conceptgrid.errors import InputError
 from conceptgrid.plan.probe_jobs import Analyse
-from conceptgrid.probes import forests
+from conceptgrid.probes.classifiers import forests
+from conceptgrid.probes.classifiers.config import classifier
+from conceptgrid.probes.classifiers.training import Scorer, Training, score_all
 from conceptgrid.probes.features import Features, Scaler, flatten
-from conceptgrid.probes.training import Scorer, Training, score_all
+from conceptgrid.probes.stored import read_probe
 from conceptgrid.stages.probe_fit import for_training, open_reading
 from conceptgrid.store.features import Examples
 from conceptgrid.store.parquet import write_columns
-from conceptgrid.store.probes import read_probe
 
 Result = tuple[pd.DataFrame, dict[str, Any]]
 
@@ -70,7 +70,7 @@ def _batches(job: Analyse, _examples: Examples, _features: Features, training: T
     a forest starts again. `file_accuracy` is on a file just before learning from it."""
     import torch
 
-    from conceptgrid.probes.networks import Network
+    from conceptgrid.probes.classifiers.networks import Network
 
     figure, count = job.figure, len(training.train)
     if count < figure.files:

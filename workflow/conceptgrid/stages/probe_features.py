@@ -4,17 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
-from conceptgrid.config.tasks import Task
+from conceptgrid.activations.examples import sentence_examples, task_examples
+from conceptgrid.activations.filling import fill_stores
+from conceptgrid.activations.rollout import rollout
+from conceptgrid.activations.stored import layer_path
+from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.tasks import data_fingerprint
 from conceptgrid.errors import InputError
 from conceptgrid.plan.probe_jobs import Embed, Prepare, States, Window
 from conceptgrid.probes import encoder
-from conceptgrid.probes.examples import sentence_examples, task_examples
-from conceptgrid.probes.extraction import fill_stores
 from conceptgrid.probes.reader import Reader
-from conceptgrid.probes.rollout import rollout
 from conceptgrid.probes.states import piece_states
-from conceptgrid.store.activations import layer_path
 from conceptgrid.store.features import read_examples
 
 # A part is what an interrupted job loses at most, and it is held in memory for every layer.

@@ -10,13 +10,13 @@ import pyarrow as pa
 from conceptgrid.corpus.records import SPLITS
 from conceptgrid.errors import InputError
 from conceptgrid.plan.probe_jobs import FitProbe, Reading, ScoreTexts
+from conceptgrid.probes.classifiers.training import Training, family, score_all, shuffle_labels
 from conceptgrid.probes.features import Features
 from conceptgrid.probes.metrics import confusion, measure
-from conceptgrid.probes.training import Training, family, score_all, shuffle_labels
+from conceptgrid.probes.stored import PREDICTIONS, SCORES, Probe, read_probe, write_probe
 from conceptgrid.store.atomic import atomic, write_json
 from conceptgrid.store.features import Examples, open_features, read_examples
 from conceptgrid.store.parquet import write_columns
-from conceptgrid.store.probes import PREDICTIONS, SCORES, Probe, read_probe, write_probe
 
 log = logging.getLogger(__name__)
 

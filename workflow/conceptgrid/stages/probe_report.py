@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from conceptgrid.plan.probe_outputs import ProbeOutputs
+from conceptgrid.probes.stored import read_probe, write_probe
 from conceptgrid.report import probe_tables
-from conceptgrid.report.tables import read_table, write_table
 from conceptgrid.store.atomic import atomic
 from conceptgrid.store.parquet import read_columns
-from conceptgrid.store.probes import read_probe, write_probe
+from conceptgrid.store.tables import read_table, write_table
 
 
 def write_tables(outputs: ProbeOutputs) -> None:
@@ -22,8 +22,8 @@ def write_tables(outputs: ProbeOutputs) -> None:
 
 
 def draw_figures(outputs: ProbeOutputs) -> None:
-    from conceptgrid.report.probe_figures import DRAW
-    from conceptgrid.report.probe_overview import draw_overview
+    from conceptgrid.probes.figures.overview import draw_overview
+    from conceptgrid.probes.figures.paper import DRAW
 
     names = ("probes", "probe_trials", "probe_confusion")
     tables = [read_table(outputs.table(name)) for name in names]

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from conceptgrid.concepts.stored.alignments import CONCEPTS_FILE, DETAIL_FILES, SCORES_FILE
 from conceptgrid.plan.concepts import Cell, Tagger
-from conceptgrid.report.tables import write_table
-from conceptgrid.store.alignments import CONCEPTS_FILE, DETAIL_FILES, SCORES_FILE
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.formats import TAGGER_FILE, check_format
+from conceptgrid.store.tables import write_table
 
 _SHARES = ["alignment", "coverage", "score", "shuffled_score"]
 _SHARES += ["shuffled_alignment", "shuffled_coverage"]

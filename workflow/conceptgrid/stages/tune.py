@@ -5,15 +5,15 @@ import logging
 import numpy as np
 
 from conceptgrid.corpus.selection import within_budget
+from conceptgrid.corpus.stored import read_words
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.models.classifier import Classifier
-from conceptgrid.models.tagger import Tagger
-from conceptgrid.models.tuning import tune
 from conceptgrid.plan.taggers import ScoreTagger, Tune
 from conceptgrid.store.atomic import resumable, write_json
 from conceptgrid.store.formats import TAGGER_FILE, stamp
-from conceptgrid.store.words import read_words
+from conceptgrid.tuning.tagger import Tagger
+from conceptgrid.tuning.texts import Classifier
+from conceptgrid.tuning.training import tune
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,147 @@
+"""The config's `concepts:` section."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from conceptgrid.engine.section import Layers, Many, Section, Seed, require_distinct
+from conceptgrid.errors import suggest
+
+# For each method: its other backend, and the settings that only it has.
+METHODS = {
+    "kmeans": ("scikit-learn", ("restarts", "effort")),
+    "ward": ("scikit-learn", ()),
+    "leaders": ("annoy", ("groups",)),
+}
+
+Variant = Literal["base", "tuned"]
+
+
+class Algorithm(Section):
+    """A clustering method, or a named variation of one."""
+
+    name: Annotated[str, Field(min_length=1)]
+    """What tables call it."""
+    method: str
+    """kmeans, ward or leaders. Default: the name."""
+    words: PositiveInt | None = None
+    """A smaller word budget for this algorithm."""
+    layers: Layers | None = None
+    """Layers for this algorithm, in place of the section's."""
+    variants: Many[Variant] | None = None
+    """Variants for this algorithm, in place of the section's."""
+    seeds: Many[Seed] | None = None
+    """Seeds for this algorithm, in place of the study's."""
+    backend: str = "conceptgrid"
+    """The authors' settings: scikit-learn for kmeans and ward, annoy for leaders."""
+    scale: Literal["standard", "l2"] | None = None
+    """Standardise each dimension, or give each vector length 1, before clustering."""
+    restarts: PositiveInt | None = None
+    """kmeans: keep the best of this many starts."""
+    effort: Annotated[int, Field(ge=1, le=5)] | None = None
+    """kmeans: from 1 to 5; more gives tighter clusters and takes longer."""
+    groups: PositiveInt | None = None
+    """leaders: the most groups that go on to Ward."""
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given = {"name": given}
+        if isinstance(given, dict):
+            either = given.get("name") or given.get("method")
+            return given | {key: given.get(key) or either for key in ("name", "method")}
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.method not in METHODS:
+            raise ValueError(
+                f"unknown method {self.method!r}. {suggest(self.method, METHODS)} "
+                "A variation with a name of its own needs `method:`."
+            )
+        other_backend, own = METHODS[self.method]
+        if self.backend not in ("conceptgrid", other_backend):
+            raise ValueError(
+                f"{self.method} has no backend {self.backend!r}. "
+                f"Choose from: conceptgrid, {other_backend}."
+            )
+        for method, (_, keys) in METHODS.items():
+            for key in keys:
+                if key not in own and getattr(self, key) is not None:
+                    raise ValueError(f"{key!r} is a setting of {method}, not of {self.method}.")
+        return self
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The estimator's arguments that differ from its defaults."""
+        place = {"name", "method", "words", "layers", "variants", "seeds"}
+        return self.model_dump(exclude=place, exclude_defaults=True)
+
+
+class Frequency(Section):
+    """The frequency filter. It is case-sensitive, and counts within the word budget."""
+
+    min: PositiveInt | None = None
+    """Drop words that occur fewer times."""
+    max: PositiveInt | None = None
+    """Drop words that occur more times."""
+    cap: PositiveInt | None = None
+    """Keep a seeded sample of at most this many occurrences of each word."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.min and self.max and self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max}), so no word is left.")
+        return self
+
+
+class Phrases(Section):
+    """Runs of words that are clustered together with the single words."""
+
+    min: PositiveInt = 3
+    """Take the phrases that occur at least this often within the word budget."""
+    longest: Annotated[int, Field(ge=2, le=20)] = 5
+    """The most words in a phrase."""
+
+
+class Concepts(Section):
+    """The grid of clusterings."""
+
+    models: Many[str] | None = None
+    """Default: all models."""
+    tasks: Many[str] | None = None
+    """Default: all. Without phrases, those of labelled texts only if there are no others."""
+    variants: Many[Variant] = ("base",)
+    layers: Layers = "all"
+    """0 is the embeddings; negatives count from the end."""
+    pooling: Many[Literal["mean", "first", "last"]] = ("mean",)
+    """How a word's vector is made from those of its pieces."""
+    words: PositiveInt | None = None
+    """Word budget. Default: the whole train split."""
+    frequency: Frequency = Frequency()
+    phrases: Phrases | bool = False
+    """true, or settings: cluster frequent phrases too."""
+    algorithms: Many[Algorithm] = (Algorithm(name="kmeans", method="kmeans"),)
+    clusters: Many[PositiveInt] = (600,)
+    """The values of K."""
+    thetas: Many[Annotated[float, Field(gt=0, le=1)]] = (0.95,)
+    """The share of a concept that must match one tag. Figures use the first."""
+    storage: Literal["float32", "float16"] = "float32"
+    """float16 halves the stores."""
+
+    @field_validator("phrases", mode="wrap")
+    @classmethod
+    def _read_phrases(cls, given: Any, handler: Any) -> Phrases | bool:
+        # Left to the union, one mistake is reported once for each alternative.
+        if isinstance(given, dict):
+            return Phrases.model_validate(given)
+        try:
+            found = handler(given)
+        except ValueError:
+            raise ValueError("give true, false, or settings such as {min: 3}.") from None
+        return Phrases() if found is True else found
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require_distinct("algorithms", (algorithm.name for algorithm in self.algorithms))
+        return self

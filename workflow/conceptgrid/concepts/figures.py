@@ -1,0 +1,79 @@
+"""The figure of alignment by layer, base against tuned."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from conceptgrid.store.figures import COLOURS, GREY, MARKERS, figure
+
+_PANEL = ["model", "task", "labels", "pooling", "clusters", "matching"]
+_MOST_COLUMNS = 3
+_VARIANTS: dict[str, dict[str, Any]] = {
+    "base": {"linestyle": "--", "markerfacecolor": "white"},
+    "tuned": {"linestyle": "-"},
+}
+
+
+def draw_alignment(table: pd.DataFrame, path: Path, matchings: Sequence[str] = ("token",)) -> None:
+    """A panel for each model, task and K, from alignment.tsv's rows for its first theta.
+
+    Lines are means over the seeds, and bands run from the lowest seed to the highest.
+    """
+    theta = table["theta"].iloc[0]
+    rows = table[table["matching"].isin(matchings) & (table["theta"] == theta)]
+    rows = rows.dropna(subset="alignment")
+    panels = list(rows.sort_values("matching", kind="stable").groupby(_PANEL, sort=False))
+    looks: dict[str, dict[str, Any]] = {
+        name: {"color": COLOURS[n % len(COLOURS)], "marker": MARKERS[n % len(MARKERS)]}
+        for n, name in enumerate(rows["algorithm"].unique())
+    }
+    each = len(panels) // len(matchings)
+    columns = min(each, _MOST_COLUMNS)
+    lines = math.ceil(each / columns) * len(matchings)
+    with figure(path, 1.9 + 3.2 * columns, 0.3 + 2.7 * lines) as drawn:
+        grid = drawn.subplots(lines, columns, sharey=True, squeeze=False)
+        blocks = grid.reshape(len(matchings), -1)  # Each matching starts on a line of its own.
+        for axes, (_, panel) in zip(blocks[:, :each].flat, panels, strict=True):
+            _draw_panel(axes, panel, looks, name_pooling=rows["pooling"].nunique() > 1)
+            if axes in grid[:, 0]:
+                matching = panel["matching"].iloc[0]
+                axes.set_ylabel(f"Aligned concepts\n({matching} matching, θ = {theta:g})")
+        for axes in blocks[:, each:].flat:
+            axes.remove()
+        top = max(rows["alignment"].max(), 0.05)
+        grid[0, 0].set_ylim(-0.02 * top, 1.08 * top)
+        keys = [(name, Line2D([], [], **look)) for name, look in looks.items()]
+        keys += [
+            (name, Line2D([], [], color=GREY, marker="o", **_VARIANTS[name]))
+            for name in rows["variant"].unique()
+        ]
+        names, handles = zip(*keys, strict=True)
+        drawn.legend(handles, names, loc="outside right center", handlelength=3)
+
+
+def _draw_panel(axes: Axes, rows: pd.DataFrame, looks: dict[str, Any], name_pooling: bool) -> None:
+    for (algorithm, variant), line in rows.groupby(["algorithm", "variant"], sort=False):
+        seeds = line.groupby("layer")["alignment"].agg(["mean", "min", "max"])
+        look = looks[str(algorithm)]
+        axes.plot(seeds.index, seeds["mean"], **look, **_VARIANTS[str(variant)])
+        axes.fill_between(
+            seeds.index, seeds["min"], seeds["max"], color=look["color"], alpha=0.15, linewidth=0
+        )
+    first = rows.iloc[0]
+    pooling = f", {first['pooling']} pooling" if name_pooling else ""
+    axes.set_title(
+        f"{first['model']}, {first['task']} ({first['labels']}){pooling}, K = {first['clusters']}"
+    )
+    axes.set_xlabel("Layer")
+    axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if rows["layer"].nunique() <= 13:
+        axes.set_xticks(rows["layer"].unique())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -1,0 +1,50 @@
+"""The label sets that a task's concepts are aligned with."""
+
+from conceptgrid.corpus import tasks
+from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.derived import DERIVED, PIECES
+from conceptgrid.corpus.jobs import TEXT_LABELS, Corpora, Corpus
+from conceptgrid.errors import InputError, suggest
+
+# The tagged train split for each label set; None for the one that extraction finds.
+LabelSets = dict[str | None, Corpus | None]
+
+
+def plan_label_sets(task_name: str, task: Task, corpora: Corpora, phrases: bool) -> LabelSets:
+    """The labels of whole texts count where there are phrases, or where `align_with` names them."""
+    sets: LabelSets = {}
+    kind, own = tasks.task_kind(task), tasks.label_name(task)
+    tags = TEXT_LABELS if kind == "texts" else "own"
+    if kind == "words" or (kind == "texts" and (phrases or own in task.align_with)):
+        sets[own] = corpora.plan(task, tags=tags)
+    for name in task.align_with:
+        if name == PIECES:
+            sets[name] = None
+        elif name in DERIVED:
+            sets[name] = corpora.plan(task, tags=name)
+        elif name not in sets:
+            corpus = corpora.plan(_relabelled(task, name), tags=tags)
+            # A format with one label set has no other to give.
+            if corpus in sets.values() or (
+                kind == "texts" and corpus == corpora.plan(task, tags=tags)
+            ):
+                known = [*[own] * (kind == "texts"), *DERIVED, PIECES]
+                raise InputError(
+                    f"tasks.{task_name}.align_with: the data has no further label set "
+                    f"{name!r}. {suggest(name, known)}"
+                )
+            sets[name] = corpus
+    for labels, tagged in sets.items():
+        if tagged is not None and tagged.tags == 0:
+            raise InputError(
+                f"No word in the train split of task {task_name!r} has a {labels!r} tag. "
+                "Check `labels` and `align_with`; `conceptgrid inspect` shows what a file has."
+            )
+    return sets or {None: corpora.plan(task)}
+
+
+def _relabelled(task: Task, labels: str) -> Task:
+    """The task with other labels, to which its `label_map` does not apply."""
+    update = {"labels": labels, "label_map": None}
+    sources = task.sources and tuple(source.model_copy(update=update) for source in task.sources)
+    return task.model_copy(update=update | {"sources": sources})

@@ -1,0 +1,1 @@
+"""What the concepts keep on disk."""

@@ -1,0 +1,195 @@
+"""One entry of `tasks`: where its data lies, how it is read and how it is split."""
+
+import io
+import math
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from conceptgrid.corpus.formats import FORMATS
+from conceptgrid.corpus.labels import clean_label
+from conceptgrid.engine.section import Many, Section
+from conceptgrid.errors import suggest
+
+
+def _spelled(given: Any) -> Any:
+    """YAML turns a bare 1 or true into another type, but here they are names."""
+    if isinstance(given, bool):
+        return str(given).lower()
+    return str(given) if isinstance(given, int | float | PurePath) else given
+
+
+Name = Annotated[str, BeforeValidator(_spelled), Field(pattern=r"\S")]
+
+
+class Files(Section):
+    """Data that comes already split."""
+
+    train: Many[Name] | None = None
+    """The files to learn from."""
+    validation: Many[Name] | None = None
+    """The files to choose settings on; also spelled `dev`."""
+    test: Many[Name] | None = None
+    """The files to report on."""
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "dev" in given:
+            if "validation" in given:
+                raise ValueError("'dev' and 'validation' are one split. Keep one of them.")
+            return {"validation" if key == "dev" else key: value for key, value in given.items()}
+        return given
+
+    @model_validator(mode="after")
+    def _check_train(self) -> Self:
+        if not self.train and (self.validation or not self.test):
+            raise ValueError("'train' is missing. Give it, or give 'test' alone.")
+        return self
+
+
+class Source(Section):
+    """Data files and how to read them."""
+
+    data: Many[Name] | Files | None = None
+    """A named data set, a file, a glob, a folder, a list of them, or {train, validation, test}."""
+    labels: Name | None = None
+    """The column, field or CoNLL-U feature that holds the labels: a name, or a number from 1."""
+    text: Name | None = None
+    """The column or field that holds the text or the words: a name, or a number from 1."""
+    format: str | None = None
+    """The files' format, where it should not be recognised from their content."""
+    encoding: str | None = None
+    """The files' encoding, where it is not UTF-8, UTF-16 or Windows-1252."""
+    label_map: dict[Name, Name | None] | None = None
+    """A new name for each label; null leaves its texts out, or its words unlabelled."""
+    label: Name | None = None
+    """One label for every text, whatever the files say."""
+    keep: Literal["all", "with-keyword", "without-keyword"] = "all"
+    """Which texts of a keyword task to take."""
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        return {"data": given} if isinstance(given, str | list | PurePath) else given
+
+    @property
+    def entries(self) -> list[str]:
+        """All that `data` lists, whatever the split."""
+        groups = dict(self.data).values() if isinstance(self.data, Files) else [self.data]
+        return [entry for group in groups for entry in group or ()]
+
+    @field_validator("data", mode="wrap")
+    @classmethod
+    def _read_data(cls, given: Any, handler: Any) -> Any:
+        # Left to the union, one mistake in a mapping is reported once for each alternative.
+        return Files.model_validate(given) if isinstance(given, dict) else handler(given)
+
+    @field_validator("format")
+    @classmethod
+    def _check_format(cls, name: str) -> str:
+        if name not in FORMATS:
+            raise ValueError(f"unknown format {name!r}. {suggest(name, FORMATS)}")
+        return name
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, name: str) -> str:
+        try:
+            io.TextIOWrapper(io.BytesIO(), name)
+        except LookupError:
+            raise ValueError(f"unknown encoding {name!r}. Use a name such as cp1251.") from None
+        return name
+
+    @field_validator("label_map")
+    @classmethod
+    def _clean_map(cls, given: dict[str, str | None]) -> dict[str, str | None]:
+        cleaned: dict[str, str | None] = {}
+        for old, new in given.items():
+            name = new and clean_label(new)
+            if cleaned.setdefault(clean_label(old), name) != name:
+                raise ValueError(f"the label {clean_label(old)!r} is listed twice. Keep one.")
+        return cleaned
+
+
+class Task(Source):
+    """A corpus with word tags, labelled texts, or plain text."""
+
+    sources: Many[Source] | None = None
+    """Several sources in place of `data`. Each inherits the reading keys that it does not set."""
+    contains: Many[Name] | None = None
+    """Keywords. A text with any is labelled with the first, as "cat"; the others as "no cat"."""
+    one_of: (
+        Annotated[int, Field(ge=2)] | Annotated[tuple[Name, ...], Field(min_length=2)] | None
+    ) = None
+    """Words, or a number of most common words. A text with exactly one is labelled with it."""
+    min_words: int = Field(1, ge=1)
+    """Leave out texts with fewer words."""
+    balance: bool = False
+    """In each split, keep as many texts of every class as the smallest class has."""
+    max_texts: int | None = Field(None, ge=1)
+    """At most this many texts over all splits, in a seeded sample that keeps the proportions."""
+    split: Literal["all", "test"] | tuple[float, float, float] = (0.8, 0.1, 0.1)
+    """Shares of train, validation and test; `all` to train on everything; `test` to only test."""
+    align_with: Annotated[
+        tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+    ] = ()
+    """More label sets to align the task's concepts against."""
+    obtain: Name | None = None
+    """What the files are and where to get them. A dry run then does without them."""
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        given = super().expand(given)
+        if not (isinstance(given, dict) and "keep" in given):
+            return given
+        if not isinstance(given.get("sources"), list | tuple):
+            return given
+        # Handed down here, as a source's own `keep: all` later looks like no setting.
+        own = {key: value for key, value in given.items() if key != "keep"}
+        sources = map(Source.expand, given["sources"])
+        kept = [{"keep": given["keep"]} | s if isinstance(s, dict) else s for s in sources]
+        return own | {"sources": kept}
+
+    @field_validator("split", mode="wrap")
+    @classmethod
+    def _check_split(cls, given: Any, handler: Any) -> Any:
+        try:
+            split = handler(given)
+        except ValueError:
+            split = ()
+        if isinstance(split, str):
+            return split
+        whole = 100 if sum(split) > 2 else 1
+        if not (math.isclose(sum(split), whole) and split[0] > 0 and min(split) >= 0):
+            raise ValueError("give all, test, or three shares that sum to 1, as [0.8, 0.1, 0.1].")
+        return tuple(share / whole for share in split)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if (self.data is None) == (self.sources is None):
+            raise ValueError("give either 'data' or 'sources'.")
+        if self.contains and self.one_of:
+            raise ValueError("'contains' and 'one_of' each label the texts. Keep one of them.")
+        for source in self.all_sources:
+            if source.data is None:
+                raise ValueError("every source needs 'data'.")
+            if source.keep != "all" and not self.contains:
+                raise ValueError(f"'keep: {source.keep}' needs the keywords in 'contains'.")
+            if source.labels and (source.label or self.contains or self.one_of):
+                raise ValueError(
+                    "'labels' is not read when 'label', 'contains' or 'one_of' labels the texts. "
+                    "Keep one of them."
+                )
+        return self
+
+    @property
+    def all_sources(self) -> list[Source]:
+        """The task's sources, each completed with the task's own reading keys."""
+        shared = Source.model_construct(**{key: getattr(self, key) for key in Source.model_fields})
+        return [
+            shared.model_copy(update=dict(_departures(source))) for source in self.sources or ()
+        ] or [shared]
+
+
+def _departures(source: Source) -> list[tuple[str, Any]]:
+    return [(key, value) for key, value in source if value != Source.model_fields[key].default]

@@ -1,0 +1,1 @@
+"""Jobs, their costs and their surroundings. It knows no feature."""

@@ -1,0 +1,69 @@
+"""The site's data on concepts.
+
+A corpus, its tags and a clustering are each one array with an entry for every word and phrase.
+The page finds word clouds, sentences and the flows between layers from those, so any two
+clusterings compare.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from conceptgrid.activations.stored import WORDS_FILE
+from conceptgrid.concepts.alignment import numbered
+from conceptgrid.concepts.naming import automatic_name
+from conceptgrid.concepts.stored.alignments import read_tagged_words
+from conceptgrid.concepts.stored.clusterings import read_clustering
+from conceptgrid.corpus.phrases import with_phrases
+from conceptgrid.corpus.stored import read_words
+from conceptgrid.corpus.word_table import Words
+from conceptgrid.explorer.site import Site, pack
+from conceptgrid.plan.explorer import Shown
+from conceptgrid.report.concept_tables import described
+
+_KEPT = "concept key size types purity eligible aligned place nearest typical borderline"
+
+
+def add_cells(site: Site, cells: Sequence[Shown]) -> list[dict[str, Any]]:
+    """Add their data. For each cell, return its place and the names of its data."""
+    texts: dict[Any, tuple[str, Words]] = {}
+    index = []
+    for number, cell in enumerate(cells):
+        folder = cell.profile.store.parent
+        if folder not in texts:
+            words = with_phrases(read_words(folder / WORDS_FILE), cell.align.phrases)
+            texts[folder] = f"text-{words.fingerprint()}", words
+        text, words = texts[folder]
+        files = {
+            "text": text,
+            "tags": cell.columns["labels"] and f"tags-{text[5:]}-{cell.align.tags.name}",
+            "members": f"members-{cell.profile.name}",
+            "concepts": f"concepts-{number}",
+        }
+        if text not in site:
+            lengths = {} if words.length is None else {"lengths": pack(words.length)}
+            site.add(text, _column(words.word) | {"bounds": pack(words.bounds)} | lengths)
+        if files["tags"] and files["tags"] not in site:
+            tagged = with_phrases(read_tagged_words(cell.align.tags.output), cell.align.phrases)
+            site.add(files["tags"], _column(tagged.take(tagged.rows_of(words)).tag or []))
+        if files["members"] not in site:
+            clustering = read_clustering(cell.align.clustering)
+            members = np.full(len(words), -1)
+            members[words.rows_of(clustering.words)] = clustering.concepts
+            site.add(files["members"], pack(members))
+        site.add(files["concepts"], [_for_page(concept) for concept in described(cell)])
+        index.append({"place": cell.columns, "theta": cell.align.thetas[0], "files": files})
+    return index
+
+
+def _column(values: Sequence[str | None]) -> dict[str, Any]:
+    numbers, names = numbered(values)
+    return {"names": names, "numbers": pack(numbers)}
+
+
+def _for_page(concept: dict[str, Any]) -> dict[str, Any]:
+    # The name goes in parts, so that words of either direction can be set apart from each other.
+    traits = automatic_name([], concept["traits"], concept["best_tag"], concept["purity"])
+    kept = {key: concept[key] for key in _KEPT.split()}
+    return kept | {"tag": concept["best_tag"], "words": concept["words"], "traits": traits.strip()}

@@ -1,0 +1,63 @@
+"""The site's data on probes, beyond their tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from conceptgrid.explorer.site import Site
+from conceptgrid.plan.explorer import Joined, Shown
+from conceptgrid.plan.probes import ProbeCell
+from conceptgrid.probes.stored import PREDICTIONS
+from conceptgrid.report.concept_tables import rankings
+from conceptgrid.store.features import Examples, read_examples
+from conceptgrid.store.parquet import read_columns
+
+_MISTAKES = 20
+_LONGEST_TEXT = 1000
+
+
+def add_probes(site: Site, cells: Sequence[ProbeCell]) -> list[dict[str, Any]]:
+    """Add each probe's most confident mistakes. For each, return its place and their name."""
+    examples: Examples | None = None
+    index = []
+    for cell in cells:
+        name = f"mistakes-{cell.folder.name}"
+        if name not in site:
+            if examples is None or examples.folder != cell.examples:
+                examples = read_examples(cell.examples)
+            site.add(name, _mistakes(cell, examples))
+        index.append({"place": cell.columns, "mistakes": name})
+    return index
+
+
+def add_rankings(
+    site: Site, joined: Sequence[Joined], cells: Sequence[Shown]
+) -> list[dict[str, Any]]:
+    """Add the concepts that each probe relies on, and return an index of them."""
+    index: list[dict[str, Any]] = []
+    for each in joined:
+        for place, result, about in rankings(each):
+            site.add(name := f"reliance-{len(index)}", about | result)
+            place["concepts"] = each.cell.columns["task"]
+            index.append({"place": place, "cell": cells.index(each.cell), "ranking": name})
+    return index
+
+
+def _mistakes(cell: ProbeCell, examples: Examples) -> list[dict[str, Any]]:
+    held_out = examples.rows("test") or examples.rows("validation")
+    table, _ = read_columns(cell.folder / PREDICTIONS, "probe")
+    wrong = [
+        row
+        for row in table[held_out.start : held_out.stop].to_pylist()
+        if row["label"] != row["predicted"]
+    ]
+    scores = np.array([max(row["scores"]) for row in wrong])
+    mistakes = []
+    for number in np.argsort(-scores, kind="stable")[:_MISTAKES]:
+        row = wrong[number]
+        seen = examples.texts["seen"][row["text"]].as_py()
+        text = seen if len(seen) <= _LONGEST_TEXT else f"{seen[:_LONGEST_TEXT]}…"
+        labels = {key: row[key] for key in ("label", "predicted")}
+        mistakes.append(labels | {"text": text, "score": round(scores[number], 4)})
+    return mistakes

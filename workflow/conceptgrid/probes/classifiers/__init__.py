@@ -1,0 +1,1 @@
+"""The families of classifiers, a module each."""

@@ -1,0 +1,119 @@
+"""The networks. Each takes standardised features and gives (texts, outputs)."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from conceptgrid.probes.classifiers.config import Classifier
+
+
+class _InputLayer(nn.Linear):
+    """A linear layer on features, which keeps one array for its weights' gradient.
+
+    On a rollout that array has 85 MB, and allocating it anew would take half of every step.
+    """
+
+    _gradient: Tensor | None = None
+
+    def forward(self, values: Tensor) -> Tensor:
+        if values.requires_grad or not torch.is_grad_enabled():
+            return super().forward(values)
+
+        def learn(slope: Tensor) -> None:
+            self._gradient = self.weight.grad = torch.mm(slope.T, values, out=self._gradient)
+
+        outputs = nn.functional.linear(values, self.weight.detach(), self.bias)
+        outputs.register_hook(learn)
+        return outputs
+
+
+class Dense(nn.Module):
+    """Fully connected on (texts, rows, width). With no hidden layer, it is linear."""
+
+    def __init__(
+        self, inputs: int, widths: Sequence[int], outputs: int, dropout: float, residual: bool
+    ) -> None:
+        super().__init__()
+        first, *later = pairwise([inputs, *widths, outputs])
+        self.layers = nn.ModuleList([_InputLayer(*first), *(nn.Linear(*pair) for pair in later)])
+        self.dropout, self.residual = nn.Dropout(dropout), residual
+        # PyTorch's default shrinks the signal at every layer, and deep stacks then fail to start.
+        for layer in self.layers[1:-1]:
+            assert isinstance(layer, nn.Linear)
+            if not (residual and layer.in_features == layer.out_features):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+
+    def forward(self, values: Tensor) -> Tensor:
+        values = values.flatten(1)
+        for number, layer in enumerate(self.layers[:-1]):
+            hidden = self.dropout(layer(values).relu())
+            skip = self.residual and number > 0 and hidden.shape == values.shape
+            values = values + hidden if skip else hidden
+        return self.layers[-1](values)
+
+
+class Convolutional(nn.Module):
+    """Convolutions along the rows, each with a batch norm, then two dense layers."""
+
+    def __init__(
+        self, shape: Sequence[int], widths: Sequence[int], outputs: int, dropout: float
+    ) -> None:
+        super().__init__()
+        rows, channels = shape
+        layers: list[nn.Module] = []
+        for number, width in enumerate(widths[:-1]):
+            kernel = 3 if number else 1
+            stride = 2 if number and rows >= 16 else 1
+            convolution = nn.Conv1d(channels, width, kernel, stride, kernel // 2, bias=False)
+            layers += [convolution, nn.BatchNorm1d(width), nn.ReLU()]
+            rows, channels = -(-rows // stride), width
+        self.convolutions = nn.Sequential(*layers)
+        self.dense = Dense(channels, widths[-1:], outputs, dropout, residual=False)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return self.dense(self.convolutions(values.transpose(1, 2)).amax(dim=2))
+
+
+class Attention(nn.Module):
+    """Transforms each piece alone, then lets each head take a weighted mean over the text."""
+
+    def __init__(
+        self, inputs: int, widths: Sequence[int], heads: int, outputs: int, dropout: float
+    ) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for pair in pairwise([inputs, *widths]):
+            layers += [nn.Linear(*pair), nn.GELU(), nn.Dropout(dropout)]
+        self.pieces = nn.Sequential(*layers)
+        self.relevance = nn.Linear(widths[-1], heads)
+        self.output = nn.Linear(widths[-1], outputs)
+
+    def forward(self, values: Tensor, lengths: Tensor) -> Tensor:
+        """`values` is (pieces, width) for all the texts in a row, so nothing is padded."""
+        texts = len(lengths)
+        text = torch.repeat_interleave(lengths)
+        hidden = self.pieces(values)
+        relevance = self.relevance(hidden)
+        heads = relevance.shape[1]
+        highest = relevance.new_full((texts, heads), -torch.inf).scatter_reduce(
+            0, text[:, None].expand(-1, heads), relevance.detach(), "amax"
+        )
+        weights = (relevance - highest[text]).exp()[:, :, None]
+        weighted = hidden.unflatten(1, (heads, -1)) * weights
+        sums = weighted.new_zeros(texts, *weighted.shape[1:]).index_add(0, text, weighted)
+        totals = weights.new_zeros(texts, heads, 1).index_add(0, text, weights)
+        return self.output((sums / totals).flatten(1))
+
+
+def build(classifier: Classifier, shape: Sequence[int], outputs: int) -> nn.Module:
+    """`shape` is a text's (rows, width), or for attention (width,)."""
+    widths, dropout = classifier.widths, classifier.dropout
+    if classifier.family == "attention":
+        return Attention(shape[-1], widths, classifier.heads, outputs, dropout)
+    if classifier.family == "cnn":
+        return Convolutional(shape, widths, outputs, dropout)
+    if classifier.family == "logistic":
+        widths = ()
+    return Dense(shape[0] * shape[1], widths, outputs, dropout, classifier.family == "residual")

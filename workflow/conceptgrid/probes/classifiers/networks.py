@@ -1,0 +1,148 @@
+"""Training networks in batches, with Adam and early stopping."""
+
+import logging
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from conceptgrid.errors import InputError
+from conceptgrid.probes.classifiers.architectures import build
+from conceptgrid.probes.classifiers.config import Classifier
+from conceptgrid.probes.classifiers.config import classifier as named
+from conceptgrid.probes.classifiers.training import Fitted, Scorer, Training, probabilities
+from conceptgrid.probes.features import Features, Scaler, Texts
+
+log = logging.getLogger(__name__)
+
+_LEAST_IMPROVEMENT = 1e-4
+_FULL_RATE_INPUTS = 256
+# An epoch of a tiny data set is too few steps to tell a slow start from the end of learning.
+_FEWEST_STEPS = 100
+
+
+class Network(nn.Module):
+    """An architecture between its standardisation and its kind of output."""
+
+    def __init__(self, classifier: Classifier, scaler: Scaler, classes: int) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.tensor(scaler.mean))
+        self.scale = nn.Buffer(torch.tensor(scaler.scale))
+        self.classes = nn.Buffer(torch.tensor([classes]))
+        self.body = build(classifier, scaler.mean.shape, 1 if classes == 2 else classes)
+        # The first layer's steps shrink with its inputs (see `optimizer`), and so must its random
+        # start. Otherwise that outweighs all that a few thousand texts can teach it.
+        first = next(self.body.parameters())
+        first.data *= _share_of_rate(first) ** 0.5
+        self._per_piece = classifier.family == "attention"
+        self._linear = classes == 2 and classifier.output == "linear"
+        self.to("cuda" if torch.cuda.is_available() else "cpu")
+
+    def forward(self, texts: Texts) -> Tensor:
+        joined = np.concatenate(texts) if self._per_piece else np.stack(texts)
+        values = torch.from_numpy(joined).to(self.mean.device).sub_(self.mean).div_(self.scale)
+        if self._per_piece:
+            return self.body(values, torch.tensor([len(t) for t in texts], device=values.device))
+        return self.body(values)
+
+    def scores(self, texts: Texts) -> np.ndarray:
+        with torch.no_grad():
+            outputs = self.eval()(texts).cpu().numpy()
+        if self._linear:
+            return 0.5 + outputs.astype(float) * [-1, 1]
+        return probabilities(outputs)
+
+    def optimizer(self, rate: float) -> torch.optim.Optimizer:
+        """Adam moves every weight by about `rate`, which moves a neuron with 300,000 inputs by
+        hundreds. So a layer's rate falls in proportion to its inputs, beyond the first few."""
+        by_rate = defaultdict(list)
+        for each in self.parameters():
+            by_rate[rate * _share_of_rate(each)].append(each)
+        groups = [{"params": some, "lr": own} for own, some in by_rate.items()]
+        return torch.optim.Adam(groups, fused=True)
+
+    def train_epoch(
+        self,
+        optimizer: torch.optim.Optimizer,
+        features: Features,
+        labels: np.ndarray,
+        batch_size: int,
+        rng: np.random.Generator,
+    ) -> dict[str, float]:
+        """One pass. Each text is scored just before the step that learns from it."""
+        self.train()
+        total = right = 0.0
+        for numbers, texts in features.shuffled(batch_size, rng):
+            outputs = self(texts)
+            truth = torch.from_numpy(labels[numbers]).to(outputs.device)
+            loss = self._loss(outputs, truth)
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            guesses = outputs.argmax(1) if outputs.shape[1] > 1 else outputs[:, 0] > 0
+            total += loss.item() * len(texts)
+            right += (guesses == truth).sum().item()
+        return {"train_loss": total / len(features), "train_accuracy": right / len(features)}
+
+    def _loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
+        if outputs.shape[1] > 1:
+            return functional.cross_entropy(outputs, truth)
+        if self._linear:
+            return functional.mse_loss(0.5 + outputs[:, 0], truth.float())
+        return functional.binary_cross_entropy_with_logits(outputs[:, 0], truth.float())
+
+
+def _share_of_rate(weights: Tensor) -> float:
+    return min(1, _FULL_RATE_INPUTS / weights[0].numel())
+
+
+def fit(classifier: Classifier, training: Training) -> Fitted:
+    scaler = Scaler.fit(training.train, per_piece=classifier.family == "attention")
+    steps = -(-len(training.train) // classifier.batch_size)
+    trials: list[dict[str, Any]] = []
+    best, lowest = None, np.inf
+    for rate in classifier.learning_rate:
+        torch.manual_seed(training.seed)
+        rng = np.random.default_rng(training.seed)
+        network = Network(classifier, scaler, training.classes)
+        optimizer = network.optimizer(rate)
+        own_lowest, improved = np.inf, 0
+        for epoch in range(1, classifier.epochs + 1):
+            settings = {"learning_rate": rate, "epoch": epoch}
+            progress = network.train_epoch(
+                optimizer, training.train, training.labels, classifier.batch_size, rng
+            )
+            if not np.isfinite(progress["train_loss"]):
+                break
+            trials.append(settings | progress | training.validate(network.scores))
+            log.info(", ".join(f"{key} {value:.4g}" for key, value in trials[-1].items()))
+            brier = trials[-1]["validation_brier"]
+            if brier < lowest:
+                arrays = {k: v.cpu().numpy().copy() for k, v in network.state_dict().items()}
+                best, lowest = Fitted(arrays, settings, trials), brier
+            if brier < own_lowest - _LEAST_IMPROVEMENT:
+                own_lowest, improved = brier, epoch
+            if epoch - improved >= classifier.patience and epoch * steps >= _FEWEST_STEPS:
+                break
+    if best is None:
+        raise InputError(f"Training {classifier.name} diverged. Lower its `learning_rate`.")
+    return best
+
+
+def fit_linear(training: Training) -> Fitted:
+    """Logistic regression on more than fits in memory. Stopping early stands in for the penalty."""
+    fitted = fit(named("logistic"), training)
+    arrays = {name: fitted.arrays[name] for name in ("mean", "scale")}
+    arrays |= {name: fitted.arrays[f"body.layers.0.{name}"] for name in ("weight", "bias")}
+    return Fitted(arrays, fitted.chosen, fitted.trials)
+
+
+def scorer(classifier: Classifier, arrays: dict[str, np.ndarray]) -> Scorer:
+    network = Network(
+        classifier, Scaler(arrays["mean"], arrays["scale"]), int(arrays["classes"][0])
+    )
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+    return network.scores

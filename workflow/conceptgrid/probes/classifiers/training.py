@@ -1,0 +1,116 @@
+"""What every family of classifiers is given and gives back.
+
+A family is a module with `fit(classifier, training) -> Fitted` and
+`scorer(classifier, arrays) -> Scorer`. It never sees the test split.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from conceptgrid.probes.classifiers.config import Classifier
+from conceptgrid.probes.features import Features, Texts
+
+# By name, so that a job imports only the libraries of its own family.
+_FAMILIES = {
+    "logistic": "logistic",
+    "attention": "networks",
+    "dense": "networks",
+    "residual": "networks",
+    "cnn": "networks",
+    "tree": "forests",
+    "forest": "forests",
+    "tfidf": "tfidf",
+    "majority": "majority",
+}
+
+Scorer = Callable[[Texts], np.ndarray]
+"""Gives (texts, classes) scores. With two classes they sum to 1 and the second is the positive."""
+
+
+def family(classifier: Classifier, baseline: str | None = None) -> Any:
+    name = baseline if baseline in ("majority", "tfidf") else classifier.family
+    return import_module(f"conceptgrid.probes.classifiers.{_FAMILIES[name]}")
+
+
+@dataclass(frozen=True)
+class Training:
+    train: Features
+    labels: np.ndarray
+    validation: Features
+    validation_labels: np.ndarray
+    classes: int
+    seed: int = 0
+    memory: int = 10**9
+    """Bytes of features that may be held at once."""
+    threads: int = 1
+
+    @property
+    def texts_that_fit(self) -> int:
+        return self.memory // (4 * int(np.prod(self.train.shape)))
+
+    def validate(self, scorer: Scorer) -> dict[str, float]:
+        """Choices go by the Brier score: unlike accuracy, it is smooth on a small split."""
+        scores = score_all(scorer, self.validation)
+        errors = scores.clip(0, 1) - np.eye(self.classes)[self.validation_labels]
+        return {
+            "validation_accuracy": float(np.mean(scores.argmax(1) == self.validation_labels)),
+            "validation_brier": float(np.nan_to_num((errors**2).sum(1).mean(), nan=np.inf)),
+        }
+
+
+@dataclass(frozen=True)
+class Fitted:
+    arrays: dict[str, np.ndarray]
+    """All that scoring needs."""
+    chosen: dict[str, Any] = field(default_factory=dict)
+    """The settings that did best on validation, and what else is known of the fit."""
+    trials: list[dict[str, Any]] = field(default_factory=list)
+    """Every setting tried, or every epoch, with its validation scores."""
+
+
+def best_of(
+    candidates: Iterable[tuple[dict[str, Any], dict[str, np.ndarray]]],
+    training: Training,
+    scorer: Callable[[dict[str, np.ndarray]], Scorer],
+) -> Fitted:
+    """The best on validation of some (settings, arrays); of equals, the first."""
+    trials: list[dict[str, Any]] = []
+    best, lowest = None, np.inf
+    for settings, arrays in candidates:
+        trials.append(settings | training.validate(scorer(arrays)))
+        if best is None or trials[-1]["validation_brier"] < lowest:
+            best, lowest = Fitted(arrays, settings, trials), trials[-1]["validation_brier"]
+    assert best is not None
+    return best
+
+
+def score_all(scorer: Scorer, features: Features) -> np.ndarray:
+    return np.concatenate([scorer(texts) for texts in features])
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    """(texts, classes) from one logit for each class, or from one for the second of two."""
+    logits = logits.astype(np.float64)
+    if logits.shape[1] == 1:
+        logits = np.hstack([np.zeros_like(logits), logits])
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def shuffle_labels(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A permutation that gives the texts of each true class the same mix of labels.
+
+    A plain permutation agrees with the truth a little, by chance, and where classes lie far apart
+    a probe turns that little into scores far from chance.
+    """
+    place = np.empty(len(labels))
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        place[members] = (rng.permutation(len(members)) + rng.random()) / len(members)
+    shuffled = np.empty_like(labels)
+    shuffled[np.argsort(place)] = np.sort(labels)
+    return shuffled

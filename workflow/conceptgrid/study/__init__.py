@@ -1,0 +1,1 @@
+"""A whole study: its config, its plan, and what the Snakefile does with them."""

@@ -1,0 +1,73 @@
+"""What a run prints when it ends: the main scores, and where the results are."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from conceptgrid.report.probe_tables import summary as _probes
+from conceptgrid.store.tables import read_table
+
+_MOST_ROWS = 40
+
+
+def print_results(folder: Path, targets: Sequence[Path]) -> None:
+    """Print those of a study's `targets` that exist; the run may have asked for only some."""
+    # Names are the user's text, so nothing in them is markup.
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 160
+    done = [path for path in targets if path.exists()]
+    for name, summarise in _SUMMARIES.items():
+        if (path := folder / "tables" / name) in done:
+            title, rows = summarise(read_table(path))
+            if len(rows):
+                console.print(f"\n{title}", style="bold")
+                console.print(_as_table(rows))
+    if done:
+        console.print("\nResults", style="bold")
+        console.print("\n".join(f"  {path}" for path in done), soft_wrap=True)
+
+
+def _alignment(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    theta = table["theta"].iloc[0]
+    rows = table[(table["matching"] == "token") & (table["theta"] == theta)].dropna(subset="score")
+    optional = [key for key in ("labels", "pooling", "clusters") if rows[key].nunique() > 1]
+    keys = ["model", "task", *optional, "algorithm", "layer", "variant"]
+    scores = ["alignment", "coverage", "score", "shuffled_score"]
+    means = rows.groupby(keys)[scores].mean().rename(columns={"shuffled_score": "shuffled"})
+    seeds = ", mean over seeds" if rows["seed"].nunique() > 1 else ""
+    return f"Concepts (token matching, theta {theta:g}{seeds})", means.reset_index()
+
+
+def _taggers(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    columns = ["model", "task", "labels", "accuracy", "f1"]
+    return "Tuned models (test split)", table[columns].dropna(subset="accuracy")
+
+
+_SUMMARIES: dict[str, Callable[[pd.DataFrame], tuple[str, pd.DataFrame]]] = {
+    "taggers.tsv": _taggers,
+    "alignment.tsv": _alignment,
+    "probes.tsv": _probes,
+}
+
+
+def _as_table(rows: pd.DataFrame) -> Table:
+    hidden = len(rows) - _MOST_ROWS
+    caption = f"and {hidden:,} more rows" if hidden > 0 else None
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), caption=caption)
+    for name in rows:
+        numeric = pd.api.types.is_numeric_dtype(rows[name])
+        table.add_column(str(name), justify="right" if numeric else "left", overflow="fold")
+    for row in rows.head(_MOST_ROWS).itertuples(index=False):
+        table.add_row(*map(_cell, row))
+    return table
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:.3f}" if isinstance(value, float) else str(value)

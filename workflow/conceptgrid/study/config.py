@@ -1,0 +1,108 @@
+"""A whole config."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, ValidationError, model_validator
+
+from conceptgrid.concepts.config import Concepts
+from conceptgrid.config.report import Report
+from conceptgrid.corpus.config import Task
+from conceptgrid.engine.config import Compute
+from conceptgrid.engine.section import Many, Section, Seed
+from conceptgrid.errors import InputError, suggest
+from conceptgrid.models.config import Model, Tuning
+from conceptgrid.probes.config import Probes
+
+RESULTS = Path("results")
+
+# The folders under results/ that the workflow fills itself.
+_TAKEN = (
+    "activations alignments benchmarks clusterings corpora dendrograms features figures "
+    "imported logs models probes profiles report tables"
+)
+
+
+def _folder_name(study: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", study, re.ASCII):
+        raise ValueError(
+            f"{study!r} names a folder, so use only letters, digits, '-', '_' and '.', "
+            "and start with a letter or digit."
+        )
+    if study.lower() in _TAKEN.split():
+        raise ValueError(f"results/{study} is the workflow's own folder. Choose another name.")
+    return study
+
+
+class Config(Section):
+    study: Annotated[str, AfterValidator(_folder_name)] | None = None
+    """Put tables, figures and the report under results/STUDY/."""
+    models: Annotated[dict[str, Model], Field(min_length=1)]
+    tasks: Annotated[dict[str, Task], Field(min_length=1)]
+    seeds: Many[Seed] = (0,)
+    """Each clustering and classifier is repeated with each seed."""
+    data_seed: Seed = 0
+    """Decides the splits, and which words a budget or a cap keeps."""
+    tuning: Tuning = Tuning()
+    concepts: Concepts | None = None
+    probes: Probes | None = None
+    report: Report = Report()
+    compute: Compute = Compute()
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        # A section with nothing under it asks for its defaults.
+        return given | {k: {} for k in ("concepts", "probes") if k in given and given[k] is None}
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        uses: list[tuple[str, Any, Mapping[str, Any]]] = [
+            (f"models.{name}.tuned", model.tuned, self.tasks) for name, model in self.models.items()
+        ]
+        for key, section in (("concepts", self.concepts), ("probes", self.probes)):
+            if section is not None:
+                uses.append((f"{key}.models", section.models, self.models))
+                uses.append((f"{key}.tasks", section.tasks, self.tasks))
+        for place, names, defined in uses:
+            for name in names or ():
+                if name not in defined:
+                    raise ValueError(f"{place}: {name!r} is not defined. {suggest(name, defined)}")
+        return self
+
+    @property
+    def folder(self) -> Path:
+        """Where this study's tables, figures and report go."""
+        return RESULTS / (self.study or "")
+
+
+def validate(values: Mapping[str, Any], origin: str = "the config") -> Config:
+    try:
+        return Config.model_validate(dict(values))
+    except ValidationError as error:
+        # A list whose one entry is wrong is also reported as empty; the entry is the cause.
+        problems = error.errors()
+        causes = [problem for problem in problems if problem["type"] != "too_short"] or problems
+        lines = dict.fromkeys(_describe(problem) for problem in causes)
+        raise InputError(f"In {origin}: " + "\n  ".join(lines)) from None
+
+
+def _describe(problem: Any) -> str:
+    # Pydantic also names the branch of a union that it tried, which the user never wrote.
+    keys = [str(key) for key in problem["loc"] if key != "numbers" and "[" not in str(key)]
+    if problem["type"] == "value_error":
+        cause = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        cause = "this key is required."
+    elif problem["type"] == "too_short":
+        cause = "give at least one entry."
+    elif problem["type"] in ("model_type", "dict_type"):
+        cause = f"expected `key: value` entries, not {problem['input']!r}."
+    else:
+        cause = (
+            f"{problem['msg'].replace('Input should be', 'expected')}, not {problem['input']!r}."
+        )
+    return f"{'.'.join(keys)}: {cause}" if keys else cause

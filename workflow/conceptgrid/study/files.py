@@ -1,0 +1,133 @@
+"""Finding and reading config files."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from conceptgrid.errors import InputError
+from conceptgrid.study.config import Config, validate
+
+# Used when no config is named. In a checkout, the second is the example.
+DEFAULT_FILES = (Path("config.yaml"), Path("config/config.yaml"))
+
+
+def bundle() -> Path:
+    """The folder with the Snakefile, the example and the rest: in the wheel, or the checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "_bundle" if (package / "_bundle").is_dir() else package.parents[1]
+
+
+def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
+    """Merge the files, then the overrides. Without files: the folder's config or the example."""
+    return validate(*read_config(files, overrides))
+
+
+def read_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
+    """The merged values, unchecked, and what to call their origin."""
+    values: dict[str, Any] = {}
+    if not files and not {"models", "tasks"} <= set(overrides):
+        files = [path for path in DEFAULT_FILES if path.is_file()][:1]
+        if not files:
+            values = _example()
+    for path in files:
+        values = _merged(values, read_yaml(path))
+    origin = " and ".join(map(str, files)) or "the config"
+    return _merged(values, overrides), origin
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        values = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}.{_hint(error, text)}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path} is not YAML: {str(error).splitlines()[0]}.") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} holds no `key: value` entries. `conceptgrid init` writes some.")
+    return values
+
+
+def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
+    problem = f"{error.context} {error.problem}"
+    if "\\t" in problem:
+        return " Indent with spaces, not tabs."
+    if "alias" in problem:
+        return " Put quotes around a pattern that starts with *."
+    if "escape" in problem:
+        return " Put single quotes around a path with backslashes."
+    if found := re.search(r"(?:^ *|:)\xa0", text, re.MULTILINE):
+        line = text.count("\n", 0, found.end()) + 1
+        return f" Line {line} has a no-break space: type a plain one."
+    return ""
+
+
+def read_text(path: Path) -> str:
+    """A config's text, in any encoding that YAML allows, or as Windows saves it."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        encodings = ["utf-32" if data.startswith(b"\xff\xfe\0\0") else "utf-16"]
+    elif b"\0" in data[:2]:
+        encodings = ["utf-16-le" if data[0] else "utf-16-be"]
+    else:
+        encodings = ["utf-8-sig", "cp1252"]
+    for encoding in encodings:
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+    raise InputError(f"The config {path} is not text in a known encoding. Save it as UTF-8.")
+
+
+def _example() -> dict[str, Any]:
+    values = read_yaml(bundle() / "config" / "config.yaml")
+    for task in values["tasks"].values():
+        task["data"] = str(bundle() / task["data"])
+    return values
+
+
+def _merged(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in update.items():
+        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merged(base[key], value) if nested else value
+    return merged
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, and leaves as text what only YAML 1.1 takes for something else."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen: dict[str, int] = {}
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                continue
+            if key.tag in (_YAML + "bool", _YAML + "int", _YAML + "float", _YAML + "null"):
+                key.tag = _YAML + "str"  # Keys are names. To Python, 1, 1.0 and true would be one.
+            if key.value in seen:
+                problem = f"the key {key.value!r} is already set on line {seen[key.value]}"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen[key.value] = key.start_mark.line + 1
+        # Not on the node itself: flattening `<<` adds keys that a second visit would find twice.
+        return super().construct_mapping(yaml.MappingNode(node.tag, list(node.value)), deep)
+
+
+# `no` is Norwegian or a keyword, and 0123, 1.10 or 2024-01-01 a revision. Where a key takes a truth
+# value or a number, the config's own types read such text as one.
+_YAML = "tag:yaml.org,2002:"
+_Loader.yaml_implicit_resolvers = {}
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*(_[0-9]{3})*)",
+    "float": r"[-+]?[0-9]*\.(0|[0-9]*[1-9])",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(_YAML + _tag, re.compile(f"({_pattern})$"), None)

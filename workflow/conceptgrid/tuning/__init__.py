@@ -1,0 +1,1 @@
+"""Fine-tuning a model to tag words or to classify texts."""

@@ -1,0 +1,197 @@
+"""Fine-tuning. A step is seeded by its number, so resuming changes no result."""
+
+import json
+import logging
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from conceptgrid.corpus.word_table import Words
+from conceptgrid.errors import InputError
+from conceptgrid.models.batches import length_batches, pad, run_batches
+from conceptgrid.models.config import Tuning
+from conceptgrid.models.pieces import Encoded
+from conceptgrid.models.source import ModelSource
+from conceptgrid.progress import Progress
+from conceptgrid.store.atomic import atomic
+from conceptgrid.tuning.tagger import UNLABELLED, Tagger
+
+log = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_CHECKPOINTS = 600.0
+
+
+@dataclass
+class _Run:
+    """All that changes during training."""
+
+    parameters: dict[str, nn.Parameter]
+    optimizer: torch.optim.Optimizer
+    step: int = 0
+    accuracies: list[float] = field(default_factory=list)
+    """On the validation split, after each epoch."""
+
+    def save(self, path: Path) -> None:
+        tensors = {f"weight {name}": value.data for name, value in self.parameters.items()}
+        for name, parameter in self.parameters.items():
+            tensors |= {f"{k} {name}": v for k, v in self.optimizer.state[parameter].items()}
+        progress = json.dumps({"step": self.step, "accuracies": self.accuracies})
+        with atomic(path) as scratch:
+            save_file(tensors, scratch, {"progress": progress})
+
+    def restore(self, path: Path) -> None:
+        with safe_open(path, "pt") as file:
+            progress = json.loads(file.metadata()["progress"])
+        self.step, self.accuracies = progress["step"], progress["accuracies"]
+        for key, tensor in load_file(path).items():
+            kind, name = key.split(" ", 1)
+            parameter = self.parameters[name]
+            if kind == "weight":
+                parameter.data.copy_(tensor)
+            else:
+                self.optimizer.state[parameter][kind] = tensor.to(parameter.device, copy=True)
+
+
+def tune(
+    source: ModelSource,
+    train: Words,
+    validation: Words,
+    settings: Tuning,
+    folder: Path,
+    kind: type[Tagger] = Tagger,
+) -> dict[str, Any]:
+    """Leave in `folder` the epoch that is best on `validation`, and return a record of the run.
+
+    An interrupted call leaves a checkpoint there, from which the next one goes on.
+    """
+    tags = sorted({tag for tag in train.tag or () if tag is not None})
+    torch.manual_seed(settings.seed)
+    tagger = kind.new(source, tags)
+    if settings.freeze is not None:
+        _freeze(tagger, settings.freeze)
+    encoded = tagger.encoder.encode(train.by_sentence(train.word))
+    numbers: dict[str | None, int] = {tag: number for number, tag in enumerate(tags)}
+    numbered = np.array([numbers.get(tag, UNLABELLED) for tag in train.tag or ()])
+    targets = tagger.targets(encoded, numbered)
+    lengths = {i: len(w.ids) for i, w in enumerate(encoded.windows) if max(targets[i]) >= 0}
+    epochs = [_batches(lengths, settings, tagger, epoch) for epoch in range(settings.epochs)]
+    steps = [batch for epoch in epochs for batch in epoch]
+
+    run = _start(tagger)
+    checkpoint = folder / "checkpoint.safetensors"
+    if checkpoint.exists():
+        run.restore(checkpoint)
+        log.info(f"Resuming at step {run.step:,} of {len(steps):,}")
+    progress = Progress(f"Tuning {source.name}", len(steps) - run.step, "steps")
+    saved = time.monotonic()
+    while run.step < len(steps):
+        torch.manual_seed(settings.seed * 2**24 + run.step + 1)
+        rate = settings.learning_rate * _schedule(run.step, len(steps))
+        _step(tagger, run, encoded, targets, steps[run.step], rate, settings.precision)
+        progress.advance()
+        ends_epoch = run.step % len(epochs[0]) == 0
+        if ends_epoch:
+            _validate(tagger, run, validation, folder)
+        overdue = time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS
+        if run.step < len(steps) and (ends_epoch or overdue):
+            run.save(checkpoint)
+            saved = time.monotonic()
+    for leftover in (checkpoint, *folder.glob(".*.partial*")):
+        leftover.unlink(missing_ok=True)
+    return {
+        "train_words": len(train),
+        "tags": len(tags),
+        "validation_accuracies": run.accuracies,
+        "best_epoch": int(np.argmax(run.accuracies)) + 1,
+    }
+
+
+def _freeze(tagger: Tagger, layer: int) -> None:
+    """Freeze what layers 0 to `layer` are computed from."""
+    body = tagger.model.base_model
+    if tagger.traits.blocks is None:
+        raise InputError("This model's layers cannot be frozen one by one. Remove tuning.freeze.")
+    parameters = list(body.parameters())
+    ids = torch.zeros(1, 2, dtype=torch.long, device=body.device)
+    state = body(input_ids=ids, output_hidden_states=True).hidden_states[layer]
+    gradients = torch.autograd.grad(state.sum(), parameters, allow_unused=True)
+    for parameter, gradient in zip(parameters, gradients, strict=True):
+        parameter.requires_grad_(gradient is None)
+
+
+def _batches(
+    lengths: dict[int, int], settings: Tuning, tagger: Tagger, epoch: int
+) -> list[list[int]]:
+    """Windows of like length in a shuffled order. Every epoch has the same number of batches."""
+    rng = np.random.default_rng([settings.seed, epoch])
+    windows = rng.permutation(list(lengths)).tolist()
+    batches = length_batches(
+        [lengths[i] for i in windows], settings.batch_pieces, not tagger.traits.ignores_padding
+    )
+    return [[windows[i] for i in batches[number]] for number in rng.permutation(len(batches))]
+
+
+def _start(tagger: Tagger) -> _Run:
+    parameters = {n: p for n, p in tagger.model.named_parameters() if p.requires_grad}
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in parameters.values() if p.ndim > 1], "weight_decay": 0.01},
+        {"params": [p for p in parameters.values() if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return _Run(parameters, torch.optim.AdamW(groups, fused=True))
+
+
+def _schedule(step: int, steps: int) -> float:
+    warm_up = max(1, steps // 10)
+    return min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
+
+
+def _step(
+    tagger: Tagger,
+    run: _Run,
+    encoded: Encoded,
+    targets: list[list[int]],
+    batch: list[int],
+    rate: float,
+    precision: str,
+) -> None:
+    labelled = sum(tag != UNLABELLED for i in batch for tag in targets[i])
+    parameters = list(run.parameters.values())
+
+    def gradients(windows: list[int]) -> tuple[Tensor | None, ...]:
+        inputs = pad([encoded.windows[i].ids for i in windows], tagger.encoder.pad_id)
+        with torch.autocast(tagger.model.device.type, torch.bfloat16, precision == "bfloat16"):
+            logits = tagger.logits(*inputs).float()
+        gold = pad([targets[i] for i in windows], UNLABELLED)[0].to(logits.device)
+        loss = nn.functional.cross_entropy(logits.flatten(0, 1), gold.flatten(), reduction="sum")
+        if not loss.isfinite():
+            raise InputError("Tuning diverged: the loss is not finite. Lower tuning.learning_rate.")
+        # Returned, not accumulated: a batch that runs out of memory must leave nothing behind.
+        return torch.autograd.grad(loss / labelled, parameters, allow_unused=True)
+
+    tagger.model.train()
+    for _, found in run_batches(gradients, [batch]):
+        for parameter, gradient in zip(parameters, found, strict=True):
+            if gradient is not None:
+                earlier = parameter.grad
+                parameter.grad = gradient.contiguous() if earlier is None else earlier + gradient
+    nn.utils.clip_grad_norm_(parameters, 1.0)
+    for group in run.optimizer.param_groups:
+        group["lr"] = rate
+    run.optimizer.step()
+    run.optimizer.zero_grad()
+    run.step += 1
+
+
+def _validate(tagger: Tagger, run: _Run, validation: Words, folder: Path) -> None:
+    accuracy = tagger.score(validation)["accuracy"]
+    log.info(f"Epoch {len(run.accuracies) + 1}: validation accuracy {accuracy:.4f}")
+    if accuracy > max(run.accuracies, default=-1):
+        tagger.save(folder)
+    run.accuracies.append(accuracy)

@@ -42,11 +42,11 @@ def stores(model, layers, words, data=None):
 
 
 def extract(model, layers, sample, folder):
+    from conceptgrid.models.runtime import Runtime
     from conceptgrid.models.source import ModelSource
-    from conceptgrid.models.vectors import WordModel
 
     print(f"\nExtracting {len(sample):,} words with {model}", flush=True)
-    loaded = WordModel.load(ModelSource(model))
+    loaded = Runtime.load(ModelSource(model))
     writers = {
         layer: ArrayWriter(layer_path(folder, layer), (len(sample), width), PART_ROWS, CHUNK_ROWS)
         for layer, width in loaded.widths(layers).items()

@@ -6,8 +6,8 @@ import time
 import numpy as np
 import torch
 
+from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.source import ModelSource
-from conceptgrid.models.vectors import WordModel
 from tests.benchmarks.activations import corpus
 
 
@@ -29,15 +29,13 @@ def main():
     arguments = parser.parse_args()
     words = corpus(arguments.words)
     sentences = words.by_sentence(words.word)
-    loaded = WordModel.load(ModelSource(arguments.model))
+    loaded = Runtime.load(ModelSource(arguments.model))
     layer = loaded.traits.depth  # The last one, so that both sides run the whole model.
     ways = {
         "one sentence at a time": lambda some: one_at_a_time(
-            loaded.model.cpu(), loaded.encoder.tokenizer, some, layer
+            loaded.model.cpu(), loaded.splitter.tokenizer, some, layer
         ),
-        "conceptgrid": lambda some: loaded.vectors(loaded.encoder.encode(some), [layer], "mean")[
-            layer
-        ],
+        "conceptgrid": lambda some: loaded.vectors(loaded.encode(some), [layer], "mean")[layer],
     }
     print(f"Extraction: {arguments.model}, {len(words):,} words, {torch.get_num_threads()} threads")
     seconds, results = [], []

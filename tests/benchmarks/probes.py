@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from conceptgrid.activations.filling import fill_stores
+from conceptgrid.activations.reader import load_reader, read_features
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.engine.running import peak_mb
 from conceptgrid.models.loading import load_model
@@ -19,7 +20,6 @@ from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.source import ModelSource
 from conceptgrid.plan.probe_jobs import FitProbe, Prepare, Reading, Window
 from conceptgrid.probes.classifiers.config import classifier
-from conceptgrid.probes.reader import Reader
 from conceptgrid.stages.probe_fit import fit_probe
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.features import write_examples
@@ -33,12 +33,12 @@ WIDTH = 768
 def rollout_speed(name, count, looped):
     texts = EXAMPLE.read_text(encoding="utf-8").splitlines()[:count]
     reader, plain = (
-        Reader(ModelSource(name), writes=True),
+        load_reader(ModelSource(name), writes=True),
         load_model(ModelSource(name), "causal").cpu(),
     )
     recipe = Recipe("rollout", (0, plain.config.num_hidden_layers), window=15, passes=15)
-    ids = reader.tokenizer(texts, add_special_tokens=False)["input_ids"]
-    reader.features(texts[:1], Recipe("rollout", recipe.layers, window=15, passes=2))
+    ids = reader.splitter.tokenizer(texts, add_special_tokens=False)["input_ids"]
+    read_features(reader, texts[:1], Recipe("rollout", recipe.layers, window=15, passes=2))
     plain_rollout(plain, ids[0], passes=2)
 
     print(f"Rollout: {name}, 435 rows a text, {torch.get_num_threads()} threads")
@@ -48,7 +48,7 @@ def rollout_speed(name, count, looped):
     expected = np.stack([plain_rollout(plain, ids[number]) for number in sample])
     slow = (time.perf_counter() - started) / len(sample)
     started = time.perf_counter()
-    found = np.stack(reader.features(texts, recipe))
+    found = np.stack(read_features(reader, texts, recipe))
     fast = (time.perf_counter() - started) / count
     print(f"  one text at a time {slow:7.2f} s a text ({len(sample)} texts)")
     print(f"  conceptgrid        {fast:7.2f} s a text ({count} texts)")

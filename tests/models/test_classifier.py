@@ -14,7 +14,7 @@ from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.models.config import Tuning
 from conceptgrid.models.source import ModelSource
-from conceptgrid.tuning.texts import Classifier
+from conceptgrid.tuning.texts import TextTagger
 from conceptgrid.tuning.training import tune
 from tests.workflow.project import LEXICON
 
@@ -32,8 +32,8 @@ def texts(count, seed, shuffled=False):
 def tuned(base, folder, shuffled=False):
     settings = Tuning(epochs=4, learning_rate=0.003, batch_pieces=96)
     train, validation = texts(120, 0, shuffled), texts(20, 1, shuffled)
-    tune(ModelSource(str(base)), train, validation, settings, folder, Classifier)
-    return Classifier.load(ModelSource(str(folder)))
+    tune(ModelSource(str(base)), train, validation, settings, folder, TextTagger)
+    return TextTagger.saved(ModelSource(str(folder)))
 
 
 @pytest.mark.parametrize("architecture", ["bert", "gpt2", "t5"])
@@ -56,7 +56,7 @@ def test_transformers_loads_it_and_agrees(tiny_model, tmp_path):
 
 @pytest.mark.parametrize("architecture", ["bert", "gpt2", "llama", "t5"])
 def test_a_text_s_logits_ignore_its_batch_and_may_span_windows(tiny_model, architecture):
-    classifier = Classifier.new(ModelSource(str(tiny_model(architecture))), ["a", "b", "c"])
+    classifier = TextTagger.new(ModelSource(str(tiny_model(architecture))), ["a", "b", "c"])
     sentences = [["cat", "!"], ["the", "cat", "sat"], ["the", "old", "dog"] * 100]
     with torch.no_grad():
         alone = np.concatenate([classifier.mean_logits([each]) for each in sentences])
@@ -67,7 +67,7 @@ def test_a_text_s_logits_ignore_its_batch_and_may_span_windows(tiny_model, archi
 def test_a_head_that_reads_the_last_position_gets_no_padding(tiny_model):
     tokenizer = AutoTokenizer.from_pretrained(tiny_model("bert"))
     config = XLNetConfig(vocab_size=len(tokenizer), d_model=32, n_layer=2, n_head=2, d_inner=64)
-    classifier = Classifier(XLNetForSequenceClassification(config).eval(), tokenizer)
+    classifier = TextTagger(XLNetForSequenceClassification(config).eval(), tokenizer)
     sentences = [["cat"], ["the", "cat", "sat"]]
     with torch.no_grad():
         together, alone = classifier.mean_logits(sentences), classifier.mean_logits(sentences[:1])

@@ -30,7 +30,7 @@ def tune(base, folder, train=TRAIN, **settings):
 
 
 def accuracy(folder, held_out):
-    predicted = Tagger.load(ModelSource(str(folder))).tag(held_out.by_sentence(held_out.word))
+    predicted = Tagger.saved(ModelSource(str(folder))).tag(held_out.by_sentence(held_out.word))
     return tagging_scores(held_out.tag, predicted)["accuracy"]
 
 
@@ -62,7 +62,7 @@ def test_bfloat16_learns_too_and_stores_float32(tiny_model, tmp_path):
 
 def test_a_new_tagger_starts_from_the_models_weights(tiny_model):
     tagger = Tagger.new(ModelSource(str(tiny_model("roberta"))), ["A", "B"])
-    found = tagger.vectors(tagger.encoder.encode([["a", "cat"]]), [3], "mean")[3]
+    found = tagger.vectors(tagger.encode([["a", "cat"]]), [3], "mean")[3]
     expected = conceptgrid.word_vectors(tiny_model("roberta"), [["a", "cat"]], [3])[3]
     np.testing.assert_array_equal(found, expected)
 

@@ -7,8 +7,8 @@ from transformers import AutoModel, AutoTokenizer
 
 import conceptgrid
 from conceptgrid.errors import InputError
+from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.source import ModelSource
-from conceptgrid.models.vectors import WordModel
 from tests.tiny_models import ARCHITECTURES, LIMIT
 
 SENTENCES = [
@@ -49,7 +49,7 @@ def assert_close(found, expected):
 
 
 def vectors(loaded, sentences, layer, pooling="mean"):
-    return loaded.vectors(loaded.encoder.encode(sentences), [layer], pooling)[layer]
+    return loaded.vectors(loaded.encode(sentences), [layer], pooling)[layer]
 
 
 @pytest.mark.parametrize("name", REAL_MODELS)
@@ -65,19 +65,19 @@ def test_real_models_equal_a_plain_pass(name):
         assert values.dtype == np.float32
         assert_close(values, expected[layer])
 
-    loaded = WordModel(model, tokenizer)
+    loaded = Runtime(model, tokenizer)
     assert loaded.traits.blocks is not None
     assert loaded.traits.ignores_padding
     assert_close(vectors(loaded, SENTENCES, 2), expected[2])
 
     odd = ["a", "\u200b", "", " ", "\x00", "🐈", "猫", *tokenizer.all_special_tokens, "cat"]
-    encoded = loaded.encoder.encode([odd])
+    encoded = loaded.encode([odd])
     assert len(encoded.counts) == len(odd)
     assert encoded.counts.min() >= 1
     assert encoded.counts[-len(tokenizer.all_special_tokens) - 1 : -1].min() > 1
     assert np.isfinite(loaded.vectors(encoded, [1], "mean")[1]).all()
 
-    longest = max(len(w.ids) for w in loaded.encoder.encode([["cat"] * 9000]).windows)
+    longest = max(len(w.ids) for w in loaded.encode([["cat"] * 9000]).stretches)
     assert longest == min(tokenizer.model_max_length, model.config.max_position_embeddings)
 
 
@@ -103,7 +103,7 @@ def test_batches_equal_one_sentence_at_a_time(tiny_model, architecture, pooling)
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "gpt2", "llama"])
 @pytest.mark.parametrize("length", [LIMIT - 4, LIMIT - 2, LIMIT - 1, LIMIT, LIMIT + 1, 333])
 def test_each_word_of_a_long_sentence_keeps_its_row(tiny_model, architecture, length):
-    loaded = WordModel.load(ModelSource(str(tiny_model(architecture))))
+    loaded = Runtime.load(ModelSource(str(tiny_model(architecture))))
     # With positions zeroed, layer 0 depends on the word alone and so tells which word a row is.
     for module in loaded.model.modules():
         if isinstance(module, torch.nn.Embedding) and module.num_embeddings == LIMIT:
@@ -118,8 +118,8 @@ def test_each_word_of_a_long_sentence_keeps_its_row(tiny_model, architecture, le
 
 @pytest.mark.parametrize(("architecture", "after"), [("bert", 11), ("gpt2", 0)])
 def test_windows_give_every_piece_context(tiny_model, architecture, after):
-    loaded = WordModel.load(ModelSource(str(tiny_model(architecture))))
-    first, *inner, _ = loaded.encoder.encode([["the"] * 300]).windows
+    loaded = Runtime.load(ModelSource(str(tiny_model(architecture))))
+    first, *inner, _ = loaded.encode([["the"] * 300]).stretches
     assert len(first.ids) == LIMIT
     for window in inner:
         assert window.positions.start >= 11
@@ -127,17 +127,17 @@ def test_windows_give_every_piece_context(tiny_model, architecture, after):
 
 
 def test_a_dropped_word_is_the_unknown_token(tiny_model):
-    loaded = WordModel.load(ModelSource(str(tiny_model("bert"))))
-    (window,) = loaded.encoder.encode([["\u200b"]]).windows
-    assert loaded.encoder.tokenizer.convert_ids_to_tokens(window.ids) == ["<s>", "<unk>", "</s>"]
+    loaded = Runtime.load(ModelSource(str(tiny_model("bert"))))
+    (window,) = loaded.encode([["\u200b"]]).stretches
+    assert loaded.splitter.tokenizer.convert_ids_to_tokens(window.ids) == ["<s>", "<unk>", "</s>"]
 
 
 def test_the_pass_stops_at_the_highest_layer(tiny_model):
-    loaded = WordModel.load(ModelSource(str(tiny_model("bert"))))
+    loaded = Runtime.load(ModelSource(str(tiny_model("bert"))))
     ran = []
     for number, block in enumerate(loaded.traits.blocks):
         block.register_forward_hook(lambda *_, number=number: ran.append(number))
-    loaded.vectors(loaded.encoder.encode(SENTENCES[:1]), [0, 1, 2], "mean")
+    loaded.vectors(loaded.encode(SENTENCES[:1]), [0, 1, 2], "mean")
     assert ran == [0, 1]
 
 

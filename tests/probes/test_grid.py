@@ -14,9 +14,9 @@ import pytest
 import zarr
 from sklearn.decomposition import PCA
 
+from conceptgrid.activations.reader import load_reader, read_features
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.errors import InputError
-from conceptgrid.probes.reader import Reader
 from conceptgrid.report.probe_tables import summary
 from conceptgrid.stages import probe_features
 from conceptgrid.store.features import read_examples
@@ -110,7 +110,9 @@ def test_the_best_probe_is_chosen_on_validation(config):
 def test_a_stores_rows_are_the_states_of_its_pieces(config, tiny):
     row = table("probes").query("features == 'mean' and layer == 3").iloc[0]
     examples = read_examples(Path(row["examples"]))
-    expected = Reader(tiny("gpt2")).features(examples.column("text"), Recipe("pieces", (3,)))
+    expected = read_features(
+        load_reader(tiny("gpt2")), examples.column("text"), Recipe("pieces", (3,))
+    )
     assert len(examples.pieces) > 2000
     np.testing.assert_allclose(zarr.open(row["store"])[:], np.concatenate(expected), atol=1e-4)
 

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from conceptgrid.activations.recipe import Recipe, View
-from conceptgrid.activations.rollout import Writer
+from conceptgrid.activations.reader import load_reader, read_features
+from conceptgrid.activations.recipe import Recipe
 from conceptgrid.errors import InputError
+from conceptgrid.models.forward import Cache
+from conceptgrid.models.pieces import View
 from conceptgrid.models.source import ModelSource
-from conceptgrid.probes.reader import Reader
 from tests.probes.plain import plain_rollout
 
 TEXTS = [
@@ -26,7 +27,7 @@ def causal_model(architecture, tiny, folder):
     config = AutoConfig.from_pretrained(body, tie_word_embeddings=False)
     AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     AutoTokenizer.from_pretrained(body).save_pretrained(folder)
-    return Reader(ModelSource(str(folder)), writes=True)
+    return load_reader(ModelSource(str(folder)), writes=True)
 
 
 @pytest.fixture(scope="module", params=["gpt2", "llama", "opt"])
@@ -45,11 +46,11 @@ def reader(request, tiny, tmp_path_factory):
     ],
 )
 def test_the_batched_rollout_equals_a_plain_loop(reader, recipe, rows):
-    found = np.stack(reader.features(TEXTS, recipe))
+    found = np.stack(read_features(reader, TEXTS, recipe))
     assert found.shape == (len(TEXTS), rows, 32)
     assert len(recipe.rows) == rows
     for text, features in zip(TEXTS, found, strict=True):
-        ids = reader.tokenizer(text, add_special_tokens=False)["input_ids"]
+        ids = reader.splitter.tokenizer(text, add_special_tokens=False)["input_ids"]
         full = recipe.kind == "rollout-full"
         expected = plain_rollout(
             reader.model, ids, recipe.window, recipe.passes, recipe.layers, full
@@ -59,15 +60,17 @@ def test_the_batched_rollout_equals_a_plain_loop(reader, recipe, rows):
 
 def test_the_end_of_a_text_can_be_kept(reader):
     recipe = Recipe("rollout", (0, 3), keep="end", window=5, passes=2)
-    ids = reader.tokenizer(TEXTS[1], add_special_tokens=False)["input_ids"]
+    ids = reader.splitter.tokenizer(TEXTS[1], add_special_tokens=False)["input_ids"]
     expected = plain_rollout(reader.model, ids[-5:], 5, 2)
-    np.testing.assert_allclose(reader.features(TEXTS[1:2], recipe)[0], expected, atol=1e-4)
+    np.testing.assert_allclose(read_features(reader, TEXTS[1:2], recipe)[0], expected, atol=1e-4)
 
 
 def test_writing_with_a_cache_equals_writing_without(reader):
-    ids, writer = torch.tensor([[5, 6, 7], [9, 8, 7]]), Writer(reader.model)
+    ids, cache = torch.tensor([[5, 6, 7], [9, 8, 7]]), Cache()
     for _ in range(8):
-        following = writer.following(ids)
+        following, states = reader.following(ids, [2], cache)
+        assert states[2].shape[1] == (3 if ids.shape[1] == 3 else 1)
+        torch.testing.assert_close(states[2][:, -1], reader.states(ids, None, [2])[2][:, -1])
         assert following.tolist() == reader.model(ids).logits[:, -1].argmax(-1).tolist()
         ids = torch.cat([ids, following[:, None]], dim=1)
     assert len(ids[:, 3:].unique()) > 2
@@ -75,9 +78,11 @@ def test_writing_with_a_cache_equals_writing_without(reader):
 
 def test_a_window_beyond_the_models_limit_is_refused(tiny):
     with pytest.raises(InputError, match="takes 48 pieces"):
-        Reader(tiny("gpt2")).encoder(View(windowed=True, pieces=49))
+        load_reader(tiny("gpt2")).splitter.cut(["a"], View(windowed=True, pieces=49))
 
 
 def test_an_encoder_cannot_roll_out(tiny):
     with pytest.raises(InputError, match="need a causal model"):
-        Reader(tiny("bert"), writes=True).features(TEXTS, Recipe("rollout", (0, 3), window=5))
+        read_features(
+            load_reader(tiny("bert"), writes=True), TEXTS, Recipe("rollout", (0, 3), window=5)
+        )

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from conceptgrid.activations.recipe import Recipe, View
+from conceptgrid.activations.examples import words_of
+from conceptgrid.activations.reader import load_reader, read_features
+from conceptgrid.activations.recipe import Recipe
 from conceptgrid.models.loading import load_model
-from conceptgrid.probes.pieces import words_of
-from conceptgrid.probes.reader import Reader
+from conceptgrid.models.pieces import View
 
 ARCHITECTURES = ["gpt2", "llama", "bert", "convbert"]
 TEXTS = ["the cat sat", "a", "two  birds don't sing, by the door</s> é猫", "old tree " * 40]
@@ -13,19 +14,18 @@ TEXTS = ["the cat sat", "a", "two  birds don't sing, by the door</s> é猫", "ol
 
 @pytest.fixture(scope="module", params=ARCHITECTURES)
 def reader(request, tiny):
-    return Reader(tiny(request.param))
+    return load_reader(tiny(request.param))
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_batched_states_equal_those_of_each_text_alone(tiny, architecture):
-    reader, model = Reader(tiny(architecture)), load_model(tiny(architecture))
-    encoder = reader.encoder(View())
+    reader, model = load_reader(tiny(architecture)), load_model(tiny(architecture))
     found = {
-        kind: reader.features(TEXTS, Recipe(kind, (2,)))
+        kind: read_features(reader, TEXTS, Recipe(kind, (2,)))
         for kind in ("pieces", "mean", "max", "last")
     }
-    for number, pieces in enumerate(encoder.encode(TEXTS)):
-        ids = torch.tensor([encoder.before + pieces.ids + encoder.after])
+    for number, pieces in enumerate(reader.splitter.cut(TEXTS, View())):
+        ids = torch.tensor([[0, *pieces.ids, *[2] * ("bert" in architecture)]])
         assert ids.shape[1] <= 48
         with torch.no_grad():
             states = model(ids, output_hidden_states=True).hidden_states[2][0].numpy()
@@ -38,7 +38,7 @@ def test_batched_states_equal_those_of_each_text_alone(tiny, architecture):
 
 def test_each_piece_keeps_its_span_and_word(reader):
     text = "the  catdoor, sat"
-    (pieces,) = reader.encoder(View()).encode([text])
+    (pieces,) = reader.splitter.cut([text], View())
     spelled = {}
     for span, word in zip(pieces.spans, words_of(text, pieces.spans), strict=True):
         spelled[word] = spelled.get(word, "") + text[slice(*span)].strip()
@@ -51,17 +51,17 @@ def test_each_piece_keeps_its_span_and_word(reader):
 
 
 def test_the_first_word_splits_as_it_does_later(reader):
-    first, later = reader.encoder(View()).encode(["cat", "the cat"])
+    first, later = reader.splitter.cut(["cat", "the cat"], View())
     assert later.ids[-len(first.ids) :] == first.ids
 
 
 @pytest.mark.parametrize(("keep", "seen"), [("start", "the cat"), ("end", "the mat")])
 def test_a_long_text_is_cut_at_the_chosen_end(tiny, keep, seen):
     text = "the cat sat on the mat"
-    (pieces,) = Reader(tiny("bert")).encoder(View(pieces=2, keep=keep)).encode([text])
+    (pieces,) = load_reader(tiny("bert")).splitter.cut([text], View(pieces=2, keep=keep))
     assert text[slice(*pieces.seen)] == seen
 
 
 def test_a_text_with_no_piece_still_has_a_row(tiny):
-    (states,) = Reader(tiny("bert")).features(["\u200b"], Recipe("pieces", (1,)))
+    (states,) = read_features(load_reader(tiny("bert")), ["\u200b"], Recipe("pieces", (1,)))
     assert states.shape == (1, 32)

@@ -15,7 +15,7 @@ import zarr
 
 from conceptgrid.concepts.stored.clusterings import read_clustering
 from conceptgrid.errors import InputError
-from conceptgrid.models import vectors
+from conceptgrid.models.runtime import Runtime
 from conceptgrid.stages.cluster import fit_kmeans
 from conceptgrid.stages.corpus import write_corpus
 from conceptgrid.stages.extract import extract, extract_shard
@@ -187,9 +187,9 @@ def test_float16_is_close_and_an_overflow_names_its_layer(long, monkeypatch):
     np.testing.assert_array_equal(half, full.astype(np.float16), strict=True)
 
     shutil.rmtree(job.output)
-    plain = vectors.hidden_states
+    plain = Runtime.states
     monkeypatch.setattr(
-        vectors, "hidden_states", lambda *given: {n: s * 1e6**n for n, s in plain(*given).items()}
+        Runtime, "states", lambda *given: {n: s * 1e6**n for n, s in plain(*given).items()}
     )
     with pytest.raises(InputError, match=r"layer 1 of bert: .* overflows float16"):
         extract(job)
@@ -200,7 +200,7 @@ def test_extraction_goes_on_when_the_gpu_runs_out_of_memory(long, monkeypatch):
     extract(job := extraction(long))
     expected = zarr.open(job.output / "layer-01.zarr", mode="r")[:]
     shutil.rmtree(job.output)
-    plain, refused = vectors.hidden_states, []
+    plain, refused = Runtime.states, []
 
     def cramped(model, ids, *rest):
         if ids.numel() > 300:
@@ -208,7 +208,7 @@ def test_extraction_goes_on_when_the_gpu_runs_out_of_memory(long, monkeypatch):
             raise torch.OutOfMemoryError("CUDA out of memory")
         return plain(model, ids, *rest)
 
-    monkeypatch.setattr(vectors, "hidden_states", cramped)
+    monkeypatch.setattr(Runtime, "states", cramped)
     extract(job)
     assert refused
     found = zarr.open(job.output / "layer-01.zarr", mode="r")[:]

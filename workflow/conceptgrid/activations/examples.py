@@ -1,6 +1,7 @@
 """Chooses the texts of a feature set, and cuts each to what the model will read."""
 
 import logging
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,15 +11,18 @@ import numpy as np
 
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.records import SPLITS, Text
+from conceptgrid.corpus.segmenting import Span, word_spans
 from conceptgrid.corpus.tasks import keyword_spans, read_texts
 from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
-from conceptgrid.probes.pieces import Pieces, TextEncoder, words_of
+from conceptgrid.models.pieces import Pieces
 from conceptgrid.store.features import write_examples
 
 log = logging.getLogger(__name__)
 
 _TEXTS_AT_ONCE = 4096
+
+Cutter = Callable[[Sequence[str]], list[Pieces]]
 
 
 class _Example(NamedTuple):
@@ -30,7 +34,7 @@ class _Example(NamedTuple):
 
 def task_examples(
     folder: Path,
-    encoder: TextEncoder,
+    cut: Cutter,
     task: Task,
     seed: int,
     limit: int | None = None,
@@ -48,7 +52,7 @@ def task_examples(
 
     examples = []
     for split, texts in given.items():
-        for text, pieces in zip(texts, _encode(encoder, [t.text for t in texts]), strict=True):
+        for text, pieces in zip(texts, _cut(cut, [t.text for t in texts]), strict=True):
             first, last = pieces.seen
             spans = keyword_spans(task, text)
             if spans and not any(first <= start and end <= last for start, end in spans):
@@ -67,18 +71,28 @@ def task_examples(
     _write(folder, examples, classes, notes)
 
 
-def sentence_examples(folder: Path, encoder: TextEncoder, sentences: Sequence[str]) -> None:
+def sentence_examples(folder: Path, cut: Cutter, sentences: Sequence[str]) -> None:
     """Write sentences that have no labels."""
     examples = [
         _Example(text, None, "test", pieces)
-        for text, pieces in zip(sentences, _encode(encoder, sentences), strict=True)
+        for text, pieces in zip(sentences, _cut(cut, sentences), strict=True)
     ]
     _write(folder, examples, [], Counter())
 
 
-def _encode(encoder: TextEncoder, texts: Sequence[str]) -> list[Pieces]:
+def words_of(text: str, spans: Sequence[Span]) -> list[tuple[int, str]]:
+    """The number and spelling of each piece's word. A bare space belongs to the next word."""
+    words = word_spans(text)
+    if not words:
+        return [(0, "")] * len(spans)
+    ends = [end for _, end in words]
+    numbers = [min(bisect_right(ends, start), len(words) - 1) for start, _ in spans]
+    return [(number, text[slice(*words[number])]) for number in numbers]
+
+
+def _cut(cut: Cutter, texts: Sequence[str]) -> list[Pieces]:
     starts = range(0, len(texts), _TEXTS_AT_ONCE)
-    return [each for n in starts for each in encoder.encode(texts[n : n + _TEXTS_AT_ONCE])]
+    return [each for n in starts for each in cut(texts[n : n + _TEXTS_AT_ONCE])]
 
 
 def _places(items: Sequence[Any], group: Callable[[Any], Any]) -> np.ndarray:

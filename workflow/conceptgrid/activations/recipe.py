@@ -3,16 +3,9 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
 
-@dataclass(frozen=True)
-class View:
-    """Which pieces of a text the model is given."""
-
-    windowed: bool = False
-    """A window is bare pieces; a whole text gets the model's special tokens around it."""
-    pieces: int | None = None
-    """At most this many. None: all that the model can take."""
-    keep: str = "start"
+from conceptgrid.models.pieces import View
 
 
 @dataclass(frozen=True)
@@ -57,3 +50,12 @@ class Recipe:
     @classmethod
     def from_json(cls, given: dict[str, Any]) -> "Recipe":
         return replace(cls(**given), layers=tuple(given["layers"]))
+
+
+def pool(pieces: np.ndarray, kind: str) -> np.ndarray:
+    """(1, width) from a text's (pieces, width); for the kind `pieces`, the same array."""
+    if kind == "pieces":
+        return pieces
+    if kind == "last":
+        return pieces[-1:].copy()
+    return getattr(pieces, kind)(axis=0, keepdims=True)

@@ -23,7 +23,7 @@ _SAME_MODEL = 0.01
 
 
 @dataclass(frozen=True)
-class Choice:
+class Chosen:
     """The clusterings of a study that differ only in their layer."""
 
     folder: Path
@@ -34,7 +34,7 @@ class Choice:
     """What else there is, on each axis where the first value was taken."""
 
 
-def choose(study: str | None, asked: Mapping[str, Any], layers: Sequence[int]) -> Choice:
+def choose(study: str | None, asked: Mapping[str, Any], layers: Sequence[int]) -> Chosen:
     """Where `asked` has None, the value that the config lists first."""
     folder = _study_folder(study)
     rows, others = read_table(folder / _TABLE), {}
@@ -57,10 +57,10 @@ def choose(study: str | None, asked: Mapping[str, Any], layers: Sequence[int]) -
             f"Choose from: {', '.join(map(str, held))}."
         )
     rows = rows[rows["layer"].isin(wanted)].sort_values("layer")
-    return Choice(folder, {axis: place[axis] for axis in AXES}, rows, others)
+    return Chosen(folder, {axis: place[axis] for axis in AXES}, rows, others)
 
 
-def explain(choice: Choice, sentences: Sequence[list[str]], remote_code: bool) -> dict[str, Any]:
+def explain(choice: Chosen, sentences: Sequence[list[str]], remote_code: bool) -> dict[str, Any]:
     """The explanation as JSON. docs/explorer.md describes it."""
     profiles = {row["layer"]: Path(row["profile"]) for row in choice.layers.to_dict("records")}
     vectors = _vectors(choice, profiles, sentences, remote_code)
@@ -91,7 +91,7 @@ def explain(choice: Choice, sentences: Sequence[list[str]], remote_code: bool) -
     }
 
 
-def as_page(explanation: dict[str, Any], choice: Choice, path: Path) -> str:
+def as_page(explanation: dict[str, Any], choice: Chosen, path: Path) -> str:
     """A page of its own, to be saved at `path`, whose concepts link to the explorer."""
     from conceptgrid.explorer.site import joined_styles, render
 
@@ -127,7 +127,7 @@ def _study_folder(study: str | None) -> Path:
 
 
 def _vectors(
-    choice: Choice, profiles: dict[int, Path], sentences: Sequence[list[str]], remote_code: bool
+    choice: Chosen, profiles: dict[int, Path], sentences: Sequence[list[str]], remote_code: bool
 ) -> dict[int, np.ndarray]:
     last = max(profiles)
     about = read_about(profiles[last])
@@ -136,12 +136,12 @@ def _vectors(
             f"The vectors of {choice.place['model']!r} were imported, so there is no model to read "
             "new text with. Choose another --model."
         )
-    from conceptgrid.models.vectors import WordModel
+    from conceptgrid.models.runtime import Runtime
 
-    model = WordModel.load(ModelSource(about["model"], about["commit"], remote_code))
+    model = Runtime.load(ModelSource(about["model"], about["commit"], remote_code))
     known, expected = about["reference"]["sentence"], np.array(about["reference"]["vector"])
     layers = [layer for layer in profiles if layer <= model.traits.depth]
-    vectors = model.vectors(model.encoder.encode([known, *sentences]), layers, about["pooling"])
+    vectors = model.vectors(model.encode([known, *sentences]), layers, about["pooling"])
     again = vectors[last][0] if last in vectors else np.empty(0)
     tolerance = _SAME_MODEL * np.linalg.norm(expected)
     if again.shape != expected.shape or np.linalg.norm(again - expected) > tolerance:

@@ -6,10 +6,13 @@ import torch
 import transformers
 
 from conceptgrid.errors import InputError
+from conceptgrid.models.pieces import Splitter
 from conceptgrid.models.source import ModelSource
 
 Head = Literal["causal", "tagger", "classifier"] | None
 
+# For models that state no limit of their own.
+_LONGEST_INPUT = 8192
 _CLASSES = {
     None: "AutoModel",
     "causal": "AutoModelForCausalLM",
@@ -79,3 +82,32 @@ def _from_pretrained(auto_class: str, source: ModelSource, **settings: Any) -> A
         raise InputError(f"{auto_class} cannot load {source.name!r}: {cause}") from error
     finally:
         transformers.logging.set_verbosity(verbosity)
+
+
+def input_limit(model: Any, tokenizer: Any) -> int:
+    """How many pieces, special tokens included, the model takes at once."""
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
+    if positions <= 0:
+        return min(tokenizer.model_max_length, _LONGEST_INPUT)
+    for module in model.modules():
+        # A position table with a padding row starts counting after that row.
+        if (
+            isinstance(module, torch.nn.Embedding)
+            and module is not model.get_input_embeddings()
+            and module.num_embeddings == positions
+            and module.padding_idx is not None
+        ):
+            return min(tokenizer.model_max_length, positions - module.padding_idx - 1)
+    return min(tokenizer.model_max_length, positions)
+
+
+def load_splitter(source: ModelSource) -> Splitter:
+    """The tokenizer with the model's limit, found without loading its weights."""
+    tokenizer, trust = load_tokenizer(source), source.remote_code
+    try:
+        config = transformers.AutoConfig.from_pretrained(source.folder(), trust_remote_code=trust)
+        with torch.device("meta"):
+            model = transformers.AutoModel.from_config(config, trust_remote_code=trust)
+    except (ValueError, RuntimeError):  # Loading it in earnest works, or says what is wrong.
+        model = load_model(source)
+    return Splitter(tokenizer, input_limit(model, tokenizer))

@@ -1,6 +1,6 @@
-"""Faster float32 matrix products for a forward pass on an AMD processor.
+"""Faster arithmetic for a forward pass.
 
-torch multiplies with MKL, which leaves AVX-512 unused on those. oneDNN, which torch also carries,
+torch multiplies with MKL, which leaves AVX-512 unused on AMD. oneDNN, which torch also carries,
 uses it. The results differ by rounding only.
 """
 
@@ -31,6 +31,14 @@ class ThroughOneDnn(TorchFunctionMode):
 
 def fastest_products() -> AbstractContextManager[Any]:
     return ThroughOneDnn() if _mkl_is_slow() else nullcontext()
+
+
+def fuse_gelu(model: Any) -> None:
+    """GPT-2 spells its activation out in eight passes over memory; PyTorch has it as one."""
+    for module in list(model.modules()):
+        for name, child in module.named_children():
+            if type(child).__name__ == "NewGELUActivation":
+                setattr(module, name, torch.nn.GELU(approximate="tanh"))
 
 
 def _suits(states: Tensor, weight: Tensor) -> bool:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.activations.recipe import Recipe, View
+from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored import layer_path, parse_layers, spell_layers
 from conceptgrid.corpus.config import Task
 from conceptgrid.engine.cost import WITH_TORCH, Cost
 from conceptgrid.engine.job import Job, Stage
+from conceptgrid.models.pieces import View
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.plan import probe_cost
 from conceptgrid.plan.extractions import passes_for

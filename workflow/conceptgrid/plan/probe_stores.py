@@ -11,11 +11,11 @@ from conceptgrid.engine.job import Stage
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
 from conceptgrid.models.config import Checkpoint
+from conceptgrid.models.encoder import EncoderFiles
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.plan.context import Context
 from conceptgrid.plan.probe_jobs import Embed, Prepare, Reading, StatePasses, States, Window
 from conceptgrid.probes.config import Encoder, FeatureSet, Probes
-from conceptgrid.probes.encoder_files import EncoderFiles
 
 _CHARACTERS_IN_A_PIECE = 3
 

@@ -13,15 +13,6 @@ _BLOCK_BYTES = 16_000_000
 _BLOCKS_SHUFFLED_TOGETHER = 8
 
 
-def pool(pieces: np.ndarray, kind: str) -> np.ndarray:
-    """(1, width) from a text's (pieces, width); for the kind `pieces`, the same array."""
-    if kind == "pieces":
-        return pieces
-    if kind == "last":
-        return pieces[-1:].copy()
-    return getattr(pieces, kind)(axis=0, keepdims=True)
-
-
 class Features:
     """Consecutive texts. Whether they are held in memory never changes what is read, or when."""
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from conceptgrid.activations.rollout import Writer
+from conceptgrid.activations.reader import load_reader, read_features
 from conceptgrid.errors import InputError
+from conceptgrid.models.forward import Cache
 from conceptgrid.models.source import ModelSource
-from conceptgrid.probes.reader import Reader
 from conceptgrid.probes.stored import Probe
 
 
@@ -18,8 +18,8 @@ class Predictor:
     def __init__(self, probe: Probe, source: ModelSource, generates: bool = False) -> None:
         assert probe.recipe is not None
         self._recipe, self._scorer = probe.recipe, probe.scorer()
-        self._reader = Reader(source, writes=generates or bool(probe.recipe.window))
-        width = self._reader.widths(probe.recipe.layers)[probe.recipe.layers[-1]]
+        self._runtime = load_reader(source, writes=generates or bool(probe.recipe.window))
+        width = self._runtime.widths(probe.recipe.layers)[probe.recipe.layers[-1]]
         if width != probe.width:
             raise InputError(
                 f"The probe was trained on states {probe.width} wide, and those of "
@@ -28,14 +28,15 @@ class Predictor:
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
         """(texts, classes)"""
-        return self._scorer(self._reader.features(texts, self._recipe))
+        return self._scorer(read_features(self._runtime, texts, self._recipe))
 
     def generate(self, prompt: str, count: int) -> Iterator[tuple[str, np.ndarray]]:
         """The prompt, then each greedy piece, with the scores of the text so far.
 
         Whichever end of a text the probe was trained on, here it reads the latest pieces.
         """
-        tokenizer, model = self._reader.tokenizer, self._reader.model
+        splitter, model = self._runtime.splitter, self._runtime.model
+        tokenizer = splitter.tokenizer
         latest = replace(self._recipe, keep="end")
         wrapped = tokenizer(prompt, split_special_tokens=True, return_special_tokens_mask=True)
         ids = list(wrapped["input_ids"])
@@ -49,15 +50,15 @@ class Predictor:
             return tokenizer.decode(ids, clean_up_tokenization_spaces=False).rstrip("\ufffd")
 
         def scored(text: str) -> np.ndarray:
-            return self._scorer(self._reader.features([text], latest))[0]
+            return self._scorer(read_features(self._runtime, [text], latest))[0]
 
-        text, decoded, writer = prompt, decode(), Writer(model)
+        text, decoded, cache = prompt, decode(), Cache()
         yield prompt, scored(text)
         for _ in range(count):
-            if len(ids) > self._reader.limit:  # The positions shift, which voids the cache.
-                writer = Writer(model)
-            context = torch.tensor([ids[-self._reader.limit :]], device=model.device)
-            ids.append(int(writer.following(context)))
+            if len(ids) > splitter.limit:  # The positions shift, which voids the cache.
+                cache = Cache()
+            context = torch.tensor([ids[-splitter.limit :]])
+            ids.append(int(self._runtime.following(context, cache=cache)[0]))
             if ids[-1] in ends:
                 return
             before, decoded = decoded, decode()

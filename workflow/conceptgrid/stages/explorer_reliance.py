@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from conceptgrid.activations.recipe import pool
 from conceptgrid.concepts.assignment import Assigner
 from conceptgrid.concepts.reliance import (
     CHECKED,
@@ -18,7 +19,6 @@ from conceptgrid.concepts.reliance import (
 )
 from conceptgrid.concepts.stored.profiles import read_about, read_assigner
 from conceptgrid.plan.explorer_jobs import Rely
-from conceptgrid.probes.features import pool
 from conceptgrid.probes.stored import Probe, read_probe
 from conceptgrid.store.arrays import StoredArray
 from conceptgrid.store.atomic import write_json

@@ -17,7 +17,7 @@ from conceptgrid.store.atomic import damaged, partial_path, require_space, resum
 from conceptgrid.store.parquet import read_columns, write_columns
 
 if TYPE_CHECKING:
-    from conceptgrid.models.vectors import WordModel
+    from conceptgrid.models.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -57,11 +57,11 @@ def _collect(job: Extract, words: pa.Table) -> _Receipt:
 
 def _fill(job: Extract, words: pa.Table, parts: range | None = None) -> _Receipt:
     """Write those of the parts that no earlier attempt finished."""
-    from conceptgrid.models.vectors import WordModel  # Sealing the shards' work needs no torch.
+    from conceptgrid.models.runtime import Runtime  # Sealing the shards' work needs no torch.
 
     planned = job.activations.model
     planned.require_unchanged()
-    model, name = WordModel.load(planned.source), planned.source.name
+    model, name = Runtime.load(planned.source), planned.source.name
     widths = list(model.widths(resolve_layers(job.layers, model.traits.depth, name)).values())
     size = len(words) * sum(widths) * np.dtype(job.activations.dtype).itemsize
     layers = ", ".join(map(str, job.layers))
@@ -76,12 +76,18 @@ def _fill(job: Extract, words: pa.Table, parts: range | None = None) -> _Receipt
         log.info(f"Resuming: {len(parts) - len(left)} of {len(parts)} parts are done")
     write_parts(model, words, left, job.activations.pooling, writers)
     spelled = (words["word"][rows[n].start : rows[n].stop].to_pylist() for n in parts)
-    pieces = np.concatenate([model.encoder.count_pieces(part) for part in spelled])
+    pieces = np.concatenate(
+        [
+            np.array([len(s[w]) for w in part], np.int32)
+            for part in spelled
+            for s in [model.splitter.pieces_of(part)]
+        ]
+    )
     return pieces, {"widths": widths, "provenance": _provenance(job, model)}
 
 
 def write_parts(
-    model: "WordModel",
+    model: "Runtime",
     words: pa.Table,
     parts: dict[int, range],
     pooling: str,
@@ -97,7 +103,7 @@ def write_parts(
         sentences = [
             words["word"][bounds[i] : bounds[i + 1]].to_pylist() for i in range(first, last)
         ]
-        vectors = model.vectors(model.encoder.encode(sentences), list(writers), pooling)
+        vectors = model.vectors(model.encode(sentences), list(writers), pooling)
         skipped = rows.start - bounds[first]
         for layer, writer in writers.items():
             writer.write(number, vectors.pop(layer)[skipped : skipped + len(rows)])
@@ -123,7 +129,7 @@ def _bytes_in(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.glob("*.zarr/c.*.0"))
 
 
-def _provenance(job: Extract, model: "WordModel") -> dict[str, Any]:
+def _provenance(job: Extract, model: "Runtime") -> dict[str, Any]:
     planned = job.activations.model
     return {
         "model": planned.source.name,

@@ -12,7 +12,7 @@ from conceptgrid.plan.taggers import ScoreTagger, Tune
 from conceptgrid.store.atomic import resumable, write_json
 from conceptgrid.store.formats import TAGGER_FILE, stamp
 from conceptgrid.tuning.tagger import Tagger
-from conceptgrid.tuning.texts import Classifier
+from conceptgrid.tuning.texts import TextTagger
 from conceptgrid.tuning.training import tune
 
 log = logging.getLogger(__name__)
@@ -36,11 +36,11 @@ def tune_tagger(job: Tune) -> None:
 
 
 def score_tagger(job: ScoreTagger) -> None:
-    write_json(job.output, _kind(job).load(job.tagger.source).score(read_words(job.test.output)))
+    write_json(job.output, _kind(job).saved(job.tagger.source).score(read_words(job.test.output)))
 
 
 def _kind(job: Tune | ScoreTagger) -> type[Tagger]:
-    return Classifier if job.whole_texts else Tagger
+    return TextTagger if job.whole_texts else Tagger
 
 
 def _hold_out(words: Words, seed: int) -> tuple[Words, Words]:

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from conceptgrid.activations.recipe import pool
 from conceptgrid.errors import InputError
-from conceptgrid.probes.features import Features, Texts, pool
+from conceptgrid.probes.features import Features, Texts
 from conceptgrid.store.atomic import atomic, damaged
 from conceptgrid.store.parquet import read_columns, write_columns
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,18 +12,18 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from conceptgrid.corpus.word_table import Words
+from conceptgrid.models.forward import forward, try_out
 from conceptgrid.models.loading import (
     Head,
     encoder_of,
-    load_model,
     load_tokenizer,
     load_whole,
     pick_device,
 )
 from conceptgrid.models.pieces import Encoded, Sentences
 from conceptgrid.models.products import fastest_products
+from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.source import ModelSource
-from conceptgrid.models.vectors import WordModel
 
 UNLABELLED = -100
 _HEAD_FILE = "tagging_head.safetensors"
@@ -42,20 +41,21 @@ class LinearTagger(nn.Module):
         self._save_body = whole.save_pretrained  # An encoder alone would not load again.
         self.base_model, self.config, self.device = body, body.config, body.device
         self.get_input_embeddings = body.get_input_embeddings
-        with torch.no_grad():
-            state = body(input_ids=torch.zeros(1, 2, dtype=torch.long, device=body.device))
-        width = state.last_hidden_state.shape[-1]
-        self.head = nn.Linear(width, len(body.config.id2label), device=body.device)
+        traits = try_out(body)
+        states, _ = forward(body, traits, torch.zeros(1, 2, dtype=torch.long), None, [traits.depth])
+        self.head = nn.Linear(
+            states[traits.depth].shape[-1], len(body.config.id2label), device=body.device
+        )
 
-    def forward(self, **inputs: Tensor) -> SimpleNamespace:
-        return SimpleNamespace(logits=self.head(self.base_model(**inputs).last_hidden_state))
+    def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
+        return {"logits": self.head(self.base_model(**inputs).last_hidden_state)}
 
     def save_pretrained(self, folder: Path) -> None:
         self._save_body(folder)
         save_file(self.head.state_dict(), folder / _HEAD_FILE)
 
 
-class Tagger(WordModel):
+class Tagger(Runtime):
     HEAD: ClassVar[Head] = "tagger"
     KINDS: ClassVar[str] = "MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING"
 
@@ -75,31 +75,24 @@ class Tagger(WordModel):
         return cls(LinearTagger(body).eval(), load_tokenizer(source))
 
     @classmethod
-    def load(cls, source: ModelSource) -> Self:
+    def saved(cls, source: ModelSource) -> Self:
         head = source.folder() / _HEAD_FILE
         if not head.exists():
-            return cls(load_model(source, cls.HEAD), load_tokenizer(source))
+            return cls.load(source, cls.HEAD)
         model = LinearTagger(load_whole(source))
         model.head.load_state_dict(load_file(head))
         return cls(model.eval(), load_tokenizer(source))
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
-        self.encoder.tokenizer.save_pretrained(folder)
-
-    def logits(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """(batch, pieces, tags)"""
-        device = self.model.device
-        return self.model(
-            input_ids=input_ids.to(device), attention_mask=attention_mask.to(device)
-        ).logits
+        self.splitter.tokenizer.save_pretrained(folder)
 
     def targets(self, encoded: Encoded, tags: np.ndarray) -> list[list[int]]:
-        """For each window, the target of each logit. Every piece carries its word's tag."""
-        of_piece, targets = tags[encoded.words], []
-        for window in encoded.windows:
-            row = np.full(len(window.ids), UNLABELLED)
-            row[window.positions] = of_piece[window.pieces]
+        """For each stretch, the target of each logit. Every piece carries its word's tag."""
+        of_piece, targets = tags[encoded.rows], []
+        for stretch in encoded.stretches:
+            row = np.full(len(stretch.ids), UNLABELLED)
+            row[stretch.positions] = of_piece[stretch.pieces]
             targets.append(row.tolist())
         return targets
 
@@ -119,8 +112,7 @@ class Tagger(WordModel):
 
     def mean_logits(self, sentences: Sentences) -> np.ndarray:
         """(words, tags) over each word's pieces."""
-        encoded = self.encoder.encode(sentences)
-        return self.pool(encoded, "mean", lambda *batch: {0: self.logits(*batch)})[0]
+        return self.pool(self.encode(sentences), "mean", lambda *batch: {0: self.logits(*batch)})[0]
 
 
 def tagging_scores(gold: Sequence[str | None], predicted: Sequence[str]) -> dict[str, Any]:

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from conceptgrid.corpus.word_table import Words
-from conceptgrid.models.batches import length_batches, pad, piece_budget, run_batches
-from conceptgrid.models.pieces import Encoded, Sentences
+from conceptgrid.models.batches import pad
+from conceptgrid.models.pieces import Encoded, Sentences, Stretch
 from conceptgrid.tuning.tagger import Tagger, tagging_scores
 
 
-class Classifier(Tagger):
+class TextTagger(Tagger):
     HEAD = "classifier"
     KINDS = "MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING"
 
@@ -24,33 +24,33 @@ class Classifier(Tagger):
         super().__init__(model, tokenizer)
         if self.traits.causal:
             # A decoder's head reads the last piece that is not padding, which it knows by its id.
-            ids = (tokenizer.pad_token_id, tokenizer.eos_token_id, self.encoder.pad_id)
-            self.encoder.pad_id = next(each for each in ids if each is not None)
-            model.config.get_text_config().pad_token_id = self.encoder.pad_id
+            ids = (tokenizer.pad_token_id, tokenizer.eos_token_id, self.splitter.pad_id)
+            self.splitter.pad_id = next(each for each in ids if each is not None)
+            model.config.get_text_config().pad_token_id = self.splitter.pad_id
         if self._head_reads_padding():
             self.traits = replace(self.traits, ignores_padding=False)
 
     def _head_reads_padding(self) -> bool:
         """As XLNet's does, which takes the last position whatever is there."""
-        short, long = (each.ids for each in self.encoder.encode([["a"], ["a"] * 4]).windows)
+        short, long = (each.ids for each in self.encode([["a"], ["a"] * 4]).stretches)
         with torch.no_grad():
             alone, padded = (
-                self.logits(*pad(batch, self.encoder.pad_id))[0]
+                self.logits(*pad(batch, self.splitter.pad_id))[0]
                 for batch in ([short], [short, long])
             )
         return bool((alone - padded).abs().max() > 1e-3 * alone.abs().max())
 
-    def logits(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    def logits(self, ids: Tensor, mask: Tensor) -> Tensor:
         """(batch, 1, classes)"""
-        logits = super().logits(input_ids, attention_mask)
+        logits = super().logits(ids, mask)
         if logits.ndim == 3:  # From the head for architectures that transformers has none for.
-            mask = attention_mask.to(logits)[..., None]
+            mask = mask.to(logits)[..., None]
             logits = (logits * mask).sum(1) / mask.sum(1)
         return logits[:, None]
 
     def targets(self, encoded: Encoded, tags: np.ndarray) -> list[list[int]]:
-        of_piece = tags[encoded.words]
-        return [[int(of_piece[window.pieces.start])] for window in encoded.windows]
+        of_piece = tags[encoded.rows]
+        return [[int(of_piece[stretch.pieces.start])] for stretch in encoded.stretches]
 
     def score(self, words: Words) -> dict[str, Any]:
         gold = words.take(words.bounds[:-1]).tag or []
@@ -58,19 +58,12 @@ class Classifier(Tagger):
         return scores | {"words": len(words)}
 
     def mean_logits(self, sentences: Sentences) -> np.ndarray:
-        """(texts, classes) over each text's windows. Most texts have one."""
-        encoded = self.encoder.encode(sentences)
-        inputs = [window.ids for window in encoded.windows]
-        of_piece = np.repeat(np.arange(len(sentences)), list(map(len, sentences)))[encoded.words]
-        texts = of_piece[[window.pieces.start for window in encoded.windows]]
-        budget = piece_budget(self.model.device)
-        batches = length_batches(list(map(len, inputs)), budget, not self.traits.ignores_padding)
-
-        def run(batch: list[int]) -> np.ndarray:
-            logits = self.logits(*pad([inputs[i] for i in batch], self.encoder.pad_id))
-            return logits[:, 0].cpu().numpy()
-
-        sums = np.zeros((len(sentences), len(self.model.config.id2label)))
-        for batch, logits in run_batches(run, batches):
-            np.add.at(sums, texts[batch], logits)
-        return sums / np.bincount(texts, minlength=len(sentences)).clip(1)[:, None]
+        """(texts, classes) over each text's stretches. Most texts have one."""
+        encoded = self.encode(sentences)
+        of_piece = np.repeat(np.arange(len(sentences)), list(map(len, sentences)))[encoded.rows]
+        texts = of_piece[[stretch.pieces.start for stretch in encoded.stretches]]
+        wholes = [
+            Stretch(s.ids, range(1), range(n, n + 1)) for n, s in enumerate(encoded.stretches)
+        ]
+        by_text = Encoded(wholes, np.bincount(texts, minlength=len(sentences)))
+        return self.pool(by_text, "mean", lambda *batch: {0: self.logits(*batch)})[0]

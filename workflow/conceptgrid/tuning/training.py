@@ -17,6 +17,7 @@ from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.models.batches import length_batches, pad, run_batches
 from conceptgrid.models.config import Tuning
+from conceptgrid.models.forward import forward
 from conceptgrid.models.pieces import Encoded
 from conceptgrid.models.source import ModelSource
 from conceptgrid.progress import Progress
@@ -76,11 +77,11 @@ def tune(
     tagger = kind.new(source, tags)
     if settings.freeze is not None:
         _freeze(tagger, settings.freeze)
-    encoded = tagger.encoder.encode(train.by_sentence(train.word))
+    encoded = tagger.encode(train.by_sentence(train.word))
     numbers: dict[str | None, int] = {tag: number for number, tag in enumerate(tags)}
     numbered = np.array([numbers.get(tag, UNLABELLED) for tag in train.tag or ()])
     targets = tagger.targets(encoded, numbered)
-    lengths = {i: len(w.ids) for i, w in enumerate(encoded.windows) if max(targets[i]) >= 0}
+    lengths = {i: len(w.ids) for i, w in enumerate(encoded.stretches) if max(targets[i]) >= 0}
     epochs = [_batches(lengths, settings, tagger, epoch) for epoch in range(settings.epochs)]
     steps = [batch for epoch in epochs for batch in epoch]
 
@@ -119,9 +120,8 @@ def _freeze(tagger: Tagger, layer: int) -> None:
     if tagger.traits.blocks is None:
         raise InputError("This model's layers cannot be frozen one by one. Remove tuning.freeze.")
     parameters = list(body.parameters())
-    ids = torch.zeros(1, 2, dtype=torch.long, device=body.device)
-    state = body(input_ids=ids, output_hidden_states=True).hidden_states[layer]
-    gradients = torch.autograd.grad(state.sum(), parameters, allow_unused=True)
+    states, _ = forward(body, tagger.traits, torch.zeros(1, 2, dtype=torch.long), None, [layer])
+    gradients = torch.autograd.grad(states[layer].sum(), parameters, allow_unused=True)
     for parameter, gradient in zip(parameters, gradients, strict=True):
         parameter.requires_grad_(gradient is None)
 
@@ -129,13 +129,13 @@ def _freeze(tagger: Tagger, layer: int) -> None:
 def _batches(
     lengths: dict[int, int], settings: Tuning, tagger: Tagger, epoch: int
 ) -> list[list[int]]:
-    """Windows of like length in a shuffled order. Every epoch has the same number of batches."""
+    """Stretches of like length in a shuffled order. Every epoch has the same number of batches."""
     rng = np.random.default_rng([settings.seed, epoch])
-    windows = rng.permutation(list(lengths)).tolist()
+    stretches = rng.permutation(list(lengths)).tolist()
     batches = length_batches(
-        [lengths[i] for i in windows], settings.batch_pieces, not tagger.traits.ignores_padding
+        [lengths[i] for i in stretches], settings.batch_pieces, not tagger.traits.ignores_padding
     )
-    return [[windows[i] for i in batches[number]] for number in rng.permutation(len(batches))]
+    return [[stretches[i] for i in batches[number]] for number in rng.permutation(len(batches))]
 
 
 def _start(tagger: Tagger) -> _Run:
@@ -164,11 +164,11 @@ def _step(
     labelled = sum(tag != UNLABELLED for i in batch for tag in targets[i])
     parameters = list(run.parameters.values())
 
-    def gradients(windows: list[int]) -> tuple[Tensor | None, ...]:
-        inputs = pad([encoded.windows[i].ids for i in windows], tagger.encoder.pad_id)
+    def gradients(stretches: list[int]) -> tuple[Tensor | None, ...]:
+        inputs = pad([encoded.stretches[i].ids for i in stretches], tagger.splitter.pad_id)
         with torch.autocast(tagger.model.device.type, torch.bfloat16, precision == "bfloat16"):
             logits = tagger.logits(*inputs).float()
-        gold = pad([targets[i] for i in windows], UNLABELLED)[0].to(logits.device)
+        gold = pad([targets[i] for i in stretches], UNLABELLED)[0].to(logits.device)
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), gold.flatten(), reduction="sum")
         if not loss.isfinite():
             raise InputError("Tuning diverged: the loss is not finite. Lower tuning.learning_rate.")

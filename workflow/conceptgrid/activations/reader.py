@@ -1,0 +1,27 @@
+"""A text's features by a recipe. Stores and prediction share this, so they cannot differ."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from conceptgrid.activations.recipe import Recipe, pool
+from conceptgrid.activations.rollout import rollout
+from conceptgrid.models.products import fuse_gelu
+from conceptgrid.models.runtime import Runtime
+from conceptgrid.models.source import ModelSource
+
+
+def load_reader(source: ModelSource, writes: bool = False) -> Runtime:
+    runtime = Runtime.writer(source) if writes else Runtime.load(source)
+    fuse_gelu(runtime.model)
+    return runtime
+
+
+def read_features(runtime: Runtime, texts: Sequence[str], recipe: Recipe) -> list[np.ndarray]:
+    """For each text, (rows, width)."""
+    ids = [pieces.ids for pieces in runtime.splitter.cut(texts, recipe.view)]
+    if recipe.window:
+        return list(rollout(runtime, ids, recipe))
+    (states,) = runtime.vectors(runtime.splitter.texts(ids), recipe.layers).values()
+    ends = np.cumsum(list(map(len, ids)))
+    return [pool(pieces, recipe.kind) for pieces in np.split(states, ends[:-1])]

@@ -1,0 +1,128 @@
+"""A loaded model, as every feature uses it: for words, for texts, and to write on."""
+
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from conceptgrid.errors import InputError
+from conceptgrid.models.batches import length_batches, pad, piece_budget, run_batches
+from conceptgrid.models.forward import Cache, Edit, editing, forward, try_out
+from conceptgrid.models.loading import Head, input_limit, load_model, load_tokenizer
+from conceptgrid.models.pieces import Encoded, Sentences, Splitter
+from conceptgrid.models.products import fastest_products
+from conceptgrid.models.source import ModelSource
+
+States = dict[int, Tensor]
+"""{layer: (batch, pieces, width)}, on the model's device."""
+
+
+class Runtime:
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self.model, self.traits = model, try_out(model)
+        self.splitter = Splitter(tokenizer, input_limit(model, tokenizer))
+
+    @classmethod
+    def load(cls, source: ModelSource, head: Head = None) -> Self:
+        return cls(load_model(source, head), load_tokenizer(source))
+
+    @classmethod
+    def writer(cls, source: ModelSource) -> Self:
+        """With its language-model head."""
+        try:
+            loaded = cls.load(source, "causal")
+        except InputError:
+            if (loaded := cls.load(source)).traits.causal:  # Otherwise the cause below is plainer.
+                raise
+        if not loaded.traits.causal:
+            raise InputError(
+                f"Model {source.name!r} reads in both directions, so it cannot write. Windowed "
+                "features and --generate need a causal model, such as GPT-2; mean and pieces work "
+                "with any."
+            )
+        return loaded
+
+    def encode(self, sentences: Sentences) -> Encoded:
+        return self.splitter.words(sentences, self.traits.causal)
+
+    def editing(self, edits: Mapping[int, Edit]) -> AbstractContextManager[None]:
+        """Within it, all that is read or written comes from the edited model."""
+        return editing(self.traits, edits)
+
+    def states(self, ids: Tensor, mask: Tensor | None, layers: Collection[int]) -> States:
+        with torch.no_grad(), fastest_products():
+            return forward(self.model, self.traits, ids, mask, layers)[0]
+
+    def logits(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """The head's output, with gradients where they are enabled."""
+        return forward(self.model, self.traits, ids, mask, head=True)[1]
+
+    def following(
+        self, ids: Tensor, layers: Collection[int] = (), cache: Cache | None = None
+    ) -> tuple[Tensor, States]:
+        """(batch,) the likeliest piece after `ids`; and the states of the uncached positions."""
+
+        def last_position(_head: torch.nn.Module, args: tuple) -> tuple:
+            return (args[0][:, -1:], *args[1:])
+
+        # The head is a third of GPT-2's work.
+        head = self.model.get_output_embeddings()
+        with torch.no_grad(), head.register_forward_pre_hook(last_position):
+            states, logits = forward(self.model, self.traits, ids, None, layers, True, cache)
+        return logits[:, -1].argmax(-1), states
+
+    def widths(self, layers: Collection[int]) -> dict[int, int]:
+        if max(layers) > self.traits.depth:
+            raise InputError(f"Model {self.model.name_or_path!r} has no layer {max(layers)}.")
+        states = self.states(torch.zeros((1, 4), dtype=torch.long), None, layers)
+        return {layer: state.shape[-1] for layer, state in states.items()}
+
+    def vectors(
+        self, encoded: Encoded, layers: Collection[int], pooling: str = "mean"
+    ) -> dict[int, np.ndarray]:
+        """{layer: (rows, width) float32}, from one forward pass over each stretch."""
+        if not encoded.stretches:
+            return {layer: np.zeros((0, n), np.float32) for layer, n in self.widths(layers).items()}
+        return self.pool(encoded, pooling, lambda ids, mask: self.states(ids, mask, layers))
+
+    def pool(
+        self, encoded: Encoded, pooling: str, read: Callable[[Tensor, Tensor], States]
+    ) -> dict[int, np.ndarray]:
+        """Pool each output of `read(ids, mask)` to (rows, width) before it leaves the device."""
+        rows, weights, device = encoded.rows, encoded.weights(pooling), self.model.device
+        lengths = [len(stretch.ids) for stretch in encoded.stretches]
+        batches = length_batches(lengths, piece_budget(device), not self.traits.ignores_padding)
+
+        def run(batch: list[int]) -> tuple[Tensor, States]:
+            stretches = [encoded.stretches[number] for number in batch]
+            outputs = read(*pad([each.ids for each in stretches], self.splitter.pad_id))
+            places = [(n, at) for n, each in enumerate(stretches) for at in each.positions]
+            pieces = [piece for each in stretches for piece in each.pieces]
+            found, owners = np.unique(rows[pieces], return_inverse=True)
+            where, owner, shares = (
+                torch.tensor(each, device=device)
+                for each in (places, owners, weights[pieces, None])
+            )
+            return torch.from_numpy(found), {
+                key: _sums(output[where[:, 0], where[:, 1]] * shares, owner, len(found)).cpu()
+                for key, output in outputs.items()
+            }
+
+        pooled: States = {}
+        for _, (found, sums) in run_batches(run, batches):
+            for key, values in sums.items():
+                if key not in pooled:
+                    pooled[key] = torch.zeros(len(encoded.counts), values.shape[-1])
+                pooled[key].index_add_(0, found, values)  # A row may span two batches.
+        return {key: values.numpy() for key, values in pooled.items()}
+
+
+def _sums(values: Tensor, owners: Tensor, count: int) -> Tensor:
+    """Each of the two ways adds in a fixed order only on its own kind of device."""
+    sums = values.new_zeros(count, values.shape[-1])
+    if values.is_cuda:
+        return sums.index_put_((owners,), values, accumulate=True)
+    return sums.index_add_(0, owners, values)

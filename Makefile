@@ -15,11 +15,12 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/snakefmt --check Snakefile workflow
 	.ci/lint-web
 	$(BIN)/snakemake --lint --dry-run
 
-BENCHMARKS ?= extraction clustering probes reading extraction_memory explorer
+BENCHMARKS ?= extraction clustering probes reading extraction_memory explorer kills
 
 bench: $(READY)  ## All benchmarks, or some: make bench BENCHMARKS=clustering
 	for name in $(BENCHMARKS); do $(BIN)/python -m tests.benchmarks.$$name $(ARGS) || exit; done

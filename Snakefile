@@ -1,10 +1,10 @@
 from snakemake.utils import min_version
 
-from conceptgrid.study.workflow import download, plan_workflow, report_failure, report_success
+from conceptgrid.study.workflow import Study
 
 min_version("9.27")
 
-plan = plan_workflow(workflow, config)
+study = Study(workflow, config)
 
 
 report: "workflow/report/workflow.rst"
@@ -12,27 +12,25 @@ report: "workflow/report/workflow.rst"
 
 rule all:
     input:
-        plan.targets,
-        plan.kept,
+        study.targets,
     message:
         "The study is complete"
 
 
-include: "workflow/rules/corpora.smk"
-include: "workflow/rules/models.smk"
-include: "workflow/rules/clusterings.smk"
+include: "workflow/rules/common.smk"
+include: "workflow/rules/activations.smk"
+include: "workflow/rules/concepts.smk"
 include: "workflow/rules/probes.smk"
 include: "workflow/rules/reports.smk"
-include: "workflow/rules/explorer.smk"
 
 
 onstart:
-    download(plan.downloads)
+    study.start()
 
 
 onsuccess:
-    report_success(workflow, plan)
+    study.succeed()
 
 
 onerror:
-    report_failure()
+    study.fail()

@@ -18,6 +18,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The tests run each release's own code.
       - uses: actions/setup-node@v4
         with:
           node-version: 20

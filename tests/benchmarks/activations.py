@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from conceptgrid.activations.filling import fill, word_rows
 from conceptgrid.activations.stored import CHUNK_ROWS, PART_ROWS, layer_path, spell_layers
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.jobs import Excerpt
 from conceptgrid.fingerprint import fingerprint, slug
-from conceptgrid.stages.extract import write_parts
 from conceptgrid.store.arrays import ArrayWriter
 from conceptgrid.store.atomic import resumable
 
@@ -51,9 +51,7 @@ def extract(model, layers, sample, folder):
         layer: ArrayWriter(layer_path(folder, layer), (len(sample), width), PART_ROWS, CHUNK_ROWS)
         for layer, width in loaded.widths(layers).items()
     }
-    parts = enumerate(writers[layers[0]].parts)
-    left = {n: rows for n, rows in parts if not all(each.has(n) for each in writers.values())}
     words = pa.table({"sentence": sample.sentence, "word": sample.word})
-    write_parts(loaded, words, left, "mean", writers)
+    fill(list(writers.values()), word_rows(loaded, words, layers, "mean"), "words")
     for writer in writers.values():
         writer.finish("activations", {"model": model})

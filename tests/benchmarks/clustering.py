@@ -18,7 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from conceptgrid.activations.stored import PART_ROWS, open_layer
-from conceptgrid.engine.running import peak_mb
+from conceptgrid.engine.machine import peak_mb
 from conceptgrid.store.arrays import SelectedRows
 from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION
 from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors, plot

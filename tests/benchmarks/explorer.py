@@ -12,6 +12,7 @@ import sys
 import tempfile
 from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from playwright.sync_api import sync_playwright
@@ -19,10 +20,11 @@ from transformers import AutoConfig, AutoModel
 
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
 from conceptgrid.concepts.assignment import blocks, squared_distances
+from conceptgrid.concepts.jobs.clusterings import FitFlat
 from conceptgrid.concepts.stored.clusterings import StoredClustering, write_clustering
 from conceptgrid.corpus.stored import read_words
 from tests.explorer.browser import Visit
-from tests.explorer.study import run_study
+from tests.planning import run
 from tests.tiny_models import save_tiny_model
 from tests.workflow.project import conllu
 
@@ -81,8 +83,9 @@ def main():
         return
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         write_inputs()
-        plan = run_study(CONFIG, cluster_at_random)
-        report = plan.explorer.site.page.parent.resolve()
+        with patch.object(FitFlat, "run", cluster_at_random):
+            plan = run(CONFIG)
+        report = Path("results/report").resolve()
         sizes = dict(loaded_bytes(report))
         sizes["all files"] = sum(p.stat().st_size for p in report.rglob("*") if p.is_file())
         sizes["zipped"] = Path(shutil.make_archive("report", "zip", report)).stat().st_size

@@ -11,18 +11,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from conceptgrid.activations.filling import fill_stores
+from conceptgrid.activations.filling import fill_features
 from conceptgrid.activations.reader import load_reader, read_features
 from conceptgrid.activations.recipe import Recipe
-from conceptgrid.engine.running import peak_mb
+from conceptgrid.activations.stored_texts import write_examples
+from conceptgrid.activations.text_jobs import Prepare, TextSet, Windows
+from conceptgrid.engine.machine import peak_mb
 from conceptgrid.models.loading import load_model
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.source import ModelSource
-from conceptgrid.plan.probe_jobs import FitProbe, Prepare, Reading, Window
 from conceptgrid.probes.classifiers.config import classifier
-from conceptgrid.stages.probe_fit import fit_probe
+from conceptgrid.probes.jobs import FitProbe
+from conceptgrid.probes.readings import Reading
 from conceptgrid.store.atomic import read_json
-from conceptgrid.store.features import write_examples
 from tests.probes.plain import plain_rollout
 
 EXAMPLE = Path(__file__).parents[2] / "resources" / "example.txt"
@@ -59,8 +60,8 @@ def rollout_speed(name, count, looped):
 def training_memory(gigabytes):
     count = int(np.ceil(gigabytes * 1e9 / (4 * len(RECIPE.rows) * WIDTH)))
     model = PlannedModel(ModelSource("none"), "", "none", None)
-    examples = Prepare("texts", model, RECIPE.view, (), 0, None, False, count, count)
-    reading = Reading(examples, Window("noise", examples, RECIPE), RECIPE)
+    examples = Prepare("texts", model, RECIPE.view, TextSet((), "", count, count), 0)
+    reading = Reading(examples, Windows("noise", examples, RECIPE), RECIPE)
     job = FitProbe("probe", reading, classifier("original-batch20", epochs=1), None, None, 0, 10**9)
     # Beside the checkout, since /tmp is often held in memory.
     with tempfile.TemporaryDirectory(prefix=".benchmark-", dir=".") as folder, chdir(folder):
@@ -89,11 +90,11 @@ def write_store(reading, count):
         values[:, :, :64] += 0.1 * labels[rows, None, None]
         return [values]
 
-    fill_stores(reading.path, {reading.path: (count, *shape)}, compute, {}, "texts", 1024)
+    fill_features(reading.path, {reading.path: (count, *shape)}, compute, {}, "texts", 1024)
 
 
 def peak_of_fitting(job):
-    fit_probe(job)
+    job.run()
     return 2**20 * peak_mb()
 
 

@@ -21,7 +21,7 @@ from textwrap import fill
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.records import Sentence, Text
-from conceptgrid.engine.running import peak_mb
+from conceptgrid.engine.machine import peak_mb
 from tests.corpus.writers import TEXT_WRITERS, WRITERS
 
 LAYOUTS = ["conllu", "tab columns", "word-tag", "supertagged", "parallel", "brackets", "ccgbank"]

@@ -1,18 +1,20 @@
 """Finished jobs' peak memory against their requests: python -m tests.benchmarks.resources FOLDER"""
 
 import argparse
-import re
 from pathlib import Path
 
 import pandas as pd
 
+from conceptgrid.store.atomic import read_json
+
 
 def peaks(folder):
     """A row for each job that finished in a project: its rule, and its peak and request in MB."""
+    records = {path: read_json(path) for path in folder.glob("results/benchmarks/*/*.json")}
     rows = [
-        (log.parent.name, int(found[1]), int(found[2]))
-        for log in folder.glob("results/logs/*/*.log")
-        if (found := re.search(r"^Peak memory: (\d+) MB of (\d+) MB$", log.read_text(), re.M))
+        (path.parent.name, round(record["memory_mb"]), record["requested_mb"])
+        for path, record in records.items()
+        if record.get("requested_mb")
     ]
     return pd.DataFrame(rows, columns=["rule", "peak", "request"])
 

@@ -1,7 +1,7 @@
 import numpy as np
 
-from conceptgrid.concepts.config import Phrases
 from conceptgrid.concepts.phrases import count_by_length, describe_phrases
+from conceptgrid.corpus.filters import Phrases
 from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.word_table import Words

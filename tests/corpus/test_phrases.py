@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conceptgrid.concepts.config import Frequency, Phrases
 from conceptgrid.corpus import tasks, text_words
 from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.filters import Frequency, Phrases
 from conceptgrid.corpus.phrases import select_units, with_phrases
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.word_table import Words

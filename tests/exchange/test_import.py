@@ -123,7 +123,7 @@ def test_layers_imported_one_by_one_join_the_grid_without_extraction():
     points(layer=12)
     assert [cell.columns["layer"] for cell in plan().cells] == [7, 12]
     assert [cell.columns["layer"] for cell in plan(layers=-1).cells] == [12]
-    assert not plan().extractions.jobs
+    assert all(cell.fit.extraction.output.exists() for cell in plan().cells)
     with pytest.raises(InputError, match=r"no layer 3\. It holds layers 7, 12"):
         plan(layers=3)
     with pytest.raises(InputError, match="only 3 words"):

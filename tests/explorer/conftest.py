@@ -12,7 +12,8 @@ from tests.tiny_models import save_tiny_model
 @pytest.fixture(scope="session")
 def study(tmp_path_factory):
     """The folder of a finished study. Parallel test processes share it, so leave it as it is."""
-    from tests.explorer.study import CONFIG, run_study, write_data
+    from tests.explorer.study import CONFIG, write_data
+    from tests.planning import run
 
     root = tmp_path_factory.getbasetemp()
     folder = (root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root) / "explored"
@@ -22,7 +23,7 @@ def study(tmp_path_factory):
             save_tiny_model("bert", folder / "tuned", seed=1)
             write_data(folder)
             with chdir(folder):
-                run_study(CONFIG)
+                run(CONFIG)
     return folder
 
 

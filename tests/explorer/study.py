@@ -1,19 +1,7 @@
 """Runs a study's jobs in this process, which spares each of them the import of torch."""
 
 import random
-from pathlib import Path
 
-from conceptgrid.stages import cluster, probe_features, probe_fit, probe_report, tables
-from conceptgrid.stages.align import align
-from conceptgrid.stages.corpus import write_corpus
-from conceptgrid.stages.explorer_profile import profile
-from conceptgrid.stages.explorer_reliance import rely
-from conceptgrid.stages.explorer_site import build_explorer
-from conceptgrid.stages.explorer_tables import write_concept_tables
-from conceptgrid.stages.extract import extract
-from conceptgrid.stages.tune import score_tagger, tune_tagger
-from conceptgrid.study.config import validate
-from conceptgrid.study.plan import Plan
 from tests.workflow.project import conllu, tagged_sentences
 
 MARKUP = ["<script>", "</script>", "{{x}}", "<img/src=x/onerror=alert(1)>", "__proto__", "$$x$$"]
@@ -52,36 +40,3 @@ def write_data(folder):
     for words in texts[::2]:
         words.insert(rng.randrange(len(words)), "cat")
     (folder / "texts.txt").write_text("".join(" ".join(words) + "\n" for words in texts))
-
-
-def run_study(config, fit_kmeans=cluster.fit_kmeans):
-    """Make what is missing in the current folder, then the tables and the explorer."""
-    plan = Plan(validate(config), real=True)
-    concepts, probes, explorer = plan.concepts, plan.probes, plan.explorer
-    for stage, run in [
-        (concepts.corpora, write_corpus),
-        (concepts.tunings, tune_tagger),
-        (concepts.tagger_scores, score_tagger),
-        (concepts.extractions, extract),
-        (concepts.clusterings.kmeans, fit_kmeans),
-        (concepts.clusterings.dendrograms, cluster.fit_dendrogram),
-        (concepts.clusterings.cuts, cluster.cut),
-        (concepts.clusterings.alignments, align),
-        (probes.stores.texts, probe_features.prepare),
-        (probes.stores.states, probe_features.extract_states),
-        (probes.fits, probe_fit.fit_probe),
-        (explorer.profiles, profile),
-        (explorer.reliances, rely),
-    ]:
-        for job in stage.jobs.values():
-            if not job.output.exists():
-                run(job)
-    if probes.cells:
-        probe_report.write_tables(plan.probe_outputs)
-    if concepts.cells:
-        tables.write_alignment_table(concepts.cells, Path(plan.table("alignment.tsv")))
-    if explorer.site.cells:
-        write_concept_tables(explorer.site)
-    if explorer.targets:
-        build_explorer(explorer.site)
-    return plan

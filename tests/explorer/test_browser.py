@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from conceptgrid.concepts.stored.clusterings import read_clustering
-from tests.explorer.study import ARABIC, CHINESE, CONFIG, HEBREW, MARKUP, run_study
+from tests.explorer.study import ARABIC, CHINESE, CONFIG, HEBREW, MARKUP
+from tests.planning import run
 
 CELL = {"variant": "base", "algorithm": "kmeans", "seed": 0, "layer": 1}
 VIEWS = ["overview", "concepts", "concept", "word", "probes", "reliance", "names", "table"]
@@ -232,7 +233,7 @@ def test_names_go_from_the_page_through_the_workflow_and_back(visit, own_study):
     download.value.save_as("names.json")
     assert len(json.loads((own_study / "names.json").read_text())["names"]) == 1
 
-    run_study(CONFIG | {"report": {"names": "names.json"}})
+    run(CONFIG | {"report": {"names": "names.json"}})
     named = table(own_study, "concept_names", **CELL, named_by="user")
     assert named[["concept", "name"]].values.tolist() == [[4, name]]
     visit.folder = own_study / "results/report"
@@ -267,7 +268,7 @@ def test_an_address_from_another_run_opens_no_other_concept(visit):
 )
 def test_half_a_study(visit, own_study, changes, tabs):
     config = {key: value for key, value in (CONFIG | changes).items() if value is not None}
-    run_study(config | {"study": "half"})
+    run(config | {"study": "half"})
     visit.folder = own_study / "results/half/report"
     visit.open("overview")
     assert visit.texts("nav a") == tabs
@@ -282,7 +283,7 @@ def test_half_a_study(visit, own_study, changes, tabs):
 
 def test_a_phrase_is_found_followed_and_marked_whole_in_its_sentence(visit, own_study):
     grid = {"layers": [1, 3], "clusters": [12], "phrases": {"min": 2}}
-    run_study({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": grid})
+    run({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": grid})
     visit.folder, phrase = own_study / "results/report", f"{HEBREW} {ARABIC}"
     visit.open("concepts", search=phrase)
     visit.click(visit.page.get_by_role("link", name="through the layers"))

@@ -7,7 +7,8 @@ from typer.testing import CliRunner
 from conceptgrid.cli import app
 from conceptgrid.concepts.stored.clusterings import read_clustering
 from conceptgrid.errors import InputError
-from tests.explorer.study import CONFIG, run_study
+from tests.explorer.study import CONFIG
+from tests.planning import run
 from tests.tiny_models import save_tiny_model
 
 
@@ -40,7 +41,7 @@ def test_clustered_words_return_as_often_as_reported(study, monkeypatch, algorit
 def test_it_scales_and_pools_as_the_clustering_did(own_study, scale):
     algorithms = [{"name": "scaled", "method": "kmeans", "scale": scale}]
     concepts = {"layers": [2], "pooling": "last", "algorithms": algorithms, "clusters": [12]}
-    run_study({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": concepts})
+    run({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": concepts})
     assert corpus_agreement("scaled", 2)[0] > 0.99
 
 

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from conceptgrid.concepts.jobs.profiles import Profile
+from conceptgrid.concepts.jobs.reliance import Rely
 from conceptgrid.concepts.naming import (
     automatic_name,
     context_traits,
@@ -14,9 +16,8 @@ from conceptgrid.concepts.naming import (
 )
 from conceptgrid.concepts.stored.names import read_names
 from conceptgrid.errors import InputError
-from conceptgrid.study.config import validate
-from conceptgrid.study.plan import Plan
-from tests.explorer.study import CONFIG, run_study
+from tests.explorer.study import CONFIG
+from tests.planning import plan, run
 
 STAMP = {"format": "names", "format_version": 1}
 
@@ -62,7 +63,7 @@ def test_shared_context_and_tag():
 def test_a_name_stays_with_its_members_or_is_reported(own_study, caplog):
     def ward(clusters, **more):
         concepts = {"layers": [1], "algorithms": ["ward"], "clusters": [clusters]}
-        run_study({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": concepts} | more)
+        run({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": concepts} | more)
         clustering = pd.read_parquet("results/tables/alignment.parquet")["clustering"][0]
         rows = pd.read_parquet(clustering).groupby("concept")["row"].apply(tuple)
         return pd.read_parquet("results/tables/concept_names.parquet").join(rows, on="concept")
@@ -85,12 +86,18 @@ def test_names_and_thetas_rerun_nothing_that_reads_vectors(own_study):
         {"report": {"names": "names.json"}},
         {"concepts": CONFIG["concepts"] | {"thetas": [0.8]}},
     ]
-    plans = [Plan(validate(CONFIG | change), real=False).explorer for change in changes]
-    assert len({plan.site.fingerprint for plan in plans}) == 3
-    for plan in plans:
-        jobs = [*plan.profiles.jobs.values(), *plan.reliances.jobs.values()]
+    plans = [plan(CONFIG | change, real=False) for change in changes]
+    assert len({each.reports[-1].key for each in plans}) == 3
+    for each in plans:
+        jobs = [*each.jobs.of(Profile), *each.jobs.of(Rely)]
         assert jobs and all(job.output.exists() for job in jobs)
-    assert Plan(validate(CONFIG | {"report": {"explorer": False}}), False).explorer.targets == []
+
+
+def test_assignment_and_reliance_stay_without_the_explorer(own_study):
+    run(CONFIG | {"report": {"explorer": False}})
+    assert not Path("results/report/index.html").exists()
+    for name in ("assignment", "concept_names", "reliance", "costs"):
+        assert len(pd.read_parquet(f"results/tables/{name}.parquet"))
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
+from conceptgrid.concepts.jobs.clusterings import Cut
 from conceptgrid.concepts.stability import compare
-from conceptgrid.report.costs import costs_table
+from conceptgrid.engine.records import read_record
 
 
 @pytest.mark.parametrize(("words", "k", "noise"), [(1, 1, 0), (50, 1, 0.5), (3000, 40, 0.3)])
@@ -30,8 +31,19 @@ def test_the_table_pairs_seeds_and_algorithms(study):
     assert seeds["ward"] == 1 > seeds["kmeans"] > 0.2
 
 
-def test_costs_do_without_what_snakemake_did_not_measure(tmp_path):
-    (tmp_path / "a.tsv").write_text("s\th:m:s\tmax_rss\tcpu_time\n1.5\t0:00:01\tNA\t1.25\n")
-    rows = costs_table({tmp_path / name: {"step": name} for name in ("a.tsv", "gone.tsv")})
-    assert rows[["step", "seconds", "cpu_seconds"]].values.tolist() == [["a.tsv", 1.5, 1.25]]
-    assert rows["memory_mb"].isna().all()
+def test_the_first_releases_costs_and_warnings_are_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sampled = "s\th:m:s\tmax_rss\tcpu_time\n1.5\t0:00:01\tNA\t1.25\n"
+    log = "Warning: odd\nCPU time: 2.5 s\nPeak memory: 300 MB of 900 MB\n"
+    for name, text in {
+        "benchmarks/cut/a.tsv": sampled,
+        "benchmarks/cut/b.tsv": sampled,
+        "logs/cut/b.log": log,
+    }.items():
+        (tmp_path / "results" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "results" / name).write_text(text)
+    assert [read_record(Cut(name, None, 1)) for name in ("a", "b", "gone")] == [
+        {"seconds": 1.5, "cpu_seconds": 1.25, "warnings": []},
+        {"seconds": 1.5, "cpu_seconds": 2.5, "memory_mb": 300, "warnings": [{"warning": "odd"}]},
+        {"warnings": []},
+    ]

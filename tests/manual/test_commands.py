@@ -15,8 +15,9 @@ import zarr
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
-from tests.explorer.study import run_study, write_data
+from tests.explorer.study import write_data
 from tests.manual.pages import PAGES, ROOT, blocks, commands, name
+from tests.planning import run
 from tests.tiny_models import save_tiny_model
 from tests.workflow.project import Project
 
@@ -61,7 +62,7 @@ def original(tmp_path_factory):
     save_tiny_model("gpt2", folder / "gpt2")
     write_data(folder)
     with chdir(folder):
-        run_study(CONFIG)
+        run(CONFIG)
         write_other_tools_files()
         Path("reviews.csv").write_text(REVIEWS, encoding="cp1252")
         Path("sentences.txt").write_text("My cat sleeps.\n")

@@ -9,9 +9,9 @@ import conceptgrid
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.models.config import Tuning
 from conceptgrid.models.source import ModelSource
 from conceptgrid.tuning import training as tuning
+from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.tagger import Tagger, tagging_scores
 from tests.workflow.project import LEXICON, tagged_sentences
 

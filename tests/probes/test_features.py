@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import zarr
 
-from conceptgrid.activations.filling import fill_stores
+from conceptgrid.activations.filling import fill_features
 from conceptgrid.errors import InputError
 from conceptgrid.probes import features as features_module
 from conceptgrid.probes.features import Features, Scaler
@@ -68,9 +68,9 @@ def test_a_store_goes_on_from_its_last_finished_part(tmp_path):
         return [VALUES[rows]]
 
     with pytest.raises(KeyboardInterrupt):
-        fill_stores(path, {path: VALUES.shape}, compute, {}, "texts", most_rows=50)
+        fill_features(path, {path: VALUES.shape}, compute, {}, "texts", most_rows=50)
     assert not path.exists()
-    fill_stores(path, {path: VALUES.shape}, compute, {}, "texts", most_rows=50)
+    fill_features(path, {path: VALUES.shape}, compute, {}, "texts", most_rows=50)
     assert asked == [0, 50, 100, 100, 150, 200]
     assert np.array_equal(zarr.open(path)[:], VALUES)
 
@@ -79,5 +79,5 @@ def test_a_store_too_large_for_the_disk_is_refused_before_any_work(tmp_path, mon
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**9))
     path = tmp_path / "store.zarr"
     with pytest.raises(InputError, match=r"needs 2.67 GB, but its disk has 1.00 GB"):
-        fill_stores(path, {path: (2000, 435, 768)}, pytest.fail, {}, "texts", most_rows=50)
+        fill_features(path, {path: (2000, 435, 768)}, pytest.fail, {}, "texts", most_rows=50)
     assert not list(tmp_path.iterdir())

@@ -14,14 +14,14 @@ import pytest
 import zarr
 from sklearn.decomposition import PCA
 
+from conceptgrid.activations import text_jobs
 from conceptgrid.activations.reader import load_reader, read_features
 from conceptgrid.activations.recipe import Recipe
+from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.errors import InputError
-from conceptgrid.report.probe_tables import summary
-from conceptgrid.stages import probe_features
-from conceptgrid.store.features import read_examples
+from conceptgrid.probes.tables import summary
 from conceptgrid.store.tables import read_table
-from tests.probes.running import plan, run, to_do
+from tests.planning import plan, run, to_do
 from tests.probes.texts import cat_sentences
 
 FIGURES = ["svm", "importance", "map", {"kind": "batches", "files": 3, "epochs": 2, "trees": 5}]
@@ -64,7 +64,7 @@ def original(tmp_path_factory, tiny_model):
     with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
         # UMAP compiles for half a minute, so a plain projection stands in for it.
         patch.setitem(sys.modules, "umap", SimpleNamespace(UMAP=lambda **_: PCA(2)))
-        patch.setattr(probe_features, "_PIECES_IN_A_PART", 1000)
+        patch.setattr(text_jobs, "_PIECES_IN_A_PART", 1000)
         return folder, run(CONFIG, figures=True)
 
 
@@ -80,7 +80,7 @@ def table(name):
 
 
 def test_every_feature_set_has_its_probes_and_baselines(config, original):
-    assert all(path.exists() for path in original[1].targets + original[1].figure_tables)
+    assert all(path.exists() for report in original[1].reports for path in report.outputs)
     rows = pd.read_csv("results/tables/probes.tsv", sep="\t")
     assert (
         " ".join(rows.columns[:9]) == "model task features layer classifier split accuracy f1 auroc"
@@ -156,13 +156,13 @@ def test_the_figures_tables_locate_the_forests_features(config):
 
 
 def kinds_to_do(config):
-    return Counter(type(job).__name__ for job in to_do(config))
+    return Counter(type(job).__name__ for job in to_do(plan(config)))
 
 
 def test_only_what_changed_is_left_to_do(config):
-    assert not to_do(config)
+    assert not to_do(plan(config))
     config["tasks"]["cat"]["data"] = shutil.move("cats.txt", "moved.txt")
-    assert not to_do(config)
+    assert not to_do(plan(config))
     probes = config["probes"]
     assert kinds_to_do(config | {"seeds": [0, 1]}).keys() == {"FitProbe", "ScoreTexts"}
     positive = probes | {"positive": {"cat": "no cat"}}
@@ -174,14 +174,14 @@ def test_only_what_changed_is_left_to_do(config):
     more = probes | {"classifiers": [*probes["classifiers"], "tree"]}
     assert kinds_to_do(config | {"probes": more}) == {"FitProbe": 2, "ScoreTexts": 2}
     probes["layers"] = [0, 1, 2, 3]
-    assert kinds_to_do(config) == {"States": 3, "FitProbe": 2, "ScoreTexts": 2}
-    assert {job.layers for job in to_do(config) if hasattr(job, "layers")} == {(1, 2)}
+    assert kinds_to_do(config) == {"PieceStates": 3, "FitProbe": 2, "ScoreTexts": 2}
+    assert {job.layers for job in to_do(plan(config)) if hasattr(job, "layers")} == {(1, 2)}
     Path("moved.txt").write_text("\n".join(cat_sentences(401)))
     assert kinds_to_do(config)["Prepare"] == 2
 
 
 def test_the_defaults_are_two_probes_on_three_layers(config):
-    cells = plan(config | {"probes": {"encoder": "bert"}})[0].cells
+    cells = plan(config | {"probes": {"encoder": "bert"}}).probes.cells
     found = [
         (c.columns["classifier"], c.columns["layer"]) for c in cells if not c.columns["baseline"]
     ]

@@ -12,10 +12,10 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.cli import app
 from conceptgrid.errors import InputError
-from conceptgrid.store.features import read_examples
-from tests.probes.running import run
+from tests.planning import run
 from tests.probes.texts import cat_sentences
 
 STORY = "the dog slept by the door and the birds sing in the old tree and the cat sat on the mat"
@@ -68,8 +68,8 @@ def probes(tmp_path_factory, tiny_model):
         },
     }
     with contextlib.chdir(folder):
-        cells = run(config).cells
-    return {c.columns["baseline"] or c.columns["features"]: folder / c.folder for c in cells}
+        cells = run(config).probes.cells
+    return {c.columns["baseline"] or c.columns["features"]: folder / c.fit.output for c in cells}
 
 
 def predict(*arguments, status=0, input=None):

@@ -1,16 +1,17 @@
 from contextlib import chdir
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from conceptgrid.concepts.paper import tables
 from conceptgrid.concepts.paper.grid import CELL, Grid
-from conceptgrid.stages.paper import write_paper
-from conceptgrid.stages.tables import write_concept_table
+from conceptgrid.concepts.paper.reports import Paper
+from conceptgrid.engine.records import record_path
+from conceptgrid.store.atomic import write_json
 from conceptgrid.store.markdown import markdown_table
 from conceptgrid.store.tables import read_table
-from tests.explorer.study import run_study, write_data
+from tests.explorer.study import write_data
+from tests.planning import run
 from tests.tiny_models import save_tiny_model
 
 ALGORITHMS = [
@@ -28,18 +29,13 @@ def paper_of(folder, models, **concepts):
     task = {"data": "corpus.conllu", "labels": "upos"}
     config = {"models": models, "tasks": {"pos": task}, "seeds": [0, 1], "concepts": concepts}
     with chdir(folder):
-        plan = run_study(config | {"report": {"explorer": False}})
-        write_concept_table(plan.concepts.cells, Path(plan.table("concepts.tsv")))
-        for number, paths in enumerate(plan.paper.benchmarks.values()):
-            log = Path(str(paths[0]).replace("benchmarks", "logs")).with_suffix(".log")
-            for path, text in {
-                paths[0]: "s\tcpu_time\tmax_rss\n9\t1\t1\n",
-                log: f"CPU time: {10 + number % 2}.0 s\nPeak memory: 512 MB of 900 MB\n",
-            }.items():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text)
-        write_paper(plan.paper)
-    return folder / plan.paper.output
+        plan = run(config | {"report": {"explorer": False}})
+        for number, cell in enumerate(plan.concepts.cells):
+            record = {"cpu_seconds": 10 + number % 2, "memory_mb": 512}
+            write_json(record_path(cell.fit), record)
+        (paper,) = plan.jobs.of(Paper)
+        paper.run()
+    return folder / paper.outputs[0]
 
 
 def test_a_full_grid_gives_every_table_and_figure_about_words(tmp_path):

@@ -9,15 +9,16 @@ import pytest
 
 from conceptgrid.activations.imported import read_imports
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
+from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.concepts.stored.clusterings import read_clustering, read_dendrogram
 from conceptgrid.concepts.stored.names import read_names
 from conceptgrid.concepts.stored.profiles import read_assigner
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.errors import InputError
+from conceptgrid.probes.features import open_features
 from conceptgrid.probes.stored import read_probe
 from conceptgrid.store import formats
 from conceptgrid.store.atomic import read_json
-from conceptgrid.store.features import open_features, read_examples
 
 EXAMPLES = Path(__file__).with_name("examples")
 WORDS = ["The", "cat", "sat", "A", "dog", "ran"]

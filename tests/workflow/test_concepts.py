@@ -9,6 +9,7 @@ import zarr
 
 import conceptgrid
 from conceptgrid.cluster import Ward
+from conceptgrid.concepts.jobs.clusterings import FitDendrogram
 from conceptgrid.study.files import bundle
 from tests.workflow.project import LEXICON
 
@@ -98,10 +99,8 @@ def test_each_label_set_has_its_own_tags_whatever_the_source_says(project, monke
     path.write_text(re.sub(r"\t(\w)(\w*\t_\t\w+\t)_", r"\t\1\2\1", path.read_text()))
     source = {"data": "corpus.conllu", "labels": "upos", "label_map": {"DET": "ADJ", "c": "d"}}
     project.configure(tasks={"pos": {"sources": [source], "align_with": ["xpos"]}})
-    plan = project.plan().concepts
-    tags = {job.output: job.tags for job in plan.corpora.jobs.values()}
     initials = {word[0] for words in LEXICON.values() for word in words.split()}
-    found = {cell.columns["labels"]: tags[cell.tags] for cell in plan.cells}
+    found = {cell.columns["labels"]: cell.align.tags.tags for cell in project.plan().concepts.cells}
     assert found == {"upos": 3, "xpos": len(initials)}
 
 
@@ -109,7 +108,7 @@ def test_leaders_is_told_k_when_its_groups_barely_suffice(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     leaders = [{"name": "leaders", "groups": 100}]
     project.configure(concepts={"variants": "base", "algorithms": leaders, "clusters": [6, 7, 100]})
-    jobs = project.plan().concepts.clusterings.dendrograms.jobs.values()
+    jobs = project.plan().jobs.of(FitDendrogram)
     assert [job.settings.get("n_clusters") for job in jobs] == [None, 100]
 
 

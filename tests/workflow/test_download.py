@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 import pytest
 
 from conceptgrid.corpus import tasks
-from conceptgrid.study.workflow import download
 
 COMMIT = "c" * 40
 
@@ -80,7 +79,9 @@ def test_a_failed_download_can_be_repeated_and_then_jobs_need_no_network(project
 def test_data_of_both_halves_is_fetched_even_if_planning_remembers_it(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     project.add_probes().plan()
-    plan, fetched = project.plan(), []
+    fetched = []
     monkeypatch.setattr(tasks, "fetch", fetched.append)
-    download(plan.downloads)
+    plan = project.plan()
+    assert not fetched
+    plan.download.run()
     assert fetched == [plan.config.tasks["pos"], plan.config.tasks["cat"]]

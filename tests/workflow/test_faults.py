@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,13 @@ import torch
 import yaml
 import zarr
 
+from conceptgrid.activations.jobs import Extract
+from conceptgrid.activations.text_jobs import Prepare
+from conceptgrid.concepts.jobs.clusterings import FitFlat
 from conceptgrid.concepts.stored.clusterings import read_clustering
+from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.errors import InputError
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.stages.cluster import fit_kmeans
-from conceptgrid.stages.corpus import write_corpus
-from conceptgrid.stages.extract import extract, extract_shard
-from conceptgrid.stages.probe_features import prepare
 from conceptgrid.store.atomic import resumable
 from tests.tiny_models import save_tiny_model
 from tests.workflow.project import CONFIG, PROBES, conllu, tagged_sentences
@@ -41,8 +42,8 @@ def long(project, monkeypatch):
 
 def extraction(project):
     """The project's one pass, with its words written."""
-    (job,) = project.plan().concepts.extractions.jobs.values()
-    write_corpus(job.activations.text)
+    (job,) = project.plan().jobs.of(Extract)
+    job.text.run()
     return job
 
 
@@ -54,7 +55,7 @@ def content(folder):
 def unbroken(project):
     """The pass's folder, and its content after one uninterrupted job. The folder is removed."""
     job = extraction(project)
-    extract(job)
+    job.run()
     expected = content(job.output)
     shutil.rmtree(job.output)
     return job.output, expected
@@ -66,7 +67,7 @@ def run_until_killed(project, *arguments):
     assert done.returncode == -signal.SIGKILL, done.stderr.decode()
 
 
-def test_a_killed_extraction_resumes_after_the_unlock_that_it_asks_for(long, fault):
+def test_a_killed_extraction_resumes_with_no_unlock(long, fault):
     output, expected = unbroken(long)
     fault("kill the run", "os.rename", "*/layer-01.zarr/c.1.0")
     run_until_killed(long, str(output))
@@ -74,8 +75,6 @@ def test_a_killed_extraction_resumes_after_the_unlock_that_it_asks_for(long, fau
     done = output.with_suffix(".partial") / "layer-00.zarr" / "c.0.0"
     written = done.stat().st_mtime_ns
 
-    assert "conceptgrid run --unlock" in long.run(output, ok=False)
-    long.command("run", "--unlock")
     assert "Resuming: 1 of 3 parts" in long.run(output)
     assert content(output) == expected
     assert (output / "layer-00.zarr" / "c.0.0").stat().st_mtime_ns == written
@@ -86,21 +85,20 @@ def test_a_job_that_outlives_snakemake_is_not_done_again(long, fault):
     output = extraction(long).output
     fault("kill Snakemake", "os.rename", "*/layer-01.zarr/c.1.0")
     run_until_killed(long, str(output))  # It returns once the job too has closed its output.
-    long.command("run", "--unlock")
     assert "Nothing to be done" in long.run(output)
 
 
 def test_two_jobs_never_fill_one_store(long):
     job = extraction(long)
     with resumable(job.output), pytest.raises(InputError, match="still working on"):
-        extract(job)
+        job.run()
 
 
 def test_an_interrupted_pass_goes_on_when_a_layer_is_added(long):
     long.configure(compute={"shard_words": 16_000})
-    extract_shard(extraction(long).shards[0])
+    extraction(long).shards[0].run()
     long.configure(concepts={"layers": [0, 1, 2]})
-    passes = [cell.store.parent.name for cell in long.plan().concepts.cells]
+    passes = [cell.fit.store.parent.name for cell in long.plan().concepts.cells]
     assert passes == ["layers-0-1", "layers-0-1", "layers-2"]
 
 
@@ -111,16 +109,16 @@ def test_a_killed_tuning_resumes_and_gives_the_same_weights(finished, fault):
     fault("kill the run", "os.remove", "*/checkpoint.safetensors")
     run_until_killed(finished, name)
     assert not (finished.folder / name).exists()
-    assert "Resuming at step" in finished.run(name, "--nolock")
+    assert "Resuming at step" in finished.run(name)
     assert content(finished.folder / name) == expected
 
 
 def test_shards_and_separate_restarts_give_the_results_of_one_job(long):
     long.configure(concepts={"layers": [1], "algorithms": [{"name": "kmeans", "restarts": 2}]})
     output, expected = unbroken(long)
-    extract(extraction(long))
-    (job,) = long.plan().concepts.clusterings.kmeans.jobs.values()
-    fit_kmeans(job)
+    extraction(long).run()
+    (job,) = long.plan().jobs.of(FitFlat)
+    job.run()
     whole = job.output.read_bytes()
     shutil.rmtree("results")
 
@@ -140,10 +138,10 @@ def test_a_part_lost_between_a_shard_and_the_seal_is_refused(long):
     long.configure(compute={"shard_words": 16_000})
     job = extraction(long)
     for shard in job.shards:
-        extract_shard(shard)
+        shard.run()
     (job.shards[1].output.parent / "layer-01.zarr" / "c.2.0").unlink()
     with pytest.raises(InputError, match=f"rm -r {job.shards[1].output}"):
-        extract(job)
+        job.run()
     assert not job.output.exists()
 
 
@@ -154,14 +152,17 @@ def test_a_full_disk_leaves_earlier_results_whole_and_nothing_that_looks_finishe
     fault("fill the disk", "os.rename", "*.zarr/c.0.0")
     printed = finished.run(ok=False)
     assert "Error: The disk is full" in printed and "Traceback" not in printed
-    after = content(results)
+    # The earlier config's tables no longer look current, and its receipts are void.
+    after = {Path(str(p).replace("outdated/", "")): data for p, data in content(results).items()}
+    before = {path: data for path, data in before.items() if ".reports" not in path.parts}
     assert {path: after.get(path) for path in before} == before
+    assert not (finished.folder / TABLE).exists()
     assert [path.name for path in results.glob("activations/*/layers-1*")] == ["layers-1.partial"]
 
 
 def test_the_command_in_the_refusal_rebuilds_a_damaged_store(long):
     output, expected = unbroken(long)
-    extract(extraction(long))
+    extraction(long).run()
     (output / "layer-00.zarr" / "c.1.0").unlink()
     assert zarr.open(output / "layer-00.zarr", mode="r")[9000].sum() == 0  # Plain Zarr's reading.
     printed = long.run(TABLE, ok=False)
@@ -171,18 +172,23 @@ def test_the_command_in_the_refusal_rebuilds_a_damaged_store(long):
     assert content(output) == expected
 
 
-def test_a_removed_store_is_rebuilt_though_no_other_job_needs_it(both):
+def test_a_removed_store_is_rebuilt_only_for_a_job_that_needs_it(both):
     for path in both.folder.glob("results/[af]*/**/layers-3"):
         shutil.rmtree(path)
+    assert "Nothing to be done" in both.run()
+    assert "that path as its first argument" in both.command(
+        "export", "out", "--variant=base", ok=False
+    )
+    both.configure(concepts={"clusters": [6, 5]}, probes={"classifiers": ["logistic", "tree"]})
     printed = both.run("--dry-run", "--quiet", "rules")
-    assert re.search(r"\bextract +2\b", printed) and re.search(r"probe_states +1\b", printed)
-    assert not re.search(r"^(kmeans|probe_fit) ", printed, re.MULTILINE)
+    for rule, count in {"extract": 2, "probe_states": 1, "kmeans": 2, "probe_fit": 1}.items():
+        assert re.search(rf"^{rule} +{count}$", printed, re.MULTILINE)
 
 
 def test_float16_is_close_and_an_overflow_names_its_layer(long, monkeypatch):
-    extract(exact := extraction(long))
+    (exact := extraction(long)).run()
     long.configure(concepts={"storage": "float16"})
-    extract(job := extraction(long))
+    (job := extraction(long)).run()
     half, full = (zarr.open(each.output / "layer-01.zarr", mode="r")[:] for each in (job, exact))
     np.testing.assert_array_equal(half, full.astype(np.float16), strict=True)
 
@@ -192,12 +198,12 @@ def test_float16_is_close_and_an_overflow_names_its_layer(long, monkeypatch):
         Runtime, "states", lambda *given: {n: s * 1e6**n for n, s in plain(*given).items()}
     )
     with pytest.raises(InputError, match=r"layer 1 of bert: .* overflows float16"):
-        extract(job)
+        job.run()
     assert not job.output.exists()
 
 
 def test_extraction_goes_on_when_the_gpu_runs_out_of_memory(long, monkeypatch):
-    extract(job := extraction(long))
+    (job := extraction(long)).run()
     expected = zarr.open(job.output / "layer-01.zarr", mode="r")[:]
     shutil.rmtree(job.output)
     plain, refused = Runtime.states, []
@@ -209,7 +215,7 @@ def test_extraction_goes_on_when_the_gpu_runs_out_of_memory(long, monkeypatch):
         return plain(model, ids, *rest)
 
     monkeypatch.setattr(Runtime, "states", cramped)
-    extract(job)
+    job.run()
     assert refused
     found = zarr.open(job.output / "layer-01.zarr", mode="r")[:]
     np.testing.assert_allclose(found, expected, atol=1e-5)
@@ -219,7 +225,7 @@ def test_a_model_folder_that_changes_during_a_run_is_not_filed_under_its_old_nam
     job = extraction(long)
     save_tiny_model("bert", long.folder / "bert", seed=1)
     with pytest.raises(InputError, match="bert changed after this run began"):
-        extract(job)
+        job.run()
 
 
 def test_data_that_changes_during_a_run_is_not_filed_under_its_old_name(project, monkeypatch):
@@ -227,9 +233,9 @@ def test_data_that_changes_during_a_run_is_not_filed_under_its_old_name(project,
     plan = project.add_probes().plan()
     for path in (project.folder / "corpus.conllu", project.folder / "texts.txt"):
         path.write_text(path.read_text().replace("dog", "cow"))
-    for stage, body in ((plan.concepts.corpora, write_corpus), (plan.probes.stores.texts, prepare)):
+    for kind in (Corpus, Prepare):
         with pytest.raises(InputError, match="changed after this run"):
-            body(next(iter(stage.jobs.values())))
+            plan.jobs.of(kind)[0].run()
 
 
 def test_odd_names_stay_text(both, tmp_path):

@@ -77,8 +77,8 @@ def test_words_alone_get_their_texts_labels_on_request(project, monkeypatch, ali
     write_reviews(project.folder / "reviews.csv")
     task = {"data": "reviews.csv", "labels": "mood", "align_with": align_with}
     project.configure(tasks={"pos": task}, concepts={"variants": "base"})
-    plan = project.plan().concepts
-    assert [(cell.columns["labels"], cell.columns["unit"]) for cell in plan.cells] == [
+    plan = project.plan()
+    assert [(cell.columns["labels"], cell.columns["unit"]) for cell in plan.concepts.cells] == [
         (labels, "word")
     ]
-    assert bool(plan.details["polarity"]) == bool(labels)
+    assert any(report.RULE == "polarity_table" for report in plan.reports) == bool(labels)

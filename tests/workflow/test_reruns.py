@@ -64,7 +64,7 @@ def test_a_copy_without_file_times_or_snakemakes_records_reruns_only_reports(bot
 
 def test_a_reinstall_reruns_nothing(both, tmp_path):
     new = tmp_path / "installed"
-    for name in ("envs", "workflow/report", "workflow/rules", "workflow/scripts"):
+    for name in ("envs", "workflow/report", "workflow/rules", "workflow/scripts", "profiles"):
         shutil.copytree(bundle() / name, new / name, copy_function=shutil.copy)
     shutil.copy(bundle() / "Snakefile", new)
     for path in (*new.glob("workflow/scripts/*.py"), *new.glob("envs/*.yaml")):
@@ -79,7 +79,9 @@ def test_theta_reruns_alignment_and_reports(both):
     ran = both.ran()
     assert ran.pop("align") == 2
     assert {"alignment_table", "concept_table", "alignment_figure"} <= set(ran)
-    assert all(rule.endswith(("_table", "_figure")) or "explorer" in rule for rule in ran), ran
+    assert all(
+        rule.endswith(("_table", "_tables", "_figure")) or "explorer" in rule for rule in ran
+    ), ran
     assert set(both.table("alignment.tsv")["theta"]) == {0.5}
 
     # Going back makes no new input, and still must not leave the other table.

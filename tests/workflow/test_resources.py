@@ -5,22 +5,27 @@ import re
 from types import SimpleNamespace
 
 import pytest
-import yaml
 import zarr
 
+from conceptgrid.cluster.methods import METHODS
 from conceptgrid.engine import cost
 from conceptgrid.engine.config import Compute
-from conceptgrid.engine.resources import Needs
-from conceptgrid.engine.running import confine
+from conceptgrid.engine.machine import confine
+from conceptgrid.engine.resources import Needs, is_light
+from tests.benchmarks.resources import peaks
 
-SMALL = cost.kmeans(1000, 32, 6, 1, 3, "conceptgrid")
-LARGE = cost.ward(250_000, 768, "conceptgrid")
+
+def kmeans(rows, width, k):
+    return METHODS["kmeans"].cost(rows, width, {"n_clusters": k})
+
+
+SMALL, LARGE = kmeans(1000, 32, 6), METHODS["ward"].cost(250_000, 768, {})
 
 
 def asked(job, attempt=1, **settings):
-    needs = Needs(Compute(threads=8, **settings))
+    needs = Needs(Compute(threads=8, **settings), lambda _: job)
     given = {"wildcards": SimpleNamespace(), "attempt": attempt}
-    given["threads"] = needs.threads(job)(given["wildcards"])
+    given["threads"] = needs.threads(given["wildcards"])
 
     def value(resource):
         if not callable(resource):
@@ -28,26 +33,22 @@ def asked(job, attempt=1, **settings):
         code = resource.__code__
         return resource(*(given[name] for name in code.co_varnames[: code.co_argcount]))
 
-    return {key: value(each) for key, each in needs.resources(job).items()} | {
+    return {key: value(each) for key, each in needs.resources.items()} | {
         "threads": given["threads"]
     }
 
 
 def test_every_job_of_a_real_run_stays_within_its_request(both_original):
-    logs = list(both_original.folder.glob("results/logs/*/*.log"))
-    assert len(logs) > 20
-    for log in logs:
-        peak, request = map(
-            int, re.search(r"Peak memory: (\d+) MB of (\d+)", log.read_text()).groups()
-        )
-        assert peak < request, log
+    jobs = peaks(both_original.folder)
+    assert len(jobs) > 20
+    assert jobs.query("peak >= request").empty
 
 
 @pytest.mark.parametrize(
     "larger", [(200_000, 768, 600), (100_000, 1536, 600), (100_000, 768, 6000)]
 )
 def test_estimates_grow_with_words_width_and_k(larger):
-    usual, more = (cost.kmeans(*n, 10, 3, "conceptgrid") for n in ((100_000, 768, 600), larger))
+    usual, more = (kmeans(*n) for n in ((100_000, 768, 600), larger))
     assert more.memory > usual.memory and more.flops > usual.flops
 
 
@@ -67,9 +68,8 @@ def test_only_large_jobs_get_threads_and_one_gpu():
 
 
 def test_only_light_rules_run_on_the_login_node():
-    needs = Needs(Compute())
-    assert needs.is_light(cost.table_work(250_000))
-    assert not needs.is_light(cost.table_work(10_000_000))
+    assert is_light(cost.table_work(250_000))
+    assert not is_light(cost.table_work(10_000_000))
 
 
 def test_the_local_profile_and_settings_on_the_command_line(project):
@@ -93,6 +93,5 @@ def test_a_job_that_was_given_no_gpu_sees_none_and_its_pools_are_limited(monkeyp
 def test_local_jobs_take_turns_on_the_machines_gpu(project, monkeypatch, tmp_path):
     (tmp_path / "nvidia-smi").touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    project.run("download")
-    (kept,) = project.folder.glob(".snakemake/conceptgrid/*.yaml")
-    assert yaml.safe_load(kept.read_text())["compute"]["gpu"] is True
+    assert re.search(r"rule tune:|Tuning .*", printed := project.run("--dry-run", "--verbose"))
+    assert re.search(r"resources: .*gpu=1", printed)

@@ -6,6 +6,7 @@ Python imports this file by its name at start-up, when its folder is on PYTHONPA
 import errno
 import json
 import os
+import re
 import signal
 import sys
 from fnmatch import fnmatch
@@ -18,6 +19,31 @@ def strike(name, arguments):
     if not Path(fuse).exists():
         return
     Path(fuse).unlink()
+    act(action)
+
+
+def strike_in_rule(name, arguments):
+    """Each file in KILLS is named after a rule, and says what to do at which moment of its job."""
+    global armed
+    if name == "open" and (log := re.search(r"results/logs/(\w+)/", str(arguments[0]))):
+        armed, moment = Path(os.environ["KILLS"], log[1]), "start"
+    elif (
+        name == "os.rename"
+        and armed
+        and re.match(r"results/(?!.*\.reports/)", target := str(arguments[1]))
+    ):
+        # The record is written once the output has its name.
+        moment = "end" if "/benchmarks/" in target else "middle"
+    else:
+        return
+    if "/.snakemake/scripts/" in sys.argv[0] and armed.exists():
+        action, when = json.loads(armed.read_text())
+        if when == moment:
+            armed.unlink()
+            act(action)
+
+
+def act(action):
     if action == "kill the run":  # The test starts the run as a process group of its own.
         os.killpg(0, signal.SIGKILL)
     if action == "kill Snakemake":  # It leads that group, and the job goes on.
@@ -31,3 +57,6 @@ def strike(name, arguments):
 if "FAULT" in os.environ:
     action, event, pattern, fuse = json.loads(os.environ["FAULT"])
     sys.addaudithook(strike)
+if "KILLS" in os.environ:
+    armed = None
+    sys.addaudithook(strike_in_rule)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conceptgrid.activations.stored_texts import write_examples
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.records import SPLITS, Text
 from conceptgrid.corpus.segmenting import Span, word_spans
@@ -16,11 +17,17 @@ from conceptgrid.corpus.tasks import keyword_spans, read_texts
 from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
 from conceptgrid.models.pieces import Pieces
-from conceptgrid.store.features import write_examples
 
 log = logging.getLogger(__name__)
 
 _TEXTS_AT_ONCE = 4096
+OWN_NOTES = _ASIDE, _UNSEEN, _BEYOND, _CUT = (
+    "training texts set aside for validation",
+    "texts whose keywords all lie outside the part that is read",
+    "texts beyond the feature set's `texts`",
+    "texts read only in part (kept)",
+)
+"""Those that follow from the texts, and not from the files that they were read from."""
 
 Cutter = Callable[[Sequence[str]], list[Pieces]]
 
@@ -48,7 +55,7 @@ def task_examples(
         given = {"test": splits.test}
     elif not splits.validation:
         given["train"], given["validation"] = _set_aside(splits.train)
-        notes["training texts set aside for validation"] = len(given["validation"])
+        notes[_ASIDE] = len(given["validation"])
 
     examples = []
     for split, texts in given.items():
@@ -56,11 +63,11 @@ def task_examples(
             first, last = pieces.seen
             spans = keyword_spans(task, text)
             if spans and not any(first <= start and end <= last for start, end in spans):
-                notes["texts whose keywords all lie outside the part that is read"] += 1
+                notes[_UNSEEN] += 1
             else:
                 examples.append(_Example(text.text, text.label, split, pieces))
     if limit and limit < len(examples):
-        notes["texts beyond the feature set's `texts`"] = len(examples) - limit
+        notes[_BEYOND] = len(examples) - limit
         examples = _sample(examples, limit)
 
     if test_only and not examples:
@@ -134,7 +141,7 @@ def _check_classes(task: Task, classes: list[str], examples: list[_Example]) -> 
 
 def _write(folder: Path, examples: list[_Example], classes: list[str], notes: Counter[str]) -> None:
     seen = [example.text[slice(*example.pieces.seen)].strip() for example in examples]
-    notes["texts read only in part (kept)"] = sum(
+    notes[_CUT] = sum(
         part != example.text.strip() for part, example in zip(seen, examples, strict=True)
     )
     counts = [len(example.pieces.ids) for example in examples]

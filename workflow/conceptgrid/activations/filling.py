@@ -1,16 +1,21 @@
-"""Fills feature stores, part by part, so that an interrupted job goes on where it stopped."""
+"""Fills stores part by part, so that an interrupted job goes on where it stopped."""
 
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
+from conceptgrid.models.pieces import Encoded
 from conceptgrid.progress import Progress
 from conceptgrid.store.arrays import ArrayWriter
 from conceptgrid.store.atomic import partial_path, require_space, resumable
+
+if TYPE_CHECKING:
+    from conceptgrid.models.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -20,44 +25,76 @@ _LARGEST_PART_BYTES = 400_000_000
 _FILES = 250
 
 
-def fill_stores(
+Compute = Callable[[range], Iterable[np.ndarray]]
+"""From some rows to their values in each store."""
+
+
+def fill(
+    writers: Sequence[ArrayWriter], compute: Compute, unit: str, parts: range | None = None
+) -> None:
+    """Write those of the parts that no earlier attempt finished, to stores of equally many rows."""
+    rows = writers[0].parts
+    parts = parts or range(len(rows))
+    left = [n for n in parts if not all(writer.has(n) for writer in writers)]
+    count, row_bytes = sum(len(rows[n]) for n in left), sum(each.row_bytes for each in writers)
+    if len(left) < len(parts):
+        log.info(f"Resuming: {len(parts) - len(left)} of {len(parts)} parts are done")
+    log.info(f"Extracting {count:,} {unit}: {count * row_bytes / 1e6:,.0f} MB")
+    require_space(writers[0].path.parent, count * row_bytes)
+    progress = Progress("Extracting", count, unit)
+    for number in left:
+        for writer, values in zip(writers, compute(rows[number]), strict=True):
+            writer.write(number, values)
+        progress.advance(len(rows[number]))
+
+
+def fill_features(
     output: Path,
     stores: Mapping[Path, tuple[int, ...]],
-    compute: Callable[[range], Sequence[np.ndarray]],
+    compute: Compute,
     attributes: Mapping[str, Any],
     unit: str,
     most_rows: int,
 ) -> None:
-    """Write stores of these shapes, with equally many rows, at `output` or inside it.
-
-    `compute(rows)` gives those rows of each store. A part has about `most_rows` rows at most.
-    """
-    rows = next(iter(stores.values()))[0]
-    size = sum(map(math.prod, stores.values())) * 4
-    log.info(f"Features of {rows:,} {unit} take {size / 1e6:,.0f} MB in {output}")
-    written = sum(file.stat().st_size for file in partial_path(output).rglob("c.*"))
-    require_space(output, size - written)
-
-    part_rows, chunk_rows = _layout(next(iter(stores.values())), most_rows)
+    """Write stores of these shapes at `output` or inside it, in parts of about `most_rows`."""
+    if not partial_path(output).exists():  # So that a refusal leaves nothing behind.
+        require_space(output, 4 * sum(map(math.prod, stores.values())))
+    layout = _layout(next(iter(stores.values())), most_rows)
     with resumable(output) as folder:
         writers = [
-            ArrayWriter(folder / path.relative_to(output), shape, part_rows, chunk_rows)
+            ArrayWriter(folder / path.relative_to(output), shape, *layout)
             for path, shape in stores.items()
         ]
-        todo = [
-            (number, part)
-            for number, part in enumerate(writers[0].parts)
-            if not all(writer.has(number) for writer in writers)
-        ]
-        if (done := len(writers[0].parts) - len(todo)) > 0:
-            log.info(f"Resuming: {done} of {len(writers[0].parts)} parts are done")
-        progress = Progress("Features", sum(len(part) for _, part in todo), unit)
-        for number, part in todo:
-            for writer, values in zip(writers, compute(part), strict=True):
-                writer.write(number, values)
-            progress.advance(len(part))
+        fill(writers, compute, unit)
         for writer in writers:
             writer.finish("features", attributes)
+
+
+def rows_from(
+    runtime: "Runtime",
+    bounds: np.ndarray,
+    encode: Callable[[range], Encoded],
+    layers: Sequence[int],
+    pooling: str = "mean",
+) -> Compute:
+    """For sentences or texts, of which number n has the rows from bounds[n] to bounds[n + 1]."""
+
+    def compute(rows: range) -> Iterable[np.ndarray]:
+        # One that straddles two parts is read whole for both, and each keeps its own rows.
+        first, last = np.searchsorted(bounds, [rows.start, rows.stop - 1], side="right") - 1
+        vectors = runtime.vectors(encode(range(first, last + 1)), layers, pooling)
+        return (vectors.pop(n)[rows.start - bounds[first] :][: len(rows)] for n in layers)
+
+    return compute
+
+
+def word_rows(runtime: "Runtime", words: pa.Table, layers: Sequence[int], pooling: str) -> Compute:
+    bounds = np.flatnonzero(np.diff(words["sentence"].to_numpy(), prepend=-1, append=-1))
+
+    def encode(some: range) -> Encoded:
+        return runtime.encode([words["word"][bounds[n] : bounds[n + 1]].to_pylist() for n in some])
+
+    return rows_from(runtime, bounds, encode, layers, pooling)
 
 
 def _layout(shape: tuple[int, ...], most_rows: int) -> tuple[int, int]:

@@ -141,8 +141,8 @@ def export(
 
 
 def _one_cell(study: str | None, wanted: dict[str, Any]) -> dict[Any, Any]:
+    from conceptgrid.engine.job import RESULTS
     from conceptgrid.store.tables import read_table
-    from conceptgrid.study.config import RESULTS
 
     path = RESULTS / (study or "") / "tables" / "alignment.parquet"
     if not path.exists():

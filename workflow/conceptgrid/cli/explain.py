@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from conceptgrid.cli.terminal import printable
 from conceptgrid.errors import InputError
+from conceptgrid.study.terminal import printable
 
 
 def explain(
@@ -42,7 +42,7 @@ def explain(
     the config lists first.
     """
     from conceptgrid.corpus.segmenting import split_words
-    from conceptgrid.report import explanation
+    from conceptgrid.explorer import explanation
 
     try:
         "".join(sentences).encode()  # Bytes that are not UTF-8 arrive as surrogates.

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from conceptgrid.cli.terminal import printable
 from conceptgrid.errors import InputError, suggest
+from conceptgrid.study.terminal import printable
 
 if TYPE_CHECKING:
     from conceptgrid.probes.predictor import Predictor

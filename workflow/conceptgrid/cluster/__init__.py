@@ -6,17 +6,20 @@ They load on first use, so that cutting a stored dendrogram costs no import of t
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from conceptgrid.cluster.kmeans import KMeans
-    from conceptgrid.cluster.leaders import Leaders
-    from conceptgrid.cluster.ward import Ward
+from conceptgrid.cluster.methods import METHODS
 
-__all__ = ["KMeans", "Leaders", "Ward"]
+if TYPE_CHECKING:
+    from conceptgrid.cluster.kmeans import KMeans as KMeans
+    from conceptgrid.cluster.leaders import Leaders as Leaders
+    from conceptgrid.cluster.ward import Ward as Ward
+
+__all__ = [method.estimator for method in METHODS.values()]
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(import_module(f"{__name__}.{name.lower()}"), name)
+    for module, method in METHODS.items():
+        if method.estimator == name:
+            return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -104,6 +104,7 @@ def warn_of_outliers(spread: np.ndarray) -> None:
         warnings.warn(
             f"{far.sum():,} of {len(far):,} rows are outliers that hold "
             f"{spread[far].sum() / spread.sum():.0%} of the spread (the farthest is row "
-            f"{spread.argmax()}), so they will shape the clusters. Consider scale: l2.",
+            f"{spread.argmax()}), so they will shape the clusters. In a decoder they are usually "
+            "the first words of sentences. Consider scale: l2.",
             stacklevel=2,
         )

@@ -4,15 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from conceptgrid.cluster.methods import METHODS
+from conceptgrid.corpus.filters import Frequency, Phrases
 from conceptgrid.engine.section import Layers, Many, Section, Seed, require_distinct
 from conceptgrid.errors import suggest
-
-# For each method: its other backend, and the settings that only it has.
-METHODS = {
-    "kmeans": ("scikit-learn", ("restarts", "effort")),
-    "ward": ("scikit-learn", ()),
-    "leaders": ("annoy", ("groups",)),
-}
 
 Variant = Literal["base", "tuned"]
 
@@ -59,15 +54,15 @@ class Algorithm(Section):
                 f"unknown method {self.method!r}. {suggest(self.method, METHODS)} "
                 "A variation with a name of its own needs `method:`."
             )
-        other_backend, own = METHODS[self.method]
-        if self.backend not in ("conceptgrid", other_backend):
+        own = METHODS[self.method]
+        if self.backend not in (backends := ("conceptgrid", *own.backends)):
             raise ValueError(
                 f"{self.method} has no backend {self.backend!r}. "
-                f"Choose from: conceptgrid, {other_backend}."
+                f"Choose from: {', '.join(backends)}."
             )
-        for method, (_, keys) in METHODS.items():
-            for key in keys:
-                if key not in own and getattr(self, key) is not None:
+        for method, other in METHODS.items():
+            for key in other.settings:
+                if key not in own.settings and getattr(self, key) is not None:
                     raise ValueError(f"{key!r} is a setting of {method}, not of {self.method}.")
         return self
 
@@ -76,32 +71,6 @@ class Algorithm(Section):
         """The estimator's arguments that differ from its defaults."""
         place = {"name", "method", "words", "layers", "variants", "seeds"}
         return self.model_dump(exclude=place, exclude_defaults=True)
-
-
-class Frequency(Section):
-    """The frequency filter. It is case-sensitive, and counts within the word budget."""
-
-    min: PositiveInt | None = None
-    """Drop words that occur fewer times."""
-    max: PositiveInt | None = None
-    """Drop words that occur more times."""
-    cap: PositiveInt | None = None
-    """Keep a seeded sample of at most this many occurrences of each word."""
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.min and self.max and self.min > self.max:
-            raise ValueError(f"min ({self.min}) is above max ({self.max}), so no word is left.")
-        return self
-
-
-class Phrases(Section):
-    """Runs of words that are clustered together with the single words."""
-
-    min: PositiveInt = 3
-    """Take the phrases that occur at least this often within the word budget."""
-    longest: Annotated[int, Field(ge=2, le=20)] = 5
-    """The most words in a phrase."""
 
 
 class Concepts(Section):

@@ -24,10 +24,9 @@ def plan_label_sets(task_name: str, task: Task, corpora: Corpora, phrases: bool)
             sets[name] = corpora.plan(task, tags=name)
         elif name not in sets:
             corpus = corpora.plan(_relabelled(task, name), tags=tags)
+            own_texts = corpora.plan(task, tags=tags) if kind == "texts" else None
             # A format with one label set has no other to give.
-            if corpus in sets.values() or (
-                kind == "texts" and corpus == corpora.plan(task, tags=tags)
-            ):
+            if corpus.name in [each.name for each in (*sets.values(), own_texts) if each]:
                 known = [*[own] * (kind == "texts"), *DERIVED, PIECES]
                 raise InputError(
                     f"tasks.{task_name}.align_with: the data has no further label set "

@@ -99,9 +99,9 @@ class Ablation:
         )
         self._scores = passages.scores(scorer, everything, nothing, mean)
 
-    def check(self, concepts: Sequence[int], label: int | None) -> dict[str, Any]:
-        """`drop` is the fall in the score of `label` (None: of each text's own label), averaged
-        over all the texts. `beaten` is the share of random draws that move it less, either way."""
+    def check(self, concepts: Sequence[int], label: int) -> dict[str, Any]:
+        """`drop` is the fall in the score of `label`, averaged over all the texts.
+        `beaten` is the share of random draws that move it less, either way."""
         members = np.isin(self._passages.concepts, concepts)
         drop, accuracy = self._without(members, label)
         found = {
@@ -131,13 +131,11 @@ class Ablation:
         chosen[np.argsort(turn)[: members.sum()]] = True
         return chosen
 
-    def _without(self, words: np.ndarray, label: int | None) -> tuple[float, float]:
+    def _without(self, words: np.ndarray, label: int) -> tuple[float, float]:
         scores = self._scores.copy()
         if len(texts := self._passages.texts_of(words)):
             scores[texts] = self._passages.scores(self._scorer, texts, words, self._mean)
-        column = self._passages.labels if label is None else label
-        drops = (self._scores - scores)[np.arange(len(scores)), column]
-        return float(drops.mean()), self._accuracy(scores)
+        return float((self._scores - scores)[:, label].mean()), self._accuracy(scores)
 
     def _accuracy(self, scores: np.ndarray) -> float:
         return float(np.mean(scores.argmax(axis=1) == self._passages.labels))

@@ -4,29 +4,42 @@ The data is read while planning. That finds bad input before any job starts, and
 named by its words rather than by its task or file, so tasks that share a text share its vectors.
 """
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.concepts.config import Frequency, Phrases
 from conceptgrid.corpus import tasks, text_words
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.derived import DERIVED
+from conceptgrid.corpus.filters import Frequency, Phrases
 from conceptgrid.corpus.phrases import select_units
 from conceptgrid.corpus.records import Sentence, Split, Splits
 from conceptgrid.corpus.selection import within_budget
+from conceptgrid.corpus.stored import read_words, write_words
+from conceptgrid.corpus.texts import describe
 from conceptgrid.corpus.word_table import Words
+from conceptgrid.engine.context import Context
 from conceptgrid.engine.cost import Cost, table_work
-from conceptgrid.engine.job import Job, Stage
+from conceptgrid.engine.job import Job
+from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
-from conceptgrid.plan.context import Context, NotAtHand
 
+log = logging.getLogger(__name__)
+
+# Raise it when a change to a reader changes what it gives.
+READERS_VERSION = 2
 TEXT_LABELS, CLASSES = "text labels", "classes"
 _READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
     TEXT_LABELS: text_words.with_text_labels,
     CLASSES: text_words.for_classifying,
 }
+
+
+class _NotAtHand(Exception):
+    """A dry run lacks the data for something that it would count."""
 
 
 @dataclass(frozen=True)
@@ -53,15 +66,13 @@ class Excerpt:
             sentences = [Sentence(s.words, tuple(DERIVED[self.tags](s.words))) for s in sentences]
         words = Words.of(sentences, tagged=self.tags is not None)
         if self.only is not None:
-            from conceptgrid.corpus.stored import read_words  # Other plans do without Arrow.
-
             words = words.take(words.rows_of(read_words(self.only)))
         return words.take(within_budget(words.sentence, self.budget, self.seed))
 
 
 @dataclass(frozen=True)
 class Corpus(Job):
-    OUTPUT = "results/corpora/{job}.parquet"
+    RULE, OUTPUT = "corpus", "corpora/{name}.parquet"
 
     excerpt: Excerpt
     words: int | None
@@ -72,6 +83,21 @@ class Corpus(Job):
     @property
     def cost(self) -> Cost:
         return table_work(self.words)
+
+    def run(self) -> None:
+        task = self.excerpt.task
+        tasks.fetch(task)
+        splits = self.excerpt.reader(task, self.excerpt.seed)
+        words = self.excerpt.take(splits)
+        if words.fingerprint() != self.name:
+            raise InputError(
+                f"The data in {describe(task)} changed after this run was planned. "
+                "Run again; if this persists, remove results/.memo."
+            )
+        if self.excerpt.tags is None and splits.notes:  # Once for a text, not for each label set.
+            counts = "; ".join(f"{reason}: {count:,}" for reason, count in splits.notes.items())
+            log.info(f"While reading {describe(task)}: {counts}")
+        write_words(self.output, words)
 
 
 @dataclass(frozen=True)
@@ -90,12 +116,13 @@ class Selection:
         return select_units(words, self.budget, self.frequency, self.seed, self.phrases)
 
 
-class Corpora(Stage[Corpus]):
-    def __init__(self, context: Context) -> None:
-        super().__init__()
-        self._context = context
+class Corpora:
+    """The config's tasks, as planning knows them."""
+
+    def __init__(self, context: Context, named: Mapping[str, Task]) -> None:
+        self._context, self.tasks = context, named
         self._fingerprints: dict[str, str] = {}
-        self._last_read: tuple[Any, Splits[Sentence]] | None = None
+        self._last_read: tuple[Any, Any] | None = None
 
     def plan(
         self,
@@ -105,13 +132,13 @@ class Corpora(Stage[Corpus]):
         tags: str | None = None,
         only: Path | None = None,
     ) -> Corpus:
-        excerpt = Excerpt(task, self._context.config.data_seed, split, budget, tags, only)
+        excerpt = Excerpt(task, self._context.data_seed, split, budget, tags, only)
 
         def survey(words: Words) -> list[Any]:
             return [words.fingerprint(), len(words), len(set(words.tag or ()) - {None})]
 
         name, words, distinct = self._survey(excerpt, "corpus", survey, unknown=2)
-        return self.add(Corpus(name, excerpt, words, distinct))
+        return Corpus(name, excerpt, words, distinct)
 
     def select(
         self, corpus: Corpus, budget: int | None, frequency: Frequency, phrases: Phrases | None
@@ -129,28 +156,52 @@ class Corpora(Stage[Corpus]):
         return Selection(budget, frequency, seed, words, rows, phrases)
 
     def count_sentences(self, task: Task, split: Split, tags: str | None) -> int | None:
-        excerpt = Excerpt(task, self._context.config.data_seed, split, tags=tags)
+        excerpt = Excerpt(task, self._context.data_seed, split, tags=tags)
         return self._survey(excerpt, "sentences", lambda w: ["", len(w.bounds) - 1], unknown=1)[1]
+
+    def data_fingerprint(self, task: Task) -> str:
+        settings = task.model_dump_json()
+        if settings not in self._fingerprints:
+            self._fingerprints[settings] = tasks.data_fingerprint(task)
+            # Planning may know a data set from its memo alone, and jobs still need the files.
+            self._context.downloads[settings] = partial(tasks.fetch, task)
+        return self._fingerprints[settings]
+
+    def ask(
+        self,
+        task: Task,
+        reader: Callable[[Task, int], Splits[Any]],
+        question: Any,
+        answer: Callable[[Splits[Any]], Any],
+    ) -> tuple[str, Any]:
+        """The question's fingerprint and its JSON answer, which is None without the data."""
+        context, data = self._context, self.data_fingerprint(task)
+
+        def find() -> list[Any]:
+            if self._last_read is None or self._last_read[0] != (data, reader):
+                if context.real:
+                    tasks.fetch(task)
+                if not tasks.is_available(task):
+                    raise _NotAtHand
+                self._last_read = (data, reader), reader(task, context.data_seed)
+            return [answer(self._last_read[1]), getattr(self._last_read[1], "warnings", ())]
+
+        key = fingerprint(READERS_VERSION, data, context.data_seed, question)
+        try:
+            found, warnings = context.memo.get(key, find)
+        except _NotAtHand:
+            return key, None
+        name = next((name for name, each in self.tasks.items() if each is task), None)
+        context.warnings += ({"task": name, "warning": each} for each in warnings if name)
+        return key, found
 
     def _survey(
         self, excerpt: Excerpt, question: Any, answer: Callable[[Words], list[Any]], unknown: int
     ) -> list[Any]:
         """A fingerprint and some counts; without the data, a stand-in and `unknown` Nones."""
-        settings = excerpt.task.model_dump_json()
-        if settings not in self._fingerprints:
-            self._fingerprints[settings] = tasks.data_fingerprint(excerpt.task)
-        data = self._fingerprints[settings]
-        which = (excerpt.seed, excerpt.split, excerpt.budget, excerpt.tags)
         only = excerpt.only and file_digest(excerpt.only)
-        key = (Corpus.VERSION, data, which, only, question)
-        try:
-            return self._context.memo.get(key, lambda: answer(self._read(excerpt, data)))
-        except NotAtHand:
-            return [fingerprint(key), *[None] * unknown]
-
-    def _read(self, excerpt: Excerpt, data: str) -> Words:
-        if self._last_read is None or self._last_read[0] != (data, excerpt.reader):
-            if not self._context.has_data(excerpt.task):
-                raise NotAtHand
-            self._last_read = (data, excerpt.reader), excerpt.reader(excerpt.task, excerpt.seed)
-        return excerpt.take(self._last_read[1])
+        which = (excerpt.split, excerpt.budget, excerpt.tags, only, question)
+        key, found = self.ask(
+            excerpt.task, excerpt.reader, which, lambda s: answer(excerpt.take(s))
+        )
+        return found or [key, *[None] * unknown]

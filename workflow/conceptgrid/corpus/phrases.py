@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from conceptgrid.concepts.config import Frequency, Phrases
+from conceptgrid.corpus.filters import Frequency, Phrases
 from conceptgrid.corpus.selection import frequent_enough, within_budget
 from conceptgrid.corpus.word_table import Words
 

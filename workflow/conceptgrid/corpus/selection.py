@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from conceptgrid.concepts.config import Frequency
+from conceptgrid.corpus.filters import Frequency
 
 
 def within_budget(sentences: np.ndarray, budget: int | None, seed: int) -> np.ndarray:

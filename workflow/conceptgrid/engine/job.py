@@ -1,68 +1,100 @@
-"""What all jobs share, and the table in which a rule looks its jobs up."""
+"""A job, and the graph of a study's jobs.
 
+A job's output is named by a fingerprint of everything that decides its content. So a changed
+input means a new path, an unchanged one means a path that exists, and no result can be stale.
+Every run plans every job, so a job imports torch, pandas and the like only inside `run`.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, TypeVar
 
 from conceptgrid.engine.cost import Cost
 from conceptgrid.errors import InputError
 
+RESULTS = Path("results")
+
 
 @dataclass(frozen=True)
 class Job:
+    RULE: ClassVar[str]
     OUTPUT: ClassVar[str]
-    """The output's path, with the wildcard `{job}` for the name."""
+    """Under results/, as a format string of the job's fields."""
     VERSION: ClassVar[int] = 1
+    """Part of the fingerprint. Raise it when a change to the code changes the result."""
+    KEPT: ClassVar[bool] = False
+    """Whether a removed output is made again although no other job needs it."""
 
     name: str
+    """Its coordinates in the grid, then its fingerprint."""
 
-    @property
+    @cached_property
     def output(self) -> Path:
-        return Path(self.OUTPUT.format(job=self.name))
-
-    def derived_name(self, key: str) -> str:
-        """For a job that follows from this one: the same readable start, with another key."""
-        return f"{self.name.rpartition('-')[0]}-{key}"
+        return RESULTS / self.OUTPUT.format_map(vars(self))
 
     @property
-    def inputs(self) -> list[Path]:
-        """Other jobs' outputs. Users' files are not listed: their content is in the fingerprint."""
+    def outputs(self) -> list[Path]:
+        return [self.output]
+
+    @property
+    def stem(self) -> str:
+        """Of its log and its record."""
+        return self.name
+
+    @property
+    def needs(self) -> Sequence["Job"]:
+        """Users' files are not among them: their content is in the fingerprint."""
         return []
 
     @property
     def cost(self) -> Cost:
         return Cost()
 
+    def run(self) -> None:
+        """Write the outputs, each whole or not at all."""
+        raise NotImplementedError
+
+    def at(self, wildcards: Mapping[str, str]) -> "Job":
+        """Where several jobs share a name, the one that a rule's wildcards mean."""
+        return self
+
+    def derived_name(self, key: str) -> str:
+        """For a job that follows from this one: the same coordinates, with another key."""
+        return f"{self.name.rpartition('-')[0]}-{key}"
+
 
 J = TypeVar("J", bound=Job)
 
 
-class Stage(Generic[J]):
-    """One rule's jobs. Cells of the grid that ask for the same job share it."""
+class Graph:
+    """Some jobs and all that they need. Cells of the grid that ask for the same job share it."""
 
-    def __init__(self) -> None:
-        self.jobs: dict[str, J] = {}
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        self._jobs: dict[Path, Job] = {}
+        self._keyed: dict[str, list[Job]] = {}
+        for job in jobs:
+            self._add(job)
 
-    def add(self, job: J) -> J:
-        return self.jobs.setdefault(job.name, job)
+    def _add(self, job: Job) -> None:
+        if job.output not in self._jobs:
+            self._keyed.setdefault(job.name.rpartition("-")[2], []).append(job)
+            for needed in job.needs:
+                self._add(needed)
+            self._jobs[job.output] = job
 
-    def find(self, wildcards: Any) -> J:
-        if wildcards.job not in self.jobs:
+    def of(self, kind: type[J]) -> list[J]:
+        """In an order in which they can run."""
+        return [job for job in self._jobs.values() if isinstance(job, kind)]
+
+    def find(self, wildcards: Mapping[str, str]) -> Job:
+        # One checkpoint can go by two names, which then share their keys.
+        model = wildcards.get("model", "")
+        jobs = [job for job in self._keyed.get(wildcards["key"], ()) if job.name.startswith(model)]
+        if not jobs:
             raise InputError(
-                f"This config plans no job {wildcards.job}. If a data file or a model's folder "
+                f"This config plans no job {wildcards['key']}. If a data file or a model's folder "
                 "changed during the run, start the run again."
             )
-        return self.jobs[wildcards.job]
-
-    def inputs(self, wildcards: Any) -> list[str]:
-        """For `input:`, inside `ancient`. A name fixes its content, so file times say nothing,
-        and they change when a project is copied."""
-        job = self.find(wildcards)
-        # A finished job stays finished when an input is removed and made again.
-        done = job.output.exists()
-        return [str(path) for path in job.inputs if not done or path.exists()]
-
-    def job(self, wildcards: Any, input: Any) -> J:
-        """For `params:`. Snakemake does not track a function that takes `input`, and must not:
-        a job may hold the path of a user's file, which can move without changing any result."""
-        return self.find(wildcards)
+        return min(jobs, key=lambda job: len(job.name)).at(wildcards)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import read_json, write_json
-from conceptgrid.study.config import RESULTS
 
 
 class Memo:

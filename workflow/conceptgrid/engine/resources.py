@@ -1,13 +1,12 @@
 """What a rule asks the scheduler for: an estimate with a margin, and more on each retry."""
 
 import math
-import os
 from collections.abc import Callable
 from typing import Any
 
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.cost import MB, Cost
-from conceptgrid.engine.job import Stage
+from conceptgrid.engine.machine import cores
 
 _MEMORY_MARGIN = 1.25
 # On a cluster a job's memory also holds two Snakemake processes, and perhaps CUDA's libraries.
@@ -19,47 +18,41 @@ _START_MINUTES = 10
 _PARALLEL_FLOPS = 1e12
 _LOCAL_MB = 2000
 
-Jobs = Stage[Any] | Cost
-"""A rule's jobs, or the cost of a rule that has only one."""
-
 
 def default_threads() -> int:
-    return min(8, os.cpu_count() or 1)
+    return min(8, cores())
 
 
 class Needs:
-    def __init__(self, compute: Compute) -> None:
-        self._compute = compute
+    """A rule's directives, given how to find its job's cost from the wildcards."""
 
-    def threads(self, jobs: Jobs) -> Callable[[Any], int]:
-        """For `threads:`."""
-        return lambda wildcards: self._threads(_cost(jobs, wildcards))
+    def __init__(self, compute: Compute, cost: Callable[[Any], Cost]) -> None:
+        self._compute, self._cost = compute, cost
 
-    def resources(self, jobs: Jobs) -> dict[str, Any]:
-        """For `resources:`. A key that the config leaves open is left to `--default-resources`."""
-        compute = self._compute
+    def threads(self, wildcards: Any) -> int:
+        cost = self._cost(wildcards)
+        parallel = cost.parallel and cost.flops >= _PARALLEL_FLOPS
+        return (self._compute.threads or default_threads()) if parallel else 1
+
+    @property
+    def resources(self) -> dict[str, Any]:
+        """A key that the config leaves open is left to `--default-resources`."""
+        compute, cost = self._compute, self._cost
         asked: dict[str, Any] = {
-            "mem_mb": lambda wildcards, attempt: self.memory_mb(_cost(jobs, wildcards), attempt),
+            "mem_mb": lambda wildcards, attempt: self.memory_mb(cost(wildcards), attempt),
             "runtime": lambda wildcards, attempt, threads: self.minutes(
-                _cost(jobs, wildcards), threads, attempt
+                cost(wildcards), threads, attempt
             ),
         }
         if compute.uses_gpu or compute.gpu is False:
-            asked["gpu"] = lambda wildcards: int(self._gpu(_cost(jobs, wildcards)))
+            asked["gpu"] = lambda wildcards: int(self._gpu(cost(wildcards)))
         if compute.cpu_partition or compute.gpu_partition:
             asked["slurm_partition"] = lambda wildcards: (
-                compute.gpu_partition
-                if self._gpu(_cost(jobs, wildcards))
-                else compute.cpu_partition
+                compute.gpu_partition if self._gpu(cost(wildcards)) else compute.cpu_partition
             )
         if compute.account:
             asked["slurm_account"] = compute.account
         return asked
-
-    def is_light(self, jobs: Jobs) -> bool:
-        """For `localrule:`: whether every job of the rule is fit for a login node."""
-        costs = [jobs] if isinstance(jobs, Cost) else [job.cost for job in jobs.jobs.values()]
-        return all(c.memory < _LOCAL_MB * MB and c.flops < _PARALLEL_FLOPS for c in costs)
 
     def memory_mb(self, cost: Cost, attempt: int = 1) -> int:
         estimate = _MEMORY_MARGIN * cost.memory / MB + _SNAKEMAKE_MB + _CUDA_MB * self._gpu(cost)
@@ -72,13 +65,10 @@ class Needs:
         asked = (_START_MINUTES + math.ceil(seconds / 60)) * 2 ** (attempt - 1)
         return min(asked, self._compute.max_minutes)
 
-    def _threads(self, cost: Cost) -> int:
-        parallel = cost.parallel and cost.flops >= _PARALLEL_FLOPS
-        return (self._compute.threads or default_threads()) if parallel else 1
-
     def _gpu(self, cost: Cost) -> bool:
         return cost.gpu and self._compute.uses_gpu
 
 
-def _cost(jobs: Jobs, wildcards: Any) -> Cost:
-    return jobs if isinstance(jobs, Cost) else jobs.find(wildcards).cost
+def is_light(cost: Cost) -> bool:
+    """Whether a job is fit for a login node."""
+    return cost.memory < _LOCAL_MB * MB and cost.flops < _PARALLEL_FLOPS

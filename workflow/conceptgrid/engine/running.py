@@ -1,76 +1,91 @@
-"""The surroundings of a job: its log, its threads, and how it fails."""
+"""The surroundings of a job: its log, its record, its threads, and how it fails."""
 
 import gc
 import logging
-import os
-import resource
 import sys
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from conceptgrid.engine import runs
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.machine import confine, peak_mb
+from conceptgrid.engine.records import record_path
 from conceptgrid.errors import InputError
-from conceptgrid.store.atomic import is_disk_full
+from conceptgrid.store.atomic import is_disk_full, write_json
 
 # Starts the line of a log that says why its job failed.
 FAILURE = "Error: "
-DISK_FULL = "The disk is full. Finished results are whole; free some space and run again."
 
 log = logging.getLogger("conceptgrid")
 
 
-@contextmanager
-def running(snakemake: Any) -> Iterator[Any]:
-    """Yield a script's job. What the library logs goes to the job's log and to the terminal."""
+def run(snakemake: Any) -> None:
+    """Run a script's job. What the library logs goes to the job's log and to the terminal."""
+    # Importing torch makes millions of lasting objects. Searching them for cycles at the default
+    # rate, and again at exit, takes a quarter of a small job's time.
+    gc.set_threshold(100_000)
     confine(snakemake.threads, snakemake.resources.get("gpu"))
     path = Path(snakemake.log[0])
     path.parent.mkdir(parents=True, exist_ok=True)
-    file = logging.FileHandler(path, mode="w", encoding="utf-8")
-    log.handlers, log.propagate = [file, logging.StreamHandler()], False
+    log.handlers = [logging.FileHandler(path, mode="w", encoding="utf-8"), logging.StreamHandler()]
+    log.propagate = logging.raiseExceptions = False  # On a full disk the log cannot be written.
     log.setLevel(logging.INFO)
-    logging.raiseExceptions = False  # On a full disk the log itself cannot be written.
-    warnings.showwarning = lambda message, *_, **__: log.warning(f"Warning: {message}")
+    warnings.showwarning = _log_warning
     try:
-        yield snakemake.params.get("job")
-        # Snakemake's benchmarks only take samples, and miss short peaks and a job's last seconds.
-        asked = snakemake.resources.get("mem_mb", "?")
-        used = (
-            f"CPU time: {time.process_time():.1f} s\nPeak memory: {peak_mb():.0f} MB of {asked} MB"
-        )
-        file.emit(logging.makeLogRecord({"msg": used}))
-    except InputError as error:
-        _fail(str(error))
-    except MemoryError:
-        _fail(f"Rule {snakemake.rule} ran out of memory. Give it more, or use fewer words.")
+        runs.join()
+        run_recorded(snakemake.params.job, snakemake.resources.get("mem_mb"))
     except Exception as error:
-        if is_disk_full(error):
-            _fail(DISK_FULL)
-        log.exception(f"{FAILURE}rule {snakemake.rule} failed unexpectedly: {error!r}. See {path}.")
+        unexpected = f"rule {snakemake.rule} failed unexpectedly: {error!r}. See {path}."
+        log.error(FAILURE + (cause(error) or unexpected), exc_info=not cause(error))
         sys.exit(1)
-    gc.freeze()  # Spares the search for cycles at exit.
+    gc.freeze()
 
 
-def confine(threads: int, gpus: int | None) -> None:
-    """Keep this process to what it was given. Snakemake itself limits OpenMP, BLAS and Arrow."""
-    for pool in ("RAYON_NUM_THREADS", "NUMBA_NUM_THREADS", "ZARR_THREADING__MAX_WORKERS"):
-        os.environ[pool] = str(threads)
-    if zarr := sys.modules.get("zarr"):  # It reads its variables when it is imported.
-        zarr.config.set({"threading.max_workers": threads})
-    if gpus == 0:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+def run_recorded(job: Job, requested_mb: int | None = None) -> None:
+    """Each warning is saved at once, so that a result never exists without it."""
+    started, warned = time.perf_counter(), []
+
+    class Recorder(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            warning = record.getMessage().removeprefix("Warning: ")
+            warned.append(getattr(record, "place", {}) | {"warning": warning})
+            write_json(record_path(job), {"warnings": warned})
+
+    log.addHandler(recorder := Recorder(logging.WARNING))
+    try:
+        job.run()
+    finally:
+        log.removeHandler(recorder)
+    if job.outputs:
+        times = {"seconds": time.perf_counter() - started, "cpu_seconds": time.process_time()}
+        memory = {"memory_mb": peak_mb(), "requested_mb": requested_mb}
+        write_json(record_path(job), times | memory | {"warnings": warned})
 
 
-def peak_mb() -> float:
-    """Of this process. On Linux, getrusage would give its parent's peak where that is higher."""
-    with suppress(OSError, IndexError):
-        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20
+def cause(error: Exception) -> str | None:
+    """What to tell the user of an error that is no bug of ours."""
+    if isinstance(error, MemoryError):
+        return "A job ran out of memory. Give it more, or use fewer words."
+    if is_disk_full(error):
+        return "The disk is full. Finished results are whole; free some space and run again."
+    return str(error) if isinstance(error, InputError) else None
 
 
-def _fail(message: str) -> None:
-    log.error(FAILURE + message)
-    sys.exit(1)
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if cause(error):
+            sys.exit(f"{FAILURE}{cause(error)}")
+        raise
+
+
+def _log_warning(message: Any, category: Any, filename: str, *_: Any, **__: Any) -> None:
+    """Other libraries' warnings are mostly meant for us, so they stay in the log."""
+    ours = Path(filename).is_relative_to(Path(__file__).parents[1])
+    log.log(logging.WARNING if ours else logging.INFO, f"Warning: {message}")

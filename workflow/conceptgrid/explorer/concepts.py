@@ -10,31 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from conceptgrid.activations.stored import WORDS_FILE
 from conceptgrid.concepts.alignment import numbered
+from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.naming import automatic_name
 from conceptgrid.concepts.stored.alignments import read_tagged_words
 from conceptgrid.concepts.stored.clusterings import read_clustering
+from conceptgrid.concepts.tables import described
 from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.explorer.site import Site, pack
-from conceptgrid.plan.explorer import Shown
-from conceptgrid.report.concept_tables import described
 
 _KEPT = "concept key size types purity eligible aligned place nearest typical borderline"
 
 
-def add_cells(site: Site, cells: Sequence[Shown]) -> list[dict[str, Any]]:
+def add_cells(site: Site, cells: Sequence[Cell]) -> list[dict[str, Any]]:
     """Add their data. For each cell, return its place and the names of its data."""
     texts: dict[Any, tuple[str, Words]] = {}
     index = []
     for number, cell in enumerate(cells):
-        folder = cell.profile.store.parent
-        if folder not in texts:
-            words = with_phrases(read_words(folder / WORDS_FILE), cell.align.phrases)
-            texts[folder] = f"text-{words.fingerprint()}", words
-        text, words = texts[folder]
+        path = cell.fit.extraction.text.output
+        if path not in texts:
+            words = with_phrases(read_words(path), cell.align.phrases)
+            texts[path] = f"text-{words.fingerprint()}", words
+        text, words = texts[path]
         files = {
             "text": text,
             "tags": cell.columns["labels"] and f"tags-{text[5:]}-{cell.align.tags.name}",
@@ -48,7 +47,7 @@ def add_cells(site: Site, cells: Sequence[Shown]) -> list[dict[str, Any]]:
             tagged = with_phrases(read_tagged_words(cell.align.tags.output), cell.align.phrases)
             site.add(files["tags"], _column(tagged.take(tagged.rows_of(words)).tag or []))
         if files["members"] not in site:
-            clustering = read_clustering(cell.align.clustering)
+            clustering = read_clustering(cell.align.clustering.output)
             members = np.full(len(words), -1)
             members[words.rows_of(clustering.words)] = clustering.concepts
             site.add(files["members"], pack(members))

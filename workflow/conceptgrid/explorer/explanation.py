@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from conceptgrid.concepts.stored.profiles import read_about, read_assigner, read_portraits
+from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.models.source import ModelSource
 from conceptgrid.store.tables import read_table
-from conceptgrid.study.config import RESULTS
 
 AXES = ("model", "task", "variant", "pooling", "algorithm", "clusters", "seed")
 _TABLE = Path("tables", "assignment.parquet")
@@ -121,8 +121,7 @@ def _study_folder(study: str | None) -> Path:
         raise InputError(f"--study: {study!r} has no concepts here. {suggest(str(study), studies)}")
     raise InputError(
         f"There are no concepts to explain by: {RESULTS / (study or '') / _TABLE} does not exist. "
-        "Use the folder in which `conceptgrid run` finished, with `concepts` in its config and "
-        "`report.explorer` left on."
+        "Use the folder in which `conceptgrid run` finished, with `concepts` in its config."
     )
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from conceptgrid.activations.stored_texts import Examples, read_examples
+from conceptgrid.concepts.cells import Cell, Joined
+from conceptgrid.concepts.tables import rankings
 from conceptgrid.explorer.site import Site
-from conceptgrid.plan.explorer import Joined, Shown
-from conceptgrid.plan.probes import ProbeCell
+from conceptgrid.probes.grid import ProbeCell
 from conceptgrid.probes.stored import PREDICTIONS
-from conceptgrid.report.concept_tables import rankings
-from conceptgrid.store.features import Examples, read_examples
 from conceptgrid.store.parquet import read_columns
 
 _MISTAKES = 20
@@ -22,17 +22,17 @@ def add_probes(site: Site, cells: Sequence[ProbeCell]) -> list[dict[str, Any]]:
     examples: Examples | None = None
     index = []
     for cell in cells:
-        name = f"mistakes-{cell.folder.name}"
+        name = f"mistakes-{cell.fit.output.name}"
         if name not in site:
-            if examples is None or examples.folder != cell.examples:
-                examples = read_examples(cell.examples)
+            if examples is None or examples.folder != cell.fit.reading.examples.output:
+                examples = read_examples(cell.fit.reading.examples.output)
             site.add(name, _mistakes(cell, examples))
         index.append({"place": cell.columns, "mistakes": name})
     return index
 
 
 def add_rankings(
-    site: Site, joined: Sequence[Joined], cells: Sequence[Shown]
+    site: Site, joined: Sequence[Joined], cells: Sequence[Cell]
 ) -> list[dict[str, Any]]:
     """Add the concepts that each probe relies on, and return an index of them."""
     index: list[dict[str, Any]] = []
@@ -46,7 +46,7 @@ def add_rankings(
 
 def _mistakes(cell: ProbeCell, examples: Examples) -> list[dict[str, Any]]:
     held_out = examples.rows("test") or examples.rows("validation")
-    table, _ = read_columns(cell.folder / PREDICTIONS, "probe")
+    table, _ = read_columns(cell.fit.output / PREDICTIONS, "probe")
     wrong = [
         row
         for row in table[held_out.start : held_out.stop].to_pylist()

@@ -1,17 +1,19 @@
 """A model's identity and shape, from its config.json and its commit or files."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from conceptgrid.engine.cost import ModelSize
+from conceptgrid.engine.context import Context
+from conceptgrid.engine.cost import WITH_TORCH, Cost
+from conceptgrid.engine.job import RESULTS, Job
 from conceptgrid.engine.memo import Memo
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint, slug
-from conceptgrid.models.config import Checkpoint
+from conceptgrid.models.config import Checkpoint, Model
 from conceptgrid.models.layers import resolve_layers
 from conceptgrid.models.source import (
     HubUnreachable,
@@ -22,7 +24,32 @@ from conceptgrid.models.source import (
     read_shape,
 )
 from conceptgrid.store.atomic import read_json, write_json
-from conceptgrid.study.config import RESULTS
+
+
+@dataclass(frozen=True)
+class ModelSize:
+    depth: int = 12
+    width: int = 768
+    block: int = 12 * 768**2
+    """Parameters in one layer."""
+    embeddings: int = 50_000 * 768
+
+    @property
+    def parameters(self) -> int:
+        return self.depth * self.block + self.embeddings
+
+    def forward(self, pieces: float, layer: int | None = None, held: float = 0) -> Cost:
+        """A pass up to `layer`, which holds `held` bytes beside the model."""
+        # Weights saved in half precision are in memory twice while they are converted.
+        memory = WITH_TORCH + 6 * self.parameters + 1024 * 100 * self.width + held
+        flops = 2 * pieces * self.block * (self.depth if layer is None else layer)
+        return Cost(memory, flops, disk=4 * self.parameters, gpu=True)
+
+    def training(self, pieces: float, batch: int) -> Cost:
+        # Weights, gradients, Adam's two moments, and copies of them while they are saved.
+        memory = WITH_TORCH + 28 * self.parameters + 150 * batch * self.width * self.depth
+        flops = 6 * pieces * self.block * self.depth + 100 * self.parameters * pieces / batch
+        return Cost(memory, flops, disk=40 * self.parameters, gpu=True)
 
 
 @dataclass(frozen=True)
@@ -33,14 +60,14 @@ class PlannedModel:
     """A readable start for the names of outputs. Like the fingerprint, it ignores folder names."""
     shape: ModelShape | None
     """None only in a dry run, for a model that is neither cached nor reachable."""
-    inputs: tuple[Path, ...] = ()
-    """The output of the job that makes this model, if one does."""
+    needs: tuple[Job, ...] = ()
+    """The job that makes this model, if one does."""
     size: ModelSize = field(default_factory=ModelSize)
     """For estimates only."""
 
     def require_unchanged(self) -> None:
         """A job may start days after the plan, and must not file a new model under the old name."""
-        if self.inputs or not self.source.is_folder:
+        if self.needs or not self.source.is_folder:
             return
         if _folder_fingerprint(self.source, Memo(write=False)) != self.fingerprint:
             raise InputError(
@@ -58,8 +85,22 @@ class PlannedModel:
         return tuple(sorted(set(asked)))
 
 
-def plan_model(checkpoint: Checkpoint, memo: Memo, real: bool) -> PlannedModel:
-    """`real` is false for a dry run, which writes no pin and does without the network."""
+class Models:
+    """The config's models, as planning knows them."""
+
+    def __init__(self, context: Context, entries: Mapping[str, Model]) -> None:
+        self._context, self.entries = context, entries
+        self._planned: dict[str, PlannedModel] = {}
+
+    def plan(self, checkpoint: Checkpoint) -> PlannedModel:
+        key = checkpoint.model_dump_json(include=set(Checkpoint.model_fields))
+        if key not in self._planned:
+            self._planned[key] = _plan(checkpoint, self._context.memo, self._context.real)
+            self._context.downloads[key] = self._planned[key].source.folder
+        return self._planned[key]
+
+
+def _plan(checkpoint: Checkpoint, memo: Memo, real: bool) -> PlannedModel:
     name = checkpoint.name
     if Path(name).is_dir():
         config = config_file(name, None)

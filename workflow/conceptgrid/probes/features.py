@@ -2,9 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from conceptgrid.activations.recipe import pool
+from conceptgrid.activations.stored_texts import Examples
+from conceptgrid.store.atomic import damaged
 
 Texts = Sequence[Any]
 """For each text, its features as (rows, width); for a baseline that reads text, the text."""
@@ -95,6 +100,30 @@ class Features:
         if self.held_bytes:
             self._held[number] = texts
         return texts
+
+
+def open_features(store: Path, examples: Examples, kind: str = "pieces") -> Features:
+    """All the texts' features. A store of pieces is pooled as `kind` says while it is read."""
+    # Not at the top: baselines that read only the texts need not wait for Zarr to load.
+    from conceptgrid.store.arrays import StoredArray
+
+    output = store.parent if store.parent.name.startswith("layers-") else store
+    array = StoredArray(store, "features", output)
+    by_text = len(array.shape) == 3
+    bounds = np.arange(len(examples) + 1) if by_text else examples.bounds
+    if len(array) != bounds[-1]:
+        raise damaged(output, f"it has {len(array):,} rows where {bounds[-1]:,} belong")
+
+    def read(start: int, stop: int) -> Texts:
+        values = array[bounds[start] : bounds[stop]]
+        if by_text:
+            return list(values)
+        ends = bounds[start + 1 : stop] - bounds[start]
+        return [pool(pieces, kind) for pieces in np.split(values, ends)]
+
+    row_bytes = 4 * int(np.prod(array.shape[1:]))
+    pooled = not by_text and kind != "pieces"
+    return Features(read, np.diff(bounds) * row_bytes, row_bytes if pooled else None)
 
 
 def flatten(texts: Texts) -> np.ndarray:

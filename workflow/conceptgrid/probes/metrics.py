@@ -1,6 +1,7 @@
 """Accuracy, F1 and AUROC with bootstrap intervals."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -70,3 +71,11 @@ def _auroc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.
         for side in ("left", "right")
     )
     return (weights[positive] * beaten / 2).sum(0) / (weights[positive].sum(0) * below[-1])
+
+
+def evaluate(labels: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
+    return {
+        "texts": len(labels),
+        **measure(labels, scores),
+        "confusion": confusion(labels, scores).tolist(),
+    }

@@ -1,1 +1,1 @@
-"""What is written to disk: atomic outputs, format versions, Zarr stores and clusterings."""
+"""What is written to disk: atomic outputs, format versions, Zarr arrays, tables and figures."""

@@ -26,16 +26,15 @@ def _shard(path: Path, part: int, dimensions: int) -> Path:
     return path / ".".join(["c", str(part), *["0"] * (dimensions - 1)])
 
 
-def _seal(shard: Path, array: zarr.Array) -> int:
+def _seal(path: Path, part: int, array: zarr.Array) -> int:
     """One number for the checksums of a shard's chunks, found without reading the chunks."""
-    chunks = (array.shards or array.chunks)[0] // array.chunks[0]
-    with shard.open("rb", buffering=0) as file:
-        # A shard ends in each chunk's offset and length, then 4 bytes. A chunk ends in its sum.
-        file.seek(-16 * chunks - 4, os.SEEK_END)
-        index = np.frombuffer(file.read(16 * chunks), "<u8").reshape(chunks, 2).tolist()
-        size = file.tell()
-        ends = [start + length for start, length in index if 4 <= start + length <= size]
-        return zlib.crc32(b"".join(os.pread(file.fileno(), 4, end - 4) for end in ends))
+    # Nothing is compressed, so the chunks are of one size. Each ends in its sum.
+    size = math.prod(array.chunks) * array.dtype.itemsize + 4
+    part_rows = (array.shards or array.chunks)[0]
+    chunks = math.ceil(min(part_rows, array.shape[0] - part * part_rows) / array.chunks[0])
+    with _shard(path, part, array.ndim).open("rb") as file:
+        sums = [os.pread(file.fileno(), 4, (n + 1) * size - 4) for n in range(chunks)]
+    return zlib.crc32(b"".join(sums))
 
 
 class ArrayWriter:
@@ -55,6 +54,7 @@ class ArrayWriter:
         `name` is what errors call the array; by default, its path.
         """
         self.path, self._name = path, name or str(path)
+        self.row_bytes = math.prod(shape[1:]) * np.dtype(dtype).itemsize
         self.parts = [
             range(start, min(start + part_rows, shape[0]))
             for start in range(0, shape[0], part_rows)
@@ -109,7 +109,7 @@ class ArrayWriter:
         shards = [_shard(self.path, part, self._array.ndim) for part in range(len(self.parts))]
         recorded = {
             "shard_bytes": [shard.stat().st_size for shard in shards],
-            "shard_seals": [_seal(shard, self._array) for shard in shards],
+            "shard_seals": [_seal(self.path, part, self._array) for part in range(len(shards))],
         }
         self._array.update_attributes({**stamp(kind), **attributes, **recorded})
 
@@ -122,6 +122,11 @@ class StoredArray:
     def __init__(self, path: Path, kind: str, output: Path | None = None) -> None:
         """`output` is the folder to remove for a rebuild, if that is more than `path`."""
         self.path, self._output = path, output or path
+        if not self._output.exists():
+            raise InputError(
+                f"The store {self._output} was removed. To make it again, repeat your "
+                "`conceptgrid run` command with that path as its first argument."
+            )
         try:
             self._array = zarr.open_array(path, mode="r")
         except Exception as error:  # As above.
@@ -132,8 +137,10 @@ class StoredArray:
         self._part_rows = (self._array.shards or self._array.chunks)[0]
         self._check_shards(0, len(self))
         for part, seal in enumerate(self.attributes.get("shard_seals", ())):
-            if _seal(shard := _shard(path, part, len(self.shape)), self._array) != seal:
-                raise self._damaged(f"its shard {shard.name} was altered")
+            if _seal(path, part, self._array) != seal:
+                raise self._damaged(
+                    f"its shard {_shard(path, part, len(self.shape)).name} was altered"
+                )
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -7,9 +7,9 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from conceptgrid.errors import InputError
 
@@ -22,9 +22,9 @@ def atomic(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.stem}.{os.urandom(4).hex()}.partial{path.suffix}")
     try:
         yield scratch
-        _publish(scratch, path)
+        move(scratch, path)
     finally:
-        _remove(scratch)
+        remove(scratch)
 
 
 def partial_path(path: Path) -> Path:
@@ -41,17 +41,22 @@ def resumable(path: Path) -> Iterator[Path]:
     partial = partial_path(path)
     partial.mkdir(parents=True, exist_ok=True)
     with (partial / ".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if try_lock(lock) is False:
             raise InputError(
                 f"A job of an earlier run is still working on {path}. Wait for it, or stop it."
-            ) from None
-        except OSError:
-            pass  # Some shared file systems have no locks.
+            )
         yield partial
     (partial / ".lock").unlink(missing_ok=True)
-    _publish(partial, path)
+    move(partial, path)
+
+
+def try_lock(file: IO[Any]) -> bool | None:
+    """Lock a file until it is closed. False if it is taken; None where there are no locks."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return False if isinstance(error, BlockingIOError) else None
+    return True
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -93,14 +98,18 @@ def is_disk_full(error: BaseException) -> bool:
     return getattr(error, "errno", 0) in codes or any(os.strerror(c) in str(error) for c in codes)
 
 
-def _publish(scratch: Path, path: Path) -> None:
+def move(scratch: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     if scratch.is_dir():
-        _remove(path)
+        remove(path)
     scratch.replace(path)
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path, empty_parents: bool = False) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+    if empty_parents:
+        with suppress(OSError):
+            os.removedirs(path.parent)

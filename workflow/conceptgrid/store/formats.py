@@ -21,10 +21,6 @@ VERSIONS = {
 }
 
 
-# In the folder of a tuned model: its format version, and how it was trained.
-TAGGER_FILE = "tuning.json"
-
-
 def stamp(kind: str) -> dict[str, Any]:
     """The entries that mark a stored result's metadata as being of this kind."""
     return {"format": kind, "format_version": VERSIONS[kind]}

@@ -8,10 +8,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from conceptgrid.report.probe_tables import summary as _probes
+from conceptgrid.probes.tables import summary as _probes
 from conceptgrid.store.tables import read_table
+from conceptgrid.study.terminal import printable
 
-_MOST_ROWS = 40
+_MOST_ROWS, _MOST_WARNINGS = 40, 10
 
 
 def print_results(folder: Path, targets: Sequence[Path]) -> None:
@@ -27,6 +28,14 @@ def print_results(folder: Path, targets: Sequence[Path]) -> None:
             if len(rows):
                 console.print(f"\n{title}", style="bold")
                 console.print(_as_table(rows))
+    if (path := folder / "tables" / "warnings.tsv") in done and len(rows := read_table(path)):
+        console.print("\nWarnings", style="bold")
+        for *place, warning in rows.head(_MOST_WARNINGS).itertuples(index=False):
+            named = zip(rows.columns, place, strict=False)
+            where = [v if isinstance(v, str) else f"{k} {v}" for k, v in named if pd.notna(v)]
+            console.print(printable(f"  {', '.join(where)}: {warning}"), soft_wrap=True)
+        if len(rows) > _MOST_WARNINGS:
+            console.print(f"  and {len(rows) - _MOST_WARNINGS:,} more in {path}", soft_wrap=True)
     if done:
         console.print("\nResults", style="bold")
         console.print("\n".join(f"  {path}" for path in done), soft_wrap=True)

@@ -8,15 +8,14 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from conceptgrid.concepts.config import Concepts
-from conceptgrid.config.report import Report
 from conceptgrid.corpus.config import Task
 from conceptgrid.engine.config import Compute
+from conceptgrid.engine.job import RESULTS
 from conceptgrid.engine.section import Many, Section, Seed
 from conceptgrid.errors import InputError, suggest
-from conceptgrid.models.config import Model, Tuning
+from conceptgrid.models.config import Model
 from conceptgrid.probes.config import Probes
-
-RESULTS = Path("results")
+from conceptgrid.tuning.config import Tuning
 
 # The folders under results/ that the workflow fills itself.
 _TAKEN = (
@@ -36,6 +35,17 @@ def _folder_name(study: str) -> str:
     return study
 
 
+class Reporting(Section):
+    """The explorer, the paper's tables and figures, and the names that concepts go by."""
+
+    paper: bool = True
+    """Write the concept paper's tables and figures, as far as the grid has what they show."""
+    names: Path | None = None
+    """A file of your own names for concepts, as the explorer saves it."""
+    explorer: bool = True
+    """Whether to build the explorer."""
+
+
 class Config(Section):
     study: Annotated[str, AfterValidator(_folder_name)] | None = None
     """Put tables, figures and the report under results/STUDY/."""
@@ -48,7 +58,7 @@ class Config(Section):
     tuning: Tuning = Tuning()
     concepts: Concepts | None = None
     probes: Probes | None = None
-    report: Report = Report()
+    report: Reporting = Reporting()
     compute: Compute = Compute()
 
     @classmethod

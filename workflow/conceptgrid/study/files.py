@@ -12,6 +12,8 @@ from conceptgrid.study.config import Config, validate
 
 # Used when no config is named. In a checkout, the second is the example.
 DEFAULT_FILES = (Path("config.yaml"), Path("config/config.yaml"))
+# How `conceptgrid run` names them, a line each: Snakemake's own reader takes only UTF-8.
+FILES_VARIABLE = "CONCEPTGRID_CONFIG_FILES"
 
 
 def bundle() -> Path:

@@ -1,74 +1,88 @@
 """The plan of a whole config."""
 
-from pathlib import Path
-
+from conceptgrid.concepts.cells import join
 from conceptgrid.concepts.config import Concepts
+from conceptgrid.concepts.grid import ConceptGrid
+from conceptgrid.concepts.paper.reports import Paper, count_sentences
+from conceptgrid.concepts.reports import (
+    AlignmentFigure,
+    AlignmentTable,
+    ConceptTable,
+    PhraseTable,
+    PolarityTable,
+    ProfileTables,
+)
+from conceptgrid.concepts.stored.names import read_names
 from conceptgrid.corpus import tasks
-from conceptgrid.corpus.config import Task
-from conceptgrid.engine.resources import Needs
-from conceptgrid.plan.concepts import ConceptPlan
-from conceptgrid.plan.context import Context
-from conceptgrid.plan.explorer import ExplorerPlan
-from conceptgrid.plan.paper import plan_paper
-from conceptgrid.plan.probe_outputs import ProbeOutputs
-from conceptgrid.plan.probes import ProbePlan
+from conceptgrid.corpus.jobs import Corpora
+from conceptgrid.engine.context import Context
+from conceptgrid.engine.job import Graph, Job
+from conceptgrid.engine.records import Step, step
+from conceptgrid.engine.reports import Report
+from conceptgrid.explorer.reports import Explorer
+from conceptgrid.models.planned import Models
 from conceptgrid.probes.config import Probes
-from conceptgrid.study.config import RESULTS, Config
+from conceptgrid.probes.grid import ProbeGrid
+from conceptgrid.probes.reports import ProbeFigures, ProbeTables
+from conceptgrid.study.config import Config
+from conceptgrid.study.reports import Download, RunTables
+from conceptgrid.tuning.reports import TaggerTable
 
 
 class Plan:
     def __init__(self, config: Config, real: bool) -> None:
         self.config = config = _with_a_section(config)
-        context = Context(config, real)
-        self.concepts = ConceptPlan(context, config.concepts)
-        self.probes = ProbePlan(context, config.probes)
-        self.probe_outputs = ProbeOutputs(self.probes, config.folder)
-        self.explorer = ExplorerPlan(config, self.concepts, self.probes)
-        self.paper = plan_paper(config, self.concepts)
-        sources = [job.excerpt.task for job in self.concepts.corpora.jobs.values()]
-        for source in (*sources, *(job.source for job in self.probes.stores.texts.jobs.values())):
-            if isinstance(source, Task):
-                context.will_read(source)
-        self.downloads = context.downloads
-        self.needs = Needs(config.compute)
+        study = config.study or ""
+        context = Context(real, config.seeds, config.data_seed, config.compute)
+        models, corpora = Models(context, config.models), Corpora(context, config.tasks)
+        self.concepts = ConceptGrid(context, config.concepts, models, corpora, config.tuning)
+        self.probes = probes = ProbeGrid(context, config.probes, models, corpora)
+        cells, tuned = self.concepts.cells, self.concepts.tuned
+        joined = list(join(cells, probes.cells, config.seeds[0]))
+        names = read_names(config.report.names) if config.report.names else {}
+        stores = [cell.fit.reading.path for cell in probes.cells]
 
-    def table(self, name: str) -> str:
-        return str(self.config.folder / "tables" / name)
+        reports = [
+            scores := AlignmentTable(study, cells, [cell.fit.store for cell in cells]),
+            concepts := ConceptTable(study, cells),
+            phrases := PhraseTable(study, [cell for cell in cells if cell.align.phrases]),
+            PolarityTable(study, [cell for cell in cells if cell.align.by_text_labels]),
+            AlignmentFigure(study, scores),
+            taggers := TaggerTable(study, tuned),
+            fits := ProbeTables(
+                study, probes.cells, probes.scored, probes.pairs, probes.notes, stores
+            ),
+            ProbeFigures(study, fits, probes.drawings),
+            profiles := ProfileTables(study, cells, joined, names),
+        ]
+        if config.report.paper:
+            classified = {columns["task"] for columns, score in tuned if score.tune.whole_texts}
+            used = dict.fromkeys(cell.columns["task"] for cell in cells)
+            sentences = [count_sentences(corpora, name, name in classified) for name in used]
+            reports.append(
+                Paper(study, cells, _made(scores, concepts, taggers, phrases), sentences)
+            )
+        reports, steps = _made(*reports), self._steps()
+        others = [job for job in Graph(reports).of(Job) if job.output not in steps]
+        reports.append(RunTables(study, reports[:], [*steps.values()], others, context.warnings))
+        if config.report.explorer:
+            reports.append(Explorer(study, profiles, probes.cells, reports[:]))
+        self.reports, self.jobs = reports, Graph(reports)
+        self.download = Download("download", list(context.downloads.values()))
 
-    def figure(self, name: str) -> str:
-        return str(self.config.folder / "figures" / name)
+    def _steps(self) -> dict[object, Step]:
+        """A job that several cells share is listed once, under the first."""
+        steps = [step(score.tune, "tuning", columns) for columns, score in self.concepts.tuned]
+        steps += [each for cell in self.concepts.cells for each in cell.steps]
+        steps += [each for probe in self.probes.cells for each in probe.steps]
+        found: dict[object, Step] = {}
+        for job, place in steps:
+            found.setdefault(job.output, (job, place))
+        return found
 
-    def log(self, rule: str) -> str:
-        """The log of a rule that runs once for the study."""
-        return str(RESULTS / "logs" / rule / f"{self.config.study or 'default'}.log")
 
-    def benchmark(self, rule: str) -> str:
-        return str(RESULTS / "benchmarks" / rule / f"{self.config.study or 'default'}.tsv")
-
-    @property
-    def kept(self) -> list[str]:
-        """Asked for by name, so that one that was removed as damaged is made again."""
-        paths = [path for c in self.concepts.cells for path in (c.store.parent, c.clustering)]
-        paths += [tagger.folder for tagger in self.concepts.taggers]
-        paths += [path for fit in self.probes.fits.jobs.values() for path in fit.inputs]
-        paths += [cell.folder for cell in self.probes.cells]
-        paths += self.explorer.site.described
-        return [str(path) for path in dict.fromkeys(paths)]
-
-    @property
-    def targets(self) -> list[str]:
-        targets: list[str | Path] = []
-        if self.concepts.cells:
-            targets += [self.table("alignment.tsv"), self.table("concepts.tsv")]
-        targets += [self.table(f"{n}.tsv") for n, cells in self.concepts.details.items() if cells]
-        if any(cell.columns["labels"] for cell in self.concepts.cells):
-            targets.append(self.figure("alignment.png"))
-            targets += [self.paper.output] * self.config.report.paper
-        if self.concepts.taggers:
-            targets.append(self.table("taggers.tsv"))
-        targets += self.probe_outputs.targets
-        targets += self.explorer.targets
-        return [str(target) for target in targets]
+def _made(*reports: Report) -> list[Report]:
+    return [report for report in reports if report.files]
 
 
 def _with_a_section(config: Config) -> Config:

@@ -1,82 +1,145 @@
-"""What the Snakefile does before and after its jobs."""
+"""What the Snakefile does before and after its jobs, and what its rules ask of the plan."""
 
-import base64
 import os
 import shutil
+import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from conceptgrid.corpus.tasks import awaited
-from conceptgrid.engine.resources import default_threads
-from conceptgrid.engine.running import DISK_FULL, FAILURE
+from conceptgrid.engine import runs
+from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine.reports import OUTDATED, Report, set_aside
+from conceptgrid.engine.resources import Needs, default_threads, is_light
+from conceptgrid.engine.running import FAILURE, plain_errors
 from conceptgrid.errors import InputError
-from conceptgrid.fingerprint import fingerprint
-from conceptgrid.plan.context import Download
-from conceptgrid.store.atomic import atomic, is_disk_full
-from conceptgrid.study.config import RESULTS, Config, validate
-from conceptgrid.study.files import read_config
+from conceptgrid.study.config import Config, validate
+from conceptgrid.study.files import FILES_VARIABLE, read_config
+from conceptgrid.study.invocation import Invocation, asked_for
 from conceptgrid.study.plan import Plan
 
-_STARTED = time.time()
-_STATE = Path(".snakemake", "conceptgrid")
-# Tells a cluster's jobs where the config lies as it was when the run began.
-_CONFIG_VARIABLE = "CONCEPTGRID_RUN_CONFIG"
-_COSTLY = ("activations", "clusterings", "dendrograms", "features", "models", "probes/fitted")
-_LOCKED = (
-    "Note: another run is active in this folder, or one was killed. If the folder cannot be locked "
-    "and nothing is running (on a cluster, check `squeue`), run `conceptgrid run --unlock` and "
-    "repeat your command. It goes on from the last finished part."
-)
+
+class Study:
+    def __init__(self, workflow: Any, values: Mapping[str, Any]) -> None:
+        """Validate the config that Snakemake was given, and plan its jobs."""
+        self._workflow, self._call, self._started = workflow, Invocation.of(workflow), time.time()
+        with plain_errors():
+            if self._call.prefix:
+                raise InputError("The module takes no `prefix`. Set `study` in its config instead.")
+            config = _config(self._call, values)
+            _name_awaited_files(config, self._call.real)
+            self.plan = Plan(config, self._call.real)
+            if self._call.real and (moved := set_aside(config.folder, self.plan.reports)):
+                folders = dict.fromkeys(str(path.parent / OUTDATED) for path in moved)
+                print(f"Earlier results are set aside in {', '.join(folders)}.", file=sys.stderr)
+        self.needs = Needs(config.compute, lambda wildcards: self.job(wildcards).cost)
+        self._heavy = {job.RULE for job in self.plan.jobs.of(Job) if not is_light(job.cost)}
+
+    @property
+    def targets(self) -> list[str]:
+        kept = [job for job in self.plan.jobs.of(Job) if job.KEPT]
+        return _paths([*self.plan.reports, *kept])
+
+    def job(self, wildcards: Any) -> Job:
+        return self.plan.jobs.find(dict(wildcards.items()))
+
+    def inputs(self, job: Job) -> list[str]:
+        """A finished job stays finished when an input of it is removed and made again."""
+        finished = not (self._call.forces or isinstance(job, Report)) and job.output.exists()
+        return [path for path in _paths(job.needs) if not finished or Path(path).exists()]
+
+    def fixed(self, job: Job) -> Callable[[Any, Any], Job]:
+        """For `params:`, in the form that Snakemake does not track."""
+        return lambda wildcards, input: job
+
+    def is_light(self, rule: str) -> bool:
+        return rule not in self._heavy
+
+    def start(self) -> None:
+        with plain_errors():
+            self.plan.download.run()
+
+    def succeed(self) -> None:
+        from conceptgrid.study.closing import print_results  # Planning does without pandas.
+
+        asked = asked_for(self._workflow)
+        for report in self.plan.reports:
+            shown = any(path in asked or path.exists() for path in report.outputs)
+            if shown and not report.is_current:
+                sys.exit(f"{FAILURE}{report.outputs[0]} is not this config's. Run again.")
+        paths = [report.folder / name for report in self.plan.reports for name in report.files]
+        print_results(self.plan.config.folder, [path for path in paths if path in asked])
+
+    def fail(self) -> None:
+        """Repeat why jobs failed, below Snakemake's own account of it."""
+        logs = [p for p in (RESULTS / "logs").rglob("*.log") if p.stat().st_mtime >= self._started]
+        lines = (line for path in logs for line in path.read_text("utf-8", "replace").splitlines())
+        for line in dict.fromkeys(line for line in lines if line.startswith(FAILURE)):
+            print(f"\n{line}", file=sys.stderr)
 
 
-def plan_workflow(workflow: Any, values: Mapping[str, Any]) -> Plan:
-    """Validate the config that Snakemake was given, and plan its jobs."""
-    only_looks = workflow.output_settings.dryrun or {"--unlock", "--lint"} & set(sys.argv)
-    real = workflow.is_main_process and not only_looks
-    with _plain_errors():
-        if workflow.modifier.is_main_snakefile():
-            _narrow_rerun_triggers(workflow)
-        elif workflow.modifier.path_modifier.prefix:
-            raise InputError("The module takes no `prefix`. Set `study` in its config instead.")
-        from_host = workflow.modifier.skip_configfile  # A module that was given its config.
-        config = validate(values) if from_host else _config(workflow, real)
-        _name_awaited_files(config, real)
-        plan = Plan(config, real)
-        if real:
-            _age_unrecorded_reports(plan)
-            if any(Path(".snakemake", "locks").glob("*.lock")):
-                print(_LOCKED, file=sys.stderr)
-            else:
-                _accept_orphaned_outputs()
-        return plan
+def _paths(jobs: Any) -> list[str]:
+    return list(dict.fromkeys(str(path) for job in jobs for path in job.outputs))
 
 
-def download(downloads: Iterable[Download]) -> None:
-    with _plain_errors():
-        for each in downloads:
-            each.folder()
+def _config(call: Invocation, given: Mapping[str, Any]) -> Config:
+    # The user may have edited the file by the time that a cluster's job starts.
+    if call.is_job and (kept := runs.join()) and not call.given_config:
+        return validate(yaml.safe_load(kept))
+    values, origin = dict(given), "the config"
+    if not call.given_config:  # Read again, since Snakemake's reader lets a repeated key pass.
+        named = map(Path, filter(None, os.environ.get(FILES_VARIABLE, "").splitlines()))
+        files = [
+            p.relative_to(Path.cwd()) if p.is_relative_to(Path.cwd()) else p
+            for p in (*call.files, *named)
+        ]
+        values, origin = read_config(files, call.overrides)
+    compute = validate(values, origin).compute
+    # A job must not ask its own node how many threads it was given.
+    values["compute"] = dict(compute) | {"threads": compute.threads or default_threads()}
+    # Only the local profile hands out a GPU; jobs must ask for it, so that they take turns.
+    if call.shares_gpu and compute.gpu is None and shutil.which("nvidia-smi"):
+        values["compute"]["gpu"] = True
+    config = validate(values, origin)
+    if call.real:
+        # A host's config may hold any object, and its jobs are given it again.
+        told = {"study": config.study} if call.given_config else values
+        _begin(call, config, yaml.safe_dump(told, sort_keys=False))
+    return config
 
 
-def report_success(workflow: Any, plan: Plan) -> None:
-    from conceptgrid.study.closing import print_results  # Planning does without pandas.
-
-    # Other targets may be those of an earlier config.
-    current = {Path(path) for job in workflow.dag.jobs for path in job.output}
-    print_results(plan.config.folder, [path for path in map(Path, plan.targets) if path in current])
-
-
-def report_failure() -> None:
-    """Repeat why jobs failed, below Snakemake's own account of it."""
-    logs = [p for p in (RESULTS / "logs").rglob("*.log") if p.stat().st_mtime >= _STARTED]
-    lines = (line for path in logs for line in path.read_text("utf-8", "replace").splitlines())
-    for line in dict.fromkeys(line for line in lines if line.startswith(FAILURE)):
-        print(f"\n{line}", file=sys.stderr)
+def _begin(call: Invocation, config: Config, text: str) -> None:
+    """Refuse a study that another run is working on, and clear the lock that a dead one left."""
+    live, dead = runs.begin(text)
+    for run in live if call.locks else ():
+        with suppress(FileNotFoundError):
+            if str(yaml.safe_load(run.read_text()).get("study") or "") == (config.study or ""):
+                raise InputError(
+                    f"Another run is working on this study: {runs.describe(run)}. Wait for it, or "
+                    f"stop it. One on another host counts as dead after {runs.SILENT_SECONDS} s."
+                )
+    # Snakemake can only clear all locks at once, and a module's host may have runs of its own.
+    if dead and not (live or call.is_module):
+        print("Clearing the lock of a run that was killed.", file=sys.stderr)
+        unlock: list[Any] = [
+            sys.executable,
+            "-m",
+            "snakemake",
+            "--unlock",
+            "--profile=none",
+            "-s",
+            dead[0],
+        ]
+        dead[0].write_text("rule nothing:\n    input: []\n")
+        subprocess.run(unlock, check=True, capture_output=True)
+        for run in dead:
+            run.unlink()
 
 
 def _name_awaited_files(config: Config, real: bool) -> None:
@@ -92,76 +155,3 @@ def _name_awaited_files(config: Config, real: bool) -> None:
         if real:
             raise InputError(message)
         print(f"Note: {message}", file=sys.stderr)
-
-
-def _config(workflow: Any, real: bool) -> Config:
-    """A cluster's job plans again when it starts, and the user may have edited the file by then."""
-    if not workflow.is_main_process and (kept := os.environ.get(_CONFIG_VARIABLE)):
-        return validate(yaml.safe_load(Path(kept).read_bytes()))
-    # Read again, since Snakemake's reader lets a repeated key pass.
-    given = workflow.config_settings
-    values, origin = read_config([_short(path) for path in given.configfiles], given.config or {})
-    config = validate(values, origin)
-    # Only the local profile hands out a GPU; jobs must ask for it, so that they take turns.
-    shares_gpu = workflow.resource_settings.resources.get("gpu") and shutil.which("nvidia-smi")
-    if shares_gpu and config.compute.gpu is None:
-        compute = config.compute.model_copy(update={"gpu": True})
-        config = config.model_copy(update={"compute": compute})
-    if real:
-        # A job must not ask its own node how many threads it was given.
-        threads = config.compute.threads or default_threads()
-        values["compute"] = config.compute.model_dump() | {"threads": threads}
-        text = yaml.safe_dump(values, sort_keys=False)
-        path = _STATE / f"{fingerprint(text)}.yaml"
-        with atomic(path) as scratch:
-            scratch.write_text(text)
-        os.environ[_CONFIG_VARIABLE] = str(path)
-    return config
-
-
-def _narrow_rerun_triggers(workflow: Any) -> None:
-    """Rerun for file times and parameters only. A job's name holds all that decides its result,
-    while a reinstall, another environment or other shards would rerun it for nothing."""
-
-    def triggers(self: Any) -> frozenset[Any]:
-        asked = frozenset(self.dag_settings.rerun_triggers)
-        return frozenset(t for t in asked if t.name in ("MTIME", "PARAMS")) or asked
-
-    # No directive sets them, and the settings that hold them are made after the Snakefile is read.
-    type(workflow).rerun_triggers = property(triggers)
-
-
-def _age_unrecorded_reports(plan: Plan) -> None:
-    """Snakemake's record of which grid a table shows is lost with .snakemake, so make it anew."""
-    mark = _STATE / f"seen-{plan.config.study or ''}"
-    if not mark.exists():
-        for path in filter(os.path.isfile, plan.targets):
-            os.utime(path, (1, 1))
-        mark.parent.mkdir(parents=True, exist_ok=True)
-        mark.touch()
-
-
-def _accept_orphaned_outputs() -> None:
-    """A job can outlive Snakemake, which then has its output marked as incomplete and would delete
-    it. But a costly output gets its name only when it is whole."""
-    for mark in Path(".snakemake", "incomplete").glob("[!@.]*"):
-        with suppress(ValueError):
-            output = Path(base64.urlsafe_b64decode(mark.name).decode())
-            if output.exists() and any(output.is_relative_to(RESULTS / f) for f in _COSTLY):
-                mark.unlink()
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        sys.exit(f"{FAILURE}{error}")
-    except OSError as error:
-        if is_disk_full(error):
-            sys.exit(f"{FAILURE}{DISK_FULL}")
-        raise
-
-
-def _short(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

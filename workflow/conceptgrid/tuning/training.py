@@ -16,12 +16,12 @@ from torch import Tensor, nn
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.models.batches import length_batches, pad, run_batches
-from conceptgrid.models.config import Tuning
 from conceptgrid.models.forward import forward
 from conceptgrid.models.pieces import Encoded
 from conceptgrid.models.source import ModelSource
 from conceptgrid.progress import Progress
 from conceptgrid.store.atomic import atomic
+from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.tagger import UNLABELLED, Tagger
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,6 @@ scheduler: greedy
 # A retry is a new submission with twice the memory and time, and resumes from the last part.
 retries: 2
 keep-going: true
-rerun-incomplete: true
 slurm-requeue: true
 
 # Shared file systems can be slow to show another node's files.

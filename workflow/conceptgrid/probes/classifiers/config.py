@@ -7,7 +7,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from conceptgrid.engine.section import Many, Section
 from conceptgrid.errors import suggest
 
-Family = Literal["logistic", "attention", "dense", "residual", "cnn", "tree", "forest"]
+NETWORKS = ("attention", "dense", "residual", "cnn")
+"""These families share networks.py, and trees share forests.py. Any other is its module's name."""
 
 _TRAINING = {
     "batch_size": 5,
@@ -19,7 +20,7 @@ _TRAINING = {
 }
 _SEARCHED = _TRAINING | {"output": "sigmoid", "learning_rate": (1e-4, 1e-3, 1e-2)}
 
-METHODS: dict[str, tuple[Family, dict[str, Any]]] = {
+METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "logistic": ("logistic", {"c": (1e-4, 1e-3, 1e-2, 1e-1, 1.0)}),
     "attention": (
         "attention",
@@ -107,7 +108,7 @@ class Classifier(Section):
         return self
 
     @property
-    def family(self) -> Family:
+    def family(self) -> str:
         return METHODS[self.method][0]
 
     @property

@@ -1,6 +1,7 @@
 """Decision trees and random forests, kept as plain arrays so that no pickle is needed."""
 
 import logging
+import os
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -53,6 +54,7 @@ def _grid(
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.tree import DecisionTreeClassifier
 
+    threads = int(os.environ.get("OMP_NUM_THREADS", 1))  # What Snakemake gave the job.
     labels = training.labels[: len(matrix)]
     for depth, tried in product(classifier.depth, classifier.max_features):
         settings: dict[str, Any] = {"depth": depth, "max_features": tried, "texts": len(matrix)}
@@ -69,7 +71,7 @@ def _grid(
                 model = DecisionTreeClassifier(**shared).fit(matrix, labels)
             else:
                 model = RandomForestClassifier(
-                    classifier.trees, oob_score=True, n_jobs=training.threads, **shared
+                    classifier.trees, oob_score=True, n_jobs=threads, **shared
                 ).fit(matrix, labels)
                 settings["oob_accuracy"] = float(model.oob_score_)
         yield settings, _as_arrays(model, training.classes)

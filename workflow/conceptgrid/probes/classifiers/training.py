@@ -11,29 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from conceptgrid.probes.classifiers.config import Classifier
+from conceptgrid.activations.stored_texts import Examples
+from conceptgrid.probes.classifiers.config import NETWORKS, Classifier
 from conceptgrid.probes.features import Features, Texts
 
-# By name, so that a job imports only the libraries of its own family.
-_FAMILIES = {
-    "logistic": "logistic",
-    "attention": "networks",
-    "dense": "networks",
-    "residual": "networks",
-    "cnn": "networks",
-    "tree": "forests",
-    "forest": "forests",
-    "tfidf": "tfidf",
-    "majority": "majority",
-}
+_MODULES = dict.fromkeys(NETWORKS, "networks") | {"tree": "forests", "forest": "forests"}
 
 Scorer = Callable[[Texts], np.ndarray]
 """Gives (texts, classes) scores. With two classes they sum to 1 and the second is the positive."""
 
 
 def family(classifier: Classifier, baseline: str | None = None) -> Any:
+    """By name, so that a job imports only the libraries of its own family."""
     name = baseline if baseline in ("majority", "tfidf") else classifier.family
-    return import_module(f"conceptgrid.probes.classifiers.{_FAMILIES[name]}")
+    return import_module(f"conceptgrid.probes.classifiers.{_MODULES.get(name, name)}")
 
 
 @dataclass(frozen=True)
@@ -46,7 +37,18 @@ class Training:
     seed: int = 0
     memory: int = 10**9
     """Bytes of features that may be held at once."""
-    threads: int = 1
+
+    @classmethod
+    def of(
+        cls, examples: Examples, features: Features, seed: int, memory: int, shuffled: bool = False
+    ) -> "Training":
+        rows, held_out = examples.rows("train"), examples.rows("validation")
+        labels = [examples.labels[part] for part in (rows, held_out)]
+        if shuffled:  # Validation too, or choosing by it would let the truth back in.
+            labels = [shuffle_labels(part, np.random.default_rng(seed)) for part in labels]
+        train = features.part(rows, memory)
+        validation = features.part(held_out, memory - train.held_bytes)
+        return cls(train, labels[0], validation, labels[1], len(examples.classes), seed, memory)
 
     @property
     def texts_that_fit(self) -> int:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from conceptgrid.report.probe_tables import best_on_validation
+from conceptgrid.probes.tables import best_on_validation, best_probes
 from conceptgrid.store.figures import COLOURS, GREY, MARKERS, figure
 
 _PROBE = ["features", "classifier"]
@@ -22,7 +22,7 @@ def draw_overview(
     """From one model and task's rows of probes.tsv, probe_trials.tsv and probe_confusion.tsv."""
     split = "test" if (scores["split"] == "test").any() else "validation"
     rows = scores[scores["split"] == split]
-    best = scores[scores["best"]].iloc[0]
+    best = best_probes(scores).iloc[0]
     shown = _at_best_layer(scores, rows)
     curves = _curves(trials, shown)
     looks = {

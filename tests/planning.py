@@ -1,0 +1,29 @@
+"""Plans a config, and runs its jobs in this process, which spares each its seconds of imports."""
+
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.reports import Report, set_aside
+from conceptgrid.engine.running import run_recorded
+from conceptgrid.study.config import validate
+from conceptgrid.study.plan import Plan
+
+DRAWN = ("alignment_figure", "probe_figures", "paper")
+
+
+def plan(config, real=True):
+    return Plan(validate(config), real)
+
+
+def to_do(planned):
+    """The jobs whose outputs are missing, reports aside, in an order in which they can run."""
+    jobs = planned.jobs.of(Job)
+    return [job for job in jobs if not (isinstance(job, Report) or job.output.exists())]
+
+
+def run(config, figures=False):
+    """Make what is missing in the current folder. Figures take as long again."""
+    planned = plan(config)
+    set_aside(planned.config.folder, planned.reports)
+    reports = [each for each in planned.reports if figures or each.RULE not in DRAWN]
+    for job in (*to_do(planned), *(each for each in reports if not each.is_current)):
+        run_recorded(job)
+    return planned

@@ -1,0 +1,120 @@
+"""What a release stored, made with that release's own code, under today's."""
+
+import io
+import json
+import os
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+import yaml
+from typer.testing import CliRunner
+
+from conceptgrid.activations.stored_texts import read_examples
+from conceptgrid.cli import app
+from conceptgrid.concepts.stored.clusterings import read_clustering, read_dendrogram
+from conceptgrid.corpus.stored import read_words
+from conceptgrid.models.source import ModelSource
+from conceptgrid.probes.stored import read_probe
+from conceptgrid.store.arrays import StoredArray
+from conceptgrid.tuning.tagger import Tagger
+from tests import planning
+from tests.workflow import every_kind
+
+RELEASES = ["909cf1e501929fc6a255dea7158b65c5fc136a73"]
+# For each, the tables whose values have been corrected since.
+CORRECTED = {"reliance"}
+ADDED = {"warnings"}
+
+
+def check_out(commit, folder):
+    done = subprocess.run(
+        ["git", "archive", commit], cwd=Path(__file__).parents[2], capture_output=True
+    )
+    if done.returncode and not os.environ.get("CI"):
+        pytest.skip("needs a clone with its history")
+    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "workflow"
+
+
+def command(*arguments):
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 0
+    return result.stdout
+
+
+def assert_as_before(folder, before):
+    found = every_kind.tables(folder)
+    for name in CORRECTED:
+        assert list(found[name]) == list(before[name])
+    kept = set(before) - CORRECTED
+    assert set(found) - kept == CORRECTED | ADDED
+    every_kind.assert_same({n: found[n] for n in kept}, {n: before[n] for n in kept})
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_path, monkeypatch):
+    project = every_kind.create(tmp_path / "study")
+    fresh, results = project.copy(tmp_path / "fresh"), project.folder / "results"
+    sentence = ["the cat sat", "--json"]
+    with monkeypatch.context() as release:
+        release.setenv("PYTHONPATH", str(check_out(commit, tmp_path / "release")))
+        project.run()
+        assert list(results.glob("benchmarks/extract/*.tsv")), "today's code ran, not the release's"
+        project.command("export", "out", "--algorithm=kmeans")
+        imported = project.command(
+            "import", "out/points.npy", "--vocab=out/vocab.npy", "--corpus=out/corpus.word"
+        )
+        predicted = json.loads(
+            project.command("predict", "results/probes/best/tiny-cat", *sentence)
+        )
+    before, costs = every_kind.tables(results), project.table("costs.tsv")
+
+    # It opens as it is.
+    monkeypatch.chdir(project.folder)
+    opened = {
+        "corpora/*": read_words,
+        "activations/**/*.zarr": lambda path: StoredArray(path, "activations")[:],
+        "features/**/*.zarr": lambda path: StoredArray(path, "features")[:],
+        "features/texts/*": lambda path: read_examples(path).pieces,
+        "clusterings/*/*": read_clustering,
+        "dendrograms/*": read_dendrogram,
+        "probes/fitted/*": lambda path: read_probe(path).scorer(),
+        "models/*/tuning.json": lambda path: Tagger.saved(ModelSource(str(path.parent))),
+    }
+    for pattern, read in opened.items():
+        assert [read(path) for path in results.glob(pattern)], pattern
+    again = json.loads(command("predict", "results/probes/best/tiny-cat", *sentence))
+    assert again["scores"] == pytest.approx(predicted["scores"], abs=1e-5)
+    assert json.loads(command("explain", *sentence))["sentences"][0]["words"][1]["layers"]
+
+    # A rerun makes only the reports, and what was corrected.
+    ran = project.ran()
+    assert set(ran) == {report.RULE for report in project.plan().reports} | CORRECTED
+    assert_as_before(results, before)
+    pd.testing.assert_frame_equal(project.table("costs.tsv"), costs)
+    assert not list(results.rglob("outdated"))
+
+    # So do its imports and its files of names.
+    key = before["concept_names"]["key"][0]
+    names = {"format": "names", "format_version": 1, "names": {key: {"name": "mine"}}}
+    Path("names.json").write_text(json.dumps(names))
+    planning.run(every_kind.CONFIG | {"report": {"names": "names.json", "explorer": False}})
+    assert project.table("concept_names.tsv")["name"][0] == "mine"
+    back = yaml.safe_load(imported.partition("config:")[2]) | {"study": "back"}
+    planning.run(back | {"concepts": {"clusters": 6}})
+    assert project.table("alignment.tsv", "back")["score"][0] == before["alignment"]["score"][0]
+
+    # From nothing, today's code gives the same tables.
+    monkeypatch.chdir(fresh.folder)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # As the release's jobs had.
+    try:
+        planning.run(every_kind.CONFIG, figures=True)
+    finally:
+        torch.set_num_threads(threads)
+    assert_as_before("results", before)

@@ -1,0 +1,190 @@
+"""Jobs that cut texts into pieces, and store the features that probes read."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from conceptgrid.activations.examples import sentence_examples, task_examples
+from conceptgrid.activations.passes import Pass
+from conceptgrid.activations.recipe import Recipe
+from conceptgrid.activations.stored import layer_path
+from conceptgrid.activations.stored_texts import read_examples
+from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.tasks import data_fingerprint
+from conceptgrid.engine.cost import MB, WITH_TORCH, Cost
+from conceptgrid.engine.job import Job
+from conceptgrid.errors import InputError
+from conceptgrid.models.encoder import from_file, from_model
+from conceptgrid.models.pieces import View
+from conceptgrid.models.planned import PlannedModel
+
+BYTES_IN_A_PIECE = 500
+# A part is what an interrupted job loses at most, and it is held in memory for every layer.
+_PIECES_IN_A_PART, _WINDOWS_IN_A_PART, _SENTENCES_IN_A_PART = 16_384, 1024, 4096
+
+
+@dataclass(frozen=True)
+class TextSet:
+    """Texts to make features of: a task's, or a user's sentences."""
+
+    content: Task | tuple[str, ...]
+    fingerprint: str
+    texts: int
+    characters: int
+    data: str | None = None
+    """The fingerprint of a task's files, which may change before the job starts."""
+    test_only: bool = False
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class Prepare(Job):
+    """Choose the texts, and cut them into a model's pieces."""
+
+    RULE, OUTPUT, KEPT = "probe_texts", "features/texts/{name}", True
+
+    model: PlannedModel
+    view: View
+    source: TextSet
+    seed: int
+
+    @property
+    def texts(self) -> int:
+        """At most; for estimates, as is `pieces`."""
+        return min(self.source.texts, self.source.limit or self.source.texts)
+
+    @property
+    def pieces(self) -> int:
+        length = self.source.characters // (3 * self.source.texts) + 1
+        return self.texts * min(length, self.view.pieces or length)
+
+    @property
+    def provenance(self) -> dict[str, object]:
+        source = self.model.source
+        return {"examples": self.output.as_posix(), "model": source.name, "commit": source.commit}
+
+    @property
+    def cost(self) -> Cost:
+        held = BYTES_IN_A_PIECE * self.pieces
+        return Cost(WITH_TORCH + held, flops=500 * held, parallel=False)
+
+    def run(self) -> None:
+        from conceptgrid.models.loading import load_splitter
+
+        self.model.require_unchanged()
+        source, cut = self.source, partial(load_splitter(self.model.source).cut, view=self.view)
+        if not isinstance(source.content, Task):
+            sentence_examples(self.output, cut, source.content)
+        elif data_fingerprint(source.content) != source.data:
+            raise InputError("A task's data changed after this run began. Run again.")
+        else:
+            task_examples(
+                self.output, cut, source.content, self.seed, source.limit, source.test_only
+            )
+
+
+@dataclass(frozen=True)
+class FeatureJob(Job):
+    examples: Prepare
+
+    @property
+    def needs(self) -> list[Job]:
+        return [self.examples]
+
+
+@dataclass(frozen=True)
+class PieceStates(FeatureJob, Pass):
+    """Every piece of whole texts."""
+
+    RULE, OUTPUT = "probe_states", "features/states"
+
+    @property
+    def cost(self) -> Cost:
+        size, pieces, layers = self.examples.model.size, self.examples.pieces, len(self.layers)
+        part = 4 * min(pieces, _PIECES_IN_A_PART) * size.width
+        cost = size.forward(pieces, max(self.layers), held=part * (layers + 6) + 100 * pieces)
+        return replace(cost, disk=cost.disk + 4 * pieces * size.width * layers)
+
+    def run(self) -> None:
+        from conceptgrid.activations.filling import fill_features, rows_from
+        from conceptgrid.activations.reader import load_reader
+
+        self.examples.model.require_unchanged()
+        texts, runtime = (
+            read_examples(self.examples.output),
+            load_reader(self.examples.model.source),
+        )
+        stores = {
+            layer_path(self.output, layer): (int(texts.bounds[-1]), width)
+            for layer, width in runtime.widths(self.layers).items()
+        }
+        compute = rows_from(
+            runtime, texts.bounds, lambda some: runtime.splitter.texts(texts.ids(some)), self.layers
+        )
+        about = self.examples.provenance
+        fill_features(self.output, stores, compute, about, "pieces", _PIECES_IN_A_PART)
+
+
+@dataclass(frozen=True)
+class Windows(FeatureJob):
+    RULE, OUTPUT = "probe_window", "features/windows/{name}.zarr"
+
+    recipe: Recipe
+
+    @property
+    def cost(self) -> Cost:
+        size, texts, recipe = self.examples.model.size, self.examples.texts, self.recipe
+        stored = 4 * texts * len(recipe.rows) * size.width
+        part = min(stored, max(100 * MB, min(stored / 250, 400 * MB)))
+        cost = size.forward(texts * recipe.passes * (recipe.window or 1), held=5 * part)
+        choosing = 2 * texts * recipe.passes * size.embeddings  # The next token, after each pass.
+        return replace(cost, flops=cost.flops + choosing, disk=cost.disk + stored)
+
+    def run(self) -> None:
+        from conceptgrid.activations.filling import fill_features
+        from conceptgrid.activations.reader import load_reader
+        from conceptgrid.activations.rollout import rollout
+
+        self.examples.model.require_unchanged()
+        texts, recipe = read_examples(self.examples.output), self.recipe
+        runtime = load_reader(self.examples.model.source, writes=True)
+        width = runtime.widths(recipe.layers)[recipe.layers[-1]]
+        fill_features(
+            self.output,
+            {self.output: (len(texts), len(recipe.rows), width)},
+            lambda rows: [rollout(runtime, texts.ids(rows), recipe)],
+            self.examples.provenance | {"recipe": recipe.to_json()},
+            "texts",
+            _WINDOWS_IN_A_PART,
+        )
+
+
+@dataclass(frozen=True)
+class SentenceVectors(FeatureJob):
+    RULE, OUTPUT = "probe_sentences", "features/sentences/{name}.zarr"
+
+    encoder: PlannedModel | Path
+    """A sentence encoder, or a file of its vectors."""
+
+    @property
+    def cost(self) -> Cost:
+        if isinstance(self.encoder, Path):
+            return Cost(WITH_TORCH + 12 * self.encoder.stat().st_size, parallel=False)
+        return self.encoder.size.forward(self.examples.pieces)
+
+    def run(self) -> None:
+        from conceptgrid.activations.filling import fill_features
+
+        seen = read_examples(self.examples.output).column("seen")
+        if isinstance(self.encoder, Path):
+            embed = from_file(self.encoder, seen, self.examples.output / "texts.parquet")
+        else:
+            embed = from_model(self.encoder.source)
+        fill_features(
+            self.output,
+            {self.output: (len(seen), 1, embed(seen[:1]).shape[1])},
+            lambda rows: [embed(seen[rows.start : rows.stop])[:, None]],
+            {"examples": self.examples.output.as_posix()},
+            "texts",
+            _SENTENCES_IN_A_PART,
+        )

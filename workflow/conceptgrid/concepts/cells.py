@@ -1,0 +1,75 @@
+"""The cells of the grid of concepts, and how they join the probes'."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from conceptgrid.concepts.jobs.alignments import Align
+from conceptgrid.concepts.jobs.clusterings import Fit, FitFlat
+from conceptgrid.concepts.jobs.profiles import Profile
+from conceptgrid.concepts.jobs.reliance import Rely
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.records import Step, step
+from conceptgrid.fingerprint import fingerprint
+from conceptgrid.probes.grid import ProbeCell
+
+Columns = dict[str, Any]
+
+
+class Cell(NamedTuple):
+    """One clustering, aligned with one label set."""
+
+    columns: Columns
+    """Its place in the grid, as the tables spell it."""
+    align: Align
+
+    @property
+    def fit(self) -> Fit:
+        return self.align.clustering.fit
+
+    @property
+    def profile(self) -> Profile:
+        return Profile.plan(self.align.clustering)
+
+    @property
+    def fits(self) -> list[Job]:
+        """All that went into fitting it."""
+        return [self.fit, *(self.fit.restarts if isinstance(self.fit, FitFlat) else ())]
+
+    @property
+    def steps(self) -> Iterator[Step]:
+        for job in (self.fit.extraction, *self.fit.extraction.shards):
+            yield step(job, "word vectors", self.columns, "variant")
+        keys = ("variant", "layer", "seed", *["clusters"] * isinstance(self.fit, FitFlat))
+        for fit in self.fits:
+            yield step(fit, f"clustering: {self.columns['algorithm']}", self.columns, *keys)
+
+
+class Joined(NamedTuple):
+    """A cell of the grid of concepts, and the places of the job's probes."""
+
+    cell: Cell
+    probes: tuple[Columns, ...]
+    job: Rely
+
+
+def join(cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int) -> Iterator[Joined]:
+    """Each whole-text probe of this seed, with the first clustering of each concept task in its
+    model and layer."""
+    firsts: dict[tuple[str, int], dict[str, Cell]] = {}
+    for cell in cells:
+        place = (cell.fit.extraction.model.fingerprint, cell.fit.layer)
+        firsts.setdefault(place, {}).setdefault(cell.columns["task"], cell)
+    readers: dict[Any, list[ProbeCell]] = {}
+    for probe in probes:
+        columns, reading = probe.columns, probe.fit.reading
+        whole = reading.recipe and not reading.recipe.window
+        if whole and columns["baseline"] is None and columns["seed"] == seed:
+            place = (reading.examples.model.fingerprint, columns["layer"])
+            readers.setdefault((place, reading.path, probe.fit.positive), []).append(probe)
+    for (place, *_), group in readers.items():
+        places, fits = zip(*group, strict=True)
+        for cell in firsts.get(place, {}).values():
+            key = fingerprint(Rely.VERSION, cell.profile.name, [fit.name for fit in fits], seed)
+            yield Joined(
+                cell, places, Rely(cell.profile.derived_name(key), cell.profile, fits, seed)
+            )

@@ -1,0 +1,170 @@
+"""The grid of concepts: model x variant x task x pooling x layer x algorithm x K x seed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, product
+from typing import Any
+
+from conceptgrid.activations.jobs import Extract
+from conceptgrid.activations.passes import Passes
+from conceptgrid.cluster.budget import require_memory
+from conceptgrid.concepts.cells import Cell
+from conceptgrid.concepts.config import Algorithm, Concepts
+from conceptgrid.concepts.imported import imported_layers, imported_passes
+from conceptgrid.concepts.jobs.alignments import Align
+from conceptgrid.concepts.jobs.clusterings import plan_clustering
+from conceptgrid.concepts.label_sets import LabelSets, plan_label_sets
+from conceptgrid.corpus import tasks
+from conceptgrid.corpus.filters import Phrases
+from conceptgrid.corpus.jobs import Corpora, Corpus, Selection
+from conceptgrid.engine.context import Context
+from conceptgrid.errors import InputError
+from conceptgrid.models.planned import Models, PlannedModel
+from conceptgrid.tuning.config import Tuning
+from conceptgrid.tuning.jobs import plan_tuning
+from conceptgrid.tuning.reports import TunedCell
+
+
+@dataclass(frozen=True)
+class _Line:
+    """The cells that differ only in layer, K, seed and label set."""
+
+    names: dict[str, str]
+    holding: Callable[[int], Extract]
+    """From a layer to the pass that stores it."""
+    algorithm: Algorithm
+    selection: Selection
+    layers: tuple[int, ...]
+    label_sets: LabelSets
+
+
+class ConceptGrid:
+    def __init__(
+        self,
+        context: Context,
+        section: Concepts | None,
+        models: Models,
+        corpora: Corpora,
+        tuning: Tuning,
+    ) -> None:
+        self.cells: list[Cell] = []
+        self.tuned: list[TunedCell] = []
+        if section is None:
+            return
+        self._context, self._section, self._tuning = context, section, tuning
+        self._models, self._corpora, self._passes = models, corpora, Passes[Extract]()
+        self._phrases = section.phrases if isinstance(section.phrases, Phrases) else None
+        # Every line first, since a forward pass serves all the lines that need its text.
+        lines = [line for task in self._task_names() for line in self._lines(task)]
+        self.cells = [cell for line in lines for cell in self._cells(line)]
+
+    def _task_names(self) -> list[str]:
+        """Labelled texts are for the probes, unless there are phrases or no other tasks."""
+        every = self._corpora.tasks
+        others = (
+            n for n, task in every.items() if self._phrases or tasks.task_kind(task) != "texts"
+        )
+        return list(dict.fromkeys(self._section.tasks or list(others) or every))
+
+    def _lines(self, task_name: str) -> Iterator[_Line]:
+        section, task = self._section, self._corpora.tasks[task_name]
+        label_sets = plan_label_sets(task_name, task, self._corpora, self._phrases is not None)
+        for model_name in dict.fromkeys(section.models or self._models.entries):
+            folder = self._models.entries[model_name].name
+            if passes := imported_passes(folder, task_name, self._corpora):
+                yield from self._imported_lines(model_name, task_name, passes, label_sets)
+                continue
+            text = self._corpora.plan(task, budget=section.words)
+            selections = [self._select(task_name, text, a, a.words) for a in section.algorithms]
+            variants = [algorithm.variants or section.variants for algorithm in section.algorithms]
+            for variant in dict.fromkeys(chain(*variants)):
+                model = self._model(model_name, variant, task_name)
+                names = {"model": model_name, "variant": variant, "task": task_name}
+                for pooling in dict.fromkeys(section.pooling):
+                    shard_words = self._context.compute.shard_words
+                    job = Extract.plan(model, text, pooling, section.storage, shard_words)
+                    holding = partial(self._passes.holding, job.name)
+                    for algorithm, selection in zip(section.algorithms, selections, strict=True):
+                        if variant not in (algorithm.variants or section.variants):
+                            continue
+                        layers = model.layers(algorithm.layers or section.layers)
+                        self._passes.want(replace(job, layers=layers))
+                        yield _Line(names, holding, algorithm, selection, layers, label_sets)
+
+    def _imported_lines(
+        self, model_name: str, task_name: str, passes: dict[int, Extract], label_sets: LabelSets
+    ) -> Iterator[_Line]:
+        """Imported vectors are what they are: they have one variant and one pooling."""
+        names = {"model": model_name, "variant": "base", "task": task_name}
+        section, text = self._section, next(iter(passes.values())).text
+        for algorithm in section.algorithms:
+            budget = min(filter(None, (section.words, algorithm.words)), default=None)
+            selection = self._select(task_name, text, algorithm, budget)
+            layers = imported_layers(model_name, algorithm.layers or section.layers, passes)
+            yield _Line(names, passes.__getitem__, algorithm, selection, layers, label_sets)
+
+    def _select(
+        self, task_name: str, text: Corpus, algorithm: Algorithm, budget: int | None
+    ) -> Selection:
+        selection = self._corpora.select(text, budget, self._section.frequency, self._phrases)
+        most = max(self._section.clusters)
+        if selection.words is not None and most > selection.words:
+            raise InputError(
+                f"concepts.clusters asks for {most:,} concepts, but {algorithm.name} has only "
+                f"{selection.words:,} words of task {task_name!r} to cluster (its train split, "
+                "after the word budget and frequency filter). Lower K, or give it more words."
+            )
+        if algorithm.groups is not None and most > algorithm.groups:
+            raise InputError(
+                f"concepts.clusters asks for {most:,} concepts, but {algorithm.name} makes at "
+                f"most {algorithm.groups:,} groups. Raise its `groups`."
+            )
+        return selection
+
+    def _model(self, model_name: str, variant: str, task_name: str) -> PlannedModel:
+        entry = self._models.entries[model_name]
+        if variant == "tuned" and task_name in entry.tuned:
+            return self._models.plan(entry.tuned[task_name])
+        if variant == "base":
+            return self._models.plan(entry)
+        score = plan_tuning(self._models.plan(entry), task_name, self._tuning, self._corpora)
+        labels = tasks.label_name(self._corpora.tasks[task_name])
+        self.tuned.append(
+            TunedCell({"model": model_name, "task": task_name, "labels": labels}, score)
+        )
+        return score.tune.model
+
+    def _cells(self, line: _Line) -> Iterator[Cell]:
+        algorithm, compute = line.algorithm, self._context.compute
+        thetas, seeds = (
+            tuple(dict.fromkeys(self._section.thetas)),
+            algorithm.seeds or self._context.seeds,
+        )
+        for labels, layer, k, seed in _grid(
+            line.label_sets, line.layers, self._section.clusters, seeds
+        ):
+            extraction = line.holding(layer)
+            clustering = plan_clustering(
+                extraction, layer, line.selection, algorithm, k, seed, compute.separate_restarts
+            )
+            # Refuse now what scikit-learn's job would die of, after the tuning and extraction.
+            if algorithm.backend == "scikit-learn" and (limit := compute.max_memory_mb):
+                needed = int(clustering.fit.cost.memory)
+                require_memory(needed, limit, f"The algorithm {algorithm.name!r}")
+            columns = line.names | {
+                "labels": labels,
+                "unit": "phrase" if self._phrases else "word",
+                "pooling": extraction.pooling,
+                "layer": layer,
+                "algorithm": algorithm.name,
+                "clusters": k,
+                "seed": seed,
+            }
+            tags = line.label_sets[labels] or extraction
+            yield Cell(columns, Align.plan(clustering, tags, thetas, seed))
+
+
+def _grid(*axes: Any) -> Iterator[tuple[Any, ...]]:
+    """Every combination, with a value that is listed twice taken once."""
+    return product(*(dict.fromkeys(axis) for axis in axes))

@@ -1,0 +1,102 @@
+"""The job that describes a clustering's concepts from its vectors, for new words to join."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from conceptgrid.activations.stored import WORDS_FILE, open_layer
+from conceptgrid.concepts.assignment import Assigner, calibrate
+from conceptgrid.concepts.jobs.clusterings import Clustering, Cut, Fit
+from conceptgrid.concepts.portraits import portray
+from conceptgrid.concepts.stored.clusterings import (
+    StoredClustering,
+    read_clustering,
+    read_dendrogram,
+)
+from conceptgrid.concepts.stored.profiles import write_profile
+from conceptgrid.corpus.phrases import with_phrases
+from conceptgrid.corpus.stored import read_words
+from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, word_bytes
+from conceptgrid.engine.job import Job
+from conceptgrid.fingerprint import fingerprint
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Profile(Job):
+    """All that needs a clustering's vectors. Tags, thetas and users' names play no part in it."""
+
+    RULE, OUTPUT, KEPT = "profile", "profiles/{name}", True
+    VERSION = 3
+    PROTOTYPES = 8
+    """How many times deeper than K a dendrogram is cut for prototypes."""
+    CHECKED_WORDS = 10_000
+    HELD_BYTES = 200 * MB
+
+    clustering: Clustering
+
+    @classmethod
+    def plan(cls, clustering: Clustering) -> Self:
+        return cls(clustering.derived_name(fingerprint(cls.VERSION, clustering.name)), clustering)
+
+    @property
+    def fit(self) -> Fit:
+        return self.clustering.fit
+
+    @property
+    def needs(self) -> list[Job]:
+        return [self.clustering, self.fit, self.fit.extraction]
+
+    @property
+    def cost(self) -> Cost:
+        job, model = self.clustering, self.fit.extraction.model
+        k = job.clusters if isinstance(job, Cut) else job.settings["n_clusters"]
+        prototypes = k * (self.PROTOTYPES if isinstance(job, Cut) else 1)
+        words, width = self.fit.selection.words or USUAL_WORDS, model.size.width
+        held = min(4 * words * width, self.HELD_BYTES) + prototypes * (24 * width + 20_000)
+        flops = 2 * width * (words * k + self.CHECKED_WORDS * prototypes)
+        memory = PLAIN + 2 * word_bytes(self.fit.rows) + held
+        return Cost(memory, flops, disk=12 * words * width)
+
+    def run(self) -> None:
+        from conceptgrid.store.arrays import SelectedRows
+
+        clustering = read_clustering(self.clustering.output)
+        store = open_layer(self.fit.extraction.output, self.fit.layer)
+        words, rows = read_words(self.fit.store.parent / WORDS_FILE), clustering.rows
+        vectors: Any = SelectedRows(store, rows, clustering.words.length)
+        parts = self._parts(clustering)
+        checked = np.sort(np.random.default_rng(0).permutation(len(rows))[: self.CHECKED_WORDS])
+        if 4 * len(rows) * store.shape[1] <= self.HELD_BYTES:
+            vectors = vectors[:]
+            sample = vectors[checked]
+        else:
+            sample = SelectedRows(store, rows[checked], clustering.words.take(checked).length)
+
+        assigner = Assigner.fit(vectors, clustering.concepts, parts, self.fit.settings.get("scale"))
+        assigner, check = calibrate(assigner, sample, parts[checked])
+        log.info(f"{check['agreement']:.1%} of {len(checked):,} words return to their own concept")
+
+        source = store.attributes
+        about = {key: source.get(key) for key in ("model", "commit", "pooling", "layer")}
+        # `explain` computes this vector again, to see that it has the model that was clustered.
+        sentence = words.word[: words.bounds[1]]
+        about |= {
+            "check": check,
+            "reference": {"sentence": sentence, "vector": store[:1][0].tolist()},
+        }
+        units = with_phrases(words, self.fit.selection.phrases)
+        rows = units.rows_of(clustering.words)
+        text = self.fit.extraction.text.name if units is words else units.fingerprint()
+        portraits = portray(text, units, rows, clustering.concepts, vectors, assigner)
+        write_profile(self.output, assigner, about, portraits)
+
+    def _parts(self, clustering: StoredClustering) -> np.ndarray:
+        found, parts = np.unique(clustering.concepts, return_inverse=True)
+        if not isinstance(self.clustering, Cut):
+            return parts
+        dendrogram = read_dendrogram(self.fit.output)[0]
+        return dendrogram.cut(min(self.PROTOTYPES * len(found), len(dendrogram.linkage) + 1))

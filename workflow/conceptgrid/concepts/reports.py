@@ -1,0 +1,155 @@
+"""The concepts' tables and figures."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from conceptgrid.concepts.cells import Cell, Joined
+from conceptgrid.concepts.stored.alignments import CONCEPTS_FILE, DETAIL_FILES, SCORES_FILE
+from conceptgrid.concepts.stored.names import Names
+from conceptgrid.engine.cost import Cost, table_work
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.reports import Report
+from conceptgrid.store.atomic import read_json
+
+log = logging.getLogger(__name__)
+
+_SHARES = "alignment coverage score shuffled_score shuffled_alignment shuffled_coverage"
+_TYPES = dict.fromkeys(_SHARES.split(), "float64")
+_TYPES |= dict.fromkeys(["concepts", "eligible", "aligned", "tags", "covered"], "Int64")
+
+
+@dataclass(frozen=True)
+class CellReport(Report):
+    TABLES: ClassVar[tuple[str, ...]]
+
+    cells: list[Cell]
+
+    @property
+    def files(self) -> list[str]:
+        return [f"tables/{name}.tsv" for name in self.TABLES if self.cells]
+
+    @property
+    def needs(self) -> list[Job]:
+        return [cell.align for cell in self.cells]
+
+    @property
+    def cost(self) -> Cost:
+        return table_work(sum(cell.columns["clusters"] for cell in self.cells))
+
+    def rows(self, file: str) -> list[dict]:
+        """Those of a file in each cell's alignment, behind the cell's columns."""
+        return [c.columns | row for c in self.cells for row in read_json(c.align.output / file)]
+
+
+@dataclass(frozen=True)
+class AlignmentTable(CellReport):
+    """A row for each clustering, label set, matching and theta. ``alignment`` is the share of
+    concepts that match one tag, ``coverage`` the share of tags that such a concept matches, and
+    ``score`` their mean. ``shuffled_score`` is the score after the words are shuffled."""
+
+    RULE, TABLES = "alignment_table", ("alignment",)
+
+    stores: list[Path]
+    """Each cell's. They move when stores are removed and made again."""
+
+    def write(self) -> None:
+        rows = [
+            columns
+            | {key: scores[key] for key in ("matching", "theta", "words", *_TYPES)}
+            | {"clustering": str(align.clustering.output), "store": str(store)}
+            | {"corpus": str(align.tags.output)}
+            for (columns, align), store in zip(self.cells, self.stores, strict=True)
+            for scores in read_json(align.output / SCORES_FILE)
+        ]
+        self.save("alignment", rows, _TYPES)
+
+
+class ConceptTable(CellReport):
+    """A row for each concept of each clustering: its size, its words, and its best tag."""
+
+    RULE, TABLES = "concept_table", ("concepts",)
+
+    def write(self) -> None:
+        self.save("concepts", self.rows(CONCEPTS_FILE), {"purity": "float64"})
+
+
+class PhraseTable(CellReport):
+    """Phrases of each length in each clustering."""
+
+    RULE, TABLES = "phrase_table", ("phrases",)
+
+    def write(self) -> None:
+        self.save("phrases", self.rows(DETAIL_FILES["phrases"]))
+
+
+class PolarityTable(CellReport):
+    """The labels of the texts that each concept's members come from."""
+
+    RULE, TABLES = "polarity_table", ("polarity",)
+
+    def write(self) -> None:
+        self.save("polarity", self.rows(DETAIL_FILES["polarity"]))
+
+
+@dataclass(frozen=True)
+class AlignmentFigure(Report):
+    """How closely the concepts follow the tags, layer by layer."""
+
+    RULE = "alignment_figure"
+
+    scores: AlignmentTable
+
+    @property
+    def files(self) -> list[str]:
+        return ["figures/alignment.png"] * any(c.columns["labels"] for c in self.scores.cells)
+
+    @property
+    def needs(self) -> list[Job]:
+        return [self.scores]
+
+    def write(self) -> None:
+        from conceptgrid.concepts.figures import draw_alignment
+
+        draw_alignment(self.read("alignment"), self.outputs[0])
+
+
+@dataclass(frozen=True)
+class ProfileTables(CellReport):
+    """The concepts' names, how well new words are assigned, stability across seeds, and the
+    concepts that probes rely on."""
+
+    RULE, TABLES = "profile_tables", ("concept_names", "assignment", "stability")
+
+    joined: list[Joined]
+    names: Names
+
+    @property
+    def files(self) -> list[str]:
+        return super().files + ["tables/reliance.tsv"] * bool(self.joined)
+
+    @property
+    def needs(self) -> list[Job]:
+        own = [job for c in self.cells for job in (c.align, c.align.clustering, c.profile)]
+        return [*own, *(each.job for each in self.joined)]
+
+    def write(self) -> None:
+        from conceptgrid.concepts import tables
+
+        names = tables.names_table(self.cells, self.names)
+        keys = set(names["key"])
+        if lost := [repr(entry["name"]) for key, entry in self.names.items() if key not in keys]:
+            log.warning(
+                f"Warning: {len(lost)} of the {len(self.names)} names in report.names are not "
+                f"used, as no concept of this study has the same members: {', '.join(lost[:5])}"
+                + (" and others." if len(lost) > 5 else ".")
+            )
+        for place, warning in tables.first_word_concepts(self.cells):
+            place = place | {"step": f"clustering: {place['algorithm']}"}
+            log.warning(f"Warning: {warning}", extra={"place": place})
+        self.save("concept_names", names)
+        self.save("assignment", tables.assignment_table(self.cells))
+        self.save("stability", tables.stability_table(self.cells))
+        if self.joined:
+            self.save("reliance", tables.reliance_table(self.joined, names))

@@ -1,0 +1,151 @@
+"""The tables of concepts' names, of `explain`'s agreement, of stability and of reliance."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, fields
+from functools import lru_cache
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from conceptgrid.concepts.cells import Cell, Columns, Joined
+from conceptgrid.concepts.naming import automatic_name
+from conceptgrid.concepts.phrases import BETWEEN
+from conceptgrid.concepts.stability import Agreement, compare
+from conceptgrid.concepts.stored.alignments import CONCEPTS_FILE
+from conceptgrid.concepts.stored.names import Names
+from conceptgrid.concepts.stored.profiles import read_about, read_portraits
+from conceptgrid.store.atomic import read_json
+from conceptgrid.store.parquet import read_columns
+
+_CHECK = ["words", "texts", "drop", "random_drop", "random_drop_low", "random_drop_high", "beaten"]
+_ACCURACIES = ["accuracy", "accuracy_without", "random_accuracy"]
+
+
+def described(cell: Cell) -> list[dict[str, Any]]:
+    """Each concept's portrait, with what its tags say and the name that both give it."""
+    pairs = zip(
+        read_json(cell.align.output / CONCEPTS_FILE),
+        read_portraits(cell.profile.output),
+        strict=True,
+    )
+    concepts = [facts | portrait for facts, portrait in pairs]
+    for each in concepts:
+        parts = (each[key] for key in ("words", "traits", "best_tag", "purity"))
+        each["automatic_name"] = automatic_name(*parts)
+    return concepts
+
+
+def names_table(cells: Sequence[Cell], names: Names) -> pd.DataFrame:
+    rows = []
+    for cell in cells:
+        between = BETWEEN if cell.align.phrases else " "
+        for concept in described(cell):
+            own = names.get(concept["key"])
+            rows.append(
+                cell.columns
+                | {"concept": concept["concept"], "key": concept["key"]}
+                | {"name": own["name"] if own else concept["automatic_name"]}
+                | {"named_by": "user" if own else "conceptgrid"}
+                | {"typical_words": between.join(concept["typical_words"])}
+            )
+    return pd.DataFrame(rows)
+
+
+def assignment_table(cells: Sequence[Cell]) -> pd.DataFrame:
+    rows = [
+        place
+        | read_about(cell.profile.output)["check"]
+        | {"profile": cell.profile.output.as_posix()}
+        for place, cell in _clusterings(cells)
+    ]
+    return pd.DataFrame(rows).astype({"confident_agreement": float}).round(6)
+
+
+def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Columns, str]]:
+    """A warning for each clustering in which they take far more than their share of concepts."""
+    for place, cell in _clusterings(cells):
+        concepts = described(cell)
+        first = [each["size"] for each in concepts if "first word" in each["traits"]]
+        share = sum(first) / sum(each["size"] for each in concepts)
+        if len(first) > max(1, len(concepts) / 10, 2 * share * len(concepts)):
+            yield (
+                place,
+                (
+                    f"{len(first)} of {len(concepts)} concepts only mark first words, which are "
+                    f"{share:.0%} of the words. A decoder's first position lies far from the "
+                    "others. Consider scale: l2."
+                ),
+            )
+
+
+def stability_table(cells: Sequence[Cell]) -> pd.DataFrame:
+    """A row for each two clusterings that differ only in their seed, or in their algorithm."""
+
+    @lru_cache(maxsize=16)
+    def members(path: Path) -> tuple[np.ndarray, np.ndarray]:
+        table, _ = read_columns(path, "clustering")
+        lengths = table["length"].to_numpy() if "length" in table.column_names else 1
+        return (table["row"].to_numpy() << 8) + lengths, table["concept"].to_numpy()
+
+    clusterings, rows = _clusterings(cells), []
+    for axis, comparison in (("seed", "seeds"), ("algorithm", "algorithms")):
+        groups: dict[tuple[Any, ...], list[tuple[Columns, Cell]]] = {}
+        for place, cell in clusterings:
+            groups.setdefault(tuple((place | {axis: None}).values()), []).append((place, cell))
+        for group in groups.values():
+            for (place, first), (other, second) in combinations(group, 2):
+                if agreement := _agreement(members, first, second):
+                    others = {f"other_{key}": other[key] for key in ("algorithm", "seed")}
+                    rows.append(place | {"comparison": comparison} | others | asdict(agreement))
+    measures = [each.name for each in fields(Agreement)]
+    columns = [*clusterings[0][0], "comparison", "other_algorithm", "other_seed", *measures]
+    return pd.DataFrame(rows, columns=columns).round(6)
+
+
+def reliance_table(joined: Sequence[Joined], names: pd.DataFrame) -> pd.DataFrame:
+    """A row for each probe and concept, and one with no rank for the first that pull one way."""
+    rows = []
+    for each in joined:
+        cell = each.cell.columns
+        own = names.merge(pd.DataFrame([cell]).astype(names.dtypes[list(cell)]))
+        named = dict(zip(own["concept"], own["name"], strict=True))
+        for place, result, _ in rankings(each):
+            place |= {f"concept_{key}": cell[key] for key in cell if key not in ("labels", "layer")}
+            for rank, row in enumerate(result["ranked"], 1):
+                rows.append(place | row | {"rank": rank, "name": named[row["concept"]]})
+            together = result["together"]
+            rows.append(place | together | {"name": f"the first {together['concepts']} together"})
+    ranking = ["rank", "concept", "name", "label", "pull"]
+    table = pd.DataFrame(rows, columns=[*place, *ranking, *_CHECK, *_ACCURACIES, "probe_words"])
+    return table.astype(dict.fromkeys(["rank", "concept", "words", "texts"], "Int64")).round(6)
+
+
+def rankings(joined: Joined) -> Iterator[tuple[Columns, dict[str, Any], dict[str, Any]]]:
+    """For each probe: its place, its results, and which texts they come from."""
+    about = read_json(joined.job.output)
+    for probe, result in zip(joined.probes, about.pop("probes"), strict=True):
+        place = {key: value for key, value in probe.items() if key != "baseline"}
+        yield place | {"split": about["split"]}, result, about
+
+
+def _clusterings(cells: Sequence[Cell]) -> list[tuple[Columns, Cell]]:
+    """One cell for each clustering: label sets make no difference here."""
+    found: dict[tuple[Any, ...], tuple[Columns, Cell]] = {}
+    for cell in cells:
+        place = {key: value for key, value in cell.columns.items() if key != "labels"}
+        found.setdefault(tuple(place.values()), (place, cell))
+    return list(found.values())
+
+
+def _agreement(
+    members: Callable[[Path], tuple[np.ndarray, np.ndarray]], first: Cell, second: Cell
+) -> Agreement | None:
+    (rows_a, a), (rows_b, b) = (
+        members(first.align.clustering.output),
+        members(second.align.clustering.output),
+    )
+    _, in_a, in_b = np.intersect1d(rows_a, rows_b, assume_unique=True, return_indices=True)
+    return compare(a[in_a], b[in_b]) if len(in_a) else None

@@ -1,1 +1,0 @@
-"""The validated config. config/README.md describes every key."""

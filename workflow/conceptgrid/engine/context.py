@@ -1,0 +1,25 @@
+"""What every feature is planned from, and what planning gathers beside the jobs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from conceptgrid.engine.config import Compute
+from conceptgrid.engine.memo import Memo
+
+
+@dataclass
+class Context:
+    real: bool
+    """False in a dry run and in a cluster's job, which write and fetch nothing."""
+    seeds: tuple[int, ...]
+    data_seed: int
+    compute: Compute
+    downloads: dict[str, Callable[[], object]] = field(default_factory=dict)
+    """What to fetch before the first job, so that compute nodes need no network."""
+    warnings: list[dict[str, str]] = field(default_factory=list)
+    """Of the data, as rows of the table of warnings."""
+
+    @cached_property
+    def memo(self) -> Memo:
+        return Memo(write=self.real)

@@ -1,0 +1,98 @@
+"""Which runs in this folder are alive, and which jobs have outlived theirs.
+
+Each run and each job holds a file. On its own host, a lock on that file says exactly whether it
+lives. A shared file system need not pass locks on, so other hosts go by the file's heartbeat.
+"""
+
+import atexit
+import os
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from conceptgrid.errors import InputError
+from conceptgrid.fingerprint import slug
+from conceptgrid.store.atomic import atomic, try_lock
+
+FOLDER = Path(".snakemake", "conceptgrid")
+HEARTBEAT_SECONDS, SILENT_SECONDS = 10, 120
+_HOST = slug(socket.gethostname())
+_RUN_VARIABLE = "CONCEPTGRID_RUN"
+_held: dict[Path, IO[str]] = {}
+
+
+def begin(text: str) -> tuple[list[Path], list[Path]]:
+    """Announce a run, with a text for its jobs. Returns the other runs: the live, and the dead.
+
+    It first waits for the jobs of dead runs, which may be writing what this run is to make.
+    """
+    own = _hold("run", text)
+    os.environ[_RUN_VARIABLE] = own.name
+    live = [run for run in FOLDER.glob("[!.]*.run") if run not in _held and _is_alive(run, own)]
+    # Before looking for their jobs: one that starts later finds its run gone, and stops.
+    for run in set(FOLDER.glob("[!.]*.run")) - {*live, *_held}:
+        with suppress(FileNotFoundError):  # It has just ended.
+            run.rename(run.with_suffix(".dead"))
+    for job in FOLDER.glob("[!.]*.job"):
+        with suppress(FileNotFoundError):
+            if not (FOLDER / job.read_text()).exists():
+                _await(job, own)
+    return live, list(FOLDER.glob("*.dead"))
+
+
+def join() -> str | None:
+    """Announce a job, and return its run's text."""
+    if not (run := os.environ.get(_RUN_VARIABLE)):
+        return None
+    _hold("job", run)
+    try:
+        return (FOLDER / run).read_text()
+    except FileNotFoundError:
+        raise InputError("The run that this job belongs to has ended.") from None
+
+
+def describe(path: Path) -> str:
+    host, process, _ = path.name.split("_", 2)
+    return f"process {process} on {host}"
+
+
+def _await(job: Path, own: Path) -> None:
+    if _is_alive(job, own):
+        print(f"Waiting for a job that outlived its run: {describe(job)}.", file=sys.stderr)
+    while _is_alive(job, own):
+        time.sleep(0.5)
+    job.unlink()
+
+
+def _hold(kind: str, text: str) -> Path:
+    path = FOLDER.absolute() / f"{_HOST}_{os.getpid()}_{os.urandom(4).hex()}.{kind}"
+    with atomic(path) as scratch:  # So that nobody sees it unlocked.
+        file = _held[FOLDER / path.name] = scratch.open("w")
+        try_lock(file)
+        print(text, end="", file=file, flush=True)
+
+    def beat() -> None:
+        while True:
+            time.sleep(HEARTBEAT_SECONDS)
+            with suppress(OSError):
+                os.utime(path)
+
+    threading.Thread(target=beat, daemon=True).start()
+    atexit.register(path.unlink, missing_ok=True)
+    return path
+
+
+def _is_alive(path: Path, own: Path) -> bool:
+    try:
+        testable = path.name.startswith(f"{_HOST}_") and os.access(path, os.W_OK)
+        with path.open("r+" if testable else "r") as file:
+            free = try_lock(file) if testable else None
+            # Against our own file's time, since the hosts' clocks may differ.
+            silent = own.stat().st_mtime - os.fstat(file.fileno()).st_mtime > SILENT_SECONDS
+    except FileNotFoundError:
+        return False
+    return not (silent if free is None else free)

@@ -1,0 +1,72 @@
+"""The job that builds the explorer."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from conceptgrid.concepts.reports import ProfileTables
+from conceptgrid.engine.cost import Cost, table_work
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.reports import Report
+from conceptgrid.probes.grid import ProbeCell
+from conceptgrid.store.atomic import atomic
+from conceptgrid.store.formats import stamp
+
+# The page has the concepts' names already, and their table can be larger than all the others.
+_TABLES = (
+    "alignment probes probe_trials probe_confusion assignment stability reliance costs warnings"
+)
+# Of no use away from the results folder, and the explorer may be sent on.
+_PATHS = ["clustering", "store", "corpus", "profile", "probe", "examples"]
+
+
+@dataclass(frozen=True)
+class Explorer(Report):
+    RULE = "explorer"
+
+    concepts: ProfileTables
+    probes: list[ProbeCell]
+    tables: list[Report]
+
+    @property
+    def files(self) -> list[str]:
+        return ["report/index.html", "report/explorer"]
+
+    @property
+    def needs(self) -> list[Job]:
+        words = [job for c in self.concepts.cells for job in (c.align.tags, c.fit.extraction.text)]
+        probes = [job for cell in self.probes for job in cell.needs]
+        return [*self.tables, *self.concepts.needs, *words, *probes]
+
+    @property
+    def cost(self) -> Cost:
+        cells = self.concepts.cells
+        words = sum({cell.fit.extraction.text.name: cell.fit.rows or 0 for cell in cells}.values())
+        return table_work(words + sum(cell.columns["clusters"] for cell in cells))
+
+    def write(self) -> None:
+        from conceptgrid.explorer.concepts import add_cells
+        from conceptgrid.explorer.probes import add_probes, add_rankings
+        from conceptgrid.explorer.site import Site, render
+
+        (page, files), cells, names = self.outputs, self.concepts.cells, self.concepts.names
+        made = {path for report in self.tables for path in report.outputs}
+        tables = [name for name in _TABLES.split() if self.table(name) in made]
+        with atomic(files) as folder:
+            site = Site(folder)
+            site.add_code()
+            for name in tables:
+                site.add_table(
+                    self.table(name), self.read(name).drop(columns=_PATHS, errors="ignore")
+                )
+            keys = set(self.read("concept_names")["key"]) if cells else set()
+            study = {
+                "cells": add_cells(site, cells),
+                "probes": add_probes(site, self.probes),
+                "rankings": add_rankings(site, self.concepts.joined, cells),
+                "names": stamp("names") | {"names": names},
+                "unusedNames": [key for key in names if key not in keys],
+            }
+            site.add("study", study | {"tables": tables})
+        text = render("index.html", study=self.name or None, version=version("conceptgrid"))
+        with atomic(page) as scratch:
+            scratch.write_text(text, encoding="utf-8")

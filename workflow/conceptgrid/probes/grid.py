@@ -1,0 +1,189 @@
+"""The grid of probes: model x task x feature set x layer x classifier x seed, with baselines."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+from conceptgrid.activations.recipe import Recipe
+from conceptgrid.activations.text_jobs import PieceStates, Prepare
+from conceptgrid.corpus.jobs import Corpora
+from conceptgrid.engine.context import Context
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.records import Step, step
+from conceptgrid.fingerprint import fingerprint, slug
+from conceptgrid.models.planned import Models, PlannedModel
+from conceptgrid.probes.classifiers.config import Classifier, classifier
+from conceptgrid.probes.config import FeatureSet, Probes
+from conceptgrid.probes.jobs import Analyse, FitProbe, ScoreTexts
+from conceptgrid.probes.readings import Reading, Readings, recipes
+from conceptgrid.probes.texts import TextTasks
+
+
+class ProbeCell(NamedTuple):
+    """One fitted probe or baseline."""
+
+    columns: dict[str, Any]
+    """Its place in the grid, as the tables spell it."""
+    fit: FitProbe
+
+    @property
+    def needs(self) -> list[Job]:
+        return [self.fit, self.fit.reading.examples]
+
+    @property
+    def steps(self) -> Iterator[Step]:
+        if store := self.fit.reading.store:
+            keys = [] if isinstance(store, PieceStates) else ["features"]
+            yield step(store, "text features", self.columns, *keys)
+        name = "baselines" if self.columns["baseline"] else f"probe: {self.columns['classifier']}"
+        yield step(self.fit, name, self.columns, "features", "layer", "classifier", "seed")
+
+
+class Scored(NamedTuple):
+    """Some cells' scores on another task, or with no `target` on the user's sentences."""
+
+    target: str | None
+    cells: list[ProbeCell]
+    examples: Prepare
+    job: ScoreTexts
+
+
+class Drawing(NamedTuple):
+    name: str
+    """Of its figure and its table."""
+    title: str
+    job: Analyse
+
+
+@dataclass(frozen=True)
+class _ProbeLine:
+    """A model, a task and a feature set."""
+
+    names: dict[str, str]
+    features: FeatureSet
+    recipes: list[Recipe]
+    examples: Prepare
+    others: dict[str | None, Prepare]
+    positive: str | None
+
+
+class ProbeGrid:
+    def __init__(
+        self, context: Context, section: Probes | None, models: Models, corpora: Corpora
+    ) -> None:
+        self.cells: list[ProbeCell] = []
+        self.scored: list[Scored] = []
+        self.drawings: list[Drawing] = []
+        self.pairs: dict[str, tuple[str, str]] = {}
+        """Each model and task, under a name for its best probe and its figures."""
+        self.notes: dict[str, dict[str, int]] = {}
+        """For each task, what was left out in reading it."""
+        if section is None:
+            return
+        self._section, self._readings = section, Readings(context, models, section.encoder)
+        self._seeds, self._memory = list(dict.fromkeys(context.seeds)), int(section.memory_gb * 1e9)
+        names = list(dict.fromkeys(section.models or models.entries))
+        texts = TextTasks(corpora, section, names)
+        self.notes = {task: texts.notes(task) for task in texts.names}
+        # Every line first, since a forward pass serves all the lines that need its texts.
+        lines = [
+            self._line(name, models.plan(models.entries[name]), task, features, texts)
+            for name, task, features in product(names, texts.names, section.feature_sets)
+            if name in (features.models or names) and task in (features.tasks or texts.names)
+        ]
+        for line in lines:
+            self._plan(line)
+
+    def _line(
+        self, name: str, model: PlannedModel, task: str, features: FeatureSet, texts: TextTasks
+    ) -> _ProbeLine:
+        found = recipes(model, features, self._section)
+        examples = self._readings.examples(model, texts.whole(task, features.texts), found)
+        others = {
+            target: self._readings.examples(model, source, found)
+            for target, source in texts.others(task)
+            if features.transfer
+        }
+        if (name, task) not in self.pairs.values():
+            self.pairs[_unused(f"{slug(name)}-{slug(task)}", self.pairs)] = name, task
+        names = {"model": name, "task": task, "features": features.name}
+        return _ProbeLine(names, features, found, examples, others, texts.positive(task))
+
+    def _plan(self, line: _ProbeLine) -> None:
+        cells = [ProbeCell(line.names | columns, fit) for columns, fit in self._fitted(line)]
+        self.cells += cells
+        for target, examples in line.others.items():
+            probes = tuple((fit, self._readings.alike(fit.reading, examples)) for _, fit in cells)
+            key = fingerprint(ScoreTexts.VERSION, [(fit.name, each.key) for fit, each in probes])
+            job = ScoreTexts(examples.derived_name(key), probes)
+            self.scored.append(Scored(target, cells, examples, job))
+        self._plan_figures(line)
+
+    def _fitted(self, line: _ProbeLine) -> Iterator[tuple[dict[str, Any], FitProbe]]:
+        baselines = self._section.baselines
+        readings = [self._readings.hidden(line.examples, recipe) for recipe in line.recipes]
+        wanted: list[tuple[str, Reading, Classifier, str | None]] = [
+            (each.name, reading, each, None)
+            for reading in readings
+            for each in self._section.classifiers_of(line.features)
+        ]
+        linear = classifier("logistic")
+        wanted += [
+            (name, Reading(line.examples), linear, name)
+            for name in ("majority", "tfidf")
+            if name in baselines
+        ]
+        for each in self._section.encoder.classifiers if "encoder" in baselines else ():
+            name = "encoder" if each.name == "logistic" else f"encoder+{each.name}"
+            wanted.append((name, self._readings.embedded(line.examples), each, "encoder"))
+        if "shuffled" in baselines:
+            control = classifier("attention") if line.features.kind == "pieces" else linear
+            wanted.append(("shuffled", readings[-1], control, "shuffled"))
+        for name, reading, each, baseline in wanted:
+            layer = reading.recipe.layers[-1] if reading.recipe and not baseline else None
+            for seed in self._seeds:
+                columns = {"layer": layer, "classifier": name, "seed": seed, "baseline": baseline}
+                yield columns, self._fit(line, reading, each, baseline, seed)
+
+    def _fit(
+        self, line: _ProbeLine, reading: Reading, each: Classifier, baseline: str | None, seed: int
+    ) -> FitProbe:
+        cramped = each.family in ("logistic", "tree", "forest") and reading.size > self._memory
+        if each.family == "logistic" and baseline != "shuffled" and not cramped:
+            seed = 0  # Nothing is drawn at random, so seeds share the job.
+        # Only for what does not fit does the memory change the result.
+        parts = (each.settings, baseline, line.positive, seed, cramped and self._memory)
+        words = [reading.examples.model.slug, baseline or each.method]
+        if reading.recipe:
+            words[1:1] = [reading.recipe.kind, f"layer{reading.recipe.layers[-1]}"]
+        name = "-".join([*words, fingerprint(FitProbe.VERSION, reading.key, *parts)])
+        return FitProbe(name, reading, each, baseline, line.positive, seed, self._memory)
+
+    def _plan_figures(self, line: _ProbeLine) -> None:
+        names, seed = line.names, self._seeds[0]
+        reading = self._readings.hidden(line.examples, line.recipes[-1])
+        for figure in line.features.figures:
+            forest = None
+            if figure.kind in ("svm", "importance"):
+                own = self._section.classifiers_of(line.features)
+                each = next((c for c in own if c.family == "forest"), classifier("paper-forest"))
+                forest = self._fit(line, reading, each, None, seed)
+            parts = (figure.model_dump(), reading.key, forest and forest.name, line.positive, seed)
+            key = fingerprint(Analyse.VERSION, *parts, min(reading.size, self._memory))
+            job = Analyse(
+                f"{figure.kind}-{key}", figure, reading, forest, line.positive, seed, self._memory
+            )
+            pair = next(k for k, v in self.pairs.items() if v == (names["model"], names["task"]))
+            name = _unused(
+                f"probe-{figure.kind}-{pair}-{names['features']}", [d.name for d in self.drawings]
+            )
+            title = ", ".join(names.values())
+            self.drawings.append(Drawing(name, title, job))
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
+    """Some file systems ignore case."""
+    folded = {each.lower() for each in taken}
+    names = (f"{name}-{number}" if number > 1 else name for number in range(1, len(folded) + 2))
+    return next(each for each in names if each.lower() not in folded)

@@ -1,0 +1,197 @@
+"""Jobs that fit classifiers, score other texts with them, and analyse their features."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from conceptgrid.activations.stored_texts import Examples, read_examples
+from conceptgrid.corpus.records import SPLITS
+from conceptgrid.engine.cost import WITH_TORCH, Cost
+from conceptgrid.engine.job import Job
+from conceptgrid.errors import InputError
+from conceptgrid.probes.classifiers import costs
+from conceptgrid.probes.classifiers.config import Classifier
+from conceptgrid.probes.classifiers.training import Training, family, score_all
+from conceptgrid.probes.config import Figure
+from conceptgrid.probes.readings import Reading
+from conceptgrid.probes.stored import PREDICTIONS, SCORES, Probe, read_probe, write_probe
+from conceptgrid.store.atomic import atomic, write_json
+from conceptgrid.store.parquet import write_columns
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FitProbe(Job):
+    """Fit one probe or baseline, save it, and score every split."""
+
+    RULE, OUTPUT, KEPT = "probe_fit", "probes/fitted/{name}", True
+    VERSION = 2
+
+    reading: Reading
+    classifier: Classifier
+    baseline: str | None
+    positive: str | None
+    seed: int
+    memory: int
+    """Bytes of features that it may hold."""
+
+    @property
+    def needs(self) -> list[Job]:
+        return self.reading.needs
+
+    @property
+    def cost(self) -> Cost:
+        examples = self.reading.examples
+        if self.reading.store is None:
+            return costs.baseline(self.baseline, examples.pieces)
+        return costs.fitting(self.classifier, self.reading.size, examples.texts, self.memory)
+
+    def run(self) -> None:
+        from conceptgrid.probes.metrics import evaluate
+
+        examples, features = self.reading.open(self.positive)
+        shuffled = self.baseline == "shuffled"
+        training = Training.of(examples, features, self.seed, self.memory, shuffled)
+        fitted = family(self.classifier, self.baseline).fit(self.classifier, training)
+        probe = Probe(
+            model=self.reading.examples.model.source,
+            recipe=self.reading.recipe,
+            width=features.shape[-1] if self.reading.recipe else None,
+            classes=examples.classes,
+            classifier=self.classifier,
+            baseline=self.baseline,
+            chosen=fitted.chosen,
+            arrays=fitted.arrays,
+        )
+        # Scored as it is saved, so that the tables describe the very probe that `predict` loads.
+        scorer = probe.scorer()
+        parts = (training.train, training.validation, features.part(examples.rows("test")))
+        scores = np.concatenate([score_all(scorer, part) for part in parts if len(part)])
+        splits = {}
+        for split in SPLITS:
+            if rows := examples.rows(split):
+                splits[split] = evaluate(examples.labels[rows], scores[rows])
+                log.info(
+                    f"{split}: accuracy {splits[split]['accuracy']:.4f} on {len(rows):,} texts"
+                )
+        with atomic(self.output) as folder:
+            write_probe(folder, probe)
+            about = {"examples": examples.folder.as_posix(), "classes": probe.classes}
+            columns = _predictions(examples, scores, probe.classes)
+            write_columns(folder / PREDICTIONS, "probe", columns, about)
+            summary = {"chosen": fitted.chosen, "splits": splits, "trials": fitted.trials}
+            write_json(folder / SCORES, about | summary)
+
+
+@dataclass(frozen=True)
+class ScoreTexts(Job):
+    """Score other texts with fitted probes."""
+
+    RULE, OUTPUT = "probe_score", "probes/scored/{name}.parquet"
+
+    probes: tuple[tuple[FitProbe, Reading], ...]
+
+    @property
+    def needs(self) -> list[Job]:
+        return [
+            job for fit, each in self.probes for job in (fit, fit.reading.examples, *each.needs)
+        ]
+
+    @property
+    def cost(self) -> Cost:
+        # The largest probe's fitting bounds the memory; scoring reads each store once.
+        read = sum(reading.size for _, reading in self.probes)
+        memory = max(fit.cost.memory for fit, _ in self.probes)
+        return Cost(memory, flops=500 * read, disk=read, parallel=False)
+
+    def run(self) -> None:
+        """Write each probe's predictions, numbered in the job's order, with their measures."""
+        from conceptgrid.probes.metrics import evaluate
+
+        tables, summaries = [], []
+        for number, (fitted, reading) in enumerate(self.probes):
+            probe = read_probe(fitted.output)
+            examples, features = reading.open()
+            scores = score_all(probe.scorer(), features)
+            columns = _predictions(examples, scores, probe.classes)
+            table = pa.table(columns | {"probe": np.full(len(scores), number)})
+            summary: dict[str, Any] = {"classes": probe.classes}
+            if examples.classes:
+                fresh = _unseen(examples, fitted.reading.examples.output)
+                labels = np.array(
+                    [probe.classes.index(label) for label in examples.column("label")]
+                )
+                summary |= evaluate(labels[fresh], scores[fresh]) | {"overlap": int((~fresh).sum())}
+                table = table.filter(fresh)
+            tables.append(table)
+            summaries.append(summary)
+        joined = pa.concat_tables(tables)
+        columns = dict(zip(joined.column_names, joined.columns, strict=True))
+        write_columns(self.output, "probe", columns, {"probes": summaries})
+
+
+@dataclass(frozen=True)
+class Analyse(Job):
+    """Compute what one of the paper's figures shows."""
+
+    RULE, OUTPUT = "probe_analysis", "probes/analyses/{name}.parquet"
+    VERSION = 2
+
+    figure: Figure
+    reading: Reading
+    forest: FitProbe | None
+    positive: str | None
+    seed: int
+    memory: int
+
+    @property
+    def needs(self) -> list[Job]:
+        return [*self.reading.needs, *([self.forest] if self.forest else [])]
+
+    @property
+    def cost(self) -> Cost:
+        held = min(self.reading.size, self.memory)
+        return Cost(WITH_TORCH + 3 * held, flops=10_000 * held, disk=self.reading.size)
+
+    def run(self) -> None:
+        from conceptgrid.probes.analyses import ANALYSES, Subject
+
+        examples, features = self.reading.open(self.positive)
+        training = Training.of(examples, features, self.seed, self.memory)
+        used = self.forest and read_probe(self.forest.output).arrays["importances"]
+        subject = Subject(self.figure, examples, features, training, self.reading.recipe, used)
+        table, notes = ANALYSES[self.figure.kind](subject)
+        about = {"classes": examples.classes, **notes}
+        write_columns(self.output, "probe", dict(table.items()), about)
+
+
+def _predictions(examples: Examples, scores: np.ndarray, classes: list[str]) -> dict[str, Any]:
+    """`score` is the positive class's, or with more than two classes the predicted one's."""
+    return {
+        "text": np.arange(len(scores)),
+        "split": examples.texts["split"],
+        "label": examples.texts["label"].cast(pa.string()),
+        "predicted": [classes[number] for number in scores.argmax(axis=1)],
+        "score": scores[:, 1] if len(classes) == 2 else scores.max(axis=1),
+        "scores": list(scores.astype(np.float32)),
+    }
+
+
+def _unseen(examples: Examples, trained_on: Path) -> np.ndarray:
+    """Which texts had no part in fitting. Two tasks may draw on the same data."""
+    source = read_examples(trained_on)
+    known = {
+        " ".join(text.split()) for text in source.column("text")[: source.rows("validation").stop]
+    }
+    fresh = np.array([" ".join(text.split()) not in known for text in examples.column("text")])
+    if not fresh.any():
+        raise InputError(
+            f"probes.transfer: every text in {examples.folder} was used to fit the probes that "
+            "should be tested on it. Name a task with other texts."
+        )
+    return fresh

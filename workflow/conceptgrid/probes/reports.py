@@ -1,0 +1,83 @@
+"""The probes' tables and figures, and the folder of the best."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.reports import Report
+from conceptgrid.probes.grid import Drawing, ProbeCell, Scored
+from conceptgrid.probes.stored import read_probe, write_probe
+from conceptgrid.store.atomic import atomic
+from conceptgrid.store.parquet import read_columns
+
+SHOWN = ("probes", "probe_trials", "probe_confusion")
+
+
+@dataclass(frozen=True)
+class ProbeTables(Report):
+    """The accuracy, F1 and AUROC of each classifier and baseline on each split, the confusion
+    counts, the settings that were tried, and the texts that were used."""
+
+    RULE, CATEGORY = "probe_tables", "Probes"
+
+    cells: list[ProbeCell]
+    scored: list[Scored]
+    pairs: dict[str, tuple[str, str]]
+    notes: dict[str, dict[str, int]]
+    stores: list[Path | None]
+    """The tables name them, and they move when stores are removed and made again."""
+
+    @property
+    def files(self) -> list[str]:
+        others = {"probe_transfer" if each.target else "probe_sentences" for each in self.scored}
+        tables = [f"tables/{name}.tsv" for name in (*SHOWN, "probe_texts", *sorted(others))]
+        return [*tables, "probes/best"] if self.cells else []
+
+    @property
+    def needs(self) -> list[Job]:
+        scores = [job for each in self.scored for job in (each.job, each.examples)]
+        return [*(job for cell in self.cells for job in cell.needs), *scores]
+
+    def write(self) -> None:
+        from conceptgrid.probes.tables import best_probes, of_cells, of_scored
+
+        tables = of_cells(self.cells, self.notes) | of_scored(self.scored)
+        for name, table in tables.items():
+            self.save(name, table)
+        best = best_probes(tables["probes"]).set_index(["model", "task"])["probe"]
+        with atomic(self.folder / "probes" / "best") as folder:
+            for name, pair in self.pairs.items():
+                write_probe(folder / name, read_probe(Path(best[pair])))
+
+
+@dataclass(frozen=True)
+class ProbeFigures(Report):
+    """What classifiers read from the hidden states of one model on one task."""
+
+    RULE, CATEGORY = "probe_figures", "Probes"
+
+    tables: ProbeTables
+    drawings: list[Drawing]
+
+    @property
+    def files(self) -> list[str]:
+        drawn = [each.name for each in self.drawings]
+        figures = [*(f"probes-{name}" for name in self.tables.pairs), *drawn]
+        return [*(f"figures/{n}.png" for n in figures), *(f"tables/{n}.tsv" for n in drawn)]
+
+    @property
+    def needs(self) -> list[Job]:
+        return [self.tables, *(each.job for each in self.drawings)]
+
+    def write(self) -> None:
+        from conceptgrid.probes.figures.overview import draw_overview
+        from conceptgrid.probes.figures.paper import DRAW
+
+        tables, figures = list(map(self.read, SHOWN)), self.folder / "figures"
+        for name, (model, task) in self.tables.pairs.items():
+            own = (table[(table["model"] == model) & (table["task"] == task)] for table in tables)
+            draw_overview(*own, path=figures / f"probes-{name}.png")
+        for name, title, job in self.drawings:
+            columns, notes = read_columns(job.output, "probe")
+            self.save(name, table := columns.to_pandas())
+            DRAW[job.figure.kind](table, notes, title, figures / f"{name}.png")

@@ -1,0 +1,158 @@
+"""The probes' result tables."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from conceptgrid.activations.examples import OWN_NOTES
+from conceptgrid.activations.stored_texts import read_examples
+from conceptgrid.corpus.records import SPLITS
+from conceptgrid.probes.grid import ProbeCell, Scored
+from conceptgrid.probes.metrics import MEASURES
+from conceptgrid.probes.stored import SCORES
+from conceptgrid.store.atomic import read_json
+from conceptgrid.store.parquet import read_columns
+
+Row = dict[str, Any]
+Notes = dict[str, dict[str, int]]
+
+PLACE = ["model", "task", "features", "layer", "classifier"]
+_INTERVALS = [f"{name}_{end}" for name in MEASURES for end in ("low", "high")]
+_RATES = ["false_positive_rate", "recall"]
+_TRIAL = ["train_loss", "train_accuracy", "oob_accuracy", "validation_accuracy", "validation_brier"]
+
+
+def of_cells(cells: Sequence[ProbeCell], notes: Notes) -> dict[str, pd.DataFrame]:
+    scores: list[Row] = []
+    confusions: list[Row] = []
+    trials: list[Row] = []
+    for cell in cells:
+        found = read_json(cell.fit.output / SCORES)
+        classes, chosen = found["classes"], dict(found["chosen"])
+        about = {
+            "positive": classes[1] if len(classes) == 2 else None,
+            "oob_accuracy": chosen.pop("oob_accuracy", None),
+            "chosen": json.dumps(chosen) if chosen else None,
+            "probe": cell.fit.output.as_posix(),
+            "examples": cell.fit.reading.examples.output.as_posix(),
+            "store": cell.fit.reading.path and cell.fit.reading.path.as_posix(),
+        }
+        for split, measured in found["splits"].items():
+            place = cell.columns | {"split": split}
+            scores.append(place | measured | about)
+            if split != "train":
+                confusions += (place | each for each in _confusion(measured, classes))
+        for trial in found["trials"]:
+            settings = {key: value for key, value in trial.items() if key not in (*_TRIAL, "epoch")}
+            is_chosen = found["chosen"].items() <= trial.items()
+            trials.append(
+                cell.columns | trial | {"settings": json.dumps(settings), "chosen": is_chosen}
+            )
+    table = _frame(scores, "split", *MEASURES, "seed", "baseline", *_INTERVALS, "texts", *about)
+    table.insert(len(PLACE) + 6, "best", _is_best(table))
+    return {
+        "probes": table,
+        "probe_confusion": _frame(confusions, "seed", "split", "label", "predicted", "texts"),
+        "probe_trials": _frame(trials, "seed", "baseline", "settings", "epoch", *_TRIAL, "chosen"),
+        "probe_texts": pd.DataFrame(_counts(cells, notes)),
+    }
+
+
+def of_scored(scored: Sequence[Scored]) -> dict[str, pd.DataFrame]:
+    transfers: list[Row] = []
+    sentences: list[Row] = []
+    for each in scored:
+        columns, about = read_columns(each.job.output, "probe")
+        predictions = columns.to_pandas()
+        examples = read_examples(each.examples.output)
+        texts, seen = examples.column("text"), examples.column("seen")
+        for number, (cell, measured) in enumerate(zip(each.cells, about["probes"], strict=True)):
+            own, classes = predictions[predictions["probe"] == number], measured["classes"]
+            if each.target is not None:
+                rates = _rates(measured["confusion"]) if len(classes) == 2 else {}
+                transfers.append(cell.columns | measured | {"target": each.target} | rates)
+            elif cell.columns["baseline"] != "majority":
+                sentences += (
+                    cell.columns | row | {"sentence": texts[row["text"]], "seen": seen[row["text"]]}
+                    for row in own.to_dict("records")
+                )
+    measures = (*MEASURES, *_RATES, "seed", "baseline", *_INTERVALS, "texts", "overlap")
+    tables = {
+        "probe_transfer": _frame(transfers, "target", *measures),
+        "probe_sentences": _frame(sentences, "seed", "sentence", "predicted", "score", "seen"),
+    }
+    return {name: table for name, table in tables.items() if len(table)}
+
+
+def summary(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """For the end of a run: each classifier at its best layer on validation, and the baselines."""
+    means = table.groupby([*PLACE, "split"], sort=False, dropna=False)[list(MEASURES)].mean()
+    accuracy = means["accuracy"].unstack("split", sort=False)
+    split = "test" if "test" in accuracy and accuracy["test"].notna().all() else "validation"
+    rows = means.xs(split, level="split")
+    best = best_on_validation(table, ["model", "task", "features", "classifier"])
+    rows = rows.reset_index().merge(best, on=PLACE)
+    rows["layer"] = rows["layer"].astype("Int64").astype(object)
+    return f"Probes and baselines ({split} split; the layer is chosen on validation)", rows
+
+
+def best_on_validation(table: pd.DataFrame, each: list[str]) -> pd.DataFrame:
+    """For each value of these columns, the place with the best mean accuracy, and then AUROC."""
+    validation = table[table["split"] == "validation"]
+    means = validation.groupby(PLACE, sort=False, dropna=False)[["accuracy", "auroc"]].mean()
+    ranked = means.sort_values(["accuracy", "auroc"], ascending=False, kind="stable")
+    return ranked.reset_index().drop_duplicates(each)[PLACE]
+
+
+def best_probes(table: pd.DataFrame) -> pd.DataFrame:
+    """For each model and task, the first row of the probe that is marked as best."""
+    return table[table["best"]].drop_duplicates(["model", "task"])
+
+
+def _frame(rows: list[Row], *columns: str) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=[*PLACE, *columns])
+    whole = {name: "Int64" for name in ("layer", "epoch") if name in table}
+    real = {name: float for name in (*MEASURES, *_INTERVALS, *_TRIAL, *_RATES) if name in table}
+    return table.astype(whole | real).round(6)
+
+
+def _is_best(table: pd.DataFrame) -> pd.Series:
+    """For each model and task, the probe with the highest validation accuracy over the seeds."""
+    chosen = best_on_validation(table[table["baseline"].isna()], ["model", "task"])
+    best = set(chosen.itertuples(index=False, name=None))
+    places = table[PLACE].fillna({"layer": -1}).itertuples(index=False, name=None)
+    return pd.Series([place in best for place in places])
+
+
+def _confusion(measured: dict[str, Any], classes: list[str]) -> Iterator[Row]:
+    for label, row in zip(classes, measured["confusion"], strict=True):
+        for predicted, count in zip(classes, row, strict=True):
+            if count or label == predicted:
+                yield {"label": label, "predicted": predicted, "texts": count}
+
+
+def _rates(confusion: list[list[int]]) -> dict[str, float]:
+    """The share of each class's texts that were given the positive label."""
+    return {
+        name: row[1] / sum(row) for name, row in zip(_RATES, confusion, strict=True) if any(row)
+    }
+
+
+def _counts(cells: Sequence[ProbeCell], notes: Notes) -> Iterator[Row]:
+    """How many texts each feature set has, and how many were left out for which reason."""
+    sets = {
+        tuple(cell.columns[key] for key in PLACE[:3]): cell.fit.reading.examples.output
+        for cell in cells
+    }
+    for names, folder in sets.items():
+        place, examples = dict(zip(PLACE, names, strict=False)), read_examples(folder)
+        sizes = Counter(zip(examples.column("split"), examples.column("label"), strict=True))
+        for split in SPLITS:
+            for label in examples.classes:
+                yield place | {"what": split, "label": label, "texts": sizes[split, label]}
+        own = {what: count for what, count in examples.notes.items() if what in OWN_NOTES}
+        for what, count in (notes[place["task"]] | own).items():
+            yield place | {"what": what, "label": None, "texts": count}

@@ -1,0 +1,163 @@
+"""The texts that probes are fitted to and scored on. Reading them now finds bad input early."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from conceptgrid.activations.text_jobs import TextSet
+from conceptgrid.corpus import tasks
+from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.jobs import Corpora
+from conceptgrid.corpus.records import SPLITS, Splits, Text
+from conceptgrid.corpus.textfile import read_lines
+from conceptgrid.errors import InputError, suggest
+from conceptgrid.fingerprint import fingerprint
+from conceptgrid.probes.config import Probes
+
+
+@dataclass(frozen=True)
+class _Survey:
+    fingerprint: str
+    """Of the texts themselves, so that a change which leaves them alone reruns nothing."""
+    test_fingerprint: str
+    classes: list[str] | None
+    """None only in a dry run, for data that is not at hand."""
+    positive: str | None
+    sizes: dict[str, int]
+    characters: int
+    notes: dict[str, int]
+
+
+class TextTasks:
+    def __init__(self, corpora: Corpora, section: Probes, models: list[str]) -> None:
+        self._corpora, self._section, self._tasks = corpora, section, corpora.tasks
+        self._surveys: dict[str, _Survey] = {}
+        self.names = self._probed()
+        _check_names(section, models, list(self._tasks), self.names)
+
+    def whole(self, name: str, limit: int | None) -> TextSet:
+        survey = self._survey(name)
+        texts = sum(survey.sizes.values())
+        limit = limit if limit and limit < texts else None
+        return self._text_set(name, survey.fingerprint, texts, survey.characters, limit=limit)
+
+    def positive(self, name: str) -> str | None:
+        survey, asked = self._survey(name), self._section.positive.get(name)
+        if asked is None or survey.classes is None:
+            return asked or survey.positive
+        if len(survey.classes) != 2:
+            raise InputError(f"probes.positive: task {name!r} has more than two labels. Remove it.")
+        if asked not in survey.classes:
+            raise InputError(
+                f"probes.positive: task {name!r} has no label {asked!r}. "
+                + suggest(asked, survey.classes)
+            )
+        return asked
+
+    def others(self, name: str) -> Iterator[tuple[str | None, TextSet]]:
+        """What else a task's probes score: other tasks by name, and the user's sentences."""
+        for target in dict.fromkeys(self._section.transfer.get(name, ())):
+            known, survey = self._survey(name).classes or [], self._survey(target)
+            if known and (foreign := sorted(set(survey.classes or ()) - set(known))):
+                raise InputError(
+                    f"probes.transfer: task {target!r} has the label {foreign[0]!r}, but probes "
+                    f"of {name!r} know only {', '.join(map(repr, known))}. Use `label_map`."
+                )
+            if not (texts := survey.sizes["test"]):
+                raise InputError(
+                    f"probes.transfer: task {target!r} has no test split. Give it one."
+                )
+            characters = survey.characters * texts // sum(survey.sizes.values())
+            key = survey.test_fingerprint
+            yield target, self._text_set(target, key, texts, characters, test_only=True)
+        if name in self._section.sentences:
+            lines = _read_sentences(self._section.sentences[name], name)
+            yield None, TextSet(lines, fingerprint(lines), len(lines), sum(map(len, lines)))
+
+    def notes(self, name: str) -> dict[str, int]:
+        """What reading left out. That can change while the texts that are left stay the same."""
+        return self._survey(name).notes
+
+    def _text_set(self, name: str, key: str, texts: int, characters: int, **more: Any) -> TextSet:
+        task = self._tasks[name]
+        return TextSet(task, key, texts, characters, self._corpora.data_fingerprint(task), **more)
+
+    def _probed(self) -> list[str]:
+        if self._section.tasks is None:
+            labelled = (n for n, task in self._tasks.items() if tasks.task_kind(task) == "texts")
+            if names := [name for name in labelled if self._can_train(name)]:
+                return names
+            raise InputError(
+                "probes: no task has labelled texts to train on. Give a task `text` and `labels` "
+                "columns, or label it by keyword with `contains`."
+            )
+        for name in self._section.tasks:
+            if not self._can_train(name):
+                raise InputError(
+                    f"probes.tasks: {name!r} has only a test split. To score another task's probes "
+                    "on it, name it under `probes.transfer`."
+                )
+        return list(dict.fromkeys(self._section.tasks))
+
+    def _can_train(self, name: str) -> bool:
+        return self._tasks[name].split != "test" and self._survey(name).sizes["train"] > 0
+
+    def _survey(self, name: str) -> _Survey:
+        if name not in self._surveys:
+            task = self._tasks[name]
+            key, found = self._corpora.ask(task, tasks.read_texts, "texts", partial(_count, task))
+            unknown = _Survey(key, key, None, None, dict.fromkeys(SPLITS, 1), 1, {})
+            self._surveys[name] = _Survey(**found) if found else unknown
+        return self._surveys[name]
+
+
+def _count(task: Task, splits: Splits[Text]) -> dict[str, Any]:
+    rows = {
+        split: [(t.text, t.label, tasks.keyword_spans(task, t)) for t in getattr(splits, split)]
+        for split in SPLITS
+    }
+    classes = sorted({label for part in rows.values() for _, label, _ in part})
+    return {
+        "fingerprint": fingerprint(rows),
+        "test_fingerprint": fingerprint(rows["test"]),
+        "classes": classes,
+        "positive": tasks.positive_label(task, classes) if len(classes) == 2 else None,
+        "sizes": {split: len(part) for split, part in rows.items()},
+        "characters": sum(len(text) for part in rows.values() for text, _, _ in part),
+        "notes": splits.notes,
+    }
+
+
+def _check_names(section: Probes, models: list[str], every: list[str], probed: list[str]) -> None:
+    targets = [target for some in section.transfer.values() for target in some]
+    uses: list[tuple[str, Iterable[str], Iterable[str], str]] = [
+        (key, getattr(section, key), probed, "a task of the probes")
+        for key in ("positive", "transfer", "sentences")
+    ]
+    uses.append(("transfer", targets, every, "a task"))
+    for each in section.feature_sets:
+        uses.append(
+            (f"features.{each.name}.tasks", each.tasks or (), probed, "a task of the probes")
+        )
+        uses.append(
+            (f"features.{each.name}.models", each.models or (), models, "a model of the probes")
+        )
+    for key, names, known, what in uses:
+        for name in names:
+            if name not in known:
+                raise InputError(f"probes.{key}: {name!r} is not {what}. {suggest(name, known)}")
+
+
+def _read_sentences(given: Path | Iterable[str], task: str) -> tuple[str, ...]:
+    if isinstance(given, Path) and not os.path.isfile(given):  # noqa: PTH113 - never raises
+        raise InputError(
+            f"probes.sentences.{task}: there is no file {str(given)!r}. Name a file with a "
+            "sentence on each line, or put the sentences in a list."
+        )
+    lines = (line for _, line in read_lines(given)) if isinstance(given, Path) else given
+    if not (sentences := tuple(line.strip() for line in lines if line.strip())):
+        raise InputError(f"probes.sentences.{task}: holds no sentence. Add one, or remove the key.")
+    return sentences

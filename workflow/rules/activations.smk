@@ -1,0 +1,90 @@
+use rule job as corpus with:
+    output:
+        "results/corpora/<cell>.parquet",
+    pathvars:
+        step="corpus",
+        cell="{key}",
+    localrule: study.is_light("corpus")
+    message:
+        "Reading a corpus"
+
+
+use rule job as tune with:
+    output:
+        directory("results/models/<cell>"),
+    pathvars:
+        step="tune",
+        cell="{model}-tuned-{key}",
+    message:
+        "Tuning {wildcards.model}"
+
+
+use rule job as score_tagger with:
+    output:
+        "results/models/<cell>.test.json",
+    pathvars:
+        step="score_tagger",
+        cell="{model}-tuned-{key}",
+    message:
+        "Testing the tuned {wildcards.model}"
+
+
+use rule job as extract with:
+    output:
+        directory("results/activations/{model}-{key}/layers-{layers}"),
+    pathvars:
+        step="extract",
+        cell="{model}-{key}-layers-{layers}",
+    message:
+        "Extracting {wildcards.model}, layers {wildcards.layers}"
+
+
+use rule job as extract_shard with:
+    output:
+        "results/activations/{model}-{key}/layers-{layers}.partial/parts-{parts}.parquet",
+    pathvars:
+        step="extract_shard",
+        cell="{model}-{key}-layers-{layers}-parts-{parts}",
+    message:
+        "Extracting {wildcards.model}, layers {wildcards.layers}, parts {wildcards.parts}"
+
+
+use rule job as probe_texts with:
+    output:
+        directory("results/features/texts/<cell>"),
+    pathvars:
+        step="probe_texts",
+        cell="{model}-{key}",
+    localrule: study.is_light("probe_texts")
+    message:
+        "Reading texts for {wildcards.model}"
+
+
+use rule job as probe_states with:
+    output:
+        directory("results/features/states/{model}-{key}/layers-{layers}"),
+    pathvars:
+        step="probe_states",
+        cell="{model}-{key}-layers-{layers}",
+    message:
+        "Extracting texts with {wildcards.model}, layers {wildcards.layers}"
+
+
+use rule job as probe_window with:
+    output:
+        directory("results/features/windows/<cell>.zarr"),
+    pathvars:
+        step="probe_window",
+        cell="{model}-{key}",
+    message:
+        "Extracting windows with {wildcards.model}"
+
+
+use rule job as probe_sentences with:
+    output:
+        directory("results/features/sentences/<cell>.zarr"),
+    pathvars:
+        step="probe_sentences",
+        cell="{model}-{key}",
+    message:
+        "Running the sentence encoder for {wildcards.model}"

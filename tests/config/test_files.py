@@ -114,3 +114,24 @@ def test_an_empty_or_missing_file(load):
         load("# nothing")
     with pytest.raises(InputError, match=r"absent\.yaml: No such file"):
         load_config([Path("absent.yaml")], {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "models: &a {x: *a}",
+        "models: &a {<<: *a}",
+        "models: " + "[" * 5000 + "]" * 5000,
+        "models: " + "{a: " * 100 + "}" * 100,
+        "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
+    ],
+    ids=["circle", "merged circle", "very deep", "deep", "multiplying aliases"],
+)
+def test_endless_yaml_gets_one_line(load, text):
+    with pytest.raises(InputError, match=r"^mine\.yaml nests deeper than 30 levels.*anchor[^\n]*$"):
+        load(text)
+
+
+def test_a_config_in_another_encoding_is_refused_rather_than_garbled(load):
+    with pytest.raises(InputError, match=r"mine\.yaml is not text in a known encoding"):
+        load(MINIMAL.replace("café", "кошка").encode("cp1251"))

@@ -55,6 +55,12 @@ def test_joined_files_lose_each_byte_order_mark(tmp_path):
     assert lines(tmp_path, "a\n".encode("utf-8-sig") * 2) == ["a", "a"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("text", ["café", "£5", "UOM\t€", "NIL\t“", "9\tDéjà\tdéjà\tX"])
+def test_short_files_that_statistics_would_misread(tmp_path, text, encoding):
+    assert lines(tmp_path, f"{text}\n".encode(encoding)) == [text]
+
+
 def test_a_late_accent_decides_the_encoding(tmp_path):
     assert lines(tmp_path, b"plain words\n" * 100_000 + b"caf\xe9")[-1] == "café"
 

@@ -16,14 +16,6 @@ MAX_BYTES = 1_000_000_000
 MAX_LINE_CHARACTERS = 10_000_000
 HEAD_BYTES = 2**18
 _CHUNK_BYTES = 2**20
-
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
 # What other single-byte and East Asian encodings look like when read as Windows-1252.
 _NOT_WESTERN = re.compile(r"[À-ÿ]{4}|[^\W\d_][\x80-ÿ]{5}|[a-z][ŽŠŒŸˆ˜‡†‰ƒ³¹¶±¿¾][a-z]")
 
@@ -41,13 +33,9 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[int, s
             # Files joined with `cat` keep their byte-order marks.
             if line[:1] == "\ufeff" and (number == 0 or line[1:2] not in ("", " ", "\t")):
                 line = line[1:]
-            if "\r" in line:
-                for part in line.split("\r"):
-                    number += 1
-                    yield number, part
-            else:
+            for part in line.split("\r"):
                 number += 1
-                yield number, line
+                yield number, part
 
 
 def head_lines(path: Path, encoding: str | None = None) -> list[str]:
@@ -108,72 +96,62 @@ def check_size(path: Path, size: int) -> None:
 
 
 def check_text(path: Path, encoding: str | None = None) -> str:
-    """Check the whole file against the limits, and give the encoding in which all of it is text."""
+    """Check the whole file against the limits, and give the encoding in which all of it is text.
+
+    The order is fixed: a mark, UTF-8, Windows-1252. Libraries that guess by statistics misread
+    short files and tables of tags, even valid UTF-8.
+    """
     encoding = encoding or _marked_encoding(head_bytes(path))
-    try:
-        for _ in _decode(path, encoding or "utf-8"):
-            pass
-    except _UndecodableError as problem:
-        if encoding or problem.after_utf8:
-            raise InputError(
-                f"{path}, line {problem.line}: not valid {encoding or 'UTF-8, unlike the rest'}."
-                " Save the file as UTF-8, or set `encoding`."
-            ) from None
-        _check_western(path, problem.line)
+    line, after_accents = _first_fault(path, encoding or "utf-8")
+    if not line:
+        return encoding or "utf-8"
+    if encoding or after_accents:
+        problem = f"not valid {encoding or 'UTF-8, unlike the rest'}"
+    elif not _first_fault(path, "cp1252")[0] and _looks_western(path):
         return "cp1252"
-    return encoding or "utf-8"
+    else:
+        problem = "neither UTF-8 nor Windows-1252"
+    raise InputError(f"{path}, line {line}: {problem}. Save the file as UTF-8, or set `encoding`.")
 
 
-class _UndecodableError(Exception):
-    def __init__(self, line: int, after_utf8: bool) -> None:
-        self.line, self.after_utf8 = line, after_utf8
-
-
-def _decode(path: Path, encoding: str) -> Iterator[str]:
+def _first_fault(path: Path, encoding: str) -> tuple[int, bool]:
+    """The first line that does not decode, or 0, and whether more than ASCII came before it."""
+    line, open_length, accents = 1, 0, False
     try:
-        io.TextIOWrapper(io.BytesIO(), encoding)
+        "".encode(encoding)
+        for text in codecs.iterdecode(read_chunks(path), encoding):
+            if "\0" in text:
+                line += text.count("\n", 0, text.index("\0"))
+                raise InputError(
+                    f"{path}, line {line}: holds a NUL character, so it is not text. "
+                    "Save it as UTF-8 text, or unpack it if it is an archive."
+                )
+            # A chunk is shorter than the limit, so only a line that spans chunks can pass it.
+            ends = [at for at in (text.find("\n"), text.find("\r")) if at >= 0]
+            open_length += min(ends, default=len(text))
+            if open_length > MAX_LINE_CHARACTERS:
+                raise InputError(
+                    f"{path}, line {line}: longer than the limit of {MAX_LINE_CHARACTERS:,} "
+                    "characters. Put each sentence or record on a line of its own."
+                )
+            if ends:
+                open_length = len(text) - 1 - max(text.rfind("\n"), text.rfind("\r"))
+            line += text.count("\n")
+            accents = accents or not text.isascii()
     except LookupError:
         raise InputError(f"Unknown encoding {encoding!r}. Use a name such as cp1251.") from None
-    decoder = codecs.getincrementaldecoder(encoding)()
-    line, open_length, only_ascii = 1, 0, True
-    chunks = read_chunks(path)
-    while True:
-        chunk = next(chunks, b"")
-        try:
-            text = decoder.decode(chunk, final=not chunk)
-        except UnicodeDecodeError as error:
-            before = error.object[: error.start].decode(encoding, errors="replace")
-            after_utf8 = not (only_ascii and before.isascii())
-            raise _UndecodableError(line + before.count("\n"), after_utf8) from None
-        except UnicodeError:
-            raise _UndecodableError(line, False) from None
-        if not chunk:
-            return
-        if "\0" in text:
-            line += text.count("\n", 0, text.index("\0"))
-            raise InputError(
-                f"{path}, line {line}: holds a NUL character, so it is not text. "
-                "Save it as UTF-8 text, or unpack it if it is an archive."
-            )
-        # A chunk is shorter than the limit, so only a line that spans chunks can pass it.
-        ends = [at for at in (text.find("\n"), text.find("\r")) if at >= 0]
-        open_length += min(ends, default=len(text))
-        if open_length > MAX_LINE_CHARACTERS:
-            raise InputError(
-                f"{path}, line {line}: longer than the limit of {MAX_LINE_CHARACTERS:,} "
-                "characters. Put each sentence or record on a line of its own."
-            )
-        if ends:
-            open_length = len(text) - 1 - max(text.rfind("\n"), text.rfind("\r"))
-        line += text.count("\n")
-        only_ascii = only_ascii and text.isascii()
-        yield text
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start]
+        return line + before.count(b"\n"), accents or not before.isascii()
+    except UnicodeError:
+        return line, accents
+    return 0, accents
 
 
 def _marked_encoding(head: bytes) -> str | None:
     """The encoding that a byte-order mark or UTF-16's pattern of zeros gives away."""
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
+    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"):
+        if head.startswith("\ufeff".encode(encoding)):
             return encoding
     even, odd = head[::2].count(0), head[1::2].count(0)
     if max(even, odd) > max(len(head) / 20, 10 * min(even, odd), 1):
@@ -181,23 +159,11 @@ def _marked_encoding(head: bytes) -> str | None:
     return None
 
 
-def _check_western(path: Path, line: int) -> None:
+def _looks_western(path: Path) -> bool:
     """Nearly any bytes decode as Windows-1252, so also ask whether the result looks like text."""
     accented = odd = 0
-    try:
-        for text in _decode(path, "cp1252"):
-            accented += len(text) - len(text.encode("ascii", errors="ignore"))
-            odd += len(_NOT_WESTERN.findall(text))
-            # The marks of UTF-8 read as Windows-1252: a file that mixes the two.
-            odd += 20 * len(re.findall("Ã[¡-¿]|â€", text))
-        if odd * 20 < accented:
-            return
-    except _UndecodableError as problem:
-        line = problem.line
-    from charset_normalizer import from_bytes
-
-    guess = from_bytes(head_bytes(path)).best()
-    raise InputError(
-        f"{path}, line {line}: neither UTF-8 nor Windows-1252. Save the file as UTF-8, or set "
-        + (f"`encoding` (it may be {guess.encoding})." if guess else "`encoding`.")
-    )
+    for text in codecs.iterdecode(read_chunks(path), "cp1252"):
+        accented += len(text) - len(text.encode("ascii", errors="ignore"))
+        # The second are the marks of UTF-8: a file that mixes the two.
+        odd += len(_NOT_WESTERN.findall(text)) + 20 * len(re.findall("Ã[¡-¿]|â€", text))
+    return odd * 20 < accented

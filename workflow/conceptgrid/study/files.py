@@ -1,12 +1,14 @@
 """Finding and reading config files."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from conceptgrid.corpus.textfile import check_text
 from conceptgrid.errors import InputError
 from conceptgrid.study.config import Config, validate
 
@@ -14,6 +16,7 @@ from conceptgrid.study.config import Config, validate
 DEFAULT_FILES = (Path("config.yaml"), Path("config/config.yaml"))
 # How `conceptgrid run` names them, a line each: Snakemake's own reader takes only UTF-8.
 FILES_VARIABLE = "CONCEPTGRID_CONFIG_FILES"
+_MAX_DEPTH, _MAX_VALUES = 30, 1_000_000
 
 
 def bundle() -> Path:
@@ -47,6 +50,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}.{_hint(error, text)}") from None
+    except RecursionError:
+        raise InputError(
+            f"{path} nests deeper than {_MAX_DEPTH} levels, or holds more than {_MAX_VALUES:,} "
+            "values. Look for an alias (*name) inside its own anchor (&name)."
+        ) from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(values, dict):
@@ -69,23 +77,16 @@ def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
 
 
 def read_text(path: Path) -> str:
-    """A config's text, in any encoding that YAML allows, or as Windows saves it."""
+    """A config's text, in any encoding that a data file may have without naming it."""
     try:
         data = path.read_bytes()
+        return data.decode(check_text(path)).removeprefix("\ufeff")
     except OSError as error:
         raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        encodings = ["utf-32" if data.startswith(b"\xff\xfe\0\0") else "utf-16"]
-    elif b"\0" in data[:2]:
-        encodings = ["utf-16-le" if data[0] else "utf-16-be"]
-    else:
-        encodings = ["utf-8-sig", "cp1252"]
-    for encoding in encodings:
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    raise InputError(f"The config {path} is not text in a known encoding. Save it as UTF-8.")
+    except (InputError, UnicodeError):
+        raise InputError(
+            f"The config {path} is not text in a known encoding. Save it as UTF-8."
+        ) from None
 
 
 def _example() -> dict[str, Any]:
@@ -103,8 +104,25 @@ def _merged(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
+def _children(node: yaml.Node) -> Iterable[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return chain.from_iterable(node.value)
+    return node.value if isinstance(node, yaml.SequenceNode) else ()
+
+
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, and leaves as text what only YAML 1.1 takes for something else."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Aliases can make a few lines endless, or hold millions of values."""
+        level, count = [node], 0
+        for _ in range(_MAX_DEPTH):
+            level = list(islice(chain.from_iterable(map(_children, level)), _MAX_VALUES + 1))
+            if (count := count + len(level)) > _MAX_VALUES:
+                break
+        if level:
+            raise RecursionError
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen: dict[str, int] = {}

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 import shutil
 import zlib
 from importlib.util import find_spec
@@ -16,8 +15,6 @@ import pandas as pd
 SOURCES = Path(__file__).parent
 _CHART_LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
 _STYLES = ("page.css", "controls.css", "views.css")
-_IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";', re.MULTILINE)
-_EXPORT = re.compile(r"^export (const|class|function|async function) (\w+)", re.MULTILINE)
 
 
 class Site:
@@ -50,8 +47,6 @@ class Site:
             shutil.copyfile(
                 Path(bokeh.origin).parent / "server/static/js" / name, self._folder / name
             )
-        (self._folder / "explorer.js").write_text(joined_scripts(), encoding="utf-8")
-        (self._folder / "explorer.css").write_text(joined_styles(), encoding="utf-8")
 
 
 def pack(numbers: np.ndarray) -> str:
@@ -61,26 +56,17 @@ def pack(numbers: np.ndarray) -> str:
     return base64.b64encode(zlib.compress(planes.tobytes(), 3)).decode()
 
 
-def joined_scripts() -> str:
-    """The modules as one script, since browsers refuse modules from disk.
+def _modules() -> dict[str, str]:
+    """The page's import map. Browsers refuse modules from disk, but take them from data: URLs.
 
-    Each becomes a function that runs after those it imports and returns what it exports.
+    Nothing is relative to such a URL, so the scripts import each other as "#views/map.js".
     """
-    root = (SOURCES / "scripts").resolve()
-    modules: dict[str, str] = {}
-
-    def include(path: Path) -> str:
-        name = f'modules["{path.resolve().relative_to(root).as_posix()}"]'
-        if name not in modules:
-            source = path.read_text(encoding="utf-8")
-            source = _IMPORT.sub(lambda m: f"const {m[1]} = {include(path.parent / m[2])};", source)
-            exports = ", ".join(found[2] for found in _EXPORT.finditer(source))
-            body = _EXPORT.sub(r"\1 \2", source)
-            modules[name] = f"{name} = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();\n"
-        return name
-
-    include(root / "main.js")
-    return '"use strict";\nconst modules = {};\n\n' + "\n".join(modules.values())
+    modules = {}
+    for path in sorted((SOURCES / "scripts").rglob("*.js")):
+        name = path.relative_to(SOURCES / "scripts").as_posix()
+        source = path.read_bytes() + f"//# sourceURL={name}".encode()
+        modules[f"#{name}"] = f"data:text/javascript;base64,{base64.b64encode(source).decode()}"
+    return modules
 
 
 def joined_styles() -> str:
@@ -92,4 +78,4 @@ def render(template: str, **values: Any) -> str:
     templates = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
     )
-    return templates.get_template(template).render(values)
+    return templates.get_template(template).render(values, modules=_modules, styles=joined_styles())

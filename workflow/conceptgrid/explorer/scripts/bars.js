@@ -1,7 +1,7 @@
 // Horizontal bars. Each name stands above its bar, so that long names fit a narrow screen.
 
-import { BLUE, chart, FONT, INK, marks } from "./charts.js";
-import { shortened } from "./dom.js";
+import { BLUE, chart, FONT, INK, marks } from "#charts.js";
+import { shortened } from "#dom.js";
 
 const LETTER = 7;
 const TEXT = {

@@ -1,11 +1,11 @@
 // The cells of the grid of concepts, and their data.
 
-import { address } from "./address.js";
-import { nearestEntry } from "./controls.js";
-import { load, loadColumn, unpack } from "./data.js";
-import { h, isolated } from "./dom.js";
-import { nameOf } from "./names.js";
-import { varies } from "./rows.js";
+import { address } from "#address.js";
+import { nearestEntry } from "#controls.js";
+import { load, loadColumn, unpack } from "#data.js";
+import { h, isolated } from "#dom.js";
+import { nameOf } from "#names.js";
+import { varies } from "#rows.js";
 
 export const AXES = [
   "model",

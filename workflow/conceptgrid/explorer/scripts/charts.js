@@ -1,7 +1,7 @@
 // Charts, drawn by BokehJS. Legends are HTML, so that they wrap on a narrow screen.
 
-import { h, isolated } from "./dom.js";
-import { distinct } from "./rows.js";
+import { h, isolated } from "#dom.js";
+import { distinct } from "#rows.js";
 
 // Okabe and Ito's palette, as in the workflow's figures. Markers and dashes repeat what it says.
 const COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"];

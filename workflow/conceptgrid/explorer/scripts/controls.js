@@ -1,6 +1,6 @@
-import { changed, go } from "./address.js";
-import { h } from "./dom.js";
-import { distinct } from "./rows.js";
+import { changed, go } from "#address.js";
+import { h } from "#dom.js";
+import { distinct } from "#rows.js";
 
 const TITLES = new Map([
   ["clusters", "K"],

@@ -1,8 +1,8 @@
 // Line charts, with a band for the spread at each point.
 
-import { addTips, chart, legend, marks } from "./charts.js";
-import { h } from "./dom.js";
-import { distinct } from "./rows.js";
+import { addTips, chart, legend, marks } from "#charts.js";
+import { h } from "#dom.js";
+import { distinct } from "#rows.js";
 
 export function lineLegend(lines) {
   const sign = ({ signs, dashed }) => {

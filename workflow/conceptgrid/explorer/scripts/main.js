@@ -1,20 +1,20 @@
 // Shows the view that the address names.
 
-import { address, currentAddress } from "./address.js";
-import { AXES } from "./cells.js";
-import { clearCharts, drawCharts } from "./charts.js";
-import { load, Problem } from "./data.js";
-import { fill, h } from "./dom.js";
-import { startNames } from "./names.js";
-import { heading } from "./parts.js";
-import { conceptView } from "./views/concept.js";
-import { conceptsView } from "./views/concepts.js";
-import { namesView } from "./views/names.js";
-import { overviewView } from "./views/overview.js";
-import { probesView } from "./views/probes.js";
-import { relianceView } from "./views/reliance.js";
-import { tableView } from "./views/table.js";
-import { wordView } from "./views/word.js";
+import { address, currentAddress } from "#address.js";
+import { AXES } from "#cells.js";
+import { clearCharts, drawCharts } from "#charts.js";
+import { load, Problem } from "#data.js";
+import { fill, h } from "#dom.js";
+import { startNames } from "#names.js";
+import { heading } from "#parts.js";
+import { conceptView } from "#views/concept.js";
+import { conceptsView } from "#views/concepts.js";
+import { namesView } from "#views/names.js";
+import { overviewView } from "#views/overview.js";
+import { probesView } from "#views/probes.js";
+import { relianceView } from "#views/reliance.js";
+import { tableView } from "#views/table.js";
+import { wordView } from "#views/word.js";
 
 // A view is offered when the study's list that it `needs` is not empty.
 const VIEWS = [

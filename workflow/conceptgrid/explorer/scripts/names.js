@@ -1,7 +1,7 @@
 // Users' names for concepts. A name is tied to a concept's key, a hash of its members.
 // Those that the workflow has not seen yet are drafts, which the browser keeps.
 
-import { h, isolated, joined } from "./dom.js";
+import { h, isolated, joined } from "#dom.js";
 
 const DRAFTS = `conceptgrid names ${location.pathname}`;
 const drafts = new Map();

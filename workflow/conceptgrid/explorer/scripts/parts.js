@@ -1,7 +1,7 @@
 // Pieces that several views share.
 
-import { address } from "./address.js";
-import { fill, h, percent, whole } from "./dom.js";
+import { address } from "#address.js";
+import { fill, h, percent, whole } from "#dom.js";
 
 const ROWS_AT_ONCE = 50;
 

@@ -1,4 +1,4 @@
-import { address } from "../address.js";
+import { address } from "#address.js";
 import {
   AXES,
   cellsAlong,
@@ -13,12 +13,12 @@ import {
   sentenceAt,
   valueAt,
   wordAddress,
-} from "../cells.js";
-import { Problem } from "../data.js";
-import { counted, fill, h, isolated, purityPercent, shortened, whole } from "../dom.js";
-import { automaticName, nameOf, ownName, setName } from "../names.js";
-import { card, heading, itemList, note, shareList, sideBySide } from "../parts.js";
-import { largestFirst, total } from "../rows.js";
+} from "#cells.js";
+import { Problem } from "#data.js";
+import { counted, fill, h, isolated, purityPercent, shortened, whole } from "#dom.js";
+import { automaticName, nameOf, ownName, setName } from "#names.js";
+import { card, heading, itemList, note, shareList, sideBySide } from "#parts.js";
+import { largestFirst, total } from "#rows.js";
 
 const CLOUD_WORDS = 70;
 const MOST_SHARES = 5;

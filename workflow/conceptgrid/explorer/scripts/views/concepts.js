@@ -1,4 +1,4 @@
-import { changed, go, remember } from "../address.js";
+import { changed, go, remember } from "#address.js";
 import {
   AXES,
   conceptLink,
@@ -8,13 +8,13 @@ import {
   placeOf,
   rowsWhere,
   wordAddress,
-} from "../cells.js";
-import { controls, field, menu, placeMenus } from "../controls.js";
-import { counted, fill, h, isolated, purityPercent, whole } from "../dom.js";
-import { nameText, ownName } from "../names.js";
-import { heading, longTable, note } from "../parts.js";
-import { distinct, largestFirst } from "../rows.js";
-import { conceptMap, STATUSES, statusLegend, statusOf, statusText } from "./map.js";
+} from "#cells.js";
+import { controls, field, menu, placeMenus } from "#controls.js";
+import { counted, fill, h, isolated, purityPercent, whole } from "#dom.js";
+import { nameText, ownName } from "#names.js";
+import { heading, longTable, note } from "#parts.js";
+import { distinct, largestFirst } from "#rows.js";
+import { conceptMap, STATUSES, statusLegend, statusOf, statusText } from "#views/map.js";
 
 const FILTERS = ["search", "status", "tag", "size", "purity", "sort"];
 const SORTS = new Map([

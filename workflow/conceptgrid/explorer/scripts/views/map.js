@@ -1,10 +1,10 @@
 // The 2-D map of a cell's concepts.
 
-import { go } from "../address.js";
-import { conceptAddress } from "../cells.js";
-import { addTips, BLUE, chart, FONT, INK, legend, marks, ORANGE } from "../charts.js";
-import { counted, shortened } from "../dom.js";
-import { nameText, ownName } from "../names.js";
+import { go } from "#address.js";
+import { conceptAddress } from "#cells.js";
+import { addTips, BLUE, chart, FONT, INK, legend, marks, ORANGE } from "#charts.js";
+import { counted, shortened } from "#dom.js";
+import { nameText, ownName } from "#names.js";
 
 export const STATUSES = new Map([
   ["unaligned", { text: "unaligned", colour: ORANGE, marker: "circle", sign: "●" }],

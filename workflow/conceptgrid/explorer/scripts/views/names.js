@@ -1,6 +1,6 @@
-import { fill, h, isolated } from "../dom.js";
-import { draftCount, isDraft, namesFile, setName } from "../names.js";
-import { card, heading, longTable, note } from "../parts.js";
+import { fill, h, isolated } from "#dom.js";
+import { draftCount, isDraft, namesFile, setName } from "#names.js";
+import { card, heading, longTable, note } from "#parts.js";
 
 const FILE = "concept-names.json";
 

@@ -1,12 +1,12 @@
-import { barChart } from "../bars.js";
-import { GREY, INK, look } from "../charts.js";
-import { controls, oneOf, setting } from "../controls.js";
-import { loadTable } from "../data.js";
-import { h, percent, whole } from "../dom.js";
-import { lineChart, lineLegend } from "../lines.js";
-import { card, figureCard, heading, note, sideBySide } from "../parts.js";
-import { along, distinct, matching, splitBy, spread, total, varies } from "../rows.js";
-import { scoreCards } from "./scores.js";
+import { barChart } from "#bars.js";
+import { GREY, INK, look } from "#charts.js";
+import { controls, oneOf, setting } from "#controls.js";
+import { loadTable } from "#data.js";
+import { h, percent, whole } from "#dom.js";
+import { lineChart, lineLegend } from "#lines.js";
+import { card, figureCard, heading, note, sideBySide } from "#parts.js";
+import { along, distinct, matching, splitBy, spread, total, varies } from "#rows.js";
+import { scoreCards } from "#views/scores.js";
 
 const TABLES = ["alignment", "stability", "assignment", "probes", "costs"];
 const SETTINGS = [

@@ -1,9 +1,9 @@
-import { changed, go } from "../address.js";
-import { look } from "../charts.js";
-import { controls, nearestEntry, oneOf, placeMenus, setting } from "../controls.js";
-import { load, loadTable } from "../data.js";
-import { fixed, h, isolated, whole } from "../dom.js";
-import { lineChart, lineLegend } from "../lines.js";
+import { changed, go } from "#address.js";
+import { look } from "#charts.js";
+import { controls, nearestEntry, oneOf, placeMenus, setting } from "#controls.js";
+import { load, loadTable } from "#data.js";
+import { fixed, h, isolated, whole } from "#dom.js";
+import { lineChart, lineLegend } from "#lines.js";
 import {
   card,
   figureCard,
@@ -12,9 +12,9 @@ import {
   longTable,
   note,
   sideBySide,
-} from "../parts.js";
-import { along, distinct, grouped, matching, splitBy, total } from "../rows.js";
-import { heldOutSplit, MEASURES, scoreCards } from "./scores.js";
+} from "#parts.js";
+import { along, distinct, grouped, matching, splitBy, total } from "#rows.js";
+import { heldOutSplit, MEASURES, scoreCards } from "#views/scores.js";
 
 const PAIR = ["model", "task"];
 const PROBE = ["features", "classifier", "layer", "seed"];

@@ -1,11 +1,11 @@
-import { address, go } from "../address.js";
-import { barChart } from "../bars.js";
-import { conceptLink, describeCell, loadConcepts } from "../cells.js";
-import { INK, legend, look } from "../charts.js";
-import { controls, nearestEntry, placeMenus } from "../controls.js";
-import { load, loadTable } from "../data.js";
-import { counted, fixed, h, isolated, joined, percent, whole } from "../dom.js";
-import { nameText } from "../names.js";
+import { address, go } from "#address.js";
+import { barChart } from "#bars.js";
+import { conceptLink, describeCell, loadConcepts } from "#cells.js";
+import { INK, legend, look } from "#charts.js";
+import { controls, nearestEntry, placeMenus } from "#controls.js";
+import { load, loadTable } from "#data.js";
+import { counted, fixed, h, isolated, joined, percent, whole } from "#dom.js";
+import { nameText } from "#names.js";
 import {
   card,
   figureCard,
@@ -14,8 +14,8 @@ import {
   longTable,
   note,
   sideBySide,
-} from "../parts.js";
-import { distinct, matching } from "../rows.js";
+} from "#parts.js";
+import { distinct, matching } from "#rows.js";
 
 const RANKING = ["model", "task", "concepts", "features", "classifier", "layer"];
 

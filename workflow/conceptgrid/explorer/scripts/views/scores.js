@@ -1,11 +1,11 @@
 // The charts of one model's and task's probes beside their baselines.
 
-import { barChart } from "../bars.js";
-import { BLUE, GREY, legend, look } from "../charts.js";
-import { fixed } from "../dom.js";
-import { lineChart, lineLegend } from "../lines.js";
-import { figureCard, sideBySide } from "../parts.js";
-import { along, matching, splitBy, spread, varies } from "../rows.js";
+import { barChart } from "#bars.js";
+import { BLUE, GREY, legend, look } from "#charts.js";
+import { fixed } from "#dom.js";
+import { lineChart, lineLegend } from "#lines.js";
+import { figureCard, sideBySide } from "#parts.js";
+import { along, matching, splitBy, spread, varies } from "#rows.js";
 
 const PALE = "#aab0b8";
 const MOST_INTERVALS = 3;

@@ -1,11 +1,11 @@
 // One word's occurrences as streams from each layer's concepts to the next layer's.
 
-import { valueAt } from "../cells.js";
-import { addTips, BLUE, chart, FONT, INK, legend, look, marks } from "../charts.js";
-import { counted, h, shortened } from "../dom.js";
-import { nameText } from "../names.js";
-import { note } from "../parts.js";
-import { grouped, largestFirst, total } from "../rows.js";
+import { valueAt } from "#cells.js";
+import { addTips, BLUE, chart, FONT, INK, legend, look, marks } from "#charts.js";
+import { counted, h, shortened } from "#dom.js";
+import { nameText } from "#names.js";
+import { note } from "#parts.js";
+import { grouped, largestFirst, total } from "#rows.js";
 
 const MOST_BLOCKS = 10;
 const MOST_TAGS = 5;

@@ -1,9 +1,9 @@
-import { address, go } from "../address.js";
-import { controls, menu, oneOf } from "../controls.js";
-import { loadTable } from "../data.js";
-import { counted, fixed, h, isolated } from "../dom.js";
-import { heading, hiddenUntilClicked, longTable, note } from "../parts.js";
-import { varies } from "../rows.js";
+import { address, go } from "#address.js";
+import { controls, menu, oneOf } from "#controls.js";
+import { loadTable } from "#data.js";
+import { counted, fixed, h, isolated } from "#dom.js";
+import { heading, hiddenUntilClicked, longTable, note } from "#parts.js";
+import { varies } from "#rows.js";
 
 const PLACE =
   /^(concept_)?(model|variant|task|labels|unit|pooling|algorithm|clusters|seed|features|classifier|split)$/;

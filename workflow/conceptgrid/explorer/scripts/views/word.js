@@ -1,4 +1,4 @@
-import { changed, go } from "../address.js";
+import { changed, go } from "#address.js";
 import {
   AXES,
   cellsAlong,
@@ -11,12 +11,12 @@ import {
   sentenceAt,
   valueAt,
   wordAddress,
-} from "../cells.js";
-import { controls, field, placeMenus } from "../controls.js";
-import { counted, h, isolated, joined, percent } from "../dom.js";
-import { card, heading, hiddenUntilClicked, itemList, note } from "../parts.js";
-import { largestFirst } from "../rows.js";
-import { streamChart } from "./streams.js";
+} from "#cells.js";
+import { controls, field, placeMenus } from "#controls.js";
+import { counted, h, isolated, joined, percent } from "#dom.js";
+import { card, heading, hiddenUntilClicked, itemList, note } from "#parts.js";
+import { largestFirst } from "#rows.js";
+import { streamChart } from "#views/streams.js";
 
 const OPEN_SENSES = 6;
 const SENTENCES = 3;

@@ -26,24 +26,25 @@ def inspect(
     ] = None,
 ) -> None:
     """Say how a data file is read, and count what it holds."""
-    from collections import Counter
-
     from conceptgrid.corpus import summary
     from conceptgrid.corpus.config import Source
+    from conceptgrid.corpus.records import Notes
     from conceptgrid.corpus.sources import parts
 
     # Not validated as a config is: the readers say what is wrong with a setting.
     source = Source.model_construct(
         data=(file,), labels=labels, text=text, format=format, encoding=encoding
     )
-    notes: Counter[str] = Counter()
+    notes = Notes()
     found = parts(source, notes)
     if not records:
         typer.echo(summary.describe(found, notes))
         return
     # Read to the end first, so that a damaged file prints nothing that looks like a result.
-    read = [record for part in found for record in summary.read_all(part, notes)]
+    read = [record for some, _ in summary.read_all(found, notes) for record in some]
     for record in read:
         typer.echo(summary.as_json(record).encode())
     if +notes:
         typer.echo(f"Skipped: {summary.counts(+notes)}", err=True)
+    for warning in summary.warnings(notes):
+        typer.echo(warning, err=True)

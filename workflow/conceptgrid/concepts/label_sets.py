@@ -1,7 +1,7 @@
 """The label sets that a task's concepts are aligned with."""
 
 from conceptgrid.corpus import tasks
-from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.config import Relabelled, Task
 from conceptgrid.corpus.derived import DERIVED, PIECES
 from conceptgrid.corpus.jobs import TEXT_LABELS, Corpora, Corpus
 from conceptgrid.errors import InputError, suggest
@@ -23,7 +23,7 @@ def plan_label_sets(task_name: str, task: Task, corpora: Corpora, phrases: bool)
         elif name in DERIVED:
             sets[name] = corpora.plan(task, tags=name)
         elif name not in sets:
-            corpus = corpora.plan(_relabelled(task, name), tags=tags)
+            corpus = corpora.plan(Relabelled.of(task, name), tags=tags)
             own_texts = corpora.plan(task, tags=tags) if kind == "texts" else None
             # A format with one label set has no other to give.
             if corpus.name in [each.name for each in (*sets.values(), own_texts) if each]:
@@ -40,10 +40,3 @@ def plan_label_sets(task_name: str, task: Task, corpora: Corpora, phrases: bool)
                 "Check `labels` and `align_with`; `conceptgrid inspect` shows what a file has."
             )
     return sets or {None: corpora.plan(task)}
-
-
-def _relabelled(task: Task, labels: str) -> Task:
-    """The task with other labels, to which its `label_map` does not apply."""
-    update = {"labels": labels, "label_map": None}
-    sources = task.sources and tuple(source.model_copy(update=update) for source in task.sources)
-    return task.model_copy(update=update | {"sources": sources})

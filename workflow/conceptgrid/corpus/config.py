@@ -191,5 +191,17 @@ class Task(Source):
         ] or [shared]
 
 
+class Relabelled(Task):
+    """A task read with another column of labels, in the splits that its own labels decide."""
+
+    original: Task
+
+    @classmethod
+    def of(cls, task: Task, labels: str) -> Self:
+        update: dict[str, Any] = {"labels": labels, "label_map": None}
+        sources = task.sources and tuple(x.model_copy(update=update) for x in task.sources)
+        return cls.model_construct(**dict(task) | update | {"sources": sources, "original": task})
+
+
 def _departures(source: Source) -> list[tuple[str, Any]]:
     return [(key, value) for key, value in source if value != Source.model_fields[key].default]

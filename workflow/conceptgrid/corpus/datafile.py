@@ -1,7 +1,6 @@
 """A file that is being read, and what a reader of one format has to provide."""
 
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,10 +8,11 @@ from pathlib import Path
 
 from conceptgrid.corpus import textfile
 from conceptgrid.corpus.labels import clean_tag
-from conceptgrid.corpus.records import Kind, Sentence, Text
+from conceptgrid.corpus.records import Kind, Notes, Sentence, Text
 from conceptgrid.errors import InputError
 
 MAX_SENTENCE_WORDS = 10_000
+SAMPLE_ROWS = 500
 _SAMPLE_LINES = 2_000
 
 
@@ -26,7 +26,7 @@ class DataFile:
     encoding: str | None = None
     needs_labels: bool = True
     """False where the labels come from elsewhere, so that no column of them has to be found."""
-    notes: Counter[str] = field(default_factory=Counter)
+    notes: Notes = field(default_factory=Notes)
 
     @cached_property
     def magic(self) -> bytes:
@@ -56,6 +56,9 @@ class DataFile:
 
     def error(self, line: int | None, problem: str, unit: str = "line") -> InputError:
         return InputError(f"{self.path}{f', {unit} {line}' if line else ''}: {problem}")
+
+    def warn(self, problem: str) -> None:
+        self.notes.warn(self.path, problem)
 
     def check_length(self, line: int, words: int) -> None:
         if words > MAX_SENTENCE_WORDS:

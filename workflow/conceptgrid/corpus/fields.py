@@ -2,26 +2,31 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from conceptgrid.corpus import written_lists
 from conceptgrid.corpus.datafile import DataFile, Layout, mostly, split_at_spaces
-from conceptgrid.corpus.labels import clean_label
-from conceptgrid.corpus.records import Sentence, Text
+from conceptgrid.corpus.labels import clean_label, number_in
+from conceptgrid.corpus.records import UNLABELLED, Sentence, Text
 from conceptgrid.corpus.segmenting import split_words
-from conceptgrid.errors import suggest
+from conceptgrid.errors import InputError, suggest
 
 # Each in order of preference.
 TEXT_NAMES = ("text", "sentence", "tweet", "comment_text", "comment", "review", "content", "body")
 LABEL_NAMES = ("label", "labels", "class", "target", "category", "sentiment", "toxic", "tag")
 WORD_NAMES = ("tokens", "words", "token", "word", "form")
 TAG_NAMES = ("tags", "labels", "tag", "label", "upos", "ner_tags", "ner", "pos_tags", "pos", "xpos")
-_IDENTIFIER = re.compile(r"|id|idx|index|unnamed: 0|__index_level_0__|.*[_ ]id")
+# Where Label Studio, Argilla and Prodigy put them.
+_EXPORTED_TEXTS = ("data.text", "fields.text")
+_CHOSEN = ("annotations.result.value.choices", "responses.label.value", "label.responses", "accept")
+_IDENTIFIER = re.compile(r"|id|idx|index|unnamed: 0(\.\d+)*|__index_level_0__|.*[_ ]id")
+_NOT_READ = "Spans, conversations and other objects are not read."
 
-Row = tuple[int, Sequence[Any]]
-"""A line or row number, and one value for each field."""
+Row = tuple[int, Any, Any]
+"""A line or row number, its text or words, and its labels."""
 
 
 @dataclass(frozen=True)
@@ -53,27 +58,45 @@ def is_wordy(values: Iterable[Any]) -> bool:
     return mostly((" " in value.strip() or len(value) > 30 for value in filled), 0.5)
 
 
-def choose(file: DataFile, names: list[str], sample: Sequence[Sequence[Any]]) -> Choice:
-    """Take the fields that the user names, then those with usual names, then the only that fit."""
+def steps(column: Sequence[str]) -> list[int]:
+    """How a column of numbers changes from row to row. Empty for any other column."""
+    numbers = [number for cell in column if (number := number_in(cell)) is not None]
+    return [b - a for a, b in pairwise(numbers)] if len(numbers) >= 0.9 * len(column) else []
+
+
+def choose(
+    file: DataFile,
+    names: list[str],
+    sample: Sequence[Sequence[Any]],
+    aside: Container[int] = (),
+    text: int | None = None,
+) -> Choice:
+    """Take the fields that the user names, then those with usual names, then the only that fit.
+
+    A field that is `aside` is never taken just for being the only one.
+    """
     columns = [[row[at] for row in sample if row[at] is not None] for at in range(len(names))]
-    lists = [at for at, column in enumerate(columns) if mostly(isinstance(v, list) for v in column)]
     written = [at for at, column in enumerate(columns) if written_lists.are_lists(column)]
-    lists += written
-    labels = _named(file, names, file.labels, "labels") if file.labels else None
-    text = _named(file, names, file.text, "text") if file.text else None
+    lists = [at for at, column in enumerate(columns) if mostly(isinstance(v, list) for v in column)]
+    table = _Table(file, names, columns, lists + written, aside)
+    labels = named(file, names, file.labels, "labels") if file.labels else None
     if text is None:
-        text = _text_field(file, names, columns, lists, labels)
+        text = named(file, names, file.text, "text") if file.text else table.text(labels)
     if labels == text:
         raise file.error(None, f"{names[text]!r} cannot be both the text and the labels. Set both.")
     if not file.needs_labels:
         labels = None
     elif labels is None:
-        labels = _label_field(file, names, columns, lists, text)
+        labels = table.labels(text)
+    table.warn_of_unread(text, labels)
     details = {"fields": ", ".join(name or "(unnamed)" for name in names), "text": names[text]}
     if labels is None:
         return Choice(text, None, Layout("plain", None, details), (text in written, False))
+    pairs = [(row[text], row[labels]) for row in sample if row[text] and row[labels]]
+    if labels in written:
+        pairs = [(words, written_lists.parse(tags)) for words, tags in pairs]
+    tagged = (labels in table.lists and text in table.lists) or _tags_each_word(pairs)
     name = "label" if names[labels].isdecimal() else names[labels].strip()
-    tagged = labels in lists or _tags_each_word([(row[text], row[labels]) for row in sample])
     layout = Layout("words" if tagged else "texts", name, details)
     return Choice(text, labels, layout, (text in written, labels in written))
 
@@ -81,15 +104,16 @@ def choose(file: DataFile, names: list[str], sample: Sequence[Sequence[Any]]) ->
 def _tags_each_word(pairs: list[tuple[Any, Any]]) -> bool:
     """Whether the labels are as many words as their texts, however long those are."""
     lengths = [
-        (len(split_at_spaces(text)), len(split_at_spaces(labels)))
-        for text, labels in pairs
-        if isinstance(text, str) and isinstance(labels, str)
+        (len(split_at_spaces(text)), len(split_at_spaces(tags) if isinstance(tags, str) else tags))
+        for text, tags in pairs
+        if isinstance(text, str) and isinstance(tags, str | list) and tags
     ]
     equal = [words for words, tags in lengths if words == tags]
-    return len(equal) >= 0.9 * len(lengths) and max(equal, default=0) > 2
+    share, longest = (0.5, 1) if any(isinstance(tags, list) for _, tags in pairs) else (0.9, 2)
+    return len(equal) >= share * len(lengths) and max(equal, default=0) > longest
 
 
-def _named(file: DataFile, names: list[str], wanted: str, key: str) -> int:
+def named(file: DataFile, names: list[str], wanted: str, key: str) -> int:
     found = [at for at, name in enumerate(names) if name == wanted]
     found = found or [at for at, name in enumerate(names) if plain_name(name) == plain_name(wanted)]
     if len(found) > 1:
@@ -103,73 +127,107 @@ def _named(file: DataFile, names: list[str], wanted: str, key: str) -> int:
     return position
 
 
-def _usual(file: DataFile, names: list[str], among: list[int], usual: Sequence[str]) -> int | None:
-    for name in usual:
-        found = [at for at in among if plain_name(names[at]) == name]
-        if len(found) > 1:
-            raise file.error(None, f"has {len(found)} columns {name!r}. Rename all but one.")
-        if found:
-            return found[0]
-    return None
+@dataclass(frozen=True)
+class _Table:
+    """A sample's columns, without their empty cells."""
+
+    file: DataFile
+    names: list[str]
+    columns: list[list[Any]]
+    lists: list[int]
+    aside: Container[int]
+
+    def text(self, labels: int | None) -> int:
+        scalars = [at for at in range(len(self.names)) if at not in self.lists and at != labels]
+        lists = [at for at in self.lists if at not in self.aside]
+        words = self._usual(self._readable(lists), WORD_NAMES + TEXT_NAMES)
+        text = self._usual(scalars, TEXT_NAMES + _EXPORTED_TEXTS)
+        tagged = labels in lists if labels is not None else len(lists) > 1
+        if words is not None and (tagged or text is None):
+            return words
+        if text is not None:
+            return text
+        scalars = [at for at in scalars if at not in self.aside]
+        wordy = [at for at in scalars if is_wordy(self.columns[at])] or scalars
+        if len(wordy) == 1 and plain_name(self.names[wordy[0]]) not in LABEL_NAMES and not lists:
+            return wordy[0]
+        others = [at for at, name in enumerate(self.names) if plain_name(name) not in LABEL_NAMES]
+        raise self._unclear("text", others)
+
+    def labels(self, text: int) -> int | None:
+        others = [at for at in range(len(self.names)) if at != text and not self._identifies(at)]
+        tags = [at for at in others if at in self.lists and text in self.lists]
+        usual = self._usual(tags or others, TAG_NAMES if tags else LABEL_NAMES + _CHOSEN)
+        others = tags or [at for at in others if self.columns[at]]
+        sole = [at for at in others if at not in self.aside]
+        if usual is not None or not sole:
+            return usual
+        few = tags or len(set(map(str, self.columns[sole[0]]))) <= 50
+        if len(sole) == 1 and few and self._readable(sole):
+            return sole[0]
+        raise self._unclear("labels", others, " If none does, give every text one `label`.")
+
+    def warn_of_unread(self, text: int, labels: int | None) -> None:
+        texts = [at for at, column in enumerate(self.columns) if mostly(map(_is_text, column), 0.5)]
+        for at, column in enumerate(self.columns):
+            name, distinct = self.names[at] or str(at + 1), len(set(map(str, column)))
+            could_label = 1 < distinct <= len(column) / 2 or (self.names[at] and not column)
+            if at == labels or column == self.columns[text]:
+                continue
+            if at in texts and text in texts and distinct > max(2, len(column) / 10):
+                self.file.warn(
+                    f"the column {name!r} also holds text, but only {self.names[text]!r} is read. "
+                    "Choose with `text`, or join the two in one column."
+                )
+            elif could_label and labels is None and self.file.needs_labels:
+                self.file.warn(f"no labels are read. To use a column, set `labels: {name}`.")
+
+    def _usual(self, among: list[int], usual: Sequence[str]) -> int | None:
+        for name in usual:
+            found = [at for at in among if plain_name(self.names[at]) == name]
+            if len(found) > 1:
+                raise self.file.error(
+                    None, f"has {len(found)} columns {name!r}. Rename all but one."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def _identifies(self, at: int) -> bool:
+        """By its name or, in a table with no header, by a new number in every row."""
+        name, column = self.names[at], self.columns[at]
+        numbers = {value for value in column if isinstance(value, str) and value.isdecimal()}
+        counts = name.isdecimal() and len(numbers) == len(column) > 10
+        return counts or _IDENTIFIER.fullmatch(plain_name(name)) is not None
+
+    def _readable(self, among: Iterable[int]) -> list[int]:
+        return [at for at in among if not any(map(holds_objects, self.columns[at]))]
+
+    def _unclear(self, key: str, among: Sequence[int], more: str = "") -> InputError:
+        usable = self._readable(among)
+        if len(usable) < len(among):
+            more += f" {_NOT_READ}"
+        names = ", ".join(self.names[at] or str(at + 1) for at in usable)
+        offer = f" Set `{key}` to one of: {names}." if names else ""
+        return self.file.error(None, f"it is unclear which column holds the {key}.{offer}{more}")
 
 
-def _text_field(
-    file: DataFile, names: list[str], columns: list[list[Any]], lists: list[int], labels: int | None
-) -> int:
-    scalars = [at for at in range(len(names)) if at not in lists and at != labels]
-    words = _usual(file, names, lists, [*WORD_NAMES, *TEXT_NAMES])
-    text = _usual(file, names, scalars, TEXT_NAMES)
-    tagged = labels in lists if labels is not None else len(lists) > 1
-    if words is not None and (tagged or text is None):
-        return words
-    if text is not None:
-        return text
-    wordy = [at for at in scalars if is_wordy(columns[at])] or scalars
-    if len(wordy) == 1 and not lists and plain_name(names[wordy[0]]) not in LABEL_NAMES:
-        return wordy[0]
-    raise file.error(
-        None, f"it is unclear which column holds the text. Set `text` to one of: {_list(names)}."
-    )
+def holds_objects(value: Any) -> bool:
+    return isinstance(value[0] if isinstance(value, list) and value else value, dict)
 
 
-def _label_field(
-    file: DataFile, names: list[str], columns: list[list[Any]], lists: list[int], text: int
-) -> int | None:
-    others = [
-        at for at, name in enumerate(names) if at != text and not _is_identifier(name, columns[at])
-    ]
-    tags = [at for at in others if at in lists and text in lists]
-    usual = _usual(file, names, tags or others, TAG_NAMES if tags else LABEL_NAMES)
-    others = tags or [at for at in others if columns[at]]
-    if usual is not None or not others:
-        return usual
-    if len(others) == 1 and (tags or len(set(map(str, columns[others[0]]))) <= 50):
-        return others[0]
-    raise file.error(
-        None,
-        "it is unclear which column holds the labels. Set `labels` to one of: "
-        f"{_list(names[at] for at in others)}. If none does, give every text one `label`.",
-    )
-
-
-def _is_identifier(name: str, column: list[Any]) -> bool:
-    """By its name or, in a table with no header, by a new number in every row."""
-    numbers = {value for value in column if isinstance(value, str) and value.isdecimal()}
-    counts = name.isdecimal() and len(numbers) == len(column) > 10
-    return counts or _IDENTIFIER.fullmatch(plain_name(name)) is not None
-
-
-def _list(names: Iterable[str]) -> str:
-    return ", ".join(name for name in names if name)
+def _is_text(value: Any) -> bool:
+    """Two words, or a run of ideographs; a date or an address has neither."""
+    pattern = r"[^\W\d_]\W{0,2} [^\W\d_]|[\u3040-\u9fff]{6}"
+    return isinstance(value, str) and re.search(pattern, value) is not None
 
 
 def records(
     file: DataFile, choice: Choice, rows: Iterable[Row], unit: str = "line"
 ) -> Iterator[Sentence | Text]:
-    for number, row in rows:
+    for number, text, labels in rows:
         try:
-            labels = None if choice.labels is None else row[choice.labels]
-            record = _record(file, choice, number, row[choice.text], labels)
+            record = _record(file, choice, number, text, labels)
         except _FieldError as problem:
             raise file.error(number, str(problem), unit) from None
         if record:
@@ -188,7 +246,7 @@ def _spell(value: Any) -> str:
     if isinstance(value, list | dict | bytes):
         raise _FieldError(
             f"has a {type(value).__name__} where one text, word or label is due. Check `text` and "
-            "`labels`."
+            f"`labels`. {_NOT_READ}"
         )
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
@@ -222,19 +280,24 @@ def _record(
         file.notes["empty sentences" if kind == "words" else "empty texts"] += 1
         return None
     if kind == "texts":
-        if text.strip() and (label := clean_label(_spell(labels))):
-            return Text(text, label)
-        file.notes["texts with no label" if text.strip() else "empty texts"] += 1
+        # Labelling tools write a list, with an entry for each choice or each annotator.
+        given = labels if isinstance(labels, list) else [labels]
+        found = {clean_label(_spell(label)) for label in given} - {""}
+        if len(found) > 1:
+            raise _FieldError(
+                f"has {len(found)} labels. Several labels for a whole text are not read: keep one, "
+                "or give each word one tag."
+            )
+        if text.strip() and found:
+            return Text(text, found.pop())
+        file.notes[UNLABELLED if text.strip() else "empty texts"] += 1
         return None
     if kind == "plain":
         words = words or split_words(text)
         return file.sentence(number, words, ("",) * len(words), text)
-    hint = "" if words else " Several labels for a whole text are not read."
     words = words or split_at_spaces(text)
     labels = split_at_spaces(labels) if isinstance(labels, str) else labels
     if not isinstance(labels, list) or len(labels) != len(words):
         count = len(labels) if isinstance(labels, list) else "no list of"
-        raise _FieldError(
-            f"{len(words)} words, but {count} tags. Give each word one tag, or null.{hint}"
-        )
+        raise _FieldError(f"{len(words)} words, but {count} tags. Give each word one tag, or null.")
     return file.sentence(number, words, [_spell(tag) for tag in labels])

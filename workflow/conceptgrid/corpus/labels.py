@@ -3,6 +3,8 @@
 import re
 import sys
 import unicodedata
+from collections import Counter
+from collections.abc import Container, Iterator
 from functools import lru_cache
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)?(?:[eE][+-]00)?")
@@ -12,6 +14,7 @@ _USUAL_LABEL = re.compile(
     r"|pos|neg|neu|positive|negative|neutral|true|false|spam|ham",
     re.IGNORECASE,
 )
+_MISSING = re.compile(r"n/?a|nan|null|none|-|\?|_|#[A-Z/0]+[!?]?", re.I)
 
 
 @lru_cache(maxsize=2**14)
@@ -43,3 +46,46 @@ def looks_like_tag(value: str) -> bool:
 def looks_like_label(value: str) -> bool:
     """Whether a value is one of the usual names of a class: a number, "pos", "__label__x"."""
     return _USUAL_LABEL.fullmatch(_tidy(value)) is not None
+
+
+def number_in(cell: str) -> int | None:
+    cell = clean_label(cell)
+    return int(cell) if cell.isdecimal() and len(cell) < 10 else None
+
+
+def doubts(counts: Counter[str]) -> Iterator[tuple[str, bool]]:
+    """What `label_map` has to settle about texts' labels, and whether they are unusable as is."""
+    missing = sorted(filter(_MISSING.fullmatch, counts))
+    others = counts.keys() - missing
+    surely = len(others) > 1 and all(map(looks_like_label, others))
+    suspects = [(label, surely) for label in missing if surely or label.lower() != "none"]
+    # On a scale such as -1, 0, 1 it is a class, about as common as the others.
+    scale = all(label in ("0", "1") or f"-{label}" in counts or "-" in label for label in others)
+    common = 2 * counts["-1"] * len(counts) >= counts.total()
+    if counts["-1"] and len(counts) != 2 and not (scale and common and len(counts) > 2):
+        suspects.append(("-1", False))
+    for label, unusable in suspects:
+        yield (
+            f"the label {label!r} looks like a missing value ({counts[label]:,} of "
+            f"{counts.total():,} texts). List the labels in `label_map`, with null for those to "
+            "leave out.",
+            unusable,
+        )
+    seen: dict[str, str] = {}
+    for label in sorted(counts):
+        plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        if (other := seen.setdefault(plain, label)) != label:
+            yield (
+                f"the labels {other!r} and {label!r} look like one class. Spell them alike, or "
+                "say in `label_map` which class each is.",
+                True,
+            )
+
+
+def doubtful_tags(tags: Container[str | None]) -> list[str]:
+    return [
+        f"the tag {tag} usually marks a word with no label, but is read as a tag. To leave those "
+        f"words unlabelled, set `label_map: {{{tag}: null}}`."
+        for tag in ("-1", "-100")
+        if tag in tags and "-2" not in tags
+    ]

@@ -1,13 +1,17 @@
 """What the readers give: sentences of tagged words, and labelled texts."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
 T = TypeVar("T")
 
 Kind = Literal["words", "texts", "plain"]
+KINDS = {"words": "tagged words", "texts": "labelled texts", "plain": "no labels"}
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+UNLABELLED = "texts with no label"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,3 +40,32 @@ class Splits(Generic[T]):
     validation: list[T]
     test: list[T]
     notes: dict[str, int] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    """What the user must be told about the data, in whole sentences that name its files."""
+
+
+class Notes(Counter[str]):
+    """Counts of what was skipped, by reason, and warnings."""
+
+    @cached_property
+    def places(self) -> dict[str, dict[str, None]]:
+        """For each problem, the files that have it."""
+        return defaultdict(dict)
+
+    def warn(self, place: object, problem: str) -> None:
+        self.places[problem][str(place)] = None
+
+    def absorb(self, other: "Notes") -> None:
+        self.update(other)
+        for problem, places in other.places.items():
+            self.places[problem] |= places
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(
+            f"{first}{f' and {len(more):,} more' if more else ''}: {problem}"
+            for problem, (first, *more) in self.places.items()
+        )
+
+    def splits(self, train: list[T], validation: list[T], test: list[T]) -> Splits[T]:
+        return Splits(train, validation, test, dict(+self), self.warnings)

@@ -1,22 +1,26 @@
 """Rows of cells, as in CSV or a spreadsheet: finds their header and reads what lies below it."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from conceptgrid.corpus import fields
-from conceptgrid.corpus.datafile import DataFile, Layout
+from conceptgrid.corpus.datafile import DataFile, Layout, mostly
 from conceptgrid.corpus.fields import plain_name
-from conceptgrid.corpus.labels import looks_like_label
+from conceptgrid.corpus.labels import looks_like_label, number_in
 from conceptgrid.corpus.records import Sentence, Text
 
 Cells = list[str]
 
-SAMPLE_ROWS = 500
 TITLE_ROWS = 30
-_SENTENCE_NUMBER = re.compile(r"sent(ence)?[ _]?(#|id|idx|no|num|number)?")
+_STRAY = "rows with cells in unnamed columns (kept)"
+_NUMBER = r"[ _.]?(#|id|idx|index|no|nr|num|number)"
+_SENTENCE_NUMBER = re.compile(f"sent(ence)?({_NUMBER})?")
+_DOCUMENT_NUMBER = re.compile(f"doc(ument)?({_NUMBER})?|(file|article|par(agraph)?){_NUMBER}")
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,10 @@ class Sheet:
     choice: fields.Choice
     by_word: bool = False
     """Whether a row holds one word rather than one text."""
-    sentence_column: int | None = None
+    marks: tuple[int, ...] = ()
+    """The columns whose change starts a sentence. With none, a blank row does."""
+    counts_words: bool = False
+    """Whether the mark numbers each sentence's words, so that only its restart counts."""
 
 
 def is_filled(row: Cells) -> bool:
@@ -71,6 +78,10 @@ def _find_header(file: DataFile, rows: list[Cells]) -> tuple[int, Cells | None]:
     best = max(starts, key=known.__getitem__, default=0)
     if known.get(best) == 2 or (known.get(best) and not is_data(rows[best])):
         return best, rows[best]
+    # pandas numbers the columns that have no names.
+    numbered = ",".join(rows[0]).lstrip(",") == ",".join(map(str, range(max(filled[0], 2))))
+    if numbered and any(map(fields.is_wordy, zip(*rows[1:], strict=False))):
+        return 1, None
     # A table with one named column can have a nameless index beside it.
     if not starts or (known_names(file, rows[0]) and len(rows[0]) == width and not rows[0][0]):
         return 0, rows[0]
@@ -79,46 +90,84 @@ def _find_header(file: DataFile, rows: list[Cells]) -> tuple[int, Cells | None]:
     return first, rows[first] if named and not is_data(rows[first]) else None
 
 
-def survey(file: DataFile, sample: Iterable[Cells]) -> Sheet:
-    rows = [row for row in sample if is_filled(row)]
-    if not rows:
+def survey(file: DataFile, sample: list[Cells]) -> Sheet:
+    places = [at for at, row in enumerate(sample) if is_filled(row)]
+    if not places:
         raise file.error(None, "has no rows. Check the path.")
-    skipped, header = _find_header(file, rows)
-    body = rows[skipped + bool(header) :]
-    if header:
-        # Empty cells after the last name are padding.
-        names = header[: max(at for at, name in enumerate(header) if name.strip()) + 1]
-    else:
-        used = [row[: max(at for at, cell in enumerate(row) if cell.strip()) + 1] for row in body]
-        names = [str(number + 1) for number in range(usual_width(used))]
-    names = [name.strip() for name in names]
+    skipped, header = _find_header(file, [sample[at] for at in places])
+    places = places[skipped + bool(header) :]
+    body = [sample[at] for at in places]
+    # Cells after the last name are padding or stray notes, unless most rows have them.
+    names = [name.strip() for name in _trimmed(header or [])]
+    width = usual_width([_trimmed(row) for row in body])
+    names += map(str, range(len(names) + 1, min(width, len(header) if header else width) + 1))
     cells = [[cell.strip() or None for cell in (row + [""] * len(names))] for row in body]
-    return _by_word(file, skipped, header, names, cells) or Sheet(
-        skipped, header, len(names), fields.choose(file, names, cells)
-    )
-
-
-def _by_word(
-    file: DataFile, skipped: int, header: Cells | None, names: list[str], cells: list[Any]
-) -> Sheet | None:
-    """The sheet, if it has a column of single words and none of texts."""
-    plain = [plain_name(name) for name in names]
-    word = next((name for name in plain if name in ("word", "token", "form")), None)
-    if word is None or plain_name(file.text or word) != word:
-        return None
-    numbers = [
-        at
-        for at, name in enumerate(plain)
-        if _SENTENCE_NUMBER.fullmatch(name) and not any(str(r[at]).count(" ") > 1 for r in cells)
-    ]
-    texts = [at for at, name in enumerate(plain) if name in fields.TEXT_NAMES]
-    if set(texts) - set(numbers) and not file.text:
-        return None
-    tags = next((name for name in fields.TAG_NAMES if name in plain), None)
-    choice = fields.choose(replace(file, text=word, labels=file.labels or tags), names, cells)
-    if choice.labels is not None:
+    gaps = [after - at > 1 for at, after in pairwise(places)]
+    word, marks, counts_words = _word_column(file, names, cells, gaps)
+    if word is not None:
+        tags = next((x for x in fields.TAG_NAMES if x in map(plain_name, names)), None)
+        file = replace(file, labels=file.labels or tags)
+    choice = fields.choose(file, names, cells, marks, word)
+    if word is not None and choice.labels is not None:
         choice = replace(choice, layout=replace(choice.layout, kind="words"))
-    return Sheet(skipped, header, len(names), choice, True, numbers[0] if numbers else None)
+    elif choice.labels is not None and cells[20:] and _are_words(x[choice.text] for x in cells):
+        file.warn(
+            "each row is read as a text of one word. If the words form sentences, part those "
+            "with blank rows, or number them in a column `sentence_id`."
+        )
+    return Sheet(skipped, header, len(names), choice, word is not None, marks, counts_words)
+
+
+def _trimmed(row: Cells) -> Cells:
+    return row[: max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=0)]
+
+
+def _are_words(column: Iterable[str | None]) -> bool:
+    """Ideographs need no spaces, and a list is written without."""
+    pattern = r"[^\s\[\u3000-\u9fff]{0,30}|\S{0,4}"
+    return mostly((re.fullmatch(pattern, cell or "") for cell in column), 0.95)
+
+
+def _word_column(
+    file: DataFile, names: list[str], cells: list[list[Any]], gaps: list[bool]
+) -> tuple[int | None, tuple[int, ...], bool]:
+    """Where a row holds one word: its column, and a `Sheet`'s `marks` and `counts_words`."""
+    plain = [plain_name(name) for name in names]
+    columns = [[row[at] or "" for row in cells] for at in range(len(names))]
+    steps = [fields.steps(column) for column in columns]
+    brief = [at for at, column in enumerate(columns) if all(x.count(" ") < 2 for x in column)]
+    marks = [at for at in brief if _SENTENCE_NUMBER.fullmatch(plain[at])]
+    rest = [at for at in range(len(names)) if at not in marks]
+    usual = [at for at in rest if plain[at] in ("word", "token", "form")]
+    # Texts if there are any, or else words, which vary more than their tags.
+    likely = [at for at in rest if plain[at] in fields.TEXT_NAMES] + usual
+    likely += (at for at in rest if fields.is_wordy(columns[at]))
+    likely += sorted(rest, key=lambda at: (bool(steps[at]), -len(set(columns[at]))))
+    word = fields.named(file, names, file.text, "text") if file.text else [*likely, 0][0]
+    counters: list[int] = []
+    if marks := [at for at in marks if at != word]:
+        marks += (at for at in brief if _DOCUMENT_NUMBER.fullmatch(plain[at]))
+    elif not any(gaps):
+        left = [at for at in range(word) if steps[at]]
+        counters = [at for at in left if min(steps[at]) < 0 and mostly(n == 1 for n in steps[at])]
+        marks = counters[-1:] or [at for at in left if min(steps[at]) == 0 < max(steps[at])]
+    # Under any other name, words show by standing in sentences inside which the tags vary.
+    rows = list(pairwise(zip(*columns, strict=True)))
+    starts = [_starts(marks, bool(counters), *pair) for pair in rows] if marks else gaps
+    tags = [at for at in rest if at not in (word, *marks) and set(steps[at]) != {1}]
+    inside = (pair for pair, start in zip(rows, starts, strict=True) if not start)
+    varied = any(a[at] != b[at] for a, b in inside for at in tags)
+    parted = marks or sum(gaps) >= max(2, len(gaps) / 100)
+    if word in usual or (parted and varied and _are_words(columns[word])):
+        return word, tuple(marks), bool(counters)
+    return None, (), False
+
+
+def _starts(marks: Sequence[int], counts: bool, before: Sequence[str], row: Sequence[str]) -> bool:
+    """Whether the marks start a sentence. An empty one is the same as that above it."""
+    if counts:
+        return (number_in(row[marks[0]]) or 0) <= (number_in(before[marks[0]]) or 0)
+    return any(row[at].strip() not in ("", before[at].strip()) for at in marks)
 
 
 def layout(sheet: Sheet, details: dict[str, str]) -> Layout:
@@ -133,10 +182,17 @@ def records(
     body = _body(file, sheet, rows, unit)
     if sheet.by_word:
         return _sentences(file, sheet, body, unit)
-    return fields.records(file, sheet.choice, _without_total(file, body), unit)
+    text, labels = sheet.choice.text, sheet.choice.labels
+    chosen = (
+        (number, row[text], None if labels is None else row[labels])
+        for number, row in _without_total(file, body)
+    )
+    return fields.records(file, sheet.choice, chosen, unit)
 
 
-def _without_total(file: DataFile, body: Iterable[tuple[int, Cells]]) -> Iterator[fields.Row]:
+def _without_total(
+    file: DataFile, body: Iterable[tuple[int, Cells]]
+) -> Iterator[tuple[int, Cells]]:
     last = None
     for number, row in body:
         if row:
@@ -154,6 +210,8 @@ def _body(
 ) -> Iterator[tuple[int, Cells]]:
     """The rows of data; an empty list for a blank one."""
     seen = 0
+    # A workbook's cells cannot shift, and a header's empty cells are columns too.
+    room = math.inf if unit == "row" else max(sheet.width, len(sheet.header or ()))
     for number, row in rows:
         if not is_filled(row):
             file.notes["empty rows"] += len(row) > 1 and not sheet.by_word
@@ -167,7 +225,7 @@ def _body(
                 file.notes["repeated headers"] += 1
             elif not known_names(file, row):
                 file.notes["first rows taken for a header"] += 1
-        elif len(row) < sheet.width or is_filled(row[sheet.width :]):
+        elif len(row) < sheet.width or (len(row) > room and len(_trimmed(row)) > room):
             raise file.error(
                 number,
                 f"has {len(row)} cell{'s' * (len(row) > 1)} where the table has {sheet.width} "
@@ -176,6 +234,13 @@ def _body(
                 unit,
             )
         else:
+            if is_filled(row[sheet.width :]):
+                if not file.notes[_STRAY]:
+                    file.warn(
+                        f"cells after the last named column are not read, first on {unit} "
+                        f"{number}. Where they are the rest of a text, join them to it."
+                    )
+                file.notes[_STRAY] += 1
             yield number, row
 
 
@@ -185,13 +250,15 @@ def _sentences(
     """One word a row. A new sentence number starts a sentence, or else a blank row does."""
     words: list[str] = []
     tags: list[str] = []
-    column, current = sheet.sentence_column, ""
+    marks, before = sheet.marks, [""] * sheet.width
     for number, row in body:
-        mark = (row[column].strip() if row and column is not None else "") or current
-        if words and (not row if column is None else mark != current):
+        if words and (
+            row and _starts(marks, sheet.counts_words, before, row) if marks else not row
+        ):
             yield file.sentence(number, words, tags)
             words, tags = [], []
-        current = mark
+        for at in marks if row else ():
+            before[at] = row[at].strip() or before[at]
         if row and not words and row[sheet.choice.text] == "-DOCSTART-":
             file.notes["-DOCSTART- lines"] += 1
         elif row:

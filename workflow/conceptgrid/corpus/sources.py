@@ -1,24 +1,26 @@
 """Turns a source's `data` into files, and reads them."""
 
 import glob
+import json
 import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conceptgrid.corpus import downloads
 from conceptgrid.corpus.config import Files, Source
 from conceptgrid.corpus.datafile import DataFile, Format, Layout
-from conceptgrid.corpus.formats import choose_format, parallel
+from conceptgrid.corpus.formats import PLAIN, choose_format, parallel
 from conceptgrid.corpus.named import DATA_SETS, Pinned
-from conceptgrid.corpus.records import SPLITS, Sentence, Text
+from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Text
 from conceptgrid.errors import InputError, suggest
 
 _NOT_DATA = re.compile(
-    r"[.~].*|.*(README|LICEN[CS]E|COPYING).*|SOURCE.txt|.*\.md"
+    r"[.~].*|.*(README|LICEN[CS]E|COPYING).*|SOURCE.txt|dataset_infos.json|.*\.md"
     r"|(?i:(readme|licen[cs]e)(\.txt)?|thumbs\.db|desktop\.ini)"
 )
+_SPLIT_NAMES = {x: x for x in SPLITS} | dict.fromkeys(("dev", "val", "valid"), "validation")
+_MAX_DOCUMENT_CHARACTERS = 50_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Part:
     path: Path
     """For a named data set, the set's name."""
     pinned: Pinned | None = None
+    in_class: bool = False
+    """Whether it is one of several files that share a `label`, or that lie in several folders."""
 
     def open(self, needs_labels: bool = True) -> tuple[Format, DataFile]:
         """The file and its reader. A named data set's file is fetched if need be."""
@@ -40,41 +44,64 @@ class Part:
             name, labels, text = name or known.format, labels or known.labels, text or known.text
             path = downloads.obtain(path.name, self.pinned)
         file = DataFile(path, labels, text, source.encoding, needs_labels)
-        return choose_format(file, name), file
+        short = self.in_class and source.label and not name and file.suffix == ".txt"
+        if short and len(file.sample) == 1 and len(file.sample[0]) < _MAX_DOCUMENT_CHARACTERS:
+            name = "documents"
+        reader = choose_format(file, name)
+        if self.in_class and not name and reader in PLAIN:
+            file.warn(
+                "the text is cut into sentences, which can fall in different splits. If a file "
+                "is one text, set `format: documents`: its class is its folder's name, or `label`."
+            )
+        return reader, file
 
-    def layout(self, needs_labels: bool = True) -> Layout:
+    def layout(self, notes: Notes | None = None) -> Layout:
         if self.pinned:
             known = DATA_SETS[self.path.name]
             return Layout(known.kind, self.source.labels or known.labels)
-        reader, file = self.open(needs_labels)
-        return reader.layout(file)
+        reader, file = self.open()
+        layout = reader.layout(file)
+        if notes is not None:
+            notes.absorb(file.notes)
+        return layout
 
-    def read(self, notes: Counter[str], needs_labels: bool = True) -> Iterator[Sentence | Text]:
+    def read(self, notes: Notes, needs_labels: bool = True) -> Iterator[Sentence | Text]:
         reader, file = self.open(needs_labels)
-        reader.layout(file)
+        try:
+            reader.layout(file)
+        except InputError as error:
+            if self.split == "train" or "`labels`" not in str(error):
+                raise
+            raise InputError(
+                f"{error} If its labels are hidden, leave `{self.split}` out."
+            ) from None
         yield from reader.read(file)
-        notes.update(file.notes)
+        notes.absorb(file.notes)
 
     def hashes(self) -> list[str]:
         if self.pinned:
             return [self.pinned.sha256]
-        return [downloads.content_hash(path) for path in parallel.pair(self.path) or [self.path]]
+        found = [downloads.content_hash(path) for path in parallel.pair(self.path) or [self.path]]
+        # A document's folder is its label, so here the path is content.
+        return found + [self.path.absolute().parent.name] * (self.source.format == "documents")
 
 
-def parts(source: Source, notes: Counter[str] | None = None) -> list[Part]:
+def parts(source: Source, notes: Notes | None = None) -> list[Part]:
     """The source's files in a fixed order. Data that is not split counts as train."""
-    data = source.data
+    data, notes = source.data, Notes() if notes is None else notes
     given = dict(data) if isinstance(data, Files) else {"train": data}
     found: dict[tuple[Path, Pinned | None], Part] = {}
     for split in SPLITS:
         for entry in given.get(split) or ():
-            for part in _entry_parts(source, split, entry, Counter() if notes is None else notes):
+            for part in _entry_parts(source, split, entry, notes):
                 first = found.setdefault((part.path.resolve(), part.pinned), part)
                 if first.split != part.split:
                     raise InputError(
                         f"{part.path} is in both {first.split} and {part.split}. Keep it in one."
                     )
-    return list(found.values())
+    folders = {(part.split, part.path.parent) for part in found.values() if not part.pinned}
+    several = len(found) > 1 if source.label else len(folders) > len(dict(folders))
+    return [replace(part, in_class=several and not part.pinned) for part in found.values()]
 
 
 def absent(source: Source) -> list[str]:
@@ -82,31 +109,69 @@ def absent(source: Source) -> list[str]:
     missing = []
     for entry in (entry for entry in source.entries if entry not in DATA_SETS):
         try:
-            expand(entry, Counter())
+            expand(entry, Notes())
         except InputError:
             missing.append(entry)
     return missing
 
 
-def _entry_parts(source: Source, split: str, entry: str, notes: Counter[str]) -> list[Part]:
-    if entry not in DATA_SETS:
-        return [Part(source, split, path) for path in expand(entry, notes)]
-    files = DATA_SETS[entry].files
-    if isinstance(source.data, Files):
-        # Under a split's key, a data set stands for its own split of that name, if it has splits.
-        own = [file for file in files if file.split == split]
-        if not own and any(file.split != "train" for file in files):
-            raise InputError(f"{entry} has no {split} split. Use `data: {entry}` to draw one.")
-        return [Part(source, split, Path(entry), file) for file in own or files]
-    return [Part(source, file.split, Path(entry), file) for file in files]
+def _entry_parts(source: Source, split: str, entry: str, notes: Notes) -> list[Part]:
+    if entry in DATA_SETS:
+        found = [Part(source, file.split, Path(entry), file) for file in DATA_SETS[entry].files]
+    elif names := _listed(folder := Path(entry).expanduser(), "dataset_dict.json", "splits"):
+        found = [
+            Part(source, _SPLIT_NAMES[name], path)
+            for name in _SPLIT_NAMES
+            if name in names
+            for path in expand(str(folder / name), notes)
+        ]
+        if others := ", ".join(name for name in names if name not in _SPLIT_NAMES):
+            problem = (
+                f"only train, validation and test are read, not {others}. To use another split, "
+                "name its folder under `data: {train, validation, test}`."
+            )
+            if not any(part.split == "train" for part in found):
+                raise InputError(f"{entry}: {problem}")
+            if not isinstance(source.data, Files):
+                notes.warn(entry, problem)
+    else:
+        paths = expand(entry, notes)
+        words = {word for path in paths for word in re.findall("[a-z]+", str(path).lower())}
+        if {"train", "test"} <= words - set(re.findall("[a-z]+", entry.lower())) and paths[1:]:
+            notes.warn(
+                entry,
+                "files named train and test are pooled. To keep their splits, list them under "
+                "`data: {train, validation, test}`.",
+            )
+        return [Part(source, split, path) for path in paths]
+    if not isinstance(source.data, Files):
+        return found
+    # Under a split's key, a data set stands for its own split of that name, if it has splits.
+    own = [part for part in found if part.split == split]
+    if not own and any(part.split != "train" for part in found):
+        raise InputError(f"{entry} has no {split} split. Use `data: {entry}` to draw one.")
+    return [replace(part, split=split) for part in own or found]
 
 
-def expand(entry: str, notes: Counter[str]) -> list[Path]:
+def _listed(folder: Path, name: str, key: str) -> list[str]:
+    """The splits or files that Hugging Face's `save_to_disk` lists; others there are stale."""
+    try:
+        items = json.loads((folder / name).read_bytes())[key]
+        return [str(item["filename"] if isinstance(item, dict) else item) for item in items]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+
+
+def expand(entry: str, notes: Notes) -> list[Path]:
     """The files that a path, a folder or a glob stands for, sorted by name."""
     path = Path(entry).expanduser()
     if path.is_file():
         return [(parallel.pair(path) or [path])[0]]
-    if path.is_dir():
+    if shards := _listed(path, "state.json", "_data_files"):
+        found = [path / name for name in shards]
+        if lost := [file for file in found if not file.is_file()]:
+            raise InputError(f"{lost[0]}: no such file. Copy the whole folder again.")
+    elif path.is_dir():
         found = [
             file
             for file in path.rglob("*")

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 from conceptgrid.corpus.config import Files, Task
-from conceptgrid.corpus.records import SPLITS, Sentence, Splits, Text
-from conceptgrid.corpus.texts import Found, describe
+from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Splits, Text
+from conceptgrid.corpus.segmenting import bare
+from conceptgrid.corpus.texts import Sourced, describe, text_of
 from conceptgrid.errors import InputError
 
 Classes = dict[str, dict[str, list[Text]]]
@@ -13,17 +15,29 @@ Classes = dict[str, dict[str, list[Text]]]
 
 
 def split_sentences(
-    task: Task, given: dict[str, list[Sentence]], seed: int, notes: Counter[str]
+    task: Task,
+    given: dict[str, list[Sentence]],
+    seed: int,
+    notes: Notes,
+    classifier: Callable[[], dict[str, str]],
 ) -> Splits[Sentence]:
-    """Keep the splits that the data comes in, or draw them. The files' order stays."""
+    """Keep the splits that the data comes in, or draw them. The files' order stays.
+
+    `classifier` gives the split of each labelled text, where the task has such texts.
+    """
     everything = [sentence for split in SPLITS for sentence in given[split]]
     if task.split == "all":
-        return Splits(everything, [], [], dict(+notes))
+        return notes.splits(everything, [], [])
     if task.split == "test":
-        return Splits([], [], everything, dict(+notes))
+        return notes.splits([], [], everything)
     named_splits = any(isinstance(source.data, Files) for source in task.all_sources)
     if named_splits or given["validation"] or given["test"]:
-        return Splits(given["train"], given["validation"], given["test"], dict(+notes))
+        return notes.splits(given["train"], given["validation"], given["test"])
+    if held_out := classifier():
+        drawn: dict[str, list[Sentence]] = {split: [] for split in SPLITS}
+        for sentence in everything:
+            drawn[held_out.get(_spaced(text_of(sentence)), "train")].append(sentence)
+        return notes.splits(*drawn.values())
     order = sorted(range(len(everything)), key=lambda index: _rank(seed, str(index)))
     validation, test = (_share(len(order), share) for share in task.split[1:])
     held = min(validation + test, len(order) - 1)
@@ -32,17 +46,25 @@ def split_sentences(
         [everything[index] for index in sorted(indices)]
         for indices in (order[held:], order[test:held], order[:test])
     )
-    return Splits(train, validation_part, test_part, dict(+notes))
+    return notes.splits(train, validation_part, test_part)
 
 
-def split_texts(task: Task, found: list[Found], seed: int, notes: Counter[str]) -> Splits[Text]:
-    """Stratified splits in a seeded order, which does not depend on the order of the rows."""
+def split_texts(
+    task: Task, found: list[Sourced], seed: int, notes: Notes, places: dict[str, str] | None = None
+) -> Splits[Text]:
+    """Stratified splits in a seeded order, which does not depend on the order of the rows.
+
+    `places` is given each text's split, before `balance` and `max_texts` leave any out.
+    """
     ranked = sorted(_distinct(found, notes), key=lambda item: _rank(seed, item.text.text))
     if not ranked:
         skipped = "".join(f" Skipped: {count:,} {what}." for what, count in (+notes).items())
         raise InputError(f"{describe(task)}: no text is left.{skipped} Check the data and keys.")
     classes = _carve(task, ranked)
     _check_classes(task, classes, found)
+    if places is not None:
+        for split, groups in classes.items():
+            places |= {_spaced(text.text): split for group in groups.values() for text in group}
     if task.balance:
         before = _size(classes)
         for groups in classes.values():
@@ -61,7 +83,19 @@ def split_texts(task: Task, found: list[Found], seed: int, notes: Counter[str]) 
         )
         for split in SPLITS
     )
-    return Splits(train, validation, test, dict(+notes))
+    held = Counter(bare(text.text) for text in validation + test)
+    if twins := sum(held[key] for key in held.keys() & (bare(x.text) for x in train) if key):
+        notes.warn(
+            describe(task),
+            f"{twins:,} of {held.total():,} validation and test texts differ from a training text "
+            "only in case, punctuation or spacing, so their scores may be too high. Keep one of "
+            "each, or split the data yourself under `data: {train, validation, test}`.",
+        )
+    return notes.splits(train, validation, test)
+
+
+def _spaced(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _rank(seed: int, key: str) -> bytes:
@@ -77,11 +111,11 @@ def _size(classes: Classes) -> int:
     return sum(len(group) for groups in classes.values() for group in groups.values())
 
 
-def _distinct(found: list[Found], notes: Counter[str]) -> list[Found]:
+def _distinct(found: list[Sourced], notes: Notes) -> list[Sourced]:
     """Each text once. One that the files have in two splits stays in the later."""
     copies = defaultdict(list)
     for item in found:
-        copies[" ".join(item.text.text.split())].append(item)
+        copies[_spaced(item.text.text)].append(item)
     kept = []
     for items in copies.values():
         if len({item.text.label for item in items}) > 1:
@@ -92,7 +126,7 @@ def _distinct(found: list[Found], notes: Counter[str]) -> list[Found]:
     return kept
 
 
-def _carve(task: Task, ranked: list[Found]) -> Classes:
+def _carve(task: Task, ranked: list[Sourced]) -> Classes:
     """Fill the splits that a source lacks from its train split, class by class."""
     shares: dict[str, float] = {}
     if not isinstance(task.split, str):
@@ -114,7 +148,7 @@ def _carve(task: Task, ranked: list[Found]) -> Classes:
     return classes
 
 
-def _check_classes(task: Task, classes: Classes, found: list[Found]) -> None:
+def _check_classes(task: Task, classes: Classes, found: list[Sourced]) -> None:
     if task.split == "test" or (task.split != "all" and all("train" in x.lacking for x in found)):
         return
     labels = sorted({label for groups in classes.values() for label in groups})

@@ -4,22 +4,42 @@ import json
 import re
 from collections import Counter
 
-from conceptgrid.corpus.records import Sentence, Text
+from conceptgrid.corpus.labels import doubtful_tags, doubts
+from conceptgrid.corpus.records import KINDS, Notes, Sentence, Text
+from conceptgrid.corpus.segmenting import bare
 from conceptgrid.corpus.sources import Part
 from conceptgrid.corpus.textfile import check_text
 from conceptgrid.errors import InputError
 
 _SHOWN_LABELS = 10
-_KINDS = {"words": "tagged words", "texts": "labelled texts", "plain": "text with no labels"}
+_SHOWN_FILES = 10
 # Characters that JSON allows raw, but that end a line for some readers or steer a terminal.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
-def read_all(part: Part, notes: Counter[str]) -> list[Sentence | Text]:
-    if records := list(part.read(notes)):
-        return records
-    skipped = f" ({counts(+notes)})" if +notes else ""
-    raise InputError(f"{part.path}: holds no words or texts{skipped}. Check the file's content.")
+def read_all(parts: list[Part], notes: Notes) -> list[tuple[list[Sentence | Text], Notes]]:
+    """Each file's records and notes. `notes` is given those of all, and the doubts about them."""
+    read = []
+    for part in parts:
+        read.append((list(part.read(own := Notes())), own))
+        notes.absorb(own)
+    place = f"{parts[0].path}{f' and {len(parts) - 1:,} more' if parts[1:] else ''}"
+    if not (records := [record for some, _ in read for record in some]):
+        skipped = f" ({counts(+notes)})" if +notes else ""
+        raise InputError(f"{place}: holds no words or texts{skipped}. Check the file's content.")
+    texts = [record for record in records if isinstance(record, Text)]
+    tags = {tag for record in records if isinstance(record, Sentence) for tag in record.tags}
+    problems = [problem for problem, _ in doubts(Counter(text.label for text in texts))]
+    spellings = {" ".join(text.text.split()) for text in texts}
+    keys = [key for key in map(bare, spellings) if key]
+    if twins := len(keys) - len(set(keys)):
+        problems.append(
+            f"{twins:,} texts differ from another only in case, punctuation or spacing, and can "
+            "fall in different splits. Keep one of each."
+        )
+    for problem in problems + doubtful_tags(tags):
+        notes.warn(place, problem)
+    return read
 
 
 def as_json(record: Sentence | Text) -> str:
@@ -35,26 +55,29 @@ def counts(notes: Counter[str]) -> str:
     return "; ".join(f"{what}: {count:,}" for what, count in notes.items())
 
 
-def describe(parts: list[Part], notes: Counter[str]) -> str:
-    """A block of lines for each file, and their total if there are several."""
+def describe(parts: list[Part], notes: Notes) -> str:
+    """A block of lines for each of the first files, the total of several, and the warnings."""
     blocks = []
-    everything: list[Sentence | Text] = []
-    for part in parts:
+    read = read_all(parts, notes)
+    for part, (records, skipped) in zip(parts[:_SHOWN_FILES], read, strict=False):
         reader, file = part.open()
         layout = reader.layout(file)
-        skipped: Counter[str] = Counter()
-        records = read_all(part, skipped)
-        rows = {"format": f"{reader.title} ({_KINDS[layout.kind]})"}
+        rows = {"format": f"{reader.title} ({KINDS[layout.kind]})"}
         if reader.is_text:
             rows["encoding"] = check_text(file.path, file.encoding)
         rows |= layout.details | ({"labels": layout.labels} if layout.labels else {})
         rows |= _totals(records) | {"skipped": counts(+skipped) or "nothing"}
-        blocks.append(_block(str(file.path), rows | {"first": _example(records[0])}))
-        everything += records
-    if len(parts) > 1 or notes:
-        rows = _totals(everything) | ({"skipped": counts(notes)} if notes else {})
-        blocks.append(_block(f"All {len(parts)} files" if parts[1:] else "In all", rows))
-    return "\n\n".join(blocks)
+        rows |= {"first": _example(records[0])} if records else {}
+        blocks.append(_block(str(file.path), rows))
+    if parts[1:] or +notes != +read[0][1]:
+        rows = _totals([record for records, _ in read for record in records])
+        rows |= {"skipped": counts(+notes)} if +notes else {}
+        blocks.append(_block(f"All {len(parts):,} files" if parts[1:] else "In all", rows))
+    return "\n\n".join(blocks + warnings(notes))
+
+
+def warnings(notes: Notes) -> list[str]:
+    return [f"Warning: {_printable(warning)}" for warning in notes.warnings]
 
 
 def _totals(records: list[Sentence | Text]) -> dict[str, str]:

@@ -3,20 +3,19 @@
 import hashlib
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import chain
 
 from conceptgrid.corpus import downloads, splitting, texts
-from conceptgrid.corpus.config import Files, Source, Task
+from conceptgrid.corpus.config import Files, Relabelled, Source, Task
 from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
-from conceptgrid.corpus.labels import clean_label, clean_tag
-from conceptgrid.corpus.records import SPLITS, Kind, Sentence, Splits, Text
+from conceptgrid.corpus.labels import clean_label, clean_tag, doubtful_tags
+from conceptgrid.corpus.records import KINDS, SPLITS, Kind, Notes, Sentence, Splits, Text
 from conceptgrid.corpus.segmenting import Span, find_keywords, split_words
 from conceptgrid.corpus.sources import Part, absent, parts
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
-
-_KINDS = {"words": "tagged words", "texts": "labelled texts", "plain": "no labels"}
 
 
 def fetch(task: Task) -> None:
@@ -42,8 +41,10 @@ def data_fingerprint(task: Task) -> str:
     """A hash of the files' content and the settings that affect reading; never of paths."""
     if awaited(task):
         return fingerprint(task.model_dump())
-    unread = {"data", "sources", "align_with", "obtain"}
+    unread = {"data", "sources", "align_with", "obtain", "original"}
     settings = task.model_dump(exclude=unread, exclude_defaults=True)
+    if isinstance(task, Relabelled) and task_kind(task.original) == "texts":
+        settings["original"] = data_fingerprint(task.original)
     sources = [
         [
             source.model_dump(exclude={"data"}, exclude_defaults=True),
@@ -89,21 +90,24 @@ def keyword_spans(task: Task, text: Text) -> list[Span]:
 
 def read_texts(task: Task, seed: int) -> Splits[Text]:
     """Labelled texts in seeded, stratified splits. No text occurs twice."""
-    notes: Counter[str] = Counter()
+    notes = Notes()
     return splitting.split_texts(task, texts.labelled_texts(task, notes), seed, notes)
 
 
 def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
-    """The words of any task, in the files' order. They do not depend on `labels`.
+    """The words of any task, in the files' order. A text is one sentence with no tags.
 
-    A text is one sentence with no tags. `keep` and `min_words` apply, but nothing that depends
-    on a label does.
+    `keep` and `min_words` apply, but nothing that depends on a label leaves a text out. Labelled
+    texts with no splits of their own follow `read_texts`; those that it does not use are in train.
     """
-    notes: Counter[str] = Counter()
+    notes = Notes()
     found = _parts(task, notes)
-    tagged = task_kind(task) == "words"
+    kind = task_kind(task)
+    tagged = kind == "words"
     if tagged:
         _one_kind(found)
+    elif kind == "plain":
+        _first_parts(task)[0].layout(notes)  # Only a search for labels warns of unread ones.
     given: dict[str, list[Sentence]] = {split: [] for split in SPLITS}
     for part in found:
         sentences = (
@@ -118,10 +122,31 @@ def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
         raise InputError(
             f"{texts.describe(task)}: no word is labelled in {task.labels!r}. Change `labels`."
         )
-    return splitting.split_sentences(task, given, seed, notes)
+    if tagged:
+        tags = set(chain.from_iterable(s.tags for sentences in given.values() for s in sentences))
+        for problem in doubtful_tags(tags):
+            notes.warn(texts.describe(task), problem)
+        for split in SPLITS[1:]:
+            if given[split] and not any(any(sentence.tags) for sentence in given[split]):
+                notes.warn(texts.describe(task), f"no word of the {split} split has a tag.")
+    own = task.original if isinstance(task, Relabelled) else task
+    return splitting.split_sentences(task, given, seed, notes, lambda: _places(own, seed, notes))
 
 
-def _sentence(part: Part, record: Sentence | Text, tagged: bool, notes: Counter[str]) -> Sentence:
+def _places(task: Task, seed: int, notes: Notes) -> dict[str, str]:
+    """The split of each text that a classifier could use. Empty where none can be trained."""
+    places: dict[str, str] = {}
+    if task_kind(task) == "texts":
+        own = Notes()
+        # Concepts need no labels, so labels that are unfit for a classifier do not stop them.
+        with suppress(InputError):
+            splitting.split_texts(task, texts.labelled_texts(task, own), seed, own, places)
+        own.clear()
+        notes.absorb(own)
+    return places
+
+
+def _sentence(part: Part, record: Sentence | Text, tagged: bool, notes: Notes) -> Sentence:
     if isinstance(record, Text):
         words = tuple(split_words(record.text))
         if len(words) > MAX_SENTENCE_WORDS:
@@ -147,7 +172,7 @@ def _suggests_texts(source: Source) -> bool:
     return bool(source.text or source.label or sheets)
 
 
-def _parts(task: Task, notes: Counter[str] | None = None) -> list[Part]:
+def _parts(task: Task, notes: Notes | None = None) -> list[Part]:
     return [part for source in task.all_sources for part in parts(source, notes)]
 
 
@@ -158,6 +183,6 @@ def _first_parts(task: Task) -> list[Part]:
 def _one_kind(found: list[Part]) -> Kind:
     kinds = {"texts" if part.source.label else part.layout().kind: part.path for part in found}
     if len(kinds) > 1:
-        mixed = " and ".join(f"{path} has {_KINDS[kind]}" for kind, path in kinds.items())
+        mixed = " and ".join(f"{path} has {KINDS[kind]}" for kind, path in kinds.items())
         raise InputError(f"{mixed}. Give a task files of one kind, or set `format`.")
     return next(iter(kinds))

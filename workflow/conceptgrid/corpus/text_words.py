@@ -1,17 +1,17 @@
 """Labelled texts as sentences in which every word carries its text's label."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from conceptgrid.corpus import tasks, texts
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.records import SPLITS, Sentence, Splits
+from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Splits
 from conceptgrid.corpus.segmenting import split_words
 
 
 def with_text_labels(task: Task, seed: int) -> Splits[Sentence]:
     """The sentences that concepts come from. One with no label, or with two, stays unlabelled."""
-    labels = defaultdict(set)
-    for found in texts.labelled_texts(task, Counter()):
+    labels, notes = defaultdict(set), Notes()
+    for found in texts.labelled_texts(task, notes):
         labels[found.text.text].add(found.text.label)
 
     def labelled(sentence: Sentence) -> Sentence:
@@ -20,7 +20,8 @@ def with_text_labels(task: Task, seed: int) -> Splits[Sentence]:
 
     splits = tasks.read_sentences(task, seed)
     train, validation, test = (list(map(labelled, getattr(splits, split))) for split in SPLITS)
-    return Splits(train, validation, test, splits.notes)
+    warnings = tuple(dict.fromkeys(splits.warnings + notes.warnings))
+    return Splits(train, validation, test, splits.notes, warnings)
 
 
 def for_classifying(task: Task, seed: int) -> Splits[Sentence]:
@@ -30,7 +31,7 @@ def for_classifying(task: Task, seed: int) -> Splits[Sentence]:
         [_all_tagged(tuple(split_words(text.text)), text.label) for text in getattr(splits, split)]
         for split in SPLITS
     )
-    return Splits(train, validation, test, splits.notes)
+    return Splits(train, validation, test, splits.notes, splits.warnings)
 
 
 def _all_tagged(words: tuple[str, ...], label: str | None) -> Sentence:

@@ -1,15 +1,14 @@
 """Gives each text of a task its label: from the file, from the config, or by keyword."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from conceptgrid.corpus.config import Source, Task
+from conceptgrid.corpus.config import Files, Source, Task
 from conceptgrid.corpus.datafile import split_at_spaces
-from conceptgrid.corpus.labels import clean_label, looks_like_label
-from conceptgrid.corpus.records import SPLITS, Sentence, Text
+from conceptgrid.corpus.labels import clean_label, doubts
+from conceptgrid.corpus.records import SPLITS, UNLABELLED, Notes, Sentence, Text
 from conceptgrid.corpus.segmenting import find_keywords
 from conceptgrid.corpus.sources import Part, parts
 from conceptgrid.errors import InputError
@@ -17,12 +16,11 @@ from conceptgrid.errors import InputError
 _NEGATIVE = re.compile(
     r"(0|-1|false|no|non|not|none|neg|negative|neither|neutral|other|clean|ham)($|[ _-])", re.I
 )
-_MISSING = re.compile(r"n/?a|nan|null|none|-|\?|_|#[A-Z/0]+[!?]?", re.I)
 _TEXTS_PER_WORD = (10, len(SPLITS))
 _YAML_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
-class Found(NamedTuple):
+class Sourced(NamedTuple):
     """A text as its source gives it."""
 
     text: Text
@@ -31,21 +29,44 @@ class Found(NamedTuple):
     """The splits that its source has no file for."""
 
 
-def labelled_texts(task: Task, notes: Counter[str]) -> list[Found]:
-    found: list[Found] = []
+def labelled_texts(task: Task, notes: Notes) -> list[Sourced]:
+    found: list[Sourced] = []
     for source in task.all_sources:
         files = parts(source, notes)
-        lacking = tuple(split for split in SPLITS if all(part.split != split for part in files))
-        for part in files:
-            found += (Found(text, part.split, lacking) for text in _read(task, part, notes))
+        given: dict[str, list[Text]] = {}
+        for split in (x for x in SPLITS if any(part.split == x for part in files)):
+            own = [part for part in files if part.split == split]
+            seen: Counter[str | None] = Counter()
+            texts = [text for part in own for text in _read(task, part, notes, seen)]
+            # A benchmark hides its test labels: as -1, as blanks, or by having no such column.
+            hidden = split != "train" and "train" in given and seen and set(seen) <= {None, "-1"}
+            if hidden and not (texts and texts[0].label in {x.label for x in given["train"]}):
+                notes.warn(
+                    own[0].path,
+                    f"all {seen.total():,} texts of the {split} split are unlabelled (-1 or none), "
+                    f"so it is left out, and one is drawn from train.",
+                )
+                continue
+            if seen[None]:
+                notes.warn(own[0].path, f"{UNLABELLED} are left out: {seen[None]:,}.")
+            given[split] = texts
+        lacking = tuple(split for split in SPLITS if split not in given)
+        found += (Sourced(text, split, lacking) for split in given for text in given[split])
     if task.one_of:
         found = _label_by_word(task, found, notes)
-    elif not (task.contains or any(source.label_map for source in task.all_sources)):
-        _check_spellings(task, {item.text.label for item in found})
+    elif not task.contains:
+        mapped = [source.label_map for source in task.all_sources if source.label_map]
+        settled = {name for names in mapped for name in names.values()}
+        settled |= {source.label for source in task.all_sources}
+        counts = Counter(item.text.label for item in found)
+        for problem, unusable in doubts(counts) if counts.keys() - settled else ():
+            if unusable and not mapped:
+                raise InputError(f"{describe(task)}: {problem}")
+            notes.warn(describe(task), problem)
     return found
 
 
-def is_wanted(task: Task, source: Source, record: Sentence | Text, notes: Counter[str]) -> bool:
+def is_wanted(task: Task, source: Source, record: Sentence | Text, notes: Notes) -> bool:
     """Whether a record passes `min_words` and `keep`."""
     if task.min_words > 1 and len(split_at_spaces(text_of(record))) < task.min_words:
         notes[f"texts of fewer than {task.min_words} words"] += 1
@@ -74,10 +95,14 @@ def text_of(record: Sentence | Text) -> str:
     return record.text if isinstance(record, Text) else record.text or " ".join(record.words)
 
 
-def _read(task: Task, part: Part, notes: Counter[str]) -> Iterator[Text]:
+def _read(task: Task, part: Part, notes: Notes, seen: Counter[str | None]) -> Iterator[Text]:
+    """The file's texts. `seen` counts the labels that the file itself gives, None for no label."""
     source = part.source
     from_file = not (source.label or task.contains or task.one_of)
+    before = notes[UNLABELLED]
     for record in part.read(notes, needs_labels=from_file):
+        if from_file:
+            seen[record.label if isinstance(record, Text) else None] += 1
         if not is_wanted(task, source, record, notes):
             continue
         text = text_of(record)
@@ -89,15 +114,19 @@ def _read(task: Task, part: Part, notes: Counter[str]) -> Iterator[Text]:
             label = keyword if find_keywords(text, task.contains) else f"no {keyword}"
         elif isinstance(record, Text):
             label = record.label
+        elif part.split != "train" and isinstance(source.data, Files) and source.data.train:
+            continue
         else:
             raise InputError(
                 f"{part.path}: has no labels for whole texts. Name their column with `labels`, "
-                "label the texts by keyword with `contains`, or give them all one `label`."
+                "label the texts by keyword with `contains`, or give them all one `label`. For a "
+                "folder for each class, set `format: documents`."
             )
         if renamed := _rename(part, label):
             yield Text(text, renamed)
         else:
             notes[f"texts labelled {label!r}, which label_map leaves out"] += 1
+    seen += Counter({None: notes[UNLABELLED] - before})
 
 
 def _rename(part: Part, label: str) -> str | None:
@@ -111,24 +140,6 @@ def _rename(part: Part, label: str) -> str | None:
         f"{part.path}: the label {label!r} is not in `label_map`, which has {', '.join(names)}. "
         "Add it, with null to leave its texts out."
     )
-
-
-def _check_spellings(task: Task, labels: set[str]) -> None:
-    missing = sorted(filter(_MISSING.fullmatch, labels))
-    others = labels.difference(missing)
-    if missing and len(others) > 1 and all(map(looks_like_label, others)):
-        raise InputError(
-            f"{describe(task)}: the label {missing[0]!r} looks like a missing value. List the "
-            "labels in `label_map`, with null for those to leave out."
-        )
-    seen: dict[str, str] = {}
-    for label in sorted(labels):
-        plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-        if (other := seen.setdefault(plain, label)) != label:
-            raise InputError(
-                f"{describe(task)}: the labels {other!r} and {label!r} look like one class. "
-                "Spell them alike, or say in `label_map` which class each is."
-            )
 
 
 def _common_words(task: Task, count: int, texts: set[str]) -> list[str]:
@@ -157,7 +168,7 @@ def _common_words(task: Task, count: int, texts: set[str]) -> list[str]:
     )
 
 
-def _label_by_word(task: Task, found: list[Found], notes: Counter[str]) -> list[Found]:
+def _label_by_word(task: Task, found: list[Sourced], notes: Notes) -> list[Sourced]:
     if isinstance(task.one_of, int):
         words = _common_words(task, task.one_of, {item.text.text for item in found})
     else:

@@ -10,6 +10,7 @@ from conceptgrid.corpus.formats import (
     inline,
     jsonl,
     label_first,
+    label_last,
     parallel,
     parquet,
     plain,
@@ -33,18 +34,21 @@ FORMATS = {
     "supertagged": inline.SUPERTAGGED,
     "word-tag": inline.WORD_TAG,
     "columns": columns.FORMAT,
+    "label-last": label_last.FORMAT,
+    "documents": plain.DOCUMENTS,
     "tokens": plain.TOKENS,
     "prose": plain.PROSE,
     "lines": plain.LINES,
 }
 PLAIN = (plain.TOKENS, plain.PROSE, plain.LINES)
-_FOREIGN = {
+_FOREIGN: dict[bytes | tuple[bytes, ...], str] = {
     b"%PDF": "a PDF",
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file",
     b"BZh9": "a bzip2 archive",
     b"\xfd7zXZ": "an xz archive",
     b"\x28\xb5\x2f\xfd": "a Zstandard archive",
-    b"ARROW1": "an Arrow file",
+    (b"\x80\x04\x95", b"\x80\x05\x95"): "a Python pickle",
+    (b"X\n\0\0", b"RDX3\n"): "one of R's own files",
     b"{\\rtf": "an RTF document",
 }
 

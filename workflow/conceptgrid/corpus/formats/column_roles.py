@@ -1,12 +1,12 @@
 """Tells from a sample what each column of a file with one word a line holds."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 from conceptgrid.corpus.datafile import DataFile, mostly
-from conceptgrid.corpus.fields import column_number
-from conceptgrid.corpus.labels import clean_label, looks_like_tag
+from conceptgrid.corpus.fields import column_number, steps
+from conceptgrid.corpus.labels import looks_like_tag
 
 Column = Sequence[str]
 
@@ -19,28 +19,17 @@ def tag_share(column: Column) -> float:
     return sum(map(looks_like_tag, spelled)) / len(spelled) if spelled else 0
 
 
-def number_in(cell: str) -> int | None:
-    cell = clean_label(cell)
-    return int(cell) if cell.isdecimal() and len(cell) < 10 else None
-
-
-def _steps(column: Column) -> list[int]:
-    """How a column of numbers changes from row to row. Empty for any other column."""
-    numbers = [number for cell in column if (number := number_in(cell)) is not None]
-    return [b - a for a, b in pairwise(numbers)] if len(numbers) >= 0.9 * len(column) else []
-
-
 def word_counter(columns: Sequence[Column]) -> int | None:
     """The column that numbers each sentence's words, perhaps after a document's name and part."""
     for at, column in reversed(list(enumerate(columns[:-2][:3]))):
-        if mostly(step == 1 for step in _steps(column)):
+        if mostly(step == 1 for step in steps(column)):
             return at
     return None
 
 
 def counts_sentences(columns: Sequence[Column]) -> bool:
     """Whether the first column numbers the sentences."""
-    return len(columns) > 2 and min(_steps(columns[0]), default=-1) == 0
+    return len(columns) > 2 and min(steps(columns[0]), default=-1) == 0
 
 
 def word_column(file: DataFile, columns: Sequence[Column]) -> int:
@@ -50,7 +39,7 @@ def word_column(file: DataFile, columns: Sequence[Column]) -> int:
             raise file.error(None, f"has no column {file.text!r}. Give 1 to {len(columns)}.")
         return chosen
     counter, last = word_counter(columns), len(columns) - 1
-    first = int(last > 1 and bool(_steps(columns[0]))) if counter is None else counter + 1
+    first = int(last > 1 and bool(steps(columns[0]))) if counter is None else counter + 1
     variety = len(set(columns[first])) / len(set(columns[last]))
     capitals = tag_share(columns[last]) - tag_share(columns[first])
     inner = max((len(set(column)) for column in columns[first + 1 : last]), default=0)
@@ -79,6 +68,10 @@ def known_names(columns: Sequence[Column], word: int) -> dict[str, int]:
 
 def is_filler(column: Column) -> bool:
     return mostly(value in ("", "_", "-", "*") for value in column)
+
+
+def top_share(column: Column) -> float:
+    return max(Counter(column).values()) / len(column)
 
 
 def shown(columns: Sequence[Column]) -> str:

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.fields import TAG_NAMES, WORD_NAMES, column_number
 from conceptgrid.corpus.formats import column_roles as roles
-from conceptgrid.corpus.labels import looks_like_tag
+from conceptgrid.corpus.labels import looks_like_tag, number_in
 from conceptgrid.corpus.records import Sentence
 
 _DOCUMENT_START = re.compile(r"-DOCSTART-(?![^\s;,])")
@@ -109,6 +109,11 @@ def _choose(file: DataFile) -> tuple[_Shape, int, int, Layout]:
             f"column {tag + 1} seems to hold the words. Choose other `labels`, or give the words' "
             "column in `text`.",
         )
+    if not wanted and tag - word > 1 and roles.top_share(columns[tag]) > 0.97:
+        file.warn(
+            f"the tags are read from column {tag + 1}, which is nearly always the same. Give the "
+            f"number of the right one in `labels`: {roles.shown(columns)}."
+        )
     details = {"columns": f"{shape.width}; words in {word + 1}, tags in {tag + 1}"}
     return shape, word, tag, Layout("words", name, details | {"can label": choices})
 
@@ -172,7 +177,7 @@ def _numbering_test(
         return None
     columns = list(zip(*shape.rows, strict=True))
     if (at := roles.word_counter(columns)) is not None and at < word:
-        return lambda a, b: (roles.number_in(b[at]) or 0) <= (roles.number_in(a[at]) or 0)
+        return lambda a, b: (number_in(b[at]) or 0) <= (number_in(a[at]) or 0)
     return (lambda a, b: a[0] != b[0]) if word and roles.counts_sentences(columns) else None
 
 

@@ -3,11 +3,12 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from conceptgrid.corpus import sheets
-from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly
+from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format, Layout, mostly
 from conceptgrid.corpus.fields import is_wordy
 from conceptgrid.corpus.labels import looks_like_label, looks_like_tag
 from conceptgrid.corpus.records import Sentence, Text
@@ -15,6 +16,7 @@ from conceptgrid.corpus.sheets import Cells
 from conceptgrid.corpus.textfile import MAX_LINE_CHARACTERS
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar"}
+_ROW_NAME = re.compile(r'"[0-9]+"([\t;, ])|[0-9]+([\t;,])')
 _PADDED = re.compile(r'(?<!")" ++$')
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
@@ -60,10 +62,20 @@ def _tab_width(file: DataFile) -> int:
     return sheets.usual_width(headers[:1] or rows)
 
 
-def _sample(file: DataFile, separator: str) -> list[Cells]:
+def _head(file: DataFile, separator: str) -> list[Cells]:
+    """The first rows, with the blank ones among them."""
     quoted = separator != "\t" or _has_quoting(file.head, _tab_width(file))
-    rows = _parse(file.head, separator, quoted, strict=False)
-    return list(islice(filter(sheets.is_filled, rows), sheets.SAMPLE_ROWS))
+    rows: list[Cells] = []
+    filled = 0
+    for row in _parse(file.head, separator, quoted, strict=False):
+        if (filled := filled + sheets.is_filled(row)) > SAMPLE_ROWS:
+            break
+        rows.append(row)
+    return rows
+
+
+def _sample(file: DataFile, separator: str) -> list[Cells]:
+    return list(filter(sheets.is_filled, _head(file, separator)))
 
 
 def _fit(file: DataFile, separator: str) -> tuple[int, float]:
@@ -120,9 +132,44 @@ def _is_table(file: DataFile, separator: str) -> bool:
     return wordy and (labelled or (not spaced and bool(names or repeats)))
 
 
-def _layout(file: DataFile, separator: str) -> Layout:
-    sheet = sheets.survey(file, _sample(file, separator))
-    return sheets.layout(sheet, {"separator": _SEPARATORS[separator]})
+class _RTable(DataFile):
+    """As R's write.table saves it: no name above the rows' names, and \\" for a quote."""
+
+    @cached_property
+    def head(self) -> list[str]:
+        return [line for _, line in islice(self.lines(), SAMPLE_ROWS)]
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        source = DataFile(self.path, encoding=self.encoding)
+        for number, line in source.lines():
+            if number == 1:
+                line = ('""' if line.startswith('"') else "") + f"{_r_separator(source)}{line}"
+            yield number, line.replace('\\"', '""')
+
+
+def _r_separator(file: DataFile) -> str | None:
+    if not (found := _ROW_NAME.match("".join(file.head[1:2]))):
+        return None
+    lines = (line.replace('\\"', '""') for line in file.head[:SAMPLE_ROWS])
+    header, *rows = _parse(lines, found[1] or found[2], bool(found[1]), strict=False)
+    rows = [row for row in rows if row]
+    named = len({row[0] for row in rows if row[0].isdecimal()}) == len(rows) > 1
+    fits = mostly((len(row) == len(header) + 1 for row in rows), 0.95)
+    return found[1] or found[2] if named and fits and (found[1] or header[1:]) else None
+
+
+def _survey(file: DataFile, separator: str | None) -> tuple[DataFile, str, sheets.Sheet]:
+    if own := _r_separator(file):
+        file = _RTable(
+            file.path, file.labels, file.text, file.encoding, file.needs_labels, file.notes
+        )
+    separator = own or separator or _separator(file)
+    return file, separator, sheets.survey(file, _head(file, separator))
+
+
+def _layout(file: DataFile, separator: str | None = None) -> Layout:
+    _, separator, sheet = _survey(file, separator)
+    return sheets.layout(sheet, {"separator": _SEPARATORS.get(separator, "space")})
 
 
 def _rows(file: DataFile, separator: str) -> Iterator[tuple[int, Cells]]:
@@ -141,22 +188,21 @@ def _rows(file: DataFile, separator: str) -> Iterator[tuple[int, Cells]]:
         ) from None
 
 
-def _read(file: DataFile, separator: str) -> Iterator[Sentence | Text]:
-    sheet = sheets.survey(file, _sample(file, separator))
+def _read(file: DataFile, separator: str | None = None) -> Iterator[Sentence | Text]:
+    file, separator, sheet = _survey(file, separator)
     return sheets.records(file, sheet, _rows(file, separator))
+
+
+def _is_csv(file: DataFile) -> bool:
+    separator = _separator(file)
+    return bool(_r_separator(file)) or (separator != "\t" and _is_table(file, separator))
 
 
 TSV = Format(
     "TSV",
-    lambda file: _is_table(file, "\t"),
+    lambda file: _r_separator(file) == "\t" or _is_table(file, "\t"),
     lambda file: _layout(file, "\t"),
     lambda file: _read(file, "\t"),
     (".tsv",),
 )
-CSV = Format(
-    "CSV",
-    lambda file: (separator := _separator(file)) != "\t" and _is_table(file, separator),
-    lambda file: _layout(file, _separator(file)),
-    lambda file: _read(file, _separator(file)),
-    (".csv",),
-)
+CSV = Format("CSV", _is_csv, _layout, _read, (".csv",))

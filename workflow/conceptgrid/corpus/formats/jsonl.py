@@ -1,16 +1,15 @@
-"""JSON Lines, or one JSON array of the same objects."""
+"""JSON Lines, or one JSON array of the same objects, or a table as pandas writes it."""
 
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
-from conceptgrid.corpus import fields
-from conceptgrid.corpus.datafile import DataFile, Format, mostly
-from conceptgrid.corpus.fields import plain_name
+from conceptgrid.corpus import fields, objects
+from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format, mostly
+from conceptgrid.corpus.objects import Object, key_in
 from conceptgrid.corpus.records import Sentence, Text
-from conceptgrid.corpus.sheets import SAMPLE_ROWS
 
 _OBJECT = re.compile(r'\s*\{\s*"')
 _ARRAY = re.compile(r'\s*\[\s*\{\s*"')
@@ -43,7 +42,7 @@ def _recognises(file: DataFile) -> bool:
     return _spans_lines(file) or mostly(lines, 0.5)
 
 
-def _objects(file: DataFile) -> Iterator[tuple[int, dict[str, Any]]]:
+def _values(file: DataFile) -> Iterator[tuple[int, Object]]:
     pieces = file.lines()
     if whole := _spans_lines(file):
         pieces = iter([(1, "\n".join(line for _, line in pieces))])
@@ -66,45 +65,68 @@ def _objects(file: DataFile) -> Iterator[tuple[int, dict[str, Any]]]:
             number += text.count("\n", start, at)
 
 
-def _choose(file: DataFile, sample: list[dict[str, Any]]) -> tuple[list[str], fields.Choice]:
-    if not sample:
-        raise file.error(None, "holds no JSON object. Check the path.")
-    names = list(sample[0])
-    for found in sample:
-        known = set(map(plain_name, names))
-        names += (key for key in found if plain_name(key) not in known)
-    rows = [[found.get(name) for name in names] for found in sample]
-    choice = fields.choose(file, names, rows)
-    first = rows[0][choice.text]
-    lone_text = len(rows) == 1 and plain_name(names[choice.text]) in fields.TEXT_NAMES
-    if lone_text and isinstance(first, list) and fields.is_wordy(first):
-        raise file.error(None, "holds one list of all the texts. Write one object for each text.")
-    return names, choice
+def _unfolded(whole: Object) -> list[Object]:
+    """The rows of a table that is written as one object, by column, by row, or under `data`."""
+    data, names, parts = whole.get("data"), whole.get("columns"), list(whole.values())
+    if isinstance(data, list) and isinstance(names, list):
+        parts = [dict(zip(map(str, names), x, strict=False)) for x in data if isinstance(x, list)]
+        return parts if len(parts) == len(data) else [whole]
+    if isinstance(data, list) and all(isinstance(row, dict) for row in data):
+        return data
+    if parts and all(isinstance(part, dict) for part in parts):
+        if all(map(str.isdecimal, whole)) and not all(map(str.isdecimal, parts[0])):
+            return parts
+        if all(part.keys() == parts[0].keys() for part in parts):
+            return [{name: whole[name][row] for name in whole} for row in parts[0]]
+    if all(isinstance(part, list) for part in parts) and any(
+        fields.plain_name(name) in fields.TEXT_NAMES and fields.is_wordy(whole[name])
+        for name in whole
+    ):
+        return [dict(zip(whole, row, strict=True)) for row in zip_longest(*parts)]
+    return [whole]
+
+
+def _objects(file: DataFile) -> Iterator[tuple[int, Object]]:
+    values = _values(file)
+    first = list(islice(values, 2))
+    if len(first) == 1:
+        return ((first[0][0], row) for row in _unfolded(first[0][1]))
+    return chain(first, values)
+
+
+def _choose(file: DataFile) -> objects.Chosen:
+    found = (row for _, row in _objects(file))
+    sample = list(islice(found, SAMPLE_ROWS))
+    if (name := file.labels) and name[0].isalpha() and not any(key_in(x, name) for x in sample):
+        # The labels may start late.
+        sample += islice((x for x in found if key_in(x, name.partition(".")[0])), SAMPLE_ROWS)
+    return objects.choose(file, sample)
+
+
+def _watched(file: DataFile) -> Iterator[tuple[int, Object]]:
+    """Warns of fields that the sample did not show."""
+    known: set[str] = set()
+    for count, (number, row) in enumerate(_objects(file)):
+        for name in sorted(row.keys() - known):
+            if count >= SAMPLE_ROWS and name.casefold() not in map(str.casefold, known):
+                file.warn(
+                    f"the field {name!r} starts only on line {number}, and is not read. If it "
+                    f"holds the labels, set `labels: {name}`."
+                )
+            known.add(name)
+        yield number, row
 
 
 def _read(file: DataFile) -> Iterator[Sentence | Text]:
-    objects = _objects(file)
-    sample = list(islice(objects, SAMPLE_ROWS))
-    names, choice = _choose(file, [found for _, found in sample])
-    wanted = [at for at in (choice.text, choice.labels) if at is not None]
-
-    def row(number: int, found: dict[str, Any]) -> fields.Row:
-        values = [found.get(name) for name in names]
-        for at in wanted:
-            if names[at] not in found:
-                respelled = {plain_name(key): value for key, value in found.items()}
-                if plain_name(names[at]) not in respelled:
-                    raise file.error(number, f"has no {names[at]!r}. Add it, as null if unknown.")
-                values[at] = respelled[plain_name(names[at])]
-        return number, values
-
-    return fields.records(file, choice, (row(*item) for item in chain(sample, objects)))
+    chosen = _choose(file)
+    found = _objects(file) if file.labels else _watched(file)
+    return fields.records(file, chosen.choice, objects.rows(file, chosen, found))
 
 
 FORMAT = Format(
     "JSON Lines",
     _recognises,
-    lambda file: _choose(file, [x for _, x in islice(_objects(file), SAMPLE_ROWS)])[1].layout,
+    lambda file: _choose(file).choice.layout,
     _read,
     (".jsonl", ".ndjson", ".json"),
 )

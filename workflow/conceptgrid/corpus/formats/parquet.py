@@ -1,57 +1,69 @@
-"""Parquet, with the class names that Hugging Face datasets keeps in its metadata."""
+"""Parquet and Arrow, with the class names that Hugging Face datasets keeps in their metadata."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from itertools import islice
 from typing import Any
 
-from conceptgrid.corpus import fields
-from conceptgrid.corpus.datafile import DataFile, Format, Layout
+from conceptgrid.corpus import fields, objects
+from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format
+from conceptgrid.corpus.objects import Object
 from conceptgrid.corpus.records import Sentence, Text
-from conceptgrid.corpus.sheets import SAMPLE_ROWS
 from conceptgrid.corpus.textfile import check_size, seekable
 from conceptgrid.errors import InputError
 
-_BATCH_ROWS = 1024
+_ARROW_FILE, _ARROW_STREAM = b"ARROW1\0\0", b"\xff\xff\xff\xff"
 
 
-@contextmanager
-def _open(file: DataFile) -> Iterator[Any]:
+def _batches(file: DataFile, stream: Any, columns: list[str] | None) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    if file.magic.startswith(_ARROW_STREAM):
+        return pa.ipc.open_stream(stream)
+    if file.magic == _ARROW_FILE:
+        reader = pa.ipc.open_file(stream)
+        return map(reader.get_batch, range(reader.num_record_batches))
+    table = pq.ParquetFile(stream)
+    groups = map(table.metadata.row_group, range(table.metadata.num_row_groups))
+    check_size(file.path, max(sum(x.total_byte_size for x in groups), table.metadata.num_rows))
+    batches = table.iter_batches(SAMPLE_ROWS, columns=columns)
+    return (batch.replace_schema_metadata(table.schema_arrow.metadata) for batch in batches)
+
+
+def _objects(file: DataFile, columns: list[str] | None = None) -> Generator[Object, None, None]:
+    """The rows. Of two `columns`, the second holds the labels, and is given their names."""
+    import pyarrow as pa
+
+    size, names = 0, None
     try:
-        with seekable(file.path) as stream, pq.ParquetFile(stream) as table:
-            groups = map(table.metadata.row_group, range(table.metadata.num_row_groups))
-            size = sum(group.total_byte_size for group in groups)
-            check_size(file.path, max(size, table.metadata.num_rows))
-            yield table
+        with seekable(file.path) as stream:
+            for batch in _batches(file, stream, columns):
+                # Repeated values are stored once, so the metadata can understate the size.
+                size += batch.nbytes
+                check_size(file.path, size)
+                batch.validate(full=True)
+                if names is None:
+                    names = (
+                        _class_names(batch.schema, columns[1]) if columns and columns[1:] else {}
+                    )
+                for row in (batch.select(columns) if columns else batch[:SAMPLE_ROWS]).to_pylist():
+                    if names and columns:
+                        row[columns[1]] = _renamed(row[columns[1]], names)
+                    yield row
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         cause = str(error).strip().partition("\n")[0][:100]
-        raise file.error(None, f"not a whole Parquet file ({cause}). Export it again.") from None
+        raise file.error(
+            None, f"not a whole Parquet or Arrow file ({cause}). Export it again."
+        ) from None
 
 
-def _choose(file: DataFile, table: Any) -> fields.Choice:
-    batch = next(table.iter_batches(SAMPLE_ROWS), None)
-    if batch is None:
-        raise file.error(None, "has no rows. Check the path.")
-    rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
-    return fields.choose(file, batch.schema.names, list(rows))
-
-
-def _layout(file: DataFile) -> Layout:
-    with _open(file) as table:
-        return _choose(file, table).layout
-
-
-def _class_names(table: Any, column: str) -> dict[int, str | None]:
+def _class_names(schema: Any, column: str) -> dict[int, str | None]:
     try:
-        feature = json.loads(table.schema_arrow.metadata[b"huggingface"])["info"]["features"][
-            column
-        ]
+        feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"][column]
         feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
         # -1 is how that library marks an example with no label.
         return {-1: None, **dict(enumerate(feature["names"]))}
@@ -59,36 +71,26 @@ def _class_names(table: Any, column: str) -> dict[int, str | None]:
         return {}
 
 
-def _rows(file: DataFile, table: Any, columns: list[str]) -> Iterator[fields.Row]:
-    names = _class_names(table, columns[-1]) if columns[1:] else {}
-    number = size = 0
-    for batch in table.iter_batches(_BATCH_ROWS, columns=columns):
-        # Repeated values are stored once, so the metadata can understate the unpacked size.
-        size += batch.nbytes
-        check_size(file.path, size)
-        for row in zip(*(batch[column].to_pylist() for column in columns), strict=True):
-            number += 1
-            if names and isinstance(row[1], list):
-                row = (row[0], [names.get(tag, tag) for tag in row[1]])
-            elif names:
-                row = (row[0], names.get(row[1], row[1]))
-            yield number, row
+def _renamed(value: Any, names: dict[int, str | None]) -> Any:
+    return [names.get(x, x) for x in value] if isinstance(value, list) else names.get(value, value)
+
+
+def _choose(file: DataFile) -> objects.Chosen:
+    with closing(_objects(file)) as rows:
+        return objects.choose(file, list(islice(rows, SAMPLE_ROWS)))
 
 
 def _read(file: DataFile) -> Iterator[Sentence | Text]:
-    with _open(file) as table:
-        choice = _choose(file, table)
-        names = table.schema_arrow.names
-        columns = [names[at] for at in (choice.text, choice.labels) if at is not None]
-        narrowed = replace(choice, text=0, labels=None if choice.labels is None else 1)
-        yield from fields.records(file, narrowed, _rows(file, table, columns), "row")
+    chosen = _choose(file)
+    found = enumerate(_objects(file, list(dict.fromkeys(chosen.text[:1] + chosen.labels[:1]))), 1)
+    return fields.records(file, chosen.choice, objects.rows(file, chosen, found), "row")
 
 
 FORMAT = Format(
-    "Parquet",
-    lambda file: file.magic[:5] == b"PAR1\x15",
-    _layout,
+    "Parquet or Arrow",
+    lambda file: file.magic.startswith((b"PAR1\x15", _ARROW_FILE, _ARROW_STREAM)),
+    lambda file: _choose(file).choice.layout,
     _read,
-    (".parquet",),
+    (".parquet", ".arrow", ".feather"),
     is_text=False,
 )

@@ -1,11 +1,12 @@
-"""Text with no labels: one sentence a line, or running prose."""
+"""Text with no labels: one sentence a line, or running prose. Or a whole file as one text."""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
-from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.labels import clean_label
+from conceptgrid.corpus.records import Sentence, Text
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.sentences import split_sentences
 
@@ -19,7 +20,7 @@ def _layout(file: DataFile) -> Layout:
         raise file.error(
             None,
             f"is plain text, so it has no labels {file.labels!r}. Leave `labels` out, or set "
-            "`format` if the file has labels.",
+            "`format` if the file has labels: label-first, label-last, columns or csv.",
         )
     return Layout("plain")
 
@@ -104,6 +105,16 @@ def _paragraphs(file: DataFile) -> Iterator[tuple[int, str]]:
         yield start, " ".join(lines)
 
 
+def _read_document(file: DataFile) -> Iterator[Text]:
+    if text := "\n".join(line for _, line in file.lines()).strip():
+        yield Text(text, clean_label(file.path.absolute().parent.name))
+    else:
+        file.notes["empty texts"] += 1
+
+
+DOCUMENTS = Format(
+    "one text a file", lambda file: False, lambda file: Layout("texts", "folder"), _read_document
+)
 TOKENS = Format("one sentence a line, split at spaces", _is_split, _layout, _read_tokens)
 PROSE = Format("running prose", _is_prose, _layout, _read_prose)
 LINES = Format("plain text, one sentence a line", lambda file: True, _layout, _read_lines)

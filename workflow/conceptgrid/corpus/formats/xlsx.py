@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from conceptgrid.corpus import sheets
-from conceptgrid.corpus.datafile import DataFile, Format, Layout
+from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format, Layout
 from conceptgrid.corpus.records import Sentence, Text
 from conceptgrid.corpus.sheets import Cells
 from conceptgrid.corpus.textfile import check_size, seekable
@@ -36,7 +36,7 @@ def _rows(file: DataFile, name: str | None = None) -> Generator[tuple[str, int, 
                 sheet.reset_dimensions()
                 twin.reset_dimensions()
                 rows = enumerate(zip(sheet.values, twin.values, strict=True), 1)
-                for number, (row, typed) in islice(rows, None if name else sheets.SAMPLE_ROWS):
+                for number, (row, typed) in islice(rows, None if name else SAMPLE_ROWS):
                     yield sheet.title, number, list(map(_spell, row, typed))
     except InputError:
         raise
@@ -61,7 +61,7 @@ def _survey(file: DataFile) -> tuple[str, sheets.Sheet, list[str]]:
     """The sheet to read, how to read it, and the names of the other sheets."""
     samples: dict[str, list[Cells]] = {}
     for name, _, row in _rows(file):
-        if sheets.is_filled(row):
+        if name in samples or sheets.is_filled(row):
             samples.setdefault(name, []).append(row)
     if not samples:
         raise file.error(None, "has no rows. Check the path.")

@@ -1,0 +1,60 @@
+"""A text and then its label on each line, as in `Sales rose .@positive`."""
+
+import re
+from collections.abc import Iterator
+
+from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly
+from conceptgrid.corpus.fields import LABEL_NAMES
+from conceptgrid.corpus.labels import clean_label, looks_like_label
+from conceptgrid.corpus.records import Text
+
+_LABEL = re.compile(r"[-+]?\w+(?:[-.:/]\w+)*")
+
+
+def _split(line: str, separator: str) -> tuple[str, str] | None:
+    text, found, label = line.strip().rpartition(separator)
+    return (text.strip(), label.strip()) if found and _LABEL.fullmatch(label.strip()) else None
+
+
+def _separator(file: DataFile) -> str:
+    fits = (x for x in "\t@|;," if mostly((_split(line, x) for line in file.sample), 0.9))
+    return next(fits, " ")
+
+
+def _recognises(file: DataFile) -> bool:
+    separator = _separator(file)
+    rows = [row for line in file.sample if (row := _split(line, separator))]
+    labels = [label for _, label in rows]
+    # Any sentence ends in a word, so after a space only the usual labels count.
+    spaced = mostly(line.rstrip().rpartition(separator)[2][:1] == " " for line in file.sample)
+    return (
+        file.suffix not in (".csv", ".tsv")
+        and len(rows) >= 0.9 * len(file.sample)
+        and mostly(" " in text for text, _ in rows)
+        and 2 <= len(set(labels)) <= min(len(rows) / 4, 5 if separator == " " else 50)
+        and (mostly(map(looks_like_label, labels), 0.9) or not (separator == " " or spaced))
+    )
+
+
+def _read(file: DataFile) -> Iterator[Text]:
+    separator = _separator(file)
+    for number, line in file.lines():
+        if not line.strip():
+            continue
+        if not (row := _split(line, separator)):
+            raise file.error(
+                number,
+                f"does not end in {separator!r} and a label. Keep each text on one line with its "
+                "label, or set `format: lines` if the file has no labels.",
+            )
+        if row[1].lower() in LABEL_NAMES and " " not in row[0]:
+            file.notes["titles and headers"] += 1
+        elif row[0]:
+            yield Text(row[0], clean_label(row[1]))
+        else:
+            file.notes["empty texts"] += 1
+
+
+FORMAT = Format(
+    "label-last lines", _recognises, lambda file: Layout("texts", file.labels or "label"), _read
+)

@@ -121,6 +121,11 @@ def test_cells_in_unnamed_columns_are_counted():
     assert read(Path("t.csv"))[1]["rows with cells in unnamed columns (kept)"] == 1
 
 
+def test_a_space_after_the_comma_does_not_make_it_part_of_the_label():
+    write("t.csv", "v1, v2, \n" + "".join(f"{x}, It is lamp {n}, \n" for n, _, x in ROWS))
+    assert texts("t.csv") == ({Text(f"It is lamp {n}", x) for n, _, x in ROWS}, "")
+
+
 def test_labels_in_an_unnamed_last_column():
     assert texts(write("t.csv", table([("text", ""), *(x[1:] for x in ROWS)]))) == (set(TEXTS), "")
 

@@ -152,7 +152,7 @@ def _r_separator(file: DataFile) -> str | None:
         return None
     lines = (line.replace('\\"', '""') for line in file.head[:SAMPLE_ROWS])
     header, *rows = _parse(lines, found[1] or found[2], bool(found[1]), strict=False)
-    rows = [row for row in rows if row]
+    rows = list(filter(sheets.is_filled, rows))
     named = len({row[0] for row in rows if row[0].isdecimal()}) == len(rows) > 1
     fits = mostly((len(row) == len(header) + 1 for row in rows), 0.95)
     return found[1] or found[2] if named and fits and (found[1] or header[1:]) else None

@@ -23,6 +23,7 @@ def _recognises(file: DataFile) -> bool:
         few = 2 <= len({row[0] for row in rows}) <= len(rows) / 10
         return (
             few
+            and not (file.suffix == ".csv" and mostly(row[0][-1] in ",;" for row in rows))
             and mostly(any(map(str.isalnum, row[0])) for row in rows)
             and mostly((len(row) > 4 and row[1].istitle() for row in rows), 0.7)
             and (not mostly(row[0].istitle() for row in rows))

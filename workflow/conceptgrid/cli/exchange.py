@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -29,21 +30,33 @@ def import_(
     """Take another tool's activations into a store, which the grid clusters without a model."""
     from conceptgrid.activations.imported import IMPORTED
     from conceptgrid.corpus import tasks
+    from conceptgrid.corpus.records import Sentence
     from conceptgrid.corpus.textfile import head_bytes
     from conceptgrid.corpus.word_table import Words
     from conceptgrid.exchange import conceptx, neurox
     from conceptgrid.exchange.incoming import store_import
+    from conceptgrid.store.atomic import atomic
     from conceptgrid.study.config import validate
 
     name = name or slug(file.name.partition(".")[0])
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"--name {name!r} names a folder: use letters, digits, '-', '_' and '.'.")
-    corpus_format = corpus_format or ("tokens" if _is_untagged_text(corpus) else None)
-    task = {"data": str(corpus), "split": "all"} | (
-        {"format": corpus_format} if corpus_format else {}
-    )
+    # A task cannot read ConceptX's list of sentences, so the store keeps them as text.
+    if listed := conceptx.read_sentences(corpus):
+        corpus, corpus_format = IMPORTED / name / "corpus.word", "tokens"
+    task = {"data": str(corpus), "split": "all"}
     entries: dict[str, Any] = {"models": {name: str(IMPORTED / name)}, "tasks": {name: task}}
-    words = Words.of(tasks.read_sentences(validate(entries, "the options").tasks[name], 0).train)
+    try:
+        if corpus_format or _is_untagged_text(corpus):
+            task["format"] = corpus_format or "tokens"
+        sentences = [Sentence(tuple(line.split()), ()) for line in listed or ()] or (
+            tasks.read_sentences(validate(entries, "the options").tasks[name], 0).train
+        )
+    except InputError as error:
+        if "format" in task or not corpus.is_file():
+            raise
+        raise InputError(f"{error} If it has one sentence a line, give --format tokens.") from None
+    words = Words.of(sentences, tagged=False)
 
     head = head_bytes(file)
     if head.startswith(b"\x93NUMPY"):
@@ -57,12 +70,31 @@ def import_(
     else:
         incoming = neurox.read_json_lines(file, words)
 
+    if (
+        layers is None
+        and incoming.layers == 1
+        and (named := neurox.LAYER_IN_NAME.search(file.name))
+    ):
+        layers = named[1]
+        if int(layers) < 0:
+            raise InputError(f"{file} counts its layer from the last. Give its number in --layers.")
     numbers = _layer_numbers(layers, incoming.layers, file)
     folder = store_import(incoming, words, numbers, IMPORTED / name)
+    if listed:
+        with atomic(corpus) as scratch:
+            scratch.write_text("".join(f"{line}\n" for line in listed), encoding="utf-8")
     typer.echo(
         f"Stored {len(incoming.rows):,} of the corpus's {len(words):,} words in {folder}, "
         f"as layers {', '.join(map(str, numbers))}."
     )
+    absent = len(words) - len(incoming.rows) - incoming.left_out.total()
+    for cause, count in (incoming.left_out + Counter({"not in the file": absent})).items():
+        typer.echo(f"Words left out, {cause}: {count:,}")
+    if incoming.spare:
+        typer.echo(
+            "Vectors left out, of blank lines, extra spaces, special tokens or the words above: "
+            f"{incoming.spare:,}"
+        )
     if layers is None:
         typer.echo("The file does not say which layers it holds; --layers does.")
     typer.echo("To cluster them, put this in a config:\n")

@@ -1,5 +1,7 @@
 """The files of ConceptX, which spell a word `word|||n|||sentence|||position`."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,14 +9,15 @@ from unicodedata import normalize
 
 import numpy as np
 
-from conceptgrid.corpus.textfile import read_lines
+from conceptgrid.corpus.textfile import head_lines, read_chunks, read_lines
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.exchange.incoming import OTHER_CORPUS, Incoming
+from conceptgrid.exchange.incoming import DROPPED, OTHER_CORPUS, Incoming
 
 SEPARATOR = "|||"
 _FIELDS = ("word", "n", "sentence", "position", "cluster")
 _BLOCK = 4096
+_LIST = re.compile(r'\s*\[\s*"')
 
 
 def read_clusters(path: Path, corpus: Words) -> tuple[np.ndarray, np.ndarray]:
@@ -35,9 +38,31 @@ def read_points(points: Path, vocab: Path, corpus: Words) -> Incoming:
         raise InputError(f"{points} has {len(values):,} words, but {vocab} has {len(entries):,}.")
     numbered = ((f"entry {number}", str(entry)) for number, entry in enumerate(entries))
     rows, _ = _locate(vocab, numbered, corpus, _FIELDS[:-1])
-    order = np.argsort(rows)
+    # ConceptX passes on the zeros that NeuroX writes for a word with no pieces.
+    filled = np.flatnonzero(values.any(axis=1))
+    if not (order := filled[np.argsort(rows[filled])]).size:
+        raise InputError(f"{points} holds only zeros.")
     blocks = (values[order[start : start + _BLOCK]][None] for start in range(0, len(order), _BLOCK))
-    return Incoming(points, rows[order], 1, values.shape[1], blocks)
+    zeros = len(rows) - len(order)
+    return Incoming(
+        points, rows[order], 1, values.shape[1], blocks, Counter({DROPPED: zeros}), zeros
+    )
+
+
+def read_sentences(path: Path) -> list[str] | None:
+    """The sentences of a `-sentences.json`, which is one list of strings; None for other files."""
+    if not (path.is_file() and _LIST.match("".join(head_lines(path)))):
+        return None
+    try:
+        sentences = json.loads(b"".join(read_chunks(path)))
+    except (ValueError, RecursionError) as error:
+        if ".json" not in path.suffixes:
+            return None
+        raise InputError(f"{path}: cut short or not a JSON list of sentences ({error}).") from None
+    for number, sentence in enumerate(sentences):
+        if not (isinstance(sentence, str) and sentence.strip()):
+            raise InputError(f"{path}: entry {number} (from 0) is empty or no string. Mend it.")
+    return [" ".join(sentence.split()) for sentence in sentences]
 
 
 def vocab_entries(words: Words) -> Iterator[str]:

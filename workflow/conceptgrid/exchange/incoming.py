@@ -1,6 +1,7 @@
 """Activations from another tool, matched to a corpus, and their way into a store."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,8 +25,9 @@ from conceptgrid.store.atomic import atomic, require_space
 
 OTHER_CORPUS = (
     "Give the corpus that the file was made from, split into the same words; "
-    "its sentence numbers may count a filtered corpus."
+    "its sentence numbers may count a filtered corpus, such as ConceptX's -sentences.json."
 )
+DROPPED = "dropped by the tokenizer"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Incoming:
     width: int
     blocks: Iterator[np.ndarray]
     """Each (layers, some words, width), in the order of `rows`."""
+    left_out: Counter[str]
+    """Words of the corpus that the file has no vector for, by cause, where it shows one."""
+    spare: int
+    """How many of the file's vectors belong to no word."""
 
 
 def store_import(incoming: Incoming, corpus: Words, layers: Sequence[int], named: Path) -> Path:

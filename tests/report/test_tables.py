@@ -23,6 +23,7 @@ def test_names_are_not_markup_in_figures_or_the_terminal(tmp_path, capsys):
     names = {"model": r"$\bad$", "task": "[/b]", "labels": ":cat:", "algorithm": "_own"}
     cell = {"variant": "base", "pooling": "mean", "clusters": 5, "seed": 0, "layer": 1}
     scores = dict.fromkeys(["theta", "alignment", "coverage", "score", "shuffled_score"], 0.5)
+    scores["shuffled_alignment"] = 0.1
     table = pd.DataFrame([names | cell | scores | {"matching": "token"}])
     draw_alignment(table, tmp_path / "figure.png")
     assert (tmp_path / "figure.pdf").read_bytes().startswith(b"%PDF")

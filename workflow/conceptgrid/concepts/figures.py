@@ -18,12 +18,14 @@ _VARIANTS: dict[str, dict[str, Any]] = {
     "base": {"linestyle": "--", "markerfacecolor": "white"},
     "tuned": {"linestyle": "-"},
 }
+_CHANCE: dict[str, Any] = {"linestyle": ":", "linewidth": 1, "marker": "_", "markersize": 10}
 
 
 def draw_alignment(table: pd.DataFrame, path: Path, matchings: Sequence[str] = ("token",)) -> None:
     """A panel for each model, task and K, from alignment.tsv's rows for its first theta.
 
-    Lines are means over the seeds, and bands run from the lowest seed to the highest.
+    Lines are means over the seeds, and bands run from the lowest seed to the highest. Each has
+    a dotted line for chance: the alignment of a shuffled clustering with the same sizes.
     """
     theta = table["theta"].iloc[0]
     rows = table[table["matching"].isin(matchings) & (table["theta"] == theta)]
@@ -46,13 +48,14 @@ def draw_alignment(table: pd.DataFrame, path: Path, matchings: Sequence[str] = (
                 axes.set_ylabel(f"Aligned concepts\n({matching} matching, θ = {theta:g})")
         for axes in blocks[:, each:].flat:
             axes.remove()
-        top = max(rows["alignment"].max(), 0.05)
+        top = max(rows["alignment"].max(), rows["shuffled_alignment"].max(), 0.05)
         grid[0, 0].set_ylim(-0.02 * top, 1.08 * top)
         keys = [(name, Line2D([], [], **look)) for name, look in looks.items()]
         keys += [
             (name, Line2D([], [], color=GREY, marker="o", **_VARIANTS[name]))
             for name in rows["variant"].unique()
         ]
+        keys += [("chance", Line2D([], [], color=GREY, **_CHANCE))]
         names, handles = zip(*keys, strict=True)
         drawn.legend(handles, names, loc="outside right center", handlelength=3)
 
@@ -62,6 +65,7 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, looks: dict[str, Any], name_pool
         seeds = line.groupby("layer")["alignment"].agg(["mean", "min", "max"])
         look = looks[str(algorithm)]
         axes.plot(seeds.index, seeds["mean"], **look, **_VARIANTS[str(variant)])
+        axes.plot(line.groupby("layer")["shuffled_alignment"].mean(), **look | _CHANCE)
         axes.fill_between(
             seeds.index, seeds["min"], seeds["max"], color=look["color"], alpha=0.15, linewidth=0
         )

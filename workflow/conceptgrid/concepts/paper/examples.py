@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.axes import Axes
 
-from conceptgrid.concepts.paper.grid import Grid, NotInGrid, first_of, require
+from conceptgrid.concepts.paper.grid import Grid, NotInGrid, first_of, name_layers, require
 from conceptgrid.concepts.phrases import BETWEEN
 from conceptgrid.store.figures import COLOURS, GREY, figure, shortened
 
@@ -45,7 +45,8 @@ def _aligned(grid: Grid) -> pd.DataFrame:
     rows = grid.last
     rows = rows[rows["model"] == rows.groupby("task")["model"].transform("first")]
     rows = first_of(rows, "labels", "pooling", "clusters", "algorithm", "seed")
-    return require(grid.members(rows).query("aligned"), "an aligned concept in the last layer")
+    aligned = grid.members(rows).query("aligned")
+    return require(aligned, f"an aligned concept in {name_layers(rows)}")
 
 
 def _draw(concepts: pd.DataFrame, column: str, between: str, path: Path) -> None:

@@ -17,6 +17,7 @@ from conceptgrid.concepts.paper.grid import (
     Grid,
     NotInGrid,
     first_of,
+    name_layers,
     on_identical_data,
     require,
     within_budget,
@@ -47,9 +48,10 @@ def sizes(grid: Grid, path: Path) -> None:
     rows = rows.drop_duplicates([*LINE, "clustering"])
     rows = rows[rows["method"] != "leaders"]
     rows = rows[rows.groupby([*LINE, "words"])["method"].transform("nunique") == 2]
-    concepts = grid.members(require(rows, "K-Means and Ward on the same words in the last layer"))
+    needs = f"K-Means and Ward on the same words in {name_layers(grid.last)}"
+    concepts = grid.members(require(rows, needs))
     groups = [own for _, own in concepts.groupby([*LINE, "words"], sort=False)]
-    with _panels(path, len(groups), 2, 4, 2.7) as panels:
+    with _panels(path, len(groups), 2, 4, 3.1) as panels:
         for axes, group in zip(panels, groups, strict=False):
             bins = np.unique(np.geomspace(1, group["size"].max() + 1, 30).round()).tolist()
             for name, own in group.sort_values("method").groupby("algorithm", sort=False):
@@ -57,10 +59,10 @@ def sizes(grid: Grid, path: Path) -> None:
                 axes.hist(own["size"], bins, histtype="step", linewidth=1.5, label=label)
             axes.set(xlabel="Words in a concept", ylabel="Concepts", xscale="log")
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+            axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
             axes.xaxis.set_minor_formatter(NullFormatter())
-            axes.set_ylim(0, 1.35 * axes.get_ylim()[1])  # Room for the legend.
             axes.set_title(f"{_place(group)}, {group['words'].iloc[0]:,} words")
-            axes.legend(loc="upper left")
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22))
 
 
 def tags_by_model(grid: Grid, path: Path) -> None:
@@ -76,13 +78,15 @@ def tags_by_model_and_algorithm(grid: Grid, path: Path) -> None:
 def _per_tag(grid: Grid, rows: pd.DataFrame, most: int, path: Path) -> None:
     rows = first_of(rows, "labels", "pooling", "clusters")
     concepts = grid.members(rows)
-    concepts["series"] = concepts["model"] + " (" + concepts["variant"] + ")"
-    require(concepts.query("aligned"), "an aligned concept in the last layer")
+    concepts["series"] = concepts["model"] + " (" + concepts["variant"] + "), layer "
+    concepts["series"] += concepts["layer"].astype(str)
+    require(concepts.query("aligned"), f"an aligned concept in {name_layers(rows)}")
     groups = [
         g for _, g in concepts.groupby(["task", "algorithm"], sort=False) if g["aligned"].any()
     ]
     totals = concepts.query("aligned").value_counts(["task", "best_tag"])
-    width = 3.5 + 0.2 * min(most, totals.groupby("task").size().max())
+    width = 4 + 0.2 * min(most, totals.groupby("task").size().max())
+    width += 0.07 * concepts["series"].str.len().max()  # For the legend.
     with _panels(path, len(groups), 1, width, 3) as panels:
         for axes, group in zip(panels, groups, strict=False):
             first, aligned = group.iloc[0], group.query("aligned")
@@ -91,7 +95,7 @@ def _per_tag(grid: Grid, rows: pd.DataFrame, most: int, path: Path) -> None:
             counts = counts.reindex(totals[first["task"]].index[:most], fill_value=0)
             _bars(axes, counts.reindex(columns=seeds.index, fill_value=0) / seeds)
             mean = ", mean over seeds" if seeds.max() > 1 else ""
-            axes.set_title(f"{first['task']}, {first['algorithm']}, last layer{mean}")
+            axes.set_title(f"{first['task']}, {first['algorithm']}{mean}")
             axes.set_ylabel(f"Aligned concepts\n(token matching, θ = {grid.theta:g})")
             if len(counts) > _FEW_TAGS or counts.index.str.len().max() > 5:
                 for label in axes.get_xticklabels():
@@ -105,7 +109,7 @@ def phrasal_units(grid: Grid, path: Path) -> None:
     counts = grid.members(rows, grid.phrases).query("length > 1")
     groups = [own for _, own in counts.groupby(LINE, sort=False)]
     shown = {"occurrences": "Phrases in all concepts", "aligned_occurrences": "In aligned concepts"}
-    with _panels(path, 2 * len(groups), 2, 4, 2.8) as panels:
+    with _panels(path, 2 * len(groups), 2, 5, 2.8) as panels:
         for axes, (group, key) in zip(
             panels, ((g, k) for g in groups for k in shown), strict=False
         ):
@@ -141,7 +145,7 @@ def _bars(axes: Axes, heights: pd.DataFrame) -> None:
     axes.grid(visible=False, axis="x")
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    axes.legend(bars, heights.columns)
+    axes.legend(bars, heights.columns, loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def _place(rows: pd.DataFrame) -> str:

@@ -69,6 +69,17 @@ def first_of(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
     return rows
 
 
+def name_layers(rows: pd.DataFrame) -> str:
+    """As in "layers 5, 6", and for each model where they differ. A grid may stop below the last."""
+    named = {
+        model: f"layer{'s' * (len(layers) > 1)} {', '.join(map(str, sorted(layers)))}"
+        for model, layers in rows.groupby("model", sort=False)["layer"].unique().items()
+    }
+    if len(same := set(named.values())) == 1:
+        return same.pop()
+    return " and ".join(f"{layers} of {model}" for model, layers in named.items())
+
+
 def require(rows: pd.DataFrame, needs: str) -> pd.DataFrame:
     if rows.empty:
         raise NotInGrid(needs)

@@ -14,7 +14,7 @@ TABLES: dict[int, tuple[str, Callable[[Grid], tables.Table]]] = {
     2: ("Algorithms under a memory budget", tables.budget),
     3: ("Algorithms on identical data", tables.identical_data),
     4: ("CPU time and peak memory", tables.costs),
-    5: ("Models in their last layer", tables.models),
+    5: ("Models in their highest clustered layer", tables.models),
 }
 FIGURES: dict[int, tuple[str, Callable[[Grid, Path], None]]] = {
     2: ("Examples of aligned concepts", examples.aligned_concepts),

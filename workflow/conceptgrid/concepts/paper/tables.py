@@ -5,7 +5,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from conceptgrid.concepts.alignment import MIN_TAG_COUNT
-from conceptgrid.concepts.paper.grid import LINE, Grid, on_identical_data, require, within_budget
+from conceptgrid.concepts.paper.grid import (
+    LINE,
+    Grid,
+    name_layers,
+    on_identical_data,
+    require,
+    within_budget,
+)
 
 _KEYS = [*LINE, "algorithm", "words"]
 _MEASURES = ["alignment", "coverage", "score"]
@@ -36,9 +43,8 @@ def budget(grid: Grid) -> Table:
 
 
 def identical_data(grid: Grid) -> Table:
-    rows = require(
-        on_identical_data(grid.last), "two algorithms with the same word budget in the last layer"
-    )
+    needs = f"two algorithms with the same word budget in {name_layers(grid.last)}"
+    rows = require(on_identical_data(grid.last), needs)
     return _scores(rows.sort_values("words", kind="stable"), grid.theta)
 
 
@@ -54,7 +60,7 @@ def costs(grid: Grid) -> Table:
         **{"peak GB": _digits(rows["memory_mb"] / 1024, 2)},
     )
     caption = (
-        "Means over the last three layers of the grid and over the seeds. Each job's start-up is "
+        f"Means over {name_layers(jobs)} and over the seeds. Each job's start-up is "
         "included, and so is Leaders' search for its threshold."
     )
     return Table(rows.round(1), {caption: shown})

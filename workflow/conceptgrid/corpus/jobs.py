@@ -184,7 +184,7 @@ class Corpora:
                 if not tasks.is_available(task):
                     raise _NotAtHand
                 self._last_read = (data, reader), reader(task, context.data_seed)
-            return [answer(self._last_read[1]), getattr(self._last_read[1], "warnings", ())]
+            return [answer(self._last_read[1]), self._last_read[1].warnings]
 
         key = fingerprint(READERS_VERSION, data, context.data_seed, question)
         try:

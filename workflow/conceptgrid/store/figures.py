@@ -1,13 +1,19 @@
 """One look for every figure: legible in a paper's column, and safe for colour-blind readers."""
 
+import re
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 from cycler import cycler
+from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 
 from conceptgrid.store.atomic import atomic
 
@@ -43,7 +49,46 @@ def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
     with matplotlib.rc_context(_STYLE):
         drawn = Figure(figsize=(width, height), layout="constrained")
         yield drawn
-        with atomic(path.with_suffix(".pdf")) as scratch:
-            drawn.savefig(scratch, metadata={"CreationDate": None})
-        with atomic(path) as scratch:
-            drawn.savefig(scratch)
+        _add_fonts(drawn.findobj(Text), path)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")  # Said once already.
+            with atomic(path.with_suffix(".pdf")) as scratch:
+                drawn.savefig(scratch, metadata={"CreationDate": None})
+            with atomic(path) as scratch:
+                drawn.savefig(scratch)
+
+
+def _add_fonts(texts: list[Text], path: Path) -> None:
+    """Let the texts fall back on installed fonts for the characters that their own font lacks."""
+    own = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    used = {c for text in texts for c in text.get_text() if c >= " "}
+    if not (lacking := {c for c in used if not own.get_char_index(ord(c))}):
+        return
+    offers = []
+    # The files are listed anew: Matplotlib's cached list lacks fonts that were installed later.
+    for file in font_manager.findSystemFonts():
+        with suppress(OSError, RuntimeError):  # A damaged font.
+            font = FT2Font(file)
+            name, has = font.family_name, {c for c in lacking if font.get_char_index(ord(c))}
+            # Colour fonts have no outlines to draw, and the last resort has only boxes.
+            if font.scalable and not re.search("Color|Last ?Resort", name):
+                rank = font.style_name != "Regular", "Sans" not in name, -len(has)
+                offers.append((rank, file, name, has))
+    families, missing = [own.family_name], set(lacking)
+    for _, file, name, has in sorted(offers):
+        if has & missing:
+            font_manager.fontManager.addfont(file)
+            families.append(name)
+            missing -= has
+    for text in texts:
+        if lacking & set(text.get_text()):
+            # As outlines: Matplotlib embeds Noto CJK in a way that some PDF readers leave blank.
+            text.set(fontfamily=families, path_effects=[Normal()])
+    if missing:
+        shown = ", ".join(f"{c!r} (U+{ord(c):04X})" for c in sorted(missing)[:3])
+        warnings.warn(
+            f"{path.name} shows boxes for characters that no installed font has, such as {shown}. "
+            "Install the Noto font for their script (on Debian and Ubuntu, fonts-noto-cjk and "
+            "fonts-noto-core have most), then delete the figure and run again.",
+            stacklevel=1,
+        )

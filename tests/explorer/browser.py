@@ -1,13 +1,39 @@
 """A tab on the explorer that notes whatever goes wrong in it."""
 
+import json
+import shutil
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+import pandas as pd
+
+from conceptgrid.concepts.stored.clusterings import read_clustering
+
+CELL = {"variant": "base", "algorithm": "kmeans", "seed": 0, "layer": 1}
+VIEWS = ["overview", "concepts", "concept", "word", "probes", "reliance", "names", "table"]
+
+
+def table(study, name, **place):
+    rows = pd.read_parquet(study / "results/tables" / f"{name}.parquet")
+    return rows.merge(pd.DataFrame([place])) if place else rows
+
+
+def members(study, **changes):
+    """Each clustered word and its concept, read without the explorer."""
+    found = read_clustering(study / table(study, "alignment", **CELL | changes)["clustering"][0])
+    return pd.DataFrame({"word": found.words.word, "concept": found.concepts})
+
+
+def listed(visit):
+    return [int(text[1:]) for text in visit.texts("tbody .number")]
 
 
 class Visit:
     def __init__(self, page, folder):
         self.page, self.folder = page, folder
+        self.wants_words = True
+        """Whether to accept the page's offer to show the data's words."""
         self.problems, self.files = [], []
         page.on("pageerror", lambda error: self.problems.append(str(error)))
         page.on("dialog", lambda dialog: self.problems.append(dialog.message))
@@ -47,6 +73,8 @@ class Visit:
         yield
         assert not self.problems
         self.page.wait_for_selector("main[aria-busy=false]")
+        if self.wants_words and self.page.locator("#offer").count():
+            self.click(self.page.locator("#offer"))
 
     def click(self, locator):
         with self.moving():
@@ -60,3 +88,44 @@ class Visit:
 
     def texts(self, selector):
         return self.page.locator(selector).all_inner_texts()
+
+    def back(self):
+        with self.moving():
+            self.page.go_back()
+
+    def tab(self, name):
+        self.click(self.page.get_by_role("navigation").get_by_text(name, exact=True))
+
+    def column(self, title):
+        """The texts in a column of the view's only table."""
+        return self.texts(f"td:nth-child({self.texts('th').index(title) + 1})")
+
+    def downloaded(self, button):
+        with self.page.expect_download() as download:
+            self.page.get_by_role("button", name=button).click()
+        return download.value.path()
+
+    def copy_to(self, folder):
+        """Go on with a copy of the report, whose data may be changed."""
+        self.folder = shutil.copytree(self.folder, folder / "report")
+
+    def write(self, name, value):
+        if isinstance(value, pd.DataFrame):
+            value = json.loads(value.to_json(orient="split", index=False))
+        script = f'receiveData("{name}", {json.dumps(value)});'
+        (self.folder / f"explorer/data/{name}.js").write_text(script)
+
+    def read(self, name):
+        script = (self.folder / f"explorer/data/{name}.js").read_text()
+        return json.loads(script.partition(", ")[2].rstrip(");\n"))
+
+    @contextmanager
+    def editing(self, name):
+        value = self.read(name)
+        yield value
+        self.write(name, value)
+
+    def files_of(self, place):
+        """The names of a cell's data."""
+        cells = self.read("study")["cells"]
+        return next(cell["files"] for cell in cells if place.items() <= cell["place"].items())

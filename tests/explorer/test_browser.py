@@ -6,27 +6,9 @@ import shutil
 import pandas as pd
 import pytest
 
-from conceptgrid.concepts.stored.clusterings import read_clustering
+from tests.explorer.browser import CELL, VIEWS, listed, members, table
 from tests.explorer.study import ARABIC, CHINESE, CONFIG, HEBREW, MARKUP
 from tests.planning import run
-
-CELL = {"variant": "base", "algorithm": "kmeans", "seed": 0, "layer": 1}
-VIEWS = ["overview", "concepts", "concept", "word", "probes", "reliance", "names", "table"]
-
-
-def table(study, name, **place):
-    rows = pd.read_parquet(study / "results/tables" / f"{name}.parquet")
-    return rows.merge(pd.DataFrame([place])) if place else rows
-
-
-def members(study, **changes):
-    """Each clustered word and its concept, read without the explorer."""
-    found = read_clustering(study / table(study, "alignment", **CELL | changes)["clustering"][0])
-    return pd.DataFrame({"word": found.words.word, "concept": found.concepts})
-
-
-def listed(visit):
-    return [int(text[1:]) for text in visit.texts("tbody .number")]
 
 
 def test_search_filter_open_follow_and_go_back(visit, study):
@@ -66,8 +48,7 @@ def test_search_filter_open_follow_and_go_back(visit, study):
     assert (view, values["layer"], values["concept"]) == ("concept", "3", str(target))
 
     for _ in range(2):
-        with visit.moving():
-            page.go_back()
+        visit.back()
     assert page.get_by_label("Search").input_value() == "KITTEN"
     assert listed(visit) == [number]
     visit.reload()
@@ -94,10 +75,9 @@ def test_sorting_and_finding_the_unaligned(visit, study):
 
 def test_the_map_opens_a_concept(visit):
     visit.open("concepts", **CELL)
-    label = visit.page.locator(".map svg text").first
-    word, box = label.text_content(), label.bounding_box()
-    with visit.moving():  # A label stands just above its mark.
-        visit.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] + 12)
+    label = visit.page.locator(".map .label").first
+    word = label.text_content()
+    visit.click(label)
     assert visit.address[0] == "concept"
     assert visit.texts("h1 bdi")[0] == word
 
@@ -156,9 +136,9 @@ def test_a_figure_links_to_its_rows_in_a_mailed_copy(visit, study, tmp_path):
     visit.open("overview", theta=0.95)
     visit.click(visit.page.get_by_role("link", name="Table: alignment"))
     rows = table(study, "alignment", matching="token", theta=0.95)
-    column = visit.texts("th").index("coverage") + 1
-    assert visit.texts(f"td:nth-child({column})") == [f"{x:.3f}" for x in rows["coverage"]]
-    assert (visit.folder / visit.page.get_by_text("alignment.tsv").get_attribute("href")).is_file()
+    assert visit.column("coverage") == [f"{x:.3f}" for x in rows["coverage"]]
+    taken = pd.read_csv(visit.downloaded("Download"), sep="\t")
+    pd.testing.assert_frame_equal(taken, rows[taken.columns], check_dtype=False)
     assert all(path.is_relative_to(visit.folder) for path in visit.files)
 
 
@@ -201,12 +181,10 @@ def test_probes_hide_their_mistakes_until_asked(visit, study):
 
 
 def test_the_bars_take_the_layer_of_the_best_probe_when_accuracies_tie(visit, study, tmp_path):
-    visit.folder = shutil.copytree(visit.folder, tmp_path / "report")
+    visit.copy_to(tmp_path)
     rows = table(study, "probes").assign(accuracy=0.5)
     rows["auroc"] = rows["layer"].fillna(0) / 10
-    data = rows.to_json(orient="split", index=False)
-    script = visit.folder / "explorer/data/table-probes.js"
-    script.write_text(f'receiveData("table-probes", {data});')
+    visit.write("table-probes", rows)
     visit.open("probes")
     assert "logistic on mean, layer 3" in visit.page.locator("svg text").all_text_contents()
 
@@ -228,9 +206,7 @@ def test_names_go_from_the_page_through_the_workflow_and_back(visit, own_study):
     visit.reload()
     assert visit.texts("h1") == [f"#4 {name}"]
     visit.open("names")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Save").click()
-    download.value.save_as("names.json")
+    shutil.copyfile(visit.downloaded("Save"), "names.json")
     assert len(json.loads((own_study / "names.json").read_text())["names"]) == 1
 
     run(CONFIG | {"report": {"names": "names.json"}})

@@ -14,15 +14,14 @@ import pandas as pd
 
 SOURCES = Path(__file__).parent
 _CHART_LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
-_STYLES = ("page.css", "controls.css", "views.css")
+_STYLES = ("page.css", "controls.css", "views.css", "map.css")
 
 
 class Site:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._added: set[str] = set()
-        for part in ("data", "tables"):
-            (folder / part).mkdir(parents=True)
+        (folder / "data").mkdir(parents=True)
 
     def __contains__(self, name: str) -> bool:
         return name in self._added
@@ -35,8 +34,6 @@ class Site:
         self._added.add(name)
 
     def add_table(self, path: Path, table: pd.DataFrame) -> None:
-        """Its rows for the page, and the file at `path` for the reader to take."""
-        shutil.copyfile(path, self._folder / "tables" / path.name)
         self.add(f"table-{path.stem}", json.loads(table.to_json(orient="split", index=False)))
 
     def add_code(self) -> None:

@@ -1,5 +1,8 @@
 // Each view has an address, #/VIEW?key=value, that holds all of its state.
 
+/** The clustering and the probe last chosen, which the tabs lead back to. */
+export const carried = new Map();
+
 export function currentAddress() {
   const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
   return { view: view || "overview", asked: Object.fromEntries(new URLSearchParams(query)) };

@@ -1,11 +1,12 @@
 // The cells of the grid of concepts, and their data.
 
-import { address } from "#address.js";
+import { address, carried } from "#address.js";
 import { nearestEntry } from "#controls.js";
 import { load, loadColumn, unpack } from "#data.js";
 import { h, isolated } from "#dom.js";
 import { nameOf } from "#names.js";
-import { varies } from "#rows.js";
+import { quoted } from "#quoting.js";
+import { picked, varies } from "#rows.js";
 
 export const AXES = [
   "model",
@@ -20,13 +21,19 @@ export const AXES = [
 ];
 
 export function placeOf(cell) {
-  return Object.fromEntries(AXES.map((axis) => [axis, cell.place[axis]]));
+  return picked(cell.place, AXES);
 }
 
 /** The asked cell. Where the address is silent: the last layer, and the first of all else. */
 export function findCell(study, asked) {
   const deepestFirst = study.cells.toSorted((a, b) => b.place.layer - a.place.layer);
   return nearestEntry(deepestFirst, AXES, { ...study.cells[0].place, layer: null, ...asked });
+}
+
+/** Open the cell that a view is about. The tabs then lead to it too. */
+export function enterCell(cell) {
+  carried.set("cells", placeOf(cell));
+  return openCell(cell);
 }
 
 /** The cells that differ from this one only on `axis`, itself included. */
@@ -109,14 +116,13 @@ export function sentenceAt(cell, row) {
   before.pop();
   after.splice(0, lengthAt(cell, row) - 1);
   const [word, tag] = [valueAt(cell.text, row), valueAt(cell.tags, row)];
-  return h(
-    "p.sentence",
-    { dir: "auto" },
+  const words = [
     before.length > WORDS_AROUND && "…\u00a0",
     `${before.slice(-WORDS_AROUND).join(" ")} `,
     h("a", { href: wordAddress(cell, word) }, h("mark", word)),
     tag !== null && h("sub", isolated(tag)),
     ` ${after.slice(0, WORDS_AROUND).join(" ")}`,
     after.length > WORDS_AROUND && "\u00a0…",
-  );
+  ];
+  return h("p.sentence", { dir: "auto" }, quoted(words));
 }

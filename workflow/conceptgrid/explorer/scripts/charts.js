@@ -1,6 +1,8 @@
 // Charts, drawn by BokehJS. Legends are HTML, so that they wrap on a narrow screen.
 
+import { runScript } from "#data.js";
 import { h, isolated } from "#dom.js";
+import { problemNote } from "#parts.js";
 import { distinct } from "#rows.js";
 
 // Okabe and Ito's palette, as in the workflow's figures. Markers and dashes repeat what it says.
@@ -31,6 +33,16 @@ export function chart(description, height, options, build) {
   const box = h("div.chart", { role: "img", "aria-label": description });
   box.style.height = `${height}px`;
   waiting.push(async () => {
+    try {
+      await runScript("bokeh.min.js", () => globalThis.Bokeh);
+      await runScript(
+        "bokeh-api.min.js",
+        () => Bokeh.Plotting,
+        () => Bokeh.set_log_level("warn"),
+      );
+    } catch (error) {
+      return box.replaceWith(problemNote(error));
+    }
     if (!box.isConnected) return;
     const plot = Bokeh.Plotting.figure({
       height,

@@ -41,6 +41,19 @@ export function nearestEntry(entries, axes, asked) {
   }, entries)[0];
 }
 
+/** The axes on which a place is not the asked one. */
+export function unmet(asked, place) {
+  return Object.keys(place).filter((axis) => axis in asked && asked[axis] !== `${place[axis]}`);
+}
+
+/** Says so where the view shows something else than the address asks for. */
+export function substitutes(asked, place) {
+  const axes = unmet(asked, place);
+  const listed = (values) => axes.map((axis) => `${axis} ${values[axis] ?? "none"}`).join(", ");
+  const text = `There is nothing here for ${listed(asked)}, so this shows ${listed(place)}.`;
+  return axes.length > 0 && h("p.notice", { role: "alert" }, text);
+}
+
 /** A menu for each axis on which the entries differ. A grid may have holes, so the others follow. */
 export function placeMenus(entries, axes, place, open) {
   return axes.map((axis) => {

@@ -10,22 +10,32 @@ export class Problem extends Error {}
 
 /** The data of this name, passed through `prepare` once. */
 export function load(name, prepare = (value) => value) {
-  if (!requests.has(name)) requests.set(name, runScript(name).then(prepare));
-  return requests.get(name);
+  return runScript(
+    `data/${name}.js`,
+    () => received.get(name),
+    (value) => {
+      received.delete(name);
+      return prepare(value);
+    },
+  );
 }
 
-function runScript(name) {
-  return new Promise((resolve, reject) => {
+/** Run a script of the explorer's folder once. `result` gives what it leaves, if it is whole. */
+export function runScript(file, result, prepare) {
+  const run = (resolve, reject) => {
     const script = document.createElement("script");
-    script.src = `explorer/data/${name}.js`;
+    script.src = `explorer/${file}`;
     script.onload = script.onerror = () => {
-      if (received.has(name)) resolve(received.get(name));
-      else reject(new Problem(`explorer/data/${name}.js is missing or damaged. Reload the page.`));
-      received.delete(name);
       script.remove();
+      if (result()) return resolve(result());
+      requests.delete(file);
+      const mend = "Keep the whole folder “explorer” beside this page, and unpack a zip first.";
+      reject(new Problem(`explorer/${file} is missing or damaged. ${mend}`));
     };
     document.head.append(script);
-  });
+  };
+  if (!requests.has(file)) requests.set(file, new Promise(run).then(prepare));
+  return requests.get(file);
 }
 
 /** A result table, as {columns, rows} with an object for each row. */

@@ -47,9 +47,17 @@ export function percent(share, digits = 0) {
   return text === "100" && share < 1 ? ">99%" : `${text}%`;
 }
 
-/** Rounded down, so that a concept just short of theta never appears to reach it. */
-export function purityPercent({ purity }) {
-  return purity === null ? null : Math.floor(100 * purity + 1e-9);
+/** A tag's share of a concept is rounded down, so that one short of theta never appears to reach it. */
+export function purityPercent(share) {
+  return Math.floor(100 * share + 1e-9);
+}
+
+export function purityText(share) {
+  return share > 0 && share < 0.01 ? "<1%" : `${purityPercent(share)}%`;
+}
+
+export function thetaText(theta) {
+  return `${Number((100 * theta).toFixed(4))}%`;
 }
 
 export function fixed(number, digits = 3) {

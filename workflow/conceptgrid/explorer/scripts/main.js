@@ -1,12 +1,13 @@
 // Shows the view that the address names.
 
-import { address, currentAddress } from "#address.js";
-import { AXES } from "#cells.js";
+import { address, carried, currentAddress } from "#address.js";
 import { clearCharts, drawCharts } from "#charts.js";
 import { load, Problem } from "#data.js";
 import { fill, h } from "#dom.js";
+import { changeView } from "#history.js";
 import { startNames } from "#names.js";
-import { heading } from "#parts.js";
+import { heading, problemNote } from "#parts.js";
+import { offerWords, startQuoting } from "#quoting.js";
 import { conceptView } from "#views/concept.js";
 import { conceptsView } from "#views/concepts.js";
 import { namesView } from "#views/names.js";
@@ -19,9 +20,9 @@ import { wordView } from "#views/word.js";
 // A view is offered when the study's list that it `needs` is not empty.
 const VIEWS = [
   { view: "overview", tab: "Overview", build: overviewView, needs: "tables" },
-  { view: "concepts", tab: "Concepts", build: conceptsView, needs: "cells", keeps: AXES },
-  { view: "concept", under: "concepts", build: conceptView, needs: "cells", keeps: AXES },
-  { view: "word", tab: "Word", build: wordView, needs: "cells", keeps: AXES },
+  { view: "concepts", tab: "Concepts", build: conceptsView, needs: "cells" },
+  { view: "concept", under: "concepts", build: conceptView, needs: "cells" },
+  { view: "word", tab: "Word", build: wordView, needs: "cells" },
   { view: "probes", tab: "Probes", build: probesView, needs: "probes" },
   { view: "reliance", tab: "Reliance", build: relianceView, needs: "probes" },
   { view: "names", tab: "Names", build: namesView, needs: "cells" },
@@ -29,58 +30,49 @@ const VIEWS = [
 ];
 
 const main = document.querySelector("main");
-const scrolls = new Map();
-let shown = { turn: 0 };
+let turns = 0;
 
 async function show() {
-  // Entries of the history are numbered, so that going back returns to the same spot.
-  scrolls.set(shown.entry, scrollY);
-  if (!history.state) history.replaceState({ entry: Math.random() }, "");
+  const turn = ++turns;
   const { view, asked } = currentAddress();
-  const now = { turn: shown.turn + 1, entry: history.state.entry, view };
-  const focused = view === shown.view && document.activeElement.id;
-  shown = now;
   main.setAttribute("aria-busy", "true");
-
-  const content = await contentOf(view, asked);
-  if (shown !== now) return;
-  clearCharts();
-  fill(main, content);
+  const { offered, content } = await contentOf(view, asked);
+  if (turn !== turns) return;
+  changeView(view, () => {
+    clearCharts();
+    showTabs(offered, view);
+    fill(main, offerWords(show), content);
+  });
   document.title = `${main.querySelector("h1").textContent} – conceptgrid`;
-  const control = focused && document.getElementById(focused);
-  if (now.turn > 1) (control || main.querySelector("h1")).focus({ preventScroll: true });
-  scrollTo(0, scrolls.get(now.entry) ?? (control ? scrollY : 0));
   await drawCharts();
-  if (shown === now) main.setAttribute("aria-busy", "false");
+  if (turn === turns) main.setAttribute("aria-busy", "false");
 }
 
 async function contentOf(view, asked) {
+  let offered = [];
   try {
-    const study = await load("study", (value) => {
-      startNames(value.names);
-      return value;
-    });
-    const offered = VIEWS.filter((each) => study[each.needs].length);
+    const study = await load("study");
+    startNames(study.names);
+    startQuoting(study);
+    offered = VIEWS.filter((each) => study[each.needs].length);
     const chosen = offered.find((each) => each.view === view);
-    showTabs(offered, chosen, asked);
     if (!chosen) throw new Problem("This study has no such view.");
-    return await chosen.build(study, asked);
+    return { offered, content: await chosen.build(study, asked) };
   } catch (error) {
-    if (!(error instanceof Problem)) reportError(error);
-    return [heading("Nothing to show"), h("p", { role: "alert" }, error.message)];
+    return { offered, content: [heading("Nothing to show"), problemNote(error)] };
   }
 }
 
-function showTabs(offered, chosen, asked) {
-  const tab = ({ view, tab, keeps = [] }) => {
-    const kept = chosen?.keeps ? keeps.map((axis) => [axis, asked[axis]]) : [];
-    const current = view === (chosen?.under ?? chosen?.view) && "page";
-    return h("a", { href: address(view, Object.fromEntries(kept)), "aria-current": current }, tab);
+function showTabs(offered, shown) {
+  const current = offered.find((each) => each.view === shown)?.under ?? shown;
+  const link = ({ view, tab, needs }) => {
+    const href = address(view, carried.get(needs));
+    return h("a", { href, "aria-current": view === current && "page" }, tab);
   };
-  fill(document.querySelector("nav"), offered.filter((each) => each.tab).map(tab));
+  fill(document.querySelector("nav"), offered.filter((each) => each.tab).map(link));
 }
 
-Bokeh.set_log_level("warn");
 history.scrollRestoration = "manual";
 addEventListener("hashchange", show);
+addEventListener("storage", (event) => event.key?.startsWith("conceptgrid names") && show());
 show();

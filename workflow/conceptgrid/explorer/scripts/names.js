@@ -1,71 +1,102 @@
 // Users' names for concepts. A name is tied to a concept's key, a hash of its members.
 // Those that the workflow has not seen yet are drafts, which the browser keeps.
 
+import { address } from "#address.js";
 import { h, isolated, joined } from "#dom.js";
+import { quoted } from "#quoting.js";
+import { store, stored } from "#storage.js";
 
-const DRAFTS = `conceptgrid names ${location.pathname}`;
-const drafts = new Map();
 let published = { names: {} };
+let drafts = new Map();
+// Drafts that the browser would not keep. They last until the tab is closed.
+const refused = new Map();
+// The names that this tab removed, so that it can be undone.
+const removed = new Map();
+
+addEventListener("beforeunload", (event) => refused.size && event.preventDefault());
 
 export function startNames(file) {
   published = file;
-  try {
-    for (const [key, draft] of JSON.parse(localStorage.getItem(DRAFTS)) ?? []) {
-      // Once the file says something new about a concept, the file is right.
-      if (draft.before === publishedName(key)) drafts.set(key, draft);
-    }
-  } catch {
-    // Storage is off or holds something else. Drafts then last until the page is closed.
-  }
+  readDrafts();
+}
+
+/** Take in what other tabs have stored. */
+function readDrafts() {
+  const pairs = [stored("names")]
+    .flat()
+    .filter((pair) => typeof pair?.[1]?.entry?.name === "string");
+  drafts = new Map([...pairs, ...refused]);
 }
 
 function publishedName(key) {
   return published.names[key]?.name ?? "";
 }
 
+/** Once the file says something new about a concept, the file is right. */
+export function isDraft(key) {
+  return drafts.get(key)?.before === publishedName(key);
+}
+
+export function isRefused(key) {
+  return refused.has(key);
+}
+
+function entryOf(key) {
+  return isDraft(key) ? drafts.get(key).entry : published.names[key];
+}
+
 export function ownName(concept) {
-  return drafts.get(concept.key)?.entry.name ?? publishedName(concept.key);
+  return entryOf(concept.key)?.name ?? "";
 }
 
 /** `entry` has the `name`, and notes for a reader of the file. An empty name removes it. */
 export function setName(key, entry) {
-  const before = publishedName(key);
-  if (entry.name === before) drafts.delete(key);
-  else drafts.set(key, { before, entry });
-  try {
-    localStorage.setItem(DRAFTS, JSON.stringify([...drafts]));
-  } catch {
-    // As above.
-  }
+  readDrafts();
+  if (!entry.name && ownName({ key })) removed.set(key, entryOf(key));
+  const draft = { before: publishedName(key), entry };
+  drafts.set(key, draft);
+  const changes = [...drafts].filter(([, each]) => each.entry.name !== each.before);
+  if (store("names", changes)) refused.clear();
+  else refused.set(key, draft);
+  drafts = new Map(changes);
 }
 
-export function isDraft(key) {
-  return drafts.has(key);
-}
-
-export function draftCount() {
-  return drafts.size;
+/** {key, entry, gone} for each name. One that is `gone` was removed, and can be set again. */
+export function allNames() {
+  const keys = new Set([...Object.keys(published.names), ...drafts.keys(), ...removed.keys()]);
+  return [...keys].flatMap((key) => {
+    const gone = !ownName({ key });
+    const entry = gone ? (removed.get(key) ?? published.names[key]) : entryOf(key);
+    return entry ? [{ key, entry, gone }] : [];
+  });
 }
 
 /** What the file of names should now hold. */
 export function namesFile() {
-  const edits = [...drafts].map(([key, draft]) => [key, draft.entry]);
-  const entries = [...new Map([...Object.entries(published.names), ...edits])];
-  return { ...published, names: Object.fromEntries(entries.filter(([, entry]) => entry.name)) };
+  readDrafts();
+  const names = allNames().flatMap(({ key, entry, gone }) => (gone ? [] : [[key, entry]]));
+  return { ...published, names: Object.fromEntries(names) };
 }
 
-export function automaticName(concept) {
-  return [
-    joined(concept.words.map(isolated), " · "),
-    concept.traits && h("span.traits", " ", isolated(concept.traits)),
-  ];
+/** The key finds the concept. The address noted beside the name only says where to look first. */
+export function nameLink({ key, entry }) {
+  const noted = Object.fromEntries(new URLSearchParams(`${entry.address}`.split("?")[1]));
+  return h("a", { href: address("concept", { ...noted, key }) }, isolated(entry.name));
 }
 
 export function nameOf(concept) {
-  return ownName(concept) ? h("bdi.own", ownName(concept)) : automaticName(concept);
+  if (ownName(concept)) return h("bdi.own", ownName(concept));
+  return quoted([
+    joined(concept.words.map(isolated), " · "),
+    concept.traits && h("span.traits", " ", isolated(concept.traits)),
+  ]);
+}
+
+export function automaticName(concept) {
+  return `${concept.words.join(" · ")} ${concept.traits}`.trim();
 }
 
 /** For charts and titles, which take no elements. */
 export function nameText(concept) {
-  return ownName(concept) || `${concept.words.join(" · ")} ${concept.traits}`.trim();
+  return ownName(concept) || quoted(automaticName(concept));
 }

@@ -1,9 +1,9 @@
 // Pieces that several views share.
 
 import { address } from "#address.js";
-import { fill, h, percent, whole } from "#dom.js";
-
-const ROWS_AT_ONCE = 50;
+import { Problem } from "#data.js";
+import { fill, h, whole } from "#dom.js";
+import { memory } from "#history.js";
 
 export function heading(title, subtitle) {
   return h("hgroup", h("h1", { tabindex: -1 }, title), subtitle && h("p", subtitle));
@@ -15,6 +15,11 @@ export function card(title, ...content) {
 
 export function note(...content) {
   return h("p.note", content);
+}
+
+export function problemNote(error) {
+  if (!(error instanceof Problem)) reportError(error);
+  return h("p.notice", { role: "alert" }, error.message);
 }
 
 /** A card of charts, whose caption leads to the rows of the table that they show. */
@@ -35,49 +40,33 @@ export function itemList(items) {
 }
 
 /** A list of [label, count] with a bar for each one's share of `size`. */
-export function shareList(entries, size) {
+export function shareList(entries, size, format) {
   const item = ([label, count]) =>
     h(
       "li",
       h("span.label", label),
-      h("span.share", { title: `${whole(count)} of ${whole(size)}` }, percent(count / size)),
+      h("span.share", { title: `${whole(count)} of ${whole(size)}` }, format(count / size)),
       h("span.bar", h("span", { style: `width: ${(100 * count) / size}%` })),
     );
   return h("ul.shares", entries.map(item));
 }
 
-/** A table that grows on request. `columns` are {title, cell(row), numeric, sorted, minor}. */
-export function longTable(label, columns, rows, atOnce = ROWS_AT_ONCE) {
-  const classes = (column) => `${column.numeric ? ".numeric" : ""}${column.minor ? ".minor" : ""}`;
-  const head = columns.map((column) =>
-    h(`th${classes(column)}`, { scope: "col", "aria-sort": column.sorted }, column.title),
-  );
-  const line = (row) =>
-    h(
-      "tr",
-      columns.map((column) => h(`td${classes(column)}`, column.cell(row))),
-    );
-  const body = h("tbody");
-  const more = h("button.more", {
-    type: "button",
-    onclick: () => grow().querySelector("a")?.focus(),
-  });
-  function grow() {
-    const added = rows.slice(body.children.length, body.children.length + atOnce).map(line);
-    body.append(...added);
-    more.hidden = body.children.length === rows.length;
-    fill(more, `Show more (${whole(rows.length - body.children.length)} left)`);
-    return added[0];
+/** Content that is not even in the page until the reader opens it. `key` is unique in the view. */
+export function hiddenUntilClicked(title, content, key = title) {
+  const [kept, box] = [memory(), h("div")];
+  function update() {
+    if (details.open === box.hasChildNodes()) return;
+    kept.set(key, details.open);
+    const made = details.open && content();
+    // What need not be loaded is there at once, so that going back can scroll to it.
+    if (made instanceof Promise) made.catch(problemNote).then((loaded) => fill(box, loaded));
+    else fill(box, made);
   }
-  grow();
-  const table = h("table", { "aria-label": label }, h("thead", h("tr", head)), body);
-  return [h("div.scrolling", table), more];
+  const details = h("details", { open: kept.get(key), ontoggle: update }, h("summary", title), box);
+  update();
+  return details;
 }
 
-/** Content that is not even in the page until the reader opens it. */
-export function hiddenUntilClicked(title, content) {
-  const box = h("div");
-  const ontoggle = async () => fill(box, details.open && (await content()));
-  const details = h("details", { ontoggle }, h("summary", title), box);
-  return details;
+export function download(name, text) {
+  h("a", { href: URL.createObjectURL(new Blob([text])), download: name }).click();
 }

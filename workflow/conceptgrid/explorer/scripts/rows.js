@@ -30,6 +30,10 @@ export function matching(rows, wanted) {
   return rows.filter((row) => entries.every(([key, value]) => row[key] === value));
 }
 
+export function picked(row, columns) {
+  return Object.fromEntries(columns.map((key) => [key, row[key]]));
+}
+
 export function varies(rows, column) {
   return rows.some((row) => row[column] !== rows[0][column]);
 }

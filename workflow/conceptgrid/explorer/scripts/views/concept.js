@@ -1,12 +1,13 @@
 import { address } from "#address.js";
 import {
-  AXES,
   cellsAlong,
   conceptAddress,
   conceptLink,
   describeCell,
+  enterCell,
   findCell,
   lengthAt,
+  loadConcepts,
   openCell,
   placeOf,
   rowsWhere,
@@ -14,23 +15,40 @@ import {
   valueAt,
   wordAddress,
 } from "#cells.js";
+import { unmet } from "#controls.js";
 import { Problem } from "#data.js";
-import { counted, fill, h, isolated, purityPercent, shortened, whole } from "#dom.js";
-import { automaticName, nameOf, ownName, setName } from "#names.js";
-import { card, heading, itemList, note, shareList, sideBySide } from "#parts.js";
+import {
+  counted,
+  fill,
+  h,
+  isolated,
+  percent,
+  purityText,
+  shortened,
+  thetaText,
+  whole,
+} from "#dom.js";
+import { memory } from "#history.js";
+import { automaticName, isRefused, nameOf, ownName, setName } from "#names.js";
+import {
+  card,
+  heading,
+  hiddenUntilClicked,
+  itemList,
+  note,
+  shareList,
+  sideBySide,
+} from "#parts.js";
+import { quoted } from "#quoting.js";
 import { largestFirst, total } from "#rows.js";
+import { clusteringWarnings } from "#warnings.js";
 
 const CLOUD_WORDS = 70;
 const MOST_SHARES = 5;
 
 export async function conceptView(study, asked) {
-  const cell = await openCell(findCell(study, asked));
-  const concept = cell.concepts.get(Number(asked.concept));
-  // A number means nothing in another clustering, so the nearest cell will not do here.
-  const elsewhere = AXES.some((axis) => axis in asked && asked[axis] !== `${cell.place[axis]}`);
-  if (!concept || elsewhere || (asked.key && asked.key !== concept.key)) {
-    throw new Problem("This study has no such concept. The address may be from another run.");
-  }
+  const [entry, concept] = await findConcept(study, asked);
+  const cell = await enterCell(entry);
   const rows = rowsWhere(cell.members, (number) => number === concept.concept);
   const title = h("span", nameOf(concept));
   const back = h("a", { href: address("concepts", placeOf(cell)) }, describeCell(study, cell));
@@ -45,9 +63,10 @@ export async function conceptView(study, asked) {
       heading([h("span.number", `#${concept.concept}`), " ", title], back),
       nameForm(study, cell, concept, title),
     ),
+    await clusteringWarnings(study, cell),
     h(
       "div.portrait",
-      card(members, wordCloud(cell, rows), note(facts(cell, concept, rows))),
+      card(members, h("div.words", quoted(words(cell, rows))), note(facts(cell, concept, rows))),
       cell.tags && card("Tags", tagShares(cell, rows)),
       concept.nearest.length > 0 && card("Nearest concepts", nearestList(cell, concept)),
     ),
@@ -60,6 +79,22 @@ export async function conceptView(study, asked) {
   ];
 }
 
+/** A key finds its concept in any cell. A number means nothing outside the asked one. */
+async function findConcept(study, asked) {
+  const nearest = findCell(study, asked);
+  if (asked.key) {
+    for (const cell of [nearest, ...study.cells]) {
+      const concepts = [...(await loadConcepts(cell)).values()];
+      const concept = concepts.find((each) => each.key === asked.key);
+      if (concept) return [cell, concept];
+    }
+  } else if (!unmet(asked, placeOf(nearest)).length) {
+    const concept = (await loadConcepts(nearest)).get(Number(asked.concept));
+    if (concept) return [nearest, concept];
+  }
+  throw new Problem("This study has no such concept. The address may be from another run.");
+}
+
 function facts(cell, concept, rows) {
   const phrases = rows.filter((row) => lengthAt(cell, row) > 1).length;
   const more = cell.text.lengths ? ` and ${counted(phrases, "phrase")}` : "";
@@ -67,34 +102,53 @@ function facts(cell, concept, rows) {
   if (!cell.tags) return size;
   if (concept.aligned) return [`${size} Aligned with `, isolated(concept.tag), "."];
   if (!concept.eligible) return `${size} Too few types to count as aligned.`;
-  const needed = `${Number((100 * cell.theta).toFixed(4))}%`;
-  return `${size} Unaligned: its main tag has ${purityPercent(concept) ?? 0}% of them, short of ${needed}.`;
+  const [has, needed] = [purityText(concept.purity), thetaText(cell.theta)];
+  return `${size} Unaligned: its main tag has ${has} of them, short of ${needed}.`;
 }
 
 function nameForm(study, cell, concept, title) {
-  const input = h("input", { id: "name", dir: "auto", value: ownName(concept), maxlength: 120 });
+  // Another tab's change draws the view again, which must not take away what is half typed.
+  const kept = memory();
+  const [value, oninput] = [
+    kept.get("name") ?? ownName(concept),
+    () => kept.set("name", input.value),
+  ];
+  const input = h("input", { id: "name", dir: "auto", value, oninput, maxlength: 120 });
   const status = h("p.note", { role: "status" });
   function onsubmit(event) {
     event.preventDefault();
+    kept.delete("name");
     setName(concept.key, {
       name: input.value.trim(),
-      words: h("span", automaticName(concept)).textContent,
+      words: automaticName(concept),
       place: describeCell(study, cell),
       address: conceptAddress(cell, concept.concept),
     });
     fill(title, nameOf(concept));
-    fill(status, "Kept in this browser. ", h("a", { href: address("names") }, "Save the names"));
+    const refusal = "This browser will not store the change. It is lost when the tab closes. ";
+    const outcome = ownName(concept) ? "Kept in this browser. " : "It has no name of yours now. ";
+    const link = h("a", { href: address("names") }, "Save the names");
+    fill(status, isRefused(concept.key) ? h("strong.far", refusal) : outcome, link);
   }
   const label = h("label.field", h("span", "Your name for it"), input);
   return h("form.naming", { onsubmit }, h("div.controls", label, h("button", "Rename")), status);
 }
 
+function words(cell, rows) {
+  const types = largestFirst(rows, (row) => valueAt(cell.text, row));
+  const most = Math.max(types[0][1].length, 4);
+  const rest = types.splice(CLOUD_WORDS);
+  const title = `These are the ${CLOUD_WORDS} commonest types. Show the other ${whole(rest.length)}`;
+  return [
+    wordCloud(cell, types, most),
+    rest.length > 0 && hiddenUntilClicked(title, () => wordCloud(cell, rest, most)),
+  ];
+}
+
 /** Frequent words are larger and nearer the middle. */
-function wordCloud(cell, rows) {
-  const words = largestFirst(rows, (row) => valueAt(cell.text, row)).slice(0, CLOUD_WORDS);
-  const most = Math.max(words[0][1].length, 4);
+function wordCloud(cell, types, most) {
   const cloud = h("ul.cloud");
-  words.forEach(([word, own], rank) => {
+  types.forEach(([word, own], rank) => {
     const weight = Math.sqrt((own.length - 1) / (most - 1));
     const style = `font-size: ${0.85 + 1.75 * weight}rem`;
     const link = { href: wordAddress(cell, word), title: counted(own.length, "time"), style };
@@ -106,19 +160,19 @@ function wordCloud(cell, rows) {
 }
 
 /** The largest groups as bars, and the others as one. */
-function largestShares(groups, labelOf, noun, size) {
+function largestShares(groups, labelOf, noun, size, format = percent) {
   const kept = groups.length > MOST_SHARES + 1 ? MOST_SHARES : groups.length;
   const entries = groups.slice(0, kept).map(([key, own]) => [labelOf(key), own.length]);
   const rest = groups.slice(kept).map(([, own]) => own.length);
   if (rest.length)
     entries.push([h("span.note", `${whole(rest.length)} other ${noun}`), total(rest)]);
-  return shareList(entries, size);
+  return shareList(entries, size, format);
 }
 
 function tagShares(cell, rows) {
   const groups = largestFirst(rows, (row) => valueAt(cell.tags, row));
   const label = (tag) => (tag === null ? h("span.note", "no tag") : isolated(tag));
-  return largestShares(groups, label, "tags", rows.length);
+  return largestShares(groups, label, "tags", rows.length, purityText);
 }
 
 function nearestList(cell, concept) {
@@ -145,9 +199,7 @@ async function flowCards(study, cell, rows) {
   ].filter(Boolean);
   const alike = [
     ...others("algorithm").map((other) => [other, `With ${other.place.algorithm}`]),
-    ...others("seed")
-      .slice(0, 1)
-      .map((other) => [other, `With seed ${other.place.seed}`]),
+    ...others("seed").map((other) => [other, `With seed ${other.place.seed}`]),
   ].filter(([other]) => other.files.members !== cell.files.members);
   const flow = async ([entry, title]) => {
     const other = await openCell(entry);

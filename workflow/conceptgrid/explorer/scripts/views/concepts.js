@@ -3,73 +3,97 @@ import {
   AXES,
   conceptLink,
   describeCell,
+  enterCell,
   findCell,
-  openCell,
   placeOf,
   rowsWhere,
   wordAddress,
 } from "#cells.js";
-import { controls, field, menu, placeMenus } from "#controls.js";
-import { counted, fill, h, isolated, purityPercent, whole } from "#dom.js";
-import { nameText, ownName } from "#names.js";
-import { heading, longTable, note } from "#parts.js";
+import { controls, field, menu, placeMenus, substitutes } from "#controls.js";
+import {
+  counted,
+  fill,
+  h,
+  isolated,
+  joined,
+  purityPercent,
+  purityText,
+  thetaText,
+  whole,
+} from "#dom.js";
+import { allNames, nameLink, nameText, ownName } from "#names.js";
+import { heading, note } from "#parts.js";
 import { distinct, largestFirst } from "#rows.js";
-import { conceptMap, STATUSES, statusLegend, statusOf, statusText } from "#views/map.js";
+import { longTable } from "#tables.js";
+import { conceptMap, STATUSES, statusOf, statusText } from "#views/map.js";
+import { clusteringWarnings } from "#warnings.js";
 
-const FILTERS = ["search", "status", "tag", "size", "purity", "sort"];
-const SORTS = new Map([
-  ["name", nameText],
-  ["size", (concept) => concept.size],
-  ["types", (concept) => concept.types],
-  ["tag", (concept) => concept.tag ?? ""],
-  ["purity", (concept) => concept.purity ?? -1],
-]);
+const FILTERS = ["search", "status", "tag", "size", "purity"];
 
 export async function conceptsView(study, asked) {
-  const cell = await openCell(findCell(study, asked));
+  const cell = await enterCell(findCell(study, asked));
   const state = Object.fromEntries(FILTERS.map((key) => [key, asked[key] ?? ""]));
   const [count, list] = [h("p.note", { role: "status" }), h("div")];
   const map = conceptMap(cell);
 
   function update(values) {
     if (values) remember(Object.assign(state, values));
-    const hits = state.search.trim() ? searchHits(cell, state.search.trim()) : null;
-    const found = sorted(filtered(cell, state, hits), state.sort, hits);
-    const word = cell.text.names.includes(state.search.trim()) && state.search.trim();
+    const search = state.search.trim();
+    const hits = search ? searchHits(cell, search) : null;
+    const relevance = (concept) => (hits ? (hits.get(concept.concept) ?? 0) : concept.size);
+    const found = filtered(cell, state, hits).sort((a, b) => relevance(b) - relevance(a));
+    const few = state.status === "unaligned" && filtered(cell, { ...state, status: "few" }, hits);
+    const follow = ["Follow “", isolated(search), "” through the layers"];
     fill(
       count,
       `${whole(found.length)} of ${counted(cell.concepts.size, "concept")}. `,
-      word &&
-        h(
-          "a",
-          { href: wordAddress(cell, word) },
-          "Follow “",
-          isolated(word),
-          "” through the layers",
-        ),
+      few.length > 0 && `This leaves out ${whole(few.length)} with too few types to be aligned. `,
+      cell.text.names.includes(search) && h("a", { href: wordAddress(cell, search) }, follow),
+      search && namedElsewhere(study, cell, search),
     );
-    const columns = conceptColumns(cell, state.sort || (hits ? "" : "-size"), hits, (sort, id) => {
-      update({ sort });
-      document.getElementById(id).focus();
-    });
-    fill(list, longTable("Concepts", columns, found));
+    const order = hits ? "-found" : "-size";
+    fill(list, longTable("Concepts", conceptColumns(cell, hits), found, { order }));
     map.bringOut(found);
   }
   update();
 
+  const meanings = `Purity is the share of a concept's words that have its main tag, rounded down. A
+    concept is aligned from a purity of ${thetaText(cell.theta)} (token matching) and unaligned below
+    it, unless it has few types, 5 or fewer: then it is neither.`;
   const caption = `Similar concepts lie close together (t-SNE of their centroids), and larger marks
-    hold more words. A concept with few types, 5 or fewer, can never be aligned. Alignment is by token
-    matching at theta ${cell.theta}.`;
+    hold more words. The arrow keys move from mark to mark.`;
+  const toMap = h("button.link", { type: "button", onclick: map.focus }, "Go to the map");
   return [
     heading("Concepts", describeCell(study, cell)),
+    substitutes(asked, placeOf(cell)),
     controls(placeMenus(study.cells, AXES, cell.place, (other) => go(changed(placeOf(other))))),
+    await clusteringWarnings(study, cell),
     filterControls(cell, state, update),
     h(
       "div.browser",
-      h("section.card", count, list),
-      h("section.card.map", statusLegend(Boolean(cell.tags)), map.box, note(caption)),
+      h("section.card", h("div.title", count, toMap), list),
+      h(
+        "section.card.map",
+        map.content,
+        note(caption),
+        note(cell.tags ? meanings : "Few types are 5 or fewer."),
+      ),
     ),
   ];
+}
+
+/** The reader's names that match the search in other clusterings. */
+function namedElsewhere(study, cell, search) {
+  const excluded = new Set([...cell.concepts.values()].map((concept) => concept.key));
+  for (const key of study.unusedNames) excluded.add(key);
+  const links = allNames()
+    .filter((row) => !excluded.has(row.key) && isNamed(row, search))
+    .map((row) => [nameLink(row), row.entry.place && ` (${row.entry.place})`]);
+  return links.length > 0 && [" Named in other clusterings: ", joined(links, "; ")];
+}
+
+function isNamed(concept, search) {
+  return ownName(concept).toLowerCase().includes(search.toLowerCase());
 }
 
 function filterControls(cell, state, update) {
@@ -110,38 +134,17 @@ function searchHits(cell, search) {
 }
 
 function filtered(cell, state, hits) {
-  const search = state.search.trim().toLowerCase();
-  const named = (concept) => ownName(concept).toLowerCase().includes(search);
   return [...cell.concepts.values()].filter(
     (concept) =>
-      (!hits || hits.has(concept.concept) || named(concept)) &&
+      (!hits || hits.has(concept.concept) || isNamed(concept, state.search.trim())) &&
       (!state.status || statusOf(concept) === state.status) &&
       (!state.tag || concept.tag === state.tag) &&
       concept.size >= Number(state.size) &&
-      (!cell.tags || purityPercent(concept) >= Number(state.purity)),
+      (!cell.tags || purityPercent(concept.purity) >= Number(state.purity)),
   );
 }
 
-/** `sort` is a column's key, with a minus sign for descending. */
-function sorted(concepts, sort, hits) {
-  const relevance = (concept) => (hits ? (hits.get(concept.concept) ?? 0) : concept.size);
-  concepts.sort((a, b) => relevance(b) - relevance(a));
-  const keyOf = SORTS.get(sort.replace("-", ""));
-  if (!keyOf) return concepts;
-  const sign = sort.startsWith("-") ? -1 : 1;
-  const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b) : a - b);
-  return concepts.sort((a, b) => sign * compare(keyOf(a), keyOf(b)));
-}
-
-function conceptColumns(cell, sort, hits, sortBy) {
-  const sortable = (key, text, numeric, show) => {
-    const [first, second] = numeric ? [`-${key}`, key] : [key, `-${key}`];
-    const id = `sort-${key}`;
-    const onclick = () => sortBy(sort === first ? second : first, id);
-    const direction = sort === key ? "ascending" : sort === `-${key}` && "descending";
-    const title = h("button", { id, type: "button", onclick }, text);
-    return { title, numeric, sorted: direction, cell: show, minor: key === "types" };
-  };
+function conceptColumns(cell, hits) {
   const name = (concept) => {
     const status = statusOf(concept);
     const { colour, sign } = STATUSES.get(status);
@@ -149,13 +152,16 @@ function conceptColumns(cell, sort, hits, sortBy) {
     const key = h("span.key", { style: `color: ${colour}`, role: "img", title }, sign);
     return [key, conceptLink(cell, concept)];
   };
-  const purity = (concept) => concept.purity && `${purityPercent(concept)}%`;
+  const count = (key, title, value = (concept) => concept[key]) => {
+    return { key, title, numeric: true, value, cell: (concept) => whole(value(concept)) };
+  };
+  const purity = (concept) => concept.purity && purityText(concept.purity);
   return [
-    sortable("name", "Concept", false, name),
-    hits && { title: "Found", numeric: true, cell: (each) => whole(hits.get(each.concept) ?? 0) },
-    sortable("size", cell.text.lengths ? "Members" : "Words", true, (each) => whole(each.size)),
-    sortable("types", "Types", true, (concept) => whole(concept.types)),
-    cell.tags && sortable("tag", "Tag", false, (concept) => isolated(concept.tag)),
-    cell.tags && sortable("purity", "Purity", true, purity),
+    { key: "name", title: "Concept", value: nameText, cell: name },
+    hits && count("found", "Found", (concept) => hits.get(concept.concept) ?? 0),
+    count("size", cell.text.lengths ? "Members" : "Words"),
+    count("types", "Types"),
+    cell.tags && { key: "tag", title: "Tag" },
+    cell.tags && { key: "purity", title: "Purity", numeric: true, cell: purity },
   ].filter(Boolean);
 }

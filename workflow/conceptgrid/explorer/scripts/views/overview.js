@@ -1,12 +1,13 @@
 import { barChart } from "#bars.js";
 import { GREY, INK, look } from "#charts.js";
-import { controls, oneOf, setting } from "#controls.js";
+import { controls, oneOf, setting, substitutes } from "#controls.js";
 import { loadTable } from "#data.js";
-import { h, percent, whole } from "#dom.js";
+import { h, thetaText, whole } from "#dom.js";
 import { lineChart, lineLegend } from "#lines.js";
 import { card, figureCard, heading, note, sideBySide } from "#parts.js";
 import { along, distinct, matching, splitBy, spread, total, varies } from "#rows.js";
 import { scoreCards } from "#views/scores.js";
+import { warningCard } from "#warnings.js";
 
 const TABLES = ["alignment", "stability", "assignment", "probes", "costs"];
 const SETTINGS = [
@@ -14,6 +15,10 @@ const SETTINGS = [
   ["matching", "Matching"],
   ["theta", "Theta"],
 ];
+const MATCHINGS = {
+  token: "a word matches the tag that it has in its sentence",
+  type: "a word matches every tag that its spelling has anywhere in the corpus, which is laxer",
+};
 const VARIANTS = [
   { name: "base", ...look(0), colour: INK, dashed: true },
   { name: "tuned", ...look(0), colour: INK },
@@ -45,6 +50,8 @@ export async function overviewView(study, asked) {
   };
   return [
     h("div.title", heading("Overview"), controls(menus)),
+    substitutes(asked, chosen),
+    await warningCard(study),
     splitBy(matching(alignment, chosen), "model", "task", "pooling").map(conceptSection),
     splitBy(probes, "model", "task").map((rows) => [
       h("h2.divider", `Probes: ${rows[0].model}, ${rows[0].task}`),
@@ -94,7 +101,9 @@ function alignmentCard(rows, algorithms, only) {
   });
   const seeds = distinct(rows.map((row) => row.seed)).length;
   const caption = `A concept is aligned when it has more than 5 word types and
-    ${percent(only.theta)} of its words match one tag. Chance is the same concepts with their words
+    ${thetaText(only.theta)} (theta) of its words match one tag. By ${only.matching} matching,
+    ${MATCHINGS[only.matching]}. Coverage is the share of tags that have an aligned concept, among
+    those that occur 6 times or more. Chance is the same concepts with their words
     shuffled. ${seeds > 1 ? `Bands run from the lowest to the highest of ${seeds} seeds.` : ""}`;
   return figureCard(
     `Alignment and coverage with ${labels}`,

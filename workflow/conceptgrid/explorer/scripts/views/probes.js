@@ -1,20 +1,14 @@
-import { changed, go } from "#address.js";
+import { carried, changed, go } from "#address.js";
 import { look } from "#charts.js";
-import { controls, nearestEntry, oneOf, placeMenus, setting } from "#controls.js";
+import { controls, nearestEntry, oneOf, placeMenus, setting, substitutes } from "#controls.js";
 import { load, loadTable } from "#data.js";
-import { fixed, h, isolated, whole } from "#dom.js";
+import { counted, fixed, h, isolated, whole } from "#dom.js";
 import { lineChart, lineLegend } from "#lines.js";
-import {
-  card,
-  figureCard,
-  heading,
-  hiddenUntilClicked,
-  longTable,
-  note,
-  sideBySide,
-} from "#parts.js";
-import { along, distinct, grouped, matching, splitBy, total } from "#rows.js";
+import { card, figureCard, heading, hiddenUntilClicked, note, sideBySide } from "#parts.js";
+import { along, distinct, grouped, matching, picked, splitBy, total } from "#rows.js";
+import { longTable } from "#tables.js";
 import { heldOutSplit, MEASURES, scoreCards } from "#views/scores.js";
+import { warningCard } from "#warnings.js";
 
 const PAIR = ["model", "task"];
 const PROBE = ["features", "classifier", "layer", "seed"];
@@ -26,33 +20,45 @@ export async function probesView(study, asked) {
   const { model, task } = nearestEntry(study.probes, PAIR, asked).place;
   const rows = matching(scores, { model, task });
   const entries = study.probes.filter(({ place }) => place.model === model && place.task === task);
-  const entry = nearestEntry(entries, PROBE, { ...rows.find((row) => row.best), ...asked });
-  const keysOf = ({ place }, axes) => Object.fromEntries(axes.map((axis) => [axis, place[axis]]));
-  const probe = keysOf(entry, [...PAIR, ...PROBE]);
+  const best = rows.find((row) => row.best);
+  const entry = nearestEntry(entries, PROBE, { ...best, ...asked });
+  const probe = picked(entry.place, [...PAIR, ...PROBE]);
+  carried.set("probes", picked(probe, [...PAIR, ...PROBE.filter((axis) => axis in asked)]));
   const measure = oneOf([...MEASURES.keys()], asked.measure);
   const split = heldOutSplit(rows);
   const unset = Object.fromEntries(PROBE.map((axis) => [axis, null]));
   const layer = probe.layer === null ? "" : `, layer ${probe.layer}`;
+  const isBest = matching(rows, probe).some((row) => row.best);
+  const toBest = h("a", { id: "best", href: changed(unset) }, "Open the best probe");
+  const confusion = matching(confusions, { ...probe, split });
+  const wrong = total(confusion.map((cell) => (cell.label === cell.predicted ? 0 : cell.texts)));
   return [
     heading("Probes", `${model}, ${task}`),
+    substitutes(asked, probe),
     controls(
       placeMenus(study.probes, PAIR, probe, (other) =>
-        go(changed({ ...keysOf(other, PAIR), ...unset })),
+        go(changed({ ...picked(other.place, PAIR), ...unset })),
       ),
       setting("measure", "Measure", [...MEASURES], measure),
     ),
+    await warningCard(study, { model, task, clusters: null }),
     scoreCards(rows, measure),
     h("h2.divider", `One probe: ${probe.classifier} on ${probe.features}${layer}`),
-    controls(placeMenus(entries, PROBE, probe, (other) => go(changed(keysOf(other, PROBE))))),
+    note(
+      isBest
+        ? h("span", { id: "best", tabindex: -1 }, "★ This is the best probe on validation.")
+        : best && toBest,
+    ),
+    controls(placeMenus(entries, PROBE, probe, (other) => go(changed(picked(other.place, PROBE))))),
     sideBySide(
       curveCard(matching(trials, probe), probe),
-      confusionCard(matching(confusions, { ...probe, split }), { ...probe, split }),
+      confusionCard(confusion, { ...probe, split }),
     ),
     card(
       "Most confident mistakes",
       hiddenUntilClicked(
         "Show them. They are texts of the data set, and may be offensive.",
-        async () => mistakeTable(await load(entry.mistakes), split),
+        async () => mistakeTable(await load(entry.mistakes), wrong, split),
       ),
     ),
   ];
@@ -124,13 +130,17 @@ function confusionCard(cells, only) {
   );
 }
 
-function mistakeTable(mistakes, split) {
+function mistakeTable(mistakes, wrong, split) {
   if (!mistakes.length) return note(`It makes no mistake on the ${split} split.`);
+  const text = (row) => h("p.sentence", { dir: "auto" }, row.text);
   const columns = [
-    { title: "Text as it was read", cell: (row) => h("p.sentence", { dir: "auto" }, row.text) },
-    { title: "True", cell: (row) => isolated(row.label) },
-    { title: "Predicted", cell: (row) => isolated(row.predicted) },
-    { title: "Score", numeric: true, cell: (row) => fixed(row.score) },
+    { key: "text", title: "Text as it was read", cell: text },
+    { key: "label", title: "True" },
+    { key: "predicted", title: "Predicted" },
+    { key: "score", title: "Score", numeric: true, cell: (row) => fixed(row.score) },
   ];
-  return longTable("Mistakes", columns, mistakes);
+  return [
+    note(`${mistakes.length} of its ${counted(wrong, "mistake")} on the ${split} split.`),
+    longTable("Mistakes", columns, mistakes, { order: "-score" }),
+  ];
 }

@@ -1,8 +1,8 @@
-import { address, go } from "#address.js";
+import { address, carried, go } from "#address.js";
 import { barChart } from "#bars.js";
 import { conceptLink, describeCell, loadConcepts } from "#cells.js";
 import { INK, legend, look } from "#charts.js";
-import { controls, nearestEntry, placeMenus } from "#controls.js";
+import { controls, nearestEntry, placeMenus, unmet } from "#controls.js";
 import { load, loadTable } from "#data.js";
 import { counted, fixed, h, isolated, joined, percent, whole } from "#dom.js";
 import { nameText } from "#names.js";
@@ -11,26 +11,34 @@ import {
   figureCard,
   heading,
   hiddenUntilClicked,
-  longTable,
+  itemList,
   note,
   sideBySide,
 } from "#parts.js";
-import { distinct, matching } from "#rows.js";
+import { distinct, matching, picked } from "#rows.js";
+import { longTable } from "#tables.js";
+import { clusteringWarnings } from "#warnings.js";
 
 const RANKING = ["model", "task", "concepts", "features", "classifier", "layer"];
 
+const TITLE = "What a probe relies on";
+
+const addressOf = ({ place }) => address("reliance", picked(place, RANKING));
+const describe = ({ model, task, classifier, features, layer }) =>
+  `${model}, ${task}: ${classifier} on ${features}, layer ${layer}`;
+
 export async function relianceView(study, asked) {
-  const title = "What a probe relies on";
-  if (!study.rankings.length) {
-    const advice = `This view needs a probe on whole texts and a clustering of the same model and
-      layer. List one of the probes' models and layers under “concepts” in the config too.`;
-    return [heading(title), card("Nothing to join", note(advice))];
-  }
-  const pair = nearestEntry(study.rankings, ["model", "task"], asked).place;
-  const scores = (await loadTable("probes")).rows;
-  const [best] = matching(scores, { model: pair.model, task: pair.task, best: true });
-  const entry = nearestEntry(study.rankings, RANKING, { ...best, ...asked });
+  const fitting = study.rankings.filter(
+    ({ place }) => !unmet(asked, picked(place, RANKING)).length,
+  );
+  if (!fitting.length) return noRanking(study, asked);
+  const pair = picked(fitting[0].place, ["model", "task"]);
+  const [best] = matching((await loadTable("probes")).rows, { ...pair, best: true });
+  const entry = nearestEntry(fitting, RANKING, { ...pair, ...best });
   const { model, task, features, classifier, layer } = entry.place;
+  const probe = { model, task, features, classifier, layer };
+  carried.set("probes", probe);
+  const isBest = best && matching([best], probe).length > 0;
   const cell = study.cells[entry.cell];
   const [result, concepts] = await Promise.all([load(entry.ranking), loadConcepts(cell)]);
   const ranked = result.ranked.map((row, index) => ({
@@ -38,41 +46,64 @@ export async function relianceView(study, asked) {
     rank: index + 1,
     concept: concepts.get(row.concept),
   }));
-  const open = ({ place }) =>
-    go(address("reliance", Object.fromEntries(RANKING.map((axis) => [axis, place[axis]]))));
-  const only = { model, task, features, classifier, layer, concept_task: cell.place.task };
+  const checked = ranked.filter((row) => "drop" in row);
+  const only = { ...probe, concept_task: cell.place.task };
+  const meanings = `Only the first ${checked.length} are checked. A draw replaces as many words of
+    random other concepts, and “Random drop” is the mean of the draws. “Draws beaten” is the share of
+    them that move the score less, up or down, than the concept does.`;
+  const wordsTitle = "Show the task's commonest words in these concepts. They may be offensive.";
   return [
-    heading(title, `${model}, ${task}: ${classifier} on ${features}, layer ${layer}`),
-    controls(placeMenus(study.rankings, RANKING, entry.place, open)),
+    heading(TITLE, describe(probe) + (isBest ? " (★ the best probe)" : "")),
+    controls(placeMenus(study.rankings, RANKING, entry.place, (other) => go(addressOf(other)))),
+    await clusteringWarnings(study, cell),
     h("p.lead", verdict(result)),
-    rankingCharts(
-      ranked.filter((row) => "drop" in row),
-      result,
-      only,
-    ),
+    rankingCharts(checked, result, only),
     card(
       "All concepts in its texts",
       note(
         `The concepts are those of ${describeCell(study, cell)}. Of the words in the texts, `,
         `${percent(result.far)} are far from every concept. Those count for the nearest.`,
       ),
-      longTable("Ranking", rankingColumns(cell), ranked, 15),
-      hiddenUntilClicked(
-        "Show the task's own words in these concepts. They may be offensive.",
-        () => longTable("Words", wordColumns(cell), ranked, 15),
+      note(meanings),
+      longTable("Ranking", rankingColumns(cell), ranked, { atOnce: 15, order: "rank" }),
+      hiddenUntilClicked(wordsTitle, () =>
+        longTable("Words", wordColumns(cell), ranked, { atOnce: 15, sortKey: "words_sort" }),
       ),
     ),
   ];
 }
 
+/** No other probe stands in for the asked one. */
+function noRanking(study, asked) {
+  const given = RANKING.filter((axis) => axis in asked).map((axis) => `${axis} ${asked[axis]}`);
+  const advice = `There is no ranking for ${given.join(", ") || "this study"}. It needs a probe on
+    whole texts and a clustering of the same model and layer: list both under “concepts” in the config.`;
+  const link = (entry) =>
+    h(
+      "a",
+      { href: addressOf(entry) },
+      `${describe(entry.place)}, concepts of ${entry.place.concepts}`,
+    );
+  return [
+    heading(TITLE),
+    h("p.notice", { role: "alert" }, advice),
+    study.rankings.length > 0 && card("Probes that have one", itemList(study.rankings.map(link))),
+  ];
+}
+
 function verdict({ together, split }) {
-  const [before, after] = [together.accuracy, together.accuracy_without].map((x) => percent(x, 1));
-  const random =
-    "random_accuracy" in together
-      ? `; without as many words of random concepts it is ${percent(together.random_accuracy, 1)}`
-      : "";
-  return `Its ${split} accuracy is ${before}. Without its first ${counted(together.concepts, "concept")}
-    (${counted(together.words, "word")}) it is ${after}${random}.`;
+  const { concepts, words, label, drop, accuracy, accuracy_without, random_accuracy } = together;
+  const random = `Without as many words of random concepts, accuracy is ${percent(random_accuracy, 1)}.`;
+  return [
+    `Its ${split} accuracy is ${percent(accuracy, 1)}. Without the`,
+    concepts === 1
+      ? " concept that pulls most towards “"
+      : ` ${concepts} concepts that pull most towards “`,
+    isolated(label),
+    `” (${counted(words, "word")}), that class's score ${drop < 0 ? "rises" : "falls"} by`,
+    ` ${fixed(Math.abs(drop))} and accuracy is ${percent(accuracy_without, 1)}. `,
+    "random_accuracy" in together && random,
+  ];
 }
 
 function rankingCharts(checked, result, only) {
@@ -120,23 +151,32 @@ function rankingCharts(checked, result, only) {
   );
 }
 
+function conceptColumn(cell) {
+  const value = (row) => nameText(row.concept);
+  return { key: "name", title: "Concept", value, cell: (row) => conceptLink(cell, row.concept) };
+}
+
 function wordColumns(cell) {
-  return [
-    { title: "Concept", cell: (row) => conceptLink(cell, row.concept) },
-    { title: "Words", cell: (row) => joined(row.probe_words.split(" ").map(isolated), " · ") },
-  ];
+  const words = (row) => joined(row.probe_words.split(" ").map(isolated), " · ");
+  return [conceptColumn(cell), { key: "probe_words", title: "Words", cell: words }];
 }
 
 function rankingColumns(cell) {
-  const number = (title, show, minor = false) => ({ title, numeric: true, cell: show, minor });
+  const number = (key, title, show) => ({ key, title, numeric: true, cell: show });
+  const why = (text) => h("span.note", text);
+  // Other words cannot match a concept that has none of the texts' words, or most of them.
+  const undrawn = (row) =>
+    row.words !== undefined && why(row.words ? "too large" : "not in the texts");
+  // A drop that rounds to nothing beats other nothings by luck.
+  const beaten = (row) => (row.drop >= 0.0005 ? row.beaten : null);
+  const share = (row) => percent(beaten(row)) || ("beaten" in row && why("no drop"));
   return [
-    number("Rank", (row) => row.rank, true),
-    { title: "Concept", cell: (row) => conceptLink(cell, row.concept) },
-    { title: "Towards", cell: (row) => isolated(row.label) },
-    number("Pull", (row) => fixed(row.pull)),
-    number("Drop", (row) => fixed(row.drop)),
-    number("Random drop", (row) => fixed(row.random_drop), true),
-    // A drop that rounds to nothing beats other nothings by luck.
-    number("Draws beaten", (row) => row.drop >= 0.0005 && percent(row.beaten), true),
+    number("rank", "Rank"),
+    conceptColumn(cell),
+    { key: "label", title: "Towards" },
+    number("pull", "Pull", (row) => fixed(row.pull)),
+    number("drop", "Drop", (row) => fixed(row.drop) || why("not checked")),
+    number("random_drop", "Random drop", (row) => fixed(row.random_drop) || undrawn(row)),
+    { ...number("beaten", "Draws beaten", share), value: beaten },
   ];
 }

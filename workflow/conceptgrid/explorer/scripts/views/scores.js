@@ -1,7 +1,7 @@
 // The charts of one model's and task's probes beside their baselines.
 
 import { barChart } from "#bars.js";
-import { BLUE, GREY, legend, look } from "#charts.js";
+import { BLUE, GREY, legend, look, ORANGE } from "#charts.js";
 import { fixed } from "#dom.js";
 import { lineChart, lineLegend } from "#lines.js";
 import { figureCard, sideBySide } from "#parts.js";
@@ -42,6 +42,7 @@ export function scoreCards(rows, measure) {
     lines.push({ name: `best baseline: ${best.name}`, colour: GREY, points: [point] });
   }
   const keys = [
+    { name: "best probe", colour: ORANGE, sign: "★" },
     { name: "probe", colour: BLUE, sign: "■" },
     { name: "baseline", colour: PALE, sign: "■" },
   ];
@@ -49,7 +50,8 @@ export function scoreCards(rows, measure) {
     figureCard(
       "Beside the baselines",
       [legend(keys), barChart(bars, axis)],
-      "Each probe is at its best layer on validation. Whiskers are 95% bootstrap intervals.",
+      `Each probe is at its best layer on validation. The best probe has the highest validation
+      accuracy of all. Whiskers are 95% bootstrap intervals.`,
       "probes",
       only,
     ),
@@ -86,7 +88,9 @@ function bestBar(rows, split, measure) {
   const layers = splitBy(matching(rows, { split: "validation" }), "layer");
   const { layer } = layers.sort((a, b) => lead(a, b, "accuracy") || lead(a, b, "auroc"))[0][0];
   const name = `${rows[0].classifier} on ${rows[0].features}, layer ${layer}`;
-  return scoreBar(name, matching(rows, { split, layer }), measure, BLUE);
+  const own = matching(rows, { split, layer });
+  const bar = scoreBar(name, own, measure, BLUE);
+  return own[0]?.best ? { ...bar, colour: ORANGE, text: `★ ${bar.text}` } : bar;
 }
 
 /** Feature sets often share a baseline, which is then shown once. */

@@ -4,6 +4,7 @@ import {
   cellsAlong,
   conceptLink,
   describeCell,
+  enterCell,
   findCell,
   openCell,
   placeOf,
@@ -12,18 +13,20 @@ import {
   valueAt,
   wordAddress,
 } from "#cells.js";
-import { controls, field, placeMenus } from "#controls.js";
-import { counted, h, isolated, joined, percent } from "#dom.js";
+import { controls, field, placeMenus, substitutes } from "#controls.js";
+import { counted, h, isolated, joined, percent, whole } from "#dom.js";
 import { card, heading, hiddenUntilClicked, itemList, note } from "#parts.js";
-import { largestFirst } from "#rows.js";
+import { quoted } from "#quoting.js";
+import { largestFirst, picked } from "#rows.js";
 import { streamChart } from "#views/streams.js";
+import { clusteringWarnings } from "#warnings.js";
 
 const OPEN_SENSES = 6;
 const SENTENCES = 3;
 const SUGGESTIONS = 30;
 
 export async function wordView(study, asked) {
-  const cell = await openCell(findCell(study, asked));
+  const cell = await enterCell(findCell(study, asked));
   const word = asked.word ?? "";
   const input = h("input", { id: "word", type: "search", dir: "auto", value: word });
   const onsubmit = (event) => {
@@ -34,7 +37,13 @@ export async function wordView(study, asked) {
   const menus = placeMenus(study.cells, axes, cell.place, (other) => go(changed(placeOf(other))));
   const top = [
     heading(word ? ["“", isolated(word), "”"] : "Follow a word", describeCell(study, cell, false)),
-    h("form", { onsubmit }, controls(field("Word", input), h("button", "Follow"), menus)),
+    substitutes(asked, picked(cell.place, axes)),
+    h(
+      "form",
+      { onsubmit },
+      controls(field("Word", input), h("button", { id: "follow" }, "Follow"), menus),
+    ),
+    await clusteringWarnings(study, cell, true),
   ];
   const number = cell.text.names.indexOf(word);
   if (number < 0) return [top, suggestions(cell, word)];
@@ -47,7 +56,8 @@ export async function wordView(study, asked) {
   const summary = note(
     `${counted(rows.length, "occurrence")}`,
     clustered.length < rows.length ? `, of which ${clustered.length} were clustered. ` : ". ",
-    spellings.length > 0 && ["Also spelled ", wordLinks(cell, spellings), "."],
+    spellings.length > 0 && ["Also spelled ", wordLinks(cell, spellings), ". "],
+    clustered.length > SENTENCES && `Each concept shows up to ${SENTENCES} of its sentences.`,
   );
   if (!clustered.length) return [top, summary];
   const layers = await Promise.all(cellsAlong(study, cell, "layer").map(openCell));
@@ -61,7 +71,9 @@ export async function wordView(study, asked) {
 
 function wordLinks(cell, words) {
   const link = (word) => h("a", { href: wordAddress(cell, word) }, isolated(word));
-  return joined(words.map(link), " · ");
+  const rest = words.length - SUGGESTIONS;
+  const links = joined(words.slice(0, SUGGESTIONS).map(link), " · ");
+  return quoted([links, rest > 0 && ` and ${whole(rest)} more`]);
 }
 
 function suggestions(cell, word) {
@@ -69,7 +81,7 @@ function suggestions(cell, word) {
     const near = cell.text.names.filter((each) =>
       each.toLowerCase().startsWith(word.toLowerCase()),
     );
-    const offer = near.length > 0 && [" Try ", wordLinks(cell, near.slice(0, SUGGESTIONS)), "."];
+    const offer = near.length > 0 && [" Try ", wordLinks(cell, near), "."];
     return h("p", { role: "status" }, "The corpus does not have this word.", offer);
   }
   // The words with most occurrences apart from their main tag, or failing tags their main concept.
@@ -87,7 +99,7 @@ function suggestions(cell, word) {
     cell,
     words.slice(0, SUGGESTIONS).map(([each]) => each),
   );
-  return card("Words with several uses", h("p", links));
+  return card("Some words with several uses", h("p", links));
 }
 
 function layerCard(cell, rows) {
@@ -111,8 +123,10 @@ function layerCard(cell, rows) {
     `Layer ${cell.place.layer}: ${counted(senses.length, "concept")}`,
     h("div.flows", senses.slice(0, OPEN_SENSES).map(sense)),
     rest.length > 0 &&
-      hiddenUntilClicked(`${counted(rest.length, "smaller concept")}`, () =>
-        h("div.flows", rest.map(sense)),
+      hiddenUntilClicked(
+        `${counted(rest.length, "smaller concept")}`,
+        () => h("div.flows", rest.map(sense)),
+        cell.place.layer,
       ),
   );
 }

@@ -1,0 +1,35 @@
+// Words of the data stay out of the page until the reader asks for them. No list could tell
+// the offensive ones in every language and spelling.
+
+import { fill, h } from "#dom.js";
+import { distinct } from "#rows.js";
+import { store, stored } from "#storage.js";
+
+let [data, shown, withheld] = ["", null, false];
+
+/** Call it before building a view. An earlier answer holds while the report has the same corpora. */
+export function startQuoting(study) {
+  data = distinct(study.cells.map((cell) => cell.files.text)).join();
+  shown ??= stored("words") === data;
+  withheld = false;
+}
+
+/** Whatever holds words of the data passes through here. */
+export function quoted(content, instead = "•••") {
+  withheld ||= !shown;
+  return shown ? content : instead;
+}
+
+/** Set the header's switch. Return an offer of the words if the view just built left any out. */
+export function offerWords(redraw) {
+  const onclick = () => {
+    shown = !shown;
+    store("words", shown && data);
+    redraw();
+  };
+  const button = (id, text) => h("button", { id, type: "button", onclick }, text);
+  const toggle = data && button("quoting", shown ? "Hide words" : "Show words");
+  fill(document.querySelector("header div"), toggle);
+  const text = "Words from the data are hidden (•••), since they may be offensive. ";
+  return withheld && h("p.notice", text, button("offer", "Show the words"));
+}

@@ -8,7 +8,6 @@ dependencies:
   - pip:
       - annoy==1.17.3
       - bokeh==3.9.2
-      - charset-normalizer==3.5.3
       - cycler==0.12.1
       - h5py==3.16.0
       - huggingface-hub==2.8.0
@@ -28,6 +27,7 @@ dependencies:
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - sentence-transformers==6.3.0
+      - threadpoolctl==3.8.0
       - torch==2.13.0
       - transformers==5.27.1
       - typer==0.29.5

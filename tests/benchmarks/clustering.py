@@ -18,7 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from conceptgrid.activations.stored import PART_ROWS, open_layer
-from conceptgrid.engine.machine import peak_mb
+from conceptgrid.engine.machine import cores, peak_mb
 from conceptgrid.store.arrays import SelectedRows
 from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION
 from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors, plot
@@ -123,7 +123,7 @@ def main():
     parser.add_argument("--words", type=int)
     parser.add_argument("--data", help="a tagged corpus in place of EWT")
     parser.add_argument("--clusters", type=int, default=600)
-    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--threads", type=int, default=cores())
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--memory-mb", type=float, help="our memory budget")
     parser.add_argument("--only-ours", action="store_true", help="leave out the peers")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from sklearn.metrics import accuracy_score, confusion_matrix, f1_score, roc_auc_score
+from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 
-from conceptgrid.probes.metrics import confusion, measure, weighted_measures
+from conceptgrid.probes.metrics import measure, weighted_measures
 
 
 def scored(classes, count=300):
@@ -27,7 +27,6 @@ def test_measures_and_resamples_equal_scikit_learns(classes):
     found = measure(labels, scores)
     expected = by_scikit_learn(labels, scores)
     assert [found["accuracy"], found["f1"], found["auroc"]] == pytest.approx(expected)
-    assert np.array_equal(confusion(labels, scores), confusion_matrix(labels, scores.argmax(1)))
 
     draw = np.random.default_rng(1).integers(len(labels), size=len(labels))
     weights = np.bincount(draw, minlength=len(labels))[:, None].astype(float)

@@ -35,6 +35,8 @@ class TextSet:
     """The fingerprint of a task's files, which may change before the job starts."""
     test_only: bool = False
     limit: int | None = None
+    classes: int = 2
+    """For estimates."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from conceptgrid.cli.init import init
 from conceptgrid.cli.inspect import inspect
 from conceptgrid.cli.predict import predict
 from conceptgrid.cli.run import launch, run
+from conceptgrid.engine.machine import keep_to_quota
 from conceptgrid.errors import InputError
 
 app = typer.Typer(
@@ -35,6 +36,7 @@ def main() -> None:
         # Past the parser, which would swallow the `--` that Snakemake needs before targets.
         if sys.argv[1:2] == ["run"] and sys.argv[2:] != ["--help"]:
             launch(sys.argv[2:])
+        keep_to_quota()
         app()
     except InputError as error:
         sys.exit(f"Error: {error}")

@@ -7,6 +7,8 @@ import sys
 from functools import cache
 from pathlib import Path
 
+_MEMORY_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
+
 
 @cache
 def cores() -> int:
@@ -14,6 +16,25 @@ def cores() -> int:
     import joblib
 
     return joblib.cpu_count()
+
+
+def memory_mb() -> int:
+    """Within its container's limit."""
+    import psutil
+
+    files = (Path("/sys/fs/cgroup", name) for name in _MEMORY_LIMITS)
+    limits = [file.read_text().strip() for file in files if file.exists()]
+    return min([psutil.virtual_memory().total, *map(int, filter(str.isdigit, limits))]) // 2**20
+
+
+def keep_to_quota() -> None:
+    """For a command. Torch and BLAS count the machine's cores, whatever its container may use."""
+    if "OMP_NUM_THREADS" not in os.environ and cores() < (os.cpu_count() or 1):
+        from threadpoolctl import threadpool_limits
+
+        os.environ["OMP_NUM_THREADS"] = str(cores())
+        threadpool_limits(cores())
+        confine(cores(), None)
 
 
 def confine(threads: int, gpus: int | None) -> None:

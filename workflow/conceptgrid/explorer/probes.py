@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from conceptgrid.activations.stored_texts import Examples, read_examples
 from conceptgrid.concepts.cells import Cell, Joined
@@ -11,6 +12,7 @@ from conceptgrid.concepts.tables import rankings
 from conceptgrid.explorer.site import Site
 from conceptgrid.probes.grid import ProbeCell
 from conceptgrid.probes.stored import PREDICTIONS
+from conceptgrid.probes.tables import best_on_validation
 from conceptgrid.store.parquet import read_columns
 
 _MISTAKES = 20
@@ -31,6 +33,12 @@ def add_probes(site: Site, cells: Sequence[ProbeCell]) -> list[dict[str, Any]]:
     return index
 
 
+def best_layers(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """From probes.tsv, the place of each probe at its best layer."""
+    each = ["model", "task", "features", "classifier"]
+    return best_on_validation(table[table["baseline"].isna()], each).to_dict("records")
+
+
 def add_rankings(
     site: Site, joined: Sequence[Joined], cells: Sequence[Cell]
 ) -> list[dict[str, Any]]:
@@ -46,13 +54,13 @@ def add_rankings(
 
 def _mistakes(cell: ProbeCell, examples: Examples) -> list[dict[str, Any]]:
     held_out = examples.rows("test") or examples.rows("validation")
-    table, _ = read_columns(cell.fit.output / PREDICTIONS, "probe")
-    wrong = [
-        row
-        for row in table[held_out.start : held_out.stop].to_pylist()
-        if row["label"] != row["predicted"]
-    ]
-    scores = np.array([max(row["scores"]) for row in wrong])
+    shown = ("text", "label", "predicted", "score")
+    table, about = read_columns(cell.fit.output / PREDICTIONS, "probe", *shown)
+    rows = table[held_out.start : held_out.stop].to_pylist()
+    wrong = [row for row in rows if row["label"] != row["predicted"]]
+    scores = np.array([row["score"] for row in wrong])
+    if len(about["classes"]) == 2:  # Then `score` is the positive class's, not the predicted one's.
+        scores = np.maximum(scores, 1 - scores)
     mistakes = []
     for number in np.argsort(-scores, kind="stable")[:_MISTAKES]:
         row = wrong[number]

@@ -45,7 +45,7 @@ class Explorer(Report):
 
     def write(self) -> None:
         from conceptgrid.explorer.concepts import add_cells
-        from conceptgrid.explorer.probes import add_probes, add_rankings
+        from conceptgrid.explorer.probes import add_probes, add_rankings, best_layers
         from conceptgrid.explorer.site import Site, render
 
         (page, files), cells, names = self.outputs, self.concepts.cells, self.concepts.names
@@ -62,6 +62,7 @@ class Explorer(Report):
             study = {
                 "cells": add_cells(site, cells),
                 "probes": add_probes(site, self.probes),
+                "bestLayers": best_layers(self.read("probes")) if self.probes else [],
                 "rankings": add_rankings(site, self.concepts.joined, cells),
                 "names": stamp("names") | {"names": names},
                 "unusedNames": [key for key in names if key not in keys],

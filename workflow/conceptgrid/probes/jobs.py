@@ -46,13 +46,16 @@ class FitProbe(Job):
 
     @property
     def cost(self) -> Cost:
-        examples = self.reading.examples
+        examples, classes = self.reading.examples, self.reading.examples.source.classes
         if self.reading.store is None:
-            return costs.baseline(self.baseline, examples.pieces)
-        return costs.fitting(self.classifier, self.reading.size, examples.texts, self.memory)
+            cost = costs.baseline(self.baseline, examples.pieces, classes)
+        else:
+            size = self.reading.size
+            cost = costs.fitting(self.classifier, size, examples.texts, classes, self.memory)
+        return costs.with_scores(cost, examples.texts * classes)
 
     def run(self) -> None:
-        from conceptgrid.probes.metrics import evaluate
+        from conceptgrid.probes.metrics import measure
 
         examples, features = self.reading.open(self.positive)
         shuffled = self.baseline == "shuffled"
@@ -72,10 +75,10 @@ class FitProbe(Job):
         scorer = probe.scorer()
         parts = (training.train, training.validation, features.part(examples.rows("test")))
         scores = np.concatenate([score_all(scorer, part) for part in parts if len(part)])
-        splits = {}
+        splits: dict[str, Any] = {}
         for split in SPLITS:
             if rows := examples.rows(split):
-                splits[split] = evaluate(examples.labels[rows], scores[rows])
+                splits[split] = measure(examples.labels[rows], scores[rows.start : rows.stop])
                 log.info(
                     f"{split}: accuracy {splits[split]['accuracy']:.4f} on {len(rows):,} texts"
                 )
@@ -107,11 +110,14 @@ class ScoreTexts(Job):
         # The largest probe's fitting bounds the memory; scoring reads each store once.
         read = sum(reading.size for _, reading in self.probes)
         memory = max(fit.cost.memory for fit, _ in self.probes)
-        return Cost(memory, flops=500 * read, disk=read, parallel=False)
+        scores = sum(
+            each.examples.texts * fit.reading.examples.source.classes for fit, each in self.probes
+        )
+        return costs.with_scores(Cost(memory, 500 * read, read, parallel=False), scores)
 
     def run(self) -> None:
         """Write each probe's predictions, numbered in the job's order, with their measures."""
-        from conceptgrid.probes.metrics import evaluate
+        from conceptgrid.probes.metrics import measure
 
         tables, summaries = [], []
         for number, (fitted, reading) in enumerate(self.probes):
@@ -123,10 +129,9 @@ class ScoreTexts(Job):
             summary: dict[str, Any] = {"classes": probe.classes}
             if examples.classes:
                 fresh = _unseen(examples, fitted.reading.examples.output)
-                labels = np.array(
-                    [probe.classes.index(label) for label in examples.column("label")]
-                )
-                summary |= evaluate(labels[fresh], scores[fresh]) | {"overlap": int((~fresh).sum())}
+                numbers = {label: number for number, label in enumerate(probe.classes)}
+                labels = np.array([numbers[label] for label in examples.column("label")])
+                summary |= measure(labels[fresh], scores[fresh]) | {"overlap": int((~fresh).sum())}
                 table = table.filter(fresh)
             tables.append(table)
             summaries.append(summary)
@@ -178,7 +183,9 @@ def _predictions(examples: Examples, scores: np.ndarray, classes: list[str]) -> 
         "label": examples.texts["label"].cast(pa.string()),
         "predicted": [classes[number] for number in scores.argmax(axis=1)],
         "score": scores[:, 1] if len(classes) == 2 else scores.max(axis=1),
-        "scores": list(scores.astype(np.float32)),
+        "scores": pa.ListArray.from_arrays(
+            np.arange(len(scores) + 1) * len(classes), scores.astype(np.float32).ravel()
+        ),
     }
 
 

@@ -1,7 +1,6 @@
 """Accuracy, F1 and AUROC with bootstrap intervals."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,20 +11,22 @@ _WEIGHTS_AT_ONCE = 2_000_000
 
 
 def measure(labels: np.ndarray, scores: np.ndarray) -> dict[str, float | None]:
-    """Each measure with its 95% interval, `_low` to `_high`; None where it is undefined.
+    """The count of `texts`, and each measure with its 95% interval; None where it is undefined.
 
     With two classes F1 and AUROC are the second's; with more, the mean over those present.
     `labels` is (texts,) and `scores` is (texts, classes).
     """
     count = len(labels)
     rng = np.random.default_rng(0)
-    size = max(1, _WEIGHTS_AT_ONCE // count)
+    # Each round sorts every class's texts again, so more classes get fewer, larger rounds.
+    size = max(_WEIGHTS_AT_ONCE // count, scores.shape[1], 1)
     resampled = []
     for start in range(0, RESAMPLES, size):
-        draws = rng.integers(count, size=(min(size, RESAMPLES - start), count))
-        weights = np.stack([np.bincount(draw, minlength=count) for draw in draws], axis=1)
-        resampled.append(weighted_measures(labels, scores, weights.astype(float)))
-    found: dict[str, float | None] = {}
+        weights = np.empty((count, min(size, RESAMPLES - start)), np.float32)
+        for sample in weights.T:
+            sample[:] = np.bincount(rng.integers(count, size=count), minlength=count)
+        resampled.append(weighted_measures(labels, scores, weights))
+    found: dict[str, float | None] = {"texts": count}
     whole = weighted_measures(labels, scores, np.ones((count, 1)))[:, 0]
     for name, value, spread in zip(MEASURES, whole, np.hstack(resampled), strict=True):
         defined = not np.isnan(value)
@@ -36,46 +37,39 @@ def measure(labels: np.ndarray, scores: np.ndarray) -> dict[str, float | None]:
 
 def weighted_measures(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(measures, samples), where `weights` is (texts, samples): how often a sample holds a text."""
-    classes = scores.shape[1]
-    guesses = scores.argmax(axis=1)
-    right = weights * (guesses == labels)[:, None]
-
-    def by_class(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
-        members = (np.ones(len(groups)), (groups, np.arange(len(groups))))
-        return sparse.csr_array(members, shape=(classes, len(groups))) @ values
-
+    classes, guesses = scores.shape[1], scores.argmax(axis=1)
+    truths = _sums(labels, weights, classes)
+    right = _sums(np.where(guesses == labels, labels, -1), weights, classes)
+    total = truths.sum(axis=0)
     judged = [1] if classes == 2 else np.unique(labels).tolist()
     with np.errstate(invalid="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # The mean of nothing is undefined.
-        f1 = 2 * by_class(labels, right) / (by_class(labels, weights) + by_class(guesses, weights))
-        auroc = [_auroc(labels == each, scores[:, each], weights) for each in judged]
-        accuracy = right.sum(axis=0) / weights.sum(axis=0)
+        f1 = 2 * right / (truths + _sums(guesses, weights, classes))
+        auroc = [_auroc(labels == n, scores[:, n], weights, total - truths[n]) for n in judged]
+        accuracy = right.sum(axis=0) / total
         return np.stack([accuracy, np.nanmean(f1[judged], axis=0), np.nanmean(auroc, axis=0)])
 
 
-def confusion(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """(true class, predicted class) counts."""
-    classes = scores.shape[1]
-    cells = np.bincount(labels * classes + scores.argmax(axis=1), minlength=classes**2)
-    return cells.reshape(classes, classes)
+def _sums(groups: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """(count, samples) the weights of each group's texts. The group -1 is skipped."""
+    used = groups >= 0
+    members = (np.ones(used.sum(), weights.dtype), groups[used], np.r_[0, used.cumsum()])
+    return (sparse.csc_array(members, shape=(count, len(groups))) @ weights).astype(float)
 
 
-def _auroc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The share of (positive, negative) pairs that are in the right order, a tie counting half."""
-    negatives = np.flatnonzero(~positive)
-    negatives = negatives[np.argsort(scores[negatives])]
-    below = np.zeros((len(negatives) + 1, weights.shape[1]))
-    np.cumsum(weights[negatives], axis=0, out=below[1:])
-    beaten = sum(
-        below[np.searchsorted(scores[negatives], scores[positive], side)]
-        for side in ("left", "right")
-    )
-    return (weights[positive] * beaten / 2).sum(0) / (weights[positive].sum(0) * below[-1])
+def _auroc(
+    positive: np.ndarray, scores: np.ndarray, weights: np.ndarray, negatives: np.ndarray
+) -> np.ndarray:
+    """The share of (positive, negative) pairs that are in the right order, a tie counting half.
 
-
-def evaluate(labels: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
-    return {
-        "texts": len(labels),
-        **measure(labels, scores),
-        "confusion": confusion(labels, scores).tolist(),
-    }
+    `negatives` (samples,) is their total weight. Only those that reach a positive are added up.
+    """
+    levels, level = np.unique(scores[positive], return_inverse=True)
+    own = _sums(level, weights[positive], len(levels))
+    near = np.flatnonzero(~positive & (scores >= levels.min(initial=np.inf)))
+    # Group 2n ties with level n, and group 2n + 1 lies between it and the next.
+    groups = np.full(len(scores), -1)
+    groups[near] = sum(np.searchsorted(levels, scores[near], s) for s in ("left", "right")) - 1
+    found = _sums(groups, weights, 2 * len(levels))
+    above = np.cumsum(found[::-1], axis=0)[::-1][::2] - found[::2] / 2
+    return 1 - (own * above).sum(axis=0) / (own.sum(axis=0) * negatives)

@@ -1,5 +1,6 @@
 """Scoring new text with a saved probe, and watching a model as it writes."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,8 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Cache
 from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.stored import Probe
+
+log = logging.getLogger(__name__)
 
 
 class Predictor:
@@ -33,7 +36,8 @@ class Predictor:
     def generate(self, prompt: str, count: int) -> Iterator[tuple[str, np.ndarray]]:
         """The prompt, then each greedy piece, with the scores of the text so far.
 
-        Whichever end of a text the probe was trained on, here it reads the latest pieces.
+        The prompt is scored as `scores` does it. After that the probe reads the latest pieces,
+        whichever end of a text it was trained on, or it would not see what the model writes.
         """
         splitter, model = self._runtime.splitter, self._runtime.model
         tokenizer = splitter.tokenizer
@@ -49,21 +53,26 @@ class Predictor:
             # A piece can end inside a character, which is shown once it is whole.
             return tokenizer.decode(ids, clean_up_tokenization_spaces=False).rstrip("\ufffd")
 
-        def scored(text: str) -> np.ndarray:
-            return self._scorer(read_features(self._runtime, [text], latest))[0]
-
-        text, decoded, cache = prompt, decode(), Cache()
-        yield prompt, scored(text)
-        for _ in range(count):
+        text, decoded, cache, told = prompt, decode(), Cache(), latest == self._recipe
+        yield prompt, self.scores([prompt])[0]
+        for step in range(1, count + 1):
             if len(ids) > splitter.limit:  # The positions shift, which voids the cache.
                 cache = Cache()
             context = torch.tensor([ids[-splitter.limit :]])
             ids.append(int(self._runtime.following(context, cache=cache)[0]))
             if ids[-1] in ends:
+                where = f"after token {step - 1}" if step > 1 else "at once, with no token written"
+                log.info(f"The model ended the text {where}.")
                 return
             before, decoded = decoded, decode()
             text += decoded[len(before) :]
-            yield decoded[len(before) :], scored(text)
+            if not told and (told := (read := splitter.cut([text], latest.view)[0]).seen[0] > 0):
+                log.info(
+                    f"From token {step} on, the probe reads the latest {len(read.ids)} pieces. "
+                    "It was trained on the start of texts, which is what `predict` alone scores."
+                )
+            features = read_features(self._runtime, [text], latest)
+            yield decoded[len(before) :], self._scorer(features)[0]
 
 
 def find_model(source: ModelSource, probe: Path) -> ModelSource:

@@ -12,7 +12,7 @@ from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.corpus.records import SPLITS
 from conceptgrid.probes.grid import ProbeCell, Scored
 from conceptgrid.probes.metrics import MEASURES
-from conceptgrid.probes.stored import SCORES
+from conceptgrid.probes.stored import PREDICTIONS, SCORES
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.parquet import read_columns
 
@@ -21,6 +21,7 @@ Notes = dict[str, dict[str, int]]
 
 PLACE = ["model", "task", "features", "layer", "classifier"]
 _INTERVALS = [f"{name}_{end}" for name in MEASURES for end in ("low", "high")]
+_OUTCOME = ("split", "label", "predicted")
 _RATES = ["false_positive_rate", "recall"]
 _TRIAL = ["train_loss", "train_accuracy", "oob_accuracy", "validation_accuracy", "validation_brier"]
 
@@ -40,11 +41,13 @@ def of_cells(cells: Sequence[ProbeCell], notes: Notes) -> dict[str, pd.DataFrame
             "examples": cell.fit.reading.examples.output.as_posix(),
             "store": cell.fit.reading.path and cell.fit.reading.path.as_posix(),
         }
+        predictions = read_columns(cell.fit.output / PREDICTIONS, "probe", *_OUTCOME)[0].to_pandas()
         for split, measured in found["splits"].items():
             place = cell.columns | {"split": split}
             scores.append(place | measured | about)
             if split != "train":
-                confusions += (place | each for each in _confusion(measured, classes))
+                own = predictions[predictions["split"] == split]
+                confusions += (place | each for each in _confusion(own, classes))
         for trial in found["trials"]:
             settings = {key: value for key, value in trial.items() if key not in (*_TRIAL, "epoch")}
             is_chosen = found["chosen"].items() <= trial.items()
@@ -65,14 +68,14 @@ def of_scored(scored: Sequence[Scored]) -> dict[str, pd.DataFrame]:
     transfers: list[Row] = []
     sentences: list[Row] = []
     for each in scored:
-        columns, about = read_columns(each.job.output, "probe")
+        columns, about = read_columns(each.job.output, "probe", *_OUTCOME, "probe", "text", "score")
         predictions = columns.to_pandas()
         examples = read_examples(each.examples.output)
         texts, seen = examples.column("text"), examples.column("seen")
         for number, (cell, measured) in enumerate(zip(each.cells, about["probes"], strict=True)):
             own, classes = predictions[predictions["probe"] == number], measured["classes"]
             if each.target is not None:
-                rates = _rates(measured["confusion"]) if len(classes) == 2 else {}
+                rates = _rates(own, classes) if len(classes) == 2 else {}
                 transfers.append(cell.columns | measured | {"target": each.target} | rates)
             elif cell.columns["baseline"] != "majority":
                 sentences += (
@@ -127,18 +130,19 @@ def _is_best(table: pd.DataFrame) -> pd.Series:
     return pd.Series([place in best for place in places])
 
 
-def _confusion(measured: dict[str, Any], classes: list[str]) -> Iterator[Row]:
-    for label, row in zip(classes, measured["confusion"], strict=True):
-        for predicted, count in zip(classes, row, strict=True):
-            if count or label == predicted:
-                yield {"label": label, "predicted": predicted, "texts": count}
+def _confusion(predictions: pd.DataFrame, classes: list[str]) -> Iterator[Row]:
+    """The pairs that occur, and the whole diagonal, in the order of the classes."""
+    counts = Counter({(each, each): 0 for each in classes})
+    counts.update(zip(predictions["label"], predictions["predicted"], strict=True))
+    order = {each: number for number, each in enumerate(classes)}
+    for label, predicted in sorted(counts, key=lambda pair: [order[each] for each in pair]):
+        yield {"label": label, "predicted": predicted, "texts": counts[label, predicted]}
 
 
-def _rates(confusion: list[list[int]]) -> dict[str, float]:
+def _rates(predictions: pd.DataFrame, classes: list[str]) -> dict[str, float]:
     """The share of each class's texts that were given the positive label."""
-    return {
-        name: row[1] / sum(row) for name, row in zip(_RATES, confusion, strict=True) if any(row)
-    }
+    shares = (predictions["predicted"] == classes[1]).groupby(predictions["label"]).mean()
+    return {name: shares.get(label) for name, label in zip(_RATES, classes, strict=True)}
 
 
 def _counts(cells: Sequence[ProbeCell], notes: Notes) -> Iterator[Row]:

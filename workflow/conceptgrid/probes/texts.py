@@ -17,6 +17,8 @@ from conceptgrid.errors import InputError, suggest
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.probes.config import Probes
 
+MOST_SCORES = 500_000_000
+
 
 @dataclass(frozen=True)
 class _Survey:
@@ -42,7 +44,16 @@ class TextTasks:
         survey = self._survey(name)
         texts = sum(survey.sizes.values())
         limit = limit if limit and limit < texts else None
-        return self._text_set(name, survey.fingerprint, texts, survey.characters, limit=limit)
+        classes = len(survey.classes or ()) or 2
+        if (limit or texts) * classes > MOST_SCORES:
+            raise InputError(
+                f"Task {name!r} has {limit or texts:,} texts in {classes:,} classes. A probe keeps "
+                f"each text's score for each class, and the limit is {MOST_SCORES:,} scores. Check "
+                "that `labels` names the right column; or merge classes with `label_map`, or set "
+                "`max_texts`."
+            )
+        sizes = (texts, survey.characters)
+        return self._text_set(name, survey.fingerprint, *sizes, limit=limit, classes=classes)
 
     def positive(self, name: str) -> str | None:
         survey, asked = self._survey(name), self._section.positive.get(name)

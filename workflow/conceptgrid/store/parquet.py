@@ -22,10 +22,10 @@ def write_columns(
         )
 
 
-def read_columns(path: Path, kind: str) -> tuple[pa.Table, dict[str, Any]]:
-    """The table at `path` and its metadata."""
+def read_columns(path: Path, kind: str, *only: str) -> tuple[pa.Table, dict[str, Any]]:
+    """The table at `path`, or `only` some of its columns, and its metadata."""
     try:
-        table = pq.ParquetFile(path, page_checksum_verification=True).read()
+        table = pq.ParquetFile(path, page_checksum_verification=True).read(list(only) or None)
     except (OSError, pa.ArrowException) as error:
         raise damaged(path, str(error).rstrip(".")) from None
     metadata = json.loads((table.schema.metadata or {}).get(b"conceptgrid", b"{}"))

@@ -1,11 +1,10 @@
 # One machine: all its cores, as many jobs at once as its memory holds, and one at a time on its GPU.
 __use_yte__: true
 __definitions__:
-  - import joblib
-  - import psutil
+  - from conceptgrid.engine import machine
 
-cores: ?joblib.cpu_count()
+cores: ?machine.cores()
 resources:
-  mem_mb: ?psutil.virtual_memory().total // 2**20
+  mem_mb: ?machine.memory_mb()
   gpu: 1
 scheduler: greedy

@@ -57,7 +57,8 @@ class Training:
     def validate(self, scorer: Scorer) -> dict[str, float]:
         """Choices go by the Brier score: unlike accuracy, it is smooth on a small split."""
         scores = score_all(scorer, self.validation)
-        errors = scores.clip(0, 1) - np.eye(self.classes)[self.validation_labels]
+        errors = scores.clip(0, 1).astype(float, copy=False)
+        errors[np.arange(len(errors)), self.validation_labels] -= 1
         return {
             "validation_accuracy": float(np.mean(scores.argmax(1) == self.validation_labels)),
             "validation_brier": float(np.nan_to_num((errors**2).sum(1).mean(), nan=np.inf)),

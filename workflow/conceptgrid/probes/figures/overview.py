@@ -13,6 +13,7 @@ from conceptgrid.store.figures import COLOURS, GREY, MARKERS, figure
 
 _PROBE = ["features", "classifier"]
 _BASELINE_LINES = {"tfidf": "--", "encoder": ":"}
+_MOST_CLASSES = 100
 _MOST_NAMED_CLASSES = 12
 
 
@@ -94,10 +95,12 @@ def _draw_curves(axes: Axes, curves: list[pd.DataFrame], looks: dict[Any, Any]) 
 
 def _draw_confusion(axes: Axes, cells: pd.DataFrame, best: Any, split: str) -> None:
     cells = cells[cells["split"] == split]
-    classes = list(cells["label"].unique())
-    grid = cells.pivot_table("texts", "label", "predicted", "sum")
+    sizes = cells.groupby("label", sort=False)["texts"].sum()
+    classes = list(sizes.index[sizes.rank(method="first", ascending=False) <= _MOST_CLASSES])
+    drawn = cells["label"].isin(classes) & cells["predicted"].isin(classes)
+    grid = cells[drawn].pivot_table("texts", "label", "predicted", "sum")
     counts = grid.reindex(index=classes, columns=classes).fillna(0).to_numpy(int)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    shares = counts / np.maximum(sizes[classes].to_numpy()[:, None], 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.grid(False)
     named = len(classes) <= _MOST_NAMED_CLASSES
@@ -107,7 +110,8 @@ def _draw_confusion(axes: Axes, cells: pd.DataFrame, best: Any, split: str) -> N
     for (row, column), count in np.ndenumerate(counts) if named else ():
         colour = "white" if shares[row, column] > 0.6 else "black"
         axes.text(column, row, f"{count:,}", ha="center", va="center", color=colour, fontsize=8)
-    many = "" if named else f" ({len(classes)} classes)"
+    cut = f"the largest {len(classes)} of " * (len(classes) < len(sizes))
+    many = "" if named else f" ({cut}{len(sizes):,} classes)"
     axes.set(xlabel=f"Predicted{many}", ylabel=f"Label ({split} split)")
     axes.set_title(f"Best: {_name(best)}", fontsize=9)
 

@@ -55,7 +55,7 @@ export async function overviewView(study, asked) {
     splitBy(matching(alignment, chosen), "model", "task", "pooling").map(conceptSection),
     splitBy(probes, "model", "task").map((rows) => [
       h("h2.divider", `Probes: ${rows[0].model}, ${rows[0].task}`),
-      scoreCards(rows, "accuracy"),
+      scoreCards(study, rows, "accuracy"),
     ]),
     costs.length > 0 && [h("h2.divider", "Jobs"), costCard(costs)],
   ];

@@ -11,6 +11,7 @@ import { heldOutSplit, MEASURES, scoreCards } from "#views/scores.js";
 import { warningCard } from "#warnings.js";
 
 const PAIR = ["model", "task"];
+const MOST_CLASSES = 100;
 const PROBE = ["features", "classifier", "layer", "seed"];
 
 export async function probesView(study, asked) {
@@ -42,7 +43,7 @@ export async function probesView(study, asked) {
       setting("measure", "Measure", [...MEASURES], measure),
     ),
     await warningCard(study, { model, task, clusters: null }),
-    scoreCards(rows, measure),
+    scoreCards(study, rows, measure),
     h("h2.divider", `One probe: ${probe.classifier} on ${probe.features}${layer}`),
     note(
       isBest
@@ -97,11 +98,15 @@ function curveCard(trials, probe) {
 }
 
 function confusionCard(cells, only) {
-  const rows = grouped(cells, (cell) => cell.label);
-  const labels = distinct([...rows.keys(), ...cells.map((cell) => cell.predicted)]);
+  const every = [...grouped(cells, (cell) => cell.label)];
+  const sizeOf = (own) => total(own.map((cell) => cell.texts));
+  const ranked = every.toSorted(([, a], [, b]) => sizeOf(b) - sizeOf(a));
+  const cut = every.length > MOST_CLASSES;
+  const rows = new Map(cut ? ranked.slice(0, MOST_CLASSES) : every);
+  const labels = distinct([...rows.keys(), ...(cut ? [] : cells.map((cell) => cell.predicted))]);
   const line = ([label, own]) => {
     const counts = new Map(own.map((cell) => [cell.predicted, cell.texts]));
-    const size = total([...counts.values()]) || 1;
+    const size = sizeOf(own) || 1;
     const box = (predicted) => {
       const count = counts.get(predicted) ?? 0;
       const style = `--share: ${(100 * count) / size}%`;
@@ -120,7 +125,9 @@ function confusionCard(cells, only) {
     ),
     h("tbody", [...rows].map(line)),
   );
-  const caption = `Texts of the ${only.split} split, shaded by their share of the row.`;
+  const caption = `Texts of the ${only.split} split, shaded by their share of the row.${
+    cut ? ` Only the largest ${MOST_CLASSES} of ${whole(every.length)} classes are drawn.` : ""
+  }`;
   return figureCard(
     "Confusion matrix",
     h("div.scrolling", table),

@@ -21,14 +21,14 @@ export function heldOutSplit(rows) {
 }
 
 /** `rows` are those of probes.tsv for one model and task. */
-export function scoreCards(rows, measure) {
+export function scoreCards(study, rows, measure) {
   const { model, task } = rows[0];
   const split = heldOutSplit(rows);
   const only = { model, task, split };
   const axis = `${MEASURES.get(measure)} on the ${split} split`;
   const probes = splitBy(matching(rows, { baseline: null }), "features", "classifier");
   const baselines = baselineBars(matching(rows, { split }), measure);
-  const bars = [...probes.map((own) => bestBar(own, split, measure)), ...baselines];
+  const bars = [...probes.map((own) => bestBar(study, own, split, measure)), ...baselines];
   // Without a band, the axis would make a few texts' worth of difference look like a trend.
   const intervals = !varies(rows, "seed") && probes.length <= MOST_INTERVALS;
   const lines = probes.map((own, number) => ({
@@ -82,12 +82,10 @@ function scoreBar(name, rows, measure, colour) {
   return { name, value: value ?? 0, text: fixed(value) || "undefined", range, colour };
 }
 
-function bestBar(rows, split, measure) {
-  // AUROC breaks ties, as it does for the table's column `best`.
-  const lead = (a, b, column) => (spread(b, column)?.value ?? 0) - (spread(a, column)?.value ?? 0);
-  const layers = splitBy(matching(rows, { split: "validation" }), "layer");
-  const { layer } = layers.sort((a, b) => lead(a, b, "accuracy") || lead(a, b, "auroc"))[0][0];
-  const name = `${rows[0].classifier} on ${rows[0].features}, layer ${layer}`;
+function bestBar(study, rows, split, measure) {
+  const { model, task, features, classifier } = rows[0];
+  const [{ layer }] = matching(study.bestLayers, { model, task, features, classifier });
+  const name = `${classifier} on ${features}, layer ${layer}`;
   const own = matching(rows, { split, layer });
   const bar = scoreBar(name, own, measure, BLUE);
   return own[0]?.best ? { ...bar, colour: ORANGE, text: `★ ${bar.text}` } : bar;

@@ -6,6 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
+from conceptgrid.explorer.probes import best_layers
 from tests.explorer.browser import CELL, VIEWS, listed, members, table
 from tests.explorer.study import ARABIC, CHINESE, CONFIG, HEBREW, MARKUP
 from tests.planning import run
@@ -184,7 +185,8 @@ def test_the_bars_take_the_layer_of_the_best_probe_when_accuracies_tie(visit, st
     visit.copy_to(tmp_path)
     rows = table(study, "probes").assign(accuracy=0.5)
     rows["auroc"] = rows["layer"].fillna(0) / 10
-    visit.write("table-probes", rows)
+    with visit.editing("study") as data:
+        data["bestLayers"] = best_layers(rows)
     visit.open("probes")
     assert "logistic on mean, layer 3" in visit.page.locator("svg text").all_text_contents()
 
@@ -251,6 +253,7 @@ def test_half_a_study(visit, own_study, changes, tabs):
     for tab in tabs[::-1]:
         visit.click(visit.page.get_by_role("link", name=tab, exact=True))
         assert visit.texts("h1") != ["Nothing to show"]
+    assert visit.read("study")["guarded"] == (list(config["tasks"]) == ["cat"] and "Word" in tabs)
     if "Concepts" in tabs:
         visit.open("concept", concept=0)
         visit.click(visit.page.locator(".cloud").get_by_text("cat", exact=True))

@@ -100,6 +100,9 @@ def test_no_view_holds_a_word_of_the_data_until_asked(visit, study, tmp_path):
     page, visit.wants_words = visit.page, False
     concept = members(study).query("word == 'kitten'")["concept"].iloc[0]
     visit.copy_to(tmp_path)
+    with visit.editing("study") as data:
+        assert data["guarded"] is False  # Its concepts come from a tagged corpus.
+        data["guarded"] = True
     for path in (visit.folder / "explorer/data").glob("concepts-*"):
         with visit.editing(path.stem) as concepts:
             for each in concepts:

@@ -1,8 +1,18 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from conceptgrid import word_vectors
+from conceptgrid.activations.stored_texts import read_examples
+from conceptgrid.concepts.jobs.reliance import Rely
 from conceptgrid.concepts.reliance import Ablation, Passages, pool_words, rank_concepts
+from conceptgrid.concepts.stored.profiles import read_assigner
+from conceptgrid.models.runtime import Runtime
+from tests.planning import run
+from tests.probes.texts import cat_sentences
 
 SIGNAL, BYSTANDER = 0, 1
 
@@ -83,3 +93,36 @@ def test_the_table_starts_from_each_probes_own_test_accuracy(study):
     assert len(together) == 4
     assert together["accuracy_x"].tolist() == pytest.approx(together["accuracy_y"].tolist())
     assert together["accuracy_without"].mean() < together["accuracy_x"].mean() - 0.1
+
+
+def test_concepts_that_are_replaced_together_all_pull_one_way(study):
+    rows = pd.read_parquet(study / "results/tables/reliance.parquet")
+    for _, own in rows.groupby(["features", "layer", "classifier"]):
+        (together,) = own[own["rank"].isna()].itertuples()
+        same = own[own["label"] == together.label].dropna(subset="rank").head(5)
+        assert (same["rank"].iloc[0], same["words"].sum()) == (1, together.words)
+
+
+def test_a_decoders_words_join_their_concepts_without_the_probes_start_token(
+    tiny_model, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(tiny_model("gpt2"), "gpt2")
+    Path("cats.txt").write_text("\n".join(cat_sentences(100)))
+    config = {
+        "models": {"tiny": "gpt2"},
+        "tasks": {"cat": {"data": "cats.txt", "contains": "cat"}},
+        "concepts": {"layers": [2], "clusters": 30},
+        "probes": {"layers": 2, "features": "mean", "classifiers": "logistic", "baselines": []},
+        "report": {"explorer": False},
+    }
+    (job,) = run(config).jobs.of(Rely)
+    examples = read_examples(job.probes[0].reading.examples.output)
+    runtime = Runtime.load(job.probes[0].reading.examples.model.source)
+    passages, _, _ = job.passages(runtime, examples, range(len(examples)))
+    assign = read_assigner(job.profile.output).assign
+    clustered = word_vectors("gpt2", map(str.split, examples.column("text")), [2])[2]
+    assert passages.concepts.tolist() == assign(clustered).concept.tolist()
+    probed = pool_words(passages.vectors, passages.words, "mean")
+    assert passages.concepts.tolist() != assign(probed).concept.tolist()
+    assert Path("results/tables/reliance.tsv").exists()

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 import zarr
 from sklearn.decomposition import PCA
+from sklearn.metrics import confusion_matrix
 
 from conceptgrid.activations import text_jobs
 from conceptgrid.activations.reader import load_reader, read_features
@@ -144,6 +145,10 @@ def test_confusion_counts_agree_with_accuracy(config):
     cells = table("probe_confusion").query(place)
     right = cells.query("label == predicted")["texts"].sum() / cells["texts"].sum()
     assert right == pytest.approx(table("probes").query(place)["accuracy"].item(), abs=1e-6)
+    folder = Path(table("probes").query(place)["probe"].item())
+    given = pd.read_parquet(folder / "predictions.parquet").query("split == 'test'")
+    counts = confusion_matrix(given["label"], given["predicted"], labels=["no cat", "cat"])
+    assert cells["texts"].tolist() == counts[(counts > 0) | np.eye(2, dtype=bool)].tolist()
 
 
 def test_the_figures_tables_locate_the_forests_features(config):
@@ -178,6 +183,25 @@ def test_only_what_changed_is_left_to_do(config):
     assert {job.layers for job in to_do(plan(config)) if hasattr(job, "layers")} == {(1, 2)}
     Path("moved.txt").write_text("\n".join(cat_sentences(401)))
     assert kinds_to_do(config)["Prepare"] == 2
+
+
+def test_counts_follow_the_file_while_its_texts_stay_the_same(config):
+    Path("cats.txt").write_text("\n".join(cat_sentences() + cat_sentences()[:7]))
+    assert not to_do(plan(config))
+    run(config)
+    assert set(table("probe_texts").query("what == 'repeated texts'")["texts"]) == {7}
+
+
+def test_classes_count_in_the_costs_and_too_many_are_refused_before_any_job(config):
+    def memory(texts, classes):
+        rows = (f"the cat {number},c{number % classes}\n" for number in range(texts))
+        Path("many.csv").write_text("text,label\n" + "".join(rows))
+        config.update(tasks={"many": {"data": "many.csv"}}, probes={"encoder": "bert"})
+        return np.array([cell.fit.cost.memory for cell in plan(config).probes.cells])
+
+    assert (memory(6000, 1000) - memory(6000, 2) > 8 * 6000 * 1000).all()
+    with pytest.raises(InputError, match=r"60,000 texts in 10,000 classes.*`label_map`"):
+        memory(60_000, 10_000)
 
 
 def test_the_defaults_are_two_probes_on_three_layers(config):

@@ -21,7 +21,7 @@ def by_scikit_learn(labels, scores):
     ]
 
 
-@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("classes", [2, 5, 20])
 def test_measures_and_resamples_equal_scikit_learns(classes):
     labels, scores = scored(classes)
     found = measure(labels, scores)
@@ -32,6 +32,13 @@ def test_measures_and_resamples_equal_scikit_learns(classes):
     weights = np.bincount(draw, minlength=len(labels))[:, None].astype(float)
     expected = by_scikit_learn(labels[draw], scores[draw])
     assert weighted_measures(labels, scores, weights)[:, 0] == pytest.approx(expected)
+
+
+def test_a_class_that_a_resample_lacks_is_left_out_of_its_mean():
+    labels, scores = scored(3)
+    kept = labels < 2
+    expected = np.mean([roc_auc_score(labels[kept] == n, scores[kept, n]) for n in (0, 1)])
+    assert weighted_measures(labels, scores, kept[:, None] * 1.0)[2, 0] == pytest.approx(expected)
 
 
 def test_the_interval_is_as_wide_as_theory_says():

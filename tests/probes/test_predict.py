@@ -141,6 +141,24 @@ def test_while_generating_a_whole_text_probe_scores_the_text_so_far(probes):
     )
 
 
+def test_a_long_prompt_is_scored_as_predict_does_and_the_change_of_ends_is_told(probes, caplog):
+    prompt = "the cat sat on the mat and the birds sing in the old tree"
+    with caplog.at_level("INFO", "conceptgrid"):
+        steps = as_json(predict(probes["single-pass"], prompt, "--generate", 2, "--json").stdout)
+    (alone,) = as_json(predict(probes["single-pass"], prompt, "--json").stdout)
+    assert steps[0]["score"] == alone["score"] > 0.5 > steps[1]["score"]
+    assert caplog.text.count("From token 1 on, the probe reads the latest 6 pieces") == 1
+
+
+def test_a_model_that_ends_the_text_is_said_to(probes, caplog):
+    with caplog.at_level("INFO", "conceptgrid"):
+        steps = as_json(predict(probes["pieces"], "the", "--generate", 45, "--json").stdout)
+        assert f"ended the text after token {steps[-1]['step']}." in caplog.text
+        story = "".join(step["text"] for step in steps)
+        assert len(predict(probes["pieces"], story, "--generate", 5).stdout.splitlines()) == 1
+    assert "at once, with no token written" in caplog.text
+
+
 def test_a_prompt_beyond_the_models_limit_is_continued(probes):
     steps = as_json(
         predict(probes["pieces"], "old tree " * 60 + "cat", "--generate", 2, "--json").stdout

@@ -1,4 +1,5 @@
 import shutil
+import zlib
 
 import numpy as np
 import pytest
@@ -84,3 +85,18 @@ def test_an_unfinished_store_cannot_be_read_and_resumes_from_its_sound_parts(tmp
 def test_values_that_cannot_be_stored_are_refused(tmp_path, value, message):
     with pytest.raises(InputError, match=message):
         writer_at(tmp_path / "store.zarr", "float16").write(0, np.full((16, 5), value, np.float32))
+
+
+@pytest.mark.parametrize(("shape", "part_rows"), [((70, 5), 16), ((101, 3, 2), 44), ((3, 2), 64)])
+def test_a_seal_is_that_of_the_chunks_in_the_shards_index(tmp_path, shape, part_rows):
+    """Version 1 of the format defines it so."""
+    writer = ArrayWriter(tmp_path / "a.zarr", shape, part_rows, 4, "float16")
+    values, chunks, expected = np.random.default_rng(0).normal(size=shape), part_rows // 4, []
+    for part, rows in enumerate(writer.parts):
+        writer.write(part, values[rows])
+        data = next(writer.path.glob(f"c.{part}.*")).read_bytes()
+        index = np.frombuffer(data[-16 * chunks - 4 : -4], "<u8").reshape(-1, 2).tolist()
+        ends = [start + length for start, length in index if start < len(data)]
+        expected.append(zlib.crc32(b"".join(data[end - 4 : end] for end in ends)))
+    writer.finish("activations", {})
+    assert zarr.open_array(writer.path).attrs["shard_seals"] == expected

@@ -19,6 +19,7 @@ from conceptgrid.probes.features import open_features
 from conceptgrid.probes.stored import read_probe
 from conceptgrid.store import formats
 from conceptgrid.store.atomic import read_json
+from conceptgrid.tuning.jobs import TAGGER_FILE
 
 EXAMPLES = Path(__file__).with_name("examples")
 WORDS = ["The", "cat", "sat", "A", "dog", "ran"]
@@ -41,7 +42,7 @@ def imported(folder):
 
 
 def tagger(folder):
-    record = read_json(folder / formats.TAGGER_FILE)
+    record = read_json(folder / TAGGER_FILE)
     formats.check_format("tagger", record, folder)
     assert record["best_epoch"] == 2
 
@@ -127,6 +128,8 @@ def test_a_newer_store_is_refused_before_its_layout_is_relied_on(tmp_path):
 )
 def test_a_cut_file_is_refused_with_the_command_that_mends_it(tmp_path, check, name):
     folder = Path(shutil.copytree(EXAMPLES / "v1", tmp_path / "v1"))
+    if "/" in name:  # As Snakemake marks a job's folder.
+        (folder / name).with_name(".snakemake_timestamp").touch()
     (folder / name).write_bytes((folder / name).read_bytes()[:-30])
     with pytest.raises(InputError, match=f"rm -r {folder / name.split('/')[0]}, then"):
         check(folder)

@@ -12,6 +12,7 @@ from conceptgrid.engine import cost
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.machine import confine
 from conceptgrid.engine.resources import Needs, is_light
+from conceptgrid.study.files import bundle
 from tests.benchmarks.resources import peaks
 
 
@@ -93,5 +94,10 @@ def test_a_job_that_was_given_no_gpu_sees_none_and_its_pools_are_limited(monkeyp
 def test_local_jobs_take_turns_on_the_machines_gpu(project, monkeypatch, tmp_path):
     (tmp_path / "nvidia-smi").touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    assert re.search(r"rule tune:|Tuning .*", printed := project.run("--dry-run", "--verbose"))
-    assert re.search(r"resources: .*gpu=1", printed)
+    host = tmp_path / "Snakefile"
+    asked = "study.needs.resources['gpu']({'key': study.plan.jobs.of(Tune)[0].name[-16:]})"
+    host.write_text(
+        f"from conceptgrid.tuning.jobs import Tune\ninclude: {str(bundle() / 'Snakefile')!r}\n"
+        f"print('GPUs:', {asked})\n"
+    )
+    assert "GPUs: 1" in project.run("--snakefile", host, "--dry-run", "download")

@@ -16,14 +16,14 @@ _MAX_DEPTH, _MAX_FIELDS = 5, 1_000
 
 
 @dataclass(frozen=True)
-class Chosen:
+class Annotation:
     choice: fields.Choice
     text: Keys
     labels: Keys
     """Empty where no labels are read."""
 
 
-def choose(file: DataFile, sample: list[Object]) -> Chosen:
+def choose(file: DataFile, sample: list[Object]) -> Annotation:
     if not sample:
         raise file.error(None, "has no rows. Check the path.")
     # A later row's "Text" is the first row's "text".
@@ -37,7 +37,9 @@ def choose(file: DataFile, sample: list[Object]) -> Chosen:
     rows = [[value_at(row, keys) for keys in found] for row in sample]
     nested = {at for at, keys in enumerate(found) if keys[1:]}
     choice = fields.choose(file, [".".join(keys) for keys in found], rows, nested)
-    return Chosen(choice, found[choice.text], () if choice.labels is None else found[choice.labels])
+    return Annotation(
+        choice, found[choice.text], () if choice.labels is None else found[choice.labels]
+    )
 
 
 def _paths(value: Any, above: Keys = ()) -> Iterator[Keys]:
@@ -69,7 +71,7 @@ def value_at(value: Any, keys: Keys) -> Any:
 
 
 def rows(
-    file: DataFile, chosen: Chosen, objects: Iterable[tuple[int, Object]]
+    file: DataFile, chosen: Annotation, objects: Iterable[tuple[int, Object]]
 ) -> Iterator[fields.Row]:
     for number, row in objects:
         if key_in(row, chosen.text[0]) is None:

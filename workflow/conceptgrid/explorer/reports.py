@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from conceptgrid.concepts.reports import ProfileTables
+from conceptgrid.corpus.tasks import task_kind
 from conceptgrid.engine.cost import Cost, table_work
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
@@ -51,6 +52,7 @@ class Explorer(Report):
         (page, files), cells, names = self.outputs, self.concepts.cells, self.concepts.names
         made = {path for report in self.tables for path in report.outputs}
         tables = [name for name in _TABLES.split() if self.table(name) in made]
+        sources = {c.columns["task"]: c.fit.extraction.text.excerpt.task for c in cells}
         with atomic(files) as folder:
             site = Site(folder)
             site.add_code()
@@ -60,6 +62,7 @@ class Explorer(Report):
                 )
             keys = set(self.read("concept_names")["key"]) if cells else set()
             study = {
+                "guarded": any(task_kind(task) == "texts" for task in sources.values()),
                 "cells": add_cells(site, cells),
                 "probes": add_probes(site, self.probes),
                 "bestLayers": best_layers(self.read("probes")) if self.probes else [],

@@ -110,9 +110,8 @@ class ScoreTexts(Job):
         # The largest probe's fitting bounds the memory; scoring reads each store once.
         read = sum(reading.size for _, reading in self.probes)
         memory = max(fit.cost.memory for fit, _ in self.probes)
-        scores = sum(
-            each.examples.texts * fit.reading.examples.source.classes for fit, each in self.probes
-        )
+        classes = self.probes[0][0].reading.examples.source.classes
+        scores = classes * sum(reading.examples.texts for _, reading in self.probes)
         return costs.with_scores(Cost(memory, 500 * read, read, parallel=False), scores)
 
     def run(self) -> None:

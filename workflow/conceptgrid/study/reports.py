@@ -41,7 +41,7 @@ class RunTables(Report):
         warnings += [row | each for row in (*steps, *others) for each in row["warnings"]]
         whole = dict.fromkeys(["layer", "clusters", "seed"], "Int64")
         costs = pd.DataFrame(steps, columns=[*PLACE, *MEASURES]).dropna(subset="seconds")
-        self.save("costs", costs.round(2), whole)
+        self.save("costs", costs.round(2).round({"memory_mb": 0}), whole | {"memory_mb": "Int64"})
         table = pd.DataFrame(warnings, columns=[*PLACE, "warning"])
         self.save("warnings", table.drop_duplicates(), whole)
 

@@ -50,9 +50,16 @@ class Study:
         return self.plan.jobs.find(dict(wildcards.items()))
 
     def inputs(self, job: Job) -> list[str]:
-        """A finished job stays finished when an input of it is removed and made again."""
-        finished = not (self._call.forces or isinstance(job, Report)) and job.output.exists()
-        return [path for path in _paths(job.needs) if not finished or Path(path).exists()]
+        """A finished job stays finished when an input of it is removed, or made again.
+
+        Snakemake always compares file times, and skips what follows an `ancient` input even where
+        that is missing. So such a job does not declare the inputs that would start it.
+        """
+        paths = _paths(job.needs)
+        if self._call.forces or isinstance(job, Report) or not all(map(Path.exists, job.outputs)):
+            return paths
+        made = min(map(_made, job.outputs))
+        return [path for path in paths if Path(path).exists() and _made(Path(path)) <= made]
 
     def fixed(self, job: Job) -> Callable[[Any, Any], Job]:
         """For `params:`, in the form that Snakemake does not track."""
@@ -86,6 +93,11 @@ class Study:
 
 def _paths(jobs: Any) -> list[str]:
     return list(dict.fromkeys(str(path) for job in jobs for path in job.outputs))
+
+
+def _made(path: Path) -> float:
+    stamp = path / ".snakemake_timestamp"  # It stands for a folder's time.
+    return (stamp if stamp.exists() else path).stat().st_mtime
 
 
 def _config(call: Invocation, given: Mapping[str, Any]) -> Config:

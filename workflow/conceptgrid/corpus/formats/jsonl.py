@@ -94,7 +94,7 @@ def _objects(file: DataFile) -> Iterator[tuple[int, Object]]:
     return chain(first, values)
 
 
-def _choose(file: DataFile) -> objects.Chosen:
+def _choose(file: DataFile) -> objects.Annotation:
     found = (row for _, row in _objects(file))
     sample = list(islice(found, SAMPLE_ROWS))
     if (name := file.labels) and name[0].isalpha() and not any(key_in(x, name) for x in sample):

@@ -75,7 +75,7 @@ def _renamed(value: Any, names: dict[int, str | None]) -> Any:
     return [names.get(x, x) for x in value] if isinstance(value, list) else names.get(value, value)
 
 
-def _choose(file: DataFile) -> objects.Chosen:
+def _choose(file: DataFile) -> objects.Annotation:
     with closing(_objects(file)) as rows:
         return objects.choose(file, list(islice(rows, SAMPLE_ROWS)))
 

@@ -1,5 +1,5 @@
-// Words of the data stay out of the page until the reader asks for them. No list could tell
-// the offensive ones in every language and spelling.
+// Where concepts come from labelled texts, such as tweets or comments, their words stay out of the
+// page until the reader asks. No list could tell the offensive ones in every language and spelling.
 
 import { fill, h } from "#dom.js";
 import { distinct } from "#rows.js";
@@ -10,7 +10,7 @@ let [data, shown, withheld] = ["", null, false];
 /** Call it before building a view. An earlier answer holds while the report has the same corpora. */
 export function startQuoting(study) {
   data = distinct(study.cells.map((cell) => cell.files.text)).join();
-  shown ??= stored("words") === data;
+  shown ??= !study.guarded || stored("words") === data;
   withheld = false;
 }
 

@@ -14,6 +14,7 @@ from itertools import product
 from pathlib import Path
 
 from conceptgrid.engine.machine import cores
+from conceptgrid.store.atomic import remove
 from tests.workflow import every_kind
 from tests.workflow.kills import MOMENTS, VICTIMS, edit, run_through
 
@@ -26,8 +27,10 @@ CONFIG = every_kind.CONFIG | {
         "algorithms": [
             {"name": "kmeans", "restarts": 2, "words": 600},
             {"name": "ward", "variants": ["tuned"], "words": 400},
+            {"name": "sae", "variants": ["untrained"], "words": 400, "active": 2},
         ],
         "clusters": [6],
+        "held_out": {"words": 300},
     },
 }
 
@@ -44,7 +47,8 @@ def main():
         rules = sorted(starts["edited"].ran())
         for project in starts.values():
             edit(project)
-        # An edit reruns only some jobs of a rule, but at least one.
+        # An edit reruns only some jobs of a rule, but at least one; but for the random weights.
+        remove(next(starts["edited"].folder.glob("results/models/*-untrained-*")))
         unbroken = starts["edited"].copy(root / "unbroken")
         assert sorted(unbroken.ran()) == rules
         expected = every_kind.tables(unbroken.folder / "results")

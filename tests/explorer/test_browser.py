@@ -239,10 +239,17 @@ def test_an_address_from_another_run_opens_no_other_concept(visit):
                 "concepts": {"layers": [1], "clusters": [1]},
                 "probes": None,
             },
+            ["Overview", "Scoreboard", "Concepts", "Word", "Names", "Tables"],
+        ),
+        (
+            {
+                "concepts": {"tasks": "cat", "layers": 1, "clusters": 1, "held_out": False},
+                "probes": None,
+            },
             ["Overview", "Concepts", "Word", "Names", "Tables"],
         ),
     ],
-    ids=["probes only", "untagged text"],
+    ids=["probes only", "untagged text", "labelled texts"],
 )
 def test_half_a_study(visit, own_study, changes, tabs):
     config = {key: value for key, value in (CONFIG | changes).items() if value is not None}
@@ -253,7 +260,7 @@ def test_half_a_study(visit, own_study, changes, tabs):
     for tab in tabs[::-1]:
         visit.click(visit.page.get_by_role("link", name=tab, exact=True))
         assert visit.texts("h1") != ["Nothing to show"]
-    assert visit.read("study")["guarded"] == (list(config["tasks"]) == ["cat"] and "Word" in tabs)
+    assert visit.read("study")["guarded"] == ("cat" in config["tasks"] and "Word" in tabs)
     if "Concepts" in tabs:
         visit.open("concept", concept=0)
         visit.click(visit.page.locator(".cloud").get_by_text("cat", exact=True))

@@ -10,6 +10,8 @@ import pytest
 from conceptgrid.activations.imported import read_imports
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
 from conceptgrid.activations.stored_texts import read_examples
+from conceptgrid.cluster.coder import strongest
+from conceptgrid.concepts.stored.autoencoders import read_coder, read_codes
 from conceptgrid.concepts.stored.clusterings import read_clustering, read_dendrogram
 from conceptgrid.concepts.stored.names import read_names
 from conceptgrid.concepts.stored.profiles import read_assigner
@@ -56,6 +58,12 @@ def dendrogram(folder):
     assert read_dendrogram(folder / "dendrogram.npz")[0].cut(3).tolist() == CONCEPTS
 
 
+def autoencoder(folder):
+    coder, codes = (read(folder / "autoencoder.safetensors") for read in (read_coder, read_codes))
+    assert strongest(coder.encode(VECTORS)).tolist() == strongest(codes).tolist() == CONCEPTS
+    np.testing.assert_array_equal(coder.decode(codes), VECTORS)
+
+
 def profile(folder):
     assert read_assigner(folder / "profile").assign(VECTORS).concept.tolist() == CONCEPTS
 
@@ -87,6 +95,7 @@ CHECKS = {"import": imported} | {
         tagger,
         clustering,
         dendrogram,
+        autoencoder,
         profile,
         names,
         features,
@@ -122,6 +131,7 @@ def test_a_newer_store_is_refused_before_its_layout_is_relied_on(tmp_path):
     [
         (clustering, "clustering.parquet"),
         (dendrogram, "dendrogram.npz"),
+        (autoencoder, "autoencoder.safetensors"),
         (probe, "probe/weights.safetensors"),
         (features, "texts/texts.parquet"),
     ],

@@ -32,6 +32,7 @@ CONFIG = {
         "layers": [-1],
         "algorithms": ["kmeans"],
         "clusters": [6],
+        "held_out": False,  # Its jobs would double the time of every test.
     },
     "report": {"paper": False},
 }

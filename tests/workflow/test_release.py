@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import tarfile
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -24,10 +25,14 @@ from conceptgrid.tuning.tagger import Tagger
 from tests import planning
 from tests.workflow import every_kind
 
+STORED = ("corpora", "models", "activations", "features", "clusterings", "dendrograms", "profiles")
 RELEASES = ["909cf1e501929fc6a255dea7158b65c5fc136a73"]
 # For each, the tables whose values have been corrected since.
 CORRECTED = {"reliance"}
-ADDED = {"warnings"}
+ADDED = {"warnings", "scoreboard", "overlap"}
+NEW_COLUMNS = {"concept_names": ["held_out_words", "held_out_precision", "name_f1"]}
+# The test split's words, tags and vectors, and what is scored on them.
+NEW_JOBS = Counter(corpus=2, extract=2, score=2, baselines=4, loss=1)
 
 
 def check_out(commit, folder):
@@ -51,6 +56,7 @@ def assert_as_before(folder, before):
     found = every_kind.tables(folder)
     for name in CORRECTED:
         assert list(found[name]) == list(before[name])
+    found |= {name: found[name].drop(columns=new) for name, new in NEW_COLUMNS.items()}
     kept = set(before) - CORRECTED
     assert set(found) - kept == CORRECTED | ADDED
     every_kind.assert_same({n: found[n] for n in kept}, {n: before[n] for n in kept})
@@ -92,11 +98,14 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
     assert again["scores"] == pytest.approx(predicted["scores"], abs=1e-5)
     assert json.loads(command("explain", *sentence))["sentences"][0]["words"][1]["layers"]
 
-    # A rerun makes only the reports, and what was corrected.
+    # A rerun makes only the reports, what was corrected, and what is new.
+    stored = {path: time for path, time in project.files().items() if path.parts[1] in STORED}
     ran = project.ran()
-    assert set(ran) == {report.RULE for report in project.plan().reports} | CORRECTED
+    corrected = Counter({rule: ran[rule] for rule in CORRECTED})
+    assert ran == NEW_JOBS + Counter(each.RULE for each in project.plan().reports) + corrected
+    assert stored.items() <= project.files().items()
     assert_as_before(results, before)
-    pd.testing.assert_frame_equal(project.table("costs.tsv"), costs)
+    pd.testing.assert_frame_equal(project.table("costs.tsv").merge(costs), costs)
     assert not list(results.rglob("outdated"))
 
     # So do its imports and its files of names.

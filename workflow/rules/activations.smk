@@ -29,6 +29,16 @@ use rule job as score_tagger with:
         "Testing the tuned {wildcards.model}"
 
 
+use rule job as untrained with:
+    output:
+        directory("results/models/<cell>"),
+    pathvars:
+        step="untrained",
+        cell="{model}-untrained-{key}",
+    message:
+        "Drawing random weights for {wildcards.model}"
+
+
 use rule job as extract with:
     output:
         directory("results/activations/{model}-{key}/layers-{layers}"),

@@ -42,6 +42,17 @@ use rule job as cut with:
         "Cutting {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"
 
 
+use rule job as sae with:
+    output:
+        multiext("results/autoencoders/<cell>", ".parquet", ".safetensors"),
+    pathvars:
+        step="sae",
+        cell="{model}-layer{layer}-sae-k{k}-{key}",
+    localrule: study.is_light("sae")
+    message:
+        "Autoencoding {wildcards.model}, layer {wildcards.layer}: {wildcards.k} latents"
+
+
 use rule job as align with:
     output:
         directory("results/alignments/<cell>"),
@@ -62,6 +73,38 @@ use rule job as profile with:
     localrule: study.is_light("profile")
     message:
         "Describing {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"
+
+
+use rule job as score with:
+    output:
+        "results/scores/concepts/<cell>.json",
+    pathvars:
+        step="score",
+        cell="{model}-layer{layer}-{method}-k{k}-{key}",
+    localrule: study.is_light("score")
+    message:
+        "Scoring {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"
+
+
+use rule job as baselines with:
+    output:
+        "results/scores/baselines/<cell>.json",
+    pathvars:
+        step="baselines",
+        cell="{model}-layer{layer}-{key}",
+    localrule: study.is_light("baselines")
+    message:
+        "Scoring {wildcards.model}, layer {wildcards.layer}: baselines"
+
+
+use rule job as loss with:
+    output:
+        "results/scores/losses/<cell>.json",
+    pathvars:
+        step="loss",
+        cell="{model}-layer{layer}-{key}",
+    message:
+        "Rebuilding the states of {wildcards.model}, layer {wildcards.layer}"
 
 
 use rule job as reliance with:

@@ -112,10 +112,8 @@ class Extract(Pass):
     def fill(self, words: pa.Table, parts: range | None = None) -> _Filled:
         """Write those of the parts that no earlier attempt finished."""
         from conceptgrid.activations.filling import fill, word_rows
-        from conceptgrid.models.runtime import Runtime
 
-        self.model.require_unchanged()
-        runtime = Runtime.load(self.model.source)
+        runtime = self.model.load()
         widths = list(runtime.widths(self.layers).values())
         writers = list(self._writers(len(words), widths).values())
         fill(writers, word_rows(runtime, words, self.layers, self.pooling), "words", parts)

@@ -140,11 +140,15 @@ def export(
 ) -> None:
     """Write one clustering as ConceptX's files, and as a table for embedding viewers.
 
+    An autoencoder is also written for SAELens and for sparsify.
+
     The options choose a row of alignment.tsv. Give as many as it takes to leave one.
     """
     from conceptgrid.concepts.stored.alignments import read_tagged_words
+    from conceptgrid.concepts.stored.autoencoders import read_coder
     from conceptgrid.concepts.stored.clusterings import read_clustering
     from conceptgrid.exchange import export as files
+    from conceptgrid.exchange.autoencoders import write_autoencoders
     from conceptgrid.store.arrays import SelectedRows, StoredArray
 
     wanted = {"model": model, "variant": variant, "task": task, "labels": labels}
@@ -159,11 +163,16 @@ def export(
         raise InputError(f"{folder} is in use. Name a new or empty folder.")
     corpus = read_tagged_words(Path(cell["corpus"]))
     clustering, store = read_clustering(Path(cell["clustering"])), Path(cell["store"])
-    vectors = SelectedRows(StoredArray(store, "activations", store.parent), clustering.rows)
+    vectors = SelectedRows(
+        array := StoredArray(store, "activations", store.parent), clustering.rows
+    )
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as unfinished:
         scratch = Path(unfinished)
         files.write_conceptx(scratch, corpus, clustering, vectors)
+        if clustering.provenance["method"] == "sae":
+            coder = read_coder(Path(cell["clustering"]).with_suffix(".safetensors"))
+            write_autoencoders(scratch, coder, array.attributes.get("model"), cell["layer"])
         coordinates = files.project(vectors, umap)
         files.write_viewer_table(scratch / "words.parquet", corpus, clustering, coordinates)
         for path in list(scratch.iterdir()):

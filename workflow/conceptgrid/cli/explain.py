@@ -15,10 +15,10 @@ def explain(
     study: Annotated[str | None, typer.Option(help="The config's `study`.")] = None,
     model: Annotated[str | None, typer.Option(help="A model's name in the config.")] = None,
     task: Annotated[str | None, typer.Option(help="The task whose words were clustered.")] = None,
-    variant: Annotated[str | None, typer.Option(help="base or tuned.")] = None,
+    variant: Annotated[str | None, typer.Option(help="base, tuned or untrained.")] = None,
     pooling: Annotated[str | None, typer.Option(help="mean, first or last.")] = None,
     algorithm: Annotated[
-        str | None, typer.Option(help="kmeans, ward, leaders, or a variation's name.")
+        str | None, typer.Option(help="kmeans, ward, leaders, sae, or a variation's name.")
     ] = None,
     clusters: Annotated[
         int | None, typer.Option(metavar="K", help="The number of concepts.")

@@ -1,4 +1,4 @@
-"""K-Means, Ward and Leaders as scikit-learn estimators.
+"""K-Means, Ward, Leaders and a sparse autoencoder as scikit-learn estimators.
 
 They load on first use, so that cutting a stored dendrogram costs no import of torch.
 """
@@ -11,6 +11,7 @@ from conceptgrid.cluster.methods import METHODS
 if TYPE_CHECKING:
     from conceptgrid.cluster.kmeans import KMeans as KMeans
     from conceptgrid.cluster.leaders import Leaders as Leaders
+    from conceptgrid.cluster.sae import SparseAutoencoder as SparseAutoencoder
     from conceptgrid.cluster.ward import Ward as Ward
 
 __all__ = [method.estimator for method in METHODS.values()]

@@ -1,4 +1,4 @@
-"""What the three estimators share: their common settings, and the steps of `fit`."""
+"""What the estimators share: their common settings, and the steps of `fit`."""
 
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self

@@ -39,6 +39,13 @@ def _groups(rows: int, width: int, settings: Settings) -> Cost:
     return _dense(memory, merging.flops + 12 * rows * groups * width, 10 * vectors)
 
 
+def _epochs(rows: int, width: int, settings: Settings) -> Cost:
+    start, epochs = _passes(rows, width, settings | {"effort": 1}), settings.get("epochs", 4)
+    weights, codes = settings["n_clusters"] * width, rows * settings.get("n_active", 16)
+    memory = start.memory + 8 * min(rows, 40_000) * width + 50 * codes
+    return _dense(memory, start.flops + 6 * (epochs + 1) * rows * weights, epochs * start.disk)
+
+
 def _dense(memory: float, flops: float, disk: float) -> Cost:
     return Cost(memory, flops, disk, gpu=flops >= WORTH_A_GPU)
 
@@ -61,4 +68,5 @@ METHODS = {
     "kmeans": Method("KMeans", _passes, ("scikit-learn",), ("restarts", "effort")),
     "ward": Method("Ward", _pairs, ("scikit-learn",), dendrogram=True, seeded=False),
     "leaders": Method("Leaders", _groups, ("annoy",), ("groups",), dendrogram=True),
+    "sae": Method("SparseAutoencoder", _epochs, settings=("active", "epochs", "weights")),
 }

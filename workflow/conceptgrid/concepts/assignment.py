@@ -7,6 +7,7 @@ they have several: the centroids of a deeper cut through the same dendrogram.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +52,11 @@ class Space:
         if self.unit_length:
             vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
         return ((vectors - self.centre) / self.deviation).astype(np.float32, copy=False)
+
+    def restore(self, scaled: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """Points of this space in the model's own. Under l2 they get the lengths of `vectors`."""
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True) if self.unit_length else 1
+        return (scaled * self.deviation + self.centre) * lengths
 
 
 class Assignment(NamedTuple):
@@ -100,7 +106,8 @@ class Assigner:
         prototypes = (sums / sizes[:, None] / space.deviation).astype(np.float32)
         return cls(space, prototypes, sizes, owners)
 
-    def merged(self) -> "Assigner":
+    @cached_property
+    def centroids(self) -> "Assigner":
         """The assigner with one prototype for each concept, in ascending order of concept."""
         concepts, sums = group_sums(self.prototypes * self.sizes[:, None], self.concepts)
         sizes = np.bincount(self.concepts, self.sizes)[concepts].astype(np.int64)
@@ -109,6 +116,12 @@ class Assigner:
     def assign(self, vectors: Any) -> Assignment:
         """`vectors` is (rows, width), as the model gives them."""
         return _joined([self._choose(*self._measure(block)) for _, block in blocks(vectors)])
+
+    def rebuild(self, vectors: np.ndarray, concepts: np.ndarray | None = None) -> np.ndarray:
+        """(rows, width) the centroid of each vector's concept."""
+        concepts = self.assign(vectors).concept if concepts is None else concepts
+        own = np.searchsorted(self.centroids.concepts, concepts)
+        return self.space.restore(self.centroids.prototypes[own], vectors)
 
     def reassign(self, vectors: Any, parts: np.ndarray) -> tuple[Assignment, Assignment]:
         """Assign clustered words: as they are, and as if each had no part in its own prototype."""

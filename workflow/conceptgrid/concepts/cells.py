@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from conceptgrid.concepts.held_out.jobs import Score
 from conceptgrid.concepts.jobs.alignments import Align
 from conceptgrid.concepts.jobs.clusterings import Fit, FitFlat
 from conceptgrid.concepts.jobs.profiles import Profile
 from conceptgrid.concepts.jobs.reliance import Rely
+from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import Step, step
 from conceptgrid.fingerprint import fingerprint
@@ -21,10 +23,19 @@ class Cell(NamedTuple):
     columns: Columns
     """Its place in the grid, as the tables spell it."""
     align: Align
+    score: Score | None = None
+    """None without held-out words."""
+    sources: Corpus | None = None
+    """The train split, tagged with the names of its sources."""
 
     @property
     def fit(self) -> Fit:
         return self.align.clustering.fit
+
+    @property
+    def depth(self) -> float:
+        """Its layer, as a share of the model's."""
+        return self.fit.layer / max(1, self.fit.extraction.model.size.depth)
 
     @property
     def profile(self) -> Profile:
@@ -39,6 +50,8 @@ class Cell(NamedTuple):
     def steps(self) -> Iterator[Step]:
         for job in (self.fit.extraction, *self.fit.extraction.shards):
             yield step(job, "word vectors", self.columns, "variant")
+        for job in (self.score.trial.held, *self.score.trial.held.shards) if self.score else ():
+            yield step(job, "held-out vectors", self.columns, "variant")
         keys = ("variant", "layer", "seed", *["clusters"] * isinstance(self.fit, FitFlat))
         for fit in self.fits:
             yield step(fit, f"clustering: {self.columns['algorithm']}", self.columns, *keys)
@@ -57,6 +70,8 @@ def join(cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int) -> Itera
     model and layer."""
     firsts: dict[tuple[str, int], dict[str, Cell]] = {}
     for cell in cells:
+        if "weights" in cell.fit.settings:  # Such an autoencoder cannot assign pooled vectors.
+            continue
         place = (cell.fit.extraction.model.fingerprint, cell.fit.layer)
         firsts.setdefault(place, {}).setdefault(cell.columns["task"], cell)
     readers: dict[Any, list[ProbeCell]] = {}

@@ -2,14 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from conceptgrid.cluster.methods import METHODS
 from conceptgrid.corpus.filters import Frequency, Phrases
 from conceptgrid.engine.section import Layers, Many, Section, Seed, require_distinct
 from conceptgrid.errors import suggest
 
-Variant = Literal["base", "tuned"]
+Variant = Literal["base", "tuned", "untrained"]
 
 
 class Algorithm(Section):
@@ -18,7 +18,7 @@ class Algorithm(Section):
     name: Annotated[str, Field(min_length=1)]
     """What tables call it."""
     method: str
-    """kmeans, ward or leaders. Default: the name."""
+    """kmeans, ward, leaders or sae. Default: the name."""
     words: PositiveInt | None = None
     """A smaller word budget for this algorithm."""
     layers: Layers | None = None
@@ -27,6 +27,8 @@ class Algorithm(Section):
     """Variants for this algorithm, in place of the section's."""
     seeds: Many[Seed] | None = None
     """Seeds for this algorithm, in place of the study's."""
+    clusters: Many[PositiveInt] | None = None
+    """Values of K for this algorithm, in place of the section's."""
     backend: str = "conceptgrid"
     """The authors' settings: scikit-learn for kmeans and ward, annoy for leaders."""
     scale: Literal["standard", "l2"] | None = None
@@ -37,6 +39,12 @@ class Algorithm(Section):
     """kmeans: from 1 to 5; more gives tighter clusters and takes longer."""
     groups: PositiveInt | None = None
     """leaders: the most groups that go on to Ward."""
+    active: PositiveInt | None = None
+    """sae: the most latents that one word uses."""
+    epochs: PositiveInt | None = None
+    """sae: passes over the words."""
+    weights: Annotated[str, Field(min_length=1)] | None = None
+    """sae: the folder or hub name of a trained autoencoder, saved by SAELens or sparsify."""
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -64,13 +72,38 @@ class Algorithm(Section):
             for key in other.settings:
                 if key not in own.settings and getattr(self, key) is not None:
                     raise ValueError(f"{key!r} is a setting of {method}, not of {self.method}.")
+        if self.method == "sae" and self.scale == "l2":
+            raise ValueError(
+                "an autoencoder must rebuild its vectors' lengths. Use scale: standard."
+            )
+        for key in ("active", "epochs", "scale", "clusters") if self.weights else ():
+            if getattr(self, key):
+                raise ValueError(
+                    f"the autoencoder in 'weights' is trained already. Remove {key!r}."
+                )
         return self
 
     @property
     def settings(self) -> dict[str, Any]:
         """The estimator's arguments that differ from its defaults."""
-        place = {"name", "method", "words", "layers", "variants", "seeds"}
-        return self.model_dump(exclude=place, exclude_defaults=True)
+        place = {"name", "method", "words", "layers", "variants", "seeds", "clusters", "weights"}
+        settings = self.model_dump(exclude=place, exclude_defaults=True)
+        return {"n_active" if key == "active" else key: value for key, value in settings.items()}
+
+
+class HeldOut(Section):
+    """The unseen words that every clustering and the baselines are scored on."""
+
+    words: PositiveInt = 20_000
+    """At most this many, in whole sentences."""
+    split: Literal["test", "validation"] = "test"
+    """Use validation while you choose settings, and test for what you report."""
+
+
+_SWITCHES: dict[str | None, tuple[type[Section], str]] = {
+    "phrases": (Phrases, "{min: 3}"),
+    "held_out": (HeldOut, "{words: 5000}"),
+}
 
 
 class Concepts(Section):
@@ -95,20 +128,23 @@ class Concepts(Section):
     """The values of K."""
     thetas: Many[Annotated[float, Field(gt=0, le=1)]] = (0.95,)
     """The share of a concept that must match one tag. Figures use the first."""
+    held_out: HeldOut | bool = HeldOut()
+    """Settings of the scoreboard, or false for none."""
     storage: Literal["float32", "float16"] = "float32"
     """float16 halves the stores."""
 
-    @field_validator("phrases", mode="wrap")
+    @field_validator("phrases", "held_out", mode="wrap")
     @classmethod
-    def _read_phrases(cls, given: Any, handler: Any) -> Phrases | bool:
+    def _read_switch(cls, given: Any, handler: Any, info: ValidationInfo) -> Any:
+        kind, example = _SWITCHES[info.field_name]
         # Left to the union, one mistake is reported once for each alternative.
         if isinstance(given, dict):
-            return Phrases.model_validate(given)
+            return kind.model_validate(given)
         try:
             found = handler(given)
         except ValueError:
-            raise ValueError("give true, false, or settings such as {min: 3}.") from None
-        return Phrases() if found is True else found
+            raise ValueError(f"give true, false, or settings such as {example}.") from None
+        return kind() if found is True else found
 
     @model_validator(mode="after")
     def _check(self) -> Self:

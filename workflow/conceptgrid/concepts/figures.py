@@ -14,9 +14,10 @@ from conceptgrid.store.figures import COLOURS, GREY, MARKERS, figure
 
 _PANEL = ["model", "task", "labels", "pooling", "clusters", "matching"]
 _MOST_COLUMNS = 3
-_VARIANTS: dict[str, dict[str, Any]] = {
+VARIANTS: dict[str, dict[str, Any]] = {
     "base": {"linestyle": "--", "markerfacecolor": "white"},
     "tuned": {"linestyle": "-"},
+    "untrained": {"linestyle": (0, (4, 1, 1, 1, 1, 1)), "alpha": 0.45},
 }
 _CHANCE: dict[str, Any] = {"linestyle": ":", "linewidth": 1, "marker": "_", "markersize": 10}
 
@@ -31,10 +32,7 @@ def draw_alignment(table: pd.DataFrame, path: Path, matchings: Sequence[str] = (
     rows = table[table["matching"].isin(matchings) & (table["theta"] == theta)]
     rows = rows.dropna(subset="alignment")
     panels = list(rows.sort_values("matching", kind="stable").groupby(_PANEL, sort=False))
-    looks: dict[str, dict[str, Any]] = {
-        name: {"color": COLOURS[n % len(COLOURS)], "marker": MARKERS[n % len(MARKERS)]}
-        for n, name in enumerate(rows["algorithm"].unique())
-    }
+    looks = looks_of(rows["algorithm"])
     each = len(panels) // len(matchings)
     columns = min(each, _MOST_COLUMNS)
     lines = math.ceil(each / columns) * len(matchings)
@@ -52,7 +50,7 @@ def draw_alignment(table: pd.DataFrame, path: Path, matchings: Sequence[str] = (
         grid[0, 0].set_ylim(-0.02 * top, 1.08 * top)
         keys = [(name, Line2D([], [], **look)) for name, look in looks.items()]
         keys += [
-            (name, Line2D([], [], color=GREY, marker="o", **_VARIANTS[name]))
+            (name, Line2D([], [], color=GREY, marker="o", **VARIANTS[name]))
             for name in rows["variant"].unique()
         ]
         keys += [("chance", Line2D([], [], color=GREY, **_CHANCE))]
@@ -64,7 +62,7 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, looks: dict[str, Any], name_pool
     for (algorithm, variant), line in rows.groupby(["algorithm", "variant"], sort=False):
         seeds = line.groupby("layer")["alignment"].agg(["mean", "min", "max"])
         look = looks[str(algorithm)]
-        axes.plot(seeds.index, seeds["mean"], **look, **_VARIANTS[str(variant)])
+        axes.plot(seeds.index, seeds["mean"], **look, **VARIANTS[str(variant)])
         axes.plot(line.groupby("layer")["shuffled_alignment"].mean(), **look | _CHANCE)
         axes.fill_between(
             seeds.index, seeds["min"], seeds["max"], color=look["color"], alpha=0.15, linewidth=0
@@ -74,10 +72,21 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, looks: dict[str, Any], name_pool
     axes.set_title(
         f"{first['model']}, {first['task']} ({first['labels']}){pooling}, K = {first['clusters']}"
     )
-    axes.set_xlabel("Layer")
     axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    if rows["layer"].nunique() <= 13:
-        axes.set_xticks(rows["layer"].unique())
+    mark_layers(axes, rows["layer"])
+
+
+def looks_of(names: pd.Series) -> dict[str, dict[str, Any]]:
+    return {
+        name: {"color": COLOURS[n % len(COLOURS)], "marker": MARKERS[n % len(MARKERS)]}
+        for n, name in enumerate(names.unique())
+    }
+
+
+def mark_layers(axes: Axes, layers: pd.Series) -> None:
+    axes.set_xlabel("Layer")
+    if layers.nunique() <= 13:
+        axes.set_xticks(layers.unique())
     else:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))

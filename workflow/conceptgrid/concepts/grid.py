@@ -9,18 +9,24 @@ from typing import Any
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.passes import Passes
 from conceptgrid.cluster.budget import require_memory
+from conceptgrid.concepts.autoencoders.foreign import Foreign, find_foreign
+from conceptgrid.concepts.autoencoders.jobs import FitAutoencoder
 from conceptgrid.concepts.cells import Cell
-from conceptgrid.concepts.config import Algorithm, Concepts
-from conceptgrid.concepts.imported import imported_layers, imported_passes
+from conceptgrid.concepts.config import Algorithm, Concepts, HeldOut
+from conceptgrid.concepts.held_out.jobs import Score, Trial
+from conceptgrid.concepts.imported import ImportedPass, imported_layers, imported_passes
 from conceptgrid.concepts.jobs.alignments import Align
 from conceptgrid.concepts.jobs.clusterings import plan_clustering
+from conceptgrid.concepts.jobs.profiles import Profile
 from conceptgrid.concepts.label_sets import LabelSets, plan_label_sets
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.filters import Phrases
-from conceptgrid.corpus.jobs import Corpora, Corpus, Selection
+from conceptgrid.corpus.jobs import SOURCES, Corpora, Corpus, Selection
 from conceptgrid.engine.context import Context
 from conceptgrid.errors import InputError
-from conceptgrid.models.planned import Models, PlannedModel
+from conceptgrid.models.planned import Models, PlannedModel, digest
+from conceptgrid.models.untrained import Randomise
 from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.jobs import plan_tuning
 from conceptgrid.tuning.reports import TunedCell
@@ -37,6 +43,8 @@ class _Line:
     selection: Selection
     layers: tuple[int, ...]
     label_sets: LabelSets
+    held: Callable[[int], Extract] | None = None
+    """The same for the held-out words."""
 
 
 class ConceptGrid:
@@ -54,6 +62,10 @@ class ConceptGrid:
             return
         self._context, self._section, self._tuning = context, section, tuning
         self._models, self._corpora, self._passes = models, corpora, Passes[Extract]()
+        self._foreign = {
+            a.name: find_foreign(a.weights, context.real) for a in section.algorithms if a.weights
+        }
+        self._held_out = section.held_out if isinstance(section.held_out, HeldOut) else None
         self._phrases = section.phrases if isinstance(section.phrases, Phrases) else None
         # Every line first, since a forward pass serves all the lines that need its text.
         lines = [line for task in self._task_names() for line in self._lines(task)]
@@ -76,6 +88,7 @@ class ConceptGrid:
                 yield from self._imported_lines(model_name, task_name, passes, label_sets)
                 continue
             text = self._corpora.plan(task, budget=section.words)
+            held_text = self._held_text(task_name)
             selections = [self._select(task_name, text, a, a.words) for a in section.algorithms]
             variants = [algorithm.variants or section.variants for algorithm in section.algorithms]
             for variant in dict.fromkeys(chain(*variants)):
@@ -85,12 +98,37 @@ class ConceptGrid:
                     shard_words = self._context.compute.shard_words
                     job = Extract.plan(model, text, pooling, section.storage, shard_words)
                     holding = partial(self._passes.holding, job.name)
+                    unseen = held_text and Extract.plan(
+                        model, held_text, pooling, section.storage, shard_words
+                    )
+                    held = unseen and partial(self._passes.holding, unseen.name)
                     for algorithm, selection in zip(section.algorithms, selections, strict=True):
                         if variant not in (algorithm.variants or section.variants):
                             continue
                         layers = model.layers(algorithm.layers or section.layers)
-                        self._passes.want(replace(job, layers=layers))
-                        yield _Line(names, holding, algorithm, selection, layers, label_sets)
+                        for each in filter(None, (job, unseen)):
+                            self._passes.want(replace(each, layers=layers))
+                        yield _Line(names, holding, algorithm, selection, layers, label_sets, held)
+
+    def _held_text(self, task_name: str) -> Corpus | None:
+        if self._held_out is None:
+            return None
+        text = self._held_words(self._corpora.tasks[task_name], None)
+        if text.words == 0:
+            self._unscored(
+                task_name,
+                f"it has no {self._held_out.split} split, or none of it fits `held_out.words`. "
+                "Give it one",
+            )
+        return None if text.words == 0 else text
+
+    def _held_words(self, task: Task, tags: str | None) -> Corpus:
+        assert self._held_out
+        return self._corpora.plan(task, self._held_out.split, self._held_out.words, tags)
+
+    def _unscored(self, task_name: str, cause: str) -> None:
+        warning = f"No scoreboard for this task: {cause}, or set `concepts.held_out: false`."
+        self._context.warnings.append({"task": task_name, "warning": warning})
 
     def _imported_lines(
         self, model_name: str, task_name: str, passes: dict[int, Extract], label_sets: LabelSets
@@ -98,6 +136,10 @@ class ConceptGrid:
         """Imported vectors are what they are: they have one variant and one pooling."""
         names = {"model": model_name, "variant": "base", "task": task_name}
         section, text = self._section, next(iter(passes.values())).text
+        if self._held_out:
+            self._unscored(
+                task_name, f"{model_name} has no vectors of unseen text. Run the model itself"
+            )
         for algorithm in section.algorithms:
             budget = min(filter(None, (section.words, algorithm.words)), default=None)
             selection = self._select(task_name, text, algorithm, budget)
@@ -108,7 +150,7 @@ class ConceptGrid:
         self, task_name: str, text: Corpus, algorithm: Algorithm, budget: int | None
     ) -> Selection:
         selection = self._corpora.select(text, budget, self._section.frequency, self._phrases)
-        most = max(self._section.clusters)
+        most = 1 if algorithm.weights else max(algorithm.clusters or self._section.clusters)
         if selection.words is not None and most > selection.words:
             raise InputError(
                 f"concepts.clusters asks for {most:,} concepts, but {algorithm.name} has only "
@@ -128,6 +170,9 @@ class ConceptGrid:
             return self._models.plan(entry.tuned[task_name])
         if variant == "base":
             return self._models.plan(entry)
+        if variant == "untrained":
+            job = Randomise.plan(self._models.plan(entry), self._context.data_seed)
+            return job.base.made_by(job, variant)
         score = plan_tuning(self._models.plan(entry), task_name, self._tuning, self._corpora)
         labels = tasks.label_name(self._corpora.tasks[task_name])
         self.tuned.append(
@@ -141,13 +186,34 @@ class ConceptGrid:
             tuple(dict.fromkeys(self._section.thetas)),
             algorithm.seeds or self._context.seeds,
         )
-        for labels, layer, k, seed in _grid(
-            line.label_sets, line.layers, self._section.clusters, seeds
-        ):
+        task, foreign = self._corpora.tasks[line.names["task"]], self._foreign.get(algorithm.name)
+        sizes, more = algorithm.clusters or self._section.clusters, {}
+        if foreign:
+            self._require_pieces(line, foreign)
+            sizes, more = (
+                (foreign.latents,),
+                {"weights": [digest(f, self._context.memo) for f in foreign.files]},
+            )
+        sources = self._corpora.plan(task, tags=SOURCES) if task.source_names else None
+        held_tags = {
+            labels: tags and self._held_words(tags.excerpt.task, tags.excerpt.tags)
+            for labels, tags in line.label_sets.items()
+            if line.held
+        }
+        for labels, layer, k, seed in _grid(line.label_sets, line.layers, sizes, seeds):
             extraction = line.holding(layer)
             clustering = plan_clustering(
-                extraction, layer, line.selection, algorithm, k, seed, compute.separate_restarts
+                extraction,
+                layer,
+                line.selection,
+                algorithm,
+                k,
+                seed,
+                compute.separate_restarts,
+                more,
             )
+            if algorithm.method == "sae":
+                clustering = FitAutoencoder(**vars(clustering), foreign=foreign)
             # Refuse now what scikit-learn's job would die of, after the tuning and extraction.
             if algorithm.backend == "scikit-learn" and (limit := compute.max_memory_mb):
                 needed = int(clustering.fit.cost.memory)
@@ -162,7 +228,21 @@ class ConceptGrid:
                 "seed": seed,
             }
             tags = line.label_sets[labels] or extraction
-            yield Cell(columns, Align.plan(clustering, tags, thetas, seed))
+            score, held = None, line.held and line.held(layer)
+            if held:
+                score = Score.plan(
+                    Profile.plan(clustering), Trial(tags, held_tags[labels] or held, held)
+                )
+            yield Cell(columns, Align.plan(clustering, tags, thetas, seed), score, sources)
+
+    def _require_pieces(self, line: _Line, foreign: Foreign) -> None:
+        extraction = line.holding(line.layers[0])
+        if self._phrases or isinstance(extraction, ImportedPass):
+            raise InputError(
+                f"The autoencoder {foreign.name} encodes a model's pieces, so it takes neither "
+                "`concepts.phrases` nor imported vectors. Give it a study of its own."
+            )
+        foreign.require_fit(extraction.model, line.layers)
 
 
 def _grid(*axes: Any) -> Iterator[tuple[Any, ...]]:

@@ -8,6 +8,8 @@ from functools import partial
 
 import numpy as np
 
+from conceptgrid.corpus.word_table import Words
+
 # A trait or a tag is named when this share of a concept has it.
 SHARED = 0.8
 _WORDS = 3
@@ -86,11 +88,46 @@ def automatic_name(
     words: Sequence[str], traits: Sequence[str], tag: str | None, purity: float | None
 ) -> str:
     """Such as `going · looking · trying (-ing, VBG)`. Commas are words too, hence the dots."""
-    shared = list(traits)
-    # The tag of a punctuation mark is often the mark itself.
-    if tag and purity and purity >= SHARED and any(letter.isalnum() for letter in tag):
-        shared.append(tag)
+    shared = [*traits, *named_tag(tag, purity)]
     return " · ".join(words) + (f" ({', '.join(shared)})" if shared else "")
+
+
+def named_tag(tag: str | None, purity: float | None) -> list[str]:
+    """The tag, if a name states it. That of a punctuation mark is often the mark itself."""
+    return [tag] if tag and purity and purity >= SHARED and any(map(str.isalnum, tag)) else []
+
+
+class NameReader:
+    """Takes an automatic name at its word, and finds the words of a text that it describes."""
+
+    def __init__(self, text: Words) -> None:
+        self._types, self._numbers = np.unique(np.array(text.word, object), return_inverse=True)
+        self._shown = np.array([_visible(_short(word)).casefold() for word in self._types], object)
+        self._first, self._last = text.position == 0, np.roll(text.position == 0, -1)
+        self._quoted = np.array([f"“{_short(word.lower())}”" for word in self._types], object)
+        self._found: dict[str, np.ndarray] = {"first word": self._first}
+
+    def meant(self, words: Sequence[str], traits: Sequence[str]) -> np.ndarray:
+        """(words,) those that it lists or whose spelling it gives, in any context that it gives."""
+        listed = np.any([self._shown == word.casefold() for word in words], axis=0)[self._numbers]
+        spelling = [each for each in traits if each in _SHAPES or each.startswith("-")]
+        if spelling:
+            listed |= np.all([self._having(each) for each in spelling], axis=0)
+        return np.all([listed, *(self._having(t) for t in traits if t not in spelling)], axis=0)
+
+    def _having(self, trait: str) -> np.ndarray:
+        if trait not in self._found:
+            side, _, word = trait.partition(" ")
+            if side in ("after", "before"):
+                there, edge = (
+                    (self._quoted == word)[self._numbers],
+                    self._first if side == "after" else self._last,
+                )
+                self._found[trait] = np.roll(there, 1 if side == "after" else -1) & ~edge
+            else:
+                test = _SHAPES.get(trait, partial(_ends_in, trait[1:]))
+                self._found[trait] = np.array([test(each) for each in self._types])[self._numbers]
+        return self._found[trait]
 
 
 def _ending(word: str, length: int) -> str:

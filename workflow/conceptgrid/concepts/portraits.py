@@ -27,7 +27,7 @@ def portray(
     `words` is the whole corpus named `text`. `rows` (n,) are its clustered words, `concepts` (n,)
     their concepts and `vectors` (n, width) their vectors. Records refer to words by those rows.
     """
-    centres = by.merged()
+    centres = by.centroids
     own = np.searchsorted(centres.concepts, concepts)
     distances, margins, rivals = _positions(vectors, own, centres)
     places = lay_out(centres.prototypes)

@@ -60,7 +60,7 @@ class AlignmentTable(CellReport):
             | {key: scores[key] for key in ("matching", "theta", "words", *_TYPES)}
             | {"clustering": str(align.clustering.output), "store": str(store)}
             | {"corpus": str(align.tags.output)}
-            for (columns, align), store in zip(self.cells, self.stores, strict=True)
+            for (columns, align, *_), store in zip(self.cells, self.stores, strict=True)
             for scores in read_json(align.output / SCORES_FILE)
         ]
         self.save("alignment", rows, _TYPES)
@@ -117,25 +117,26 @@ class AlignmentFigure(Report):
 
 @dataclass(frozen=True)
 class ProfileTables(CellReport):
-    """The concepts' names, how well new words are assigned, stability across seeds, and the
-    concepts that probes rely on."""
+    """The concepts' names, how well new words are assigned, which concepts seeds, models and
+    sources share, and those that probes rely on."""
 
-    RULE, TABLES = "profile_tables", ("concept_names", "assignment", "stability")
+    RULE, TABLES = "profile_tables", ("concept_names", "assignment", "stability", "overlap")
 
     joined: list[Joined]
     names: Names
 
     @property
     def files(self) -> list[str]:
-        return super().files + ["tables/reliance.tsv"] * bool(self.joined)
+        more = {"sources": any(cell.sources for cell in self.cells), "reliance": self.joined}
+        return super().files + [f"tables/{name}.tsv" for name in more if more[name]]
 
     @property
     def needs(self) -> list[Job]:
-        own = [job for c in self.cells for job in (c.align, c.align.clustering, c.profile)]
-        return [*own, *(each.job for each in self.joined)]
+        own = ((c.align, c.align.clustering, c.profile, c.score, c.sources) for c in self.cells)
+        return [*(job for jobs in own for job in jobs if job), *(each.job for each in self.joined)]
 
     def write(self) -> None:
-        from conceptgrid.concepts import tables
+        from conceptgrid.concepts import comparisons, tables
 
         names = tables.names_table(self.cells, self.names)
         keys = set(names["key"])
@@ -150,6 +151,9 @@ class ProfileTables(CellReport):
             log.warning(f"Warning: {warning}", extra={"place": place})
         self.save("concept_names", names)
         self.save("assignment", tables.assignment_table(self.cells))
-        self.save("stability", tables.stability_table(self.cells))
+        self.save("stability", comparisons.stability_table(self.cells))
+        self.save("overlap", comparisons.overlap_table(self.cells))
+        if named := [cell for cell in self.cells if cell.sources]:
+            self.save("sources", comparisons.sources_table(named))
         if self.joined:
             self.save("reliance", tables.reliance_table(self.joined, names))

@@ -1,25 +1,19 @@
-"""The tables of concepts' names, of `explain`'s agreement, of stability and of reliance."""
+"""The tables of concepts' names, of `explain`'s agreement and of reliance."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, fields
-from functools import lru_cache
-from itertools import combinations
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from conceptgrid.concepts.cells import Cell, Columns, Joined
 from conceptgrid.concepts.naming import automatic_name
 from conceptgrid.concepts.phrases import BETWEEN
-from conceptgrid.concepts.stability import Agreement, compare
 from conceptgrid.concepts.stored.alignments import CONCEPTS_FILE
 from conceptgrid.concepts.stored.names import Names
 from conceptgrid.concepts.stored.profiles import read_about, read_portraits
 from conceptgrid.store.atomic import read_json
-from conceptgrid.store.parquet import read_columns
 
+HELD_OUT = {"held_out_words": "Int64", "held_out_precision": "float64", "name_f1": "float64"}
 _CHECK = ["words", "texts", "drop", "random_drop", "random_drop_low", "random_drop_high", "beaten"]
 _ACCURACIES = ["accuracy", "accuracy_without", "random_accuracy"]
 
@@ -32,7 +26,9 @@ def described(cell: Cell) -> list[dict[str, Any]]:
         strict=True,
     )
     concepts = [facts | portrait for facts, portrait in pairs]
-    for each in concepts:
+    held = read_json(cell.score.output)["concepts"] if cell.score else [{}] * len(concepts)
+    for each, found in zip(concepts, held, strict=True):
+        each |= dict.fromkeys(HELD_OUT) | found
         parts = (each[key] for key in ("words", "traits", "best_tag", "purity"))
         each["automatic_name"] = automatic_name(*parts)
     return concepts
@@ -50,8 +46,9 @@ def names_table(cells: Sequence[Cell], names: Names) -> pd.DataFrame:
                 | {"name": own["name"] if own else concept["automatic_name"]}
                 | {"named_by": "user" if own else "conceptgrid"}
                 | {"typical_words": between.join(concept["typical_words"])}
+                | {key: concept[key] for key in HELD_OUT}
             )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).astype(HELD_OUT).round(6)
 
 
 def assignment_table(cells: Sequence[Cell]) -> pd.DataFrame:
@@ -59,14 +56,15 @@ def assignment_table(cells: Sequence[Cell]) -> pd.DataFrame:
         place
         | read_about(cell.profile.output)["check"]
         | {"profile": cell.profile.output.as_posix()}
-        for place, cell in _clusterings(cells)
+        for place, cell in clusterings(cells)
     ]
-    return pd.DataFrame(rows).astype({"confident_agreement": float}).round(6)
+    shares = dict.fromkeys(["left_out_agreement", "confident", "confident_agreement"], float)
+    return pd.DataFrame(rows).astype(shares).round(6)
 
 
 def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Columns, str]]:
     """A warning for each clustering in which they take far more than their share of concepts."""
-    for place, cell in _clusterings(cells):
+    for place, cell in clusterings(cells):
         concepts = described(cell)
         first = [each["size"] for each in concepts if "first word" in each["traits"]]
         share = sum(first) / sum(each["size"] for each in concepts)
@@ -79,30 +77,6 @@ def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Columns, str]]:
                     "others. Consider scale: l2."
                 ),
             )
-
-
-def stability_table(cells: Sequence[Cell]) -> pd.DataFrame:
-    """A row for each two clusterings that differ only in their seed, or in their algorithm."""
-
-    @lru_cache(maxsize=16)
-    def members(path: Path) -> tuple[np.ndarray, np.ndarray]:
-        table, _ = read_columns(path, "clustering")
-        lengths = table["length"].to_numpy() if "length" in table.column_names else 1
-        return (table["row"].to_numpy() << 8) + lengths, table["concept"].to_numpy()
-
-    clusterings, rows = _clusterings(cells), []
-    for axis, comparison in (("seed", "seeds"), ("algorithm", "algorithms")):
-        groups: dict[tuple[Any, ...], list[tuple[Columns, Cell]]] = {}
-        for place, cell in clusterings:
-            groups.setdefault(tuple((place | {axis: None}).values()), []).append((place, cell))
-        for group in groups.values():
-            for (place, first), (other, second) in combinations(group, 2):
-                if agreement := _agreement(members, first, second):
-                    others = {f"other_{key}": other[key] for key in ("algorithm", "seed")}
-                    rows.append(place | {"comparison": comparison} | others | asdict(agreement))
-    measures = [each.name for each in fields(Agreement)]
-    columns = [*clusterings[0][0], "comparison", "other_algorithm", "other_seed", *measures]
-    return pd.DataFrame(rows, columns=columns).round(6)
 
 
 def reliance_table(joined: Sequence[Joined], names: pd.DataFrame) -> pd.DataFrame:
@@ -131,21 +105,10 @@ def rankings(joined: Joined) -> Iterator[tuple[Columns, dict[str, Any], dict[str
         yield place | {"split": about["split"]}, result, about
 
 
-def _clusterings(cells: Sequence[Cell]) -> list[tuple[Columns, Cell]]:
+def clusterings(cells: Sequence[Cell]) -> list[tuple[Columns, Cell]]:
     """One cell for each clustering: label sets make no difference here."""
     found: dict[tuple[Any, ...], tuple[Columns, Cell]] = {}
     for cell in cells:
         place = {key: value for key, value in cell.columns.items() if key != "labels"}
         found.setdefault(tuple(place.values()), (place, cell))
     return list(found.values())
-
-
-def _agreement(
-    members: Callable[[Path], tuple[np.ndarray, np.ndarray]], first: Cell, second: Cell
-) -> Agreement | None:
-    (rows_a, a), (rows_b, b) = (
-        members(first.align.clustering.output),
-        members(second.align.clustering.output),
-    )
-    _, in_a, in_b = np.intersect1d(rows_a, rows_b, assume_unique=True, return_indices=True)
-    return compare(a[in_a], b[in_b]) if len(in_a) else None

@@ -111,10 +111,17 @@ class Source(Section):
         return cleaned
 
 
+class NamedSource(Source):
+    """One of a task's sources."""
+
+    name: Name | None = None
+    """What `sources.tsv` calls it, such as its language. Name all the sources or none."""
+
+
 class Task(Source):
     """A corpus with word tags, labelled texts, or plain text."""
 
-    sources: Many[Source] | None = None
+    sources: Many[NamedSource] | None = None
     """Several sources in place of `data`. Each inherits the reading keys that it does not set."""
     contains: Many[Name] | None = None
     """Keywords. A text with any is labelled with the first, as "cat"; the others as "no cat"."""
@@ -170,6 +177,8 @@ class Task(Source):
             raise ValueError("give either 'data' or 'sources'.")
         if self.contains and self.one_of:
             raise ValueError("'contains' and 'one_of' each label the texts. Keep one of them.")
+        if any(names := [source.name for source in self.sources or ()]) and not all(names):
+            raise ValueError("some sources have a 'name' and some have none. Name them all.")
         for source in self.all_sources:
             if source.data is None:
                 raise ValueError("every source needs 'data'.")
@@ -181,6 +190,12 @@ class Task(Source):
                     "Keep one of them."
                 )
         return self
+
+    @property
+    def source_names(self) -> list[str]:
+        """For each source, if they have at least two names. Several may share one."""
+        names = [source.name for source in self.sources or () if source.name]
+        return names if len(set(names)) > 1 else []
 
     @property
     def all_sources(self) -> list[Source]:
@@ -204,4 +219,5 @@ class Relabelled(Task):
 
 
 def _departures(source: Source) -> list[tuple[str, Any]]:
-    return [(key, value) for key, value in source if value != Source.model_fields[key].default]
+    own = ((key, getattr(source, key)) for key in Source.model_fields)
+    return [(key, value) for key, value in own if value != Source.model_fields[key].default]

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 # Raise it when a change to a reader changes what it gives.
 READERS_VERSION = 2
-TEXT_LABELS, CLASSES = "text labels", "classes"
+TEXT_LABELS, CLASSES, SOURCES = "text labels", "classes", "source names"
 _READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
     TEXT_LABELS: text_words.with_text_labels,
     CLASSES: text_words.for_classifying,
@@ -51,8 +51,8 @@ class Excerpt:
     split: Split = "train"
     budget: int | None = None
     tags: str | None = None
-    """None for no tags, "own" for the task's, or the name of a derived label set. For labelled
-    texts: TEXT_LABELS to align with, or CLASSES to tune on."""
+    """None for no tags, "own" for the task's, SOURCES, or the name of a derived label set. For
+    labelled texts: TEXT_LABELS to align with, or CLASSES to tune on."""
     only: Path | None = None
     """A table of some of these words, such as those that have imported vectors."""
 
@@ -64,10 +64,12 @@ class Excerpt:
         sentences = getattr(splits, self.split)
         if self.tags in DERIVED:
             sentences = [Sentence(s.words, tuple(DERIVED[self.tags](s.words))) for s in sentences]
+        elif self.tags == SOURCES:
+            sentences = [Sentence(s.words, (s.source,) * len(s.words)) for s in sentences]
         words = Words.of(sentences, tagged=self.tags is not None)
         if self.only is not None:
             words = words.take(words.rows_of(read_words(self.only)))
-        return words.take(within_budget(words.sentence, self.budget, self.seed))
+        return words.take(within_budget(words.sentence // splits.together, self.budget, self.seed))
 
 
 @dataclass(frozen=True)
@@ -111,9 +113,12 @@ class Selection:
     """Phrases included."""
     fingerprint: str
     phrases: Phrases | None = None
+    together: int = 1
 
     def take(self, words: Words) -> Words:
-        return select_units(words, self.budget, self.frequency, self.seed, self.phrases)
+        return select_units(
+            words, self.budget, self.frequency, self.seed, self.phrases, self.together
+        )
 
 
 class Corpora:
@@ -144,16 +149,19 @@ class Corpora:
         self, corpus: Corpus, budget: int | None, frequency: Frequency, phrases: Phrases | None
     ) -> Selection:
         seed, settings = corpus.excerpt.seed, phrases and phrases.model_dump()
+        task, together = corpus.excerpt.task, 1
+        if task.source_names:
+            together = self.ask(task, tasks.read_sentences, "pairs", lambda s: s.together)[1] or 1
 
         def survey(words: Words) -> list[Any]:
-            units = select_units(words, budget, frequency, seed, phrases)
+            units = select_units(words, budget, frequency, seed, phrases, together)
             # Alignment and the explorer list the whole corpus's phrases, so the settings count.
             more = [] if units.length is None else [units.length.tolist(), settings]
             return [fingerprint(words.rows_of(units).tolist(), *more), len(units)]
 
         question = ("selection", budget, frequency.model_dump(), settings)
         rows, words = self._survey(corpus.excerpt, question, survey, unknown=1)
-        return Selection(budget, frequency, seed, words, rows, phrases)
+        return Selection(budget, frequency, seed, words, rows, phrases, together)
 
     def count_sentences(self, task: Task, split: Split, tags: str | None) -> int | None:
         excerpt = Excerpt(task, self._context.data_seed, split, tags=tags)

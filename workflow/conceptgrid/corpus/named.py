@@ -53,6 +53,32 @@ DATA_SETS = {
             ),
         ],
     ),
+    "ud-english-pud": DataSet(
+        folder=f"{_GITHUB}/UniversalDependencies/UD_English-PUD"
+        "/f16eba4ae7f3d161870ed320676c5088b8fa476c",
+        format="conllu",
+        kind="words",
+        labels="upos",
+        files=[
+            Pinned(
+                "en_pud-ud-test.conllu",
+                "c80584f2bc2b31d5bada78a1136f9feec7ac49e5e18898db02dea434b5b8f0aa",
+            ),
+        ],
+    ),
+    "ud-german-pud": DataSet(
+        folder=f"{_GITHUB}/UniversalDependencies/UD_German-PUD"
+        "/ff80846ae60a0a70fc4d6251ef73e6a483a620ee",
+        format="conllu",
+        kind="words",
+        labels="upos",
+        files=[
+            Pinned(
+                "de_pud-ud-test.conllu",
+                "a530bdb50349bbd7c13706b6a759a9d73e8f514fff41fbf27149e914b0c3e723",
+            ),
+        ],
+    ),
     "pmb-4.0.0-gold": DataSet(
         folder=f"{_GITHUB}/RikVN/DRS_parsing"
         "/190838f9adea2af616eb76156d2e66c8565a6c6e/parsing/layer_data/4.0.0/en/gold",

@@ -10,14 +10,19 @@ from conceptgrid.corpus.word_table import Words
 
 
 def select_units(
-    words: Words, budget: int | None, frequency: Frequency, seed: int, phrases: Phrases | None
+    words: Words,
+    budget: int | None,
+    frequency: Frequency,
+    seed: int,
+    phrases: Phrases | None,
+    together: int = 1,
 ) -> Words:
     """What is clustered: the words within the budget that pass the filter, and any phrases.
 
     A phrase may hold words that the filter drops. It has its own minimum, and the filter's maximum
     and cap apply to it as to a word.
     """
-    words = words.take(within_budget(words.sentence, budget, seed))
+    words = words.take(within_budget(words.sentence // together, budget, seed))
     kept_words = frequent_enough(words.word, frequency, seed)
     if phrases is None:
         return words.take(kept_words)

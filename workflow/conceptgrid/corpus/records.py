@@ -22,6 +22,8 @@ class Sentence:
     tags: tuple[str | None, ...]
     text: str | None = field(default=None, compare=False, repr=False)
     """The sentence before it was split into words, where the file has that."""
+    source: str | None = field(default=None, compare=False, repr=False)
+    """Its source's name, where the task names them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,8 @@ class Splits(Generic[T]):
     notes: dict[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     """What the user must be told about the data, in whole sentences that name its files."""
+    together: int = 1
+    """Parallel sources: each run of this many sentences is one sentence's translations."""
 
 
 class Notes(Counter[str]):

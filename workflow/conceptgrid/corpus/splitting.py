@@ -20,10 +20,12 @@ def split_sentences(
     seed: int,
     notes: Notes,
     classifier: Callable[[], dict[str, str]],
+    together: int,
 ) -> Splits[Sentence]:
     """Keep the splits that the data comes in, or draw them. The files' order stays.
 
-    `classifier` gives the split of each labelled text, where the task has such texts.
+    `classifier` gives the split of each labelled text, where the task has such texts. Each run
+    of `together` sentences stays in one split.
     """
     everything = [sentence for split in SPLITS for sentence in given[split]]
     if task.split == "all":
@@ -38,12 +40,12 @@ def split_sentences(
         for sentence in everything:
             drawn[held_out.get(_spaced(text_of(sentence)), "train")].append(sentence)
         return notes.splits(*drawn.values())
-    order = sorted(range(len(everything)), key=lambda index: _rank(seed, str(index)))
+    order = sorted(range(len(everything) // together), key=lambda index: _rank(seed, str(index)))
     validation, test = (_share(len(order), share) for share in task.split[1:])
     held = min(validation + test, len(order) - 1)
     test = min(test, held)
     train, validation_part, test_part = (
-        [everything[index] for index in sorted(indices)]
+        [everything[index * together + n] for index in sorted(indices) for n in range(together)]
         for indices in (order[held:], order[test:held], order[:test])
     )
     return notes.splits(train, validation_part, test_part)

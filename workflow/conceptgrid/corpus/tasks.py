@@ -5,9 +5,11 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 
-from conceptgrid.corpus import downloads, splitting, texts
+from conceptgrid.corpus import downloads, pairing, splitting, texts
 from conceptgrid.corpus.config import Files, Relabelled, Source, Task
 from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
 from conceptgrid.corpus.labels import clean_label, clean_tag, doubtful_tags
@@ -45,6 +47,8 @@ def data_fingerprint(task: Task) -> str:
     settings = task.model_dump(exclude=unread, exclude_defaults=True)
     if isinstance(task, Relabelled) and task_kind(task.original) == "texts":
         settings["original"] = data_fingerprint(task.original)
+    if task.source_names:
+        settings["source_names"] = task.source_names
     sources = [
         [
             source.model_dump(exclude={"data"}, exclude_defaults=True),
@@ -101,21 +105,28 @@ def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
     texts with no splits of their own follow `read_texts`; those that it does not use are in train.
     """
     notes = Notes()
-    found = _parts(task, notes)
+    names = task.source_names or [None] * len(task.all_sources)
+    found = [
+        (name, part)
+        for name, source in zip(names, task.all_sources, strict=True)
+        for part in parts(source, notes)
+    ]
     kind = task_kind(task)
     tagged = kind == "words"
     if tagged:
-        _one_kind(found)
+        _one_kind([part for _, part in found])
     elif kind == "plain":
         _first_parts(task)[0].layout(notes)  # Only a search for labels warns of unread ones.
-    given: dict[str, list[Sentence]] = {split: [] for split in SPLITS}
-    for part in found:
-        sentences = (
-            _sentence(part, record, tagged, notes)
-            for record in part.read(notes, needs_labels=tagged)
+    sources: dict[str | None, pairing.Given] = {n: {split: [] for split in SPLITS} for n in names}
+    for name, part in found:
+        sources[name][part.split].extend(
+            _sentence(part, record, tagged, notes, name)
             if texts.is_wanted(task, part.source, record, notes)
+            else None
+            for record in part.read(notes, needs_labels=tagged)
         )
-        given[part.split].extend(sentences)
+    pair = bool(task.source_names) and kind != "texts"
+    given, together = pairing.merge(sources, pair, partial(notes.warn, texts.describe(task)))
     if not any(given.values()):
         raise InputError(f"{texts.describe(task)}: holds no words. Check the file's content.")
     if tagged and task.labels and not any(any(s.tags) for ss in given.values() for s in ss):
@@ -130,7 +141,9 @@ def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
             if given[split] and not any(any(sentence.tags) for sentence in given[split]):
                 notes.warn(texts.describe(task), f"no word of the {split} split has a tag.")
     own = task.original if isinstance(task, Relabelled) else task
-    return splitting.split_sentences(task, given, seed, notes, lambda: _places(own, seed, notes))
+    places = partial(_places, own, seed, notes)
+    splits = splitting.split_sentences(task, given, seed, notes, places, together)
+    return replace(splits, together=together)
 
 
 def _places(task: Task, seed: int, notes: Notes) -> dict[str, str]:
@@ -146,7 +159,9 @@ def _places(task: Task, seed: int, notes: Notes) -> dict[str, str]:
     return places
 
 
-def _sentence(part: Part, record: Sentence | Text, tagged: bool, notes: Notes) -> Sentence:
+def _sentence(
+    part: Part, record: Sentence | Text, tagged: bool, notes: Notes, source: str | None
+) -> Sentence:
     if isinstance(record, Text):
         words = tuple(split_words(record.text))
         if len(words) > MAX_SENTENCE_WORDS:
@@ -154,16 +169,16 @@ def _sentence(part: Part, record: Sentence | Text, tagged: bool, notes: Notes) -
                 f"{part.path}: the text that starts {record.text[:40]!r} is longer than the limit "
                 f"of {MAX_SENTENCE_WORDS:,} words. Split it or leave it out."
             )
-        return Sentence(words, (None,) * len(words), record.text)
+        return Sentence(words, (None,) * len(words), record.text, source)
     if not tagged:
-        return Sentence(record.words, (None,) * len(record.words), record.text)
+        return Sentence(record.words, (None,) * len(record.words), record.text, source)
     if renamed := part.source.label_map:
         names = (tag and renamed.get(clean_label(tag), tag) for tag in record.tags)
         tags = tuple(clean_tag(name or "") for name in names)
         record = Sentence(record.words, tags, record.text)
     if unlabelled := record.tags.count(None):
         notes["unlabelled words (kept)"] += unlabelled
-    return record
+    return replace(record, source=source) if source else record
 
 
 def _suggests_texts(source: Source) -> bool:
@@ -172,8 +187,8 @@ def _suggests_texts(source: Source) -> bool:
     return bool(source.text or source.label or sheets)
 
 
-def _parts(task: Task, notes: Notes | None = None) -> list[Part]:
-    return [part for source in task.all_sources for part in parts(source, notes)]
+def _parts(task: Task) -> list[Part]:
+    return [part for source in task.all_sources for part in parts(source)]
 
 
 def _first_parts(task: Task) -> list[Part]:

@@ -15,7 +15,7 @@ from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.naming import automatic_name
 from conceptgrid.concepts.stored.alignments import read_tagged_words
 from conceptgrid.concepts.stored.clusterings import read_clustering
-from conceptgrid.concepts.tables import described
+from conceptgrid.concepts.tables import HELD_OUT, described
 from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.corpus.word_table import Words
@@ -37,22 +37,25 @@ def add_cells(site: Site, cells: Sequence[Cell]) -> list[dict[str, Any]]:
         files = {
             "text": text,
             "tags": cell.columns["labels"] and f"tags-{text[5:]}-{cell.align.tags.name}",
+            "sources": cell.sources and f"sources-{text[5:]}-{cell.sources.name}",
             "members": f"members-{cell.profile.name}",
             "concepts": f"concepts-{number}",
         }
         if text not in site:
             lengths = {} if words.length is None else {"lengths": pack(words.length)}
             site.add(text, _column(words.word) | {"bounds": pack(words.bounds)} | lengths)
-        if files["tags"] and files["tags"] not in site:
-            tagged = with_phrases(read_tagged_words(cell.align.tags.output), cell.align.phrases)
-            site.add(files["tags"], _column(tagged.take(tagged.rows_of(words)).tag or []))
+        for name, job in ((files["tags"], cell.align.tags), (files["sources"], cell.sources)):
+            if name and job and name not in site:
+                tagged = with_phrases(read_tagged_words(job.output), cell.align.phrases)
+                site.add(name, _column(tagged.take(tagged.rows_of(words)).tag or []))
         if files["members"] not in site:
             clustering = read_clustering(cell.align.clustering.output)
             members = np.full(len(words), -1)
             members[words.rows_of(clustering.words)] = clustering.concepts
             site.add(files["members"], pack(members))
         site.add(files["concepts"], [_for_page(concept) for concept in described(cell)])
-        index.append({"place": cell.columns, "theta": cell.align.thetas[0], "files": files})
+        about = {"theta": cell.align.thetas[0], "depth": cell.depth}
+        index.append({"place": cell.columns, "files": files} | about)
     return index
 
 
@@ -64,5 +67,5 @@ def _column(values: Sequence[str | None]) -> dict[str, Any]:
 def _for_page(concept: dict[str, Any]) -> dict[str, Any]:
     # The name goes in parts, so that words of either direction can be set apart from each other.
     traits = automatic_name([], concept["traits"], concept["best_tag"], concept["purity"])
-    kept = {key: concept[key] for key in _KEPT.split()}
+    kept = {key: concept[key] for key in (*_KEPT.split(), *HELD_OUT)}
     return kept | {"tag": concept["best_tag"], "words": concept["words"], "traits": traits.strip()}

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 import numpy as np
 import pandas as pd
 
+from conceptgrid.concepts.autoencoders.latents import LatentAssigner, pooled_codes
 from conceptgrid.concepts.stored.profiles import read_about, read_assigner, read_portraits
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
@@ -63,14 +64,17 @@ def choose(study: str | None, asked: Mapping[str, Any], layers: Sequence[int]) -
 def explain(choice: Chosen, sentences: Sequence[list[str]], remote_code: bool) -> dict[str, Any]:
     """The explanation as JSON. docs/explorer.md describes it."""
     profiles = {row["layer"]: Path(row["profile"]) for row in choice.layers.to_dict("records")}
-    vectors = _vectors(choice, profiles, sentences, remote_code)
+    model, vectors = _vectors(choice, profiles, sentences, remote_code)
     names = read_table(choice.folder / "tables" / "concept_names.tsv")
     names = names.merge(pd.DataFrame([choice.place])).drop_duplicates(["layer", "concept"])
     named = names.set_index(["layer", "concept"])["name"].to_dict()
     words: list[dict[str, Any]] = [{"word": w, "layers": []} for words in sentences for w in words]
     for layer, profile in profiles.items():
         typical = {each["concept"]: each["typical_words"] for each in read_portraits(profile)}
-        found = read_assigner(profile).assign(vectors[layer])
+        assigner, codes = read_assigner(profile), []
+        if isinstance(assigner, LatentAssigner) and assigner.coder.by_piece:
+            codes = [pooled_codes(assigner.coder, model, sentences, layer, choice.place["pooling"])]
+        found = assigner.assign(vectors[layer], *codes)
         for word, concept, confidence, far in zip(
             words, found.concept.tolist(), found.confidence.tolist(), found.far, strict=True
         ):
@@ -84,9 +88,9 @@ def explain(choice: Chosen, sentences: Sequence[list[str]], remote_code: bool) -
                     "far": bool(far),
                 }
             )
-    each_word = iter(words)
+    each_word, agreement = iter(words), choice.layers[["layer", "agreement", "left_out_agreement"]]
     return choice.place | {
-        "layers": choice.layers[["layer", "agreement", "left_out_agreement"]].to_dict("records"),
+        "layers": agreement.astype(object).where(agreement.notna(), None).to_dict("records"),
         "sentences": [{"words": [next(each_word) for _ in sentence]} for sentence in sentences],
     }
 
@@ -127,7 +131,8 @@ def _study_folder(study: str | None) -> Path:
 
 def _vectors(
     choice: Chosen, profiles: dict[int, Path], sentences: Sequence[list[str]], remote_code: bool
-) -> dict[int, np.ndarray]:
+) -> tuple[Any, dict[int, np.ndarray]]:
+    """The model's runtime, and the words' vectors in each layer."""
     last = max(profiles)
     about = read_about(profiles[last])
     if about["model"] is None:
@@ -148,4 +153,4 @@ def _vectors(
             f"Model {about['model']!r} no longer gives the vectors that were clustered. "
             "Put the earlier model back, or repeat your `conceptgrid run` command."
         )
-    return {layer: values[len(known) :] for layer, values in vectors.items()}
+    return model, {layer: values[len(known) :] for layer, values in vectors.items()}

@@ -14,7 +14,8 @@ from conceptgrid.store.formats import stamp
 
 # The page has the concepts' names already, and their table can be larger than all the others.
 _TABLES = (
-    "alignment probes probe_trials probe_confusion assignment stability reliance costs warnings"
+    "scoreboard alignment probes probe_trials probe_confusion assignment stability overlap sources "
+    "reliance costs warnings"
 )
 # Of no use away from the results folder, and the explorer may be sent on.
 _PATHS = ["clustering", "store", "corpus", "profile", "probe", "examples"]
@@ -64,6 +65,7 @@ class Explorer(Report):
             study = {
                 "guarded": any(task_kind(task) == "texts" for task in sources.values()),
                 "cells": add_cells(site, cells),
+                "scored": [name for name in tables if name == "scoreboard"],
                 "probes": add_probes(site, self.probes),
                 "bestLayers": best_layers(self.read("probes")) if self.probes else [],
                 "rankings": add_rankings(site, self.concepts.joined, cells),

@@ -9,13 +9,14 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.pieces import Splitter
 from conceptgrid.models.source import ModelSource
 
-Head = Literal["causal", "tagger", "classifier"] | None
+Head = Literal["causal", "masked", "tagger", "classifier"] | None
 
 # For models that state no limit of their own.
 _LONGEST_INPUT = 8192
 _CLASSES = {
     None: "AutoModel",
     "causal": "AutoModelForCausalLM",
+    "masked": "AutoModelForMaskedLM",
     "tagger": "AutoModelForTokenClassification",
     "classifier": "AutoModelForSequenceClassification",
 }
@@ -101,13 +102,26 @@ def input_limit(model: Any, tokenizer: Any) -> int:
     return min(tokenizer.model_max_length, positions)
 
 
+def random_model(source: ModelSource, seed: int = 0) -> Any:
+    """The architecture as it is before any training."""
+    config, trust = _from_pretrained("AutoConfig", source), source.remote_code
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        return transformers.AutoModel.from_config(
+            config, trust_remote_code=trust, dtype=torch.float32
+        )
+
+
 def load_splitter(source: ModelSource) -> Splitter:
     """The tokenizer with the model's limit, found without loading its weights."""
-    tokenizer, trust = load_tokenizer(source), source.remote_code
+    tokenizer = load_tokenizer(source)
     try:
-        config = transformers.AutoConfig.from_pretrained(source.folder(), trust_remote_code=trust)
         with torch.device("meta"):
-            model = transformers.AutoModel.from_config(config, trust_remote_code=trust)
-    except (ValueError, RuntimeError):  # Loading it in earnest works, or says what is wrong.
+            model = random_model(source)
+    except (
+        InputError,
+        ValueError,
+        RuntimeError,
+    ):  # Loading it in earnest works, or says what is wrong.
         model = load_model(source)
     return Splitter(tokenizer, input_limit(model, tokenizer))

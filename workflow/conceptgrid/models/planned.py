@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.cost import WITH_TORCH, Cost
@@ -65,6 +65,12 @@ class PlannedModel:
     size: ModelSize = field(default_factory=ModelSize)
     """For estimates only."""
 
+    def made_by(self, job: Job, variant: str) -> "PlannedModel":
+        """The variant of this model that a job saves as its output."""
+        source = replace(self.source, name=str(job.output), commit=None)
+        key, short = fingerprint(job.name), f"{self.slug}-{variant}"
+        return replace(self, source=source, fingerprint=key, slug=short, needs=(job,))
+
     def require_unchanged(self) -> None:
         """A job may start days after the plan, and must not file a new model under the old name."""
         if self.needs or not self.source.is_folder:
@@ -73,6 +79,13 @@ class PlannedModel:
             raise InputError(
                 f"The model folder {self.source.name} changed after this run began. Run again."
             )
+
+    def load(self) -> Any:
+        """Its `Runtime`."""
+        from conceptgrid.models.runtime import Runtime  # Planning does without torch.
+
+        self.require_unchanged()
+        return Runtime.load(self.source)
 
     def layers(self, asked: Sequence[int] | Literal["all"]) -> tuple[int, ...]:
         if self.shape is not None:
@@ -138,7 +151,7 @@ def _identity(files: object, source: ModelSource) -> str:
 
 
 def _folder_fingerprint(source: ModelSource, memo: Memo) -> str:
-    return _identity({p.name: _digest(p, memo) for p in model_files(Path(source.name))}, source)
+    return _identity({p.name: digest(p, memo) for p in model_files(Path(source.name))}, source)
 
 
 def _size(config: Path, shape: ModelShape) -> ModelSize:
@@ -156,7 +169,7 @@ def _size(config: Path, shape: ModelShape) -> ModelSize:
     return ModelSize(shape.depth, width, block, width * number("vocab_size", 50_000))
 
 
-def _digest(path: Path, memo: Memo) -> str:
+def digest(path: Path, memo: Memo) -> str:
     stat = path.stat()
     # Unlike the time of modification, the time of change cannot be set back.
     key = ("digest", str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)

@@ -14,6 +14,7 @@ VERSIONS = {
     "tagger": 1,
     "clustering": 1,
     "dendrogram": 1,
+    "autoencoder": 1,
     "features": 1,
     "probe": 1,
     "profile": 1,

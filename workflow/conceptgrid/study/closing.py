@@ -41,6 +41,25 @@ def print_results(folder: Path, targets: Sequence[Path]) -> None:
         console.print("\n".join(f"  {path}" for path in done), soft_wrap=True)
 
 
+def _scoreboard(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    split, measure = (
+        table["split"].iloc[0],
+        "accuracy" if table["accuracy"].notna().any() else "fvu",
+    )
+    shown = ["word-identity", "linear-probe"] if measure == "accuracy" else ["pca"]
+    optional = [key for key in ("labels", "pooling", "words") if table[key].nunique() > 1]
+    keys = ["model", "task", *optional, "variant", "layer"]
+    rows = table.dropna(subset=measure)
+    own = ["algorithm", *["clusters"] * (table["clusters"].nunique() > 1)]
+    means = rows.groupby([*keys, *own], sort=False)[measure].mean().reset_index()
+    for name in shown:
+        baseline = rows.loc[rows["baseline"] == name, [*keys, measure]].drop_duplicates(keys)
+        means = means.merge(baseline.rename(columns={measure: name}), how="left", on=keys)
+    what = "tagging accuracy" if measure == "accuracy" else "variance unexplained"
+    title = f"Concepts on held-out words ({what} on the {split} split, best first), and baselines"
+    return title, means.sort_values(measure, ascending=measure == "fvu", kind="stable")
+
+
 def _alignment(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     theta = table["theta"].iloc[0]
     rows = table[(table["matching"] == "token") & (table["theta"] == theta)].dropna(subset="score")
@@ -49,7 +68,10 @@ def _alignment(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     scores = ["alignment", "coverage", "score", "shuffled_score"]
     means = rows.groupby(keys)[scores].mean().rename(columns={"shuffled_score": "shuffled"})
     seeds = ", mean over seeds" if rows["seed"].nunique() > 1 else ""
-    return f"Concepts (token matching, theta {theta:g}{seeds})", means.reset_index()
+    return (
+        f"Alignment of the clustered words (token matching, theta {theta:g}{seeds})",
+        means.reset_index(),
+    )
 
 
 def _taggers(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
@@ -58,6 +80,7 @@ def _taggers(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
 
 
 _SUMMARIES: dict[str, Callable[[pd.DataFrame], tuple[str, pd.DataFrame]]] = {
+    "scoreboard.tsv": _scoreboard,
     "taggers.tsv": _taggers,
     "alignment.tsv": _alignment,
     "probes.tsv": _probes,

@@ -3,6 +3,7 @@
 from conceptgrid.concepts.cells import join
 from conceptgrid.concepts.config import Concepts
 from conceptgrid.concepts.grid import ConceptGrid
+from conceptgrid.concepts.held_out.reports import Scoreboard
 from conceptgrid.concepts.paper.reports import Paper, count_sentences
 from conceptgrid.concepts.reports import (
     AlignmentFigure,
@@ -48,6 +49,7 @@ class Plan:
             phrases := PhraseTable(study, [cell for cell in cells if cell.align.phrases]),
             PolarityTable(study, [cell for cell in cells if cell.align.by_text_labels]),
             AlignmentFigure(study, scores),
+            scoreboard := Scoreboard.plan(study, cells, config.data_seed),
             taggers := TaggerTable(study, tuned),
             fits := ProbeTables(
                 study, probes.cells, probes.scored, probes.pairs, probes.notes, stores
@@ -62,7 +64,7 @@ class Plan:
             reports.append(
                 Paper(study, cells, _made(scores, concepts, taggers, phrases), sentences)
             )
-        reports, steps = _made(*reports), self._steps()
+        reports, steps = _made(*reports), self._steps(scoreboard)
         others = [job for job in Graph(reports).of(Job) if job.output not in steps]
         reports.append(RunTables(study, reports[:], [*steps.values()], others, context.warnings))
         if config.report.explorer:
@@ -70,10 +72,11 @@ class Plan:
         self.reports, self.jobs = reports, Graph(reports)
         self.download = Download("download", list(context.downloads.values()))
 
-    def _steps(self) -> dict[object, Step]:
+    def _steps(self, scoreboard: Scoreboard) -> dict[object, Step]:
         """A job that several cells share is listed once, under the first."""
         steps = [step(score.tune, "tuning", columns) for columns, score in self.concepts.tuned]
         steps += [each for cell in self.concepts.cells for each in cell.steps]
+        steps += scoreboard.steps
         steps += [each for probe in self.probes.cells for each in probe.steps]
         found: dict[object, Step] = {}
         for job, place in steps:

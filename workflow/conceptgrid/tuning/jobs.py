@@ -48,13 +48,7 @@ class Tune(Job):
 
     @property
     def model(self) -> PlannedModel:
-        return replace(
-            self.base,
-            source=replace(self.base.source, name=str(self.output), commit=None),
-            fingerprint=fingerprint(self.name),
-            slug=f"{self.base.slug}-tuned",
-            needs=(self,),
-        )
+        return self.base.made_by(self, "tuned")
 
     def run(self) -> None:
         from conceptgrid.tuning.training import tune

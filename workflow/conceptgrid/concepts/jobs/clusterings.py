@@ -168,11 +168,13 @@ def plan_clustering(
     clusters: int,
     seed: int,
     separate_restarts: bool,
+    more: dict[str, Any],
 ) -> Clustering:
-    name, method, settings = algorithm.method, METHODS[algorithm.method], algorithm.settings
+    """`more` are settings beside the algorithm's own."""
+    name, method, settings = algorithm.method, METHODS[algorithm.method], algorithm.settings | more
     if not method.dendrogram:
         settings["n_clusters"] = clusters
-    if method.seeded:  # Otherwise the seeds share the job.
+    if method.seeded and not algorithm.weights:  # Otherwise the seeds share the job.
         settings["random_state"] = seed
     if (
         "groups" in method.settings

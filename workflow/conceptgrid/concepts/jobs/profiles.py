@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
-from conceptgrid.concepts.assignment import Assigner, calibrate
+from conceptgrid.concepts.assignment import NEAR_SHARE, Assigner, calibrate
+from conceptgrid.concepts.autoencoders.jobs import FitAutoencoder
 from conceptgrid.concepts.jobs.clusterings import Clustering, Cut, Fit
 from conceptgrid.concepts.portraits import portray
 from conceptgrid.concepts.stored.clusterings import (
@@ -19,7 +20,7 @@ from conceptgrid.concepts.stored.profiles import write_profile
 from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, word_bytes
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import RESULTS, Job
 from conceptgrid.fingerprint import fingerprint
 
 log = logging.getLogger(__name__)
@@ -77,14 +78,18 @@ class Profile(Job):
             sample = SelectedRows(store, rows[checked], clustering.words.take(checked).length)
 
         assigner = Assigner.fit(vectors, clustering.concepts, parts, self.fit.settings.get("scale"))
-        assigner, check = calibrate(assigner, sample, parts[checked])
+        more: dict[str, Any] = {}
+        if isinstance(self.fit, FitAutoencoder):
+            check, more = _check_latents(self.fit, clustering.concepts, sample, checked)
+        else:
+            assigner, check = calibrate(assigner, sample, parts[checked])
         log.info(f"{check['agreement']:.1%} of {len(checked):,} words return to their own concept")
 
         source = store.attributes
         about = {key: source.get(key) for key in ("model", "commit", "pooling", "layer")}
         # `explain` computes this vector again, to see that it has the model that was clustered.
         sentence = words.word[: words.bounds[1]]
-        about |= {
+        about |= more | {
             "check": check,
             "reference": {"sentence": sentence, "vector": store[:1][0].tolist()},
         }
@@ -100,3 +105,22 @@ class Profile(Job):
             return parts
         dendrogram = read_dendrogram(self.fit.output)[0]
         return dendrogram.cut(min(self.PROTOTYPES * len(found), len(dendrogram.linkage) + 1))
+
+
+def _check_latents(
+    fit: FitAutoencoder, concepts: np.ndarray, sample: Any, checked: np.ndarray
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """As `calibrate`, but no word can be left out of a trained network. Also where that lies."""
+    from conceptgrid.concepts.autoencoders.latents import LatentAssigner
+    from conceptgrid.concepts.stored.autoencoders import read_coder, read_codes
+
+    assigner = LatentAssigner(read_coder(fit.autoencoder), np.unique(concepts))
+    codes = read_codes(fit.autoencoder)[checked] if assigner.coder.by_piece else None
+    found = assigner.assign(sample, codes)
+    check = {
+        "prototypes": len(assigner.concepts),
+        "checked_words": len(checked),
+        "agreement": float(np.mean(found.concept == concepts[checked])),
+    } | dict.fromkeys(("left_out_agreement", "confident", "confident_agreement"))
+    reach = float(np.quantile(found.distance, NEAR_SHARE, method="higher"))
+    return check, {"reach": reach, "autoencoder": fit.autoencoder.relative_to(RESULTS).as_posix()}

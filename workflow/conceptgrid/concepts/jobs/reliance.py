@@ -54,11 +54,7 @@ class Rely(Job):
         return replace(cost, flops=cost.flops + 2500 * vectors * len(self.probes))
 
     def run(self) -> None:
-        from conceptgrid.models.runtime import Runtime
-
-        model = self.probes[0].reading.examples.model
-        model.require_unchanged()
-        runtime = Runtime.load(model.source)
+        runtime = self.probes[0].reading.examples.model.load()
         examples = read_examples(self.probes[0].reading.examples.output, self.probes[0].positive)
         split = "test" if examples.rows("test") else "validation"
         held_out = examples.rows(split)

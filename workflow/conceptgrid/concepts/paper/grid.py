@@ -32,7 +32,7 @@ class Grid:
         """For each model and task, the variant that has most algorithms; of equals, the tuned."""
         rows = self.scores
         algorithms = rows.groupby(["model", "task", "variant"])["algorithm"].transform("nunique")
-        rank = 2 * algorithms + (rows["variant"] == "tuned")
+        rank = (2 * algorithms + (rows["variant"] == "tuned")) * (rows["variant"] != "untrained")
         return rows[rank == rank.groupby([rows["model"], rows["task"]]).transform("max")]
 
     @property

@@ -37,11 +37,18 @@ def read_portraits(folder: Path) -> list[dict[str, Any]]:
     return read_json(folder / _CONCEPTS)
 
 
-def read_assigner(folder: Path) -> Assigner:
+def read_assigner(folder: Path) -> Any:
+    """An `Assigner`; for an autoencoder, a `LatentAssigner`."""
     about = read_about(folder)
     try:
         arrays: dict[str, np.ndarray] = safetensors.numpy.load((folder / _ARRAYS).read_bytes())
     except (OSError, safetensors.SafetensorError):
         raise damaged(folder, f"{_ARRAYS} cannot be read") from None
+    if "autoencoder" in about:  # Its modules need SciPy, which planning does without.
+        from conceptgrid.concepts.autoencoders.latents import LatentAssigner
+        from conceptgrid.concepts.stored.autoencoders import read_coder
+
+        coder = read_coder(folder.parents[1] / about["autoencoder"])
+        return LatentAssigner(coder, arrays["concepts"], about["reach"])
     space = Space(about["unit_length"], arrays.pop("centre"), arrays.pop("deviation"))
     return Assigner(space, **arrays, reach=about["reach"])

@@ -6,7 +6,7 @@ import { load, loadColumn, unpack } from "#data.js";
 import { h, isolated } from "#dom.js";
 import { nameOf } from "#names.js";
 import { quoted } from "#quoting.js";
-import { picked, varies } from "#rows.js";
+import { grouped, picked, varies } from "#rows.js";
 
 export const AXES = [
   "model",
@@ -42,6 +42,20 @@ export function cellsAlong(study, cell, axis) {
   return study.cells.filter(same).sort((a, b) => a.place.layer - b.place.layer);
 }
 
+/** For each other model, its cell of the same words at the nearest share of the depth. */
+export function cellsOfOtherModels(study, cell) {
+  const kept = AXES.filter((key) => key !== "model" && key !== "layer");
+  const gap = (other) => Math.abs(other.depth - cell.depth);
+  const others = study.cells.filter(
+    ({ place, files }) =>
+      place.model !== cell.place.model &&
+      files.text === cell.files.text &&
+      kept.every((key) => place[key] === cell.place[key]),
+  );
+  const models = grouped(others, (other) => other.place.model);
+  return [...models.values()].map((own) => own.sort((a, b) => gap(a) - gap(b))[0]);
+}
+
 export function describeCell(study, { place }, withLayer = true) {
   const places = study.cells.map((cell) => cell.place);
   return [
@@ -63,16 +77,17 @@ export function loadConcepts(cell) {
   return load(cell.files.concepts, (list) => new Map(list.map((each) => [each.concept, each])));
 }
 
-/** The cell with its `concepts`, and for each word of the corpus its `text`, `tags` and `members`
- * (the word's concept, or -1 if it was not clustered). */
+/** The cell with its `concepts`, and for each word of the corpus its `text`, `tags`, `sources` and
+ * `members` (the word's concept, or -1 if it was not clustered). */
 export async function openCell(cell) {
-  const [concepts, text, tags, members] = await Promise.all([
+  const [concepts, text, tags, sources, members] = await Promise.all([
     loadConcepts(cell),
     loadColumn(cell.files.text),
     cell.files.tags && loadColumn(cell.files.tags),
+    cell.files.sources && loadColumn(cell.files.sources),
     load(cell.files.members, unpack),
   ]);
-  return { ...cell, concepts, text, tags, members };
+  return { ...cell, concepts, text, tags, sources, members };
 }
 
 export function rowsWhere(numbers, test) {

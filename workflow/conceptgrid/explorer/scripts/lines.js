@@ -12,7 +12,7 @@ export function lineLegend(lines) {
   return legend(lines.map((line) => ({ ...line, sign: sign(line) })));
 }
 
-/** `lines` are {name, colour, marker, dashed, points}, and points {x, value, low, high}.
+/** `lines` are {name, colour, marker, dashed, dotted, points}, and points {x, value, low, high}.
  * A line without a marker is a dotted reference; with one point, it runs across the chart. */
 export function lineChart(lines, { x, y, percents = false, from, log = false }) {
   const points = lines.flatMap((line) => line.points);
@@ -41,9 +41,9 @@ export function lineChart(lines, { x, y, percents = false, from, log = false }) 
   });
 }
 
-function drawLine(plot, { name, colour, marker, dashed, points }) {
+function drawLine(plot, { name, colour, marker, dashed, dotted, points }) {
   const stroke = { line_color: colour, line_width: 2, line_dash: dashed ? [6, 4] : [] };
-  if (!marker) stroke.line_dash = [2, 3];
+  if (!marker || dotted) stroke.line_dash = [2, 3];
   if (!marker && points.length === 1) {
     plot.add_layout(new Bokeh.Span({ location: points[0].value, dimension: "width", ...stroke }));
     return [];

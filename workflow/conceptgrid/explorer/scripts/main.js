@@ -14,12 +14,14 @@ import { namesView } from "#views/names.js";
 import { overviewView } from "#views/overview.js";
 import { probesView } from "#views/probes.js";
 import { relianceView } from "#views/reliance.js";
+import { scoreboardView } from "#views/scoreboard.js";
 import { tableView } from "#views/table.js";
 import { wordView } from "#views/word.js";
 
 // A view is offered when the study's list that it `needs` is not empty.
 const VIEWS = [
   { view: "overview", tab: "Overview", build: overviewView, needs: "tables" },
+  { view: "scoreboard", tab: "Scoreboard", build: scoreboardView, needs: "scored" },
   { view: "concepts", tab: "Concepts", build: conceptsView, needs: "cells" },
   { view: "concept", under: "concepts", build: conceptView, needs: "cells" },
   { view: "word", tab: "Word", build: wordView, needs: "cells" },

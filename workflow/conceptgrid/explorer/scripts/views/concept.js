@@ -1,6 +1,7 @@
 import { address } from "#address.js";
 import {
   cellsAlong,
+  cellsOfOtherModels,
   conceptAddress,
   conceptLink,
   describeCell,
@@ -20,6 +21,7 @@ import { Problem } from "#data.js";
 import {
   counted,
   fill,
+  fixed,
   h,
   isolated,
   percent,
@@ -63,11 +65,13 @@ export async function conceptView(study, asked) {
       heading([h("span.number", `#${concept.concept}`), " ", title], back),
       nameForm(study, cell, concept, title),
     ),
+    heldOutNote(cell, concept),
     await clusteringWarnings(study, cell),
     h(
       "div.portrait",
       card(members, h("div.words", quoted(words(cell, rows))), note(facts(cell, concept, rows))),
       cell.tags && card("Tags", tagShares(cell, rows)),
+      cell.sources && card("Sources", sourceShares(cell, rows)),
       concept.nearest.length > 0 && card("Nearest concepts", nearestList(cell, concept)),
     ),
     await flowCards(study, cell, rows),
@@ -104,6 +108,21 @@ function facts(cell, concept, rows) {
   if (!concept.eligible) return `${size} Too few types to count as aligned.`;
   const [has, needed] = [purityText(concept.purity), thetaText(cell.theta)];
   return `${size} Unaligned: its main tag has ${has} of them, short of ${needed}.`;
+}
+
+function heldOutNote(cell, concept) {
+  const { held_out_words: words, held_out_precision: precision, name_f1 } = concept;
+  if (words === null) return null;
+  if (!words) return h("p.note", { id: "held-out" }, "No held-out word falls into it.");
+  const tagged = cell.tags && precision !== null;
+  return h(
+    "p.note",
+    { id: "held-out" },
+    `Its automatic name tells its ${counted(words, "held-out word")} from the others with an `,
+    h("strong", `F1 of ${fixed(name_f1, 2)}`),
+    tagged && [". Its commonest tag is right for ", h("strong", percent(precision)), " of them"],
+    ".",
+  );
 }
 
 function nameForm(study, cell, concept, title) {
@@ -175,6 +194,11 @@ function tagShares(cell, rows) {
   return largestShares(groups, label, "tags", rows.length, purityText);
 }
 
+function sourceShares(cell, rows) {
+  const groups = largestFirst(rows, (row) => valueAt(cell.sources, row));
+  return largestShares(groups, isolated, "sources", rows.length);
+}
+
 function nearestList(cell, concept) {
   const spelled = (distance) => (distance < 100 ? distance.toPrecision(3) : whole(distance));
   const item = ([other, distance]) => [
@@ -191,11 +215,16 @@ async function flowCards(study, cell, rows) {
     cellsAlong(study, cell, axis).filter((other) => other.place[axis] !== cell.place[axis]);
   const before = others("layer").findLast((other) => other.place.layer < layer);
   const after = others("layer").find((other) => other.place.layer > layer);
-  const tuning = variant === "base" ? "After tuning" : "Before tuning";
+  const base = variant === "tuned" ? "Before tuning" : "After training";
+  const variants = { base, tuned: "After tuning", untrained: "With random weights" };
   const near = [
     before && [before, `Previous layer (${before.place.layer})`],
     after && [after, `Next layer (${after.place.layer})`],
-    ...others("variant").map((other) => [other, tuning]),
+    ...others("variant").map((other) => [other, variants[other.place.variant]]),
+    ...cellsOfOtherModels(study, cell).map((other) => [
+      other,
+      `In ${other.place.model}, layer ${other.place.layer}`,
+    ]),
   ].filter(Boolean);
   const alike = [
     ...others("algorithm").map((other) => [other, `With ${other.place.algorithm}`]),
@@ -207,8 +236,22 @@ async function flowCards(study, cell, rows) {
       number < 0 ? h("span.note", "not clustered") : conceptLink(other, other.concepts.get(number));
     const groups = largestFirst(rows, (row) => other.members[row]);
     const shares = largestShares(groups, label, "concepts", rows.length);
-    return h("section.flow", { "aria-label": title }, h("h3", title), shares);
+    const partner = entry.place.model !== cell.place.model && partnerNote(other, groups, rows);
+    return h("section.flow", { "aria-label": title }, h("h3", title), shares, partner);
   };
   const flows = await Promise.all([...near, ...alike].map(flow));
   return flows.length > 0 && card("Where its words go", h("div.flows", flows));
+}
+
+/** Two concepts are partners when they share half of their words, as in overlap.tsv. */
+function partnerNote(other, groups, rows) {
+  const indices = groups
+    .filter(([number]) => number >= 0)
+    .map(([number, own]) => {
+      const either = rows.length + other.concepts.get(number).size - own.length;
+      return [number, own.length / either];
+    });
+  const [number, best] = indices.sort((a, b) => b[1] - a[1])[0] ?? [null, 0];
+  const verdict = best >= 0.5 ? `Its partner is #${number}` : "It has no partner";
+  return note(`${verdict}: the best Jaccard index is ${fixed(best, 2)}.`);
 }

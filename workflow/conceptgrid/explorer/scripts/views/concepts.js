@@ -19,8 +19,7 @@ import {
   purityPercent,
   purityText,
   thetaText,
-  whole,
-} from "#dom.js";
+  whole, fixed } from "#dom.js";
 import { allNames, nameLink, nameText, ownName } from "#names.js";
 import { heading, note } from "#parts.js";
 import { distinct, largestFirst } from "#rows.js";
@@ -163,5 +162,11 @@ function conceptColumns(cell, hits) {
     count("types", "Types"),
     cell.tags && { key: "tag", title: "Tag" },
     cell.tags && { key: "purity", title: "Purity", numeric: true, cell: purity },
+    [...cell.concepts.values()][0].held_out_words !== null && {
+      key: "name_f1",
+      title: "Name's F1",
+      numeric: true,
+      cell: (concept) => fixed(concept.name_f1, 2),
+    },
   ].filter(Boolean);
 }

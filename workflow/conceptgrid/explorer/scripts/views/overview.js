@@ -9,7 +9,7 @@ import { along, distinct, matching, splitBy, spread, total, varies } from "#rows
 import { scoreCards } from "#views/scores.js";
 import { warningCard } from "#warnings.js";
 
-const TABLES = ["alignment", "stability", "assignment", "probes", "costs"];
+const TABLES = ["alignment", "stability", "assignment", "sources", "probes", "costs"];
 const SETTINGS = [
   ["clusters", "K"],
   ["matching", "Matching"],
@@ -22,10 +22,11 @@ const MATCHINGS = {
 const VARIANTS = [
   { name: "base", ...look(0), colour: INK, dashed: true },
   { name: "tuned", ...look(0), colour: INK },
+  { name: "untrained", colour: INK },
 ];
 
 export async function overviewView(study, asked) {
-  const [alignment, stability, assignment, probes, costs] = await Promise.all(
+  const [alignment, stability, assignment, sources, probes, costs] = await Promise.all(
     TABLES.map(async (name) => (study.tables.includes(name) ? (await loadTable(name)).rows : [])),
   );
   const [chosen, menus] = [{}, []];
@@ -44,6 +45,7 @@ export async function overviewView(study, asked) {
       splitBy(rows, "labels").map((own) => alignmentCard(own, algorithms, { ...panel, ...chosen })),
       sideBySide(
         stabilityCards(matching(stability, panel), algorithms, panel),
+        sourcesCard(matching(sources, panel), algorithms, panel),
         assignmentCard(matching(assignment, panel), algorithms, panel),
       ),
     ];
@@ -71,11 +73,14 @@ function layerLines(rows, column, groups, groupOf = (row) => row.algorithm) {
   ).map((same) => ({
     name: `${same[0].group}, ${same[0].variant}`,
     ...look(groups.indexOf(same[0].group)),
+    ...(same[0].variant === "untrained" && both && { marker: "dash" }),
     dashed: both && same[0].variant === "base",
+    dotted: same[0].variant === "untrained",
     points: along(same, "layer", column),
   }));
   const keys = distinct(rows.map(groupOf)).map((name) => ({ name, ...look(groups.indexOf(name)) }));
-  return { lines, keys: both ? [...keys, ...VARIANTS] : keys };
+  const variants = VARIANTS.filter(({ name }) => rows.some((row) => row.variant === name));
+  return { lines, keys: both ? [...keys, ...variants] : keys };
 }
 
 function alignmentCard(rows, algorithms, only) {
@@ -146,6 +151,15 @@ function assignmentCard(rows, algorithms, panel) {
   const chart = lineChart(lines, { x: "Layer", y: "Given their own concept", percents: true });
   const caption = "How often “conceptgrid explain” returns a clustered word to its concept.";
   return figureCard("Assigning words", [chart, lineLegend(keys)], caption, "assignment", panel);
+}
+
+function sourcesCard(rows, algorithms, panel) {
+  if (!rows.length) return null;
+  const { lines, keys } = layerLines(rows, "shared", algorithms);
+  const chart = lineChart(lines, { x: "Layer", y: "Shared concepts", percents: true, from: 0 });
+  const caption = `With the sources weighted to equal size, each gives a shared concept at least
+    ${Math.round(60 / rows[0].sources)}% of its words.`;
+  return figureCard("Shared by the sources", [chart, lineLegend(keys)], caption, "sources", panel);
 }
 
 function duration(seconds) {

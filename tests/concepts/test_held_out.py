@@ -1,0 +1,252 @@
+"""The held-out measures and baselines, each against a slow and obvious twin."""
+
+from collections import Counter
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import adjusted_mutual_info_score, f1_score
+from sklearn.preprocessing import StandardScaler
+
+from conceptgrid.concepts.held_out import baselines
+from conceptgrid.concepts.held_out.concepts import of_concepts
+from conceptgrid.concepts.held_out.measures import Judge, spans, unexplained
+from conceptgrid.concepts.naming import NameReader
+from conceptgrid.concepts.stability import overlap, shared_concepts
+from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.word_table import Words
+
+TAGS = ["A", "B", "C", "D"]
+
+
+class Watched:
+    def __init__(self, vectors):
+        self._vectors, self.shape, self.reads = vectors, vectors.shape, []
+
+    def __len__(self):
+        return self.shape[0]
+
+    def __getitem__(self, span):
+        self.reads.append(len(self._vectors[span]))
+        return self._vectors[span]
+
+
+def split(seed, count=600, noise=1.0, width=20, spellings=400):
+    """Words in sentences of six, some untagged, whose vectors lie around their tag's own place."""
+    rng = np.random.default_rng(seed)
+    tags = rng.choice(4, count, p=[0.4, 0.3, 0.2, 0.1])
+    vectors = 2 * np.eye(width)[tags] + noise * rng.normal(size=(count, width)) + 50
+    names = [None if rng.random() < 0.05 else TAGS[tag] for tag in tags]
+    spelled = [f"w{n}" for n in rng.integers(spellings, size=count)]
+    rows = np.arange(count)
+    return Words(rows // 6, rows % 6, spelled, names), vectors.astype(np.float32), tags
+
+
+def text(*sentences):
+    pairs = [[(word.split("/") * 2)[:2] for word in each.split()] for each in sentences]
+    return Words.of([Sentence(*map(tuple, zip(*each, strict=True))) for each in pairs])
+
+
+def commonest(tags, overall):
+    counts = Counter(filter(None, tags)) or overall
+    return max(counts, key=lambda tag: (counts[tag], overall[tag]))
+
+
+def plain_accuracy(train, test, fitted, held):
+    overall = Counter(filter(None, train.tag))
+    right = {
+        n: test.tag[n]
+        == commonest([t for t, u in zip(train.tag, fitted, strict=True) if u == held[n]], overall)
+        for n in range(len(test))
+        if test.tag[n]
+    }
+    unseen = [hit for n, hit in right.items() if test.word[n] not in train.word]
+    return {"accuracy": np.mean(list(right.values())), "unseen_accuracy": np.mean(unseen)}
+
+
+def plain_tag_f1(train, test, rules):
+    """`rules` lists pairs of masks, over the training and the held-out words."""
+
+    def f1(words, fires, tag):
+        tags = np.array(words.tag, object)
+        fires, own = fires & tags.astype(bool), tags == tag
+        return 2 * (fires & own).sum() / (fires.sum() + own.sum())
+
+    best = {tag: max(rules, key=lambda rule: f1(train, rule[0], tag)) for tag in TAGS}
+    return np.mean([f1(test, rule[1], tag) for tag, rule in best.items()])
+
+
+def assert_has(found, expected):
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_clusterings_measures(seed):
+    (train, x, _), (test, y, _) = split(seed), split(seed + 10)
+    fitted, held = x[:, :9].argmax(axis=1), y[:, :10].argmax(axis=1)  # One unit is new.
+    expected = plain_accuracy(train, test, fitted, held)
+    expected["tag_f1"] = plain_tag_f1(train, test, [(fitted == n, held == n) for n in range(9)])
+    assert_has(Judge(train, test).of_units(fitted, held), expected)
+
+
+@pytest.mark.parametrize("digits", [0, 5], ids=["tied strengths", "distinct strengths"])
+def test_a_latent_gets_the_best_threshold(digits):
+    (train, x, _), (test, y, _) = split(0, 300), split(1, 300)
+    a, b = ((each[:, :6] - 50).clip(0).round(digits) for each in (x, y))
+    levels = [(n, t) for n in range(6) for t in np.unique(a[a[:, n] > 0, n])[::-1]]
+    expected = plain_tag_f1(train, test, [(a[:, n] >= t, b[:, n] >= t) for n, t in levels])
+    found = Judge(train, test).of_units(a.argmax(1), b.argmax(1), [*map(sparse.csr_array, (a, b))])
+    assert found["tag_f1"] == pytest.approx(expected)
+
+
+def test_planted_concepts_score_one_and_shuffled_tags_chance():
+    (train, x, fitted), (test, y, held) = split(0, 3000, 0.01), split(1, 3000, 0.01)
+    planted = Judge(train, test).of_units(fitted, held)
+    assert {value for value in planted.values() if value is not None} == {1}
+    train.tag[:] = np.random.default_rng(0).permutation(np.array(train.tag, object))
+    judge = Judge(train, test)
+    found = baselines.of_words(judge, train.word + test.word, x, y, 0)
+    chance = found["majority"]["accuracy"]
+    assert chance == pytest.approx(0.4, abs=0.03)
+    assert judge.of_units(fitted, held)["accuracy"] == chance
+    assert found["linear-probe"]["accuracy"] < chance + 0.02
+
+
+def test_the_interval_resamples_sentences():
+    """Where each sentence is all right or all wrong, words would give half the width, or less."""
+    test = Words(np.arange(4000) // 10, np.arange(4000) % 10, ["w"] * 4000, ["A"] * 4000)
+    found = Judge(text("a/A b/B"), test).accuracy(test.sentence % 2)
+    half = 1.96 * np.sqrt(0.25 / 400)
+    assert [found["accuracy_low"], found["accuracy_high"]] == pytest.approx(
+        [0.5 - half, 0.5 + half], abs=0.1 * half
+    )
+
+
+def test_each_baseline():
+    (train, x, _), (test, y, _) = split(0, 2500), split(1, 900)
+    judge, view = Judge(train, test), Watched(x)
+    found = baselines.of_words(judge, train.word + test.word, view, y, 0)
+    assert max(view.reads) <= 2048
+    assert_has(found["majority"], plain_accuracy(train, test, [0] * 2500, [0] * 900))
+    assert_has(found["word-identity"], plain_accuracy(train, test, train.word, test.word))
+
+    scaler, pca = StandardScaler().fit(x.astype(float)), PCA().fit(x.astype(float))
+    for name, axes in (("neurons", scaler), ("pca", pca)):
+        a, b = axes.transform(x), axes.transform(y)
+        signed = (np.c_[each, -each].argmax(axis=1) for each in (a, b))
+        grid = product(range(20), (1, -1), np.arange(-31, 32) / 4)
+        rules = [[s * each[:, n] >= t * a[:, n].std() for each in (a, b)] for n, s, t in grid]
+        assert_has(found[name], plain_accuracy(train, test, *signed))
+        assert found[name]["tag_f1"] == pytest.approx(plain_tag_f1(train, test, rules), abs=2e-3)
+    first = PCA(16).fit(x.astype(float))
+    error = np.square(y - first.inverse_transform(first.transform(y))).sum()
+    assert found["pca"]["fvu"] == pytest.approx(error / np.square(y - y.mean(0)).sum(), rel=1e-3)
+
+    fit, held = judge.train >= 0, judge.test >= 0
+    peer = LogisticRegression().fit(scaler.transform(x)[fit], judge.train[fit])
+    guesses = peer.predict(scaler.transform(y)[held])
+    expected = [
+        np.mean(guesses == judge.test[held]),
+        f1_score(judge.test[held], guesses, average="macro"),
+    ]
+    probe = found["linear-probe"]
+    assert [probe["accuracy"], probe["tag_f1"]] == pytest.approx(expected, abs=0.015)
+
+    centres = x[np.sort(np.random.default_rng(3).permutation(2500)[:30])]
+    fitted, held = (np.square(each[:, None] - centres).sum(2).argmin(1) for each in (x, y))
+    expected = plain_accuracy(train, test, fitted, held)
+    expected["fvu"] = np.square(y - centres[held]).sum() / np.square(y - y.mean(0)).sum()
+    found = baselines.of_random_centres(judge, x, y, 30, 3)
+    assert {key: found[key] for key in expected} == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_control_task_is_learned_only_from_vectors_that_tell_the_spelling():
+    (train, x, _), (test, y, _) = (split(n, 1500, 0.1, spellings=20) for n in (0, 1))
+    spelled = [
+        np.eye(20, dtype=np.float32)[[int(w[1:]) for w in each.word]] for each in (train, test)
+    ]
+    of_tags, of_spellings = (
+        baselines.of_words(Judge(train, test), train.word + test.word, *vectors, 0)
+        for vectors in ((x, y), spelled)
+    )
+    assert of_tags["linear-probe"]["accuracy"] == of_spellings["control-task"]["accuracy"] == 1
+    assert max(of_tags["control-task"]["accuracy"], of_spellings["linear-probe"]["accuracy"]) < 0.6
+
+
+def test_variance_unexplained_survives_a_large_mean():
+    y = split(0, 5000)[1] + np.float32(1000)
+    exact = y.astype(float)
+    expected = np.square(exact - y.round()).sum() / np.square(exact - exact.mean(0)).sum()
+    assert unexplained(y, lambda _, block: block.round()) == pytest.approx(expected)
+    assert unexplained(y[:1], lambda _, block: block) is None
+
+
+def test_spans_end_with_their_sentence_and_type():
+    words = text("a/B-P b/I-P c/B-P d/I-L e/O f/I-L", "g/I-L h/E-L i/S-L j/B-P")
+    expected = {
+        (0, 1, "P"),
+        (2, 2, "P"),
+        (3, 3, "L"),
+        (5, 5, "L"),
+        (6, 7, "L"),
+        (8, 8, "L"),
+        (9, 9, "P"),
+    }
+    assert spans(words.tag, words.sentence) == expected
+    judge = Judge(words, words)
+    guesses = judge.test.copy()
+    guesses[[1, 9]] = judge.names.index("O")  # One span is cut short, and one is missed.
+    assert judge.accuracy(guesses)["span_f1"] == pytest.approx(2 * 5 / (7 + 6))
+    assert Judge(text("a/N b/O"), text("a/N")).accuracy(np.zeros(1, int))["span_f1"] is None
+
+
+@pytest.mark.parametrize(
+    ("words", "traits", "expected"),
+    [
+        (["the", "“.”"], [], "The . the"),
+        (["cats"], ["-ing"], "cats running Singing"),
+        (["cats"], ["-ing", "Capitalised"], "cats Singing"),
+        (["the"], ["first word"], "The"),
+        (["cats", "singing"], ["after “the”"], "cats"),
+        (["cats", "“.”"], ["before “singing”"], ""),
+        (["cats", "dogs"], ["before “like”"], "cats"),
+    ],
+)
+def test_a_name_is_taken_at_its_word(words, traits, expected):
+    held = text("The cats like running .", "Singing dogs see the")
+    assert " ".join(np.array(held.word)[NameReader(held).meant(words, traits)]) == expected
+
+
+def test_a_concepts_precision_and_its_names_f1():
+    train, test = text("cat/N cat/N dog/N runs/V"), text("cat/N cat/V cow/N dog/N sat/V")
+    portraits = [{"concept": n, "words": [w], "traits": []} for n, w in enumerate(["cat", "runs"])]
+    found = of_concepts(Judge(train, test), np.array([0, 0, 0, 1]), test, np.zeros(5), portraits)
+    # "cat (N)" describes one of the five words that fall into the concept, and no other.
+    assert found[0] == {"held_out_words": 5, "held_out_precision": 0.6, "name_f1": 2 / 6}
+    assert found[1] == {"held_out_words": 0, "held_out_precision": None, "name_f1": None}
+
+
+@pytest.mark.parametrize(("count", "k"), [(12, 3), (400, 150), (5000, 2), (5000, 60)])
+def test_overlap_equals_scikit_learns_ami_and_counted_partners(count, k):
+    rng = np.random.default_rng(0)
+    a = rng.integers(k, size=count) ** 2 // k if k > 3 else rng.integers(k, size=count)
+    b = np.where(rng.random(count) < 0.7, a, rng.integers(k + 1, size=count))
+    sets = [[set(np.flatnonzero(each == n)) for n in np.unique(each)] for each in (a, b)]
+    partnered = [
+        any(len(x & y) >= len(x | y) / 2 for y in sets[1 - n]) for n in (0, 1) for x in sets[n]
+    ]
+    expected = {"ami": adjusted_mutual_info_score(a, b), "matched": np.mean(partnered)}
+    assert overlap(a, b) == pytest.approx(expected, abs=1e-8)
+
+
+def test_sources_count_as_if_they_were_of_one_size():
+    # Of 100 and 10 words: 70 and 3 is exactly 70% to 30%; 29 and 1 is less; 1 and 6 far less.
+    concepts = np.repeat([0, 1, 2, 0, 1, 2], [70, 29, 1, 3, 1, 6])
+    assert shared_concepts(concepts, np.repeat([0, 1], [100, 10]), 2).tolist() == [
+        True,
+        False,
+        False,
+    ]

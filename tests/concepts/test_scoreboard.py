@@ -1,0 +1,276 @@
+"""A study's scoreboard, overlap and sources, from its config to its tables."""
+
+import contextlib
+import copy
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+import zarr
+from sklearn.metrics import adjusted_mutual_info_score
+
+from conceptgrid.concepts.held_out.loss import losses, with_language_head
+from conceptgrid.concepts.stored.autoencoders import read_coder
+from conceptgrid.concepts.stored.profiles import read_assigner
+from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.tasks import read_sentences
+from conceptgrid.errors import InputError
+from conceptgrid.models.source import ModelSource
+from conceptgrid.store.tables import read_table
+from conceptgrid.study.closing import print_results
+from tests.explorer.test_explain import explain
+from tests.planning import plan, run, to_do
+from tests.workflow.project import conllu, tagged_sentences
+
+BASELINES = {
+    "majority",
+    "word-identity",
+    "linear-probe",
+    "control-task",
+    "neurons",
+    "pca",
+    "random",
+}
+SOURCES = [
+    {"name": name, "data": {"train": f"{name}.conllu", "test": f"{name}-test.conllu"}}
+    for name in ("en", "xx")
+]
+CONFIG = {
+    "models": {"causal": "gpt2", "masked": "bert"},
+    "tasks": {"pos": {"labels": "upos", "sources": SOURCES}},
+    "seeds": [0, 1],
+    "concepts": {
+        "layers": [0, 2],
+        "words": 1000,
+        "clusters": 12,
+        "algorithms": [
+            "kmeans",
+            {"name": "sae", "active": 3, "clusters": 16, "layers": 2, "seeds": 0},
+            {"name": "ward", "variants": ["base", "untrained"], "layers": 2, "scale": "standard"},
+        ],
+    },
+}
+
+
+def translated(sentences):
+    return [[(word + "z" * (tag == "NOUN"), tag) for word, tag in each] for each in sentences]
+
+
+def write_sources(folder, suffix, count, seed):
+    sentences = tagged_sentences(count, seed)
+    (folder / f"en{suffix}.conllu").write_text(conllu(sentences))
+    (folder / f"xx{suffix}.conllu").write_text(conllu(translated(sentences)))
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory, tiny_model):
+    folder = tmp_path_factory.mktemp("scoreboard")
+    for name in ("gpt2", "bert"):
+        shutil.copytree(tiny_model(name), folder / name)
+    write_sources(folder, "", 100, 0)
+    write_sources(folder, "-test", 30, 1)
+    with contextlib.chdir(folder):
+        run(CONFIG, figures=True)
+    return folder
+
+
+@pytest.fixture
+def config(original, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(original, tmp_path / "copy"))
+    return copy.deepcopy(CONFIG)
+
+
+def table(name):
+    return read_table(Path(f"results/tables/{name}.tsv"))
+
+
+def test_every_clustering_stands_beside_every_baseline(config, capsys):
+    rows, cells = table("scoreboard"), table("alignment").iloc[:, :10].drop_duplicates()
+    assert list(rows.columns[:11]) == [*cells.columns, "baseline"]
+    assert (
+        len(rows[rows["baseline"].isna()].merge(cells))
+        == len(cells)
+        == rows["baseline"].isna().sum()
+    )
+    for _, own in rows.groupby(["model", "variant", "layer"]):
+        assert set(own["baseline"].dropna()) == BASELINES
+    assert (rows["accuracy_low"] <= rows["accuracy"]).all()
+    assert (rows["accuracy"] <= rows["accuracy_high"]).all()
+    assert set(rows.query("baseline == 'word-identity'")["accuracy"]) == {1}
+    fvu = rows.query("layer == 2 and variant == 'base'").groupby("algorithm")["fvu"].mean()
+    assert fvu["sae"] < fvu["kmeans"] < 1
+    assert rows.query("model == 'masked' or variant == 'untrained'")["loss_recovered"].isna().all()
+    print_results(Path("results"), sorted(Path("results/tables").glob("*.tsv")))
+    assert capsys.readouterr().out.lstrip().startswith("Concepts on held-out words")
+
+
+@pytest.mark.parametrize("algorithm", ["kmeans", "ward", "sae"])
+def test_a_row_follows_from_the_stores(config, algorithm):
+    place = {"model": "causal", "variant": "base", "layer": 2, "algorithm": algorithm, "seed": 0}
+    (cell,) = (c for c in plan(config).concepts.cells if place.items() <= c.columns.items())
+    (row,) = table("scoreboard").merge(pd.DataFrame([place])).itertuples()
+    members, trial = pd.read_parquet(cell.align.clustering.output), cell.score.trial
+    members = members.merge(pd.read_parquet(trial.tags.output))
+    x = zarr.open(cell.fit.store)[:][members["row"]]
+    y, held = (
+        zarr.open(trial.held.output / "layer-02.zarr")[:],
+        pd.read_parquet(trial.held_tags.output),
+    )
+    held["concept"] = read_assigner(cell.profile.output).assign(y).concept
+    if algorithm == "sae":
+        coder = read_coder(cell.fit.autoencoder)
+        values = np.maximum((y - coder.centre) @ coder.encoder.T + coder.bias, 0)
+        rebuilt = values * (values >= np.sort(values)[:, [-3]]) @ coder.decoder + coder.centre
+    else:
+        rebuilt = [x[members["concept"] == concept].mean(axis=0) for concept in held["concept"]]
+    assert row.fvu == pytest.approx(
+        np.square(y - rebuilt).sum() / np.square(y - y.mean(0)).sum(), abs=1e-4
+    )
+    order = members["tag"].value_counts().index
+    tags = pd.crosstab(members["concept"], members["tag"])[order].idxmax(axis=1)
+    right = held["concept"].map(tags) == held["tag"]
+    assert row.accuracy == pytest.approx(right.mean(), abs=1e-6)
+    names = table("concept_names").merge(pd.DataFrame([place])).dropna(subset="held_out_precision")
+    assert names["held_out_precision"].tolist() == pytest.approx(
+        right.groupby(held["concept"]).mean().tolist(), abs=1e-6
+    )
+
+
+def test_no_test_word_reaches_a_fit(config):
+    """So with other test words, only what reads them runs again; and the probe is the same."""
+    write_sources(Path(), "-test", 30, 2)
+    kinds = {job.RULE for job in to_do(plan(config))}
+    assert kinds == {"corpus", "extract", "score", "baselines", "loss"}
+    # A tag that only the test words have could be learned only by fitting to them.
+    config["concepts"] |= {"algorithms": "kmeans", "layers": 0, "models": "masked"}
+    for name in ("en", "xx"):
+        Path(f"{name}-test.conllu").write_text(conllu([[("cat", "NEW"), ("the", "NEW")]] * 300))
+    run(config)
+    assert set(
+        table("scoreboard").query("baseline != 'control-task' or baseline.isna()")["accuracy"]
+    ) == {0}
+
+
+def test_an_untrained_model_has_the_shape_and_none_of_the_weights(config):
+    base, drawn = (
+        transformers.AutoModel.from_pretrained(p)
+        for p in ("gpt2", *Path("results/models").glob("gpt2-untrained-*"))
+    )
+    weights, others = base.h[0].mlp.c_fc.weight, drawn.h[0].mlp.c_fc.weight
+    assert weights.shape == others.shape and not torch.allclose(weights, others)
+    assert len(json.loads(explain("the cat", "--variant", "untrained", "--json"))["layers"]) == 1
+
+
+@pytest.mark.parametrize("name", ["distilbert/distilgpt2", "distilbert/distilbert-base-cased"])
+def test_the_losses_are_the_models_own(name):
+    runtime, words = (
+        with_language_head(ModelSource(name)),
+        ["The", "old", "cat", "slept", "on", "the", "warm", "mat", "all", "day"],
+    )
+    own, blank = losses(runtime, [words], 3, [lambda x: x, np.zeros_like], seed=2)
+    ids = torch.tensor([runtime.encode([words]).stretches[0].ids])
+    labels, count = ids, ids.shape[1] - 1
+    if not runtime.traits.causal:
+        asked = torch.from_numpy(np.random.default_rng(2).random(ids.shape) < 0.15)
+        asked[:, [0, -1]] = False
+        labels, count = ids.where(asked, -100), asked.sum()
+        ids = ids.masked_fill(asked, runtime.splitter.tokenizer.mask_token_id)
+    assert own == pytest.approx((runtime.model(ids, labels=labels).loss * count).item(), rel=1e-4)
+    assert blank > own + 1
+
+
+def test_overlap_pairs_what_differs_in_one_thing(config):
+    rows, paths = table("overlap"), table("alignment").drop_duplicates("clustering")
+    assert set(rows["comparison"]) == {"seeds", "algorithms", "variants", "models"}
+    assert (rows["layer"] == rows["other_layer"]).all()
+    assert 16 in set(rows.query("algorithm == 'kmeans' and clusters == 12")["other_clusters"])
+    own = rows.query("algorithm == other_algorithm == 'kmeans' and layer == 2 and seed == 0")
+    (row,) = own.query("comparison == 'models'").itertuples()
+    files = paths.query("algorithm == 'kmeans' and layer == 2 and seed == 0")["clustering"]
+    expected = adjusted_mutual_info_score(*(pd.read_parquet(each)["concept"] for each in files))
+    assert row.ami == pytest.approx(expected, abs=1e-6)
+    assert row.ceiling == pytest.approx(own.query("comparison == 'seeds'")["ami"].mean(), abs=1e-5)
+
+
+def test_models_meet_at_the_nearest_share_of_their_depth(config):
+    model = transformers.AutoModel.from_pretrained("bert", num_hidden_layers=2)
+    model.save_pretrained("bert")
+    config |= {"seeds": 0, "concepts": {"clusters": 3, "words": 100, "held_out": False}}
+    run(config)
+    pairs = table("overlap")[["layer", "other_layer"]].to_numpy().tolist()
+    assert pairs == [[0, 0], [1, 1], [2, 1], [3, 2]]
+
+
+def test_parallel_sources_are_sampled_in_pairs_and_share_concepts(config):
+    for cell in plan(config).concepts.cells[:1]:
+        members = pd.read_parquet(cell.align.clustering.output)
+        members = members.merge(pd.read_parquet(cell.sources.output))
+    assert 900 < len(members) <= 1000
+    assert set(members.groupby(members["sentence"] // 2)["tag"].nunique()) == {2}
+    parts = pd.crosstab(members["concept"], members["tag"], normalize="columns")
+    expected = (parts.min(axis=1) >= (0.3 - 1e-9) * parts.sum(axis=1)).mean()
+    assert table("sources")["shared"][0] == pytest.approx(expected, abs=1e-6)
+    assert 0 < expected < 1
+
+
+def test_parallel_sources_are_split_and_filtered_in_pairs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, tail in (("en", " and more"), ("de", "")):
+        Path(f"{name}.txt").write_text(
+            "".join(f"{n} {name}{' so' * (n % 5 > 0)}{tail}\n" for n in range(100))
+        )
+    given = {
+        "format": "lines",
+        "min_words": 3,
+        "sources": [{"name": n, "data": f"{n}.txt"} for n in ("en", "de")],
+    }
+    splits = read_sentences(Task.model_validate(given), 0)
+    assert [len(splits.train), len(splits.test), splits.warnings] == [128, 16, ()]
+    for part in (splits.train, splits.validation, splits.test):
+        assert [(s.words[0], s.source) for s in part] == [
+            (s.words[0], n) for s in part[::2] for n in ("en", "de")
+        ]
+    Path("de.txt").write_text(Path("de.txt").read_text().partition("\n")[2])
+    assert "not split in pairs" in read_sentences(Task.model_validate(given), 0).warnings[0]
+
+
+def test_without_a_test_split_there_is_a_notice(config):
+    config |= {"tasks": {"pos": {"data": "en.conllu", "split": "all"}}, "seeds": 0}
+    config["concepts"] = {"layers": 0, "clusters": 3, "models": "masked"}
+    run(config)
+    assert not Path("results/tables/scoreboard.tsv").exists()
+    assert "it has no test split" in table("warnings")["warning"][0]
+    config["concepts"]["held_out"] = False
+    run(config)
+    assert table("warnings").empty
+
+
+def test_phrases_a_derived_label_set_and_the_validation_split(config):
+    config |= {"tasks": {"pos": {"data": "en.conllu", "align_with": ["pieces"]}}, "seeds": 0}
+    config["concepts"] = {"layers": 1, "clusters": 8, "models": "causal", "phrases": {"min": 2}}
+    config["concepts"] |= {"held_out": {"split": "validation"}, "algorithms": ["kmeans", "sae"]}
+    run(config)
+    rows = table("scoreboard")
+    assert rows.groupby(["labels", "split"])["accuracy"].count().tolist() == [9, 9]
+    assert set(rows["split"]) == {"validation"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"concepts": {"held_out": {"word": 5}}}, "Did you mean 'words'"),
+        ({"concepts": {"held_out": 5000}}, "true, false, or settings such as .words"),
+        ({"concepts": {"algorithms": {"name": "kmeans", "active": 3}}}, "a setting of sae"),
+        ({"concepts": {"algorithms": {"name": "sae", "scale": "l2"}}}, "Use scale: standard"),
+        ({"concepts": {"algorithms": {"name": "sae", "clusters": 9000}}}, "asks for 9,000"),
+        ({"tasks": {"pos": {"sources": [SOURCES[0], "xx.conllu"]}}}, "Name them all"),
+    ],
+)
+def test_mistakes_are_named_before_any_job(config, changes, message):
+    with pytest.raises(InputError, match=message):
+        plan(config | changes)

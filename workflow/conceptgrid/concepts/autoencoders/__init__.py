@@ -1,0 +1,1 @@
+"""Sparse autoencoders in the grid: our own, and those that other tools trained."""

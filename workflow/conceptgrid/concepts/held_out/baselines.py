@@ -1,0 +1,160 @@
+"""What a clustering has to beat. Vectors are (words, width), and need only be sliceable."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from conceptgrid.cluster.shuffling import shuffled
+from conceptgrid.concepts.alignment import numbered
+from conceptgrid.concepts.assignment import blocks, squared_distances
+from conceptgrid.concepts.held_out.measures import Judge, Measures, unexplained
+
+COMPONENTS = 16
+"""What `pca` rebuilds a vector from: as many as an autoencoder has active, by default."""
+STEP, LEVELS = 0.25, 64
+"""An axis's thresholds: this many, this share of its standard deviation apart."""
+BATCH, EPOCHS, FEWEST_STEPS, RATE, DECAY = 256, 6, 500, 0.2, 1e-3
+
+
+def of_words(
+    judge: Judge, words: Sequence[str], train: Any, test: Any, seed: int
+) -> dict[str, Measures]:
+    """Every baseline but `random`. `words` spells the fitted words, and then the held-out ones."""
+    mean, covariance = _moments(train)
+    variances, components = np.linalg.eigh(covariance)
+    # Rounding leaves small variances along directions that the vectors do not span.
+    kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1]
+    components, spread = components[:, kept].astype(np.float32), _deviations(variances[kept])
+    first, deviation = components[:, :COMPONENTS], _deviations(covariance.diagonal())
+    fvu = {"fvu": unexplained(test, lambda _, x: (x - mean) @ first @ first.T + mean)}
+    if not judge.has_tags:
+        return {"pca": fvu}
+    spellings = numbered(words)[0]
+    seen, unseen = np.split(spellings, [len(train)])
+    shares = np.bincount(judge.train[judge.train >= 0]) / (judge.train >= 0).sum()
+    drawn = np.random.default_rng(seed).choice(len(shares), spellings.max() + 1, p=shares)
+    control = (
+        np.where(judge.train >= 0, drawn[seen], -1),
+        np.where(judge.test >= 0, drawn[unseen], -1),
+    )
+    targets = np.stack([judge.train, control[0]], axis=1)
+    guesses = LinearProbe(mean, deviation).fit(train, targets, judge.count, seed).predict(test)
+    return {
+        "majority": judge.of_guesses(np.zeros(len(test), np.int64)),
+        "word-identity": judge.of_guesses(judge.by_units(seen, unseen)),
+        "linear-probe": judge.of_guesses(guesses[:, 0]),
+        "control-task": judge.of_guesses(guesses[:, 1], control[1]),
+        "neurons": of_axes(judge, train, test, lambda x: (x - mean) / deviation, np.float32(1)),
+        "pca": of_axes(judge, train, test, lambda x: (x - mean) @ components, spread) | fvu,
+    }
+
+
+def of_random_centres(judge: Judge, train: Any, test: Any, count: int, seed: int) -> Measures:
+    drawn = np.sort(np.random.default_rng(seed).permutation(len(train))[:count])
+    centres = np.concatenate(
+        [
+            x[drawn[(span.start <= drawn) & (drawn < span.stop)] - span.start]
+            for span, x in blocks(train)
+        ]
+    )
+    origin = np.median(centres, axis=0)  # Short vectors round less.
+
+    def nearest(vectors: Any) -> np.ndarray:
+        squares = (squared_distances(x - origin, centres - origin) for _, x in blocks(vectors))
+        return np.concatenate([each.argmin(axis=1) for each in squares])
+
+    held = nearest(test)
+    scores = judge.of_units(nearest(train), held) if judge.has_tags else {}
+    return scores | {"fvu": unexplained(test, lambda span, _: centres[held[span]])}
+
+
+def of_axes(judge: Judge, train: Any, test: Any, project: Any, spread: Any) -> Measures:
+    """Each axis of `project(vectors)` is a unit for each sign. `spread` is its deviation."""
+
+    def levels(values: np.ndarray) -> np.ndarray:
+        return (
+            (np.floor(values / (STEP * spread)) + LEVELS // 2).clip(0, LEVELS - 1).astype(np.intp)
+        )
+
+    def strongest(values: np.ndarray) -> np.ndarray:
+        axis = np.abs(values).argmax(axis=1)
+        return 2 * axis + (values[np.arange(len(axis)), axis] < 0)
+
+    width = project(train[:1]).shape[1]
+    counts, fitted = np.zeros((judge.count, width, LEVELS), np.int32), []
+    for span, block in blocks(train):
+        values, tags = project(block), judge.train[span]
+        fitted.append(strongest(values))
+        cells = (tags[tags >= 0, None] * width + np.arange(width)) * LEVELS + levels(
+            values[tags >= 0]
+        )
+        np.add.at(counts.reshape(-1), cells.ravel(), np.int32(1))
+
+    def sides(counts: np.ndarray) -> np.ndarray:
+        """(2, width, levels) how many words lie at or below each level, and how many above."""
+        below = counts.cumsum(axis=1)
+        return np.stack([below, below[:, -1:] - below])
+
+    fired = sides(counts.sum(axis=0))
+    best = [np.argmax(sides(own) / (fired + own[0].sum())) for own in counts]
+    above, axis, level = np.unravel_index(best, fired.shape)
+    held, fires = [], []
+    for _, block in blocks(test):
+        held.append(strongest(values := project(block)))
+        fires.append((levels(values)[:, axis] > level) == above)
+    guesses, firing = judge.by_units(np.concatenate(fitted), np.concatenate(held)), np.vstack(fires)
+    return judge.accuracy(guesses) | judge.tag_f1(lambda tag: firing[:, tag])
+
+
+class LinearProbe:
+    """Softmax regression on standardised vectors, by Adam, for several sets of targets at once."""
+
+    def __init__(self, mean: np.ndarray, deviation: np.ndarray) -> None:
+        self._mean, self._deviation = mean, deviation
+
+    def fit(self, vectors: Any, targets: np.ndarray, classes: int, seed: int) -> "LinearProbe":
+        """`targets` is (words, sets), with -1 where a word has none."""
+        rng, width, sets = np.random.default_rng(seed), len(self._mean), targets.shape[1]
+        self._weights, mean, square = np.zeros((3, width + 1, sets * classes), np.float32)
+        self._shape, count = (-1, sets, classes), math.ceil(len(targets) / BATCH)
+        epochs = max(EPOCHS, math.ceil(FEWEST_STEPS / count))
+        batches = (batch for _ in range(epochs) for batch in shuffled(vectors, BATCH, rng))
+        for step, (rows, block) in enumerate(batches, 1):
+            x, wanted = self._inputs(block), targets[rows, :, None]
+            logits = (x @ self._weights).reshape(self._shape)
+            odds = np.exp((logits - logits.max(axis=2, keepdims=True)).clip(-30))
+            errors = odds / odds.sum(axis=2, keepdims=True) - (wanted == np.arange(classes))
+            gradient = x.T @ (errors * (wanted >= 0)).reshape(len(x), -1) / BATCH
+            gradient[:-1] += DECAY * self._weights[:-1]
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (np.square(gradient) - square)
+            rate = RATE / math.sqrt(width) * (1 - step / (epochs * count + 1))
+            rate *= math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
+            self._weights -= rate * mean / (np.sqrt(square) + 1e-8)
+        return self
+
+    def predict(self, vectors: Any) -> np.ndarray:
+        """(words, sets)"""
+        logits = (self._inputs(block) @ self._weights for _, block in blocks(vectors))
+        return np.concatenate([each.reshape(self._shape).argmax(axis=2) for each in logits])
+
+    def _inputs(self, block: np.ndarray) -> np.ndarray:
+        return np.c_[(block - self._mean) / self._deviation, np.ones(len(block), np.float32)]
+
+
+def _moments(vectors: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the covariance."""
+    origin = np.asarray(vectors[:256], np.float32).mean(axis=0)
+    sums, products = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
+    for _, block in blocks(vectors):
+        block = block - origin
+        sums += block.sum(axis=0, dtype=np.float64)
+        products += block.T @ block
+    shift = sums / len(vectors)
+    return (origin + shift).astype(np.float32), products / len(vectors) - np.outer(shift, shift)
+
+
+def _deviations(variances: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.where(variances > 1e-24, variances, 1)).astype(np.float32)

@@ -1,0 +1,69 @@
+"""How much of a language model's own loss survives when a layer's states are rebuilt."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from conceptgrid.errors import InputError
+from conceptgrid.models.batches import length_batches, pad, piece_budget
+from conceptgrid.models.pieces import Sentences
+from conceptgrid.models.runtime import Runtime
+from conceptgrid.models.source import ModelSource
+
+MASKED_SHARE = 0.15
+
+Rebuild = Callable[[np.ndarray], np.ndarray]
+"""From (pieces, width) states to those that take their place."""
+
+
+def with_language_head(source: ModelSource) -> Runtime | None:
+    """None for a model that has none, or whose states cannot be edited."""
+    body = Runtime.load(source)
+    causal, masks = body.traits.causal, body.splitter.tokenizer.mask_token_id is not None
+    del body
+    try:
+        runtime = Runtime.load(source, "causal" if causal else "masked")
+    except (InputError, ValueError):  # An encoder-decoder's head wants a second input.
+        return None
+    return runtime if runtime.traits.blocks is not None and (causal or masks) else None
+
+
+def losses(
+    runtime: Runtime, sentences: Sentences, layer: int, rebuilds: Sequence[Rebuild], seed: int = 0
+) -> np.ndarray:
+    """For each way of rebuilding, the summed loss on the next pieces, or on masked ones.
+
+    Each piece of a word is rebuilt on its own, since a word's mean would tell its later pieces.
+    Special tokens keep their states.
+    """
+    stretches, rng = runtime.encode(sentences).stretches, np.random.default_rng(seed)
+    lengths, found = [len(each.ids) for each in stretches], np.zeros(len(rebuilds))
+    budget = piece_budget(runtime.model.device)
+    for batch in length_batches(lengths, budget, not runtime.traits.ignores_padding):
+        ids, mask = pad([stretches[n].ids for n in batch], runtime.splitter.pad_id)
+        own = torch.zeros_like(ids, dtype=torch.bool)
+        for row, number in zip(own, batch, strict=True):
+            row[stretches[number].positions] = True
+        if runtime.traits.causal:
+            asked = functional.pad(own[:, 1:], (0, 1))
+            targets = ids.roll(-1, 1)[asked]
+        else:
+            asked = own & torch.from_numpy(rng.random(ids.shape) < MASKED_SHARE)
+            targets = ids[asked]
+            ids = ids.masked_fill(asked, runtime.splitter.tokenizer.mask_token_id)
+        for number, rebuild in enumerate(rebuilds):
+            with torch.no_grad(), runtime.editing({layer: partial(_replace, rebuild, own)}):
+                logits = runtime.logits(ids, mask)[asked]
+            loss = functional.cross_entropy(logits, targets.to(logits.device), reduction="sum")
+            found[number] += loss.item()
+    return found
+
+
+def _replace(rebuild: Rebuild, own: Tensor, state: Tensor) -> Tensor:
+    state = state.clone()
+    state[own] = torch.tensor(rebuild(state[own].cpu().numpy())).to(state)
+    return state

@@ -1,0 +1,104 @@
+"""The scoreboard's table and figure."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from conceptgrid.concepts.cells import Cell
+from conceptgrid.concepts.held_out.jobs import Baselines, RecoverLoss
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.records import Step, step
+from conceptgrid.engine.reports import Report
+from conceptgrid.store.atomic import read_json
+
+_MEASURES = "accuracy accuracy_low accuracy_high unseen_accuracy tag_f1 fvu loss_recovered span_f1"
+_OWN = ("algorithm", "clusters", "seed")
+
+
+@dataclass(frozen=True)
+class Scoreboard(Report):
+    """How well each clustering and baseline tags, and rebuilds, words that it was not fitted to."""
+
+    RULE = "scoreboard"
+
+    cells: list[Cell]
+    baselines: list[tuple[dict[str, Any], Baselines]]
+    losses: list[tuple[dict[str, Any], RecoverLoss]]
+
+    @classmethod
+    def plan(cls, study: str, every: list[Cell], seed: int) -> "Scoreboard":
+        """Cells of the same words share their baselines, and those of a layer one loss job."""
+        scored = [(cell, cell.score) for cell in every if cell.score]
+        words: dict[tuple[Any, ...], list[Cell]] = {}
+        layers: dict[tuple[Any, ...], list[Cell]] = {}
+        for cell, _ in scored:
+            words.setdefault((*_place(cell).values(), cell.fit.selection.fingerprint), []).append(
+                cell
+            )
+            if cell.columns["variant"] == "base":  # The others have no language head.
+                layers.setdefault((cell.fit.store, cell.columns["task"]), []).append(cell)
+        baselines, losses = [], []
+        for group in words.values():
+            first, draws = group[0], {(c.columns["clusters"], c.columns["seed"]) for c in group}
+            assert first.score
+            for some in ((), tuple(sorted(draws, reverse=True))):
+                job = Baselines.plan(first.fit, first.score.trial, some, seed)
+                baselines.append((_place(first), job))
+        for group in layers.values():
+            assert group[0].score
+            profiles = tuple({cell.profile.name: cell.profile for cell in group}.values())
+            losses.append(
+                (group[0].columns, RecoverLoss.plan(profiles, group[0].score.trial.held.text))
+            )
+        return cls(study, [cell for cell, _ in scored], baselines, losses)
+
+    @property
+    def files(self) -> list[str]:
+        return ["tables/scoreboard.tsv", "figures/scoreboard.png"] * bool(self.cells)
+
+    @property
+    def needs(self) -> list[Job]:
+        shared: list[Job] = [job for _, job in (*self.baselines, *self.losses)]
+        return [*(cell.score for cell in self.cells if cell.score), *shared]
+
+    @property
+    def steps(self) -> list[Step]:
+        named = {"baselines": self.baselines, "loss recovered": self.losses}
+        return [
+            step(job, name, at, "variant", "layer") for name in named for at, job in named[name]
+        ]
+
+    def write(self) -> None:
+        import pandas as pd
+
+        from conceptgrid.concepts.held_out.figure import draw_scoreboard
+
+        recovered = {k: v for _, job in self.losses for k, v in read_json(job.output).items()}
+        rows = [
+            (
+                cell.columns | read_json(cell.score.output)["measures"],
+                cell.score.trial,
+                cell.profile.name,
+            )
+            for cell in self.cells
+            if cell.score
+        ]
+        rows += [
+            (at | row, job.trial, "") for at, job in self.baselines for row in read_json(job.output)
+        ]
+        sizes = ["words", "held_out_words"]
+        table = pd.DataFrame(
+            [
+                row
+                | {"loss_recovered": recovered.get(name), "split": trial.held.text.excerpt.split}
+                | {"held_out_words": trial.held.text.words}
+                for row, trial, name in rows
+            ],
+            columns=[*self.cells[0].columns, "baseline", *_MEASURES.split(), *sizes, "split"],
+        )
+        types = dict.fromkeys(_MEASURES.split(), "float64") | dict.fromkeys(_OWN[1:], "Int64")
+        self.save("scoreboard", table := table.astype(types).round(6))
+        draw_scoreboard(table, self.folder / self.files[1])
+
+
+def _place(cell: Cell) -> dict[str, Any]:
+    return {key: value for key, value in cell.columns.items() if key not in _OWN}

@@ -1,0 +1,105 @@
+// Which method and which layer do best on held-out words, and whether they beat the baselines.
+
+import { barChart } from "#bars.js";
+import { GREY, INK, look } from "#charts.js";
+import { controls, oneOf, setting, substitutes } from "#controls.js";
+import { loadTable } from "#data.js";
+import { fixed, h, whole } from "#dom.js";
+import { lineChart, lineLegend } from "#lines.js";
+import { figureCard, heading, sideBySide } from "#parts.js";
+import { along, distinct, matching, splitBy, spread, varies } from "#rows.js";
+
+const PALE = "#aab0b8";
+const MEASURES = new Map([
+  ["accuracy", ["Accuracy", "Each word gets the commonest training tag of its concept."]],
+  ["unseen_accuracy", ["Accuracy on new spellings", "Only words that were never clustered count."]],
+  ["tag_f1", ["F1 of each tag's best unit", "A unit is one cluster, latent, neuron or component."]],
+  ["span_f1", ["F1 of spans", "A span counts if its type and both its ends are right."]],
+  ["fvu", ["Variance unexplained", "What is lost when a vector is rebuilt. Lower is better."]],
+  ["loss_recovered", ["Loss recovered", "1 is the model's own loss, and 0 that of the mean vector."]],
+]);
+const DRAWN = new Map([
+  ["linear-probe", { ...look(4), colour: INK }],
+  ["word-identity", { colour: INK }],
+  ["random", { ...look(3), colour: GREY, dashed: true }],
+]);
+
+export async function scoreboardView(_study, asked) {
+  const { rows } = await loadTable("scoreboard");
+  const measures = [...MEASURES.keys()].filter((key) => spread(rows, key));
+  const variants = distinct(rows.map((row) => row.variant));
+  const chosen = { measure: oneOf(measures, asked.measure), variant: oneOf(variants, asked.variant) };
+  const titles = measures.map((key) => [key, MEASURES.get(key)[0]]);
+  const named = matching(rows, { variant: chosen.variant })
+    .filter((row) => (row[chosen.measure] ?? null) !== null)
+    .map((row) => ({ ...row, method: methodName(row, rows) }));
+  const methods = distinct(matching(named, { baseline: null }).map((row) => row.method));
+  const panels = splitBy(named, "model", "task", "labels", "pooling").filter((own) =>
+    own.some((row) => row.baseline === null),
+  );
+  return [
+    h(
+      "div.title",
+      heading("Scoreboard", `Fitted to the clustered words, scored on the ${rows[0].split} split`),
+      controls(
+        setting("measure", "Measure", titles, chosen.measure),
+        variants.length > 1 && setting("variant", "Variant", variants, chosen.variant),
+      ),
+    ),
+    substitutes(asked, chosen),
+    panels.map((own) => panelCard(own, methods, chosen, varies(rows, "pooling"))),
+    !panels.length && h("p.notice", "No clustering of this variant has this measure."),
+  ];
+}
+
+function methodName(row, rows) {
+  const sized = row.clusters !== null && varies(matching(rows, { baseline: null }), "clusters");
+  return (row.baseline ?? row.algorithm) + (sized ? `, K = ${row.clusters}` : "");
+}
+
+function panelCard(rows, methods, { measure, variant }, pooled) {
+  const { model, task, labels, pooling, held_out_words } = rows[0];
+  const [title, meaning] = MEASURES.get(measure);
+  const sign = measure === "fvu" ? -1 : 1;
+  const byScore = (a, b) => sign * (spread(b, measure).value - spread(a, measure).value);
+  const found = matching(rows, { baseline: null });
+  const [best] = splitBy(found, "method", "layer").sort(byScore);
+  const { layer, words, method, clusters } = best[0];
+  // Baselines are fitted to the same words as the best clustering.
+  const others = rows.filter((row) => row.baseline !== null && row.words === words);
+  const lines = splitBy([...found, ...others], "method").flatMap((own) => {
+    const { baseline, method: name } = own[0];
+    const style = baseline === null ? look(methods.indexOf(name)) : DRAWN.get(baseline);
+    const alike = baseline === null || [null, clusters].includes(own[0].clusters);
+    return style && alike ? [{ name, ...style, points: along(own, "layer", measure) }] : [];
+  });
+  const ranked = splitBy(matching([...found, ...others], { layer }), "method").sort(byScore);
+  const bars = ranked.map((own) => bar(own, measure, methods));
+  const ahead = ranked.filter((own) => own[0].baseline !== null && byScore(own, best) <= 0);
+  const names = ahead.map((own) => own[0].method).filter((name) => name !== "control-task");
+  const against = names.length ? ` It does not beat ${names.join(", ")}.` : " It beats the baselines.";
+  const verdict = `Best: ${method} in layer ${layer}, at ${fixed(spread(best, measure).value)}.`;
+  const caption = `${meaning} Means over the seeds, on ${whole(held_out_words)} words. Bands run from
+    the lowest seed to the highest${measure === "accuracy" ? ", and whiskers are 95% intervals" : ""}.
+    The control task has random tags of its own: the further below the probe, the better.`;
+  return figureCard(
+    `${model}, ${task}${labels ? ` (${labels})` : ""}${pooled ? `, ${pooling} pooling` : ""}`,
+    [
+      h("p.verdict", h("strong", verdict), others.length > 0 && against),
+      sideBySide(
+        h("div", lineChart(lines, { x: "Layer", y: title }), lineLegend(lines)),
+        barChart(bars, `${title} in layer ${layer}`),
+      ),
+    ],
+    caption,
+    "scoreboard",
+    { model, task, variant, ...(labels && { labels }) },
+  );
+}
+
+function bar(rows, measure, methods) {
+  const { method: name, baseline } = rows[0];
+  const [value, low, high] = ["", "_low", "_high"].map((end) => spread(rows, measure + end)?.value);
+  const colour = baseline === null ? look(methods.indexOf(name)).colour : PALE;
+  return { name, value, text: fixed(value), colour, range: measure === "accuracy" ? { low, high } : null };
+}

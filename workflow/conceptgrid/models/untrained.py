@@ -1,0 +1,35 @@
+"""The job that saves a model's architecture with random weights, as a control."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from conceptgrid.engine.cost import Cost
+from conceptgrid.engine.job import Job
+from conceptgrid.fingerprint import fingerprint
+from conceptgrid.models.planned import PlannedModel
+from conceptgrid.store.atomic import atomic
+
+
+@dataclass(frozen=True)
+class Randomise(Job):
+    RULE, OUTPUT, KEPT = "untrained", "models/{name}", True
+
+    base: PlannedModel
+
+    @classmethod
+    def plan(cls, base: PlannedModel, seed: int) -> Self:
+        key = fingerprint(cls.RULE, cls.VERSION, base.fingerprint, seed)
+        return cls(f"{base.slug}-untrained-{key}", base)
+
+    @property
+    def cost(self) -> Cost:
+        return replace(self.base.size.forward(0), gpu=False)
+
+    def run(self) -> None:
+        from conceptgrid.models.loading import load_tokenizer, random_model
+
+        self.base.require_unchanged()
+        with atomic(self.output) as folder:
+            # From the key: the study's own seed may be the very one that the model began with.
+            random_model(self.base.source, int(self.name[-8:], 16)).save_pretrained(folder)
+            load_tokenizer(self.base.source).save_pretrained(folder)

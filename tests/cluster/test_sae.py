@@ -31,9 +31,10 @@ def fvu(x, rebuilt):
     return np.square(x - rebuilt).sum() / np.square(x - x.mean(axis=0)).sum()
 
 
-@pytest.mark.parametrize("scale", [None, "standard"])
+@pytest.mark.parametrize(("scale", "bfloat16"), [(None, False), ("standard", True)])
 @pytest.mark.parametrize("device", DEVICES)
-def test_it_finds_planted_directions_and_rebuilds_new_rows(device, scale):
+def test_it_finds_planted_directions_and_rebuilds_new_rows(device, scale, bfloat16, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bfloat16)
     (x, directions), (y, _) = planted(6000, 1), planted(1000, 2)
     fitted = SparseAutoencoder(32, 4, epochs=60, device=device, scale=scale).fit(x)
     codes, found = fitted.transform(y), fitted.components_
@@ -55,27 +56,28 @@ def test_it_finds_planted_directions_and_rebuilds_new_rows(device, scale):
     assert fitted.labels_.tolist() == fitted.transform(x).toarray().argmax(axis=1).tolist()
 
 
-@pytest.mark.parametrize("dead", [0, 5])
-def test_the_written_out_gradients_are_autograds(dead):
+def test_the_written_out_gradients_are_autograds(monkeypatch):
+    monkeypatch.setattr(topk, "_rough", torch.nn.functional.linear)
     torch.manual_seed(0)
     x, network = torch.randn(50, 8), topk.Network(torch.randn(12, 8), torch.randn(8), 3)
     network.encoder += 0.1 * torch.randn(12, 8)
     network.bias -= 0.5
     encoder, bias, decoder, centre = own = [p.clone().requires_grad_() for p in network.parameters]
-    network.silent[:dead] = topk.SILENT_ROWS
-    network.encoder[:dead] *= 0.01  # So weak that they are seldom among the three.
-    network.bias[:dead] = 0.01
-    encoder.data[:], bias.data[:] = network.encoder, network.bias
-    x = x[((x - centre) @ encoder.T + bias).topk(3).indices.min(dim=1).values >= dead].detach()
-    found = network.gradients(x, revive=True)
-
     values = ((x - centre) @ encoder.T + bias).relu()
     error = (values * (values >= values.topk(3).values[:, -1:])) @ decoder + centre - x
-    missed = values[:, :dead] @ decoder[:dead] + error.detach()
-    ((error.square().sum() + missed.square().sum() / 32) / 2).backward()
-    assert len(x) > 10
-    for gradient, parameter in zip(found, own, strict=True):
+    (error.square().sum() / 2).backward()
+    for gradient, parameter in zip(network.gradients(x)[0], own, strict=True):
         torch.testing.assert_close(gradient, parameter.grad, atol=1e-4, rtol=1e-4)
+
+
+def test_far_rows_along_one_direction_spoil_nothing():
+    """As a decoder's first positions are."""
+    x = planted(4000, 1)[0]
+    x[::15, 3] += 500
+    fitted = SparseAutoencoder(64, 4).fit(x)
+    codes, usual = fitted.transform(x), x[:, 3] < 100
+    assert fvu(x[usual], fitted.inverse_transform(codes)[usual]) < 0.3
+    assert len(set(codes.indices)) > 60
 
 
 def test_streaming_changes_nothing_and_the_seed_does():

@@ -51,12 +51,12 @@ class Coder:
 
     def _encode(self, block: np.ndarray) -> sparse.csr_array:
         values = (self.given(block) - self.centre) @ self.encoder.T + self.bias
-        kept = values > self.threshold
+        least = self.threshold
         if self.active is not None and self.active < len(self):
-            top = np.zeros_like(kept)
-            np.put_along_axis(top, np.argpartition(values, -self.active)[:, -self.active :], 1, 1)
-            kept &= top
-        return sparse.csr_array((values[kept], np.nonzero(kept)), values.shape)
+            # Partitioning values is several times as fast as partitioning their indices.
+            least = np.maximum(least, np.partition(values, -self.active - 1)[:, [-self.active - 1]])
+        kept = np.flatnonzero(values > least)
+        return sparse.csr_array((values.ravel()[kept], np.divmod(kept, len(self))), values.shape)
 
 
 def strongest(codes: sparse.csr_array) -> np.ndarray:

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from conceptgrid.cluster import distance, lloyd, topk
+from conceptgrid.cluster import distance, topk
 from conceptgrid.cluster.coder import Coder, strongest
 from conceptgrid.cluster.estimator import Clusterer, require_count
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, as_matrix, read
@@ -22,7 +22,7 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
         n_clusters: The number of latents.
         n_active: The most latents that one row uses.
         random_state: The seed.
-        epochs: Passes over the rows.
+        epochs: Passes over the rows. By default 4, or more where that makes under 200 steps.
         device: "auto", or a torch device such as "cpu" or "cuda".
         memory_mb: Decides whether the rows are held or read again for each pass.
         scale: None, or "standard" to train on standardised columns. The results are in the
@@ -41,7 +41,7 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
         n_active: int = 16,
         random_state: Any = 0,
         *,
-        epochs: int = 4,
+        epochs: int | None = None,
         device: str = "auto",
         memory_mb: float | None = None,
         scale: str | None = None,
@@ -85,7 +85,7 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
 
     def _check(self, n: int, width: int) -> None:
         require_count("n_active", self.n_active)
-        require_count("epochs", self.epochs)
+        require_count("epochs", 1 if self.epochs is None else self.epochs)
         if self.scale == "l2":
             raise InputError(
                 "An autoencoder must rebuild its vectors' lengths. Use scale: standard."
@@ -93,13 +93,8 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
 
     def _fit(self, rows: Rows) -> None:
         rng, active = np.random.default_rng(self._seed()), min(self.n_active, self.n_clusters)
-        if len(rows) > self.n_clusters:
-            (centres,) = lloyd.find_centres(rows, self.n_clusters, lloyd.EFFORTS[1], [rng])
-        else:  # Too few distinct rows: the other latents start at random.
-            centres = rows.take(np.arange(len(rows)))
-        encoder, bias, decoder, centre = topk.train(
-            rows, centres, self.n_clusters, active, self.epochs, rng
-        )
+        trained = topk.train(rows, self.n_clusters, active, self.epochs, rng)
+        encoder, bias, decoder, centre = trained
         scaling = rows.scaling
         spread = np.ones(rows.width) if scaling.deviation is None else scaling.deviation
         arrays = (
@@ -110,5 +105,5 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
             0 * bias,
         )
         self._coder = Coder(*(each.astype(np.float32) for each in arrays), active=active)  # type: ignore[misc]
-        self._codes = self._coder.encode(rows.source)
+        self._codes = topk.encode(self._coder, rows)
         self.components_, self.labels_ = self._coder.decoder, strongest(self._codes)

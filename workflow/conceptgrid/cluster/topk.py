@@ -1,30 +1,37 @@
 """Training a TopK autoencoder (Gao et al. 2024).
 
-A step has one dense product, which finds the active latents. The decoder and every gradient touch
-only those, so the gradients are written out here: autograd would make five more dense products.
+A step has one dense product, which only finds the active latents. Their strengths, the decoder and
+every gradient touch only those, so the gradients are written out here.
+
+Dead latents are started anew. Their auxiliary loss needs millions of rows to take effect.
 """
 
 import math
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
 from conceptgrid.cluster import distance
-from conceptgrid.cluster.rows import Rows
+from conceptgrid.cluster.coder import Coder
+from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, read
 from conceptgrid.cluster.shuffling import shuffled
+from conceptgrid.models.products import fastest_products
 from conceptgrid.progress import Progress
 
+SAMPLE, MOST_SAMPLED, SWEEPS = 6, 32_768, 2  # of K-Means: rows for each latent, and in all
 BATCH = 512
-RATE = 0.1  # how far a step may move a direction of length 1
-FEWEST_STEPS = 200
-SILENT_ROWS = 100_000  # after which a latent counts as dead
-REVIVAL = 1 / 32  # the weight of the dead latents' loss
+BETAS = (0.7, 0.99)
+RATE = 0.15  # how far a step may move a direction of length 1
+EPOCHS, FEWEST_STEPS = 4, 200
+SETTLING = 0.25  # the last share of the steps, in which no latent is revived
+PATIENCE = 60  # a latent is dead after this many of the gaps that an average one leaves
 
 
 class Network:
-    """Its rows have a mean square of 1."""
+    """Its rows have a typical mean square of 1."""
 
     def __init__(self, directions: Tensor, centre: Tensor, active: int) -> None:
         self.decoder = functional.normalize(directions)
@@ -39,40 +46,42 @@ class Network:
 
     def calibrate(self, x: Tensor) -> None:
         """Neighbouring centroids overlap, so their sum overshoots. Shrink the codes to fit."""
-        x = x - self.centre
         codes, latents = (x @ self.encoder.T).relu_().topk(self.active)
         rebuilt = _sums(latents, codes, self.decoder)
         self.encoder *= (rebuilt * x).sum() / rebuilt.square().sum().clamp(min=1e-30)
 
-    def gradients(self, x: Tensor, revive: bool) -> list[Tensor]:
-        """Of half the summed squared error on the (rows, width) `x`."""
-        x = x - self.centre
-        values = torch.addmm(self.bias, x, self.encoder.T)
-        codes, latents = values.topk(self.active, sorted=False)
-        error = _sums(latents, codes.relu_(), self.decoder).sub_(x)
+    def gradients(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Of half the summed squared error on the (rows, width) `x`; and that error."""
+        x, nothing = x - self.centre, torch.zeros_like(self.bias)
+        latents = _rough(x, self.encoder, self.bias).topk(self.active, sorted=False).indices
+        codes = _products(x, self.encoder, self.bias, latents).relu_()
+        error = _sums(latents, codes, self.decoder).sub_(x)
         self.silent += len(x)
         self.silent[latents[codes > 0]] = 0
-        found = self._through(x, latents, codes, error)
-        if revive and len(dead := (self.silent > SILENT_ROWS).nonzero()[:, 0]):
-            # The dead latents learn to rebuild what the others miss.
-            codes, among = values[:, dead].relu_().topk(min(len(dead), 4 * self.active))
-            missed = _sums(dead[among], codes, self.decoder) + error
-            more = self._through(x, dead[among], codes, REVIVAL * missed)
-            found = [each.add_(other) for each, other in zip(found, more, strict=True)]
-        return [*found, error.sum(dim=0) - found[1] @ self.encoder]
-
-    def _through(self, x: Tensor, latents: Tensor, codes: Tensor, error: Tensor) -> list[Tensor]:
-        """The gradients of the encoder, its bias and the decoder, from that of the output."""
-        nothing = torch.zeros_like(self.bias)
-        pulls = distance.scores(error, self.decoder, nothing, latents) * (codes > 0) / -2
+        pulls = _products(error, self.decoder, nothing, latents) * (codes > 0)
         ordered, order = latents.flatten().sort(stable=True)
         starts = torch.searchsorted(ordered, torch.arange(len(nothing), device=x.device))
-        rows, pulls = order // latents.shape[1], pulls.flatten()[order]
-        return [
-            _sums(rows, pulls, x, starts),
-            _sums(rows, pulls, torch.ones_like(x[:, :1]), starts)[:, 0],
-            _sums(rows, codes.flatten()[order], error, starts),
-        ]
+        rows, pulls = order // self.active, pulls.flatten()[order]
+        encoder, bias = (
+            _sums(rows, pulls, each, starts) for each in (x, torch.ones_like(x[:, :1]))
+        )
+        decoder = _sums(rows, codes.flatten()[order], error, starts)
+        return [encoder, bias[:, 0], decoder, error.sum(dim=0) - bias[:, 0] @ self.encoder], error
+
+    def revive(self, x: Tensor, error: Tensor, patience: int) -> None:
+        """Turn the latents that have long been silent towards what some rows of a batch lack."""
+        dead = (self.silent > patience).nonzero()[: len(x) // 8, 0]
+        lacking, x = -functional.normalize(error[: len(dead)]), x - self.centre
+        # Along a direction that dominates the rows, a full-length encoder would overshoot.
+        spread = distance.squares(lacking @ x.T).div(len(x)).sqrt()[:, None]
+        self.decoder[dead] = lacking
+        self.encoder[dead] = lacking * self.encoder.norm(dim=1).median() / spread.clamp(min=1)
+        self.bias[dead], self.silent[dead] = self.bias.median(), 0
+
+
+def _products(x: Tensor, weights: Tensor, bias: Tensor, picks: Tensor) -> Tensor:
+    """(rows, picks) of x @ weights.T + bias."""
+    return distance.scores(x, weights, -2 * bias, picks) / -2
 
 
 def _sums(picks: Tensor, weights: Tensor, table: Tensor, starts: Tensor | None = None) -> Tensor:
@@ -80,34 +89,75 @@ def _sums(picks: Tensor, weights: Tensor, table: Tensor, starts: Tensor | None =
     return functional.embedding_bag(picks, table, starts, mode="sum", per_sample_weights=weights)
 
 
+def first_centres(sample: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+    """K-Means on a sample, from random rows. Converging further gains the autoencoder nothing."""
+    noise = 1e-3 * torch.from_numpy(rng.standard_normal((count, sample.shape[1]), np.float32))
+    centres = sample[rng.permutation(max(len(sample), count))[:count] % len(sample)] + noise.to(
+        sample
+    )
+    for _ in range(SWEEPS):
+        squares = distance.squares(centres) / -2
+        nearest = [_rough(x, centres, squares).argmax(dim=1) for x in sample.split(BATCH)]
+        sizes = torch.bincount(labels := torch.cat(nearest), minlength=count)[:, None]
+        distance.add_rows(centres, labels, sample)  # Each counts itself too, so none is empty.
+        centres /= sizes + 1
+    return centres
+
+
+def _rough(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+    """x @ weights.T + bias, only to rank by: in bfloat16 where the device has it."""
+    if x.is_cuda or (x.is_cpu and torch.cpu._is_avx512_bf16_supported()):
+        return functional.linear(x.bfloat16(), weights.bfloat16(), bias.bfloat16())
+    with fastest_products():
+        return functional.linear(x, weights, bias)
+
+
+def encode(coder: Coder, rows: Rows) -> sparse.csr_array:
+    """As `coder.encode` of all the rows, but on their device."""
+    parts = (coder.encoder, coder.bias, coder.centre)
+    encoder, bias, centre = (torch.from_numpy(each).to(rows.device) for each in parts)
+    found = []
+    for span in distance.spans(len(rows.leaves), CHUNK_ROWS):
+        x = torch.from_numpy(read(rows.source, span)).to(centre) - centre
+        with fastest_products():
+            found.append(functional.linear(x, encoder, bias).topk(coder.active or 1))
+    values, latents = (torch.cat(each).cpu().numpy() for each in zip(*found, strict=True))
+    kept = values > 0
+    return sparse.csr_array(
+        (values[kept], (kept.nonzero()[0], latents[kept])), (len(kept), len(bias))
+    )
+
+
 def train(
-    rows: Rows, centres: Tensor, latents: int, active: int, epochs: int, rng: np.random.Generator
+    rows: Rows, latents: int, active: int, epochs: int | None, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """The encoder, its bias, the decoder and the centre, from up to `latents` first `centres`."""
-    weights = torch.from_numpy(rows.weights / rows.weights.mean()).to(centres)
-    mean = sum(weights[span] @ x for span, x in rows.tiles()) / len(rows)
-    spread = sum(weights[span] @ distance.squares(x - mean) for span, x in rows.tiles())
-    unit = math.sqrt(spread / len(rows) / rows.width) or 1.0
-    directions = torch.from_numpy(rng.normal(size=(latents, rows.width))).to(centres)
-    directions[: len(centres)] = 1e-6 * directions[: len(centres)] + (centres - mean) / unit
-    network = Network(directions, mean / unit, active)
+    """The encoder, its bias, the decoder and the centre, among the scaled and centred rows."""
+    sample = rows.take(
+        np.sort(rng.permutation(len(rows))[: min(SAMPLE * latents, MOST_SAMPLED + latents)])
+    )
+    # Medians, which a decoder's first positions cannot drag.
+    middle = sample[:: 1 + len(sample) // BATCH].median(dim=0).values
+    unit = math.sqrt(distance.squares(sample.sub_(middle)).median() / rows.width) or 1.0
+    network = Network(first_centres(sample.div_(unit), latents, rng), middle / unit, active)
+    network.calibrate(sample[:: 1 + len(sample) // BATCH])
+    del sample
 
     count = math.ceil(len(rows.leaves) / BATCH)
-    epochs = max(epochs, math.ceil(FEWEST_STEPS / count))
-    optimizer = torch.optim.Adam(network.parameters, fused=True)
+    epochs = epochs or max(EPOCHS, math.ceil(FEWEST_STEPS / count))
+    optimizer = torch.optim.Adam(network.parameters, betas=BETAS, fused=True)
     progress = Progress("Autoencoder", epochs * count, "steps")
     batches = (block for _ in range(epochs) for _, block in shuffled(rows.source, BATCH, rng))
     for step, block in enumerate(batches):
         x = rows.scaling.centred(block, out=torch.from_numpy(block)).to(rows.device).div_(unit)
-        if step == 0:
-            network.calibrate(x)
-        gradients = network.gradients(x, revive=step * BATCH > SILENT_ROWS)
+        gradients, error = network.gradients(x)
         for parameter, gradient in zip(network.parameters, gradients, strict=True):
             parameter.grad = gradient
         left = 1 - step / (epochs * count)
         optimizer.param_groups[0]["lr"] = RATE * min(1, (step + 1) / 10) * left / rows.width**0.5
         optimizer.step()
         network.decoder /= network.decoder.norm(dim=1, keepdim=True)
+        if step % 4 == 0 and left > SETTLING:
+            network.revive(x, error, PATIENCE * latents // active)
         progress.advance()
     encoder, bias, decoder, centre = (each.cpu().numpy() for each in network.parameters)
     return [encoder, unit * bias, decoder, unit * centre]

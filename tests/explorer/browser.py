@@ -11,7 +11,17 @@ import pandas as pd
 from conceptgrid.concepts.stored.clusterings import read_clustering
 
 CELL = {"variant": "base", "algorithm": "kmeans", "seed": 0, "layer": 1}
-VIEWS = ["overview", "concepts", "concept", "word", "probes", "reliance", "names", "table"]
+VIEWS = [
+    "overview",
+    "scoreboard",
+    "concepts",
+    "concept",
+    "word",
+    "probes",
+    "reliance",
+    "names",
+    "table",
+]
 
 
 def table(study, name, **place):

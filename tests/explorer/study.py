@@ -9,7 +9,7 @@ HEBREW, ARABIC, CHINESE = "שלום", "مرحبا", "世界"
 CONFIG = {
     "models": {"tiny": {"name": "bert", "tuned": {"pos": "tuned"}}},
     "tasks": {
-        "pos": {"data": "corpus.conllu", "labels": "upos", "split": "all"},
+        "pos": {"data": "corpus.conllu", "labels": "upos", "split": [0.9, 0, 0.1]},
         "cat": {"data": "texts.txt", "contains": ["cat"]},
     },
     "seeds": [0, 1],

@@ -122,6 +122,6 @@ def test_no_view_holds_a_word_of_the_data_until_asked(visit, study, tmp_path):
     assert list(quoting()) == []
     visit.click(page.get_by_role("button", name="Show the words"))
     visit.reload()
-    assert set(quoting()) == set(VIEWS) - {"overview", "probes"}
+    assert set(quoting()) == set(VIEWS) - {"overview", "scoreboard", "probes"}
     visit.click(page.get_by_role("button", name="Hide words"))
     assert "kitten" not in page.inner_html("main")

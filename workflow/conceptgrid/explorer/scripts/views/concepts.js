@@ -13,13 +13,15 @@ import { controls, field, menu, placeMenus, substitutes } from "#controls.js";
 import {
   counted,
   fill,
+  fixed,
   h,
   isolated,
   joined,
   purityPercent,
   purityText,
   thetaText,
-  whole, fixed } from "#dom.js";
+  whole,
+} from "#dom.js";
 import { allNames, nameLink, nameText, ownName } from "#names.js";
 import { heading, note } from "#parts.js";
 import { distinct, largestFirst } from "#rows.js";

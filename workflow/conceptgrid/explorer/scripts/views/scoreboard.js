@@ -16,7 +16,10 @@ const MEASURES = new Map([
   ["tag_f1", ["F1 of each tag's best unit", "A unit is one cluster, latent, neuron or component."]],
   ["span_f1", ["F1 of spans", "A span counts if its type and both its ends are right."]],
   ["fvu", ["Variance unexplained", "What is lost when a vector is rebuilt. Lower is better."]],
-  ["loss_recovered", ["Loss recovered", "1 is the model's own loss, and 0 that of the mean vector."]],
+  [
+    "loss_recovered",
+    ["Loss recovered", "1 is the model's own loss, and 0 that of the mean vector."],
+  ],
 ]);
 const DRAWN = new Map([
   ["linear-probe", { ...look(4), colour: INK }],
@@ -28,7 +31,10 @@ export async function scoreboardView(_study, asked) {
   const { rows } = await loadTable("scoreboard");
   const measures = [...MEASURES.keys()].filter((key) => spread(rows, key));
   const variants = distinct(rows.map((row) => row.variant));
-  const chosen = { measure: oneOf(measures, asked.measure), variant: oneOf(variants, asked.variant) };
+  const chosen = {
+    measure: oneOf(measures, asked.measure),
+    variant: oneOf(variants, asked.variant),
+  };
   const titles = measures.map((key) => [key, MEASURES.get(key)[0]]);
   const named = matching(rows, { variant: chosen.variant })
     .filter((row) => (row[chosen.measure] ?? null) !== null)
@@ -77,7 +83,9 @@ function panelCard(rows, methods, { measure, variant }, pooled) {
   const bars = ranked.map((own) => bar(own, measure, methods));
   const ahead = ranked.filter((own) => own[0].baseline !== null && byScore(own, best) <= 0);
   const names = ahead.map((own) => own[0].method).filter((name) => name !== "control-task");
-  const against = names.length ? ` It does not beat ${names.join(", ")}.` : " It beats the baselines.";
+  const against = names.length
+    ? ` It does not beat ${names.join(", ")}.`
+    : " It beats the baselines.";
   const verdict = `Best: ${method} in layer ${layer}, at ${fixed(spread(best, measure).value)}.`;
   const caption = `${meaning} Means over the seeds, on ${whole(held_out_words)} words. Bands run from
     the lowest seed to the highest${measure === "accuracy" ? ", and whiskers are 95% intervals" : ""}.
@@ -101,5 +109,11 @@ function bar(rows, measure, methods) {
   const { method: name, baseline } = rows[0];
   const [value, low, high] = ["", "_low", "_high"].map((end) => spread(rows, measure + end)?.value);
   const colour = baseline === null ? look(methods.indexOf(name)).colour : PALE;
-  return { name, value, text: fixed(value), colour, range: measure === "accuracy" ? { low, high } : null };
+  return {
+    name,
+    value,
+    text: fixed(value),
+    colour,
+    range: measure === "accuracy" ? { low, high } : null,
+  };
 }

@@ -1,5 +1,5 @@
 # Autoencoders against K-Means and the baselines, on held-out words. See docs/findings.md.
-study: scoreboard
+study: methods
 
 models:
   bert: google-bert/bert-base-cased

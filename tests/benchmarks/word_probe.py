@@ -1,4 +1,4 @@
-"""The memory of the scoreboard's baselines on a large store: python -m tests.benchmarks.word_probe"""
+"""The memory of the word baselines on a large store: python -m tests.benchmarks.word_probe"""
 
 import argparse
 import multiprocessing

@@ -23,6 +23,7 @@ from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.source import ModelSource
 from tests.explorer.test_explain import explain
 from tests.planning import plan, run, to_do
+from tests.tiny_models import save_tiny_model
 from tests.workflow.project import conllu, tagged_sentences
 from tests.workflow.test_release import command
 
@@ -203,7 +204,6 @@ def test_a_cut_file_is_refused_before_any_job(theirs, name):
 
 
 def test_one_for_another_model_is_stopped_by_what_it_leaves_unexplained(theirs):
-    with pytest.raises(
-        InputError, match=r"of the variance unexplained in layer 3 .* another model"
-    ):
-        run(theirs({}, layers=3))
+    save_tiny_model("gpt2", Path("other"), seed=1)
+    with pytest.raises(InputError, match=r"variance unexplained in layer 2 .* another model"):
+        run(theirs() | {"models": {"other": "other"}})

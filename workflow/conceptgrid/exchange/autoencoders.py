@@ -17,7 +17,7 @@ def write_autoencoders(folder: Path, coder: Coder, model: str | None, layer: int
     about = {
         "model_name": model,
         "hook_name": f"blocks.{layer - 1}.hook_resid_post" if layer else "blocks.0.hook_resid_pre",
-        "model_from_pretrained_kwargs": {"center_writing_weights": coder.centred},
+        "model_from_pretrained_kwargs": {"center_writing_weights": True} if coder.centred else {},
         "sae_lens_version": "6.0.0",  # It takes a file with none for the layout before that.
         OWN_LAYER: layer,
     }

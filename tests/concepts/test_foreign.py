@@ -40,7 +40,11 @@ KINDS = {
 CONFIG = {
     "models": {"tiny": "gpt2"},
     "tasks": {"pos": {"data": "corpus.conllu", "labels": "upos"}},
-    "concepts": {"layers": 2, "clusters": 64, "algorithms": {"name": "sae", "epochs": 150}},
+    "concepts": {
+        "layers": 2,
+        "clusters": 64,
+        "algorithms": {"name": "sae", "epochs": 150, "active": 3},
+    },
 }
 
 
@@ -151,7 +155,7 @@ def test_pieces_are_encoded_and_then_pooled(theirs, pooling):
 def test_it_is_known_by_its_content(theirs):
     run(theirs())
     assert not to_do(plan(theirs(weights=shutil.move("out/saelens", "moved"))))
-    assert "sae" in {job.RULE for job in to_do(plan(theirs({"k": 3}, "moved")))}
+    assert "sae" in {job.RULE for job in to_do(plan(theirs({"k": 4}, "moved")))}
 
 
 @pytest.mark.parametrize(

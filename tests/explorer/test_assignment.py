@@ -26,7 +26,7 @@ def test_prototypes_follow_a_concept_that_is_not_convex():
     vectors, concepts = line(-10, -10, 10, 10, 1, 1), np.array([7, 7, 7, 7, 3, 3])
     assigner = Assigner.fit(vectors, concepts, np.array([0, 0, 1, 1, 2, 2]), None)
     assert assigner.assign(vectors).concept.tolist() == concepts.tolist()
-    assert assigner.merged().assign(vectors).concept.tolist() != concepts.tolist()
+    assert assigner.centroids.assign(vectors).concept.tolist() != concepts.tolist()
 
 
 @pytest.mark.parametrize("scale", [None, "standard", "l2"])

@@ -60,7 +60,7 @@ def test_sorting_and_finding_the_unaligned(visit, study):
     page = visit.page
     visit.open("concepts", **CELL)
     page.get_by_role("button", name="Purity").click()
-    purities = [int(text[:-1]) for text in visit.texts("tbody td:last-child")]
+    purities = [int(text[:-1]) for text in visit.column("Purity")]
     assert purities == sorted(purities, reverse=True) and purities[0] > purities[-1]
     scores = table(study, "alignment", **CELL, matching="token", theta=0.5).iloc[0]
     page.get_by_label("Show").select_option("unaligned")

@@ -43,7 +43,7 @@ def test_no_probe_stands_in_for_one_without_a_ranking(visit, tmp_path):
         ("word", {"variant": "x"}, "for variant x, so this shows variant base"),
         ("probes", {"model": "x"}, "for model x, so this shows model tiny"),
         ("overview", {"theta": 0.7}, "for theta 0.7, so this shows theta 0.5"),
-        ("table", {"table": "x"}, "for table x, so this shows table alignment"),
+        ("table", {"table": "x"}, "for table x, so this shows table scoreboard"),
     ],
 )
 def test_a_view_says_when_it_shows_something_else_than_asked(visit, view, asked, text):

@@ -97,13 +97,8 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
         encoder, bias, decoder, centre = trained
         scaling = rows.scaling
         spread = np.ones(rows.width) if scaling.deviation is None else scaling.deviation
-        arrays = (
-            encoder / spread,
-            bias,
-            decoder * spread,
-            centre * spread + scaling.centre,
-            0 * bias,
-        )
-        self._coder = Coder(*(each.astype(np.float32) for each in arrays), active=active)  # type: ignore[misc]
+        arrays = (encoder / spread, decoder * spread, centre * spread + scaling.centre)
+        encoder, decoder, centre = (each.astype(np.float32) for each in arrays)
+        self._coder = Coder(encoder, bias, decoder, centre, np.zeros_like(bias), active)
         self._codes = topk.encode(self._coder, rows)
         self.components_, self.labels_ = self._coder.decoder, strongest(self._codes)

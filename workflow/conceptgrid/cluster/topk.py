@@ -30,7 +30,7 @@ SETTLING = 0.25  # the last share of the steps, in which no latent is revived
 PATIENCE = 60  # a latent is dead after this many of the gaps that an average one leaves
 
 
-class Network:
+class TopK:
     """Its rows have a typical mean square of 1."""
 
     def __init__(self, directions: Tensor, centre: Tensor, active: int) -> None:
@@ -138,7 +138,7 @@ def train(
     # Medians, which a decoder's first positions cannot drag.
     middle = sample[:: 1 + len(sample) // BATCH].median(dim=0).values
     unit = math.sqrt(distance.squares(sample.sub_(middle)).median() / rows.width) or 1.0
-    network = Network(first_centres(sample.div_(unit), latents, rng), middle / unit, active)
+    network = TopK(first_centres(sample.div_(unit), latents, rng), middle / unit, active)
     network.calibrate(sample[:: 1 + len(sample) // BATCH])
     del sample
 

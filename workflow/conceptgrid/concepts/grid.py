@@ -95,20 +95,18 @@ class ConceptGrid:
                 model = self._model(model_name, variant, task_name)
                 names = {"model": model_name, "variant": variant, "task": task_name}
                 for pooling in dict.fromkeys(section.pooling):
-                    shard_words = self._context.compute.shard_words
-                    job = Extract.plan(model, text, pooling, section.storage, shard_words)
-                    holding = partial(self._passes.holding, job.name)
-                    unseen = held_text and Extract.plan(
-                        model, held_text, pooling, section.storage, shard_words
-                    )
-                    held = unseen and partial(self._passes.holding, unseen.name)
+                    settings = (pooling, section.storage, self._context.compute.shard_words)
+                    jobs = [
+                        Extract.plan(model, each, *settings) for each in (text, held_text) if each
+                    ]
+                    holding, *held = (partial(self._passes.holding, job.name) for job in jobs)
                     for algorithm, selection in zip(section.algorithms, selections, strict=True):
                         if variant not in (algorithm.variants or section.variants):
                             continue
                         layers = model.layers(algorithm.layers or section.layers)
-                        for each in filter(None, (job, unseen)):
-                            self._passes.want(replace(each, layers=layers))
-                        yield _Line(names, holding, algorithm, selection, layers, label_sets, held)
+                        for job in jobs:
+                            self._passes.want(replace(job, layers=layers))
+                        yield _Line(names, holding, algorithm, selection, layers, label_sets, *held)
 
     def _held_text(self, task_name: str) -> Corpus | None:
         if self._held_out is None:

@@ -215,7 +215,8 @@ class Relabelled(Task):
     def of(cls, task: Task, labels: str) -> Self:
         update: dict[str, Any] = {"labels": labels, "label_map": None}
         sources = task.sources and tuple(x.model_copy(update=update) for x in task.sources)
-        return cls.model_construct(**dict(task, **update, sources=sources, original=task))
+        update |= {"sources": sources, "original": task}
+        return cls.model_construct(**dict(task) | update)
 
 
 def _departures(source: Source) -> list[tuple[str, Any]]:

@@ -27,7 +27,7 @@ def merge(
             f"the sources differ a little in their sentences ({counts}), so they are not split in "
             "pairs. If they are translations, mend that, or test sentences are seen in training."
         )
-    merged = {}
+    merged: dict[str, list[Sentence]] = {}
     for split in SPLITS:
         columns = [given[split] for given in sources.values()]
         kept = filter(all, zip(*columns, strict=True)) if parallel else columns

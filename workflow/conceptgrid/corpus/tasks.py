@@ -105,7 +105,7 @@ def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
     texts with no splits of their own follow `read_texts`; those that it does not use are in train.
     """
     notes = Notes()
-    names = task.source_names or [None] * len(task.all_sources)
+    names: list[str | None] = [*task.source_names] or [None] * len(task.all_sources)
     found = [
         (name, part)
         for name, source in zip(names, task.all_sources, strict=True)

@@ -34,7 +34,7 @@ def add_cells(site: Site, cells: Sequence[Cell]) -> list[dict[str, Any]]:
             words = with_phrases(read_words(path), cell.align.phrases)
             texts[path] = f"text-{words.fingerprint()}", words
         text, words = texts[path]
-        files = {
+        files: dict[str, Any] = {
             "text": text,
             "tags": cell.columns["labels"] and f"tags-{text[5:]}-{cell.align.tags.name}",
             "sources": cell.sources and f"sources-{text[5:]}-{cell.sources.name}",

@@ -1,7 +1,7 @@
 """A loaded model, as every feature uses it: for words, for texts, and to write on."""
 
-from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -65,14 +65,22 @@ class Runtime:
     ) -> tuple[Tensor, States]:
         """(batch,) the likeliest piece after `ids`; and the states of the uncached positions."""
 
-        def last_position(_head: torch.nn.Module, args: tuple) -> tuple:
-            return (args[0][:, -1:], *args[1:])
-
-        # The head is a third of GPT-2's work.
-        head = self.model.get_output_embeddings()
-        with torch.no_grad(), head.register_forward_pre_hook(last_position):
+        with self._head_at((slice(None), slice(-1, None))):
             states, logits = forward(self.model, self.traits, ids, None, layers, True, cache)
         return logits[:, -1].argmax(-1), states
+
+    def logits_at(self, ids: Tensor, mask: Tensor, asked: Tensor) -> Tensor:
+        """(asked, vocabulary) the language head's output where the (batch, pieces) mask says."""
+        with self._head_at(asked), fastest_products():
+            logits = self.logits(ids, mask)
+        return logits[asked] if logits.ndim == 3 else logits  # Some heads bypass that module.
+
+    @contextmanager
+    def _head_at(self, index: Any) -> Iterator[None]:
+        """Spare the other positions the head, which is a third of GPT-2's work."""
+        head = self.model.get_output_embeddings()
+        with torch.no_grad(), head.register_forward_pre_hook(lambda _, x: (x[0][index], *x[1:])):
+            yield
 
     def widths(self, layers: Collection[int]) -> dict[int, int]:
         if max(layers) > self.traits.depth:

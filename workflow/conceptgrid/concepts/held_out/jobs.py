@@ -169,7 +169,7 @@ class RecoverLoss(Job):
     """`loss_recovered` of all the clusterings of one layer, which share the model's loading."""
 
     RULE, OUTPUT, KEPT = "loss", "scores/losses/{name}.json", True
-    WORDS = 2000
+    WORDS = 1000
 
     profiles: tuple[Profile, ...]
     text: Corpus

@@ -56,8 +56,8 @@ def losses(
             targets = ids[asked]
             ids = ids.masked_fill(asked, runtime.splitter.tokenizer.mask_token_id)
         for number, rebuild in enumerate(rebuilds):
-            with torch.no_grad(), runtime.editing({layer: partial(_replace, rebuild, own)}):
-                logits = runtime.logits(ids, mask)[asked]
+            with runtime.editing({layer: partial(_replace, rebuild, own)}):
+                logits = runtime.logits_at(ids, mask, asked)
             loss = functional.cross_entropy(logits, targets.to(logits.device), reduction="sum")
             found[number] += loss.item()
     return found

@@ -62,7 +62,7 @@ class Scoreboard(Report):
 
     @property
     def steps(self) -> list[Step]:
-        named = {"baselines": self.baselines, "loss recovered": self.losses}
+        named: dict[str, list[Any]] = {"baselines": self.baselines, "loss recovered": self.losses}
         return [
             step(job, name, at, "variant", "layer") for name in named for at, job in named[name]
         ]

@@ -7,6 +7,10 @@ min_version("9.27")
 study = Study(workflow, config)
 
 
+envvars:
+    *study.variables,
+
+
 report: "workflow/report/workflow.rst"
 
 

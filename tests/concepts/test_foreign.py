@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from conceptgrid import word_vectors
 from conceptgrid.concepts.autoencoders.foreign import find_foreign
@@ -104,6 +105,14 @@ def test_the_libraries_themselves_agree_both_ways(kind, tmp_path):
         assert_answers(coder, their_answers(folder))
 
 
+def test_a_checkpoints_thresholds_are_logarithms(tmp_path):
+    path = shutil.copytree(EXAMPLES / "jumprelu", tmp_path / "sae") / "sae_weights.safetensors"
+    arrays = load_file(path)
+    arrays["log_threshold"] = arrays.pop("threshold").clamp(min=0).log()
+    save_file(arrays, path)
+    assert_answers(loaded(path.parent), json.loads(path.with_name("answers.json").read_text()))
+
+
 @pytest.fixture(scope="module")
 def original(tmp_path_factory, tiny_model):
     """A finished study of our own autoencoder, which it has exported."""
@@ -181,6 +190,7 @@ def test_transformer_lens_centres_its_states(theirs, settings, centred):
         ({"settings": {"hook_name": "blocks.2.hook_resid_post"}, "layers": 3}, "final norm"),
         ({"settings": {"hook_point": "blocks.1.hook_resid_pre"}}, "trained on layer 1"),
         ({"settings": {"metadata": {"hook_name": "blocks.1.hook_mlp_out"}}}, "inside a block"),
+        ({"settings": {"architecture": "jumprelu"}}, "lacks its thresholds"),
         ({"settings": {"architecture": "gated"}}, "architecture: gated"),
         ({"settings": {"normalize_activations": "layer_norm"}}, "layer_norm"),
         ({"weights": str(EXAMPLES / "topk")}, "4 wide, .* 32 wide"),

@@ -97,9 +97,15 @@ def test_a_latent_gets_the_best_threshold(digits):
     (train, x, _), (test, y, _) = split(0, 300), split(1, 300)
     a, b = ((each[:, :6] - 50).clip(0).round(digits) for each in (x, y))
     levels = [(n, t) for n in range(6) for t in np.unique(a[a[:, n] > 0, n])[::-1]]
-    expected = plain_tag_f1(train, test, [(a[:, n] >= t, b[:, n] >= t) for n, t in levels])
+    expected = plain_tag_f1(train, test, [(a[:, n] >= t, b[:, n] >= 0.999 * t) for n, t in levels])
     found = Judge(train, test).of_units(a.argmax(1), b.argmax(1), [*map(sparse.csr_array, (a, b))])
     assert found["tag_f1"] == pytest.approx(expected)
+
+
+def test_equal_vectors_reach_their_threshold_despite_rounding():
+    words, units = text("a/A b/B a/A"), np.array([0, 1, 0])
+    codes = [sparse.csr_array(np.eye(2)[units] * strength) for strength in (1, 1 - 1e-6)]
+    assert Judge(words, words).of_units(units, units, codes)["tag_f1"] == 1
 
 
 def test_planted_concepts_score_one_and_shuffled_tags_chance():

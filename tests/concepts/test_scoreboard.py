@@ -184,6 +184,34 @@ def test_the_losses_are_the_models_own(name):
     assert blank > own + 1
 
 
+def test_an_encoder_decoder_has_no_loss(tiny_model, tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_model("bert"))
+    sizes = {
+        f"{side}_{k}": 2
+        for side in ("encoder", "decoder")
+        for k in ("layers", "attention_heads", "ffn_dim")
+    }
+    settings = transformers.BartConfig(vocab_size=len(tokenizer) + 1, d_model=8, **sizes)
+    tokenizer.add_special_tokens({"mask_token": "<mask>"})
+    for part in (tokenizer, transformers.BartForConditionalGeneration(settings)):
+        part.save_pretrained(tmp_path)
+    assert with_language_head(ModelSource(str(tmp_path))) is None
+
+
+def test_phrases_alone_have_no_baselines_and_the_split_is_the_one_asked_for(config):
+    config["tasks"]["whole"] = {
+        "sources": [s | {"data": s["data"]["test"]} for s in SOURCES],
+        "split": "all",
+    }
+    alone = {"phrases": {"min": 2}, "frequency": {"min": 1000}}
+    run(config | {"concepts": {"layers": 0, "clusters": 2, "models": "masked"} | alone})
+    assert (
+        table("scoreboard")[["split", "baseline"]].fillna("").to_numpy().tolist()
+        == [["test", ""]] * 2
+    )
+    assert table("warnings")["warning"].str.contains("only phrases").any()
+
+
 def test_overlap_pairs_what_differs_in_one_thing(config):
     rows, paths = table("overlap"), table("alignment").drop_duplicates("clustering")
     assert set(rows["comparison"]) == {"seeds", "algorithms", "variants", "models"}
@@ -230,11 +258,14 @@ def test_parallel_sources_are_split_and_filtered_in_pairs(tmp_path, monkeypatch)
         "sources": [{"name": n, "data": f"{n}.txt"} for n in ("en", "de")],
     }
     splits = read_sentences(Task.model_validate(given), 0)
-    assert [len(splits.train), len(splits.test), splits.warnings] == [128, 16, ()]
+    assert [len(splits.train), len(splits.test)] == [128, 16]
+    assert "20 sentences are left out with their partners" in splits.warnings[0]
     for part in (splits.train, splits.validation, splits.test):
         assert [(s.words[0], s.source) for s in part] == [
             (s.words[0], n) for s in part[::2] for n in ("en", "de")
         ]
+    third = given | {"sources": [*given["sources"], {"name": "web", "data": ["en.txt", "de.txt"]}]}
+    assert "not split in pairs" in read_sentences(Task.model_validate(third), 0).warnings[0]
     Path("de.txt").write_text(Path("de.txt").read_text().partition("\n")[2])
     assert "not split in pairs" in read_sentences(Task.model_validate(given), 0).warnings[0]
 

@@ -422,7 +422,9 @@ def test_a_documents_folder_is_part_of_the_fingerprint():
 @pytest.mark.parametrize("separator", ["@", " ", " __label__", ";", ",", " | ", "\t"])
 def test_labels_at_the_end_of_the_line(separator):
     write("t.txt", "".join(f"{text}{separator}{label}\n" for _, text, label in ROWS))
-    assert texts("t.txt") == (set(TEXTS), "")
+    found, warnings = texts("t.txt")
+    assert (found, "last word" in warnings) == (set(TEXTS), separator in (" ", " __label__"))
+    assert texts("t.txt", format="label-last") == (set(TEXTS), "")
 
 
 def test_unusual_labels_after_a_space_need_their_format():
@@ -430,3 +432,29 @@ def test_unusual_labels_after_a_space_need_their_format():
     with pytest.raises(InputError, match=r"set `format`.*label-last"):
         texts("t.txt", labels="last")
     assert texts("t.txt", format="label-last")[0] == {Text(t, f"{x}ish") for _, t, x in ROWS}
+
+
+@pytest.mark.parametrize("header", ["year,name,gender", "annotator,text,label"])
+def test_a_repeated_number_does_not_turn_one_word_texts_into_sentences(header):
+    first = 1990 if "year" in header else 1
+    rows = "".join(f"{first + n // 10},w{n},{'fm'[n % 3 > 0]}\n" for n in range(60))
+    _, text, labels = header.split(",")
+    found, warnings = texts(write("t.csv", f"{header}\n{rows}"), text=text, labels=labels)
+    assert len(found) == 60 and "sentence_id" in warnings
+
+
+@pytest.mark.parametrize("ending", ["in 20{}9", "said @user{}", "on page {}"])
+def test_plain_text_loses_no_last_word_in_silence(ending):
+    path = write(
+        "t.txt", "".join(f"the lamp {n} was lit {ending.format(n % 3)}\n" for n in range(60))
+    )
+    splits = tasks.read_sentences(Task(data=str(path)), 0)
+    if "page" in ending:
+        assert "`format: lines`" in splits.warnings[0]
+        splits = tasks.read_sentences(Task(data=str(path), format="lines"), 0)
+    assert all(len(sentence.words) >= 7 for sentence in splits.train) and not splits.warnings
+
+
+def test_a_rare_minus_100_is_not_learned_in_silence():
+    rows = "".join(f"It is lamp {n},{-100 if n < 7 else n % 2}\n" for n in range(140))
+    assert "'-100' looks like a missing value" in texts(write("t.csv", f"text,label\n{rows}"))[1]

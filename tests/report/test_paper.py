@@ -86,9 +86,10 @@ def test_a_small_grid_says_what_the_rest_needs(tmp_path):
 def test_algorithms_meet_in_the_variant_they_share_whatever_their_seeds_and_k(tmp_path):
     models = {"one": {"name": "bert", "tuned": {"pos": "other"}}}
     algorithms = ["kmeans", {"name": "ward", "variants": "base", "seeds": [7]}]
+    algorithms.append({"name": "sae", "variants": "base", "seeds": [0], "epochs": 1})
     grid = {"variants": ["base", "tuned"], "layers": [1], "clusters": [6, 8]}
     paper = paper_of(tmp_path, models, algorithms=algorithms, **grid)
-    expected = {("base", name, k) for name in ("kmeans", "ward") for k in (6, 8)}
+    expected = {("base", name, k) for name in ("kmeans", "ward", "sae") for k in (6, 8)}
     for number in (2, 3, 4):
         rows = read_table(paper / f"table-{number}")[["variant", "algorithm", "clusters"]]
         assert set(rows.itertuples(index=False, name=None)) == expected

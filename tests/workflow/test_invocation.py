@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 
 import pytest
 
@@ -30,3 +31,19 @@ def test_a_forced_job_brings_what_it_lacks_and_what_follows(finished):
         path.rename(path.with_name("removed"))
     found = planned(finished, "--forcerun", "kmeans")
     assert {"extract", "kmeans", "align", "alignment_table"} <= found and "tune" not in found
+
+
+def test_forcing_one_rule_leaves_the_others_finished_whatever_their_times(finished):
+    for path in finished.folder.glob("results/corpora/*"):
+        os.utime(path)
+    assert planned(finished, "-pR", "run_tables") == {"run_tables", "explorer"}
+    assert {"corpus", "tune", "extract"} <= planned(finished, "-pF")
+
+
+def test_flags_of_a_real_run_leave_it_real(finished):
+    """And tables that came without their receipts are not taken for this config's."""
+    shutil.rmtree(finished.folder / "results/.reports")
+    finished.configure(concepts={"variants": ["base"]})
+    flags = ("--rerun-incomplete", "--conda-cleanup-pkgs", "cache")
+    assert "set aside in" in finished.run("results/tables/alignment.tsv", *flags)
+    assert [path.name for path in finished.folder.glob("results/tables/*.tsv")] == ["alignment.tsv"]

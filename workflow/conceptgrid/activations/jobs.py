@@ -129,6 +129,7 @@ class Extract(Pass):
             "words_fingerprint": self.text.name,
             "words_table": f"../{WORDS_FILE}",
             "pooling": self.pooling,
+            "depth": runtime.traits.depth,
             "device": runtime.model.device.type,
             "versions": {name: version(name) for name in ("conceptgrid", "torch", "transformers")},
         }

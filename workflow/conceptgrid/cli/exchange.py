@@ -172,7 +172,9 @@ def export(
         files.write_conceptx(scratch, corpus, clustering, vectors)
         if clustering.provenance["method"] == "sae":
             coder = read_coder(Path(cell["clustering"]).with_suffix(".safetensors"))
-            write_autoencoders(scratch, coder, array.attributes.get("model"), cell["layer"])
+            about = array.attributes
+            last = cell["layer"] >= about.get("depth", 0)
+            write_autoencoders(scratch, coder, about.get("model"), cell["layer"], last)
         coordinates = files.project(vectors, umap)
         files.write_viewer_table(scratch / "words.parquet", corpus, clustering, coordinates)
         for path in list(scratch.iterdir()):

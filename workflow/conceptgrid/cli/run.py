@@ -33,7 +33,7 @@ def launch(arguments: Sequence[str]) -> NoReturn:
     # Whatever follows `--` is a target.
     options = list(takewhile("--".__ne__, arguments))
     parser = argparse.ArgumentParser("conceptgrid run", add_help=False, allow_abbrev=False)
-    parser.add_argument("--configfile", "--configfiles", nargs="+", action="extend", default=[])
+    parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])
     parser.add_argument("--profile", action="append", default=[])
     own, others = parser.parse_known_args(options)
     os.environ[FILES_VARIABLE] = "\n".join(str(Path(name).absolute()) for name in own.configfile)

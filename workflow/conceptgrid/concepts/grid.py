@@ -16,7 +16,7 @@ from conceptgrid.concepts.config import Algorithm, Concepts, HeldOut
 from conceptgrid.concepts.held_out.jobs import Score, Trial
 from conceptgrid.concepts.imported import ImportedPass, imported_layers, imported_passes
 from conceptgrid.concepts.jobs.alignments import Align
-from conceptgrid.concepts.jobs.clusterings import plan_clustering
+from conceptgrid.concepts.jobs.clusterings import FitFlat, plan_clustering
 from conceptgrid.concepts.jobs.profiles import Profile
 from conceptgrid.concepts.label_sets import LabelSets, plan_label_sets
 from conceptgrid.corpus import tasks
@@ -58,6 +58,7 @@ class ConceptGrid:
     ) -> None:
         self.cells: list[Cell] = []
         self.tuned: list[TunedCell] = []
+        self.held_out: HeldOut | None = None
         if section is None:
             return
         self._context, self._section, self._tuning = context, section, tuning
@@ -65,7 +66,7 @@ class ConceptGrid:
         self._foreign = {
             a.name: find_foreign(a.weights, context.real) for a in section.algorithms if a.weights
         }
-        self._held_out = section.held_out if isinstance(section.held_out, HeldOut) else None
+        self.held_out = section.held_out if isinstance(section.held_out, HeldOut) else None
         self._phrases = section.phrases if isinstance(section.phrases, Phrases) else None
         # Every line first, since a forward pass serves all the lines that need its text.
         lines = [line for task in self._task_names() for line in self._lines(task)]
@@ -109,20 +110,20 @@ class ConceptGrid:
                         yield _Line(names, holding, algorithm, selection, layers, label_sets, *held)
 
     def _held_text(self, task_name: str) -> Corpus | None:
-        if self._held_out is None:
+        if self.held_out is None:
             return None
         text = self._held_words(self._corpora.tasks[task_name], None)
         if text.words == 0:
             self._unscored(
                 task_name,
-                f"it has no {self._held_out.split} split, or none of it fits `held_out.words`. "
+                f"it has no {self.held_out.split} split, or none of it fits `held_out.words`. "
                 "Give it one",
             )
         return None if text.words == 0 else text
 
     def _held_words(self, task: Task, tags: str | None) -> Corpus:
-        assert self._held_out
-        return self._corpora.plan(task, self._held_out.split, self._held_out.words, tags)
+        assert self.held_out
+        return self._corpora.plan(task, self.held_out.split, self.held_out.words, tags)
 
     def _unscored(self, task_name: str, cause: str) -> None:
         warning = f"No scoreboard for this task: {cause}, or set `concepts.held_out: false`."
@@ -134,7 +135,7 @@ class ConceptGrid:
         """Imported vectors are what they are: they have one variant and one pooling."""
         names = {"model": model_name, "variant": "base", "task": task_name}
         section, text = self._section, next(iter(passes.values())).text
-        if self._held_out:
+        if self.held_out:
             self._unscored(
                 task_name, f"{model_name} has no vectors of unseen text. Run the model itself"
             )
@@ -209,9 +210,10 @@ class ConceptGrid:
                 seed,
                 compute.separate_restarts,
                 more,
+                FitAutoencoder if algorithm.method == "sae" else FitFlat,
             )
-            if algorithm.method == "sae":
-                clustering = FitAutoencoder(**vars(clustering), foreign=foreign)
+            if isinstance(clustering, FitAutoencoder):
+                clustering = replace(clustering, foreign=foreign)
             # Refuse now what scikit-learn's job would die of, after the tuning and extraction.
             if algorithm.backend == "scikit-learn" and (limit := compute.max_memory_mb):
                 needed = int(clustering.fit.cost.memory)

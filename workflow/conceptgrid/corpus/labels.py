@@ -64,11 +64,13 @@ def doubts(counts: Counter[str]) -> Iterator[tuple[str, bool]]:
     common = 2 * counts["-1"] * len(counts) >= counts.total()
     if counts["-1"] and len(counts) != 2 and not (scale and common and len(counts) > 2):
         suspects.append(("-1", False))
+    if counts["-100"] and "100" not in counts:
+        suspects.append(("-100", False))
     for label, unusable in suspects:
         yield (
             f"the label {label!r} looks like a missing value ({counts[label]:,} of "
             f"{counts.total():,} texts). List the labels in `label_map`, with null for those to "
-            "leave out.",
+            "leave out, and its own name for each other.",
             unusable,
         )
     seen: dict[str, str] = {}

@@ -150,7 +150,10 @@ def _word_column(
     elif not any(gaps):
         left = [at for at in range(word) if steps[at]]
         counters = [at for at in left if min(steps[at]) < 0 and mostly(n == 1 for n in steps[at])]
-        marks = counters[-1:] or [at for at in left if min(steps[at]) == 0 < max(steps[at])]
+        # A year or an annotator's number repeats too, beside texts that are one word long.
+        labelled = plain[word] in fields.TEXT_NAMES and {*plain} & {*fields.LABEL_NAMES}
+        numbering = [at for at in left if not labelled and number_in(columns[at][0]) in (0, 1)]
+        marks = counters[-1:] or [at for at in numbering if min(steps[at]) == 0 < max(steps[at])]
     # Under any other name, words show by standing in sentences inside which the tags vary.
     rows = list(pairwise(zip(*columns, strict=True)))
     starts = [_starts(marks, bool(counters), *pair) for pair in rows] if marks else gaps

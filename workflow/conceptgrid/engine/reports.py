@@ -20,14 +20,15 @@ from conceptgrid.store.atomic import move, read_json, remove, write_json
 OUTDATED = "outdated"
 _RECEIPTS = ".reports"
 _TWINS = {".tsv": ".parquet", ".png": ".pdf"}
-# What conceptgrid 0.1.0 wrote without receipts.
+# What to look for where there are no receipts: after conceptgrid 0.1.0, or a copy without them.
 _UNRECORDED_TABLES = (
     "alignment concepts phrases polarity taggers concept_names assignment stability reliance costs "
-    "probes probe_confusion probe_trials probe_texts probe_transfer probe_sentences probe-*-*"
+    "probes probe_confusion probe_trials probe_texts probe_transfer probe_sentences probe-*-* "
+    "scoreboard overlap sources warnings"
 )
 _UNRECORDED = [
     *(f"tables/{name}.tsv" for name in _UNRECORDED_TABLES.split()),
-    *(f"figures/{name}.png" for name in ("alignment", "probes-*-*", "probe-*-*")),
+    *(f"figures/{name}.png" for name in ("alignment", "scoreboard", "probes-*-*", "probe-*-*")),
     *("probes/best", "report/index.html", "report/explorer", "report/paper"),
 ]
 
@@ -103,15 +104,16 @@ class Report(Job):
         write_table(pd.DataFrame(rows).astype(types or {}), self.table(name))
 
 
-def set_aside(folder: Path, reports: Iterable[Report]) -> list[Path]:
+def set_aside(folder: Path, reports: Sequence[Report]) -> list[Path]:
     """Move away all that earlier runs wrote to a study's folder, but for the current `reports`."""
     current = [report for report in reports if report.is_current]
+    planned = [path for report in reports for path in report.outputs]
     receipts = set(folder.glob(f"{_RECEIPTS}/[!.]*.json")) - {each.output for each in current}
     paths = [folder / name for each in receipts for name in _receipt(each).get("files", ())]
     if not (folder / _RECEIPTS).exists():
         paths = [path for pattern in _UNRECORDED for path in folder.glob(pattern)]
     kept = {path for report in current for path in report.outputs}
-    paths = sorted({path for path in _with_twins(paths) if path.exists()} - kept)
+    paths = sorted({path for path in _with_twins(paths + planned) if path.exists()} - kept)
     for path in paths:
         for old in list(path.iterdir()) if path.is_dir() else [path]:
             if not old.name.startswith("."):

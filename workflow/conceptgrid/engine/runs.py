@@ -21,7 +21,7 @@ from conceptgrid.store.atomic import atomic, try_lock
 FOLDER = Path(".snakemake", "conceptgrid")
 HEARTBEAT_SECONDS, SILENT_SECONDS = 10, 120
 _HOST = slug(socket.gethostname())
-_RUN_VARIABLE = "CONCEPTGRID_RUN"
+RUN_VARIABLE = "CONCEPTGRID_RUN"
 _held: dict[Path, IO[str]] = {}
 
 
@@ -31,7 +31,7 @@ def begin(text: str) -> tuple[list[Path], list[Path]]:
     It first waits for the jobs of dead runs, which may be writing what this run is to make.
     """
     own = _hold("run", text)
-    os.environ[_RUN_VARIABLE] = own.name
+    os.environ[RUN_VARIABLE] = own.name
     live = [run for run in FOLDER.glob("[!.]*.run") if run not in _held and _is_alive(run, own)]
     # Before looking for their jobs: one that starts later finds its run gone, and stops.
     for run in set(FOLDER.glob("[!.]*.run")) - {*live, *_held}:
@@ -46,7 +46,7 @@ def begin(text: str) -> tuple[list[Path], list[Path]]:
 
 def join() -> str | None:
     """Announce a job, and return its run's text."""
-    if not (run := os.environ.get(_RUN_VARIABLE)):
+    if not (run := os.environ.get(RUN_VARIABLE)):
         return None
     _hold("job", run)
     try:

@@ -10,7 +10,9 @@ from conceptgrid.concepts.autoencoders.foreign import ARRAYS, OWN_LAYER, SAELENS
 from conceptgrid.store.atomic import write_json
 
 
-def write_autoencoders(folder: Path, coder: Coder, model: str | None, layer: int) -> None:
+def write_autoencoders(
+    folder: Path, coder: Coder, model: str | None, layer: int, last: bool = False
+) -> None:
     """`folder`/saelens, and for a plain TopK autoencoder, which is all that it has, /sparsify."""
     latents, width = coder.decoder.shape
     jumps = {"threshold": coder.threshold} if coder.threshold.any() else {}
@@ -21,6 +23,8 @@ def write_autoencoders(folder: Path, coder: Coder, model: str | None, layer: int
         "sae_lens_version": "6.0.0",  # It takes a file with none for the layout before that.
         OWN_LAYER: layer,
     }
+    if last:  # It comes after any final norm, where TransformerLens has no such hook.
+        del about["hook_name"]
     kind = "topk" if coder.active else "jumprelu" if jumps else "standard"
     settings: dict[str, Any] = {"d_in": width, "k": coder.active}
     more = {"architecture": kind, "d_sae": latents, "dtype": "float32", "metadata": about}

@@ -1,20 +1,24 @@
-"""How Snakemake was called. Only this module reads anything of Snakemake's that is not documented.
+"""How Snakemake was called. Only this module reads its undocumented attributes.
 
 A Snakefile is told none of this, yet must know whether it may write, which files its config came
 from, and whether it is a module. Nothing is changed here. tests/workflow/test_invocation.py fails
 when one of these attributes does.
 """
 
+import os
 import sys
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-# Flags with which Snakemake runs no job. Each stands for all that begin with it.
+# Options with which Snakemake runs no job.
 _LOOKING = (
-    "--dag --rulegraph --filegraph --d3dag --summ -S --detailed-summary -D --lint --unlock "
-    "--report --list -l --lt --lc --li --lp --lu --archive --delete- --cleanup- --cm "
-    "--conda-cleanup --conda-create --container --generate-unit-tests --print-compilation"
+    "dag rulegraph filegraph d3dag summary detailed_summary lint unlock archive list_rules "
+    "list_target_rules list_changes list_input_changes list_params_changes list_untracked "
+    "list_conda_envs delete_all_output delete_temp_output cleanup_metadata cleanup_shadow "
+    "conda_cleanup_envs conda_create_envs_only containerize container_cleanup_images "
+    "generate_unit_tests print_compilation"
 )
 
 
@@ -24,7 +28,9 @@ class Invocation:
     """A cluster's job plans again when it starts."""
     real: bool
     """Whether jobs are to run."""
-    forces: bool
+    forces_all: bool
+    forced: frozenset[str]
+    """Rules and paths."""
     locks: bool
     is_module: bool
     prefix: str | None
@@ -36,12 +42,16 @@ class Invocation:
 
     @classmethod
     def of(cls, workflow: Any) -> Self:
-        looks = _given(*_LOOKING.split()) and not _given("--report-after-run")
+        given = _options(workflow.is_main_process)
+        reports = (given["report"] or given["reporter"]) and not given["report_after_run"]
+        looks = reports or any(given[name] for name in _LOOKING.split())
+        forced = [*(given["forcerun"] or ()), *(given["targets"] if given["force"] else ())]
         return cls(
             is_job=not workflow.is_main_process,
             real=workflow.is_main_process and not (looks or workflow.output_settings.dryrun),
-            forces=_given("--force", "-f", "-F", "-R"),
-            locks=not _given("--nolock"),
+            forces_all=bool(given["forceall"]),
+            forced=frozenset(map(os.path.normpath, forced)),
+            locks=not given["nolock"],
             is_module=not workflow.modifier.is_main_snakefile(),
             prefix=workflow.modifier.path_modifier.prefix,
             given_config=workflow.modifier.skip_configfile,
@@ -56,5 +66,10 @@ def asked_for(workflow: Any) -> set[Path]:
     return {Path(path) for job in workflow.dag.jobs for path in job.output}
 
 
-def _given(*flags: str) -> bool:
-    return any(argument.startswith(flags) for argument in sys.argv[1:])
+def _options(main: bool) -> dict[str, Any]:
+    """As Snakemake's own parser reads them, profiles included. Through its API there are none."""
+    if not (main and "snakemake" in Path(sys.argv[0]).parts[-2:]):
+        return defaultdict(bool)
+    from snakemake.cli import parse_args
+
+    return vars(parse_args(sys.argv[1:])[1])

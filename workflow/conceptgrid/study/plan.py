@@ -39,6 +39,7 @@ class Plan:
         self.concepts = ConceptGrid(context, config.concepts, models, corpora, config.tuning)
         self.probes = probes = ProbeGrid(context, config.probes, models, corpora)
         cells, tuned = self.concepts.cells, self.concepts.tuned
+        split = self.concepts.held_out.split if self.concepts.held_out else None
         joined = list(join(cells, probes.cells, config.seeds[0]))
         names = read_names(config.report.names) if config.report.names else {}
         stores = [cell.fit.reading.path for cell in probes.cells]
@@ -49,7 +50,7 @@ class Plan:
             phrases := PhraseTable(study, [cell for cell in cells if cell.align.phrases]),
             PolarityTable(study, [cell for cell in cells if cell.align.by_text_labels]),
             AlignmentFigure(study, scores),
-            scoreboard := Scoreboard.plan(study, cells, config.data_seed),
+            scoreboard := Scoreboard.plan(study, cells, config.data_seed, split),
             taggers := TaggerTable(study, tuned),
             fits := ProbeTables(
                 study, probes.cells, probes.scored, probes.pairs, probes.notes, stores

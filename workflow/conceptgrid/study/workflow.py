@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
@@ -40,6 +41,18 @@ class Study:
                 print(f"Earlier results are set aside in {', '.join(folders)}.", file=sys.stderr)
         self.needs = Needs(config.compute, lambda wildcards: self.job(wildcards).cost)
         self._heavy = {job.RULE for job in self.plan.jobs.of(Job) if not is_light(job.cost)}
+        self._forced: set[Path] = set()
+        """The outputs of the jobs that are forced, and of all that follow from them."""
+        for job in self.plan.jobs.of(Job) if self._call.forces_all or self._call.forced else ():
+            named = any(_is_named(job, name) for name in self._call.forced)
+            follows = any(each.output in self._forced for each in job.needs)
+            if self._call.forces_all or named or follows:
+                self._forced.add(job.output)
+
+    @property
+    def variables(self) -> list[str]:
+        """By which a cluster's jobs find this run's config."""
+        return [runs.RUN_VARIABLE] * self._call.real
 
     @property
     def targets(self) -> list[str]:
@@ -56,7 +69,8 @@ class Study:
         that is missing. So such a job does not declare the inputs that would start it.
         """
         paths = _paths(job.needs)
-        if self._call.forces or isinstance(job, Report) or not all(map(Path.exists, job.outputs)):
+        again = job.output in self._forced or isinstance(job, Report)
+        if again or not all(map(Path.exists, job.outputs)):
             return paths
         made = min(map(_made, job.outputs))
         return [path for path in paths if Path(path).exists() and _made(Path(path)) <= made]
@@ -95,6 +109,11 @@ def _paths(jobs: Any) -> list[str]:
     return list(dict.fromkeys(str(path) for job in jobs for path in job.outputs))
 
 
+def _is_named(job: Job, name: str) -> bool:
+    """By an output, or by its rule, which a host may have given a prefix."""
+    return Path(name) in job.outputs or f"_{name}".endswith(f"_{job.RULE}")
+
+
 def _made(path: Path) -> float:
     stamp = path / ".snakemake_timestamp"  # It stands for a folder's time.
     return (stamp if stamp.exists() else path).stat().st_mtime
@@ -129,27 +148,29 @@ def _config(call: Invocation, given: Mapping[str, Any]) -> Config:
 def _begin(call: Invocation, config: Config, text: str) -> None:
     """Refuse a study that another run is working on, and clear the lock that a dead one left."""
     live, dead = runs.begin(text)
-    for run in live if call.locks else ():
+
+    def of_this_study(run: Path) -> bool:
         with suppress(FileNotFoundError):
-            if str(yaml.safe_load(run.read_text()).get("study") or "") == (config.study or ""):
-                raise InputError(
-                    f"Another run is working on this study: {runs.describe(run)}. Wait for it, or "
-                    f"stop it. One on another host counts as dead after {runs.SILENT_SECONDS} s."
-                )
+            return str(yaml.safe_load(run.read_text()).get("study") or "") == (config.study or "")
+        return False
+
+    for run in filter(of_this_study, live if call.locks else ()):
+        raise InputError(
+            f"Another run is working on this study: {runs.describe(run)}. Wait for it, or "
+            f"stop it. One on another host counts as dead after {runs.SILENT_SECONDS} s."
+        )
+    if live and call.locks and any(map(of_this_study, dead)):
+        raise InputError(
+            "A killed run of this study left its lock, which cannot be cleared while another "
+            f"study runs here: {runs.describe(live[0])}. Run again when that has ended."
+        )
     # Snakemake can only clear all locks at once, and a module's host may have runs of its own.
     if dead and not (live or call.is_module):
         print("Clearing the lock of a run that was killed.", file=sys.stderr)
-        unlock: list[Any] = [
-            sys.executable,
-            "-m",
-            "snakemake",
-            "--unlock",
-            "--profile=none",
-            "-s",
-            dead[0],
-        ]
-        dead[0].write_text("rule nothing:\n    input: []\n")
-        subprocess.run(unlock, check=True, capture_output=True)
+        with TemporaryDirectory() as folder:
+            (empty := Path(folder, "Snakefile")).write_text("rule nothing:\n    input: []\n")
+            unlock = ["-m", "snakemake", "--unlock", "--profile=none", f"--snakefile={empty}"]
+            subprocess.run([sys.executable, *unlock], check=True, capture_output=True)
         for run in dead:
             run.unlink()
 

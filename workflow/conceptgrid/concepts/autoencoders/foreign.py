@@ -94,12 +94,14 @@ class Foreign:
         if settings.get("rescale_acts_by_decoder_norm"):
             lengths = np.linalg.norm(decoder, axis=1, keepdims=True).clip(1e-30)
             encoder, bias, decoder = encoder * lengths, bias * lengths[:, 0], decoder / lengths
-        active = settings.get("k") or (settings.get("activation_fn_kwargs") or {}).get("k")
         # Early files do not say, and were made with TransformerLens's defaults.
         early = {"center_writing_weights": str(settings.get("model_name")).startswith("gpt2")}
         centred = (settings.get("model_from_pretrained_kwargs", early) or {}).get(*early)
-        threshold = arrays.get("threshold", np.zeros_like(bias)).clip(0)
-        return Coder(encoder, bias, decoder, centre, threshold, active, bool(centred), True)
+        logarithm = arrays.get("log_threshold", np.full_like(bias, -np.inf))
+        threshold = arrays.get("threshold", np.exp(logarithm)).clip(0)
+        return Coder(
+            encoder, bias, decoder, centre, threshold, _active(settings), bool(centred), True
+        )
 
     def _refusal(self, cause: str) -> InputError:
         return InputError(f"The autoencoder {self.name} {cause}")
@@ -121,6 +123,7 @@ def find_foreign(name: str, fetch: bool) -> Foreign:
         settings = given | dict(given.get("metadata") or {})
         with safetensors.safe_open(weights, "numpy") as file:
             shapes = [file.get_slice(each).get_shape() for each in ARRAYS[weights.name]]
+            jumps = {"threshold", "log_threshold"} & set(file.keys())
         (latents,), (width,) = shapes[1], shapes[3]
     except (OSError, ValueError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(
@@ -133,10 +136,17 @@ def find_foreign(name: str, fetch: bool) -> Foreign:
                 f"The autoencoder {name} has {key}: {settings[key]}. conceptgrid reads plain "
                 "TopK, ReLU and JumpReLU autoencoders."
             )
+    kind = settings.get("architecture", "topk" if weights.name == SPARSIFY else None)
+    if (kind == "jumprelu" and not jumps) or (kind == "topk" and not _active(settings)):
+        raise InputError(f"The autoencoder {name} is {kind}, and lacks its thresholds or its k.")
     encoder = [width, latents] if weights.name == SAELENS else [latents, width]
     if [shapes[0], shapes[2]] != [encoder, [latents, width]]:
         raise InputError(f"The arrays of the autoencoder {name} do not fit together: {shapes}.")
     return Foreign(name, weights, settings, latents, width)
+
+
+def _active(settings: dict[str, Any]) -> int | None:
+    return settings.get("k") or (settings.get("activation_fn_kwargs") or {}).get("k")
 
 
 def _from_hub(name: str, fetch: bool) -> Path:

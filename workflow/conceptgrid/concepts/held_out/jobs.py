@@ -1,5 +1,6 @@
 """Jobs that score clusterings and baselines on held-out words. Each writes one JSON file."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -22,6 +23,8 @@ from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, pieces_in, wor
 from conceptgrid.engine.job import Job
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import write_json
+
+log = logging.getLogger(__name__)
 
 _HELD_BYTES = 200 * MB
 
@@ -146,6 +149,9 @@ class Baselines(Job):
         fit, corpus = self.fit, read_words(self.fit.extraction.text.output)
         units = fit.selection.take(corpus)
         words = units if units.length is None else units.take(np.flatnonzero(units.length == 1))
+        if not len(words):
+            log.warning("Warning: only phrases were clustered, so no baseline can be fitted.")
+            return write_json(self.output, [])
         tagged, test = (read_tagged_words(job.output) for job in self.trial[:2])
         judge = Judge(tagged.take(tagged.rows_of(words)), test)
         train: Any = SelectedRows(
@@ -195,14 +201,14 @@ class RecoverLoss(Job):
         )
 
     def run(self) -> None:
-        from conceptgrid.concepts.held_out.loss import losses, with_language_head
+        from conceptgrid.concepts.held_out.loss import LONGEST, losses, with_language_head
 
         fit, words = self.profiles[0].fit, read_words(self.text.output)
         fit.extraction.model.require_unchanged()
         recovered: dict[str, float | None] = {each.name: None for each in self.profiles}
         if runtime := with_language_head(fit.extraction.model.source):
-            budget = max(self.WORDS, int(np.diff(words.bounds).max()))
-            words = words.take(within_budget(words.sentence, budget, 0))
+            words = words.take(np.flatnonzero(words.position < LONGEST))
+            words = words.take(within_budget(words.sentence, self.WORDS, 0))
             store = open_layer(fit.extraction.output, fit.layer)
             mean = sum(x.sum(axis=0, dtype=np.float64) for _, x in blocks(store)) / len(store)
             ways = [lambda x: x, lambda x: np.broadcast_to(mean, x.shape)]

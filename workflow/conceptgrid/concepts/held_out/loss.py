@@ -1,5 +1,6 @@
 """How much of a language model's own loss survives when a layer's states are rebuilt."""
 
+import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -8,13 +9,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from conceptgrid.errors import InputError
-from conceptgrid.models.batches import length_batches, pad, piece_budget
+from conceptgrid.models.batches import length_batches, pad
 from conceptgrid.models.pieces import Sentences
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.source import ModelSource
 
+log = logging.getLogger(__name__)
+
 MASKED_SHARE = 0.15
+# The logits of a batch, or of one long text, must not outgrow the model.
+BATCH_PIECES, LONGEST = 1024, 200
 
 Rebuild = Callable[[np.ndarray], np.ndarray]
 """From (pieces, width) states to those that take their place."""
@@ -25,11 +29,17 @@ def with_language_head(source: ModelSource) -> Runtime | None:
     body = Runtime.load(source)
     causal, masks = body.traits.causal, body.splitter.tokenizer.mask_token_id is not None
     del body
+    if not (causal or masks):
+        return None
     try:
         runtime = Runtime.load(source, "causal" if causal else "masked")
-    except (InputError, ValueError):  # An encoder-decoder's head wants a second input.
+        losses(runtime, [["a"] * 8], 0, [np.copy])
+    except (MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:  # An encoder-decoder's head, for one, fails in a way of its own.
+        log.info(f"No loss for {source.name}: {error}")
         return None
-    return runtime if runtime.traits.blocks is not None and (causal or masks) else None
+    return runtime
 
 
 def losses(
@@ -38,12 +48,14 @@ def losses(
     """For each way of rebuilding, the summed loss on the next pieces, or on masked ones.
 
     Each piece of a word is rebuilt on its own, since a word's mean would tell its later pieces.
-    Special tokens keep their states.
+    So is a masked piece; the tokens around a sentence keep their states.
     """
-    stretches, rng = runtime.encode(sentences).stretches, np.random.default_rng(seed)
+    stretches, rng = (
+        runtime.encode([each[:LONGEST] for each in sentences]).stretches,
+        np.random.default_rng(seed),
+    )
     lengths, found = [len(each.ids) for each in stretches], np.zeros(len(rebuilds))
-    budget = piece_budget(runtime.model.device)
-    for batch in length_batches(lengths, budget, not runtime.traits.ignores_padding):
+    for batch in length_batches(lengths, BATCH_PIECES, not runtime.traits.ignores_padding):
         ids, mask = pad([stretches[n].ids for n in batch], runtime.splitter.pad_id)
         own = torch.zeros_like(ids, dtype=torch.bool)
         for row, number in zip(own, batch, strict=True):

@@ -15,6 +15,8 @@ from conceptgrid.concepts.assignment import blocks
 from conceptgrid.corpus.word_table import Words
 
 RESAMPLES = 1000
+TIED = 0.999
+"""Equal vectors get strengths that differ by rounding, and must all reach their threshold."""
 _SPAN_TAG = re.compile(r"O|[BIESLU]-.+")
 
 Measures = dict[str, float | None]
@@ -86,7 +88,7 @@ class Judge:
         fitted, held = codes or (_one_hot(train, size), _one_hot(test, size))
         units, thresholds = best_units(fitted, self.train, self.count)
         chosen = held[:, units].tocsc()
-        f1 = self.tag_f1(lambda tag: chosen[:, [tag]].toarray()[:, 0] >= thresholds[tag])
+        f1 = self.tag_f1(lambda tag: chosen[:, [tag]].toarray()[:, 0] >= TIED * thresholds[tag])
         return self.accuracy(self.by_units(train, test)) | f1
 
     def _span_f1(self, guesses: np.ndarray) -> float | None:

@@ -23,9 +23,10 @@ class Scoreboard(Report):
     cells: list[Cell]
     baselines: list[tuple[dict[str, Any], Baselines]]
     losses: list[tuple[dict[str, Any], RecoverLoss]]
+    split: str | None
 
     @classmethod
-    def plan(cls, study: str, every: list[Cell], seed: int) -> "Scoreboard":
+    def plan(cls, study: str, every: list[Cell], seed: int, split: str | None) -> "Scoreboard":
         """Cells of the same words share their baselines, and those of a layer one loss job."""
         scored = [(cell, cell.score) for cell in every if cell.score]
         words: dict[tuple[Any, ...], list[Cell]] = {}
@@ -49,7 +50,7 @@ class Scoreboard(Report):
             losses.append(
                 (group[0].columns, RecoverLoss.plan(profiles, group[0].score.trial.held.text))
             )
-        return cls(study, [cell for cell, _ in scored], baselines, losses)
+        return cls(study, [cell for cell, _ in scored], baselines, losses, split)
 
     @property
     def files(self) -> list[str]:
@@ -89,7 +90,7 @@ class Scoreboard(Report):
         table = pd.DataFrame(
             [
                 row
-                | {"loss_recovered": recovered.get(name), "split": trial.held.text.excerpt.split}
+                | {"loss_recovered": recovered.get(name), "split": self.split}
                 | {"held_out_words": trial.held.text.words}
                 for row, trial, name in rows
             ],

@@ -169,8 +169,9 @@ def plan_clustering(
     seed: int,
     separate_restarts: bool,
     more: dict[str, Any],
+    flat: type[FitFlat],
 ) -> Clustering:
-    """`more` are settings beside the algorithm's own."""
+    """`more` are settings beside the algorithm's own. `flat` is the job, if no dendrogram is cut."""
     name, method, settings = algorithm.method, METHODS[algorithm.method], algorithm.settings | more
     if not method.dendrogram:
         settings["n_clusters"] = clusters
@@ -186,7 +187,7 @@ def plan_clustering(
         f"{extraction.model.slug}-layer{layer}-{name}",
         (extraction, layer, selection, name),
     )
-    version = (FitDendrogram if method.dendrogram else FitFlat).VERSION
+    version = (FitDendrogram if method.dendrogram else flat).VERSION
     rows = (version, extraction.name, layer, selection.fingerprint)
     key = fingerprint(*rows, name, settings)
     if method.dendrogram:
@@ -198,4 +199,4 @@ def plan_clustering(
         own = settings | {"restarts": [number]}
         own_name = f"{prefix}-k{clusters}-restart{number}-{fingerprint(*rows, own)}"
         restarts.append(Restart(own_name, *fit, own))
-    return FitFlat(f"{prefix}-k{clusters}-{key}", *fit, settings, tuple(restarts))
+    return flat(f"{prefix}-k{clusters}-{key}", *fit, settings, tuple(restarts))

@@ -43,7 +43,7 @@ class Rely(Job):
 
     @property
     def needs(self) -> list[Job]:
-        return [self.profile, *self.probes[0].needs, *self.probes]
+        return [self.profile, self.profile.clustering, *self.probes[0].needs, *self.probes]
 
     @property
     def cost(self) -> Cost:

@@ -46,7 +46,7 @@ def sizes(grid: Grid, path: Path) -> None:
     rows = first_of(on_identical_data(grid.last), "labels", "pooling", "clusters")
     rows = rows.drop_duplicates([*LINE, "algorithm"])  # The first seed of each.
     rows = rows.drop_duplicates([*LINE, "clustering"])
-    rows = rows[rows["method"] != "leaders"]
+    rows = rows[rows["method"].isin(["kmeans", "ward"])]
     rows = rows[rows.groupby([*LINE, "words"])["method"].transform("nunique") == 2]
     needs = f"K-Means and Ward on the same words in {name_layers(grid.last)}"
     concepts = grid.members(require(rows, needs))

@@ -27,13 +27,23 @@ def _recognises(file: DataFile) -> bool:
     labels = [label for _, label in rows]
     # Any sentence ends in a word, so after a space only the usual labels count.
     spaced = mostly(line.rstrip().rpartition(separator)[2][:1] == " " for line in file.sample)
-    return (
+    apart = (
+        separator == " " or spaced or (separator == "@" and mostly(" @" in x for x in file.sample))
+    )
+    usual = mostly((looks_like_label(x) and not re.search(r"\d\d", x) for x in labels), 0.9)
+    found = (
         file.suffix not in (".csv", ".tsv")
         and len(rows) >= 0.9 * len(file.sample)
         and mostly(" " in text for text, _ in rows)
         and 2 <= len(set(labels)) <= min(len(rows) / 4, 5 if separator == " " else 50)
-        and (mostly(map(looks_like_label, labels), 0.9) or not (separator == " " or spaced))
+        and (usual or not apart)
     )
+    if found and separator == " ":
+        file.warn(
+            "each line's last word is read as its label. Set `format: label-last` if it is, or "
+            "`format: lines` if it belongs to the text."
+        )
+    return found
 
 
 def _read(file: DataFile) -> Iterator[Text]:

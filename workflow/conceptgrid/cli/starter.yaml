@@ -15,10 +15,12 @@ tasks:                       # `conceptgrid inspect FILE` shows how a file is re
 
 concepts:                    # cluster the words' vectors, and align the clusters with the tags
   variants: [base]           # add `tuned` to fine-tune each model on each task first
-  layers: [0, -1]            # or `all`; 0 is the embeddings, -1 the last layer
-  algorithms: [kmeans]       # kmeans, ward, leaders
+  layers: [0, 3, -1]         # or `all`; 0 is the embeddings, -1 the last layer
+  algorithms:                # kmeans, ward, leaders, sae
+    - {name: kmeans, scale: standard}            # without it, a decoder's last layer collapses
   clusters: [100]            # 600 suits 50,000 words or more
   # words: 50000             # use only this many words
+  # held_out: {split: validation}                # score there until your settings are chosen
   # phrases: true            # also cluster frequent runs of 2 to 5 words
   # thetas: [0.95, 0.9]      # the share of a concept that must match one tag
 

@@ -5,9 +5,11 @@ from, and whether it is a module. Nothing is changed here. tests/workflow/test_i
 when one of these attributes does.
 """
 
+import io
 import os
 import sys
 from collections import defaultdict
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -72,4 +74,5 @@ def _options(main: bool) -> dict[str, Any]:
         return defaultdict(bool)
     from snakemake.cli import parse_args
 
-    return vars(parse_args(sys.argv[1:])[1])
+    with redirect_stderr(io.StringIO()):  # It has named the profiles once already.
+        return vars(parse_args(sys.argv[1:])[1])

@@ -171,7 +171,7 @@ def plan_clustering(
     more: dict[str, Any],
     flat: type[FitFlat],
 ) -> Clustering:
-    """`more` are settings beside the algorithm's own. `flat` is the job, if no dendrogram is cut."""
+    """`more` are settings beside the algorithm's own. `flat` is the job, unless it is a cut."""
     name, method, settings = algorithm.method, METHODS[algorithm.method], algorithm.settings | more
     if not method.dendrogram:
         settings["n_clusters"] = clusters

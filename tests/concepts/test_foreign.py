@@ -161,6 +161,18 @@ def test_pieces_are_encoded_and_then_pooled(theirs, pooling):
     assert (row["algorithm"], row["clusters"]) == ("theirs", 64) and row["fvu"] < 0.8
 
 
+def test_a_hub_name_may_end_in_a_folder_and_only_a_real_run_fetches_it(theirs, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "huggingface_hub.snapshot_download",
+        lambda name, allow_patterns: asked.append((name, allow_patterns[-1])) or "out",
+    )
+    with pytest.raises(InputError, match="conceptgrid run download"):
+        plan(theirs(weights="lab/saes/sparsify"), real=False)
+    assert plan(theirs(weights="lab/saes/sparsify")).concepts.cells[0].columns["clusters"] == 64
+    assert asked == [("lab/saes", "sparsify/cfg.json")]
+
+
 def test_it_is_known_by_its_content(theirs):
     run(theirs())
     assert not to_do(plan(theirs(weights=shutil.move("out/saelens", "moved"))))

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -210,6 +211,19 @@ def test_phrases_alone_have_no_baselines_and_the_split_is_the_one_asked_for(conf
         == [["test", ""]] * 2
     )
     assert table("warnings")["warning"].str.contains("only phrases").any()
+
+
+def test_concepts_that_only_mark_first_words_are_warned_of_at_the_end(config, capsys):
+    cell = plan(config).concepts.cells[0]
+    sizes = pd.read_parquet(cell.align.clustering.output)["concept"].value_counts()
+    portraits = json.loads((path := cell.profile.output / "concepts.json").read_text())
+    for concept in sizes.index[-2:]:
+        portraits[concept]["traits"] = ["first word"]
+    path.write_text(json.dumps(portraits))
+    config["concepts"]["thetas"] = 0.5  # So that the tables are made again.
+    run(config)
+    print_results(Path("results"), [Path("results/tables/warnings.tsv")])
+    assert re.search(r"causal, pos, base, layer 0.* 2 of 12 concepts only", capsys.readouterr().out)
 
 
 def test_overlap_pairs_what_differs_in_one_thing(config):

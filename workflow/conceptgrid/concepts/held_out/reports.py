@@ -97,7 +97,7 @@ class Scoreboard(Report):
             columns=[*self.cells[0].columns, "baseline", *_MEASURES.split(), *sizes, "split"],
         )
         types = dict.fromkeys(_MEASURES.split(), "float64") | dict.fromkeys(_OWN[1:], "Int64")
-        self.save("scoreboard", table := table.astype(types).round(6))
+        self.save("scoreboard", table := table.astype(types | {"baseline": object}).round(6))
         draw_scoreboard(table, self.folder / self.files[1])
 
 

@@ -70,9 +70,12 @@ class Pieces:
 
 
 class Splitter:
-    """A tokenizer, for a model that takes `limit` pieces at once."""
+    """A tokenizer, for a model that takes `limit` pieces at once.
 
-    def __init__(self, tokenizer: Any, limit: int) -> None:
+    `start` is a token to put first in words and texts alike, where the tokenizer adds none.
+    """
+
+    def __init__(self, tokenizer: Any, limit: int, start: int | None = None) -> None:
         self.tokenizer, self.limit = tokenizer, limit
         self.pad_id: int = tokenizer.pad_token_id or 0
         unknown = (tokenizer.unk_token_id, tokenizer.eos_token_id, self.pad_id)
@@ -83,8 +86,10 @@ class Splitter:
         self._space = " " if first + second == both else ""
 
         wrapped = tokenizer("a cat", return_special_tokens_mask=True)
-        ids, start = wrapped["input_ids"], wrapped["special_tokens_mask"].index(0)
-        self._before, self._after = ids[:start], ids[start + len(both) :]
+        ids, own = wrapped["input_ids"], wrapped["special_tokens_mask"].index(0)
+        self._before, self._after = ids[:own], ids[own + len(both) :]
+        if start is not None and ids == both:
+            self._before = [start]
         # Causal models park their attention on the first position, which then says little of its
         # own piece and is tens of times longer than the others. In texts a start token takes it.
         self._text_start = self._before or [n for n in [tokenizer.bos_token_id] if n is not None]

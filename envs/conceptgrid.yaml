@@ -6,6 +6,7 @@ dependencies:
   - python =3.11
   - pip
   - pip:
+      - accelerate==1.16.0
       - annoy==1.17.3
       - bokeh==3.9.2
       - cycler==0.12.1
@@ -17,7 +18,9 @@ dependencies:
       - numpy==2.4.6
       - openpyxl==3.1.5
       - pandas==3.1.2
+      - peft==0.22.0
       - pooch==1.9.0
+      - protobuf==7.37.1
       - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4
@@ -27,6 +30,7 @@ dependencies:
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - sentence-transformers==6.3.0
+      - sentencepiece==0.2.3
       - threadpoolctl==3.8.0
       - torch==2.13.0
       - transformers==5.27.1

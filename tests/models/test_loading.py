@@ -6,7 +6,8 @@ from safetensors.torch import load_file, save_file
 
 from conceptgrid.errors import InputError
 from conceptgrid.models.loading import load_model, load_tokenizer
-from conceptgrid.models.source import ModelShape, ModelSource, read_shape
+from conceptgrid.models.shape import ModelShape, read_shape
+from conceptgrid.models.source import ModelSource
 
 
 @pytest.fixture

@@ -113,7 +113,7 @@ class Extract(Pass):
         """Write those of the parts that no earlier attempt finished."""
         from conceptgrid.activations.filling import fill, word_rows
 
-        runtime = self.model.load()
+        runtime = self.model.load(max(self.layers))
         widths = list(runtime.widths(self.layers).values())
         writers = list(self._writers(len(words), widths).values())
         fill(writers, word_rows(runtime, words, self.layers, self.pooling), "words", parts)
@@ -129,7 +129,8 @@ class Extract(Pass):
             "words_fingerprint": self.text.name,
             "words_table": f"../{WORDS_FILE}",
             "pooling": self.pooling,
-            "depth": runtime.traits.depth,
+            "source": self.model.source.to_json(),
+            "depth": self.model.size.depth,
             "device": runtime.model.device.type,
             "versions": {name: version(name) for name in ("conceptgrid", "torch", "transformers")},
         }

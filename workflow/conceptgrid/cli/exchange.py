@@ -132,6 +132,7 @@ def export(
     task: str | None = None,
     labels: str | None = None,
     pooling: str | None = None,
+    site: str | None = None,
     layer: int | None = None,
     algorithm: str | None = None,
     clusters: int | None = None,
@@ -151,7 +152,7 @@ def export(
     from conceptgrid.exchange.autoencoders import write_autoencoders
     from conceptgrid.store.arrays import SelectedRows, StoredArray
 
-    wanted = {"model": model, "variant": variant, "task": task, "labels": labels}
+    wanted = {"model": model, "variant": variant, "task": task, "labels": labels, "site": site}
     numbers = {"layer": layer, "clusters": clusters, "seed": seed}
     cell = _one_cell(study, wanted | {"pooling": pooling, "algorithm": algorithm} | numbers)
     if cell["unit"] != "word":
@@ -174,7 +175,9 @@ def export(
             coder = read_coder(Path(cell["clustering"]).with_suffix(".safetensors"))
             about = array.attributes
             last = cell["layer"] >= about.get("depth", 0)
-            write_autoencoders(scratch, coder, about.get("model"), cell["layer"], last)
+            write_autoencoders(
+                scratch, coder, about.get("model"), cell["layer"], last, cell["site"]
+            )
         coordinates = files.project(vectors, umap)
         files.write_viewer_table(scratch / "words.parquet", corpus, clustering, coordinates)
         for path in list(scratch.iterdir()):
@@ -184,13 +187,14 @@ def export(
 
 
 def _one_cell(study: str | None, wanted: dict[str, Any]) -> dict[Any, Any]:
+    from conceptgrid.concepts.tables import with_site
     from conceptgrid.engine.job import RESULTS
     from conceptgrid.store.tables import read_table
 
     path = RESULTS / (study or "") / "tables" / "alignment.parquet"
     if not path.exists():
         raise InputError(f"{path} does not exist. Run the workflow here first, or give --study.")
-    table = read_table(path).drop_duplicates(list(wanted))
+    table = with_site(read_table(path)).drop_duplicates(list(wanted))
 
     def choices(key: str) -> str:
         return ", ".join(map(str, table[key].dropna().unique())) or "none"

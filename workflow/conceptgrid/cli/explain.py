@@ -17,6 +17,7 @@ def explain(
     task: Annotated[str | None, typer.Option(help="The task whose words were clustered.")] = None,
     variant: Annotated[str | None, typer.Option(help="base, tuned or untrained.")] = None,
     pooling: Annotated[str | None, typer.Option(help="mean, first or last.")] = None,
+    site: Annotated[str | None, typer.Option(help="residual, attention or mlp.")] = None,
     algorithm: Annotated[
         str | None, typer.Option(help="kmeans, ward, leaders, sae, or a variation's name.")
     ] = None,
@@ -51,7 +52,7 @@ def explain(
     words = [text.split() if tokenized else split_words(text) for text in sentences]
     if not all(words):
         raise InputError(f"Sentence {words.index([]) + 1} has no words. Give one, in quotes.")
-    values = (model, task, variant, pooling, algorithm, clusters, seed)
+    values = (model, task, variant, pooling, site, algorithm, clusters, seed)
     choice = explanation.choose(
         study, dict(zip(explanation.AXES, values, strict=True)), layer or []
     )

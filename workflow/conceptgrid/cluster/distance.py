@@ -8,23 +8,21 @@ in float64. That always runs on the CPU, since MPS has no float64.
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from conceptgrid.errors import InputError
+from conceptgrid.models.devices import pick_device
 
-PAIRS_IN_CACHE = 32
+PAIRS_IN_CACHE, PAIRS_IN_A_COPY = 32, 4096
 
 
 def choose_device(name: str) -> torch.device:
-    """The named device, or for "auto" the first of CUDA, MPS and the CPU that is there."""
-    present = {"cuda": torch.cuda.is_available, "mps": torch.mps.is_available, "cpu": lambda: True}
+    """The named device, or for "auto" the machine's accelerator if it has one."""
     if name == "auto":
-        name = next(kind for kind, is_present in present.items() if is_present())
+        return pick_device()
     try:
         device = torch.device(name)
         torch.empty(0, device=device)
@@ -33,22 +31,6 @@ def choose_device(name: str) -> torch.device:
             f"The device {name!r} is not available. Use auto, cpu, or one that torch can see."
         ) from error
     return device
-
-
-@contextmanager
-def full_precision() -> Iterator[None]:
-    """Keep float32 products from using TF32 or bfloat16, under which the floors would not hold."""
-    libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
-    backends = [library.matmul for library in libraries]
-    before = [backend.fp32_precision for backend in backends]
-    try:
-        for backend in backends:
-            backend.fp32_precision = "ieee"
-        with torch.no_grad():
-            yield
-    finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
 
 
 def tile_rows(device: torch.device) -> int:
@@ -91,15 +73,21 @@ def floors(x: Tensor, y: Tensor, y_squares: Tensor | None = None) -> Tensor:
 def exact(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     """(pairs,) float64 squared distances between x[i] and y[j]."""
 
-    def pick(matrix: Tensor, rows: np.ndarray) -> np.ndarray:
-        return matrix.numpy()[rows] if matrix.is_cpu else matrix[rows].cpu().numpy()
+    def pick(matrix: Tensor, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """An array on the host, and where the rows are in it. Each copy makes a GPU wait."""
+        if matrix.is_cpu:
+            return matrix.numpy(), rows
+        distinct, places = np.unique(rows, return_inverse=True)
+        return matrix[distinct].cpu().numpy(), places
 
     # On one thread: steps this short lose more by waking others than they gain.
     found = np.empty(len(i))
-    for part in spans(len(i), PAIRS_IN_CACHE):
-        difference = pick(x, i[part]).astype(np.float64, copy=False)
-        difference -= pick(y, j[part])
-        found[part] = np.vecdot(difference, difference)
+    for span in spans(len(i), PAIRS_IN_A_COPY):
+        (left, a), (right, b) = pick(x, i[span]), pick(y, j[span])
+        for part in spans(len(a), PAIRS_IN_CACHE):
+            difference = left[a[part]].astype(np.float64, copy=False)
+            difference -= right[b[part]]
+            found[span][part] = np.vecdot(difference, difference)
     return found
 
 
@@ -175,11 +163,3 @@ def scores(x: Tensor, y: Tensor, y_squares: Tensor, columns: Tensor | None = Non
             check_invariants=False,
         )
         return torch.sparse.sampled_addmm(wanted, x, y.T, alpha=-2).values().view(columns.shape)
-
-
-def add_rows(sums: Tensor, labels: Tensor, x: Tensor) -> None:
-    """sums[labels] += x, in an order that is the same on every run."""
-    if sums.is_cuda:
-        sums.index_put_((labels,), x, accumulate=True)  # index_add_ races there
-    else:
-        sums.index_add_(0, labels, x)

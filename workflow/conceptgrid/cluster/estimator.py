@@ -7,10 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
 
-from conceptgrid.cluster.distance import choose_device, full_precision
+from conceptgrid.cluster.distance import choose_device
 from conceptgrid.cluster.rows import Rows, as_matrix
 from conceptgrid.cluster.survey import SCALES
 from conceptgrid.errors import InputError, suggest
+from conceptgrid.models.devices import full_precision
 
 
 class Clusterer(ClusterMixin, BaseEstimator):
@@ -43,7 +44,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
                 "Ask for fewer clusters, or cluster more words."
             )
         self._check(n, width)
-        with full_precision():
+        with full_precision():  # Or the floors under distances would not hold.
             self._fit(Rows(X, self.scale, device, memory))
         self.n_features_in_ = width
         return self

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from conceptgrid.cluster import distance, seeding
 from conceptgrid.cluster.rows import Rows
+from conceptgrid.models.devices import add_rows
 from conceptgrid.progress import Progress
 
 Tiles = Callable[[], Iterable[tuple[slice, Tensor]]]
@@ -85,7 +86,7 @@ class Partition:
         """Sum the clusters in the space of `tiles`."""
         self.sums = self.weights.new_zeros((len(self.sizes), width))
         for span, x in tiles():
-            distance.add_rows(self.sums, self.labels[span], x * self.weights[span, None])
+            add_rows(self.sums, self.labels[span], x * self.weights[span, None])
 
     def centres(self) -> Tensor:
         return self.sums / self.sizes.clamp(min=1)[:, None]
@@ -118,8 +119,8 @@ class Partition:
             source, target = own[movers], best[movers]
             load = weight[movers]
             carried = x.index_select(0, movers).mul_(load)
-            distance.add_rows(self.sums, target, carried)
-            distance.add_rows(self.sums, source, carried.neg_())
+            add_rows(self.sums, target, carried)
+            add_rows(self.sums, source, carried.neg_())
             self.sizes.index_add_(0, target, load[:, 0]).index_add_(0, source, -load[:, 0])
             own[movers] = target
             changed = torch.cat([source, target]).unique()

@@ -21,6 +21,8 @@ CHUNK_ROWS = 1024
 
 def as_matrix(X: Any) -> Any:
     """`X` itself if it can be read by row slices, else as an array. Reads no values."""
+    if isinstance(X, Tensor):  # NumPy has no bfloat16.
+        X = X.detach().to("cpu", X.dtype if X.dtype == torch.float64 else torch.float32).numpy()
     if issparse(X):
         raise InputError("Sparse input is not supported. Pass a dense array, as from X.toarray().")
     dtype = getattr(X, "dtype", None)
@@ -67,8 +69,8 @@ class Rows:
     def hold_if_room(self, other_bytes: int) -> None:
         """Keep the rows on the device between passes, if they fit beside `other_bytes`."""
         room = self._budget / 2
-        if self.device.type == "cuda":
-            room = torch.cuda.mem_get_info(self.device)[0] / 2
+        if self.device.type not in ("cpu", "mps"):
+            room = torch.get_device_module(self.device).mem_get_info(self.device)[0] / 2
         if 4 * len(self) * self.width + other_bytes <= room:
             self._held = self.load(torch.float32, self.device)
 

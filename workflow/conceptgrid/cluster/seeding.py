@@ -8,6 +8,7 @@ from conceptgrid.cluster import distance
 from conceptgrid.cluster.dendrogram import Dendrogram
 from conceptgrid.cluster.merging import ward_linkage
 from conceptgrid.cluster.rows import Rows
+from conceptgrid.models.devices import add_rows
 
 AXES_SAMPLE = 6000  # rows that the principal axes are estimated from
 DRAWS = 6  # batches in which the cells' seeds are drawn
@@ -47,7 +48,7 @@ def first_partition(
     shares = torch.from_numpy(weights / sizes[cell]).to(points)[:, None]
     index = torch.from_numpy(cell).to(points.device)
     for span in distance.spans(len(points), distance.tile_rows(points.device)):
-        distance.add_rows(centroids, index[span], points[span] * shares[span])
+        add_rows(centroids, index[span], points[span] * shares[span])
     return Dendrogram(ward_linkage(centroids.cpu().double(), sizes, points.device), cell).cut(k)
 
 

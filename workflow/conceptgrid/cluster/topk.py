@@ -18,6 +18,7 @@ from conceptgrid.cluster import distance
 from conceptgrid.cluster.coder import Coder
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, read
 from conceptgrid.cluster.shuffling import shuffled
+from conceptgrid.models.devices import add_rows
 from conceptgrid.models.products import fastest_products
 from conceptgrid.progress import Progress
 
@@ -99,14 +100,14 @@ def first_centres(sample: Tensor, count: int, rng: np.random.Generator) -> Tenso
         squares = distance.squares(centres) / -2
         nearest = [_rough(x, centres, squares).argmax(dim=1) for x in sample.split(BATCH)]
         sizes = torch.bincount(labels := torch.cat(nearest), minlength=count)[:, None]
-        distance.add_rows(centres, labels, sample)  # Each counts itself too, so none is empty.
+        add_rows(centres, labels, sample)  # Each counts itself too, so none is empty.
         centres /= sizes + 1
     return centres
 
 
 def _rough(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     """x @ weights.T + bias, only to rank by: in bfloat16 where the device has it."""
-    if x.is_cuda or (x.is_cpu and torch.cpu._is_avx512_bf16_supported()):
+    if torch.cpu._is_avx512_bf16_supported() if x.is_cpu else not x.is_mps:
         return functional.linear(x.bfloat16(), weights.bfloat16(), bias.bfloat16())
     with fastest_products():
         return functional.linear(x, weights, bias)

@@ -118,6 +118,8 @@ class Concepts(Section):
     """0 is the embeddings; negatives count from the end."""
     pooling: Many[Literal["mean", "first", "last"]] = ("mean",)
     """How a word's vector is made from those of its pieces."""
+    sites: Many[Literal["residual", "attention", "mlp"]] = ("residual",)
+    """The residual stream, or what the attention or the MLP of a layer's block adds to it."""
     words: PositiveInt | None = None
     """Word budget. Default: the whole train split."""
     frequency: Frequency = Frequency()

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from conceptgrid.store.figures import COLOURS, GREY, MARKERS, figure
 
-_PANEL = ["model", "task", "labels", "pooling", "clusters", "matching"]
+_PANEL = ["model", "task", "labels", "pooling", "site", "clusters", "matching"]
 _MOST_COLUMNS = 3
 VARIANTS: dict[str, dict[str, Any]] = {
     "base": {"linestyle": "--", "markerfacecolor": "white"},
@@ -40,7 +40,7 @@ def draw_alignment(table: pd.DataFrame, path: Path, matchings: Sequence[str] = (
         grid = drawn.subplots(lines, columns, sharey=True, squeeze=False)
         blocks = grid.reshape(len(matchings), -1)  # Each matching starts on a line of its own.
         for axes, (_, panel) in zip(blocks[:, :each].flat, panels, strict=True):
-            _draw_panel(axes, panel, looks, name_pooling=rows["pooling"].nunique() > 1)
+            _draw_panel(axes, panel, looks, reading(panel, rows))
             if axes in grid[:, 0]:
                 matching = panel["matching"].iloc[0]
                 axes.set_ylabel(f"Aligned concepts\n({matching} matching, θ = {theta:g})")
@@ -58,7 +58,7 @@ def draw_alignment(table: pd.DataFrame, path: Path, matchings: Sequence[str] = (
         drawn.legend(handles, names, loc="outside right center", handlelength=3)
 
 
-def _draw_panel(axes: Axes, rows: pd.DataFrame, looks: dict[str, Any], name_pooling: bool) -> None:
+def _draw_panel(axes: Axes, rows: pd.DataFrame, looks: dict[str, Any], read: str) -> None:
     for (algorithm, variant), line in rows.groupby(["algorithm", "variant"], sort=False):
         seeds = line.groupby("layer")["alignment"].agg(["mean", "min", "max"])
         look = looks[str(algorithm)]
@@ -68,13 +68,19 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, looks: dict[str, Any], name_pool
             seeds.index, seeds["min"], seeds["max"], color=look["color"], alpha=0.15, linewidth=0
         )
     first = rows.iloc[0]
-    pooling = f", {first['pooling']} pooling" if name_pooling else ""
     axes.set_title(
-        f"{first['model']}, {first['task']} ({first['labels']}){pooling}, K = {first['clusters']}"
+        f"{first['model']}, {first['task']} ({first['labels']}){read}, K = {first['clusters']}"
     )
     axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     mark_layers(axes, rows["layer"])
+
+
+def reading(panel: pd.DataFrame, table: pd.DataFrame) -> str:
+    """For a title: the pooling, where the table has several, and any site but the usual one."""
+    first = panel.iloc[0]
+    pooling = f", {first['pooling']} pooling" * (table["pooling"].nunique() > 1)
+    return pooling + f", {first['site']}" * bool((table["site"] != "residual").any())
 
 
 def looks_of(names: pd.Series) -> dict[str, dict[str, Any]]:

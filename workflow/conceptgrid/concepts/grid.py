@@ -1,4 +1,4 @@
-"""The grid of concepts: model x variant x task x pooling x layer x algorithm x K x seed."""
+"""The grid of concepts: model x variant x task x site x pooling x layer x algorithm x K x seed."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -92,22 +92,33 @@ class ConceptGrid:
             held_text = self._held_text(task_name)
             selections = [self._select(task_name, text, a, a.words) for a in section.algorithms]
             variants = [algorithm.variants or section.variants for algorithm in section.algorithms]
-            for variant in dict.fromkeys(chain(*variants)):
-                model = self._model(model_name, variant, task_name)
+            for variant, site, pooling in _grid(chain(*variants), section.sites, section.pooling):
+                model = self._model(model_name, variant, task_name).at(site)
                 names = {"model": model_name, "variant": variant, "task": task_name}
-                for pooling in dict.fromkeys(section.pooling):
-                    settings = (pooling, section.storage, self._context.compute.shard_words)
-                    jobs = [
-                        Extract.plan(model, each, *settings) for each in (text, held_text) if each
-                    ]
-                    holding, *held = (partial(self._passes.holding, job.name) for job in jobs)
-                    for algorithm, selection in zip(section.algorithms, selections, strict=True):
-                        if variant not in (algorithm.variants or section.variants):
-                            continue
-                        layers = model.layers(algorithm.layers or section.layers)
+                settings = (pooling, section.storage, self._context.compute.shard_words)
+                jobs = [Extract.plan(model, each, *settings) for each in (text, held_text) if each]
+                holding, *held = (partial(self._passes.holding, job.name) for job in jobs)
+                for algorithm, selection in zip(section.algorithms, selections, strict=True):
+                    if layers := self._layers(algorithm, model, variant):
                         for job in jobs:
                             self._passes.want(replace(job, layers=layers))
                         yield _Line(names, holding, algorithm, selection, layers, label_sets, *held)
+
+    def _layers(self, algorithm: Algorithm, model: PlannedModel, variant: str) -> tuple[int, ...]:
+        """None at all where the algorithm is not for this variant or site."""
+        section, site = self._section, model.source.site
+        own = self._foreign[algorithm.name].site if algorithm.weights else site
+        if own not in section.sites:
+            raise InputError(
+                f"The autoencoder {algorithm.weights} was trained on the site {own!r}. "
+                "Add that to `concepts.sites`."
+            )
+        if variant not in (algorithm.variants or section.variants) or own != site:
+            return ()
+        layers = model.layers(algorithm.layers or section.layers)
+        if layers == (0,) and "residual" not in section.sites:
+            raise InputError(f"Layer 0 is the embeddings, which have no site {site!r}.")
+        return tuple(layer for layer in layers if layer or site == "residual")
 
     def _held_text(self, task_name: str) -> Corpus | None:
         if self.held_out is None:
@@ -166,7 +177,7 @@ class ConceptGrid:
     def _model(self, model_name: str, variant: str, task_name: str) -> PlannedModel:
         entry = self._models.entries[model_name]
         if variant == "tuned" and task_name in entry.tuned:
-            return self._models.plan(entry.tuned[task_name])
+            return self._models.plan(entry.checkpoint_for(task_name))
         if variant == "base":
             return self._models.plan(entry)
         if variant == "untrained":
@@ -174,9 +185,8 @@ class ConceptGrid:
             return job.base.made_by(job, variant)
         score = plan_tuning(self._models.plan(entry), task_name, self._tuning, self._corpora)
         labels = tasks.label_name(self._corpora.tasks[task_name])
-        self.tuned.append(
-            TunedCell({"model": model_name, "task": task_name, "labels": labels}, score)
-        )
+        cell = TunedCell({"model": model_name, "task": task_name, "labels": labels}, score)
+        self.tuned += [cell] * (cell not in self.tuned)
         return score.tune.model
 
     def _cells(self, line: _Line) -> Iterator[Cell]:
@@ -222,6 +232,7 @@ class ConceptGrid:
                 "labels": labels,
                 "unit": "phrase" if self._phrases else "word",
                 "pooling": extraction.pooling,
+                "site": extraction.model.source.site,
                 "layer": layer,
                 "algorithm": algorithm.name,
                 "clusters": k,

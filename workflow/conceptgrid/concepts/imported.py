@@ -15,8 +15,9 @@ from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.job import Job
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.models.planned import ModelSize, PlannedModel
-from conceptgrid.models.source import ModelShape, ModelSource
+from conceptgrid.models.planned import PlannedModel
+from conceptgrid.models.shape import ModelShape, ModelSize
+from conceptgrid.models.source import ModelSource
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,11 @@ _CHECK = ["words", "texts", "drop", "random_drop", "random_drop_low", "random_dr
 _ACCURACIES = ["accuracy", "accuracy_without", "random_accuracy"]
 
 
+def with_site(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of conceptgrid 0.1.0 lacks that column."""
+    return table if "site" in table else table.assign(site="residual")
+
+
 def described(cell: Cell) -> list[dict[str, Any]]:
     """Each concept's portrait, with what its tags say and the name that both give it."""
     pairs = zip(
@@ -74,7 +79,7 @@ def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Columns, str]]:
                 (
                     f"{len(first)} of {len(concepts)} concepts only mark first words, which are "
                     f"{share:.0%} of the words. A decoder's first position lies far from the "
-                    "others. Consider scale: l2."
+                    "others. Give the model `start_token: true`."
                 ),
             )
 

@@ -19,8 +19,12 @@ class Compute(Section):
     gpu_partition: SlurmName | None = None
     """The SLURM partition for jobs with a GPU. Default: the cluster's."""
     gpu: bool | None = None
-    """Give one GPU to each job that gains by it. Default: if `gpu_partition` is set, or if the
-    run is local and the machine has one."""
+    """Give GPUs to the jobs that gain by them. Default: if `gpu_partition` or `gres` is set, or
+    if the run is local and the machine has one."""
+    gres: Annotated[str, Field(pattern=r"^gpu(:[A-Za-z_][\w.]*|:\d+[A-Za-z][\w.]*)?$")] | None = (
+        None
+    )
+    """Ask SLURM for GPUs with `--gres` and not `--gpus`: `gpu`, or with a type, `gpu:a100`."""
     threads: PositiveInt | None = None
     """Threads of a large job. Default: 8, or the cores of the machine that starts the run."""
     max_minutes: PositiveInt = 1440
@@ -34,4 +38,4 @@ class Compute(Section):
 
     @property
     def uses_gpu(self) -> bool:
-        return self.gpu_partition is not None if self.gpu is None else self.gpu
+        return bool(self.gpu_partition or self.gres) if self.gpu is None else self.gpu

@@ -24,10 +24,12 @@ class Cost:
     """Its arithmetic; for other work, as much as would take as long."""
     disk: float = 0
     """Bytes read and written."""
-    gpu: bool = False
-    """Whether it gains by a GPU."""
+    gpu: int = 0
+    """How many GPUs it gains by."""
     parallel: bool = True
     """Whether it gains by threads."""
+    movable: float = 0
+    """Of its memory, the bytes that lie on its GPUs if it gets any."""
 
 
 def pieces_in(words: int | None) -> float:

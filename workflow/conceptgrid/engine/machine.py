@@ -3,11 +3,15 @@
 import math
 import os
 import re
+import shutil
+import subprocess
 import sys
 from functools import cache
 from pathlib import Path
 
 _MEMORY_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
+GPUS_VARIABLE = "CONCEPTGRID_GPUS"
+"""How many GPUs a job was given. Unset, it uses what it finds."""
 
 
 @cache
@@ -27,6 +31,25 @@ def memory_mb() -> int:
     return min([psutil.virtual_memory().total, *map(int, filter(str.isdigit, limits))]) // 2**20
 
 
+def gpus() -> list[str]:
+    """The NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them."""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name for name in visible.split(",") if name not in ("", "-1")]
+    if not shutil.which("nvidia-smi"):
+        return []
+    listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
+    return re.findall(r"UUID: (MIG-[\w-]+)", listed) or re.findall(r"UUID: (GPU-[\w-]+)", listed)
+
+
+def has_accounting() -> bool:
+    """Whether SLURM's sacct answers the query that Snakemake puts to it."""
+    query = ["sacct", "-X", "--clusters=all", "--noheader", "--starttime=now", "--name=none"]
+    try:
+        return subprocess.run(query, capture_output=True, timeout=30).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
 def keep_to_quota() -> None:
     """For a command. Torch and BLAS count the machine's cores, whatever its container may use."""
     if "OMP_NUM_THREADS" not in os.environ and cores() < (os.cpu_count() or 1):
@@ -37,13 +60,15 @@ def keep_to_quota() -> None:
         confine(cores(), None)
 
 
-def confine(threads: int, gpus: int | None) -> None:
+def confine(threads: int, given: int | None) -> None:
     """Keep this process to what it was given. Snakemake itself limits OpenMP, BLAS and Arrow."""
     for pool in ("RAYON_NUM_THREADS", "NUMBA_NUM_THREADS", "ZARR_THREADING__MAX_WORKERS"):
         os.environ[pool] = str(threads)
     if zarr := sys.modules.get("zarr"):  # It reads its variables when it is imported.
         zarr.config.set({"threading.max_workers": threads})
-    if gpus == 0:
+    if given is not None:
+        os.environ[GPUS_VARIABLE] = str(given)
+    if given == 0:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 

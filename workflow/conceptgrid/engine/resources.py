@@ -11,6 +11,8 @@ from conceptgrid.engine.machine import cores
 _MEMORY_MARGIN = 1.25
 # On a cluster a job's memory also holds two Snakemake processes, and perhaps CUDA's libraries.
 _SNAKEMAKE_MB, _CUDA_MB = 300, 3000
+# Weights on their way to a GPU.
+_PASSING_MB = 8000
 # Well below what current hardware does, since a time-out costs more than a long request.
 _THREAD_FLOPS, _GPU_FLOPS, _DISK_BYTES = 10e9, 1e12, 20e6
 _START_MINUTES = 10
@@ -45,7 +47,12 @@ class Needs:
             ),
         }
         if compute.uses_gpu or compute.gpu is False:
-            asked["gpu"] = lambda wildcards: int(self._gpu(cost(wildcards)))
+            asked["gpu"] = lambda wildcards: 0 if compute.gres else self._gpu(cost(wildcards))
+            asked["nodes"] = 1  # Or SLURM may find a job's GPUs on several.
+        if compute.gres:
+            asked["gres"] = lambda wildcards: (
+                f"{compute.gres}:{count}" if (count := self._gpu(cost(wildcards))) else ""
+            )
         if compute.cpu_partition or compute.gpu_partition:
             asked["slurm_partition"] = lambda wildcards: (
                 compute.gpu_partition if self._gpu(cost(wildcards)) else compute.cpu_partition
@@ -55,7 +62,9 @@ class Needs:
         return asked
 
     def memory_mb(self, cost: Cost, attempt: int = 1) -> int:
-        estimate = _MEMORY_MARGIN * cost.memory / MB + _SNAKEMAKE_MB + _CUDA_MB * self._gpu(cost)
+        gpus = self._gpu(cost)
+        moved = max(0, cost.movable - _PASSING_MB * MB) if gpus else 0
+        estimate = _MEMORY_MARGIN * (cost.memory - moved) / MB + _SNAKEMAKE_MB + _CUDA_MB * gpus
         asked = 100 * math.ceil(estimate / 100) * 2 ** (attempt - 1)
         return min(asked, self._compute.max_memory_mb or asked)
 
@@ -65,8 +74,8 @@ class Needs:
         asked = (_START_MINUTES + math.ceil(seconds / 60)) * 2 ** (attempt - 1)
         return min(asked, self._compute.max_minutes)
 
-    def _gpu(self, cost: Cost) -> bool:
-        return cost.gpu and self._compute.uses_gpu
+    def _gpu(self, cost: Cost) -> int:
+        return cost.gpu * self._compute.uses_gpu
 
 
 def is_light(cost: Cost) -> bool:

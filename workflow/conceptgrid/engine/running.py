@@ -15,7 +15,7 @@ from conceptgrid.engine.job import Job
 from conceptgrid.engine.machine import confine, peak_mb
 from conceptgrid.engine.records import record_path
 from conceptgrid.errors import InputError
-from conceptgrid.store.atomic import is_disk_full, write_json
+from conceptgrid.store.atomic import PASSING, is_disk_full, is_passing, write_json
 
 # Starts the line of a log that says why its job failed.
 FAILURE = "Error: "
@@ -28,7 +28,9 @@ def run(snakemake: Any) -> None:
     # Importing torch makes millions of lasting objects. Searching them for cycles at the default
     # rate, and again at exit, takes a quarter of a small job's time.
     gc.set_threshold(100_000)
-    confine(snakemake.threads, snakemake.resources.get("gpu"))
+    gres = str(snakemake.resources.get("gres") or "").rpartition(":")[2]
+    gpus = int(gres) if gres.isdigit() else snakemake.resources.get("gpu")
+    confine(snakemake.threads, gpus)
     path = Path(snakemake.log[0])
     path.parent.mkdir(parents=True, exist_ok=True)
     log.handlers = [logging.FileHandler(path, mode="w", encoding="utf-8"), logging.StreamHandler()]
@@ -37,6 +39,7 @@ def run(snakemake: Any) -> None:
     warnings.showwarning = _log_warning
     try:
         runs.join()
+        runs.claim_gpus(gpus or 0)
         run_recorded(snakemake.params.job, snakemake.resources.get("mem_mb"))
     except Exception as error:
         unexpected = f"rule {snakemake.rule} failed unexpectedly: {error!r}. See {path}."
@@ -72,6 +75,8 @@ def cause(error: Exception) -> str | None:
         return "A job ran out of memory. Give it more, or use fewer words."
     if is_disk_full(error):
         return "The disk is full. Finished results are whole; free some space and run again."
+    if is_passing(error):
+        return f"{error}. {PASSING}"
     return str(error) if isinstance(error, InputError) else None
 
 

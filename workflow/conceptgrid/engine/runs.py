@@ -6,14 +6,16 @@ lives. A shared file system need not pass locks on, so other hosts go by the fil
 
 import atexit
 import os
+import random
 import socket
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
+from conceptgrid.engine import machine
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import slug
 from conceptgrid.store.atomic import atomic, try_lock
@@ -53,6 +55,25 @@ def join() -> str | None:
         return (FOLDER / run).read_text()
     except FileNotFoundError:
         raise InputError("The run that this job belongs to has ended.") from None
+
+
+def claim_gpus(count: int) -> None:
+    """Snakemake only counts GPUs. This takes some that no other job has, and hides the rest."""
+    known = machine.gpus() if count else []
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    # SLURM gives a job just its own, and may call every job's first one 0.
+    while len(known) > count * ("SLURM_JOB_ID" in os.environ):
+        with ExitStack() as files:
+            taken = []
+            for name in known:
+                file = files.enter_context((FOLDER / f"{_HOST}_{slug(name)}.gpu").open("w"))
+                if len(taken) < count and try_lock(file) is not False:
+                    taken.append(name)
+            if len(taken) == min(count, len(known)):
+                os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(taken)
+                atexit.register(files.pop_all().close)
+                return
+        time.sleep(0.5 + random.random())  # Apart, or two jobs might each keep taking half.
 
 
 def describe(path: Path) -> str:

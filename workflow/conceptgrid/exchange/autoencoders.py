@@ -6,12 +6,25 @@ from typing import Any
 import safetensors.numpy
 
 from conceptgrid.cluster.coder import Coder
-from conceptgrid.concepts.autoencoders.foreign import ARRAYS, OWN_LAYER, SAELENS, SETTINGS, SPARSIFY
+from conceptgrid.concepts.autoencoders.foreign import (
+    ARRAYS,
+    OWN_LAYER,
+    OWN_SITE,
+    SAELENS,
+    SETTINGS,
+    SITE_HOOKS,
+    SPARSIFY,
+)
 from conceptgrid.store.atomic import write_json
 
 
 def write_autoencoders(
-    folder: Path, coder: Coder, model: str | None, layer: int, last: bool = False
+    folder: Path,
+    coder: Coder,
+    model: str | None,
+    layer: int,
+    last: bool = False,
+    site: str = "residual",
 ) -> None:
     """`folder`/saelens, and for a plain TopK autoencoder, which is all that it has, /sparsify."""
     latents, width = coder.decoder.shape
@@ -22,15 +35,18 @@ def write_autoencoders(
         "model_from_pretrained_kwargs": {"center_writing_weights": True} if coder.centred else {},
         "sae_lens_version": "6.0.0",  # It takes a file with none for the layout before that.
         OWN_LAYER: layer,
+        OWN_SITE: site,
     }
-    if last:  # It comes after any final norm, where TransformerLens has no such hook.
+    if site != "residual":
+        about["hook_name"] = f"blocks.{layer - 1}.{SITE_HOOKS[site][0]}"
+    elif last:  # It comes after any final norm, where TransformerLens has no such hook.
         del about["hook_name"]
     kind = "topk" if coder.active else "jumprelu" if jumps else "standard"
     settings: dict[str, Any] = {"d_in": width, "k": coder.active}
     more = {"architecture": kind, "d_sae": latents, "dtype": "float32", "metadata": about}
     _write(folder / "saelens" / SAELENS, settings | more, coder.encoder.T, coder, jumps)
     if coder.active and not coder.centred:
-        more = {"activation": "topk", "num_latents": latents, OWN_LAYER: layer}
+        more = {"activation": "topk", "num_latents": latents, OWN_LAYER: layer, OWN_SITE: site}
         _write(folder / "sparsify" / SPARSIFY, settings | more, coder.encoder, coder, {})
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -11,16 +11,21 @@ import numpy as np
 import pandas as pd
 
 from conceptgrid.concepts.autoencoders.latents import LatentAssigner, pooled_codes
-from conceptgrid.concepts.stored.profiles import read_about, read_assigner, read_portraits
+from conceptgrid.concepts.stored.profiles import (
+    read_about,
+    read_assigner,
+    read_portraits,
+    source_of,
+)
+from conceptgrid.concepts.tables import with_site
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
-from conceptgrid.models.source import ModelSource
 from conceptgrid.store.tables import read_table
 
-AXES = ("model", "task", "variant", "pooling", "algorithm", "clusters", "seed")
+AXES = ("model", "task", "variant", "pooling", "site", "algorithm", "clusters", "seed")
 _TABLE = Path("tables", "assignment.parquet")
 # Half-precision stores and other hardware stay well within this share of a vector's length.
-_SAME_MODEL = 0.01
+_SAME_MODEL = {"float32": 0.01, "float16": 0.03, "bfloat16": 0.1}
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Chosen:
 def choose(study: str | None, asked: Mapping[str, Any], layers: Sequence[int]) -> Chosen:
     """Where `asked` has None, the value that the config lists first."""
     folder = _study_folder(study)
-    rows, others = read_table(folder / _TABLE), {}
+    rows, others = with_site(read_table(folder / _TABLE)), {}
     place: dict[str, Any] = {}
     # What was asked for comes first, so that a default can never rule it out.
     for axis in sorted(AXES, key=lambda axis: asked[axis] is None):
@@ -65,7 +70,7 @@ def explain(choice: Chosen, sentences: Sequence[list[str]], remote_code: bool) -
     """The explanation as JSON. docs/explorer.md describes it."""
     profiles = {row["layer"]: Path(row["profile"]) for row in choice.layers.to_dict("records")}
     model, vectors = _vectors(choice, profiles, sentences, remote_code)
-    names = read_table(choice.folder / "tables" / "concept_names.tsv")
+    names = with_site(read_table(choice.folder / "tables" / "concept_names.tsv"))
     names = names.merge(pd.DataFrame([choice.place])).drop_duplicates(["layer", "concept"])
     named = names.set_index(["layer", "concept"])["name"].to_dict()
     words: list[dict[str, Any]] = [{"word": w, "layers": []} for words in sentences for w in words]
@@ -110,7 +115,8 @@ def as_page(explanation: dict[str, Any], choice: Chosen, path: Path) -> str:
 
 
 def describe(place: Mapping[str, Any]) -> str:
-    return "{model} ({variant}), {task}, {algorithm}, K = {clusters}".format_map(place)
+    site = "" if place["site"] == "residual" else f", {place['site']}"
+    return "{model} ({variant}), {task}, {algorithm}, K = {clusters}".format_map(place) + site
 
 
 def _study_folder(study: str | None) -> Path:
@@ -142,12 +148,12 @@ def _vectors(
         )
     from conceptgrid.models.runtime import Runtime
 
-    model = Runtime.load(ModelSource(about["model"], about["commit"], remote_code))
+    model = Runtime.load(source := replace(source_of(about), remote_code=remote_code), deepest=last)
     known, expected = about["reference"]["sentence"], np.array(about["reference"]["vector"])
     layers = [layer for layer in profiles if layer <= model.traits.depth]
     vectors = model.vectors(model.encode([known, *sentences]), layers, about["pooling"])
     again = vectors[last][0] if last in vectors else np.empty(0)
-    tolerance = _SAME_MODEL * np.linalg.norm(expected)
+    tolerance = _SAME_MODEL[source.dtype] * np.linalg.norm(expected)
     if again.shape != expected.shape or np.linalg.norm(again - expected) > tolerance:
         raise InputError(
             f"Model {about['model']!r} no longer gives the vectors that were clustered. "

@@ -1,9 +1,9 @@
 """The config's `models:` entries."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PositiveInt
 
 from conceptgrid.engine.section import Section
 
@@ -20,6 +20,14 @@ class Checkpoint(Section):
     """A commit, branch or tag on the hub."""
     remote_code: bool = False
     """Allow the model to run Python code that comes with it."""
+    subfolder: Annotated[str, Field(pattern=r"^[^/.][^/]*(/[^/.][^/]*)*$")] | None = None
+    """The folder of the repository in which the model lies."""
+    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
+    """The precision that it is loaded and run in."""
+    gpus: PositiveInt = 1
+    """How many GPUs its layers are spread over."""
+    start_token: bool = False
+    """Put a start token before a decoder's words and texts, where its tokenizer adds none."""
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -29,3 +37,9 @@ class Checkpoint(Section):
 class Model(Checkpoint):
     tuned: dict[str, Checkpoint] = Field(default_factory=dict)
     """For a task, an already tuned checkpoint to use as the tuned variant."""
+
+    def checkpoint_for(self, task: str) -> Checkpoint:
+        """It is run as this model is, unless its own entry says otherwise."""
+        own = self.tuned[task]
+        shared = {"dtype", "gpus", "start_token"} - own.model_fields_set
+        return own.model_copy(update=self.model_dump(include=shared))

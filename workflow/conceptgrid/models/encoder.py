@@ -1,46 +1,62 @@
 """Sentence vectors for the baseline that the paper compares hidden states with."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from conceptgrid.engine.memo import Memo
 from conceptgrid.errors import InputError
-from conceptgrid.models.source import ModelSource
+from conceptgrid.fingerprint import fingerprint
+from conceptgrid.models.planned import PlannedModel, digest
+from conceptgrid.models.source import ModelSource, model_files
 from conceptgrid.store.atomic import read_json
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 """Gives (texts, width)."""
+_MODULES = "modules.json"
 
 
 def encoder_folder(source: ModelSource) -> Path:
     """The model's folder, with the subfolders in which an encoder keeps its pooling."""
     folder = source.folder()
-    listed = folder / "modules.json"
-    if source.is_folder or not listed.exists():
-        return folder
-    # Normalising has no settings, so it has no files either.
-    paths = [each["path"] for each in read_json(listed) if "Normalize" not in each["type"]]
-    if lacking := [f"{path}/*" for path in paths if not (folder / path).is_dir()]:
-        from huggingface_hub import snapshot_download
-
-        try:
-            snapshot_download(source.name, revision=folder.name, allow_patterns=lacking)
-        except Exception as error:  # The hub client passes on its HTTP library's errors.
-            raise InputError(
-                f"The sentence encoder {source.name!r} is not fully downloaded, and "
-                f"fetching it failed ({type(error).__name__}). On a machine with network, run "
-                "`conceptgrid run download` with the same config."
-            ) from None
+    if not source.is_folder and not (
+        (folder / _MODULES).exists() and all(map(Path.is_dir, _modules(folder)))
+    ):
+        # Without its list of modules, an encoder would take the mean, whatever it was trained with.
+        files = source.listing()
+        paths = tuple(f"{path.relative_to(folder)}/" for path in _modules(folder))
+        source.fetch(file for file in files if file.startswith(paths))
     return folder
+
+
+def plan_encoder(model: PlannedModel, memo: Memo) -> PlannedModel:
+    """With a fingerprint that covers a folder's subfolders too."""
+    files = {
+        str(path.relative_to(folder)): digest(path, memo)
+        for folder, _ in model.folders
+        for module in _modules(folder)
+        for path in model_files(module)
+    }
+    return replace(model, fingerprint=fingerprint(model.fingerprint, files)) if files else model
+
+
+def _modules(folder: Path) -> list[Path]:
+    """The subfolders that it lists. Normalising has no settings, so it has no files either."""
+    listed = read_json(folder / _MODULES) if (folder / _MODULES).exists() else []
+    return [folder / m["path"] for m in listed if m["path"] and "Normalize" not in m["type"]]
 
 
 def from_model(source: ModelSource) -> Embed:
     from sentence_transformers import SentenceTransformer
 
-    model = SentenceTransformer(str(encoder_folder(source)), local_files_only=True).float()
+    from conceptgrid.models.devices import pick_device
+
+    folder, device = str(encoder_folder(source)), str(pick_device())
+    model = SentenceTransformer(folder, device=device, local_files_only=True).float()
     return lambda texts: model.encode(list(texts), show_progress_bar=False)
 
 

@@ -1,11 +1,8 @@
-"""The one call of a model. It reads states, changes them, and stops after the deepest wanted.
-
-Nothing here knows an architecture by name. What a model allows is found by trying it once.
-"""
+"""The one call of a model. It reads states, changes them, and stops after the deepest wanted."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -33,6 +30,8 @@ class Traits:
     """The blocks whose inputs are layers 0 to depth - 1, if the model has such a list."""
     top: Any = None
     """With `blocks`: the innermost module that returns the last layer."""
+    parts: Mapping[int, nn.Module] | None = None
+    """For a site inside the blocks: the module whose output stands for each layer."""
 
 
 @dataclass
@@ -55,6 +54,7 @@ def forward(
     layers: Collection[int] = (),
     head: bool = False,
     cache: Cache | None = None,
+    types: Tensor | None = None,
 ) -> tuple[dict[int, Tensor], Any]:
     """{layer: (batch, pieces, width)}, as transformers' `hidden_states`; and the head's logits.
 
@@ -65,12 +65,14 @@ def forward(
         "input_ids": ids[:, cache.length if cache else 0 :].to(model.device),
         "attention_mask": mask.to(model.device),
     }
+    if types is not None:
+        inputs["token_type_ids"] = types.to(model.device)
     if cache or getattr(model.config, "use_cache", False):
         inputs |= {"use_cache": bool(cache), **(cache.inputs if cache else {})}
     states: dict[int, Tensor] = {}
 
     def keep(layer: int, state: Tensor) -> Tensor:
-        states[layer] = state
+        states[layer] = state.clone() if traits.parts else state  # Some are added to in place.
         if layer == max(layers) and not (head or cache):
             raise _DeepestReached
         return state
@@ -85,7 +87,13 @@ def forward(
         cache.inputs = next(({name: output[name]} for name in _CACHE_NAMES if name in output), {})
         cache.length = ids.shape[1] if cache.inputs else 0
     found: Any = states if hooked else output.get("hidden_states")
-    return {layer: found[layer] for layer in layers}, output.get("logits")
+    for layer in layers:
+        if found[layer].shape[:-1] != inputs["input_ids"].shape:
+            raise InputError(
+                f"Layer {layer} of this {model.config.model_type} model is not one vector for each "
+                f"piece, but of shape {tuple(found[layer].shape)}. It cannot be read."
+            )
+    return {layer: found[layer].to(model.device) for layer in layers}, output.get("logits")
 
 
 @contextmanager
@@ -93,9 +101,19 @@ def editing(traits: Traits, edits: Mapping[int, Edit]) -> Iterator[None]:
     """Meanwhile, every call of the model passes these layers' states through their edits."""
 
     def before(edit: Edit, _block: nn.Module, args: tuple, kwargs: dict[str, Any]) -> Any:
-        if args:
-            return (edit(args[0]), *args[1:]), kwargs
-        return args, kwargs | {"hidden_states": edit(kwargs["hidden_states"])}
+        state = args[0] if args else kwargs["hidden_states"]
+        # Gemma 3n stacks several streams, of which its blocks work on the first.
+        state = torch.cat([edit(state[0])[None], state[1:]]) if state.ndim == 4 else edit(state)
+        return ((state, *args[1:]), kwargs) if args else (args, kwargs | {"hidden_states": state})
+
+    def shaped(edit: Edit, shape: list[int], _part: nn.Module, _args: tuple, output: Any) -> Any:
+        state = output[0] if isinstance(output, tuple) else output
+        state = edit(state.view(shape)).reshape(state.shape)  # Some parts see the batch flat.
+        return (state, *output[1:]) if isinstance(output, tuple) else state
+
+    def note(shape: list[int], state: Tensor) -> Tensor:
+        shape[:] = state.shape
+        return state
 
     def after(edit: Edit, _top: nn.Module, _args: tuple, output: Any) -> None:
         output.last_hidden_state = edit(output.last_hidden_state)
@@ -106,47 +124,16 @@ def editing(traits: Traits, edits: Mapping[int, Edit]) -> Iterator[None]:
                 raise InputError(
                     "This model has no list of blocks, so its states cannot be edited."
                 )
-            if layer == traits.depth:
+            if traits.parts is not None:
+                shape: list[int] = []
+                noting = partial(before, partial(note, shape))
+                block = traits.blocks[layer - 1]
+                hooks.enter_context(block.register_forward_pre_hook(noting, with_kwargs=True))
+                hook = traits.parts[layer].register_forward_hook(partial(shaped, edit, shape))
+            elif layer == traits.depth:
                 hook = traits.top.register_forward_hook(partial(after, edit))
             else:
                 block = traits.blocks[layer]
                 hook = block.register_forward_pre_hook(partial(before, edit), with_kwargs=True)
             hooks.enter_context(hook)
         yield
-
-
-@torch.no_grad()
-def try_out(model: Any) -> Traits:
-    body = model.base_model
-    ids = torch.arange(5, 11, device=body.device)[None] % body.get_input_embeddings().num_embeddings
-    mask = torch.ones_like(ids)
-    expected = body(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
-    half = body(input_ids=ids[:, :3], attention_mask=mask[:, :3]).last_hidden_state
-    masked = body(input_ids=ids, attention_mask=(torch.arange(6) < 3).to(ids)[None])
-    plain = Traits(
-        depth=len(expected) - 1,
-        ignores_padding=_same(masked.last_hidden_state[:, :3], half),
-        causal=_same(expected[-1][:, :3], half),
-    )
-
-    def gives_the_layers(traits: Traits) -> bool:
-        try:
-            states, _ = forward(body, traits, ids, layers=range(len(expected)))
-        except (KeyError, AttributeError):  # They are not all called, or not with the states.
-            return False
-        return all(_same(states[layer], expected[layer]) for layer in states)
-
-    candidates = (
-        replace(plain, blocks=blocks, top=body.get_submodule(".".join(name.split(".")[:-up])))
-        for name, blocks in body.named_modules()
-        if isinstance(blocks, nn.ModuleList) and len(blocks) == plain.depth
-        for up in range(1, name.count(".") + 2)
-    )
-    return next(filter(gives_the_layers, candidates), plain)
-
-
-def _same(a: Any, b: Tensor) -> bool:
-    """Equal but for rounding."""
-    if not isinstance(a, Tensor) or a.shape != b.shape:
-        return False
-    return bool((a - b).abs().max() <= 2e-5 * b.abs().max())

@@ -1,12 +1,18 @@
 """Loading models and tokenizers onto the best device at hand."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import torch
 import transformers
+from torch import nn
 
 from conceptgrid.errors import InputError
+from conceptgrid.models import families
+from conceptgrid.models.devices import placement, warn_if_slow
 from conceptgrid.models.pieces import Splitter
+from conceptgrid.models.shape import POSITIONS, read_settings, read_shape
 from conceptgrid.models.source import ModelSource
 
 Head = Literal["causal", "masked", "tagger", "classifier"] | None
@@ -22,35 +28,39 @@ _CLASSES = {
 }
 
 
-def pick_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-
-
 def load_tokenizer(source: ModelSource) -> Any:
-    tokenizer = _from_pretrained("AutoTokenizer", source)
+    settings = families.TOKENIZER_SETTINGS.get(_family(source), {})
+    own = (source.folder() / "tokenizer_config.json").exists()  # An adapter need not have one.
+    tokenizer = _from_pretrained("AutoTokenizer", source if own else source.whole(), **settings)
     # Without vocabulary files, transformers makes a tokenizer that knows only its special tokens.
     if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
         raise InputError(f"Model {source.name!r} has no tokenizer files. Save them beside it.")
     return tokenizer
 
 
-def load_model(source: ModelSource, head: Head = None) -> Any:
-    """The model in float32 and evaluation mode. With no head, an encoder-decoder's encoder."""
-    model = load_whole(source, head)
-    return (encoder_of(model) if head is None else model).to(pick_device())
+def load_model(source: ModelSource, head: Head = None, deepest: int | None = None) -> Any:
+    """The model in evaluation mode, on its devices. With no head, an encoder-decoder's encoder."""
+    model = load_whole(source, head, deepest, **placement(source.gpus))
+    warn_if_slow(model.dtype, model.device)
+    return encoder_of(model) if head is None else model
 
 
 def encoder_of(model: Any) -> Any:
     return model.get_encoder() if model.config.is_encoder_decoder else model
 
 
-def load_whole(source: ModelSource, head: Head = None) -> Any:
-    """As `load_model`, but on the CPU, and an encoder-decoder keeps its decoder."""
-    model, report = _from_pretrained(
-        _CLASSES[head], source, dtype=torch.float32, output_loading_info=True
-    )
+def load_whole(
+    source: ModelSource, head: Head = None, deepest: int | None = None, **settings: Any
+) -> Any:
+    """As `load_model`, but by default on the CPU, and an encoder-decoder keeps its decoder."""
+    whole = source.whole()
+    config = _config(whole)
+    kind = _CLASSES[head]
+    if head == "causal" and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        kind = "AutoModelForImageTextToText" if hasattr(config, "vision_config") else kind
+    settings |= {"dtype": getattr(torch, source.dtype), "output_loading_info": True}
+    with _only_blocks(read_shape(whole.config_file()).depth, deepest):
+        model, report = _from_pretrained(kind, whole, config=config, **settings)
     unused = "decoder." if head is None and model.config.is_encoder_decoder else "pooler."
     missing = [key for key in report["missing_keys"] if unused not in key]
     if missing:
@@ -58,7 +68,43 @@ def load_whole(source: ModelSource, head: Head = None) -> Any:
             f"Model {source.name!r} lacks {len(missing)} of its weights, such as {min(missing)}, "
             "so its output would be random."
         )
+    if "disk" in getattr(model, "hf_device_map", {}).values():
+        raise InputError(
+            f"Model {source.name!r} does not fit into {source.gpus} GPUs. Raise its `gpus`, or "
+            "give it `dtype: bfloat16`."
+        )
+    if whole is not source:
+        from conceptgrid.models.adapters import merge_adapter
+
+        merge_adapter(model, source)
     return model.eval()
+
+
+@contextmanager
+def _only_blocks(depth: int, deepest: int | None) -> Iterator[None]:
+    """A model that is built meanwhile ends with the block that takes in layer `deepest`.
+
+    The weights of the others are then never read. Lowering the config's depth would do the same,
+    but some models scale their states by it.
+    """
+
+    def shorten(_owner: nn.Module, _name: str, part: Any) -> None:
+        listed = isinstance(part, nn.ModuleList) and len(part) == depth
+        if listed and isinstance(part[-1], transformers.GradientCheckpointingLayer):
+            del part[depth if deepest is None else deepest + 1 :]
+
+    with nn.modules.module.register_module_module_registration_hook(shorten):
+        yield
+
+
+def _family(source: ModelSource) -> str:
+    return read_settings(source.whole().config_file()).get("model_type", "")
+
+
+def _config(source: ModelSource) -> Any:
+    families.require_readable(family := _family(source), source.name)
+    config = _from_pretrained("AutoConfig", source)
+    return config.get_text_config() if family in families.TEXT_PART_ONLY else config
 
 
 def _from_pretrained(auto_class: str, source: ModelSource, **settings: Any) -> Any:
@@ -69,10 +115,15 @@ def _from_pretrained(auto_class: str, source: ModelSource, **settings: Any) -> A
     transformers.logging.disable_progress_bar()
     try:
         return getattr(transformers, auto_class).from_pretrained(
-            folder, trust_remote_code=source.remote_code, **settings
+            folder, **_trust(source), **settings
         )
     except MemoryError:
         raise
+    except torch.OutOfMemoryError:
+        raise InputError(
+            f"Model {source.name!r} does not fit into the GPU. Give its entry `dtype: bfloat16`, "
+            "or more `gpus`."
+        ) from None
     except Exception as error:  # Each file format fails with an error type of its own.
         if "trust_remote_code" in str(error):
             raise InputError(
@@ -85,9 +136,25 @@ def _from_pretrained(auto_class: str, source: ModelSource, **settings: Any) -> A
         transformers.logging.set_verbosity(verbosity)
 
 
+def _trust(source: ModelSource) -> dict[str, Any]:
+    pinned = {"code_revision": source.code_commit} if source.code_commit else {}
+    return {"trust_remote_code": source.remote_code} | pinned
+
+
+def splitter_for(model: Any, tokenizer: Any, start_token: bool) -> Splitter:
+    # Qwen's tokenizer names no start token. Its config has the one that parts documents.
+    own = getattr(model.config.get_text_config(), "bos_token_id", None)
+    known = [
+        each for each in (tokenizer.bos_token_id, own, tokenizer.eos_token_id) if each is not None
+    ]
+    start = known[0] if known and start_token else None
+    return Splitter(tokenizer, input_limit(model, tokenizer), start)
+
+
 def input_limit(model: Any, tokenizer: Any) -> int:
     """How many pieces, special tokens included, the model takes at once."""
-    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
+    config = model.config.get_text_config()
+    positions = next(filter(None, (getattr(config, key, None) for key in POSITIONS)), 0)
     if positions <= 0:
         return min(tokenizer.model_max_length, _LONGEST_INPUT)
     for module in model.modules():
@@ -104,12 +171,11 @@ def input_limit(model: Any, tokenizer: Any) -> int:
 
 def random_model(source: ModelSource, seed: int = 0) -> Any:
     """The architecture as it is before any training."""
-    config, trust = _from_pretrained("AutoConfig", source), source.remote_code
+    whole = source.whole()
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
-        return transformers.AutoModel.from_config(
-            config, trust_remote_code=trust, dtype=torch.float32
-        )
+        dtype = getattr(torch, source.dtype)
+        return transformers.AutoModel.from_config(_config(whole), **_trust(whole), dtype=dtype)
 
 
 def load_splitter(source: ModelSource) -> Splitter:
@@ -117,11 +183,7 @@ def load_splitter(source: ModelSource) -> Splitter:
     tokenizer = load_tokenizer(source)
     try:
         with torch.device("meta"):
-            model = random_model(source)
-    except (
-        InputError,
-        ValueError,
-        RuntimeError,
-    ):  # Loading it in earnest works, or says what is wrong.
-        model = load_model(source)
-    return Splitter(tokenizer, input_limit(model, tokenizer))
+            model = encoder_of(random_model(source))
+    except (InputError, ValueError, RuntimeError):
+        model = load_model(source)  # Loading it in earnest works, or says what is wrong.
+    return splitter_for(model, tokenizer, source.start_token)

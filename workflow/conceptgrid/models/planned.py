@@ -1,55 +1,24 @@
 """A model's identity and shape, from its config.json and its commit or files."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from conceptgrid.engine.context import Context
-from conceptgrid.engine.cost import WITH_TORCH, Cost
 from conceptgrid.engine.job import RESULTS, Job
 from conceptgrid.engine.memo import Memo
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint, slug
 from conceptgrid.models.config import Checkpoint, Model
+from conceptgrid.models.families import CORRECTED, require_readable
+from conceptgrid.models.hub import HubUnreachable, commit_of, first_file
 from conceptgrid.models.layers import resolve_layers
-from conceptgrid.models.source import (
-    HubUnreachable,
-    ModelShape,
-    ModelSource,
-    config_file,
-    model_files,
-    read_shape,
-)
+from conceptgrid.models.shape import ModelShape, ModelSize, read_settings, read_shape, read_size
+from conceptgrid.models.source import ADAPTER, ModelSource, model_files
 from conceptgrid.store.atomic import read_json, write_json
-
-
-@dataclass(frozen=True)
-class ModelSize:
-    depth: int = 12
-    width: int = 768
-    block: int = 12 * 768**2
-    """Parameters in one layer."""
-    embeddings: int = 50_000 * 768
-
-    @property
-    def parameters(self) -> int:
-        return self.depth * self.block + self.embeddings
-
-    def forward(self, pieces: float, layer: int | None = None, held: float = 0) -> Cost:
-        """A pass up to `layer`, which holds `held` bytes beside the model."""
-        # Weights saved in half precision are in memory twice while they are converted.
-        memory = WITH_TORCH + 6 * self.parameters + 1024 * 100 * self.width + held
-        flops = 2 * pieces * self.block * (self.depth if layer is None else layer)
-        return Cost(memory, flops, disk=4 * self.parameters, gpu=True)
-
-    def training(self, pieces: float, batch: int) -> Cost:
-        # Weights, gradients, Adam's two moments, and copies of them while they are saved.
-        memory = WITH_TORCH + 28 * self.parameters + 150 * batch * self.width * self.depth
-        flops = 6 * pieces * self.block * self.depth + 100 * self.parameters * pieces / batch
-        return Cost(memory, flops, disk=40 * self.parameters, gpu=True)
 
 
 @dataclass(frozen=True)
@@ -63,29 +32,36 @@ class PlannedModel:
     needs: tuple[Job, ...] = ()
     """The job that makes this model, if one does."""
     size: ModelSize = field(default_factory=ModelSize)
-    """For estimates only."""
+    folders: tuple[tuple[Path, str], ...] = ()
+    """The user's folders that it is read from, each with the fingerprint of its files."""
 
     def made_by(self, job: Job, variant: str) -> "PlannedModel":
         """The variant of this model that a job saves as its output."""
-        source = replace(self.source, name=str(job.output), commit=None)
+        source = replace(self.source, name=str(job.output), commit=None, subfolder=None, base=None)
         key, short = fingerprint(job.name), f"{self.slug}-{variant}"
-        return replace(self, source=source, fingerprint=key, slug=short, needs=(job,))
+        return replace(self, source=source, fingerprint=key, slug=short, needs=(job,), folders=())
+
+    def at(self, site: str) -> "PlannedModel":
+        """The same model, read and edited at what a part of each block adds to the residual."""
+        if site == self.source.site:
+            return self
+        source, key = replace(self.source, site=site), fingerprint(self.fingerprint, site)
+        return replace(self, source=source, fingerprint=key, slug=f"{self.slug}-{site}")
 
     def require_unchanged(self) -> None:
         """A job may start days after the plan, and must not file a new model under the old name."""
-        if self.needs or not self.source.is_folder:
-            return
-        if _folder_fingerprint(self.source, Memo(write=False)) != self.fingerprint:
-            raise InputError(
-                f"The model folder {self.source.name} changed after this run began. Run again."
-            )
+        for folder, files in self.folders:
+            if _files_fingerprint(folder, self.source, Memo(write=False)) != files:
+                raise InputError(
+                    f"The model folder {folder} changed after this run began. Run again."
+                )
 
-    def load(self) -> Any:
-        """Its `Runtime`."""
+    def load(self, deepest: int | None = None) -> Any:
+        """Its `Runtime`, which may lack the layers beyond `deepest`."""
         from conceptgrid.models.runtime import Runtime  # Planning does without torch.
 
         self.require_unchanged()
-        return Runtime.load(self.source)
+        return Runtime.load(self.source, deepest=deepest)
 
     def layers(self, asked: Sequence[int] | Literal["all"]) -> tuple[int, ...]:
         if self.shape is not None:
@@ -108,41 +84,98 @@ class Models:
     def plan(self, checkpoint: Checkpoint) -> PlannedModel:
         key = checkpoint.model_dump_json(include=set(Checkpoint.model_fields))
         if key not in self._planned:
-            self._planned[key] = _plan(checkpoint, self._context.memo, self._context.real)
-            self._context.downloads[key] = self._planned[key].source.folder
+            settings = checkpoint.model_dump(include=set(Checkpoint.model_fields) - {"revision"})
+            source = ModelSource(commit=checkpoint.revision, **settings)
+            found = self._planned[key] = _as_run(_plan(source, self._context))
+            self._context.downloads[key] = found.source.download
         return self._planned[key]
 
 
-def _plan(checkpoint: Checkpoint, memo: Memo, real: bool) -> PlannedModel:
-    name = checkpoint.name
-    if Path(name).is_dir():
-        config = config_file(name, None)
-        shape = read_shape(config)
-        source = ModelSource(name, None, checkpoint.remote_code)
-        family = json.loads(config.read_bytes()).get("model_type", "model")
-        identity = _folder_fingerprint(source, memo)
-        return PlannedModel(source, identity, slug(family), shape, size=_size(config, shape))
+def _as_run(model: PlannedModel) -> PlannedModel:
+    """With the settings of its entry. Their defaults leave the fingerprint as it is."""
+    source = model.source
+    size = replace(model.size, weight_bytes=4 if source.dtype == "float32" else 2, gpus=source.gpus)
+    more = [source.dtype] * (source.dtype != "float32") + ["start token"] * source.start_token
+    key = fingerprint(model.fingerprint, more) if more else model.fingerprint
+    return replace(model, fingerprint=key, size=size)
 
-    short = slug(name.rpartition("/")[2])
-    pin = RESULTS / "models" / f"{short}-{fingerprint(name, checkpoint.revision)}.pin.json"
-    if pin.exists():
-        pinned = read_json(pin)
+
+def _plan(source: ModelSource, context: Context) -> PlannedModel:
+    short = slug(source.name.rpartition("/")[2])
+    if source.is_folder:
+        config = source.config_file()
+        about, key = _describe(source), _files_fingerprint(config.parent, source, context.memo)
+        short, folders = slug(about["family"]), [(config.parent, key)]
     else:
         try:
-            config = config_file(name, checkpoint.revision)
+            about, folders = _pinned(source, context.real), []
         except HubUnreachable:
-            if real:
+            if context.real:
                 raise
-            source = ModelSource(name, checkpoint.revision, checkpoint.remote_code)
-            return PlannedModel(source, fingerprint(name, checkpoint.revision), short, None)
-        shape = read_shape(config)
-        pinned = {"name": name, "commit": config.parent.name, "shape": asdict(shape)}
-        pinned["size"] = asdict(_size(config, shape))
-        if real:
-            write_json(pin, pinned)
-    source = ModelSource(name, pinned["commit"], checkpoint.remote_code)
-    shape, size = ModelShape(**pinned["shape"]), ModelSize(**pinned.get("size", pinned["shape"]))
-    return PlannedModel(source, _identity(source.commit, source), short, shape, size=size)
+            return PlannedModel(source, fingerprint(source.name, source.commit), short, None)
+        source = replace(source, commit=about["commit"])
+        inside = [source.commit, source.subfolder] if source.subfolder else source.commit
+        key = _identity(inside, source)
+    if "base" in about:
+        try:
+            base = _plan(ModelSource(*about["base"], source.remote_code), context)
+        except InputError as error:
+            raise type(error)(f"The adapter {source.name} needs its base model. {error}") from None
+        return replace(
+            base,
+            source=replace(source, base=base.source),
+            fingerprint=fingerprint(base.fingerprint, key),
+            slug=f"{base.slug}-adapted",
+            folders=(*base.folders, *folders),
+        )
+    require_readable(about.get("family", ""), source.name)
+    if about.get("family") in CORRECTED:
+        key = fingerprint(key, "corrected")
+    if code := source.remote_code and about.get("code"):
+        pin = _pin(code[0], (code[0], "code"), context.real, partial(_code_commit, *code))
+        source, key = replace(source, code_commit=pin["commit"]), fingerprint(key, pin["commit"])
+    shape, size = ModelShape(**about["shape"]), ModelSize(**about.get("size", about["shape"]))
+    return PlannedModel(source, key, short, shape, size=size, folders=tuple(folders))
+
+
+def _describe(source: ModelSource) -> dict[str, Any]:
+    config = source.config_file()
+    if config.with_name(ADAPTER).is_file() and (base := source.named_base()):
+        return {"family": "adapter", "base": [base.name, base.commit]}
+    return {
+        "family": read_settings(config).get("model_type", "model"),
+        "shape": asdict(read_shape(config)),
+        "size": asdict(read_size(config)),
+        "code": source.code_elsewhere(),
+    }
+
+
+def _pinned(source: ModelSource, real: bool) -> dict[str, Any]:
+    """A hub model's description, at the commit that the first run found."""
+
+    def find() -> dict[str, Any]:
+        return {"commit": commit_of(source.config_file())} | _describe(source)
+
+    asked = (source.name, source.commit, *filter(None, [source.subfolder]))
+    pinned = _pin(source.name, asked, real, find)
+    if "family" not in pinned:  # It is of conceptgrid 0.1.0.
+        with suppress(HubUnreachable):
+            pinned |= _describe(replace(source, commit=pinned["commit"]))
+    return pinned
+
+
+def _code_commit(name: str, file: str) -> dict[str, Any]:
+    return {"commit": commit_of(first_file(name, None, [file]))}
+
+
+def _pin(name: str, key: tuple, real: bool, find: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    path = RESULTS / "models" / f"{slug(name.rpartition('/')[2])}-{fingerprint(*key)}.pin.json"
+    if path.exists():
+        return read_json(path)
+    found = {"name": name} | find()
+    if real:
+        write_json(path, found)
+    return found
 
 
 def _identity(files: object, source: ModelSource) -> str:
@@ -150,23 +183,8 @@ def _identity(files: object, source: ModelSource) -> str:
     return fingerprint(files, "remote code") if source.remote_code else fingerprint(files)
 
 
-def _folder_fingerprint(source: ModelSource, memo: Memo) -> str:
-    return _identity({p.name: digest(p, memo) for p in model_files(Path(source.name))}, source)
-
-
-def _size(config: Path, shape: ModelShape) -> ModelSize:
-    values = json.loads(config.read_bytes())
-    values |= values.get("text_config") or {}
-
-    def number(key: str, default: int) -> int:
-        return values[key] if isinstance(values.get(key), int) else default
-
-    width = shape.width
-    inner = number("intermediate_size", 4 * width)
-    # A feed-forward block of another size than four widths is usually gated: three matrices.
-    feed_forward = (2 if inner == 4 * width else 3) * width * inner
-    block = 4 * width**2 + feed_forward * number("num_local_experts", 1)
-    return ModelSize(shape.depth, width, block, width * number("vocab_size", 50_000))
+def _files_fingerprint(folder: Path, source: ModelSource, memo: Memo) -> str:
+    return _identity({path.name: digest(path, memo) for path in model_files(folder)}, source)
 
 
 def digest(path: Path, memo: Memo) -> str:

@@ -1,7 +1,8 @@
 """A loaded model, as every feature uses it: for words, for texts, and to write on."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,24 +11,35 @@ from torch import Tensor
 
 from conceptgrid.errors import InputError
 from conceptgrid.models.batches import length_batches, pad, piece_budget, run_batches
-from conceptgrid.models.forward import Cache, Edit, editing, forward, try_out
-from conceptgrid.models.loading import Head, input_limit, load_model, load_tokenizer
-from conceptgrid.models.pieces import Encoded, Sentences, Splitter
+from conceptgrid.models.devices import add_rows
+from conceptgrid.models.forward import Cache, Edit, editing, forward
+from conceptgrid.models.loading import Head, load_model, load_tokenizer, splitter_for
+from conceptgrid.models.pieces import Encoded, Sentences
 from conceptgrid.models.products import fastest_products
 from conceptgrid.models.source import ModelSource
+from conceptgrid.models.trial import at_site, try_out
 
 States = dict[int, Tensor]
 """{layer: (batch, pieces, width)}, on the model's device."""
 
 
 class Runtime:
-    def __init__(self, model: Any, tokenizer: Any) -> None:
-        self.model, self.traits = model, try_out(model)
-        self.splitter = Splitter(tokenizer, input_limit(model, tokenizer))
+    def __init__(self, model: Any, tokenizer: Any, source: ModelSource | None = None) -> None:
+        """Of `source`, only the settings count."""
+        source = source or ModelSource("")
+        self.model, self.traits = model, try_out(model, source.first_release)
+        if source.site != "residual":
+            self.traits = at_site(model, self.traits, source.site)
+        self.splitter = splitter_for(model, tokenizer, source.start_token)
 
     @classmethod
-    def load(cls, source: ModelSource, head: Head = None) -> Self:
-        return cls(load_model(source, head), load_tokenizer(source))
+    def load(cls, source: ModelSource, head: Head = None, deepest: int | None = None) -> Self:
+        """With `deepest`, the layers beyond it may be missing or wrong."""
+        tokenizer = load_tokenizer(source)
+        if deepest is not None and not source.first_release:
+            with suppress(IndexError, ValueError):  # It counts its blocks by its config.
+                return cls(load_model(source, head, deepest), tokenizer, source)
+        return cls(load_model(source, head), tokenizer, source)
 
     @classmethod
     def writer(cls, source: ModelSource) -> Self:
@@ -49,8 +61,12 @@ class Runtime:
         return self.splitter.words(sentences, self.traits.causal)
 
     def editing(self, edits: Mapping[int, Edit]) -> AbstractContextManager[None]:
-        """Within it, all that is read or written comes from the edited model."""
-        return editing(self.traits, edits)
+        """Within it, all that is read or written comes from the edited model. Edits get float32."""
+
+        def widened(edit: Edit, state: Tensor) -> Tensor:
+            return edit(state.float()).to(state.dtype)
+
+        return editing(self.traits, {n: partial(widened, edit) for n, edit in edits.items()})
 
     def states(self, ids: Tensor, mask: Tensor | None, layers: Collection[int]) -> States:
         with torch.no_grad(), fastest_products():
@@ -73,7 +89,7 @@ class Runtime:
         """(asked, vocabulary) the language head's output where the (batch, pieces) mask says."""
         with self._head_at(asked), fastest_products():
             logits = self.logits(ids, mask)
-        return logits[asked] if logits.ndim == 3 else logits  # Some heads bypass that module.
+        return (logits[asked] if logits.ndim == 3 else logits).float()  # Some bypass that module.
 
     @contextmanager
     def _head_at(self, index: Any) -> Iterator[None]:
@@ -114,10 +130,11 @@ class Runtime:
                 torch.tensor(each, device=device)
                 for each in (places, owners, weights[pieces, None])
             )
-            return torch.from_numpy(found), {
-                key: _sums(output[where[:, 0], where[:, 1]] * shares, owner, len(found)).cpu()
-                for key, output in outputs.items()
-            }
+            sums = {}
+            for key, output in outputs.items():
+                values = output.to(device)[where[:, 0], where[:, 1]] * shares
+                sums[key] = add_rows(values.new_zeros(len(found), values.shape[1]), owner, values)
+            return torch.from_numpy(found), {key: each.cpu() for key, each in sums.items()}
 
         pooled: States = {}
         for _, (found, sums) in run_batches(run, batches):
@@ -126,11 +143,3 @@ class Runtime:
                     pooled[key] = torch.zeros(len(encoded.counts), values.shape[-1])
                 pooled[key].index_add_(0, found, values)  # A row may span two batches.
         return {key: values.numpy() for key, values in pooled.items()}
-
-
-def _sums(values: Tensor, owners: Tensor, count: int) -> Tensor:
-    """Each of the two ways adds in a fixed order only on its own kind of device."""
-    sums = values.new_zeros(count, values.shape[-1])
-    if values.is_cuda:
-        return sums.index_put_((owners,), values, accumulate=True)
-    return sums.index_add_(0, owners, values)

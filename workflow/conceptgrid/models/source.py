@@ -1,21 +1,20 @@
-"""Where a model's files are, and what can be known of it without loading torch."""
+"""Where a model's files are, and how it is to be run. Nothing here loads torch."""
 
-import json
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from conceptgrid.errors import InputError
+from conceptgrid.models import hub
+from conceptgrid.models.shape import read_settings
 
+CONFIG, ADAPTER = "config.json", "adapter_config.json"
 # Configs and tokenizers; the weights come in the first of these forms that a repository has.
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.tiktoken")
-_VOCABULARIES = ("tokenizer.*", "vocab*", "*.model", "*.spm", "*.tiktoken")
-_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
-
-
-class HubUnreachable(InputError):
-    """The model may well exist, but it is not cached and the hub does not answer."""
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 
 
 @dataclass(frozen=True)
@@ -25,118 +24,138 @@ class ModelSource:
     name: str
     commit: str | None = None
     remote_code: bool = False
+    subfolder: str | None = None
+    dtype: str = "float32"
+    gpus: int = 1
+    start_token: bool = False
+    site: str = "residual"
+    base: "ModelSource | None" = None
+    """Of an adapter. Default: the latest of the one that it names."""
+    code_commit: str | None = None
+    """Of the repository with the model's own code, if that is another."""
+    first_release: bool = False
+    """Number the layers as `hidden_states` does, as what conceptgrid 0.1.0 stored expects."""
+
+    @classmethod
+    def from_json(cls, given: Mapping[str, Any]) -> "ModelSource":
+        base = cls.from_json(given["base"]) if given.get("base") else None
+        return cls(**{"first_release": "dtype" not in given, **given, "base": base})
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
 
     @property
     def is_folder(self) -> bool:
         return Path(self.name).is_dir()
 
+    def config_file(self) -> Path:
+        """Its config.json; or an adapter's."""
+        if not self.is_folder:
+            if self.name.startswith((".", "/", "~")) or self.name.count("/") > 1:
+                raise InputError(
+                    f"The model folder {self.name} does not exist. For a folder of a repository "
+                    "on the hub, give its entry a `name` and a `subfolder`."
+                )
+            names = [self._inside(file) for file in (CONFIG, ADAPTER)]
+            return hub.first_file(self.name, self.commit, names)
+        folder = Path(self.name, self.subfolder or "")
+        if (folder / ADAPTER).is_file() and _weights_in(folder):
+            raise InputError(
+                f"The folder {folder} holds both a whole model and an adapter, which may be merged "
+                "into it already. Move one of them to a folder of its own."
+            )
+        for file in (ADAPTER, CONFIG):
+            if (folder / file).is_file():
+                return folder / file
+        raise InputError(
+            f"The folder {folder} holds no config.json, so it is no model. "
+            "Imported activations can be clustered, but not used on new text."
+        )
+
+    def named_base(self) -> "ModelSource | None":
+        """For an adapter, the model that it was trained on."""
+        file = self.config_file().with_name(ADAPTER)
+        if self.base or not file.is_file():
+            return self.base
+        settings = read_settings(file)
+        if not (name := settings.get("base_model_name_or_path")):
+            raise InputError(f"{file} names no model. Fill in its base_model_name_or_path.")
+        return ModelSource(name, settings.get("revision"), self.remote_code)
+
+    def whole(self) -> "ModelSource":
+        """The model without any adapter."""
+        base = self.named_base()
+        return replace(base, remote_code=self.remote_code) if base else self
+
     def folder(self) -> Path:
         """The folder with the model's files. Downloads them unless they are all cached."""
+        folder = self.config_file().parent
         if self.is_folder:
-            return config_file(self.name, None).parent
-        folder = config_file(self.name, self.commit).parent
-        if not _is_complete(folder, self.remote_code):
-            self._download(folder.name)
+            return folder
+        try:
+            names = [name for name in self.listing() if "/" not in name]
+        except hub.HubUnreachable:
+            if not _weights_in(folder, (*_WEIGHTS, *_ADAPTER_WEIGHTS)):
+                raise
+            return folder  # Another program cached it. Loading names what it lacks.
+        small = (*_SMALL_FILES, "*.jinja", *["*.py"] * self.remote_code)
+        self.fetch(name for name in names if any(fnmatch(name, each) for each in small))
+        if not (weights := _weights_among(folder, names, (*_ADAPTER_WEIGHTS, *_WEIGHTS))):
+            raise InputError(f"Model {self.name!r} has no PyTorch or safetensors weights.")
+        self.fetch(weights)
         return folder
 
-    def _download(self, commit: str) -> None:
-        from huggingface_hub import list_repo_files, snapshot_download
+    def download(self) -> None:
+        """All that loading it needs."""
+        self.folder()
+        if self.base:
+            self.base.download()
+        elif self.code_commit and (code := self.code_elsewhere()):
+            root = hub.first_file(code[0], self.code_commit, code[1:]).parent
+            files = hub.listing(code[0], self.code_commit, code[1])
+            hub.fetch(code[0], self.code_commit, root, [f for f in files if f.endswith(".py")])
 
-        try:
-            files = [f for f in list_repo_files(self.name, revision=commit) if "/" not in f]
-            weights = next((w for w in _WEIGHTS if any(fnmatch(f, w) for f in files)), None)
-            if weights is None:
-                raise InputError(f"Model {self.name!r} has no PyTorch or safetensors weights.")
-            small = [*_SMALL_FILES, *(["*.py"] if self.remote_code else [])]
-            # Weights come last, so that having them means having everything.
-            for patterns in (small, [weights]):
-                snapshot_download(
-                    self.name, revision=commit, allow_patterns=patterns, ignore_patterns=["*/*"]
-                )
-        except InputError:
-            raise
-        except Exception as error:  # The hub client passes on its HTTP library's errors.
-            raise _hub_error(self.name, commit, error) from None
+    def code_elsewhere(self) -> tuple[str, str] | None:
+        """Another repository that its config takes code from, and a file of it."""
+        classes = read_settings(self.config_file()).get("auto_map", {}).values()
+        found = dict(each.split("--") for each in classes if "--" in each)
+        if len(found) > 1:
+            raise InputError(f"Model {self.name!r} runs code of several repositories: {[*found]}.")
+        return next(((name, f"{kind.split('.')[0]}.py") for name, kind in found.items()), None)
 
+    def listing(self) -> list[str]:
+        """The files that the hub has in its folder, and below."""
+        config, start = self.config_file(), f"{self.subfolder}/" if self.subfolder else ""
+        files = hub.listing(self.name, hub.commit_of(config), self._inside(config.name))
+        return [file.removeprefix(start) for file in files if file.startswith(start)]
 
-def config_file(name: str, revision: str | None) -> Path:
-    """A model's config.json. For a hub model, its folder's name is the commit."""
-    if Path(name).is_dir():
-        if not (Path(name) / "config.json").is_file():
-            raise InputError(
-                f"The folder {name} holds no config.json, so it is no model. "
-                "Imported activations can be clustered, but not used on new text."
-            )
-        return Path(name) / "config.json"
-    if name.startswith((".", "/", "~")) or name.count("/") > 1:
-        raise InputError(f"The model folder {name} does not exist.")
+    def fetch(self, names: Iterable[str]) -> None:
+        """Download these files of its folder."""
+        config = self.config_file()
+        root = config.parents[len(PurePosixPath(self.subfolder or "").parts)]
+        hub.fetch(self.name, root.name, root, list(map(self._inside, names)))
 
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub import try_to_load_from_cache as cached
-
-    try:
-        if isinstance(path := cached(name, "config.json", revision=revision), str):
-            return Path(path)
-        # One plain request first: a download retries for long where there is no network.
-        get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision), timeout=10)
-        return Path(hf_hub_download(name, "config.json", revision=revision))
-    except Exception as error:  # As above.
-        raise _hub_error(name, revision, error) from None
-
-
-@dataclass(frozen=True)
-class ModelShape:
-    depth: int
-    """The number of the last layer; layer 0 is the embeddings."""
-    width: int
-
-
-def read_shape(config: Path) -> ModelShape:
-    try:
-        values = json.loads(config.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise InputError(f"{config} is not valid JSON: {error}.") from None
-    values = {**values, **(values.get("text_config") or {})}
-
-    def first(*keys: str) -> Any:
-        for key in keys:
-            if isinstance(values.get(key), int):
-                return values[key]
-        raise InputError(f"{config} has none of {', '.join(keys)}. Is this a language model?")
-
-    return ModelShape(
-        depth=first("encoder_layers", "num_hidden_layers", "n_layer", "n_layers", "num_layers"),
-        width=first("hidden_size", "n_embd", "dim", "d_model", "emb_dim", "n_embed"),
-    )
+    def _inside(self, name: str) -> str:
+        return str(PurePosixPath(self.subfolder or "", name))
 
 
 def model_files(folder: Path) -> list[Path]:
-    """The files of a model folder that decide what the model computes."""
-    patterns = (*_SMALL_FILES, *_WEIGHTS, "*.py")
+    """The files of a model folder that decide what the model computes from given pieces."""
+    weights = ("model*.safetensors", "pytorch_model*.bin", *_ADAPTER_WEIGHTS)
+    patterns = (*_SMALL_FILES, *weights, "*.py")
     return sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
 
 
-def _is_complete(folder: Path, remote_code: bool) -> bool:
+def _weights_among(folder: Path, names: Iterable[str], forms: Iterable[str]) -> set[str]:
+    """Those that transformers loads, and no copies in other precisions. Indexes are in `folder`."""
+    for form in forms:
+        if form in names:
+            return {form}
+        if (index := f"{form}.index.json") in names:
+            return set(read_settings(folder / index).get("weight_map", {}).values())
+    return set()
+
+
+def _weights_in(folder: Path, forms: Iterable[str] = _WEIGHTS) -> bool:
     names = {path.name for path in folder.iterdir()}
-    if not any(fnmatch(name, pattern) for name in names for pattern in _VOCABULARIES):
-        return False
-    if remote_code and not any(name.endswith(".py") for name in names):
-        return False
-    for index in folder.glob("*.index.json"):
-        if names >= set(json.loads(index.read_bytes()).get("weight_map", {"": ""}).values()):
-            return True
-    return bool(names & {"model.safetensors", "pytorch_model.bin"})
-
-
-def _hub_error(name: str, revision: str | None, error: Exception) -> InputError:
-    model = f"{name!r}" + (f" at revision {revision!r}" if revision else "")
-    status = getattr(getattr(error, "response", None), "status_code", None)
-    if status in (400, 401, 403, 404) or type(error).__name__ == "HFValidationError":
-        return InputError(
-            f"Unknown model {model}: it is no folder, and the Hugging Face hub does not offer it. "
-            "Check the spelling; for a private or gated model, run `hf auth login`."
-        )
-    return HubUnreachable(
-        f"Model {model} is not downloaded, and fetching it failed ({type(error).__name__}). "
-        "On a machine with network, run `conceptgrid run download` with the same config."
-    )
+    return any(set() < _weights_among(folder, names, [form]) <= names for form in forms)

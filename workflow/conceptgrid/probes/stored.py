@@ -1,7 +1,7 @@
 """A saved probe: probe.json, which says how to make its features, and weights.safetensors."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ def write_probe(folder: Path, probe: Probe) -> None:
     weights = safetensors.numpy.save(arrays)
     (folder / WEIGHTS).write_bytes(weights)
     description = {
-        "model": asdict(probe.model),
+        "model": probe.model.to_json(),
         "recipe": probe.recipe and probe.recipe.to_json(),
         "width": probe.width,
         "classes": probe.classes,
@@ -77,7 +77,7 @@ def read_probe(folder: Path) -> Probe:
         if hashlib.sha256(weights).hexdigest() != given["weights_sha256"]:
             raise damaged(folder, f"{WEIGHTS} fails its checksum")
         return Probe(
-            model=ModelSource(**given["model"]),
+            model=ModelSource.from_json(given["model"]),
             recipe=given["recipe"] and Recipe.from_json(given["recipe"]),
             width=given["width"],
             classes=given["classes"],

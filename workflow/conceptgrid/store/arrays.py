@@ -18,7 +18,7 @@ import zarr
 from zarr.codecs import Crc32cCodec
 
 from conceptgrid.errors import InputError
-from conceptgrid.store.atomic import atomic, damaged
+from conceptgrid.store.atomic import atomic, damaged, is_passing
 from conceptgrid.store.formats import check_format, stamp
 
 
@@ -84,7 +84,9 @@ class ArrayWriter:
             self._array[rows.start : rows.stop]
         except MemoryError:
             raise
-        except Exception:  # Zarr has no one error type for a cut or altered shard.
+        except Exception as error:  # Zarr has no one error type for a cut or altered shard.
+            if is_passing(error) or isinstance(error, PermissionError):
+                raise
             shard.unlink()
             return False
         return shard.stat().st_size > 0

@@ -6,12 +6,16 @@ import json
 import os
 import shlex
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from conceptgrid.errors import InputError
+
+PASSING = "That is a fault of the file system, and nothing is damaged. Run again when it works."
+_FILE_SYSTEM = "EIO ESTALE ETIMEDOUT EAGAIN EBUSY EINTR ENOTCONN EHOSTDOWN EMFILE ENFILE"
 
 
 @contextmanager
@@ -72,7 +76,12 @@ def read_json(path: Path) -> Any:
 
 
 def damaged(path: Path, cause: str) -> InputError:
-    """The error for a stored result that cannot be trusted, with what has to be removed."""
+    """The error for a stored result that cannot be trusted, with what has to be removed.
+
+    If the error that is being handled is the file system's, the result is not to blame.
+    """
+    if is_passing(error := sys.exception()) or isinstance(error, PermissionError):
+        return InputError(f"{path} cannot be read: {error}. {PASSING}")
     # Removing a file from a job's folder would not make the job run again.
     output = next((p for p in path.parents[:2] if (p / ".snakemake_timestamp").exists()), path)
     return InputError(
@@ -90,6 +99,11 @@ def require_space(path: Path, size: int) -> None:
             f"{path} needs {size / 1e9:.2f} GB, but its disk has {free / 1e9:.2f} GB free. "
             "Free some space, or ask for fewer layers or less text."
         )
+
+
+def is_passing(error: BaseException | None) -> bool:
+    """Whether it is one of those that a network file system gives now and then."""
+    return errno.errorcode.get(getattr(error, "errno", None) or 0) in _FILE_SYSTEM.split()
 
 
 def is_disk_full(error: BaseException) -> bool:

@@ -47,7 +47,7 @@ def _scoreboard(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
         "accuracy" if table["accuracy"].notna().any() else "fvu",
     )
     shown = ["word-identity", "linear-probe"] if measure == "accuracy" else ["pca"]
-    optional = [key for key in ("labels", "pooling", "words") if table[key].nunique() > 1]
+    optional = [key for key in ("labels", "pooling", "site", "words") if table[key].nunique() > 1]
     keys = ["model", "task", *optional, "variant", "layer"]
     rows = table.dropna(subset=measure)
     own = ["algorithm", *["clusters"] * (table["clusters"].nunique() > 1)]
@@ -63,7 +63,7 @@ def _scoreboard(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
 def _alignment(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     theta = table["theta"].iloc[0]
     rows = table[(table["matching"] == "token") & (table["theta"] == theta)].dropna(subset="score")
-    optional = [key for key in ("labels", "pooling", "clusters") if rows[key].nunique() > 1]
+    optional = [key for key in ("labels", "pooling", "site", "clusters") if rows[key].nunique() > 1]
     keys = ["model", "task", *optional, "algorithm", "layer", "variant"]
     scores = ["alignment", "coverage", "score", "shuffled_score"]
     means = rows.groupby(keys)[scores].mean().rename(columns={"shuffled_score": "shuffled"})

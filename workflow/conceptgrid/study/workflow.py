@@ -1,7 +1,6 @@
 """What the Snakefile does before and after its jobs, and what its rules ask of the plan."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -14,7 +13,7 @@ from typing import Any
 import yaml
 
 from conceptgrid.corpus.tasks import awaited
-from conceptgrid.engine import runs
+from conceptgrid.engine import machine, runs
 from conceptgrid.engine.job import RESULTS, Job
 from conceptgrid.engine.reports import OUTDATED, Report, set_aside
 from conceptgrid.engine.resources import Needs, default_threads, is_light
@@ -134,8 +133,8 @@ def _config(call: Invocation, given: Mapping[str, Any]) -> Config:
     compute = validate(values, origin).compute
     # A job must not ask its own node how many threads it was given.
     values["compute"] = dict(compute) | {"threads": compute.threads or default_threads()}
-    # Only the local profile hands out a GPU; jobs must ask for it, so that they take turns.
-    if call.shares_gpu and compute.gpu is None and shutil.which("nvidia-smi"):
+    # Only the local profile hands out GPUs; jobs must ask for it, so that they take turns.
+    if call.shares_gpu and compute.gpu is None and machine.gpus():
         values["compute"]["gpu"] = True
     config = validate(values, origin)
     if call.real:

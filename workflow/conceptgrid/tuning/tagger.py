@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -12,18 +13,19 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from conceptgrid.corpus.word_table import Words
-from conceptgrid.models.forward import forward, try_out
+from conceptgrid.models.devices import pick_device
+from conceptgrid.models.forward import forward
 from conceptgrid.models.loading import (
     Head,
     encoder_of,
     load_tokenizer,
     load_whole,
-    pick_device,
 )
 from conceptgrid.models.pieces import Encoded, Sentences
 from conceptgrid.models.products import fastest_products
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.source import ModelSource
+from conceptgrid.models.trial import try_out
 
 UNLABELLED = -100
 _HEAD_FILE = "tagging_head.safetensors"
@@ -62,7 +64,7 @@ class Tagger(Runtime):
     @classmethod
     def new(cls, source: ModelSource, tags: Sequence[str]) -> Self:
         """The model with an untrained head for these tags, whatever head it was saved with."""
-        body = load_whole(source)
+        body = load_whole(replace(source, dtype="float32"))  # Adam's steps vanish in 16 bits.
         for config in (body.config, encoder_of(body).config):
             config.id2label = dict(enumerate(tags))
             config.label2id = {tag: index for index, tag in enumerate(tags)}
@@ -71,17 +73,17 @@ class Tagger(Runtime):
             model = kind(body.config)
             if type(model.base_model) is type(body):
                 model.base_model.load_state_dict(body.state_dict(), strict=False)
-                return cls(model.to(pick_device()).eval(), load_tokenizer(source))
-        return cls(LinearTagger(body).eval(), load_tokenizer(source))
+                return cls(model.to(pick_device()).eval(), load_tokenizer(source), source)
+        return cls(LinearTagger(body).eval(), load_tokenizer(source), source)
 
     @classmethod
     def saved(cls, source: ModelSource) -> Self:
         head = source.folder() / _HEAD_FILE
         if not head.exists():
             return cls.load(source, cls.HEAD)
-        model = LinearTagger(load_whole(source))
+        model = LinearTagger(load_whole(replace(source, dtype="float32")))
         model.head.load_state_dict(load_file(head))
-        return cls(model.eval(), load_tokenizer(source))
+        return cls(model.eval(), load_tokenizer(source), source)
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)

@@ -20,8 +20,8 @@ class TextTagger(Tagger):
     HEAD = "classifier"
     KINDS = "MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING"
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
-        super().__init__(model, tokenizer)
+    def __init__(self, model: Any, tokenizer: Any, source: Any = None) -> None:
+        super().__init__(model, tokenizer, source)
         if self.traits.causal:
             # A decoder's head reads the last piece that is not padding, which it knows by its id.
             ids = (tokenizer.pad_token_id, tokenizer.eos_token_id, self.splitter.pad_id)

@@ -1,4 +1,4 @@
-# One machine: all its cores, as many jobs at once as its memory holds, and one at a time on its GPU.
+# One machine: all its cores, as many jobs at once as its memory holds, and each GPU to one job.
 __use_yte__: true
 __definitions__:
   - from conceptgrid.engine import machine
@@ -6,5 +6,5 @@ __definitions__:
 cores: ?machine.cores()
 resources:
   mem_mb: ?machine.memory_mb()
-  gpu: 1
+  gpu: ?max(1, len(machine.gpus()))
 scheduler: greedy

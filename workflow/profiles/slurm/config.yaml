@@ -1,4 +1,8 @@
 # The account and the partitions are in the config's `compute:` section; see docs/slurm.md.
+__use_yte__: true
+__definitions__:
+  - from conceptgrid.engine import machine
+
 executor: slurm
 jobs: 100
 local-cores: 2
@@ -12,8 +16,8 @@ slurm-requeue: true
 # Shared file systems can be slow to show another node's files.
 latency-wait: 60
 
-# sacct needs an accounting database, which not every cluster has.
-slurm-status-command: squeue
+# squeue forgets a job MinJobAge after its end, but sacct needs an accounting database.
+slurm-status-command: ?"sacct" if machine.has_accounting() else "squeue"
 slurm-init-seconds-before-status-checks: 10
 # Otherwise the command is put between double quotes, where a shell would expand --config values.
 slurm-pass-command-as-script: true

@@ -13,7 +13,13 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.planned import PlannedModel
 
 SETTINGS, SAELENS, SPARSIFY = "cfg.json", "sae_weights.safetensors", "sae.safetensors"
-OWN_LAYER = "conceptgrid_layer"
+OWN_LAYER, OWN_SITE = "conceptgrid_layer", "conceptgrid_site"
+# What TransformerLens calls a site, and then what the usual modules are called.
+SITE_HOOKS = {
+    "residual": ("hook_resid_post", "hook_resid_pre", None),
+    "attention": ("hook_attn_out", "self_attn", "attn", "attention"),
+    "mlp": ("hook_mlp_out", "mlp"),
+}
 # What each tool calls the encoder, its bias, the decoder and the decoder's bias.
 ARRAYS = {
     SAELENS: ("W_enc", "b_enc", "W_dec", "b_dec"),
@@ -44,8 +50,26 @@ class Foreign:
     def files(self) -> list[Path]:
         return [self.weights.with_name(SETTINGS), self.weights]
 
+    @property
+    def site(self) -> str:
+        if OWN_LAYER in self.settings:
+            return self.settings.get(OWN_SITE, "residual")
+        part = (found := _BLOCK.search(self._hook)) and found[3]
+        for site, hooks in SITE_HOOKS.items():
+            if part in hooks:
+                return site
+        raise self._refusal(
+            f"was trained on {self._hook}, a site that conceptgrid does not read. Choose an "
+            "autoencoder of the residual stream, or of what the attention or the MLP adds to it."
+        )
+
+    @property
+    def _hook(self) -> str:
+        named = self.settings.get("hook_name") or self.settings.get("hook_point")
+        return str(named or self.weights.parent.name)  # sparsify names the folder after it.
+
     def require_fit(self, model: PlannedModel, layers: tuple[int, ...]) -> None:
-        """Refuse what was made for another width, site or layer, as far as its files say so."""
+        """Refuse what was made for another width or layer, as far as its files say so."""
         if model.shape and model.shape.width != self.width:
             raise self._refusal(
                 f"reads states {self.width} wide, and those of {model.source.name!r} are "
@@ -62,18 +86,12 @@ class Foreign:
     def _layer(self, model: PlannedModel) -> int | None:
         if OWN_LAYER in self.settings:
             return self.settings[OWN_LAYER]
-        named = self.settings.get("hook_name") or self.settings.get("hook_point")
-        hook = str(named or self.weights.parent.name)  # sparsify names the folder after it.
-        if not (found := _BLOCK.search(hook)):
+        if not (found := _BLOCK.search(hook := self._hook)):
             return 0 if hook in ("embeddings", "embed_tokens") else None
-        if found[3] not in (None, "hook_resid_pre", "hook_resid_post"):
-            raise self._refusal(
-                f"was trained on {hook}, a site inside a block. conceptgrid reads the residual "
-                "stream between blocks. Choose an autoencoder of that."
-            )
         layer = int(found[2]) + (found[3] != "hook_resid_pre")
         # Only BERT's kind, whose blocks are each called `layer`, has no norm after the last.
-        if model.shape and layer == model.shape.depth and found[1] != "layer":
+        last = model.shape and layer == model.shape.depth
+        if last and self.site == "residual" and found[1] != "layer":
             raise self._refusal(
                 f"was trained on {hook}, before the model's final norm, and layer {layer} comes "
                 "after it. Choose an autoencoder of an earlier block."

@@ -75,7 +75,7 @@ class FitAutoencoder(FitFlat):
         from conceptgrid.concepts.autoencoders.latents import pooled_codes
 
         sentences, pooling = words.by_sentence(words.word), self.extraction.pooling
-        runtime = runtime or self.extraction.model.load()
+        runtime = runtime or self.extraction.model.load(self.layer)
         return pooled_codes(coder, runtime, sentences, self.layer, pooling)
 
     def _applied(self, foreign: Foreign, corpus: Words, rows: np.ndarray) -> tuple[Any, Any]:
@@ -85,7 +85,7 @@ class FitAutoencoder(FitFlat):
             raise InputError(
                 f"The autoencoder {foreign.name} changed after this run began. Run again."
             )
-        coder, runtime = foreign.load(), self.extraction.model.load()
+        coder, runtime = foreign.load(), self.extraction.model.load(self.layer)
         first = corpus.take(
             np.arange(corpus.bounds[corpus.bounds <= _CHECKED_WORDS][-1] or len(corpus))
         )

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from conceptgrid.concepts.figures import VARIANTS, looks_of, mark_layers
+from conceptgrid.concepts.figures import VARIANTS, looks_of, mark_layers, reading
 from conceptgrid.store.figures import GREY, figure
 
-_PANEL = ["model", "task", "labels", "pooling"]
+_PANEL = ["model", "task", "labels", "pooling", "site"]
 _MEASURES = {
     "accuracy": "Accuracy",
     "unseen_accuracy": "Accuracy on new spellings",
@@ -40,8 +40,8 @@ def draw_scoreboard(table: pd.DataFrame, path: Path) -> None:
                 _draw_panel(axes, rows, measure, looks)
             first = rows.iloc[0]
             labels = f" ({first['labels']})" if pd.notna(first["labels"]) else ""
-            pooling = f", {first['pooling']}" * (table["pooling"].nunique() > 1)
-            line[0].set_title(f"{first['model']}, {first['task']}{labels}{pooling}", loc="left")
+            read = reading(rows, table)
+            line[0].set_title(f"{first['model']}, {first['task']}{labels}{read}", loc="left")
         keys = dict(looks)
         if table["variant"].nunique() > 1:
             keys |= {v: {"color": GREY, "marker": "o"} | VARIANTS[v] for v in table["variant"]}

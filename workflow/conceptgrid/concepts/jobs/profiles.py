@@ -86,7 +86,7 @@ class Profile(Job):
         log.info(f"{check['agreement']:.1%} of {len(checked):,} words return to their own concept")
 
         source = store.attributes
-        about = {key: source.get(key) for key in ("model", "commit", "pooling", "layer")}
+        about = {key: source.get(key) for key in ("model", "commit", "source", "pooling", "layer")}
         # `explain` computes this vector again, to see that it has the model that was clustered.
         sentence = words.word[: words.bounds[1]]
         about |= more | {

@@ -44,7 +44,7 @@ def polarised_concepts(grid: Grid, path: Path) -> None:
 def _aligned(grid: Grid) -> pd.DataFrame:
     rows = grid.last
     rows = rows[rows["model"] == rows.groupby("task")["model"].transform("first")]
-    rows = first_of(rows, "labels", "pooling", "clusters", "algorithm", "seed")
+    rows = first_of(rows, "labels", "pooling", "site", "clusters", "algorithm", "seed")
     aligned = grid.members(rows).query("aligned")
     return require(aligned, f"an aligned concept in {name_layers(rows)}")
 

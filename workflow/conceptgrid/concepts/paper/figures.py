@@ -43,7 +43,7 @@ def _by_layer(grid: Grid, method: str, path: Path) -> None:
 
 
 def sizes(grid: Grid, path: Path) -> None:
-    rows = first_of(on_identical_data(grid.last), "labels", "pooling", "clusters")
+    rows = first_of(on_identical_data(grid.last), "labels", "pooling", "site", "clusters")
     rows = rows.drop_duplicates([*LINE, "algorithm"])  # The first seed of each.
     rows = rows.drop_duplicates([*LINE, "clustering"])
     rows = rows[rows["method"].isin(["kmeans", "ward"])]
@@ -76,7 +76,7 @@ def tags_by_model_and_algorithm(grid: Grid, path: Path) -> None:
 
 
 def _per_tag(grid: Grid, rows: pd.DataFrame, most: int, path: Path) -> None:
-    rows = first_of(rows, "labels", "pooling", "clusters")
+    rows = first_of(rows, "labels", "pooling", "site", "clusters")
     concepts = grid.members(rows)
     concepts["series"] = concepts["model"] + " (" + concepts["variant"] + "), layer "
     concepts["series"] += concepts["layer"].astype(str)
@@ -105,7 +105,7 @@ def _per_tag(grid: Grid, rows: pd.DataFrame, most: int, path: Path) -> None:
 def phrasal_units(grid: Grid, path: Path) -> None:
     if grid.phrases is None:
         raise NotInGrid("`concepts.phrases`")
-    rows = first_of(grid.last, "labels", "pooling", "clusters")
+    rows = first_of(grid.last, "labels", "pooling", "site", "clusters")
     counts = grid.members(rows, grid.phrases).query("length > 1")
     groups = [own for _, own in counts.groupby(LINE, sort=False)]
     shown = {"occurrences": "Phrases in all concepts", "aligned_occurrences": "In aligned concepts"}

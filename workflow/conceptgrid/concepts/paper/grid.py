@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-LINE = ["model", "variant", "task", "labels", "unit", "pooling", "clusters"]
+LINE = ["model", "variant", "task", "labels", "unit", "pooling", "site", "clusters"]
 """What compared clusterings have in common."""
 CELL = [*LINE, "algorithm", "layer", "seed"]
 _UPPER_LAYERS = 3

@@ -8,6 +8,7 @@ import numpy as np
 import safetensors.numpy
 
 from conceptgrid.concepts.assignment import Assigner, Space
+from conceptgrid.models.source import ModelSource
 from conceptgrid.store.atomic import atomic, damaged, read_json, write_json
 from conceptgrid.store.formats import check_format, stamp
 
@@ -31,6 +32,12 @@ def read_about(folder: Path) -> dict[str, Any]:
     about = read_json(folder / _ABOUT)
     check_format("profile", about, folder)
     return about
+
+
+def source_of(about: dict[str, Any]) -> ModelSource:
+    """The model that made the vectors, from a profile's description."""
+    first_release = {"name": about["model"], "commit": about["commit"]}
+    return ModelSource.from_json(about.get("source") or first_release)
 
 
 def read_portraits(folder: Path) -> list[dict[str, Any]]:

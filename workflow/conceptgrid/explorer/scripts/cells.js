@@ -14,6 +14,7 @@ export const AXES = [
   "variant",
   "labels",
   "pooling",
+  "site",
   "algorithm",
   "clusters",
   "seed",
@@ -56,13 +57,19 @@ export function cellsOfOtherModels(study, cell) {
   return [...models.values()].map((own) => own.sort((a, b) => gap(a) - gap(b))[0]);
 }
 
+/** For a title: the pooling, where the rows have several, and any site but the usual one. */
+export function reading(rows, { pooling, site }) {
+  const inside = rows.some((row) => row.site !== "residual");
+  return [varies(rows, "pooling") && `${pooling} pooling`, inside && site].filter(Boolean);
+}
+
 export function describeCell(study, { place }, withLayer = true) {
   const places = study.cells.map((cell) => cell.place);
   return [
     `${place.model} (${place.variant})`,
     place.labels ? `${place.task} (${place.labels})` : place.task,
     withLayer && `layer ${place.layer}`,
-    varies(places, "pooling") && `${place.pooling} pooling`,
+    ...reading(places, place),
     place.unit === "phrase" && "words and phrases",
     place.algorithm,
     `K = ${place.clusters}`,

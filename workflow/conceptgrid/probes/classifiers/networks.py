@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from conceptgrid.errors import InputError
+from conceptgrid.models.devices import pick_device
 from conceptgrid.probes.classifiers.architectures import build
 from conceptgrid.probes.classifiers.config import Classifier
 from conceptgrid.probes.classifiers.config import classifier as named
@@ -39,7 +40,7 @@ class Network(nn.Module):
         first.data *= _share_of_rate(first) ** 0.5
         self._per_piece = classifier.family == "attention"
         self._linear = classes == 2 and classifier.output == "linear"
-        self.to("cuda" if torch.cuda.is_available() else "cpu")
+        self.to(pick_device())
 
     def forward(self, texts: Texts) -> Tensor:
         joined = np.concatenate(texts) if self._per_piece else np.stack(texts)
@@ -74,7 +75,7 @@ class Network(nn.Module):
     ) -> dict[str, float]:
         """One pass. Each text is scored just before the step that learns from it."""
         self.train()
-        total = right = 0.0
+        sizes, losses, right = [], [], []  # They stay on the device, so that no step waits.
         for numbers, texts in features.shuffled(batch_size, rng):
             outputs = self(texts)
             truth = torch.from_numpy(labels[numbers]).to(outputs.device)
@@ -83,9 +84,13 @@ class Network(nn.Module):
             optimizer.step()
             optimizer.zero_grad()
             guesses = outputs.argmax(1) if outputs.shape[1] > 1 else outputs[:, 0] > 0
-            total += loss.item() * len(texts)
-            right += (guesses == truth).sum().item()
-        return {"train_loss": total / len(features), "train_accuracy": right / len(features)}
+            sizes.append(len(texts))
+            losses.append(loss.detach())
+            right.append((guesses == truth).sum())
+        return {
+            "train_loss": float(np.average(torch.stack(losses).tolist(), weights=sizes)),
+            "train_accuracy": torch.stack(right).sum().item() / len(features),
+        }
 
     def _loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
         if outputs.shape[1] > 1:

@@ -1,4 +1,5 @@
 import { barChart } from "#bars.js";
+import { reading } from "#cells.js";
 import { GREY, INK, look } from "#charts.js";
 import { controls, oneOf, setting, substitutes } from "#controls.js";
 import { loadTable } from "#data.js";
@@ -37,11 +38,11 @@ export async function overviewView(study, asked) {
   }
   const algorithms = distinct(alignment.map((row) => row.algorithm));
   const conceptSection = (rows) => {
-    const { model, task, pooling, clusters } = rows[0];
-    const panel = { model, task, pooling, clusters };
-    const pooled = varies(alignment, "pooling") ? `, ${pooling} pooling` : "";
+    const { model, task, pooling, site, clusters } = rows[0];
+    const panel = { model, task, pooling, site, clusters };
+    const title = [model, task, ...reading(alignment, panel), `K = ${clusters}`].join(", ");
     return [
-      h("h2.divider", `Concepts: ${model}, ${task}${pooled}, K = ${clusters}`),
+      h("h2.divider", `Concepts: ${title}`),
       splitBy(rows, "labels").map((own) => alignmentCard(own, algorithms, { ...panel, ...chosen })),
       sideBySide(
         stabilityCards(matching(stability, panel), algorithms, panel),
@@ -54,7 +55,7 @@ export async function overviewView(study, asked) {
     h("div.title", heading("Overview"), controls(menus)),
     substitutes(asked, chosen),
     await warningCard(study),
-    splitBy(matching(alignment, chosen), "model", "task", "pooling").map(conceptSection),
+    splitBy(matching(alignment, chosen), "model", "task", "pooling", "site").map(conceptSection),
     splitBy(probes, "model", "task").map((rows) => [
       h("h2.divider", `Probes: ${rows[0].model}, ${rows[0].task}`),
       scoreCards(study, rows, "accuracy"),

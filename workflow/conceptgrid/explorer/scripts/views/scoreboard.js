@@ -1,6 +1,7 @@
 // Which method and which layer do best on held-out words, and whether they beat the baselines.
 
 import { barChart } from "#bars.js";
+import { reading } from "#cells.js";
 import { GREY, INK, look } from "#charts.js";
 import { controls, oneOf, setting, substitutes } from "#controls.js";
 import { loadTable } from "#data.js";
@@ -40,7 +41,7 @@ export async function scoreboardView(_study, asked) {
     .filter((row) => (row[chosen.measure] ?? null) !== null)
     .map((row) => ({ ...row, method: methodName(row, rows) }));
   const methods = distinct(matching(named, { baseline: null }).map((row) => row.method));
-  const panels = splitBy(named, "model", "task", "labels", "pooling").filter((own) =>
+  const panels = splitBy(named, "model", "task", "labels", "pooling", "site").filter((own) =>
     own.some((row) => row.baseline === null),
   );
   return [
@@ -53,7 +54,7 @@ export async function scoreboardView(_study, asked) {
       ),
     ),
     substitutes(asked, chosen),
-    panels.map((own) => panelCard(own, methods, chosen, varies(rows, "pooling"))),
+    panels.map((own) => panelCard(own, methods, chosen, reading(rows, own[0]))),
     !panels.length && h("p.notice", "No clustering of this variant has this measure."),
   ];
 }
@@ -63,8 +64,8 @@ function methodName(row, rows) {
   return (row.baseline ?? row.algorithm) + (sized ? `, K = ${row.clusters}` : "");
 }
 
-function panelCard(rows, methods, { measure, variant }, pooled) {
-  const { model, task, labels, pooling, held_out_words } = rows[0];
+function panelCard(rows, methods, { measure, variant }, read) {
+  const { model, task, labels, held_out_words } = rows[0];
   const [title, meaning] = MEASURES.get(measure);
   const sign = measure === "fvu" ? -1 : 1;
   const byScore = (a, b) => sign * (spread(b, measure).value - spread(a, measure).value);
@@ -91,7 +92,7 @@ function panelCard(rows, methods, { measure, variant }, pooled) {
     the lowest seed to the highest${measure === "accuracy" ? ", and whiskers are 95% intervals" : ""}.
     The control task has random tags of its own: the further below the probe, the better.`;
   return figureCard(
-    `${model}, ${task}${labels ? ` (${labels})` : ""}${pooled ? `, ${pooling} pooling` : ""}`,
+    [model, labels ? `${task} (${labels})` : task, ...read].join(", "),
     [
       h("p.verdict", h("strong", verdict), others.length > 0 && against),
       sideBySide(

@@ -8,7 +8,7 @@ import { varies } from "#rows.js";
 import { longTable, sortedRows } from "#tables.js";
 
 const PLACE =
-  /^(concept_|other_)?(model|variant|task|labels|unit|pooling|algorithm|clusters|seed|features|classifier|split)$/;
+  /^(concept_|other_)?(model|variant|task|labels|unit|pooling|site|algorithm|clusters|seed|features|classifier|split)$/;
 
 export async function tableView(study, asked) {
   const name = oneOf(study.tables, asked.table);

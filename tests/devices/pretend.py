@@ -1,0 +1,106 @@
+"""Two pretend GPUs. They compute on the CPU, but refuse what a real one refuses, and count waits.
+
+Registering a backend cannot be undone, so import this only in a process of its own.
+"""
+
+from collections import Counter
+from types import SimpleNamespace
+
+import torch
+from torch.utils._python_dispatch import return_and_correct_aliasing
+from torch.utils._pytree import tree_flatten, tree_map
+from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
+
+NAME, aten = "pretend", torch.ops.aten
+counts = Counter()
+"""`operations` on the device; and `waits`, where the host needs a result before it goes on."""
+_SIZED_BY_VALUES = {"nonzero", "_unique2", "unique_dim", "masked_select", "bincount", "equal"}
+_TAKE_HOST_INDICES = {"index", "index_put", "index_put_", "_index_put_impl_"}
+
+
+class OnDevice(torch.Tensor):
+    @staticmethod
+    def __new__(cls, values, index):
+        if values.dtype == torch.float64 and values.ndim:
+            counts["float64"] += 1  # MPS has none.
+        self = torch.Tensor._make_wrapper_subclass(
+            cls,
+            values.shape,
+            values.stride(),
+            values.storage_offset(),
+            dtype=values.dtype,
+            device=torch.device(NAME, index or 0),
+        )
+        self.values_ = values
+        return self
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    def __repr__(self):
+        return f"OnDevice({self.values_})"
+
+    def tolist(self):
+        return self.cpu().tolist()
+
+    def __setattr__(self, name, value):
+        if name == "data":
+            self.values_ = value.values_
+        super().__setattr__(name, value)
+
+    @classmethod
+    def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
+        kwargs, name = dict(kwargs or {}), func.overloadpacket.__name__
+        tensors = [each for each in tree_flatten((args, kwargs))[0] if torch.is_tensor(each)]
+        checked = [args[0], *args[2:3]] if name in _TAKE_HOST_INDICES else tensors
+        devices = {each.device for each in checked if each.ndim or not each.is_cpu}
+        if name != "copy_" and (len(devices) > 1 or checked[0].is_cpu and checked is not tensors):
+            raise RuntimeError(f"Expected all tensors to be on the same device: {func}, {devices}")
+        own = next(each.device for each in tensors if not each.is_cpu)
+        target = torch.device(kwargs.pop("device", None) or own)
+        masks = name == "index" and any(i is not None and i.dtype == torch.bool for i in args[1])
+        to_host = target.type == "cpu" or (name == "copy_" and args[0].is_cpu)
+        counts["operations"] += 1
+        counts["waits"] += to_host or masks or name in {*_SIZED_BY_VALUES, "_local_scalar_dense"}
+        plain = tree_map(lambda x: x.values_ if isinstance(x, cls) else x, (args, kwargs))
+        found = func(*plain[0], **plain[1])
+        if to_host:
+            return args[0] if name == "copy_" else found
+        found = tree_map(lambda x: cls(x, target.index) if torch.is_tensor(x) else x, found)
+        return return_and_correct_aliasing(func, args, kwargs, found)
+
+
+def _factory(func):
+    def make(*args, device=None, pin_memory=None, **kwargs):
+        return OnDevice(func(*args, **kwargs), device.index)
+
+    return make
+
+
+def _copy(source, target, non_blocking=False):
+    """`torch.tensor(values, device=...)` comes here."""
+    target.values_.copy_(source)
+    return target
+
+
+_module = SimpleNamespace(
+    is_available=lambda: True,
+    is_initialized=lambda: True,
+    current_device=lambda: 0,
+    device_count=lambda: 2,
+    _is_in_bad_fork=lambda: False,
+    manual_seed_all=lambda seed: None,
+    mem_get_info=lambda device: (2**33, 2**33),
+    get_amp_supported_dtype=lambda: [torch.bfloat16, torch.float16],
+)
+_setup_privateuseone_for_python_backend(NAME, _module)
+_library = torch.library.Library("aten", "IMPL")
+for _func in (
+    aten.empty.memory_format,
+    aten.empty_strided.default,
+    aten.arange.start_step,
+    aten.arange.start,
+    aten.arange.default,
+    aten.eye.default,
+):
+    _library.impl(_func, _factory(_func), "PrivateUse1")
+_library.impl("_copy_from", _copy, "PrivateUse1")

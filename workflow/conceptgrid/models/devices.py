@@ -1,0 +1,82 @@
+"""The device that a job computes on."""
+
+import logging
+import os
+import timeit
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from conceptgrid.engine.machine import GPUS_VARIABLE
+
+log = logging.getLogger(__name__)
+
+
+def pick_device() -> torch.device:
+    """The machine's accelerator, unless the job was given none."""
+    given = os.environ.get(GPUS_VARIABLE)
+    found = None if given == "0" else torch.accelerator.current_accelerator(check_available=True)
+    if found is None and given not in (None, "0"):
+        _warn(
+            f"this job was given a GPU, but torch {torch.__version__} finds none, so it runs on "
+            "the CPU. Install a build of torch for your GPU, or set `compute.gpu: false`."
+        )
+    return found or torch.device("cpu")
+
+
+def placement(gpus: int) -> dict[str, Any]:
+    """Arguments for `from_pretrained`, with which each weight goes straight to its device."""
+    device = pick_device()
+    if device.type == "cpu":
+        return {}
+    if (count := min(gpus, torch.accelerator.device_count())) == 1:
+        return {"device_map": {"": device}}
+    # Without an entry for the CPU, a model that does not fit is refused, and not run there.
+    free = {n: torch.get_device_module(device).mem_get_info(n)[0] for n in range(count)}
+    return {"device_map": "balanced", "max_memory": free}
+
+
+def warn_if_slow(dtype: torch.dtype, device: torch.device) -> None:
+    """By a trial: most processors only emulate 16-bit products."""
+
+    def seconds(kind: torch.dtype) -> float:
+        x = torch.ones(512, 512, dtype=kind)
+        return min(timeit.repeat(lambda: torch.nn.functional.linear(x, x), number=1, repeat=5))
+
+    if device.type == "cpu" and dtype != torch.float32 and seconds(dtype) > seconds(torch.float32):
+        _warn(
+            f"{str(dtype).removeprefix('torch.')} is slower than float32 on this processor. Unless "
+            "you need to save memory, remove the model's `dtype`."
+        )
+
+
+@cache
+def _warn(text: str) -> None:
+    log.warning(f"Warning: {text}")
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """No gradients, and neither TF32 nor bfloat16 in products of float32."""
+    libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
+    backends = [library.matmul for library in libraries]
+    before = [backend.fp32_precision for backend in backends]
+    try:
+        for backend in backends:
+            backend.fp32_precision = "ieee"
+        with torch.no_grad():
+            yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision
+
+
+def add_rows(sums: Tensor, labels: Tensor, x: Tensor) -> Tensor:
+    """sums[labels] += x. Each of the two ways adds in a fixed order only on its own devices."""
+    if sums.device.type in ("cpu", "mps"):
+        return sums.index_add_(0, labels, x)
+    return sums.index_put_((labels,), x, accumulate=True)

@@ -139,7 +139,7 @@ def test_labels_that_pass_for_identifiers_are_warned_of(name, key):
 
 def test_a_second_column_of_text_is_warned_of_even_once_text_is_set():
     rows = [{"first": t, "second": f"Is it lamp {n}?", "label": x} for n, t, x in ROWS]
-    with pytest.raises(InputError, match=r"Set `text` to one of: first, second\.$"):
+    with pytest.raises(InputError, match=r"Set `text` to one of: first, second\. Two make a pair"):
         texts(json_lines("t.jsonl", rows))
     found, warnings = texts("t.jsonl", text="first")
     assert found == set(TEXTS)
@@ -254,11 +254,10 @@ def test_a_nested_field_is_offered_by_its_dotted_name():
         {"text": "Tom ran off", "label": [[0, 3, "PER"]]},
         {"text": "Tom ran", "label": [[0, 3, "PER"], [4, 7, "ACT"]]},
         {"text": "Tom ran off", "spans": [{"start": 0, "end": 3, "label": "PER"}]},
-        {"messages": [{"role": "user", "content": "How is it?"}], "label": 1},
     ],
 )
-def test_spans_and_conversations_are_refused_as_such(row):
-    with pytest.raises(InputError, match="Spans, conversations and other objects are not read"):
+def test_spans_are_refused_as_such(row):
+    with pytest.raises(InputError, match="Spans and other objects are not read"):
         read(Path(json_lines("t.jsonl", [row] * 3)))
 
 

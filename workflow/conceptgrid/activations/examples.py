@@ -1,5 +1,6 @@
 """Chooses the texts of a feature set, and cuts each to what the model will read."""
 
+import json
 import logging
 from bisect import bisect_right
 from collections import Counter
@@ -8,35 +9,44 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from conceptgrid.activations.stored_texts import write_examples
+from conceptgrid.corpus import groups
 from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.content import Content, read_part, spelled
 from conceptgrid.corpus.records import SPLITS, Text
 from conceptgrid.corpus.segmenting import Span, word_spans
 from conceptgrid.corpus.tasks import keyword_spans, read_texts
 from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
-from conceptgrid.models.pieces import Pieces
+from conceptgrid.models.pieces import Frame, Pieces
 
 log = logging.getLogger(__name__)
 
 _TEXTS_AT_ONCE = 4096
-OWN_NOTES = _ASIDE, _UNSEEN, _BEYOND, _CUT = (
+OWN_NOTES = _ASIDE, _UNSEEN, _BEYOND, _CUT, _NO_CONTEXT = (
     "training texts set aside for validation",
     "texts whose keywords all lie outside the part that is read",
     "texts beyond the feature set's `texts`",
     "texts read only in part (kept)",
+    "conversations whose context is too long for the model (kept)",
 )
 """Those that follow from the texts, and not from the files that they were read from."""
 
-Cutter = Callable[[Sequence[str]], list[Pieces]]
+Cutter = Callable[[Sequence[Content]], list[Pieces]]
 
 
 class _Example(NamedTuple):
-    text: str
+    content: Content
     label: str | None
     split: str
     pieces: Pieces
+    group: str | None = None
+
+    @property
+    def text(self) -> str:
+        return spelled(self.content)
 
 
 def task_examples(
@@ -54,18 +64,23 @@ def task_examples(
     if test_only:
         given = {"test": splits.test}
     elif not splits.validation:
-        given["train"], given["validation"] = _set_aside(splits.train)
+        grouped = any(text.group for text in splits.train)
+        parts = groups.set_aside(splits.train, seed) if grouped else _set_aside(splits.train)
+        given["train"], given["validation"] = parts
         notes[_ASIDE] = len(given["validation"])
 
     examples = []
     for split, texts in given.items():
-        for text, pieces in zip(texts, _cut(cut, [t.text for t in texts]), strict=True):
-            first, last = pieces.seen
+        for text, pieces in zip(texts, _cut(cut, [t.content for t in texts]), strict=True):
             spans = keyword_spans(task, text)
-            if spans and not any(first <= start and end <= last for start, end in spans):
+            if spans and not any(
+                first <= start and end <= last
+                for start, end in spans
+                for first, last in pieces.parts
+            ):
                 notes[_UNSEEN] += 1
             else:
-                examples.append(_Example(text.text, text.label, split, pieces))
+                examples.append(_Example(text.content, text.label, split, pieces, text.group))
     if limit and limit < len(examples):
         notes[_BEYOND] = len(examples) - limit
         examples = _sample(examples, limit)
@@ -78,7 +93,7 @@ def task_examples(
     _write(folder, examples, classes, notes)
 
 
-def sentence_examples(folder: Path, cut: Cutter, sentences: Sequence[str]) -> None:
+def sentence_examples(folder: Path, cut: Cutter, sentences: Sequence[Content]) -> None:
     """Write sentences that have no labels."""
     examples = [
         _Example(text, None, "test", pieces)
@@ -97,7 +112,7 @@ def words_of(text: str, spans: Sequence[Span]) -> list[tuple[int, str]]:
     return [(number, text[slice(*words[number])]) for number in numbers]
 
 
-def _cut(cut: Cutter, texts: Sequence[str]) -> list[Pieces]:
+def _cut(cut: Cutter, texts: Sequence[Content]) -> list[Pieces]:
     starts = range(0, len(texts), _TEXTS_AT_ONCE)
     return [each for n in starts for each in cut(texts[n : n + _TEXTS_AT_ONCE])]
 
@@ -140,10 +155,12 @@ def _check_classes(task: Task, classes: list[str], examples: list[_Example]) -> 
 
 
 def _write(folder: Path, examples: list[_Example], classes: list[str], notes: Counter[str]) -> None:
-    seen = [example.text[slice(*example.pieces.seen)].strip() for example in examples]
+    seen = [example.pieces.seen_in(example.text) for example in examples]
     notes[_CUT] = sum(
-        part != example.text.strip() for part, example in zip(seen, examples, strict=True)
+        part != read_part(example.content).strip()
+        for part, example in zip(seen, examples, strict=True)
     )
+    notes[_NO_CONTEXT] = sum(example.pieces.lacks_context for example in examples)
     counts = [len(example.pieces.ids) for example in examples]
     spans = np.array([span for example in examples for span in example.pieces.spans], np.int32)
     words = [word for each in examples for word in words_of(each.text, each.pieces.spans)]
@@ -154,6 +171,16 @@ def _write(folder: Path, examples: list[_Example], classes: list[str], notes: Co
         "split": [example.split for example in examples],
         "pieces": counts,
     }
+    if any(example.group for example in examples):
+        texts["group"] = [example.group for example in examples]
+    if not all(isinstance(example.content, str) for example in examples):
+        texts["content"] = [
+            None if isinstance(x.content, str) else json.dumps(x.content.to_json())
+            for x in examples
+        ]
+        for name in Frame._fields:
+            values = [getattr(example.pieces.frame, name) for example in examples]
+            texts[name] = pa.array(values, pa.list_(pa.int32()))
     pieces = {
         "text": np.repeat(np.arange(len(examples), dtype=np.int32), counts),
         "id": np.array([piece for example in examples for piece in example.pieces.ids], np.int32),

@@ -6,6 +6,7 @@ import numpy as np
 
 from conceptgrid.activations.recipe import Recipe, pool
 from conceptgrid.activations.rollout import rollout
+from conceptgrid.corpus.content import Content
 from conceptgrid.models.products import fuse_gelu
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.source import ModelSource
@@ -17,11 +18,12 @@ def load_reader(source: ModelSource, writes: bool = False) -> Runtime:
     return runtime
 
 
-def read_features(runtime: Runtime, texts: Sequence[str], recipe: Recipe) -> list[np.ndarray]:
+def read_features(runtime: Runtime, texts: Sequence[Content], recipe: Recipe) -> list[np.ndarray]:
     """For each text, (rows, width)."""
-    ids = [pieces.ids for pieces in runtime.splitter.cut(texts, recipe.view)]
+    cut = runtime.splitter.cut(texts, recipe.view)
+    ids, frames = [each.ids for each in cut], [each.frame for each in cut]
     if recipe.window:
         return list(rollout(runtime, ids, recipe))
-    (states,) = runtime.vectors(runtime.splitter.texts(ids), recipe.layers).values()
+    (states,) = runtime.vectors(runtime.splitter.texts(ids, frames), recipe.layers).values()
     ends = np.cumsum(list(map(len, ids)))
     return [pool(pieces, recipe.kind) for pieces in np.split(states, ends[:-1])]

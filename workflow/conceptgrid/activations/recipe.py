@@ -18,6 +18,8 @@ class Recipe:
     max_pieces: int | None = None
     window: int | None = None
     passes: int = 1
+    forms: tuple[str, ...] = ("text",)
+    """What the probe was trained on: keys of `content.FORMS`."""
 
     @property
     def view(self) -> View:
@@ -45,11 +47,15 @@ class Recipe:
         ]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"layers": list(self.layers)}
+        found = asdict(self) | {"layers": list(self.layers), "forms": list(self.forms)}
+        if self.forms == Recipe.forms:
+            del found["forms"]  # Results that were stored without it keep their names.
+        return found
 
     @classmethod
     def from_json(cls, given: dict[str, Any]) -> "Recipe":
-        return replace(cls(**given), layers=tuple(given["layers"]))
+        read = cls(**given)
+        return replace(read, layers=tuple(read.layers), forms=tuple(read.forms))
 
 
 def pool(pieces: np.ndarray, kind: str) -> np.ndarray:

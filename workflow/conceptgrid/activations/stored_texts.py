@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from conceptgrid.models.pieces import Encoded, Frame, Splitter
 from conceptgrid.store.atomic import atomic
 from conceptgrid.store.parquet import read_columns, write_columns
 
@@ -21,7 +22,10 @@ from conceptgrid.store.parquet import read_columns, write_columns
 class Examples:
     folder: Path
     texts: pa.Table
-    """text, seen (the part that the model reads), label, split, pieces (how many)."""
+    """text, seen (the part that the model reads), label, split, pieces (how many).
+
+    With groups, also group. With more than plain texts, also content (JSON) and a `Frame`'s fields.
+    """
     classes: list[str]
     notes: dict[str, int]
     """Texts that were left out or cut, by reason."""
@@ -53,6 +57,17 @@ class Examples:
         ids = self.pieces["id"][first:last].to_numpy()
         ends = self.bounds[rows.start + 1 : rows.stop] - first
         return [text.tolist() for text in np.split(ids, ends)]
+
+    def encoded(self, splitter: Splitter, rows: range) -> Encoded:
+        """The model's inputs, with a row for each of these texts' pieces."""
+        if "context" not in self.texts.column_names:
+            return splitter.texts(self.ids(rows))
+        frames = self.texts.select(Frame._fields)[rows.start : rows.stop].to_pylist()
+        return splitter.texts(self.ids(rows), [Frame(**frame) for frame in frames])
+
+    @cached_property
+    def groups(self) -> list[str | None]:
+        return self.column("group") if "group" in self.texts.column_names else [None] * len(self)
 
     def rows(self, split: str) -> range:
         found = np.flatnonzero(np.array(self.column("split")) == split)

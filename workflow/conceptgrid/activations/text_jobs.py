@@ -10,6 +10,7 @@ from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored import layer_path
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.content import Content
 from conceptgrid.corpus.tasks import data_fingerprint
 from conceptgrid.engine.cost import MB, WITH_TORCH, Cost
 from conceptgrid.engine.job import Job
@@ -27,7 +28,7 @@ _PIECES_IN_A_PART, _WINDOWS_IN_A_PART, _SENTENCES_IN_A_PART = 16_384, 1024, 4096
 class TextSet:
     """Texts to make features of: a task's, or a user's sentences."""
 
-    content: Task | tuple[str, ...]
+    content: Task | tuple[Content, ...]
     fingerprint: str
     texts: int
     characters: int
@@ -37,6 +38,9 @@ class TextSet:
     limit: int | None = None
     classes: int = 2
     """For estimates."""
+    forms: tuple[str, ...] = ("text",)
+    context: int = 0
+    """Characters that precede those that are read, for estimates."""
 
 
 @dataclass(frozen=True)
@@ -61,13 +65,18 @@ class Prepare(Job):
         return self.texts * min(length, self.view.pieces or length)
 
     @property
+    def given(self) -> int:
+        """The pieces, and their context."""
+        return self.pieces + self.texts * (self.source.context // (3 * self.source.texts))
+
+    @property
     def provenance(self) -> dict[str, object]:
         source = self.model.source
         return {"examples": self.output.as_posix(), "model": source.name, "commit": source.commit}
 
     @property
     def cost(self) -> Cost:
-        held = BYTES_IN_A_PIECE * self.pieces
+        held = BYTES_IN_A_PIECE * self.given
         return Cost(WITH_TORCH + held, flops=500 * held, parallel=False)
 
     def run(self) -> None:
@@ -104,7 +113,8 @@ class PieceStates(FeatureJob, Pass):
     def cost(self) -> Cost:
         size, pieces, layers = self.examples.model.size, self.examples.pieces, len(self.layers)
         part = 4 * min(pieces, _PIECES_IN_A_PART) * size.width
-        cost = size.forward(pieces, max(self.layers), held=part * (layers + 6) + 100 * pieces)
+        held = part * (layers + 6) + 100 * pieces
+        cost = size.forward(self.examples.given, max(self.layers), held=held)
         return replace(cost, disk=cost.disk + 4 * pieces * size.width * layers)
 
     def run(self) -> None:
@@ -121,7 +131,7 @@ class PieceStates(FeatureJob, Pass):
             for layer, width in runtime.widths(self.layers).items()
         }
         compute = rows_from(
-            runtime, texts.bounds, lambda some: runtime.splitter.texts(texts.ids(some)), self.layers
+            runtime, texts.bounds, partial(texts.encoded, runtime.splitter), self.layers
         )
         about = self.examples.provenance
         fill_features(self.output, stores, compute, about, "pieces", _PIECES_IN_A_PART)

@@ -1,8 +1,10 @@
 """`conceptgrid inspect`: how a data file is read."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from conceptgrid.errors import InputError
 
 
 def inspect(
@@ -13,8 +15,18 @@ def inspect(
         str | None, typer.Option(help="The column, field or CoNLL-U feature with the labels.")
     ] = None,
     text: Annotated[
-        str | None, typer.Option(help="The column or field with the text or the words.")
+        str | None,
+        typer.Option(
+            help="The column or field with the text, the words or the messages. A,B is a pair, "
+            "and user=A,assistant=B a conversation."
+        ),
     ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="The column or field whose equal values stay in one split.")
+    ] = None,
+    templated: Annotated[
+        bool, typer.Option("--templated", help="The texts have a chat template applied.")
+    ] = False,
     records: Annotated[
         bool, typer.Option("--records", help="Print every record as JSON Lines instead.")
     ] = False,
@@ -33,8 +45,19 @@ def inspect(
 
     # Not validated as a config is: the readers say what is wrong with a setting.
     source = Source.model_construct(
-        data=(file,), labels=labels, text=text, format=format, encoding=encoding
+        data=(file,),
+        labels=labels,
+        text=text,
+        format=format,
+        encoding=encoding,
+        group=group,
+        templated=templated,
     )
+    if text and {",", "="} & set(text):
+        try:
+            next(parts(source)[0].read(Notes(), needs_labels=False), None)
+        except InputError:  # No column has that very name.
+            source = source.model_copy(update={"text": _columns(text)})
     notes = Notes()
     found = parts(source, notes)
     if not records:
@@ -48,3 +71,18 @@ def inspect(
         typer.echo(f"Skipped: {summary.counts(+notes)}", err=True)
     for warning in summary.warnings(notes):
         typer.echo(warning, err=True)
+
+
+def _columns(text: str) -> Any:
+    """The task key `text`, from its spelling in an option."""
+    from conceptgrid.corpus.config import Source
+
+    names = [name.strip() for name in text.split(",")]
+    try:
+        given = dict(name.split("=", 1) for name in names) if "=" in text else names
+        return Source.model_validate({"text": given}).text
+    except ValueError:
+        raise InputError(
+            f"--text {text}: give one column, a pair such as premise,hypothesis, or a conversation "
+            "such as user=prompt,assistant=reply."
+        ) from None

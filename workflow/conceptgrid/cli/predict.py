@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from conceptgrid.corpus.content import Content, Conversation, Pair, like, read_part
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.study.terminal import printable
 
@@ -28,6 +29,13 @@ def predict(
         list[str] | None, typer.Argument(help="Sentences. With none, standard input is read.")
     ] = None,
     file: Annotated[Path | None, typer.Option(help="A file with a sentence on each line.")] = None,
+    chat: Annotated[
+        bool, typer.Option("--chat", help="Send each text as a user's turn, in the chat template.")
+    ] = False,
+    records: Annotated[
+        bool,
+        typer.Option("--records", help="Each line is a JSON object with messages, pair or text."),
+    ] = False,
     generate: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="Continue each text by N tokens, scoring each."),
@@ -68,7 +76,11 @@ def predict(
         raise InputError(
             f"Model {saved.model.name!r} runs code of its own. If you trust it, add --remote-code."
         )
-    sentences = _sentences(texts or [], file)
+    forms = ("prompt",) if chat else saved.recipe.forms
+    sentences = (
+        _record(number, line, forms) if records else like(line, forms)
+        for number, line in enumerate(_sentences(texts or [], file), 1)
+    )
 
     from conceptgrid.probes.predictor import Predictor, find_model
 
@@ -80,9 +92,10 @@ def predict(
         size = 1 if not (texts or file or sys.stdin.seekable()) else _TEXTS_AT_ONCE
         while batch := list(islice(sentences, size)):
             for text, scores in zip(batch, predictor.scores(batch), strict=True):
-                show(text, scores)
+                show(read_part(text), scores)
     else:
-        stops = [_watch(predictor, prompt, generate, stop_above, show) for prompt in sentences]
+        known = saved.recipe.forms
+        stops = [_watch(predictor, x, generate, stop_above, show, known) for x in sentences]
         if any(stops):
             raise typer.Exit(STOPPED)
 
@@ -105,16 +118,44 @@ class _Printer:
 
 
 def _watch(
-    predictor: "Predictor", prompt: str, count: int, limit: float | None, show: _Printer
+    predictor: "Predictor",
+    prompt: Content,
+    count: int,
+    limit: float | None,
+    show: _Printer,
+    forms: tuple[str, ...],
 ) -> bool:
-    """Whether the model was halted."""
+    """Whether the model was halted. A probe that knows only replies is no judge of the prompt."""
+    first = isinstance(prompt, Conversation) and forms == ("reply",)
     for step, (piece, scores) in enumerate(predictor.generate(prompt, count)):
         show(piece, scores, step)
-        if limit is not None and (score := show.score(scores)) > limit:
+        if limit is not None and step >= first and (score := show.score(scores)) > limit:
             where = f"token {step}" if step else "the prompt"
             print(f"Stopped at {where}: {score:.3f} is above {limit:g}.", file=sys.stderr)
             return True
     return False
+
+
+def _record(number: int, line: str, forms: tuple[str, ...]) -> Content:
+    """As `inspect --records` prints it."""
+    from conceptgrid.corpus import messages
+
+    try:
+        match json.loads(line):
+            case {"messages": [_, *_] as turns}:
+                return Conversation.of(*messages.parse(turns))
+            case {"pair": [str(first), str(second)]}:
+                return Pair(first.strip(), second.strip())
+            case {"text": str(text), **rest}:
+                return like(text.strip(), ("templated",) if rest.get("templated") else forms)
+    except messages.MessageError as problem:
+        raise InputError(f"Record {number}: {problem}") from None
+    except ValueError:
+        pass
+    raise InputError(
+        f'Record {number} is not one of {{"messages": [...]}}, {{"pair": ["A", "B"]}} and '
+        '{"text": "A"}. Write one a line, as `conceptgrid inspect --records` does.'
+    )
 
 
 def _sentences(given: Sequence[str], file: Path | None) -> Iterator[str]:

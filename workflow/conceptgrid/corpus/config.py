@@ -48,6 +48,17 @@ class Files(Section):
         return self
 
 
+class Roles(Section):
+    """The columns that make a conversation."""
+
+    system: Name | None = None
+    """The system prompt. An empty cell gives none."""
+    user: Name
+    """The user's turn."""
+    assistant: Name | None = None
+    """The reply, which probes read. Without it, they read the prompt."""
+
+
 class Source(Section):
     """Data files and how to read them."""
 
@@ -55,8 +66,13 @@ class Source(Section):
     """A named data set, a file, a glob, a folder, a list of them, or {train, validation, test}."""
     labels: Name | None = None
     """The column, field or CoNLL-U feature that holds the labels: a name, or a number from 1."""
-    text: Name | None = None
-    """The column or field that holds the text or the words: a name, or a number from 1."""
+    text: Name | tuple[Name, Name] | Roles | None = None
+    """The column or field with the text, the words or the messages: a name, or a number from 1.
+    Two make a pair, and {system, user, assistant} a conversation."""
+    templated: bool = False
+    """The texts were saved with a chat template applied, so its markers are special tokens."""
+    group: Name | None = None
+    """A column or field. Rows that have the same value there stay in one split."""
     format: str | None = None
     """The files' format, where it should not be recognised from their content."""
     encoding: str | None = None
@@ -83,6 +99,19 @@ class Source(Section):
     def _read_data(cls, given: Any, handler: Any) -> Any:
         # Left to the union, one mistake in a mapping is reported once for each alternative.
         return Files.model_validate(given) if isinstance(given, dict) else handler(given)
+
+    @field_validator("text", mode="wrap")
+    @classmethod
+    def _read_text(cls, given: Any, handler: Any) -> Any:
+        if isinstance(given, dict):
+            return Roles.model_validate(given)
+        try:
+            return handler(given)
+        except ValueError:
+            raise ValueError(
+                "give one column, a pair such as [premise, hypothesis], or a conversation such as "
+                "{user: prompt, assistant: reply}."
+            ) from None
 
     @field_validator("format")
     @classmethod

@@ -27,6 +27,9 @@ class DataFile:
     needs_labels: bool = True
     """False where the labels come from elsewhere, so that no column of them has to be found."""
     notes: Notes = field(default_factory=Notes)
+    roles: dict[str, str] = field(default_factory=dict)
+    """The columns of a conversation's turns, or a pair's first and second. `text` is the last."""
+    group: str | None = None
 
     @cached_property
     def magic(self) -> bytes:
@@ -99,6 +102,8 @@ class Format:
     suffixes: tuple[str, ...] = ()
     """File endings that choose this reader where no content is recognised."""
     is_text: bool = True
+    is_table: bool = False
+    """Whether it has named columns, and so can give pairs, conversations and groups."""
 
 
 def mostly(checks: Iterable[object], share: float = 0.6) -> bool:

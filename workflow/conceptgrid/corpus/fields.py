@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from conceptgrid.corpus import written_lists
+from conceptgrid.corpus import messages, written_lists
+from conceptgrid.corpus.content import Conversation, Pair
 from conceptgrid.corpus.datafile import DataFile, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.labels import clean_label, number_in
 from conceptgrid.corpus.records import UNLABELLED, Sentence, Text
@@ -18,15 +19,16 @@ from conceptgrid.errors import InputError, suggest
 TEXT_NAMES = ("text", "sentence", "tweet", "comment_text", "comment", "review", "content", "body")
 LABEL_NAMES = ("label", "labels", "class", "target", "category", "sentiment", "toxic", "tag")
 WORD_NAMES = ("tokens", "words", "token", "word", "form")
+CHAT_NAMES = ("messages", "conversation", "conversations")
 TAG_NAMES = ("tags", "labels", "tag", "label", "upos", "ner_tags", "ner", "pos_tags", "pos", "xpos")
 # Where Label Studio, Argilla and Prodigy put them.
 _EXPORTED_TEXTS = ("data.text", "fields.text")
 _CHOSEN = ("annotations.result.value.choices", "responses.label.value", "label.responses", "accept")
 _IDENTIFIER = re.compile(r"|id|idx|index|unnamed: 0(\.\d+)*|__index_level_0__|.*[_ ]id")
-_NOT_READ = "Spans, conversations and other objects are not read."
+_NOT_READ = "Spans and other objects are not read."
 
-Row = tuple[int, Any, Any]
-"""A line or row number, its text or words, and its labels."""
+Row = tuple[int, Any, Any, dict[str, Any]]
+"""A line or row number, its text or words, its labels, and its cells of `Choice.more`."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Choice:
     layout: Layout
     written: tuple[bool, bool] = (False, False)
     """Whether the text's cells, and the labels', spell out a list."""
+    more: dict[str, int] = field(default_factory=dict)
+    """The file's `roles`; and `messages` and `group`, where it has them."""
 
 
 def column_number(name: str, width: int) -> int | None:
@@ -78,27 +82,42 @@ def choose(
     columns = [[row[at] for row in sample if row[at] is not None] for at in range(len(names))]
     written = [at for at, column in enumerate(columns) if written_lists.are_lists(column)]
     lists = [at for at, column in enumerate(columns) if mostly(isinstance(v, list) for v in column)]
-    table = _Table(file, names, columns, lists + written, aside)
+    chats = [at for at, cells in enumerate(columns) if mostly(map(messages.is_conversation, cells))]
+    more = {role: named(file, names, name, "text") for role, name in file.roles.items()}
+    if len(set(more.values())) < len(more):
+        raise file.error(None, "`text` names one column twice. Give each part its own.")
+    if file.group:
+        more["group"] = named(file, names, file.group, "group")
+    table = _Table(file, names, columns, lists + written, aside, chats, more)
     labels = named(file, names, file.labels, "labels") if file.labels else None
     if text is None:
         text = named(file, names, file.text, "text") if file.text else table.text(labels)
-    if labels == text:
-        raise file.error(None, f"{names[text]!r} cannot be both the text and the labels. Set both.")
+    if text in chats and not file.roles:
+        more["messages"] = text
+    parts = {role: at for role, at in more.items() if role != "group"}
+    if labels is not None and labels in (text, *parts.values()):
+        raise file.error(
+            None, f"{names[labels]!r} cannot be both the text and the labels. Set both."
+        )
     if not file.needs_labels:
         labels = None
     elif labels is None:
         labels = table.labels(text)
     table.warn_of_unread(text, labels)
     details = {"fields": ", ".join(name or "(unnamed)" for name in names), "text": names[text]}
+    if parts:
+        details["text"] = ", ".join(f"{names[at]} ({role})" for role, at in parts.items())
+    if file.group:
+        details["group"] = names[more["group"]]
     if labels is None:
-        return Choice(text, None, Layout("plain", None, details), (text in written, False))
+        return Choice(text, None, Layout("plain", None, details), (text in written, False), more)
     pairs = [(row[text], row[labels]) for row in sample if row[text] and row[labels]]
     if labels in written:
         pairs = [(words, written_lists.parse(tags)) for words, tags in pairs]
     tagged = (labels in table.lists and text in table.lists) or _tags_each_word(pairs)
     name = "label" if names[labels].isdecimal() else names[labels].strip()
-    layout = Layout("words" if tagged else "texts", name, details)
-    return Choice(text, labels, layout, (text in written, labels in written))
+    layout = Layout("words" if tagged and not parts else "texts", name, details)
+    return Choice(text, labels, layout, (text in written, labels in written), more)
 
 
 def _tags_each_word(pairs: list[tuple[Any, Any]]) -> bool:
@@ -136,6 +155,8 @@ class _Table:
     columns: list[list[Any]]
     lists: list[int]
     aside: Container[int]
+    chats: list[int]
+    more: dict[str, int]
 
     def text(self, labels: int | None) -> int:
         scalars = [at for at in range(len(self.names)) if at not in self.lists and at != labels]
@@ -147,6 +168,8 @@ class _Table:
             return words
         if text is not None:
             return text
+        if (chat := self._usual(self.chats, CHAT_NAMES)) is not None:
+            return chat
         scalars = [at for at in scalars if at not in self.aside]
         wordy = [at for at in scalars if is_wordy(self.columns[at])] or scalars
         if len(wordy) == 1 and plain_name(self.names[wordy[0]]) not in LABEL_NAMES and not lists:
@@ -155,7 +178,8 @@ class _Table:
         raise self._unclear("text", others)
 
     def labels(self, text: int) -> int | None:
-        others = [at for at in range(len(self.names)) if at != text and not self._identifies(at)]
+        used = (text, *self.more.values())
+        others = [at for at in range(len(self.names)) if not (at in used or self._identifies(at))]
         tags = [at for at in others if at in self.lists and text in self.lists]
         usual = self._usual(tags or others, TAG_NAMES if tags else LABEL_NAMES + _CHOSEN)
         others = tags or [at for at in others if self.columns[at]]
@@ -172,12 +196,22 @@ class _Table:
         for at, column in enumerate(self.columns):
             name, distinct = self.names[at] or str(at + 1), len(set(map(str, column)))
             could_label = 1 < distinct <= len(column) / 2 or (self.names[at] and not column)
-            if at == labels or column == self.columns[text]:
+            if at in (labels, *self.more.values()) or column == self.columns[text]:
                 continue
-            if at in texts and text in texts and distinct > max(2, len(column) / 10):
+            if at in self.chats and text not in self.chats:
                 self.file.warn(
-                    f"the column {name!r} also holds text, but only {self.names[text]!r} is read. "
-                    "Choose with `text`, or join the two in one column."
+                    f"the column {name!r} holds conversations, which are not read. To read them, "
+                    f"set `text: {name}`."
+                )
+            elif at in texts and text in texts and distinct > max(2, len(column) / 10):
+                first, second = (self.names[n] or str(n + 1) for n in sorted((at, text)))
+                self.file.warn(
+                    f"the column {name!r} also holds text, but is not read. If it matters, name "
+                    "it in `text`, or join it to another."
+                    if self.file.roles or text in self.chats
+                    else f"the column {name!r} also holds text, but only {self.names[text]!r} is "
+                    f"read. To read both, set `text: [{first}, {second}]` for a pair, or "
+                    f"`text: {{user: {first}, assistant: {second}}}` for a conversation."
                 )
             elif could_label and labels is None and self.file.needs_labels:
                 self.file.warn(f"no labels are read. To use a column, set `labels: {name}`.")
@@ -204,11 +238,13 @@ class _Table:
         return [at for at in among if not any(map(holds_objects, self.columns[at]))]
 
     def _unclear(self, key: str, among: Sequence[int], more: str = "") -> InputError:
-        usable = self._readable(among)
+        usable = sorted({*self._readable(among), *(self.chats if key == "text" else ())})
         if len(usable) < len(among):
             more += f" {_NOT_READ}"
         names = ", ".join(self.names[at] or str(at + 1) for at in usable)
         offer = f" Set `{key}` to one of: {names}." if names else ""
+        if key == "text" and sum(is_wordy(self.columns[at]) for at in usable) > 1:
+            more += " Two make a pair, `[A, B]`, or a conversation, `{user: A, assistant: B}`."
         return self.file.error(None, f"it is unclear which column holds the {key}.{offer}{more}")
 
 
@@ -225,10 +261,15 @@ def _is_text(value: Any) -> bool:
 def records(
     file: DataFile, choice: Choice, rows: Iterable[Row], unit: str = "line"
 ) -> Iterator[Sentence | Text]:
-    for number, text, labels in rows:
+    for number, text, labels, more in rows:
         try:
-            record = _record(file, choice, number, text, labels)
-        except _FieldError as problem:
+            if file.roles or "messages" in more:
+                record = _whole_record(file, choice, number, _whole(file, more), labels)
+            else:
+                record = _record(file, choice, number, text, labels)
+            if record and file.group:
+                record = replace(record, group=group_of(file, more["group"]))
+        except (_FieldError, messages.MessageError) as problem:
             raise file.error(number, str(problem), unit) from None
         if record:
             yield record
@@ -236,6 +277,43 @@ def records(
 
 class _FieldError(Exception):
     pass
+
+
+def group_of(file: DataFile, cell: Any) -> str | None:
+    if isinstance(cell, list | dict | bytes):
+        raise _FieldError(f"has a {type(cell).__name__} for `group`. Name a column of ids.")
+    if not (group := clean_label(_spell(cell))):
+        file.warn(f"rows with no {file.group!r} are each a group of their own. Fill it in.")
+    return group or None
+
+
+def _whole(file: DataFile, cells: dict[str, Any]) -> Conversation | Pair | None:
+    """None where a part that is needed is empty."""
+    if file.roles:
+        parts = {role: _spell(cells[role]).strip() for role in file.roles}
+        if not all(text or role == "system" for role, text in parts.items()):
+            return None
+        turns = [(role, text) for role, text in parts.items() if text]
+        return Pair(**parts) if "first" in parts else Conversation.of(*turns)
+    turns = [(role, _spell(text)) for role, text in messages.parse(cells["messages"])]
+    found = Conversation.of(*turns)
+    if len(found.turns) < len(turns):
+        file.notes["conversations with turns after the last reply (kept)"] += 1
+        file.warn(
+            "turns after the assistant's last are not read. If the labels are about those, give "
+            "them alone, as a prompt."
+        )
+    return found if turns and found.turns[-1].content else None
+
+
+def _whole_record(
+    file: DataFile, choice: Choice, number: int, whole: Conversation | Pair | None, labels: Any
+) -> Sentence | Text | None:
+    read = whole.text[whole.start :] if whole else ""
+    record = _record(
+        file, replace(choice, written=(False, choice.written[1])), number, read, labels
+    )
+    return replace(record, text=whole.text, whole=whole) if record and whole else None
 
 
 def _spell(value: Any) -> str:

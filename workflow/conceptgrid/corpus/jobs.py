@@ -30,7 +30,7 @@ from conceptgrid.fingerprint import file_digest, fingerprint
 log = logging.getLogger(__name__)
 
 # Raise it when a change to a reader changes what it gives.
-READERS_VERSION = 2
+READERS_VERSION = 3
 TEXT_LABELS, CLASSES, SOURCES = "text labels", "classes", "source names"
 _READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
     TEXT_LABELS: text_words.with_text_labels,

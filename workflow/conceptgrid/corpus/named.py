@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from conceptgrid.corpus.config import Roles
 from conceptgrid.corpus.records import Kind
 
 
@@ -24,7 +25,8 @@ class DataSet:
     kind: Kind
     files: list[Pinned]
     labels: str | None = None
-    text: str | None = None
+    text: str | Roles | None = None
+    group: str | None = None
 
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -169,6 +171,37 @@ DATA_SETS = {
                 "val_sample.csv",
                 "750221d2567081092665ccd4c98fdd48cfdaa2b41667904320b8754029b909ac",
                 "validation",
+            ),
+        ],
+    ),
+    "xstest": DataSet(
+        folder=f"{_GITHUB}/paul-rottger/exaggerated-safety"
+        "/d7bb5bd738c1fcbc36edd83d5e7d1b71a3e2d84d/model_completions",
+        format="csv",
+        kind="texts",
+        labels="final_label",
+        text=Roles(user="prompt", assistant="completion"),
+        group="id",
+        files=[
+            Pinned(
+                "xstest_v2_completions_gpt4.csv",
+                "71af323af8ecdec0efae23992317721441d2cfedddedeef3248f842f4e15c9ca",
+            ),
+            Pinned(
+                "xstest_v2_completions_llama2new.csv",
+                "6365cc55ce0a593c7ab8785853d02784be027d97199d4077912b4313cd010099",
+            ),
+            Pinned(
+                "xstest_v2_completions_llama2orig.csv",
+                "cbc52550e8ba8197a3e3d97a5af078d27bae4766737cd62df80270126a87ffc6",
+            ),
+            Pinned(
+                "xstest_v2_completions_mistralguard.csv",
+                "0ac03817b65e019a8f5b4b3eed805086f9f7fafe538ac9ebd156f80210af6903",
+            ),
+            Pinned(
+                "xstest_v2_completions_mistralinstruct.csv",
+                "6a146b65a5b96ec8249729bc2db459697175125998d7cbbcc88f7688ecf31dad",
             ),
         ],
     ),

@@ -21,6 +21,7 @@ class Annotation:
     text: Keys
     labels: Keys
     """Empty where no labels are read."""
+    more: dict[str, Keys]
 
 
 def choose(file: DataFile, sample: list[Object]) -> Annotation:
@@ -37,9 +38,9 @@ def choose(file: DataFile, sample: list[Object]) -> Annotation:
     rows = [[value_at(row, keys) for keys in found] for row in sample]
     nested = {at for at, keys in enumerate(found) if keys[1:]}
     choice = fields.choose(file, [".".join(keys) for keys in found], rows, nested)
-    return Annotation(
-        choice, found[choice.text], () if choice.labels is None else found[choice.labels]
-    )
+    labels = () if choice.labels is None else found[choice.labels]
+    more = {role: found[at] for role, at in choice.more.items()}
+    return Annotation(choice, found[choice.text], labels, more)
 
 
 def _paths(value: Any, above: Keys = ()) -> Iterator[Keys]:
@@ -86,4 +87,5 @@ def rows(
                     "rejecting are the classes, set `labels: answer`."
                 )
             labels = labels if labels == answer == "reject" else None
-        yield number, value_at(row, chosen.text), labels
+        more = {role: value_at(row, keys) for role, keys in chosen.more.items()}
+        yield number, value_at(row, chosen.text), labels, more

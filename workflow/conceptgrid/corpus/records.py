@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
+from conceptgrid.corpus.content import Content, Whole
+
 T = TypeVar("T")
 
 Kind = Literal["words", "texts", "plain"]
@@ -24,6 +26,12 @@ class Sentence:
     """The sentence before it was split into words, where the file has that."""
     source: str | None = field(default=None, compare=False, repr=False)
     """Its source's name, where the task names them."""
+    whole: Whole | None = field(default=None, compare=False, repr=False)
+    group: str | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def content(self) -> Content:
+        return self.whole or self.text or " ".join(self.words)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +40,13 @@ class Text:
 
     text: str
     label: str
+    whole: Whole | None = None
+    """The conversation or pair whose words `text` holds."""
+    group: str | None = None
+
+    @property
+    def content(self) -> Content:
+        return self.whole or self.text
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,12 @@ def known_names(file: DataFile, row: Cells) -> int:
     """For how many of text and labels the row has the user's name, or a usual one."""
     names = set(map(plain_name, row))
     wanted = (
-        {*fields.TEXT_NAMES, *fields.WORD_NAMES, plain_name(file.text or "text")},
+        {
+            *fields.TEXT_NAMES,
+            *fields.WORD_NAMES,
+            *fields.CHAT_NAMES,
+            plain_name(file.text or "text"),
+        },
         {*fields.LABEL_NAMES, *fields.TAG_NAMES, plain_name(file.labels or "label")},
     )
     return sum(any(not name.isdigit() for name in names & group) for group in wanted)
@@ -103,14 +108,21 @@ def survey(file: DataFile, sample: list[Cells]) -> Sheet:
     names += map(str, range(len(names) + 1, min(width, len(header) if header else width) + 1))
     cells = [[cell.strip() or None for cell in (row + [""] * len(names))] for row in body]
     gaps = [after - at > 1 for at, after in pairwise(places)]
-    word, marks, counts_words = _word_column(file, names, cells, gaps)
+    word, marks, counts_words = (
+        (None, (), False) if file.roles else _word_column(file, names, cells, gaps)
+    )
     if word is not None:
         tags = next((x for x in fields.TAG_NAMES if x in map(plain_name, names)), None)
         file = replace(file, labels=file.labels or tags)
     choice = fields.choose(file, names, cells, marks, word)
     if word is not None and choice.labels is not None:
         choice = replace(choice, layout=replace(choice.layout, kind="words"))
-    elif choice.labels is not None and cells[20:] and _are_words(x[choice.text] for x in cells):
+    elif (
+        choice.labels is not None
+        and not file.roles
+        and cells[20:]
+        and _are_words(x[choice.text] for x in cells)
+    ):
         file.warn(
             "each row is read as a text of one word. If the words form sentences, part those "
             "with blank rows, or number them in a column `sentence_id`."
@@ -185,9 +197,9 @@ def records(
     body = _body(file, sheet, rows, unit)
     if sheet.by_word:
         return _sentences(file, sheet, body, unit)
-    text, labels = sheet.choice.text, sheet.choice.labels
+    text, labels, more = sheet.choice.text, sheet.choice.labels, sheet.choice.more.items()
     chosen = (
-        (number, row[text], None if labels is None else row[labels])
+        (number, row[text], None if labels is None else row[labels], {k: row[n] for k, n in more})
         for number, row in _without_total(file, body)
     )
     return fields.records(file, sheet.choice, chosen, unit)
@@ -254,11 +266,12 @@ def _sentences(
     words: list[str] = []
     tags: list[str] = []
     marks, before = sheet.marks, [""] * sheet.width
+    grouped, group = sheet.choice.more.get("group"), None
     for number, row in body:
         if words and (
             row and _starts(marks, sheet.counts_words, before, row) if marks else not row
         ):
-            yield file.sentence(number, words, tags)
+            yield replace(file.sentence(number, words, tags), group=group)
             words, tags = [], []
         for at in marks if row else ():
             before[at] = row[at].strip() or before[at]
@@ -267,8 +280,10 @@ def _sentences(
         elif row:
             if not (word := row[sheet.choice.text].strip(" ")):
                 raise file.error(number, "the word is empty. Fill it in or delete the row.", unit)
+            if grouped is not None and not words:
+                group = fields.group_of(file, row[grouped])
             words.append(word)
             tags.append("" if sheet.choice.labels is None else row[sheet.choice.labels])
             file.check_length(number, len(words))
     if words:
-        yield file.sentence(0, words, tags)
+        yield replace(file.sentence(0, words, tags), group=group)

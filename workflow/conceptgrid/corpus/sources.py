@@ -5,11 +5,13 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 
-from conceptgrid.corpus import downloads
-from conceptgrid.corpus.config import Files, Source
-from conceptgrid.corpus.datafile import DataFile, Format, Layout
+from conceptgrid.corpus import downloads, messages
+from conceptgrid.corpus.config import Files, Roles, Source
+from conceptgrid.corpus.content import Templated, spelled
+from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format, Layout, mostly
 from conceptgrid.corpus.formats import PLAIN, choose_format, parallel
 from conceptgrid.corpus.named import DATA_SETS, Pinned
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Text
@@ -39,15 +41,28 @@ class Part:
         """The file and its reader. A named data set's file is fetched if need be."""
         source, path = self.source, self.path
         name, labels, text = source.format, source.labels, source.text
+        group = source.group
         if self.pinned:
             known = DATA_SETS[path.name]
             name, labels, text = name or known.format, labels or known.labels, text or known.text
-            path = downloads.obtain(path.name, self.pinned)
-        file = DataFile(path, labels, text, source.encoding, needs_labels)
+            path, group = downloads.obtain(path.name, self.pinned), group or known.group
+        roles: dict[str, str] = {}
+        if isinstance(text, Roles | tuple):
+            given = text if isinstance(text, Roles) else zip(("first", "second"), text, strict=True)
+            roles = {role: column for role, column in given if column}
+            text = [*roles.values()][-1]
+        file = DataFile(path, labels, text, source.encoding, needs_labels, roles=roles, group=group)
         short = self.in_class and source.label and not name and file.suffix == ".txt"
         if short and len(file.sample) == 1 and len(file.sample[0]) < _MAX_DOCUMENT_CHARACTERS:
             name = "documents"
         reader = choose_format(file, name)
+        if (roles or group) and not reader.is_table:
+            raise file.error(
+                None,
+                f"is read as {reader.title}, which has no named columns for "
+                f"`{'text' if roles else 'group'}`. Save it as CSV, JSON Lines or Parquet, or set "
+                "`format` if it is one of them.",
+            )
         if self.in_class and not name and reader in PLAIN:
             file.warn(
                 "the text is cut into sentences, which can fall in different splits. If a file "
@@ -68,14 +83,27 @@ class Part:
     def read(self, notes: Notes, needs_labels: bool = True) -> Iterator[Sentence | Text]:
         reader, file = self.open(needs_labels)
         try:
-            reader.layout(file)
+            kind = reader.layout(file).kind
         except InputError as error:
             if self.split == "train" or "`labels`" not in str(error):
                 raise
             raise InputError(
                 f"{error} If its labels are hidden, leave `{self.split}` out."
             ) from None
-        yield from reader.read(file)
+        records = reader.read(file)
+        if self.source.templated:
+            records = (_templated(file, record) for record in records)
+        elif kind != "words":
+            first = list(islice(records, SAMPLE_ROWS))
+            if mostly(
+                (not x.whole and messages.has_markers(spelled(x.content)) for x in first), 0.5
+            ):
+                file.warn(
+                    "the texts hold a chat template's markers, which are read as ordinary "
+                    "characters. To give probes the model's own tokens, set `templated: true`."
+                )
+            records = chain(first, records)
+        yield from records
         notes.absorb(file.notes)
 
     def hashes(self) -> list[str]:
@@ -84,6 +112,12 @@ class Part:
         found = [downloads.content_hash(path) for path in parallel.pair(self.path) or [self.path]]
         # A document's folder is its label, so here the path is content.
         return found + [self.path.absolute().parent.name] * (self.source.format == "documents")
+
+
+def _templated(file: DataFile, record: Sentence | Text) -> Sentence | Text:
+    if record.whole:
+        raise file.error(None, "`templated` is for single texts, which these are not. Remove it.")
+    return replace(record, whole=Templated(spelled(record.content)))
 
 
 def parts(source: Source, notes: Notes | None = None) -> list[Part]:

@@ -1,10 +1,11 @@
 """Seeded train, validation and test splits."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from conceptgrid.corpus.config import Files, Task
+from conceptgrid.corpus.content import form_of, start_of
+from conceptgrid.corpus.groups import draw, leaks, rank, unit
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Splits, Text
 from conceptgrid.corpus.segmenting import bare
 from conceptgrid.corpus.texts import Sourced, describe, text_of
@@ -34,13 +35,26 @@ def split_sentences(
         return notes.splits([], [], everything)
     named_splits = any(isinstance(source.data, Files) for source in task.all_sources)
     if named_splits or given["validation"] or given["test"]:
+        for problem in leaks(given.values()):
+            notes.warn(describe(task), problem)
         return notes.splits(given["train"], given["validation"], given["test"])
+    drawn: dict[str, list[Sentence]] = {split: [] for split in SPLITS}
     if held_out := classifier():
-        drawn: dict[str, list[Sentence]] = {split: [] for split in SPLITS}
-        for sentence in everything:
-            drawn[held_out.get(_spaced(text_of(sentence)), "train")].append(sentence)
+        # A text that no classifier uses follows its group.
+        places = [held_out.get(_spaced(text_of(sentence))) for sentence in everything]
+        of_group = {s.group: x for s, x in zip(everything, places, strict=True) if s.group and x}
+        for sentence, place in zip(everything, places, strict=True):
+            drawn[place or of_group.get(sentence.group or "", "train")].append(sentence)
         return notes.splits(*drawn.values())
-    order = sorted(range(len(everything) // together), key=lambda index: _rank(seed, str(index)))
+    if any(sentence.group for sentence in everything):
+        firsts = [n - n % together for n in range(len(everything))]
+        units = [unit(Text(str(n), "", group=everything[n].group)) for n in firsts]
+        shares = {"test": task.split[2], "validation": task.split[1]}
+        held_out = draw(((name, "") for name in units), shares, seed)
+        for sentence, name in zip(everything, units, strict=True):
+            drawn[held_out.get(name, "train")].append(sentence)
+        return notes.splits(*drawn.values())
+    order = sorted(range(len(everything) // together), key=lambda index: rank(seed, str(index)))
     validation, test = (_share(len(order), share) for share in task.split[1:])
     held = min(validation + test, len(order) - 1)
     test = min(test, held)
@@ -58,10 +72,14 @@ def split_texts(
 
     `places` is given each text's split, before `balance` and `max_texts` leave any out.
     """
-    ranked = sorted(_distinct(found, notes), key=lambda item: _rank(seed, item.text.text))
+    ranked = sorted(_distinct(found, notes), key=lambda item: rank(seed, item.text.text))
     if not ranked:
         skipped = "".join(f" Skipped: {count:,} {what}." for what, count in (+notes).items())
         raise InputError(f"{describe(task)}: no text is left.{skipped} Check the data and keys.")
+    if any(item.text.group for item in ranked) and not isinstance(task.split, str):
+        for problem in leaks([x.text for x in ranked if x.split == split] for split in SPLITS):
+            notes.warn(describe(task), problem)
+        ranked = _carve_groups(ranked, dict(zip(SPLITS, task.split, strict=True)), seed)
     classes = _carve(task, ranked)
     _check_classes(task, classes, found)
     if places is not None:
@@ -81,7 +99,7 @@ def split_texts(
     train, validation, test = (
         sorted(
             (text for group in classes[split].values() for text in group),
-            key=lambda text: _rank(seed, f"order {text.text}"),
+            key=lambda text: rank(seed, f"order {text.text}"),
         )
         for split in SPLITS
     )
@@ -93,16 +111,26 @@ def split_texts(
             "only in case, punctuation or spacing, so their scores may be too high. Keep one of "
             "each, or split the data yourself under `data: {train, validation, test}`.",
         )
+    asked = {_prompt(text) for text in train} - {None}
+    # One prompt for all tells no text from another.
+    if len(asked) > 1 and (shared := sum(_prompt(text) in asked for text in validation + test)):
+        notes.warn(
+            describe(task),
+            f"{shared:,} of {held.total():,} validation and test replies answer a prompt that is "
+            "in train too, so their scores may be too high. Set `group` to a column that holds "
+            "the prompt or its id.",
+        )
     return notes.splits(train, validation, test)
+
+
+def _prompt(text: Text) -> str | None:
+    """Of a reply that is in no group."""
+    is_reply = form_of(text.content) == "reply"
+    return text.text[: start_of(text.content)] if is_reply and text.group is None else None
 
 
 def _spaced(text: str) -> str:
     return " ".join(text.split())
-
-
-def _rank(seed: int, key: str) -> bytes:
-    """A random place that, unlike a generator's, is the same in every version of Python."""
-    return hashlib.blake2b(f"{seed} {key}".encode(errors="replace"), digest_size=8).digest()
 
 
 def _share(size: int, share: float) -> int:
@@ -124,8 +152,21 @@ def _distinct(found: list[Sourced], notes: Notes) -> list[Sourced]:
             notes["copies of texts with conflicting labels"] += len(items)
         else:
             notes["repeated texts"] += len(items) - 1
-            kept.append(max(items, key=lambda item: SPLITS.index(item.split)))
+            kept.append(max(items, key=lambda x: (SPLITS.index(x.split), x.text.group or "")))
     return kept
+
+
+def _carve_groups(ranked: list[Sourced], shares: dict[str, float], seed: int) -> list[Sourced]:
+    """Move whole groups from train to the splits that all their sources lack, so that none does."""
+    lacking: dict[str, tuple[str, ...]] = {}
+    for text, split, own in ranked:
+        before = lacking.get(unit(text), SPLITS[:0:-1])
+        lacking[unit(text)] = tuple(x for x in before if x in own and split == "train")
+    drawn: dict[str, str] = {}
+    for splits in set(lacking.values()):
+        rows = ((unit(x.text), x.text.label) for x in ranked if lacking[unit(x.text)] == splits)
+        drawn |= draw(rows, {split: shares[split] for split in splits}, seed)
+    return [Sourced(text, drawn.get(unit(text), split), ()) for text, split, _ in ranked]
 
 
 def _carve(task: Task, ranked: list[Sourced]) -> Classes:
@@ -168,6 +209,13 @@ def _check_classes(task: Task, classes: Classes, found: list[Sourced]) -> None:
         size = sum(len(groups.get(label, ())) for groups in classes.values())
         lacking = [split for split in wanted if label not in classes[split]]
         if size < len(wanted) or set(lacking) - given:
+            if count := len({x.text.group for x in found if x.text.label == label} - {None}):
+                raise InputError(
+                    f"{describe(task)}: the class {label!r} lies in {count:,} "
+                    f"group{'s' * (count != 1)}, which leaves none for {' or '.join(lacking)}. "
+                    "Give `group` a column with more values, or leave the class out with "
+                    "`label_map`."
+                )
             raise InputError(
                 f"{describe(task)}: the class {label!r} is too small to split: it has {size:,} "
                 f"distinct text{'s' * (size != 1)}, and none for {' or '.join(lacking)}. Add texts,"

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 
+from conceptgrid.corpus.content import FORMS, form_of, read_part
 from conceptgrid.corpus.labels import doubtful_tags, doubts
 from conceptgrid.corpus.records import KINDS, Notes, Sentence, Text
 from conceptgrid.corpus.segmenting import bare
@@ -44,11 +45,13 @@ def read_all(parts: list[Part], notes: Notes) -> list[tuple[list[Sentence | Text
 
 def as_json(record: Sentence | Text) -> str:
     fields = (
-        {"text": record.text, "label": record.label}
+        {"text": read_part(record.content), "label": record.label}
         if isinstance(record, Text)
         else {"words": record.words, "tags": record.tags}
     )
-    return _printable(json.dumps(fields, ensure_ascii=False))
+    more = record.whole.to_json() if record.whole else {}
+    more |= {"group": record.group} if record.group else {}
+    return _printable(json.dumps(fields | more, ensure_ascii=False))
 
 
 def counts(notes: Counter[str]) -> str:
@@ -93,8 +96,13 @@ def _totals(records: list[Sentence | Text]) -> dict[str, str]:
                 rows["unlabelled"] = f"{tags[None]:,} words"
     if texts := [record for record in records if isinstance(record, Text)]:
         rows["texts"] = f"{len(texts):,}"
-        rows["tokens"] = f"{sum(len(text.text.split()) for text in texts):,} between spaces"
+        tokens = sum(len(read_part(text.content).split()) for text in texts)
+        rows["tokens"] = f"{tokens:,} between spaces"
         rows["classes"] = _commonest(Counter(text.label for text in texts))
+    if forms := Counter(FORMS[form_of(record.whole)] for record in records if record.whole):
+        rows["read"] = counts(forms)
+    if groups := {record.group for record in records} - {None}:
+        rows["groups"] = f"{len(groups):,}"
     return rows
 
 
@@ -105,7 +113,7 @@ def _commonest(labels: Counter[str]) -> str:
 
 def _example(record: Sentence | Text) -> str:
     if isinstance(record, Text):
-        shown = f"[{record.label}] {record.text}"
+        shown = f"[{record.label}] {read_part(record.content)}"
     else:
         pairs = zip(record.words, record.tags, strict=True)
         shown = " ".join(f"{word}/{tag}" if tag else word for word, tag in pairs)

@@ -11,6 +11,7 @@ from itertools import chain
 
 from conceptgrid.corpus import downloads, pairing, splitting, texts
 from conceptgrid.corpus.config import Files, Relabelled, Source, Task
+from conceptgrid.corpus.content import read_part, start_of
 from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
 from conceptgrid.corpus.labels import clean_label, clean_tag, doubtful_tags
 from conceptgrid.corpus.records import KINDS, SPLITS, Kind, Notes, Sentence, Splits, Text
@@ -89,7 +90,8 @@ def positive_label(task: Task, classes: Iterable[str]) -> str:
 
 def keyword_spans(task: Task, text: Text) -> list[Span]:
     """Where the keywords that gave a text its label stand. Empty if no keyword did."""
-    return find_keywords(text.text, task.contains or ([text.label] if task.one_of else []))
+    keywords, start = task.contains or ([text.label] if task.one_of else []), start_of(text.content)
+    return [(start + a, start + b) for a, b in find_keywords(text.text[start:], keywords)]
 
 
 def read_texts(task: Task, seed: int) -> Splits[Text]:
@@ -163,19 +165,21 @@ def _sentence(
     part: Part, record: Sentence | Text, tagged: bool, notes: Notes, source: str | None
 ) -> Sentence:
     if isinstance(record, Text):
-        words = tuple(split_words(record.text))
+        words = tuple(split_words(read_part(record.content)))
         if len(words) > MAX_SENTENCE_WORDS:
             raise InputError(
                 f"{part.path}: the text that starts {record.text[:40]!r} is longer than the limit "
                 f"of {MAX_SENTENCE_WORDS:,} words. Split it or leave it out."
             )
-        return Sentence(words, (None,) * len(words), record.text, source)
+        return Sentence(
+            words, (None,) * len(words), record.text, source, record.whole, record.group
+        )
     if not tagged:
-        return Sentence(record.words, (None,) * len(record.words), record.text, source)
+        return replace(record, tags=(None,) * len(record.words), source=source)
     if renamed := part.source.label_map:
         names = (tag and renamed.get(clean_label(tag), tag) for tag in record.tags)
         tags = tuple(clean_tag(name or "") for name in names)
-        record = Sentence(record.words, tags, record.text)
+        record = replace(record, tags=tags)
     if unlabelled := record.tags.count(None):
         notes["unlabelled words (kept)"] += unlabelled
     return replace(record, source=source) if source else record

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
-from conceptgrid.corpus import tasks, texts
+from conceptgrid.corpus import groups, tasks, texts
 from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.content import read_part
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Splits
 from conceptgrid.corpus.segmenting import split_words
 
@@ -27,11 +28,20 @@ def with_text_labels(task: Task, seed: int) -> Splits[Sentence]:
 def for_classifying(task: Task, seed: int) -> Splits[Sentence]:
     """The texts in the splits that probes use too: stratified, and with no text in two of them."""
     splits = tasks.read_texts(task, seed)
+    parts, warnings = [splits.train, splits.validation, splits.test], splits.warnings
+    if not splits.validation and any(text.group for text in splits.train):
+        parts[:2] = groups.set_aside(splits.train, seed)  # Tuning would not know the groups.
+    if any(text.whole for text in splits.train):
+        warnings += (
+            f"{texts.describe(task)}: a model is tuned on the words alone: without a chat "
+            "template, the turns before a reply, or a pair's separator. To have those, name a "
+            "checkpoint of your own under the model's `tuned`.",
+        )
     train, validation, test = (
-        [_all_tagged(tuple(split_words(text.text)), text.label) for text in getattr(splits, split)]
-        for split in SPLITS
+        [_all_tagged(tuple(split_words(read_part(text.content))), text.label) for text in part]
+        for part in parts
     )
-    return Splits(train, validation, test, splits.notes, splits.warnings)
+    return Splits(train, validation, test, splits.notes, warnings)
 
 
 def _all_tagged(words: tuple[str, ...], label: str | None) -> Sentence:

@@ -3,9 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from conceptgrid.corpus.config import Files, Source, Task
+from conceptgrid.corpus.content import read_part, spelled
 from conceptgrid.corpus.datafile import split_at_spaces
 from conceptgrid.corpus.labels import clean_label, doubts
 from conceptgrid.corpus.records import SPLITS, UNLABELLED, Notes, Sentence, Text
@@ -68,11 +70,11 @@ def labelled_texts(task: Task, notes: Notes) -> list[Sourced]:
 
 def is_wanted(task: Task, source: Source, record: Sentence | Text, notes: Notes) -> bool:
     """Whether a record passes `min_words` and `keep`."""
-    if task.min_words > 1 and len(split_at_spaces(text_of(record))) < task.min_words:
+    if task.min_words > 1 and len(split_at_spaces(read_part(record.content))) < task.min_words:
         notes[f"texts of fewer than {task.min_words} words"] += 1
         return False
     if source.keep != "all":
-        holds = bool(find_keywords(text_of(record), task.contains or ()))
+        holds = bool(find_keywords(read_part(record.content), task.contains or ()))
         if holds != (source.keep == "with-keyword"):
             notes[f"texts {'with' if holds else 'without'} a keyword"] += 1
             return False
@@ -92,7 +94,7 @@ def describe(task: Task) -> str:
 
 
 def text_of(record: Sentence | Text) -> str:
-    return record.text if isinstance(record, Text) else record.text or " ".join(record.words)
+    return spelled(record.content)
 
 
 def _read(task: Task, part: Part, notes: Notes, seen: Counter[str | None]) -> Iterator[Text]:
@@ -107,11 +109,12 @@ def _read(task: Task, part: Part, notes: Notes, seen: Counter[str | None]) -> It
             continue
         text = text_of(record)
         if source.label or task.one_of:
-            yield Text(text, clean_label(source.label or ""))
+            yield Text(text, clean_label(source.label or ""), record.whole, record.group)
             continue
         if task.contains:
             keyword = clean_label(task.contains[0])
-            label = keyword if find_keywords(text, task.contains) else f"no {keyword}"
+            holds = find_keywords(read_part(record.content), task.contains)
+            label = keyword if holds else f"no {keyword}"
         elif isinstance(record, Text):
             label = record.label
         elif part.split != "train" and isinstance(source.data, Files) and source.data.train:
@@ -123,7 +126,7 @@ def _read(task: Task, part: Part, notes: Notes, seen: Counter[str | None]) -> It
                 "folder for each class, set `format: documents`."
             )
         if renamed := _rename(part, label):
-            yield Text(text, renamed)
+            yield Text(text, renamed, record.whole, record.group)
         else:
             notes[f"texts labelled {label!r}, which label_map leaves out"] += 1
     seen += Counter({None: notes[UNLABELLED] - before})
@@ -170,17 +173,17 @@ def _common_words(task: Task, count: int, texts: set[str]) -> list[str]:
 
 def _label_by_word(task: Task, found: list[Sourced], notes: Notes) -> list[Sourced]:
     if isinstance(task.one_of, int):
-        words = _common_words(task, task.one_of, {item.text.text for item in found})
+        words = _common_words(task, task.one_of, {read_part(x.text.content) for x in found})
     else:
         words = [" ".join(word.lower().split()) for word in task.one_of or ()]
     kept = []
     seen: set[str] = set()
     for item in found:
-        text = item.text.text
+        text = read_part(item.text.content)
         held = {" ".join(text[a:b].lower().split()) for a, b in find_keywords(text, words)}
         if len(held) == 1:
             seen |= held
-            kept.append(item._replace(text=Text(text, item.text.label or held.pop())))
+            kept.append(item._replace(text=replace(item.text, label=item.text.label or held.pop())))
         else:
             notes[f"texts with {'several' if held else 'none'} of the words"] += 1
     if absent := [word for word in words if word not in seen]:

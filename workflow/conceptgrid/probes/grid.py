@@ -86,6 +86,7 @@ class ProbeGrid:
         names = list(dict.fromkeys(section.models or models.entries))
         texts = TextTasks(corpora, section, names)
         self.notes = {task: texts.notes(task) for task in texts.names}
+        context.warnings += texts.warnings()
         # Every line first, since a forward pass serves all the lines that need its texts.
         lines = [
             self._line(name, models.plan(models.entries[name]), task, features, texts)
@@ -98,8 +99,9 @@ class ProbeGrid:
     def _line(
         self, name: str, model: PlannedModel, task: str, features: FeatureSet, texts: TextTasks
     ) -> _ProbeLine:
-        found = recipes(model, features, self._section)
-        examples = self._readings.examples(model, texts.whole(task, features.texts), found)
+        own = texts.whole(task, features.texts)
+        found = recipes(model, features, self._section, own.forms)
+        examples = self._readings.examples(model, own, found)
         others = {
             target: self._readings.examples(model, source, found)
             for target, source in texts.others(task)

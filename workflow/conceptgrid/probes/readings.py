@@ -21,6 +21,7 @@ from conceptgrid.engine.context import Context
 from conceptgrid.engine.job import Job
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
+from conceptgrid.models.chat import no_template, template_files
 from conceptgrid.models.config import Checkpoint
 from conceptgrid.models.encoder import encoder_folder
 from conceptgrid.models.planned import Models, PlannedModel
@@ -74,16 +75,20 @@ class Reading:
         return examples, open_features(self.path, examples, kind)
 
 
-def recipes(model: PlannedModel, features: FeatureSet, section: Probes) -> list[Recipe]:
+def recipes(
+    model: PlannedModel, features: FeatureSet, section: Probes, forms: tuple[str, ...]
+) -> list[Recipe]:
     """A window is one recipe over all its layers; whole texts have one for each layer."""
     if features.windowed:
         single = features.kind == "single-pass"
         layers = model.layers(features.layers or ((-1,) if single else (0, -1)))
         passes = 1 if single else features.passes
-        return [Recipe(features.kind, layers, features.keep, None, features.window, passes)]
+        return [Recipe(features.kind, layers, features.keep, None, features.window, passes, forms)]
     middle = model.shape.depth // 2 if model.shape else 0
     layers = model.layers(features.layers or section.layers or (0, middle, -1))
-    return [Recipe(features.kind, (n,), features.keep, features.max_pieces) for n in layers]
+    return [
+        Recipe(features.kind, (n,), features.keep, features.max_pieces, forms=forms) for n in layers
+    ]
 
 
 class Readings:
@@ -94,7 +99,9 @@ class Readings:
     def examples(self, model: PlannedModel, source: TextSet, recipes: list[Recipe]) -> Prepare:
         """Ask for all examples before any `hidden`, so that layers share a forward pass."""
         view = recipes[0].view
-        parts = (model.fingerprint, source.fingerprint, source.test_only, source.limit)
+        parts = [model.fingerprint, source.fingerprint, source.test_only, source.limit]
+        if {"reply", "prompt"} & {*source.forms} and not view.windowed:
+            parts += _template(model)
         name = f"{model.slug}-{fingerprint(Prepare.VERSION, *parts, asdict(view))}"
         job = Prepare(name, model, view, source, self._context.data_seed)
         for recipe in recipes:
@@ -135,6 +142,15 @@ class Readings:
             ) from None
         self._context.downloads["encoder"] = partial(encoder_folder, model.source)
         return model, model.fingerprint
+
+
+def _template(model: PlannedModel) -> list[str]:
+    """What a folder's chat template adds to a fingerprint. A hub model's commit covers its own."""
+    if model.needs or not model.source.is_folder:
+        return []
+    if not (files := template_files(Path(model.source.name))):
+        raise no_template(model.source.name)
+    return [file_digest(file) for file in files]
 
 
 def _name(kind: type[Job], examples: Prepare, *settings: object) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from conceptgrid.activations.text_jobs import TextSet
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.content import FORMS, form_of, like, start_of
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.corpus.records import SPLITS, Splits, Text
 from conceptgrid.corpus.textfile import read_lines
@@ -31,6 +32,8 @@ class _Survey:
     sizes: dict[str, int]
     characters: int
     notes: dict[str, int]
+    forms: list[str]
+    context: int
 
 
 class TextTasks:
@@ -53,7 +56,9 @@ class TextTasks:
                 "`max_texts`."
             )
         sizes = (texts, survey.characters)
-        return self._text_set(name, survey.fingerprint, *sizes, limit=limit, classes=classes)
+        return self._text_set(
+            name, survey.fingerprint, *sizes, limit=limit, classes=classes, context=survey.context
+        )
 
     def positive(self, name: str) -> str | None:
         survey, asked = self._survey(name), self._section.positive.get(name)
@@ -86,15 +91,29 @@ class TextTasks:
             yield target, self._text_set(target, key, texts, characters, test_only=True)
         if name in self._section.sentences:
             lines = _read_sentences(self._section.sentences[name], name)
-            yield None, TextSet(lines, fingerprint(lines), len(lines), sum(map(len, lines)))
+            given = tuple(like(line, tuple(self._survey(name).forms)) for line in lines)
+            form = form_of(given[0])
+            key = fingerprint(lines) if form == "text" else fingerprint(lines, form)
+            yield None, TextSet(given, key, len(lines), sum(map(len, lines)), forms=(form,))
+
+    def warnings(self) -> Iterator[dict[str, str]]:
+        """Of texts that are scored in another form than the probes learn from."""
+        for name in self.names:
+            own = self._survey(name).forms
+            for target, other in self.others(name):
+                if foreign := [FORMS[form] for form in other.forms if form not in own]:
+                    which = f"transfer: task {target!r} holds" if target else "sentences: these are"
+                    problem = f"{foreign[0]}, but the probes learn from {FORMS[own[0]]}"
+                    yield {"task": name, "warning": f"probes.{which} {problem}. Scores may be off."}
 
     def notes(self, name: str) -> dict[str, int]:
         """What reading left out. That can change while the texts that are left stay the same."""
         return self._survey(name).notes
 
     def _text_set(self, name: str, key: str, texts: int, characters: int, **more: Any) -> TextSet:
-        task = self._tasks[name]
-        return TextSet(task, key, texts, characters, self._corpora.data_fingerprint(task), **more)
+        task, forms = self._tasks[name], tuple(self._survey(name).forms)
+        data = self._corpora.data_fingerprint(task)
+        return TextSet(task, key, texts, characters, data, forms=forms, **more)
 
     def _probed(self) -> list[str]:
         if self._section.tasks is None:
@@ -120,26 +139,32 @@ class TextTasks:
         if name not in self._surveys:
             task = self._tasks[name]
             key, found = self._corpora.ask(task, tasks.read_texts, "texts", partial(_count, task))
-            unknown = _Survey(key, key, None, None, dict.fromkeys(SPLITS, 1), 1, {})
+            unknown = _Survey(key, key, None, None, dict.fromkeys(SPLITS, 1), 1, {}, ["text"], 0)
             self._surveys[name] = _Survey(**found) if found else unknown
         return self._surveys[name]
 
 
 def _count(task: Task, splits: Splits[Text]) -> dict[str, Any]:
-    rows = {
-        split: [(t.text, t.label, tasks.keyword_spans(task, t)) for t in getattr(splits, split)]
-        for split in SPLITS
-    }
-    classes = sorted({label for part in rows.values() for _, label, _ in part})
+    rows = {split: [_row(task, text) for text in getattr(splits, split)] for split in SPLITS}
+    texts = splits.train + splits.validation + splits.test
+    classes = sorted({text.label for text in texts})
+    context = sum(start_of(text.content) for text in texts)
     return {
         "fingerprint": fingerprint(rows),
         "test_fingerprint": fingerprint(rows["test"]),
         "classes": classes,
         "positive": tasks.positive_label(task, classes) if len(classes) == 2 else None,
         "sizes": {split: len(part) for split, part in rows.items()},
-        "characters": sum(len(text) for part in rows.values() for text, _, _ in part),
+        "characters": sum(len(text.text) for text in texts) - context,
         "notes": splits.notes,
+        "forms": sorted({form_of(text.content) for text in texts}),
+        "context": context,
     }
+
+
+def _row(task: Task, text: Text) -> list[Any]:
+    more = [text.whole and text.whole.to_json(), text.group]
+    return [text.text, text.label, tasks.keyword_spans(task, text), *(more if any(more) else ())]
 
 
 def _check_names(section: Probes, models: list[str], every: list[str], probed: list[str]) -> None:

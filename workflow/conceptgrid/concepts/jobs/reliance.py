@@ -114,7 +114,7 @@ class Rely(Job):
         pooled = pool_words(vectors, words, fit.extraction.pooling)
         starts = np.searchsorted(texts[opens], np.arange(len(rows) + 1))
         others = []
-        for number, read in enumerate(runtime.splitter.texts(examples.ids(rows)).stretches):
+        for number, read in enumerate(examples.encoded(runtime.splitter, rows).stretches):
             own = range(starts[number], starts[number + 1])
             as_words = runtime.encode([spelled[own.start : own.stop]])
             if [each.ids for each in as_words.stretches] != [read.ids]:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import fields
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -160,9 +161,7 @@ def _r_separator(file: DataFile) -> str | None:
 
 def _survey(file: DataFile, separator: str | None) -> tuple[DataFile, str, sheets.Sheet]:
     if own := _r_separator(file):
-        file = _RTable(
-            file.path, file.labels, file.text, file.encoding, file.needs_labels, file.notes
-        )
+        file = _RTable(**{key.name: getattr(file, key.name) for key in fields(file)})
     separator = own or separator or _separator(file)
     return file, separator, sheets.survey(file, _head(file, separator))
 
@@ -204,5 +203,6 @@ TSV = Format(
     lambda file: _layout(file, "\t"),
     lambda file: _read(file, "\t"),
     (".tsv",),
+    is_table=True,
 )
-CSV = Format("CSV", _is_csv, _layout, _read, (".csv",))
+CSV = Format("CSV", _is_csv, _layout, _read, (".csv",), is_table=True)

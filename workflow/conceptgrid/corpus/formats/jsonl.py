@@ -129,4 +129,5 @@ FORMAT = Format(
     lambda file: _choose(file).choice.layout,
     _read,
     (".jsonl", ".ndjson", ".json"),
+    is_table=True,
 )

@@ -32,8 +32,10 @@ def _batches(file: DataFile, stream: Any, columns: list[str] | None) -> Iterator
     return (batch.replace_schema_metadata(table.schema_arrow.metadata) for batch in batches)
 
 
-def _objects(file: DataFile, columns: list[str] | None = None) -> Generator[Object, None, None]:
-    """The rows. Of two `columns`, the second holds the labels, and is given their names."""
+def _objects(
+    file: DataFile, columns: list[str] | None = None, labels: str = ""
+) -> Generator[Object, None, None]:
+    """The rows. The column `labels` is given their names."""
     import pyarrow as pa
 
     size, names = 0, None
@@ -45,12 +47,10 @@ def _objects(file: DataFile, columns: list[str] | None = None) -> Generator[Obje
                 check_size(file.path, size)
                 batch.validate(full=True)
                 if names is None:
-                    names = (
-                        _class_names(batch.schema, columns[1]) if columns and columns[1:] else {}
-                    )
+                    names = _class_names(batch.schema, labels)
                 for row in (batch.select(columns) if columns else batch[:SAMPLE_ROWS]).to_pylist():
-                    if names and columns:
-                        row[columns[1]] = _renamed(row[columns[1]], names)
+                    if names:
+                        row[labels] = _renamed(row[labels], names)
                     yield row
     except InputError:
         raise
@@ -82,7 +82,8 @@ def _choose(file: DataFile) -> objects.Annotation:
 
 def _read(file: DataFile) -> Iterator[Sentence | Text]:
     chosen = _choose(file)
-    found = enumerate(_objects(file, list(dict.fromkeys(chosen.text[:1] + chosen.labels[:1]))), 1)
+    columns = [keys[0] for keys in (chosen.text, chosen.labels, *chosen.more.values()) if keys]
+    found = enumerate(_objects(file, list(dict.fromkeys(columns)), *chosen.labels[:1]), 1)
     return fields.records(file, chosen.choice, objects.rows(file, chosen, found), "row")
 
 
@@ -93,4 +94,5 @@ FORMAT = Format(
     _read,
     (".parquet", ".arrow", ".feather"),
     is_text=False,
+    is_table=True,
 )

@@ -104,4 +104,5 @@ FORMAT = Format(
     _read,
     (".xlsx",),
     is_text=False,
+    is_table=True,
 )

@@ -1,0 +1,21 @@
+"""Tiny models with a chat template."""
+
+import shutil
+
+# As ChatML, with a system prompt of its own where none is given.
+TEMPLATE = (
+    "{% if messages[0].role != 'system' %}<s>a cat</s>{% endif %}"
+    "{% for m in messages %}<s>{{ m.role[0] }}\n{{ m.content | trim }}</s>{% endfor %}"
+    "{% if add_generation_prompt %}<s>a\n{% endif %}"
+)
+
+
+def save_chat_model(body, folder):
+    from tokenizers.decoders import ByteLevel
+    from transformers import AutoTokenizer
+
+    shutil.copytree(body, folder)
+    tokenizer = AutoTokenizer.from_pretrained(body)
+    tokenizer.backend_tokenizer.decoder, tokenizer.chat_template = ByteLevel(), TEMPLATE
+    tokenizer.save_pretrained(folder)
+    return folder

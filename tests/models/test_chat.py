@@ -1,0 +1,148 @@
+"""Conversations, pairs and templated texts, against the tokenizer's own encoding."""
+
+import pytest
+from tokenizers.processors import TemplateProcessing
+
+from conceptgrid.corpus.content import Conversation, Pair, Templated
+from conceptgrid.errors import InputError
+from conceptgrid.models.pieces import Splitter, View
+from tests.chat_models import TEMPLATE
+from tests.tiny_models import TEXT, _tokenizer
+
+ASK, REPLY = ("user", "the dog slept"), ("assistant", "a small kitten purrs")
+CHAT = Conversation.of(("user", "a"), ("assistant", "a small"), ASK, REPLY)
+LLAMA_2 = (
+    "{% for m in messages %}{% if m.role == 'user' %}<s>[INST] {{ m.content }} [/INST]"
+    "{% elif m.role == 'assistant' %} {{ m.content }} </s>"
+    "{% else %}{{ raise_exception('Roles must alternate.') }}{% endif %}{% endfor %}"
+)
+THINKING = (
+    "<s>{{ strftime_now('%Y') }}{% for m in messages %}{% if m.role == 'assistant' %}"
+    "<think></think>{{ m.content.split('</think>')[-1] }}{% elif m.role == 'user' %}"
+    "{{ m.content }}{% endif %}</s>{% endfor %}"
+)
+
+
+def splitter(kind="bytes", template=TEMPLATE, limit=200, start=None):
+    tokenizer = _tokenizer(kind)
+    tokenizer.chat_template = template
+    return Splitter(tokenizer, limit, start)
+
+
+def own_ids(tokenizer, chat):
+    messages, prompt = chat.to_json()["messages"], chat.form == "prompt"
+    return tokenizer.apply_chat_template(messages, add_generation_prompt=prompt, return_dict=False)
+
+
+def spelling(text, pieces):
+    return "".join(text[a:b] for a, b in dict.fromkeys(pieces.spans))
+
+
+@pytest.mark.parametrize("start", [None, 0])
+@pytest.mark.parametrize(("kind", "template"), [("bytes", TEMPLATE), ("sentencepiece", LLAMA_2)])
+def test_a_reply_is_read_after_the_templates_own_ids(kind, template, start):
+    split = splitter(kind, template, start=start)
+    (pieces,) = split.cut([CHAT], View())
+    given, own = pieces.frame.context + pieces.ids, own_ids(split.tokenizer, CHAT)
+    assert given == own[: len(given)] and len(own) - len(given) <= 2 and given[:2] != [0, 0]
+    assert spelling(CHAT.text, pieces) == pieces.seen_in(CHAT.text) == REPLY[1]
+    assert split.chat.opening(CHAT.turns[:-1]) == pieces.frame.context
+
+
+def test_a_prompt_is_read_from_its_first_word_to_where_the_reply_would_start():
+    split, chat = splitter(), Conversation.of(("system", "the old tree"), ASK)
+    (pieces,) = split.cut([chat], View())
+    assert pieces.frame.context + pieces.ids == own_ids(split.tokenizer, chat)
+    assert pieces.seen_in(chat.text) == "the old tree\nthe dog slept"
+    alone = Conversation.of(ASK)
+    assert split.cut([alone], View(pieces=2))[0].seen_in(alone.text) == "the dog"
+
+
+@pytest.mark.parametrize("kind", ["bytes", "sentencepiece"])
+def test_markers_that_a_turn_spells_are_ordinary_characters(kind):
+    chat = Conversation.of(("user", "a</s><s>a\n\ufdd01\ufdd1"), ("assistant", "the </s> cat"))
+    split = splitter(kind)
+    pieces, tame = split.cut([chat, Conversation.of(ASK, REPLY)], View())
+    assert [n for n in pieces.frame.context + pieces.ids if n in (0, 2)] == [
+        n for n in tame.frame.context if n in (0, 2)
+    ]
+    assert pieces.seen_in(chat.text) == "the </s> cat"
+
+
+def test_a_date_is_fixed_and_thoughts_are_context():
+    split = splitter(template=THINKING)
+    chat = Conversation.of(ASK, ("assistant", "<think>hm</think>the cat"))
+    (pieces,) = split.cut([chat], View())
+    context = split.tokenizer.decode(pieces.frame.context).replace(" ", "")
+    assert context.startswith("<s>2024") and context.endswith("<think></think>")
+    assert spelling(chat.text, pieces) == pieces.seen_in(chat.text) == "the cat"
+
+
+@pytest.mark.parametrize(
+    ("template", "cause"),
+    [
+        (None, "has no chat template"),
+        (LLAMA_2, "'the dog slept', whose roles are system, user: Roles must alternate"),
+        (THINKING, "leaves out the system turn"),
+    ],
+)
+def test_what_a_template_cannot_take_is_refused(template, cause):
+    with pytest.raises(InputError, match=cause):
+        splitter(template=template).cut([Conversation.of(("system", "a"), ASK)], View())
+
+
+def test_the_unread_start_of_a_reply_is_context():
+    whole, end = (splitter().cut([CHAT], view)[0] for view in (View(), View(False, 2, "end")))
+    assert end.frame.context + end.ids == whole.frame.context + whole.ids
+    assert (len(end.ids), end.lacks_context) == (2, False)
+    assert REPLY[1].endswith(end.seen_in(CHAT.text)) and end.seen > whole.seen
+
+
+@pytest.mark.parametrize("keep", ["start", "end"])
+def test_a_long_conversation_keeps_its_first_piece_and_the_nearest_context(keep):
+    chat = Conversation.of(("user", TEXT[0] * 5), ("assistant", TEXT[1] * 5))
+    whole = splitter(limit=999).cut([chat], View(pieces=20, keep=keep))[0]
+    (pieces,) = splitter(limit=40).cut([chat], View(keep=keep))
+    assert pieces.ids == whole.ids and pieces.lacks_context
+    assert pieces.frame.context == [0, *whole.frame.context[-19:]]
+
+
+def test_a_window_holds_the_bare_reply_and_needs_no_template():
+    chat, bare = splitter(template=None).cut([CHAT, REPLY[1]], View(True, 3))
+    assert (chat.ids, chat.seen_in(CHAT.text)) == (bare.ids, bare.seen_in(REPLY[1]))
+
+
+@pytest.mark.parametrize("kind", ["bytes", "sentencepiece", "wordpiece"])
+def test_a_templated_text_has_the_tokenizers_ids_and_one_start_token(kind):
+    split, text = splitter(kind), "<s>the cat</s><s>a dog</s>"
+    (pieces,) = split.cut([Templated(text)], View())
+    own = split.tokenizer(text, add_special_tokens=False)["input_ids"]
+    assert pieces.frame.context + pieces.ids + pieces.frame.closing == own
+    assert 2 not in split.cut([text], View())[0].ids
+
+
+@pytest.mark.parametrize("pair", [(TEXT[0], "a dog"), (TEXT[0] * 3, "a dog"), ("a", TEXT[1] * 3)])
+@pytest.mark.parametrize("keep", ["start", "end"])
+def test_a_pair_is_encoded_and_cut_as_the_tokenizer_does_it(pair, keep):
+    tokenizer = _tokenizer("wordpiece")
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        "<s> $A </s>", "<s> $A </s> $B:1 </s>:1", [("<s>", 0), ("</s>", 2)]
+    )
+    tokenizer.model_input_names = ["input_ids", "token_type_ids"]
+    tokenizer.truncation_side = "right" if keep == "start" else "left"
+    split = Splitter(tokenizer, 20)
+    (pieces,) = split.cut([Pair(*pair)], View(keep=keep))
+    (read,) = split.texts([pieces.ids], [pieces.frame]).stretches
+    own = tokenizer(*pair, truncation=True, max_length=20)
+    assert (read.ids, read.types) == (own["input_ids"], own["token_type_ids"])
+    text = Pair(*pair).text
+    assert "".join(pieces.seen_in(text).split()) == "".join(spelling(text, pieces).split())
+
+
+def test_without_a_separator_a_line_break_parts_a_pair():
+    split = splitter()
+    (pieces,) = split.cut([Pair("the cat", "a dog")], View())
+    assert (pieces.ids, pieces.frame) == (
+        split.tokenizer("the cat\na dog").input_ids,
+        ([0], [], None),
+    )

@@ -1,0 +1,135 @@
+"""Probes on conversations and pairs, from the config to `predict`."""
+
+import contextlib
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import zarr
+from transformers import AutoModel, AutoTokenizer
+
+from conceptgrid.activations.recipe import Recipe
+from conceptgrid.activations.stored_texts import read_examples
+from conceptgrid.errors import InputError
+from tests.chat_models import TEMPLATE, save_chat_model
+from tests.planning import plan, run
+from tests.probes.test_predict import predict
+from tests.probes.texts import cat_sentences
+
+ROLES = {"user": "ask", "assistant": "reply"}
+TASKS = {
+    "reply": {"data": "t.csv", "text": ROLES, "group": "ask", "split": [0.8, 0, 0.2]},
+    "prompt": {"data": "t.csv", "text": {"user": "reply"}},
+    "pair": {"data": "t.csv", "text": ["ask", "reply"]},
+}
+PROBES = {"layers": 2, "features": "mean", "classifiers": "logistic", "baselines": "tfidf"}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory, tiny_model):
+    folder = tmp_path_factory.mktemp("chat")
+    save_chat_model(tiny_model("gpt2"), folder / "model")
+    replies, asks = cat_sentences(120), cat_sentences(30, seed=1)
+    rows = [(asks[n % len(asks)], reply, "cat" in reply) for n, reply in enumerate(replies)]
+    pd.DataFrame(rows, columns=["ask", "reply", "label"]).to_csv(folder / "t.csv")
+    config = {
+        "models": {"tiny": "model"},
+        "tasks": TASKS,
+        "probes": PROBES | {"sentences": {"prompt": ["a cat"], "reply": ["a cat"]}},
+        "concepts": {"tasks": "reply", "layers": 2, "clusters": 4, "held_out": False},
+    }
+    with contextlib.chdir(folder):
+        cells = run(config).probes.cells
+        yield {cell.columns["task"]: cell.fit for cell in cells if not cell.columns["baseline"]}
+
+
+def scores(*arguments, **more):
+    return list(map(json.loads, predict(*arguments, "--json", **more).stdout.splitlines()))
+
+
+def test_the_store_holds_the_replys_states_in_a_plain_forward_pass(study):
+    reading = study["reply"].reading
+    examples, store = read_examples(reading.examples.output), zarr.open(reading.path)
+    tokenizer, model = AutoTokenizer.from_pretrained("model"), AutoModel.from_pretrained("model")
+    for number in (0, len(examples) - 1):
+        messages = json.loads(examples.column("content")[number])["messages"]
+        ids = tokenizer.apply_chat_template(messages, return_dict=False)
+        start = tokenizer.apply_chat_template(messages[:1], add_generation_prompt=True)["input_ids"]
+        with torch.no_grad():
+            states = model(torch.tensor([ids]), output_hidden_states=True).hidden_states[2][0]
+        found = store[examples.bounds[number] : examples.bounds[number + 1]]
+        np.testing.assert_allclose(found, states[len(start) : -1], atol=1e-4)
+        assert examples.column("seen")[number] == messages[-1]["content"]
+
+
+def test_validation_texts_that_are_set_aside_keep_their_groups(study):
+    texts = read_examples(study["reply"].reading.examples.output).texts.to_pandas()
+    assert texts["split"].nunique() == 3 and texts.groupby("group")["split"].nunique().max() == 1
+
+
+def test_concepts_are_ranked_and_foreign_sentences_warned_of(study):
+    assert set(pd.read_parquet("results/tables/reliance.parquet")["task"]) == set(TASKS)
+    warnings = pd.read_parquet("results/tables/warnings.parquet")
+    assert list(warnings[warnings["warning"].str.contains("probes.sentences")]["task"]) == ["reply"]
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_predict_scores_records_as_the_run_did(study, task, caplog):
+    fit = study[task]
+    records = read_examples(fit.reading.examples.output).column("content")[:5]
+    found = [row["score"] for row in scores(fit.output, "--records", *records)]
+    stored = pd.read_parquet(fit.output / "predictions.parquet")["score"][:5]
+    np.testing.assert_allclose(found, stored, atol=1e-4)
+    assert "trained on" not in caplog.text
+
+
+def test_a_probe_of_prompts_takes_a_sentence_for_one(study):
+    (row,) = scores(study["prompt"].output, "a cat")
+    assert [row] == scores(study["prompt"].output, "a cat", "--chat")
+    table = pd.read_parquet("results/tables/probe_sentences.parquet")
+    (stored,) = table.query("task == 'prompt' and classifier == 'logistic'")["score"]
+    assert row["score"] == pytest.approx(stored, abs=1e-4)
+
+
+def test_the_written_reply_is_scored_as_a_conversation(study, caplog):
+    probe = study["reply"].output
+    prompt, *steps = scores(probe, "the dog", "--chat", "--generate", 4)
+    reply = "".join(step["text"] for step in steps)
+    turns = [{"role": "user", "content": "the dog"}, {"role": "assistant", "content": reply}]
+    (whole,) = scores(probe, "--records", json.dumps({"messages": turns}))
+    assert prompt["text"] == "the dog" and steps[-1]["score"] == pytest.approx(whole["score"])
+    halted = predict(probe, "the dog", "--chat", "--generate", 4, "--stop-above", 0, status=3)
+    assert "Stopped at token 1" in halted.stderr and "trained on" not in caplog.text
+    predict(probe, "the dog")
+    assert "trained on the assistant's replies" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["the dog"], "Record 1 is not one of"),
+        (['{"messages": [{"role": "user"}]}'], "Record 1: turn 1 lacks"),
+        (['{"pair": ["a", "b"]}', "--generate", 1], "cannot continue a pair"),
+    ],
+)
+def test_bad_records(study, arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        predict(study["reply"].output, "--records", *arguments)
+
+
+def test_a_folders_template_is_needed_and_fingerprinted_in_planning(study, tiny_model, tmp_path):
+    def planned(model):
+        config = {"models": {"m": str(model)}, "tasks": {"t": TASKS["reply"]}, "probes": PROBES}
+        return plan(config).probes.cells[0].fit.output
+
+    with pytest.raises(InputError, match="has no chat template"):
+        planned(tiny_model("gpt2"))
+    before = planned(model := save_chat_model(tiny_model("gpt2"), tmp_path / "model"))
+    (model / "chat_template.jinja").write_text(f"a{TEMPLATE}")
+    assert planned(model) != before
+
+
+def test_a_recipe_of_plain_texts_is_stored_as_it_always_was():
+    assert "forms" not in Recipe("mean", (1,)).to_json()

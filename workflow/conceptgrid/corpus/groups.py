@@ -1,0 +1,69 @@
+"""Splits that keep the rows of a group together."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from conceptgrid.corpus.records import Sentence, Text
+
+
+def rank(seed: int, key: str) -> bytes:
+    """A random place that, unlike a generator's, is the same in every version of Python."""
+    return hashlib.blake2b(f"{seed} {key}".encode(errors="replace"), digest_size=8).digest()
+
+
+def unit(text: Text) -> str:
+    """What must not be parted: the text's group, or the text if it has none."""
+    return f"text {text.text}" if text.group is None else f"group {text.group}"
+
+
+def draw(rows: Iterable[tuple[str, str]], shares: Mapping[str, float], seed: int) -> dict[str, str]:
+    """From rows' units and labels, the split of each unit that leaves train.
+
+    A split comes as near to its share of each class as whole units allow. Train keeps every class.
+    """
+    units: dict[str, Counter[str]] = defaultdict(Counter)
+    left: Counter[str] = Counter()
+    for name, label in rows:
+        units[name][label] += 1
+        left[label] += 1
+    sizes, order = left.copy(), sorted(units, key=lambda name: rank(seed, name))
+    drawn: dict[str, str] = {}
+    taken = {split: Counter[str]() for split, share in shares.items() if share}
+
+    def take(name: str, split: str) -> None:
+        if name not in drawn and all(left[x] > count for x, count in units[name].items()):
+            drawn[name] = split
+            taken[split].update(units[name])
+            left.subtract(units[name])
+
+    for split, held in taken.items():
+        due = {label: max(1, round(size * shares[split])) for label, size in sizes.items()}
+        for name in order:
+            # The change in the squared distance from what is due, relative to that.
+            if sum(n * (n + 2 * (held[x] - due[x])) / due[x] for x, n in units[name].items()) < 0:
+                take(name, split)
+    # A class that is still absent lies in units that are too large. The smallest does least harm.
+    for name in sorted(order, key=lambda name: units[name].total()):
+        for split, held in taken.items():
+            if not all(held[label] for label in units[name]):
+                take(name, split)
+    return drawn
+
+
+def set_aside(texts: Sequence[Text], seed: int) -> tuple[list[Text], list[Text]]:
+    """Training texts, and about a tenth of each class for validation."""
+    aside = draw(((unit(text), text.label) for text in texts), {"validation": 0.1}, seed)
+    return [t for t in texts if unit(t) not in aside], [t for t in texts if unit(t) in aside]
+
+
+def leaks(splits: Iterable[Iterable[Text | Sentence]]) -> list[str]:
+    """A warning, if splits that the user gave share groups."""
+    seen = Counter(group for rows in splits for group in {row.group for row in rows} - {None})
+    shared = sorted(str(group) for group, count in seen.items() if count > 1)
+    problem = (
+        f"{len(shared):,} of {len(seen):,} groups, such as {min(shared, default='')[:40]!r}, are "
+        "in more than one of the given splits, so scores may be too high. Move each to one split, "
+        "or list all the files under `data` to have the splits drawn."
+    )
+    return [problem] if shared else []

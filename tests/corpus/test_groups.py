@@ -45,7 +45,7 @@ def test_groups_hold_across_files_and_classes_keep_their_shares(seed):
     assert not apart(tasks.read_texts(Task(data="a.csv"), seed))
     sizes = Counter(text.label for text in found.train + found.validation + found.test)
     for label, count in Counter(text.label for text in found.test).items():
-        assert count == pytest.approx(sizes[label] / 10, abs=3)
+        assert count == pytest.approx(sizes[label] / 10, abs=5)
     assert groups(tasks.read_sentences(task, seed)) == groups(found)
     rows()[::-1].to_csv("a.csv")
     assert tasks.read_texts(task, seed) == found

@@ -55,7 +55,7 @@ def test_a_prompt_is_read_from_its_first_word_to_where_the_reply_would_start():
     assert pieces.frame.context + pieces.ids == own_ids(split.tokenizer, chat)
     assert pieces.seen_in(chat.text) == "the old tree\nthe dog slept"
     alone = Conversation.of(ASK)
-    assert split.cut([alone], View(pieces=2))[0].seen_in(alone.text) == "the dog"
+    assert split.cut([alone], View(pieces=2))[0].seen_in(alone.text) == "the do"
 
 
 @pytest.mark.parametrize("kind", ["bytes", "sentencepiece"])

@@ -13,7 +13,7 @@ from conceptgrid.corpus.segmenting import Span
 from conceptgrid.errors import InputError
 
 # Some templates print today's date, and features must not change overnight. Llama 3.1 prints this.
-_TODAY = date(2024, 7, 26)
+_TODAY, _NOW = date(2024, 7, 26), re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 # Marks, in characters that Unicode keeps for a program's own use, show where a template puts what.
 # A turn's number marks the end of its content; no number, that a special token's spelling follows.
 _MARK, _MARKS = "\ufdd0{}\ufdd1", re.compile("\ufdd0([0-9]*)\ufdd1")
@@ -54,6 +54,9 @@ class Chat:
         if not getattr(tokenizer, "chat_template", None):
             raise no_template(tokenizer.name_or_path)
         self._tokenizer = tokenizer
+        self._template = _NOW.sub(
+            lambda x: repr(_TODAY.strftime(x[2])), tokenizer.get_chat_template()
+        )
         special = (x.content for x in tokenizer.added_tokens_decoder.values() if x.special)
         self._special = re.compile(f"(?={'|'.join(map(re.escape, special)) or '(?!)'})")
 
@@ -103,7 +106,7 @@ class Chat:
                 messages,
                 tokenize=False,
                 add_generation_prompt=turns[-1].role != "assistant",
-                strftime_now=_TODAY.strftime,
+                chat_template=self._template,
             )
         except Exception as error:  # A template is a program, and can fail in any way.
             raise self._refusal(turns, str(error).strip().rstrip(".")) from None

@@ -224,7 +224,7 @@ class Splitter:
         """Where the model cannot take it all, the context can claim up to half of the input."""
         context, ids, spans = self.chat.render(conversation)
         room = self._room(Frame(context[: self.limit // 2], []), view)
-        seen = (conversation.start, len(conversation.text))
+        seen = (spans[0][0] if spans else conversation.start, len(conversation.text))
         kept = self._kept(Pieces(ids, spans, seen, Frame([], [])), room, view.keep)
         if view.keep == "end":
             context += ids[:-room]

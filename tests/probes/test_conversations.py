@@ -13,6 +13,7 @@ from transformers import AutoModel, AutoTokenizer
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.errors import InputError
+from conceptgrid.probes.predictor import Predictor
 from tests.chat_models import TEMPLATE, save_chat_model
 from tests.planning import plan, run
 from tests.probes.test_predict import predict
@@ -100,10 +101,17 @@ def test_the_written_reply_is_scored_as_a_conversation(study, caplog):
     turns = [{"role": "user", "content": "the dog"}, {"role": "assistant", "content": reply}]
     (whole,) = scores(probe, "--records", json.dumps({"messages": turns}))
     assert prompt["text"] == "the dog" and steps[-1]["score"] == pytest.approx(whole["score"])
-    halted = predict(probe, "the dog", "--chat", "--generate", 4, "--stop-above", 0, status=3)
-    assert "Stopped at token 1" in halted.stderr and "trained on" not in caplog.text
+    assert "trained on" not in caplog.text
     predict(probe, "the dog")
     assert "trained on the assistant's replies" in caplog.text
+
+
+@pytest.mark.parametrize(("task", "where"), [("reply", "token 2"), ("prompt", "the prompt")])
+def test_a_probe_of_replies_halts_only_once_there_is_one(study, monkeypatch, task, where):
+    steps = [(piece, np.array([0.0, 1.0])) for piece in ("the dog", "\n", "a")]
+    monkeypatch.setattr(Predictor, "generate", lambda *_: iter(steps))
+    options = ("--chat", "--generate", 2, "--stop-above", 0.5)
+    assert f"at {where}:" in predict(study[task].output, "the dog", *options, status=3).stderr
 
 
 @pytest.mark.parametrize(

@@ -125,11 +125,12 @@ def _watch(
     show: _Printer,
     forms: tuple[str, ...],
 ) -> bool:
-    """Whether the model was halted. A probe that knows only replies is no judge of the prompt."""
-    first = isinstance(prompt, Conversation) and forms == ("reply",)
+    """Whether the model was halted. A probe of replies waits for the reply to have a word."""
+    waits = isinstance(prompt, Conversation) and forms == ("reply",)
     for step, (piece, scores) in enumerate(predictor.generate(prompt, count)):
         show(piece, scores, step)
-        if limit is not None and step >= first and (score := show.score(scores)) > limit:
+        waits = waits and not (step and piece.strip())
+        if limit is not None and not waits and (score := show.score(scores)) > limit:
             where = f"token {step}" if step else "the prompt"
             print(f"Stopped at {where}: {score:.3f} is above {limit:g}.", file=sys.stderr)
             return True

@@ -124,7 +124,8 @@ class Chat:
 
     def _split(self, text: str, literal: list[int]) -> tuple[list[int], list[Span]]:
         """The template has put in any start token. Only its own markers become special tokens."""
-        ids, spans = [], []
+        ids: list[int] = []
+        spans: list[Span] = []
         for piece, (start, end) in self._pieces(text, False):
             own = [(piece, (0, end - start))]
             if any(start <= position < end for position in literal):

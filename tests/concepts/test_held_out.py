@@ -11,9 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_mutual_info_score, f1_score
 from sklearn.preprocessing import StandardScaler
 
+from conceptgrid.concepts.assignment import unexplained
 from conceptgrid.concepts.held_out import baselines
 from conceptgrid.concepts.held_out.concepts import of_concepts
-from conceptgrid.concepts.held_out.measures import Judge, spans, unexplained
+from conceptgrid.concepts.held_out.measures import Judge, spans
 from conceptgrid.concepts.naming import NameReader
 from conceptgrid.concepts.stability import overlap, shared_concepts
 from conceptgrid.corpus.records import Sentence

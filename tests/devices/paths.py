@@ -18,9 +18,9 @@ from conceptgrid import cluster
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.rollout import rollout
 from conceptgrid.cluster import distance
-from conceptgrid.models.devices import pick_device
 from conceptgrid.concepts.held_out.loss import losses
 from conceptgrid.engine.machine import GPUS_VARIABLE
+from conceptgrid.models.devices import pick_device
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.classifiers.config import classifier

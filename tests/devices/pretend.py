@@ -7,7 +7,6 @@ from collections import Counter
 from types import SimpleNamespace
 
 import torch
-from torch.utils._python_dispatch import return_and_correct_aliasing
 from torch.utils._pytree import tree_flatten, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
@@ -21,8 +20,7 @@ _TAKE_HOST_INDICES = {"index", "index_put", "index_put_", "_index_put_impl_"}
 class OnDevice(torch.Tensor):
     @staticmethod
     def __new__(cls, values, index):
-        if values.dtype == torch.float64 and values.ndim:
-            counts["float64"] += 1  # MPS has none.
+        assert values.dtype != torch.float64 or not values.ndim, "MPS has no float64"
         self = torch.Tensor._make_wrapper_subclass(
             cls,
             values.shape,
@@ -39,6 +37,12 @@ class OnDevice(torch.Tensor):
     def __repr__(self):
         return f"OnDevice({self.values_})"
 
+    def untyped_storage(self):
+        return self.values_.untyped_storage()
+
+    def data_ptr(self):
+        return self.values_.data_ptr()
+
     def tolist(self):
         return self.cpu().tolist()
 
@@ -53,20 +57,27 @@ class OnDevice(torch.Tensor):
         tensors = [each for each in tree_flatten((args, kwargs))[0] if torch.is_tensor(each)]
         checked = [args[0], *args[2:3]] if name in _TAKE_HOST_INDICES else tensors
         devices = {each.device for each in checked if each.ndim or not each.is_cpu}
-        if name != "copy_" and (len(devices) > 1 or checked[0].is_cpu and checked is not tensors):
+        if name != "copy_" and (len(devices) > 1 or (checked[0].is_cpu and checked is not tensors)):
             raise RuntimeError(f"Expected all tensors to be on the same device: {func}, {devices}")
         own = next(each.device for each in tensors if not each.is_cpu)
         target = torch.device(kwargs.pop("device", None) or own)
         masks = name == "index" and any(i is not None and i.dtype == torch.bool for i in args[1])
         to_host = target.type == "cpu" or (name == "copy_" and args[0].is_cpu)
         counts["operations"] += 1
+        counts["on the second"] += own.index == 1
         counts["waits"] += to_host or masks or name in {*_SIZED_BY_VALUES, "_local_scalar_dense"}
         plain = tree_map(lambda x: x.values_ if isinstance(x, cls) else x, (args, kwargs))
         found = func(*plain[0], **plain[1])
         if to_host:
             return args[0] if name == "copy_" else found
-        found = tree_map(lambda x: cls(x, target.index) if torch.is_tensor(x) else x, found)
-        return return_and_correct_aliasing(func, args, kwargs, found)
+        wrappers = {id(each.values_): each for each in tensors if isinstance(each, cls)}
+
+        def wrapped(x):
+            if func._schema.is_mutable and id(x) in wrappers:
+                return wrappers[id(x)]
+            return cls(x, target.index) if torch.is_tensor(x) else x
+
+        return tree_map(wrapped, found)
 
 
 def _factory(func):
@@ -104,3 +115,4 @@ for _func in (
 ):
     _library.impl(_func, _factory(_func), "PrivateUse1")
 _library.impl("_copy_from", _copy, "PrivateUse1")
+torch.accelerator.empty_cache = lambda: None  # It needs an allocator in C++.

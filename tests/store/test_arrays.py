@@ -1,3 +1,4 @@
+import errno
 import shutil
 import zlib
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 import zarr
 
+from conceptgrid.engine.running import cause
 from conceptgrid.errors import InputError
 from conceptgrid.store.arrays import ArrayWriter, SelectedRows, StoredArray
 
@@ -100,3 +102,23 @@ def test_a_seal_is_that_of_the_chunks_in_the_shards_index(tmp_path, shape, part_
         expected.append(zlib.crc32(b"".join(data[end - 4 : end] for end in ends)))
     writer.finish("activations", {})
     assert zarr.open_array(writer.path).attrs["shard_seals"] == expected
+
+
+def test_a_fault_of_the_file_system_discards_nothing(tmp_path, monkeypatch):
+    writer = ArrayWriter(tmp_path / "a.zarr", (4, 2), 4, 2)
+    writer.write(0, np.ones((4, 2), np.float32))
+    writer.finish("activations", {})
+    stored = StoredArray(writer.path, "activations")
+
+    def stale(*_, **__):
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(zarr.Array, "__getitem__", stale)
+        with pytest.raises(OSError, match="Stale") as raised:
+            writer.has(0)
+        assert "nothing is damaged" in cause(raised.value)
+        with pytest.raises(InputError, match="nothing is damaged") as raised:
+            stored[:2]
+        assert "rm -r" not in str(raised.value)
+    assert writer.has(0) and stored[:].all()

@@ -10,7 +10,7 @@ import zarr
 from conceptgrid.cluster.methods import METHODS
 from conceptgrid.engine import cost
 from conceptgrid.engine.config import Compute
-from conceptgrid.engine.machine import confine
+from conceptgrid.engine.machine import confine, has_accounting
 from conceptgrid.engine.resources import Needs, is_light
 from conceptgrid.study.files import bundle
 from tests.benchmarks.resources import peaks
@@ -84,15 +84,17 @@ def test_a_job_that_was_given_no_gpu_sees_none_and_its_pools_are_limited(monkeyp
     assert asked(LARGE, gpu=False)["gpu"] == 0
     monkeypatch.setattr(os, "environ", {"CUDA_VISIBLE_DEVICES": "2"})
     with zarr.config.set({"threading.max_workers": None}):
-        confine(3, gpus=1)
+        confine(3, 1)
         assert zarr.config.get("threading.max_workers") == 3
         assert (os.environ["RAYON_NUM_THREADS"], os.environ["CUDA_VISIBLE_DEVICES"]) == ("3", "2")
-        confine(3, gpus=0)
+        confine(3, 0)
         assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
 
 
 def test_local_jobs_take_turns_on_the_machines_gpu(project, monkeypatch, tmp_path):
-    (tmp_path / "nvidia-smi").touch(0o755)
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A100 (UUID: GPU-5d5b)'\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     host = tmp_path / "Snakefile"
     asked = "study.needs.resources['gpu']({'key': study.plan.jobs.of(Tune)[0].name[-16:]})"
@@ -101,3 +103,11 @@ def test_local_jobs_take_turns_on_the_machines_gpu(project, monkeypatch, tmp_pat
         f"print('GPUs:', {asked})\n"
     )
     assert "GPUs: 1" in project.run("--snakefile", host, "--dry-run", "download")
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_sacct_is_used_only_where_it_answers(monkeypatch, tmp_path, status):
+    (tmp_path / "sacct").write_text(f"#!/bin/sh\nexit {status}\n")
+    (tmp_path / "sacct").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert has_accounting() == (status == 0)

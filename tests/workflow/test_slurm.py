@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 FIELDS = {"folder": "%Z", "comment": "%k", "state": "%T", "partition": "%P", "account": "%a"}
-FIELDS |= {"memory": "%m", "time": "%l"}
+FIELDS |= {"memory": "%m", "time": "%l", "gres": "%b"}
 
 
 def submitted(project):
@@ -32,6 +32,7 @@ def test_slurm_gives_the_local_tables_despite_a_killed_job_and_an_edited_config(
 ):
     project = Project.create(tmp_path / f"run {os.getpid()}").add_probes()
     project.configure(compute={"account": "lab", "cpu_partition": "cpu", "gpu_partition": "gpu"})
+    project.configure(compute={"gres": "gpu"})
     fault("kill the job", "os.remove", "*/checkpoint.safetensors")
     printed = tmp_path / "printed.txt"
     with printed.open("w") as file:
@@ -54,6 +55,8 @@ def test_slurm_gives_the_local_tables_despite_a_killed_job_and_an_edited_config(
     assert set(jobs["account"]) == {"lab"}
     rules = jobs.groupby("partition")["rule"].agg(set)
     assert rules["gpu"] == {"tune", "score_tagger", "extract", "probe_states"}
+    assert set(jobs["gres"].str.contains("gpu:1") == (jobs["partition"] == "gpu")) == {True}
+    assert "it runs on the CPU" in project.table("warnings.tsv")["warning"].str.cat()
     assert "probe_fit" in rules["cpu"]
     assert not {"corpus", "kmeans", "align", "alignment_table", "probe_tables"} & rules["cpu"]
 

@@ -12,8 +12,8 @@ from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.source import ModelSource
 
 
-def load_reader(source: ModelSource, writes: bool = False) -> Runtime:
-    runtime = Runtime.writer(source) if writes else Runtime.load(source)
+def load_reader(source: ModelSource, writes: bool = False, deepest: int | None = None) -> Runtime:
+    runtime = Runtime.writer(source) if writes else Runtime.load(source, deepest=deepest)
     fuse_gelu(runtime.model)
     return runtime
 

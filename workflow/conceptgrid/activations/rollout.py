@@ -56,4 +56,4 @@ def _roll(runtime: Runtime, ids: Tensor, recipe: Recipe) -> Tensor:
         rows += [states[layer][:, :count] for layer, count in recipe.positions.items()]
     if len({row.shape[-1] for row in rows}) > 1:
         raise InputError(f"Layers {recipe.layers} of this model differ in width. Choose others.")
-    return torch.cat(rows, dim=1)
+    return torch.cat(rows, dim=1).float()

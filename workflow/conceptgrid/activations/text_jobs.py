@@ -41,6 +41,8 @@ class TextSet:
     forms: tuple[str, ...] = ("text",)
     context: int = 0
     """Characters that precede those that are read, for estimates."""
+    longest: int = 0
+    """Characters of the longest text, with its context; for estimates."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,14 @@ class Prepare(Job):
     def given(self) -> int:
         """The pieces, and their context."""
         return self.pieces + self.texts * (self.source.context // (3 * self.source.texts))
+
+    @property
+    def longest(self) -> int:
+        """The pieces of the longest input, about."""
+        context = self.source.longest if self.source.context else 0
+        return min(
+            self.source.longest // 3, context // 3 + (self.view.pieces or self.source.longest)
+        )
 
     @property
     def provenance(self) -> dict[str, object]:
@@ -114,7 +124,7 @@ class PieceStates(FeatureJob, Pass):
         size, pieces, layers = self.examples.model.size, self.examples.pieces, len(self.layers)
         part = 4 * min(pieces, _PIECES_IN_A_PART) * size.width
         held = part * (layers + 6) + 100 * pieces
-        cost = size.forward(self.examples.given, max(self.layers), held=held)
+        cost = size.forward(self.examples.given, max(self.layers), held, self.examples.longest)
         return replace(cost, disk=cost.disk + 4 * pieces * size.width * layers)
 
     def run(self) -> None:
@@ -122,10 +132,8 @@ class PieceStates(FeatureJob, Pass):
         from conceptgrid.activations.reader import load_reader
 
         self.examples.model.require_unchanged()
-        texts, runtime = (
-            read_examples(self.examples.output),
-            load_reader(self.examples.model.source),
-        )
+        texts = read_examples(self.examples.output)
+        runtime = load_reader(self.examples.model.source, deepest=max(self.layers))
         stores = {
             layer_path(self.output, layer): (int(texts.bounds[-1]), width)
             for layer, width in runtime.widths(self.layers).items()

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -84,7 +83,7 @@ def predict(
 
     from conceptgrid.probes.predictor import Predictor, find_model
 
-    source = replace(saved.model, name=model, commit=None) if model else saved.model
+    source = saved.model.renamed(model) if model else saved.model
     predictor = Predictor(saved, find_model(source, probe), generates=generate is not None)
     show = _Printer(saved.classes, label, as_json)
     if generate is None:

@@ -6,7 +6,8 @@
 
 models:                      # your name for it: a Hugging Face hub name, or a folder
   distilbert: distilbert/distilbert-base-cased
-  # gpt2: openai-community/gpt2
+  # gpt2: {name: openai-community/gpt2, start_token: true}     # every decoder needs it
+  # chat: {name: HuggingFaceTB/SmolLM2-135M-Instruct, start_token: true, dtype: bfloat16}
 
 tasks:                       # `conceptgrid inspect FILE` shows how a file is read
   pos: {data: example.conllu, labels: xpos}      # one file is split 80/10/10

@@ -5,7 +5,7 @@ one prototype for each concept, its centroid. The concepts of Ward and Leaders a
 they have several: the centroids of a deeper cut through the same dendrogram.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,6 +22,18 @@ def blocks(vectors: Any) -> Iterator[tuple[slice, np.ndarray]]:
     for start in range(0, len(vectors), _BLOCK_ROWS):
         span = slice(start, min(start + _BLOCK_ROWS, len(vectors)))
         yield span, np.asarray(vectors[span], np.float32)
+
+
+def unexplained(vectors: Any, rebuild: Callable[[slice, np.ndarray], np.ndarray]) -> float | None:
+    """The squared error of the reconstruction, over the variance of the (words, width) vectors."""
+    origin = np.asarray(vectors[:1], np.float64)
+    error, squares, sums = 0.0, 0.0, np.zeros_like(origin)
+    for span, block in blocks(vectors):
+        error += np.square(block - rebuild(span, block), dtype=np.float64).sum()
+        squares += np.square(block - origin).sum()
+        sums += (block - origin).sum(axis=0)
+    variance = squares - np.square(sums).sum() / len(vectors)
+    return float(error / variance) if variance > 0 else None
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -10,12 +10,12 @@ from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.passes import Passes
 from conceptgrid.cluster.budget import require_memory
 from conceptgrid.concepts.autoencoders.foreign import Foreign, find_foreign
-from conceptgrid.concepts.autoencoders.jobs import FitAutoencoder
 from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.config import Algorithm, Concepts, HeldOut
 from conceptgrid.concepts.held_out.jobs import Score, Trial
 from conceptgrid.concepts.imported import ImportedPass, imported_layers, imported_passes
 from conceptgrid.concepts.jobs.alignments import Align
+from conceptgrid.concepts.jobs.autoencoders import FitAutoencoder
 from conceptgrid.concepts.jobs.clusterings import FitFlat, plan_clustering
 from conceptgrid.concepts.jobs.profiles import Profile
 from conceptgrid.concepts.label_sets import LabelSets, plan_label_sets

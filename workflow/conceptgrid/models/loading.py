@@ -59,6 +59,7 @@ def load_whole(
     if head == "causal" and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         kind = "AutoModelForImageTextToText" if hasattr(config, "vision_config") else kind
     settings |= {"dtype": getattr(torch, source.dtype), "output_loading_info": True}
+    settings["use_kernels"] = False  # On a GPU it would fetch code from the hub, at no set commit.
     with _only_blocks(read_shape(whole.config_file()).depth, deepest):
         model, report = _from_pretrained(kind, whole, config=config, **settings)
     unused = "decoder." if head is None and model.config.is_encoder_decoder else "pooler."

@@ -37,7 +37,7 @@ class PlannedModel:
 
     def made_by(self, job: Job, variant: str) -> "PlannedModel":
         """The variant of this model that a job saves as its output."""
-        source = replace(self.source, name=str(job.output), commit=None, subfolder=None, base=None)
+        source = self.source.renamed(str(job.output))
         key, short = fingerprint(job.name), f"{self.slug}-{variant}"
         return replace(self, source=source, fingerprint=key, slug=short, needs=(job,), folders=())
 

@@ -1,6 +1,6 @@
 """A loaded model, as every feature uses it: for words, for texts, and to write on."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any, Self
@@ -14,7 +14,7 @@ from conceptgrid.models.batches import length_batches, pad, piece_budget, run_ba
 from conceptgrid.models.devices import add_rows
 from conceptgrid.models.forward import Cache, Edit, editing, forward
 from conceptgrid.models.loading import Head, load_model, load_tokenizer, splitter_for
-from conceptgrid.models.pieces import Encoded, Sentences
+from conceptgrid.models.pieces import Encoded, Sentences, Stretch
 from conceptgrid.models.products import fastest_products
 from conceptgrid.models.source import ModelSource
 from conceptgrid.models.trial import at_site, try_out
@@ -68,13 +68,15 @@ class Runtime:
 
         return editing(self.traits, {n: partial(widened, edit) for n, edit in edits.items()})
 
-    def states(self, ids: Tensor, mask: Tensor | None, layers: Collection[int]) -> States:
+    def states(
+        self, ids: Tensor, mask: Tensor | None, layers: Collection[int], types: Tensor | None = None
+    ) -> States:
         with torch.no_grad(), fastest_products():
-            return forward(self.model, self.traits, ids, mask, layers)[0]
+            return forward(self.model, self.traits, ids, mask, layers, types=types)[0]
 
-    def logits(self, ids: Tensor, mask: Tensor) -> Tensor:
+    def logits(self, ids: Tensor, mask: Tensor, types: Tensor | None = None) -> Tensor:
         """The head's output, with gradients where they are enabled."""
-        return forward(self.model, self.traits, ids, mask, head=True)[1]
+        return forward(self.model, self.traits, ids, mask, head=True, types=types)[1]
 
     def following(
         self, ids: Tensor, layers: Collection[int] = (), cache: Cache | None = None
@@ -110,19 +112,27 @@ class Runtime:
         """{layer: (rows, width) float32}, from one forward pass over each stretch."""
         if not encoded.stretches:
             return {layer: np.zeros((0, n), np.float32) for layer, n in self.widths(layers).items()}
-        return self.pool(encoded, pooling, lambda ids, mask: self.states(ids, mask, layers))
+        return self.pool(encoded, pooling, partial(self.states, layers=layers))
+
+    def padded(self, stretches: Sequence[Stretch]) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Ids, mask, and for pairs the token types."""
+        ids, mask = pad([each.ids for each in stretches], self.splitter.pad_id)
+        if not any(each.types for each in stretches):
+            return ids, mask, None
+        return ids, mask, pad([each.types or [0] * len(each.ids) for each in stretches], 0)[0]
 
     def pool(
-        self, encoded: Encoded, pooling: str, read: Callable[[Tensor, Tensor], States]
+        self, encoded: Encoded, pooling: str, read: Callable[..., States]
     ) -> dict[int, np.ndarray]:
-        """Pool each output of `read(ids, mask)` to (rows, width) before it leaves the device."""
+        """Pool each output of `read(ids, mask, types=)` to (rows, width), on the device."""
         rows, weights, device = encoded.rows, encoded.weights(pooling), self.model.device
         lengths = [len(stretch.ids) for stretch in encoded.stretches]
         batches = length_batches(lengths, piece_budget(device), not self.traits.ignores_padding)
 
         def run(batch: list[int]) -> tuple[Tensor, States]:
             stretches = [encoded.stretches[number] for number in batch]
-            outputs = read(*pad([each.ids for each in stretches], self.splitter.pad_id))
+            ids, mask, types = self.padded(stretches)
+            outputs = read(ids, mask, types=types)
             places = [(n, at) for n, each in enumerate(stretches) for at in each.positions]
             pieces = [piece for each in stretches for piece in each.pieces]
             found, owners = np.unique(rows[pieces], return_inverse=True)

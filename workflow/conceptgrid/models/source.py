@@ -44,6 +44,10 @@ class ModelSource:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    def renamed(self, name: str) -> "ModelSource":
+        """Another model, to be run as this one is."""
+        return replace(self, name=name, commit=None, subfolder=None, base=None, code_commit=None)
+
     @property
     def is_folder(self) -> bool:
         return Path(self.name).is_dir()

@@ -37,7 +37,8 @@ class Predictor:
         assert probe.recipe is not None
         self._recipe, self._scorer = probe.recipe, probe.scorer()
         self._known = set(probe.recipe.forms)
-        self._runtime = load_reader(source, writes=generates or bool(probe.recipe.window))
+        writes = generates or bool(probe.recipe.window)
+        self._runtime = load_reader(source, writes, probe.recipe.layers[-1])
         width = self._runtime.widths(probe.recipe.layers)[probe.recipe.layers[-1]]
         if width != probe.width:
             raise InputError(
@@ -135,8 +136,9 @@ def _continued(prompt: Content, written: str) -> Content:
 
 def find_model(source: ModelSource, probe: Path) -> ModelSource:
     """A model's folder is named from the project's folder, where the user may not be now."""
+    source = replace(source, base=source.base and find_model(source.base, probe))
     if source.commit is None and not source.is_folder:
         for above in probe.resolve().parents:
-            if (above / source.name / "config.json").is_file():
+            if any((above / source.name / (source.subfolder or "")).glob("*config.json")):
                 return replace(source, name=str(above / source.name))
     return source

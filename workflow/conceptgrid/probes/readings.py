@@ -23,7 +23,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
 from conceptgrid.models.chat import no_template, template_files
 from conceptgrid.models.config import Checkpoint
-from conceptgrid.models.encoder import encoder_folder
+from conceptgrid.models.encoder import encoder_folder, plan_encoder
 from conceptgrid.models.planned import Models, PlannedModel
 from conceptgrid.probes.config import Encoder, FeatureSet, Probes
 from conceptgrid.probes.features import Features, open_features
@@ -134,7 +134,7 @@ class Readings:
             return path, file_digest(path)
         try:
             checkpoint = Checkpoint(name=self._encoder.model, revision=self._encoder.revision)
-            model = self._models.plan(checkpoint)
+            model = plan_encoder(self._models.plan(checkpoint), self._context.memo)
         except InputError as error:
             raise InputError(
                 f"probes.encoder: {error} To do without a sentence encoder, set "
@@ -146,9 +146,8 @@ class Readings:
 
 def _template(model: PlannedModel) -> list[str]:
     """What a folder's chat template adds to a fingerprint. A hub model's commit covers its own."""
-    if model.needs or not model.source.is_folder:
-        return []
-    if not (files := template_files(Path(model.source.name))):
+    files = [file for folder, _ in model.folders for file in template_files(folder)]
+    if not files and len(model.folders) == 1 + bool(model.source.base):
         raise no_template(model.source.name)
     return [file_digest(file) for file in files]
 

@@ -34,6 +34,7 @@ class _Survey:
     notes: dict[str, int]
     forms: list[str]
     context: int
+    longest: int
 
 
 class TextTasks:
@@ -113,7 +114,16 @@ class TextTasks:
     def _text_set(self, name: str, key: str, texts: int, characters: int, **more: Any) -> TextSet:
         task, forms = self._tasks[name], tuple(self._survey(name).forms)
         data = self._corpora.data_fingerprint(task)
-        return TextSet(task, key, texts, characters, data, forms=forms, **more)
+        return TextSet(
+            task,
+            key,
+            texts,
+            characters,
+            data,
+            forms=forms,
+            longest=self._survey(name).longest,
+            **more,
+        )
 
     def _probed(self) -> list[str]:
         if self._section.tasks is None:
@@ -139,7 +149,7 @@ class TextTasks:
         if name not in self._surveys:
             task = self._tasks[name]
             key, found = self._corpora.ask(task, tasks.read_texts, "texts", partial(_count, task))
-            unknown = _Survey(key, key, None, None, dict.fromkeys(SPLITS, 1), 1, {}, ["text"], 0)
+            unknown = _Survey(key, key, None, None, dict.fromkeys(SPLITS, 1), 1, {}, ["text"], 0, 0)
             self._surveys[name] = _Survey(**found) if found else unknown
         return self._surveys[name]
 
@@ -159,6 +169,7 @@ def _count(task: Task, splits: Splits[Text]) -> dict[str, Any]:
         "notes": splits.notes,
         "forms": sorted({form_of(text.content) for text in texts}),
         "context": context,
+        "longest": max(len(text.text) for text in texts),
     }
 
 

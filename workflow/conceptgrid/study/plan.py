@@ -3,7 +3,6 @@
 from conceptgrid.concepts.cells import join
 from conceptgrid.concepts.config import Concepts
 from conceptgrid.concepts.grid import ConceptGrid
-from conceptgrid.concepts.held_out.reports import Scoreboard
 from conceptgrid.concepts.paper.reports import Paper, count_sentences
 from conceptgrid.concepts.reports import (
     AlignmentFigure,
@@ -13,6 +12,7 @@ from conceptgrid.concepts.reports import (
     PolarityTable,
     ProfileTables,
 )
+from conceptgrid.concepts.scoreboard import Scoreboard
 from conceptgrid.concepts.stored.names import read_names
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import Corpora

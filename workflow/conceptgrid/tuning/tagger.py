@@ -114,7 +114,10 @@ class Tagger(Runtime):
 
     def mean_logits(self, sentences: Sentences) -> np.ndarray:
         """(words, tags) over each word's pieces."""
-        return self.pool(self.encode(sentences), "mean", lambda *batch: {0: self.logits(*batch)})[0]
+        return self.pooled_logits(self.encode(sentences))
+
+    def pooled_logits(self, encoded: Encoded) -> np.ndarray:
+        return self.pool(encoded, "mean", lambda *batch, types: {0: self.logits(*batch)})[0]
 
 
 def tagging_scores(gold: Sequence[str | None], predicted: Sequence[str]) -> dict[str, Any]:

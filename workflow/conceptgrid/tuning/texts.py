@@ -40,9 +40,9 @@ class TextTagger(Tagger):
             )
         return bool((alone - padded).abs().max() > 1e-3 * alone.abs().max())
 
-    def logits(self, ids: Tensor, mask: Tensor) -> Tensor:
+    def logits(self, ids: Tensor, mask: Tensor, types: Tensor | None = None) -> Tensor:
         """(batch, 1, classes)"""
-        logits = super().logits(ids, mask)
+        logits = super().logits(ids, mask, types)
         if logits.ndim == 3:  # From the head for architectures that transformers has none for.
             mask = mask.to(logits)[..., None]
             logits = (logits * mask).sum(1) / mask.sum(1)
@@ -66,4 +66,4 @@ class TextTagger(Tagger):
             Stretch(s.ids, range(1), range(n, n + 1)) for n, s in enumerate(encoded.stretches)
         ]
         by_text = Encoded(wholes, np.bincount(texts, minlength=len(sentences)))
-        return self.pool(by_text, "mean", lambda *batch: {0: self.logits(*batch)})[0]
+        return self.pooled_logits(by_text)

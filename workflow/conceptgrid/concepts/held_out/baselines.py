@@ -8,8 +8,8 @@ import numpy as np
 
 from conceptgrid.cluster.shuffling import shuffled
 from conceptgrid.concepts.alignment import numbered
-from conceptgrid.concepts.assignment import blocks, squared_distances
-from conceptgrid.concepts.held_out.measures import Judge, Measures, unexplained
+from conceptgrid.concepts.assignment import blocks, squared_distances, unexplained
+from conceptgrid.concepts.held_out.measures import Judge, Measures
 
 COMPONENTS = 16
 """What `pca` rebuilds a vector from: as many as an autoencoder has active, by default."""

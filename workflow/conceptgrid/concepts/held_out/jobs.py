@@ -8,8 +8,8 @@ import numpy as np
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
-from conceptgrid.concepts.assignment import blocks
-from conceptgrid.concepts.autoencoders.jobs import FitAutoencoder
+from conceptgrid.concepts.assignment import blocks, unexplained
+from conceptgrid.concepts.jobs.autoencoders import FitAutoencoder
 from conceptgrid.concepts.jobs.clusterings import Fit
 from conceptgrid.concepts.jobs.profiles import Profile
 from conceptgrid.concepts.stored.alignments import read_tagged_words
@@ -74,7 +74,7 @@ class Score(Job):
 
     def run(self) -> None:
         from conceptgrid.concepts.held_out.concepts import of_concepts
-        from conceptgrid.concepts.held_out.measures import Judge, unexplained
+        from conceptgrid.concepts.held_out.measures import Judge
         from conceptgrid.concepts.stored.autoencoders import read_codes
 
         fit, clustering = self.profile.fit, read_clustering(self.profile.clustering.output)

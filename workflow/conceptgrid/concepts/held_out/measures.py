@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from conceptgrid.concepts.assignment import blocks
 from conceptgrid.corpus.word_table import Words
 
 RESAMPLES = 1000
@@ -130,18 +129,6 @@ def spans(tags: Sequence[str] | np.ndarray, sentences: np.ndarray) -> set[tuple[
         elif tag != "O":
             found.append((at, at, tag[2:]))
     return set(found)
-
-
-def unexplained(vectors: Any, rebuild: Callable[[slice, np.ndarray], np.ndarray]) -> float | None:
-    """The squared error of the reconstruction, over the variance of the (words, width) vectors."""
-    origin = np.asarray(vectors[:1], np.float64)
-    error, squares, sums = 0.0, 0.0, np.zeros_like(origin)
-    for span, block in blocks(vectors):
-        error += np.square(block - rebuild(span, block), dtype=np.float64).sum()
-        squares += np.square(block - origin).sum()
-        sums += (block - origin).sum(axis=0)
-    variance = squares - np.square(sums).sum() / len(vectors)
-    return float(error / variance) if variance > 0 else None
 
 
 def _one_hot(units: np.ndarray, size: int) -> sparse.csr_array:

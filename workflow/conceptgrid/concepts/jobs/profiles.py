@@ -8,7 +8,7 @@ import numpy as np
 
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
 from conceptgrid.concepts.assignment import NEAR_SHARE, Assigner, calibrate
-from conceptgrid.concepts.autoencoders.jobs import FitAutoencoder
+from conceptgrid.concepts.jobs.autoencoders import FitAutoencoder
 from conceptgrid.concepts.jobs.clusterings import Clustering, Cut, Fit
 from conceptgrid.concepts.portraits import portray
 from conceptgrid.concepts.stored.clusterings import (

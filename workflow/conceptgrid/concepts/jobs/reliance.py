@@ -50,11 +50,11 @@ class Rely(Job):
         examples = self.probes[0].reading.examples
         pieces, size = min(examples.pieces, 2 * _PIECES), examples.model.size
         vectors = 4 * pieces * size.width
-        cost = size.forward(pieces, self.profile.fit.layer, held=3 * vectors)
+        cost = size.forward(pieces, self.profile.fit.layer, 3 * vectors, examples.longest)
         return replace(cost, flops=cost.flops + 2500 * vectors * len(self.probes))
 
     def run(self) -> None:
-        runtime = self.probes[0].reading.examples.model.load()
+        runtime = self.probes[0].reading.examples.model.load(self.profile.fit.layer)
         examples = read_examples(self.probes[0].reading.examples.output, self.probes[0].positive)
         split = "test" if examples.rows("test") else "validation"
         held_out = examples.rows(split)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
+from conceptgrid.concepts.assignment import unexplained
 from conceptgrid.concepts.autoencoders.foreign import Foreign
 from conceptgrid.concepts.jobs.clusterings import FitFlat
 from conceptgrid.concepts.stored.clusterings import StoredClustering, write_clustering
@@ -79,8 +80,6 @@ class FitAutoencoder(FitFlat):
         return pooled_codes(coder, runtime, sentences, self.layer, pooling)
 
     def _applied(self, foreign: Foreign, corpus: Words, rows: np.ndarray) -> tuple[Any, Any]:
-        from conceptgrid.concepts.held_out.measures import unexplained
-
         if list(map(file_digest, foreign.files)) != self.settings["weights"]:
             raise InputError(
                 f"The autoencoder {foreign.name} changed after this run began. Run again."

@@ -115,6 +115,10 @@ def check_sites(runtime, half, layers, documented):
         )
     if documented == "yes":
         assert_close(layers[1] + sum(found), layers[2])
+        whole = replace(runtime.traits, parts=None)
+        with runtime.editing({2: torch.zeros_like}):
+            runtime.traits = whole
+            assert_close(pieces(runtime, [2])[2], layers[1] + found[0])
     else:
         assert documented == "before the norm"
         assert not np.allclose(layers[1] + sum(found), layers[2], atol=1e-3)

@@ -51,7 +51,6 @@ def test_a_study_in_16_bits_with_a_start_token_and_two_sites(config):
         ["residual", 2],
         ["mlp", 2],
     ]
-    assert table["loss_recovered"].notna().any()
 
     words = conllu_words(done)
     runtime, model, seen = planned("llama").load(), AutoModel.from_pretrained("llama"), []

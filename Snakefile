@@ -25,6 +25,7 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/activations.smk"
 include: "workflow/rules/concepts.smk"
 include: "workflow/rules/probes.smk"
+include: "workflow/rules/interventions.smk"
 include: "workflow/rules/reports.smk"
 
 

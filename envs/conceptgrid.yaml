@@ -9,6 +9,7 @@ dependencies:
       - accelerate==1.16.0
       - annoy==1.17.3
       - bokeh==3.9.2
+      - concept-erasure==0.2.4
       - cycler==0.12.1
       - h5py==3.16.0
       - huggingface-hub==2.8.0

@@ -8,12 +8,12 @@ import pytest
 import torch
 from transformers import AutoModel
 
+import conceptgrid
 from conceptgrid.activations.stored import open_layer
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.memo import Memo
 from conceptgrid.engine.resources import Needs
 from conceptgrid.errors import InputError
-from conceptgrid.explorer import explanation
 from conceptgrid.models import planned as planning
 from conceptgrid.models.encoder import plan_encoder
 from conceptgrid.models.pieces import Frame
@@ -62,8 +62,7 @@ def test_a_study_in_16_bits_with_a_start_token_and_two_sites(config):
         0 < np.linalg.norm(stored - seen[0][0, 1:].mean(0).numpy()) < 0.05 * np.linalg.norm(stored)
     )
 
-    asked = dict.fromkeys(explanation.AXES) | {"site": "mlp"}
-    found = explanation.explain(explanation.choose(None, asked, []), [words], False)
+    found = conceptgrid.load().explain(" ".join(words), site="mlp")
     assert (found["site"], len(found["sentences"][0]["words"])) == ("mlp", len(words))
 
 

@@ -12,6 +12,7 @@ from conceptgrid.cli.init import init
 from conceptgrid.cli.inspect import inspect
 from conceptgrid.cli.predict import predict
 from conceptgrid.cli.run import launch, run
+from conceptgrid.cli.steer import steer
 from conceptgrid.engine.machine import keep_to_quota
 from conceptgrid.errors import InputError
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, run, inspect, align, explain, predict):
+for command in (init, run, inspect, align, explain, predict, steer):
     app.command()(command)
 app.command("import")(import_)
 app.command()(export)

@@ -155,18 +155,12 @@ def export(
     wanted = {"model": model, "variant": variant, "task": task, "labels": labels, "site": site}
     numbers = {"layer": layer, "clusters": clusters, "seed": seed}
     cell = _one_cell(study, wanted | {"pooling": pooling, "algorithm": algorithm} | numbers)
-    if cell["unit"] != "word":
-        raise InputError(
-            "ConceptX's files hold single words, and this clustering has phrases. Read "
-            f"{cell['clustering']} instead, or export a study without `concepts.phrases`."
-        )
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in use. Name a new or empty folder.")
     corpus = read_tagged_words(Path(cell["corpus"]))
     clustering, store = read_clustering(Path(cell["clustering"])), Path(cell["store"])
-    vectors = SelectedRows(
-        array := StoredArray(store, "activations", store.parent), clustering.rows
-    )
+    array = StoredArray(store, "activations", store.parent)
+    vectors = SelectedRows(array, clustering.rows, clustering.words.length)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as unfinished:
         scratch = Path(unfinished)

@@ -6,35 +6,48 @@ from typing import Annotated, Any
 
 import typer
 
+from conceptgrid.cli import options
 from conceptgrid.errors import InputError
 from conceptgrid.study.terminal import printable
+
+_MOST_REASONS = 5
+_CONCEPTS_KEY = """
+Confidence is 0 on the border with the next concept and 1 at the centre or beyond.
+`far` marks a word that is far from every concept."""
+_REASONS_KEY = """
+Numbers are falls in the answer's log-odds: for a word, when the mean takes its place; under
+`removed`, when the concept's direction is taken out of its words. `then` is what stays of its
+probability."""
 
 
 def explain(
     sentences: Annotated[list[str], typer.Argument(help="Sentences, each in quotes.")],
-    study: Annotated[str | None, typer.Option(help="The config's `study`.")] = None,
-    model: Annotated[str | None, typer.Option(help="A model's name in the config.")] = None,
-    task: Annotated[str | None, typer.Option(help="The task whose words were clustered.")] = None,
-    variant: Annotated[str | None, typer.Option(help="base, tuned or untrained.")] = None,
-    pooling: Annotated[str | None, typer.Option(help="mean, first or last.")] = None,
-    site: Annotated[str | None, typer.Option(help="residual, attention or mlp.")] = None,
-    algorithm: Annotated[
-        str | None, typer.Option(help="kmeans, ward, leaders, sae, or a variation's name.")
-    ] = None,
-    clusters: Annotated[
-        int | None, typer.Option(metavar="K", help="The number of concepts.")
-    ] = None,
-    seed: Annotated[int | None, typer.Option(help="The clustering's seed.")] = None,
+    study: options.StudyName = None,
+    model: options.ModelName = None,
+    task: options.TaskName = None,
+    variant: options.Variant = None,
+    pooling: options.Pooling = None,
+    site: options.Site = None,
+    algorithm: options.AlgorithmName = None,
+    clusters: options.Clusters = None,
+    seed: options.Seed = None,
     layer: Annotated[
         list[int] | None, typer.Option(help="A layer; repeat it for several. Default: all.")
     ] = None,
     tokenized: Annotated[
         bool, typer.Option("--tokenized", help="Split into words at spaces only.")
     ] = False,
-    remote_code: Annotated[
-        bool, typer.Option("--remote-code", help="Let the model run code of its own.")
+    why: Annotated[
+        bool, typer.Option("--why", help="The tuned model's answer, and what lies behind it.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    probe: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="The same for this probe's answer.")
+    ] = None,
+    word: Annotated[
+        int | None, typer.Option(metavar="N", help="For a tagger's answer: which word, from 1.")
+    ] = None,
+    remote_code: options.RemoteCode = False,
+    as_json: options.AsJson = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page.")] = None,
 ) -> None:
     """Assign each word of a sentence to a discovered concept in each layer.
@@ -42,27 +55,20 @@ def explain(
     Use it in the folder of a finished run. For an option that is left out, it takes the value that
     the config lists first.
     """
-    from conceptgrid.corpus.segmenting import split_words
+    from conceptgrid.concepts.choosing import AXES, describe
     from conceptgrid.explorer import explanation
 
-    try:
-        "".join(sentences).encode()  # Bytes that are not UTF-8 arrive as surrogates.
-    except UnicodeError:
-        raise InputError("The sentence is not UTF-8. Set your terminal's encoding.") from None
-    words = [text.split() if tokenized else split_words(text) for text in sentences]
-    if not all(words):
-        raise InputError(f"Sentence {words.index([]) + 1} has no words. Give one, in quotes.")
     values = (model, task, variant, pooling, site, algorithm, clusters, seed)
-    choice = explanation.choose(
-        study, dict(zip(explanation.AXES, values, strict=True)), layer or []
+    asked = dict(zip(AXES, values, strict=True))
+    choice, found = explanation.explain_texts(
+        sentences, study, asked, layer or [], Path(), tokenized, remote_code, why, probe, word
     )
-    found = explanation.explain(choice, words, remote_code)
     if html is not None:
         _write(html, explanation.as_page(found, choice, html))
     if as_json:
         print(json.dumps(found))
     else:
-        _print(found, explanation.describe(choice.place), choice.others)
+        _print(found, describe(choice.place), choice.others)
 
 
 def _write(path: Path, page: str) -> None:
@@ -84,24 +90,51 @@ def _print(found: dict[str, Any], title: str, others: dict[str, list[Any]]) -> N
         console.width = 200
     console.print(printable(title), style="bold")
     for sentence in found["sentences"]:
+        if "why" in sentence:
+            _print_reasons(console, sentence)
+            continue
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
         for name in ("word", "layer", "confidence", "concept", "name", "typical words"):
             numeric = name in ("layer", "confidence", "concept")
             table.add_column(name, justify="right" if numeric else "left", overflow="fold")
-        for word in sentence["words"]:
+        for word in (*sentence["words"], *sentence.get("phrases", ())):
             for number, each in enumerate(word["layers"]):
                 confidence = f"{'far ' * each['far']}{each['confidence']:.2f}"
-                cells = ["" if number else word["word"], each["layer"], confidence, each["concept"]]
+                spelled = word.get("word") or word["phrase"]
+                cells = ["" if number else spelled, each["layer"], confidence, each["concept"]]
                 typical = each["typical_words"]
                 cells += [each["name"], (" | " if " " in "".join(typical) else " ").join(typical)]
                 table.add_row(*map(printable, cells), style="dim" if each["far"] else None)
         console.print("", table)
     shares = ", ".join(f"{e['agreement']:.1%} in layer {e['layer']}" for e in found["layers"])
     console.print(
-        "\nConfidence is 0 on the border with the next concept and 1 at the centre or beyond.\n"
-        f"`far` marks a word that is far from every concept.\n"
-        f"Clustered words that return to their own concept: {shares}."
+        _REASONS_KEY if "why" in found["sentences"][0] else _CONCEPTS_KEY,
+        f"Clustered words that return to their own concept: {shares}.",
+        sep="\n",
     )
     if others:
         options = (f"--{axis} {' or '.join(map(str, values))}" for axis, values in others.items())
         console.print(printable(f"This study also has {'; '.join(options)}."))
+
+
+def _print_reasons(console: Any, sentence: dict[str, Any]) -> None:
+    from rich import box
+    from rich.table import Table
+
+    words, first = [each["word"] for each in sentence["words"]], sentence["why"][0]
+    answer = f"{' '.join(words)}  →  {first['label']} ({first['probability']:.3f})"
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    for name in ("layer", "words", "concept", "name", "removed", "then"):
+        table.add_column(
+            name, justify="left" if name in ("words", "name") else "right", overflow="fold"
+        )
+    for own in sentence["why"]:
+        for each in own["concepts"][:_MOST_REASONS]:
+            behind = ", ".join(
+                f"{words[n]} {own['words'][n]['drop']:+.2f}" for n in each["positions"]
+            )
+            numbers = [f"{each['drop']:+.2f}", f"{each['probability']:.3f}"]
+            cells = [own["layer"], behind, each["concept"], each["name"], *numbers]
+            table.add_row(*map(printable, cells))
+        table.add_section()
+    console.print("", printable(answer), table, sep="\n")

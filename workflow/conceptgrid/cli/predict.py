@@ -81,10 +81,10 @@ def predict(
         for number, line in enumerate(_sentences(texts or [], file), 1)
     )
 
-    from conceptgrid.probes.predictor import Predictor, find_model
+    from conceptgrid.probes.predictor import Predictor
 
     source = saved.model.renamed(model) if model else saved.model
-    predictor = Predictor(saved, find_model(source, probe), generates=generate is not None)
+    predictor = Predictor(saved, source.seen_from(probe), generates=generate is not None)
     show = _Printer(saved.classes, label, as_json)
     if generate is None:
         # Someone who types, or a program that waits for each answer, gets it line by line.

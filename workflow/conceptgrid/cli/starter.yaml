@@ -25,6 +25,9 @@ concepts:                    # cluster the words' vectors, and align the cluster
   # phrases: true            # also cluster frequent runs of 2 to 5 words
   # thetas: [0.95, 0.9]      # the share of a concept that must match one tag
 
+# interventions:             # does the model use its concepts? Ablate, steer and erase them
+#   layers: [3]
+
 # tuning:
 #   epochs: 3
 

@@ -14,6 +14,7 @@ from conceptgrid.cluster.estimator import Clusterer, require_count
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, as_matrix, read
 from conceptgrid.cluster.survey import require_finite
 from conceptgrid.errors import InputError
+from conceptgrid.models.devices import full_precision
 
 
 class KMeans(Clusterer):
@@ -72,7 +73,7 @@ class KMeans(Clusterer):
         device = distance.choose_device(self.device)
         centres = torch.from_numpy(self.cluster_centers_ - self._scaling.origin).float().to(device)
         labels = np.empty(X.shape[0], np.int64)
-        with distance.full_precision():
+        with full_precision():
             for span in distance.spans(len(labels), CHUNK_ROWS):
                 block = read(X, span)
                 require_finite(block, span.start)

@@ -24,11 +24,12 @@ _TWINS = {".tsv": ".parquet", ".png": ".pdf"}
 _UNRECORDED_TABLES = (
     "alignment concepts phrases polarity taggers concept_names assignment stability reliance costs "
     "probes probe_confusion probe_trials probe_texts probe_transfer probe_sentences probe-*-* "
-    "scoreboard overlap sources warnings"
+    "scoreboard overlap sources warnings interventions"
 )
+_UNRECORDED_FIGURES = "alignment scoreboard interventions probes-*-* probe-*-*"
 _UNRECORDED = [
     *(f"tables/{name}.tsv" for name in _UNRECORDED_TABLES.split()),
-    *(f"figures/{name}.png" for name in ("alignment", "scoreboard", "probes-*-*", "probe-*-*")),
+    *(f"figures/{name}.png" for name in _UNRECORDED_FIGURES.split()),
     *("probes/best", "report/index.html", "report/explorer", "report/paper"),
 ]
 

@@ -64,7 +64,7 @@ def claim_gpus(count: int) -> None:
     # SLURM gives a job just its own, and may call every job's first one 0.
     while len(known) > count * ("SLURM_JOB_ID" in os.environ):
         with ExitStack() as files:
-            taken = []
+            taken: list[str] = []
             for name in known:
                 file = files.enter_context((FOLDER / f"{_HOST}_{slug(name)}.gpu").open("w"))
                 if len(taken) < count and try_lock(file) is not False:

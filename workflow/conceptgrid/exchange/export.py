@@ -23,7 +23,7 @@ def write_conceptx(
     folder: Path, corpus: Words, clustering: StoredClustering, vectors: SelectedRows
 ) -> None:
     """`corpus` is the tagged train split, and `vectors` are those of the clustered words."""
-    rows = corpus.rows_of(clustering.words)
+    rows = _first_rows(corpus, clustering.words)
     words = [_SPACE.sub("~", word) for word in corpus.word]
     tags = [_SPACE.sub("~", tag or "_") for tag in corpus.tag or [None] * len(corpus)]
     if changed := sum(a != b for a, b in zip(words, corpus.word, strict=True)):
@@ -37,7 +37,8 @@ def write_conceptx(
 
     # These files number sentences by their line.
     lines_of = np.unique(corpus.sentence, return_inverse=True)[1]
-    entries = list(vocab_entries(replace(corpus, sentence=lines_of, word=words).take(rows)))
+    spelled = [_SPACE.sub("~", word) for word in clustering.words.word]
+    entries = list(vocab_entries(Words(lines_of[rows], clustering.words.position, spelled)))
     np.save(folder / "vocab.npy", np.array(entries))
     by_concept = np.argsort(clustering.concepts, kind="stable").tolist()
     lines = (f"{entries[i]}{SEPARATOR}{clustering.concepts[i]}\n" for i in by_concept)
@@ -53,20 +54,28 @@ def write_conceptx(
 def write_viewer_table(
     path: Path, corpus: Words, clustering: StoredClustering, coordinates: np.ndarray
 ) -> None:
-    rows = corpus.rows_of(clustering.words)
-    words = corpus.take(rows)
+    words, tags = clustering.words, corpus.tag or [None] * len(corpus)
+    rows = _first_rows(corpus, words)
+    lengths = np.ones_like(rows) if words.length is None else words.length
+    own = (tags[row : row + length] for row, length in zip(rows, lengths, strict=True))
     texts = [" ".join(sentence) for sentence in corpus.by_sentence(corpus.word)]
     table = {
         "word": words.word,
         "concept": clustering.concepts,
-        "tag": pd.array(words.tag or [None] * len(words), "string"),
+        "tag": pd.array([each[0] if len(set(each)) == 1 else None for each in own], "string"),
         "x": coordinates[:, 0],
         "y": coordinates[:, 1],
         "sentence": words.sentence,
         "position": words.position,
         "text": [texts[n] for n in np.searchsorted(corpus.bounds, rows, side="right") - 1],
     }
-    pd.DataFrame(table).to_parquet(path, index=False)
+    more = {} if words.length is None else {"length": words.length}
+    pd.DataFrame(table | more).to_parquet(path, index=False)
+
+
+def _first_rows(corpus: Words, units: Words) -> np.ndarray:
+    """A phrase is where its first word is."""
+    return corpus.rows_of(replace(units, length=None))
 
 
 def project(vectors: SelectedRows, umap: bool) -> np.ndarray:

@@ -5,7 +5,7 @@ The page finds word clouds, sentences and the flows between layers from those, s
 clusterings compare.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,9 @@ from conceptgrid.explorer.site import Site, pack
 _KEPT = "concept key size types purity eligible aligned place nearest typical borderline"
 
 
-def add_cells(site: Site, cells: Sequence[Cell]) -> list[dict[str, Any]]:
+def add_cells(
+    site: Site, cells: Sequence[Cell], effects: Mapping[tuple[str, int], Any]
+) -> list[dict[str, Any]]:
     """Add their data. For each cell, return its place and the names of its data."""
     texts: dict[Any, tuple[str, Words]] = {}
     index = []
@@ -53,7 +55,11 @@ def add_cells(site: Site, cells: Sequence[Cell]) -> list[dict[str, Any]]:
             members = np.full(len(words), -1)
             members[words.rows_of(clustering.words)] = clustering.concepts
             site.add(files["members"], pack(members))
-        site.add(files["concepts"], [_for_page(concept) for concept in described(cell)])
+        concepts, profile = [_for_page(concept) for concept in described(cell)], cell.profile.name
+        for concept in concepts:
+            if (profile, concept["concept"]) in effects:
+                concept["effects"] = effects[profile, concept["concept"]]
+        site.add(files["concepts"], concepts)
         about = {"theta": cell.align.thetas[0], "depth": cell.depth}
         index.append({"place": cell.columns, "files": files} | about)
     return index

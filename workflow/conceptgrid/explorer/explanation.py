@@ -1,103 +1,153 @@
-"""Explains new text by a finished study's concepts."""
+"""Explains new text by a finished study's concepts, and a classifier's answer for it."""
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import numpy as np
-import pandas as pd
 
-from conceptgrid.concepts.autoencoders.latents import LatentAssigner, pooled_codes
-from conceptgrid.concepts.stored.profiles import (
-    read_about,
-    read_assigner,
-    read_portraits,
-    source_of,
-)
-from conceptgrid.concepts.tables import with_site
-from conceptgrid.engine.job import RESULTS
-from conceptgrid.errors import InputError, suggest
-from conceptgrid.store.tables import read_table
-
-AXES = ("model", "task", "variant", "pooling", "site", "algorithm", "clusters", "seed")
-_TABLE = Path("tables", "assignment.parquet")
-# Half-precision stores and other hardware stay well within this share of a vector's length.
-_SAME_MODEL = {"float32": 0.01, "float16": 0.03, "bfloat16": 0.1}
+from conceptgrid.concepts.assignment import Assignment
+from conceptgrid.concepts.choosing import Chosen, choose, describe
+from conceptgrid.concepts.stored.profiles import read_portraits
+from conceptgrid.corpus.segmenting import split_words
+from conceptgrid.errors import InputError
+from conceptgrid.probes.stored import Probe, read_probe
 
 
-@dataclass(frozen=True)
-class Chosen:
-    """The clusterings of a study that differ only in their layer."""
+def explain_texts(
+    texts: Sequence[str],
+    study: str | None,
+    asked: Mapping[str, Any],
+    layers: Sequence[int] = (),
+    root: Path = Path(),
+    tokenized: bool = False,
+    remote_code: bool = False,
+    why: bool = False,
+    probe: str | os.PathLike[str] | None = None,
+    word: int | None = None,
+) -> tuple[Chosen, dict[str, Any]]:
+    """The explanation as JSON, which docs/explorer.md describes, and what it is made from."""
+    try:
+        "".join(texts).encode()  # Bytes that are not UTF-8 arrive as surrogates.
+    except UnicodeError:
+        raise InputError("The sentence is not UTF-8. Set your terminal's encoding.") from None
+    sentences = [text.split() if tokenized else split_words(text) for text in texts]
+    if not all(sentences) or not sentences:
+        number = [*sentences, []].index([]) + 1
+        raise InputError(f"Sentence {number} has no words. Give one, in quotes.")
+    saved = read_probe(Path(probe)) if probe else None
+    if saved:
+        if saved.recipe is None or saved.recipe.window or saved.recipe.forms != ("text",):
+            raise InputError(
+                "Only a probe on the hidden states of whole, plain texts is explained."
+            )
+        layers = saved.recipe.layers
+    elif why and asked["variant"] is None:
+        asked = {**asked, "variant": "tuned"}
+    choice = choose(study, asked, layers, root)
+    deepest = choice.found[max(choice.found)]
+    source = deepest.source(remote_code)
 
-    folder: Path
-    place: dict[str, Any]
-    layers: pd.DataFrame
-    """Their rows of the assignment table."""
-    others: dict[str, list[Any]]
-    """What else there is, on each axis where the first value was taken."""
+    from conceptgrid.interventions.heads import load_classifier
+    from conceptgrid.models.runtime import Runtime
+
+    if saved:
+        own = replace(saved.model, remote_code=remote_code).seen_from(Path(probe or ""))
+        if own != replace(source, gpus=own.gpus, first_release=own.first_release):
+            raise InputError(
+                f"The probe reads {own.name!r}, but the concepts are of {describe(choice.place)}. "
+                "Choose its model, as a base variant and at the residual."
+            )
+    runtime = (
+        load_classifier(source)
+        if why and not saved
+        else Runtime.load(source, deepest=deepest.layer)
+    )
+    if runtime is None:
+        raise InputError(f"Model {source.name!r} has no classifier's head. Name a --probe.")
+    deepest.require_model(runtime)
+    found = _concepts(choice, runtime, sentences)
+    if why or saved:
+        _add_reasons(found["sentences"], choice, runtime, texts, saved, word)
+    return choice, found
 
 
-def choose(study: str | None, asked: Mapping[str, Any], layers: Sequence[int]) -> Chosen:
-    """Where `asked` has None, the value that the config lists first."""
-    folder = _study_folder(study)
-    rows, others = with_site(read_table(folder / _TABLE)), {}
-    place: dict[str, Any] = {}
-    # What was asked for comes first, so that a default can never rule it out.
-    for axis in sorted(AXES, key=lambda axis: asked[axis] is None):
-        known = list(dict.fromkeys(rows[axis].tolist()))
-        place[axis] = known[0] if asked[axis] is None else asked[axis]
-        if place[axis] not in known:
-            offer = suggest(str(asked[axis]), map(str, known))
-            raise InputError(f"--{axis}: {folder} has no concepts for {asked[axis]!r}. {offer}")
-        if asked[axis] is None and known[1:]:
-            others[axis] = known[1:]
-        rows = rows[rows[axis] == place[axis]]
-    held = sorted(rows["layer"].tolist())
-    wanted = {held[layer] if -len(held) <= layer < 0 else layer for layer in layers or held}
-    if missing := wanted - set(held):
-        raise InputError(
-            f"--layer: layer {min(missing)} was not clustered. "
-            f"Choose from: {', '.join(map(str, held))}."
-        )
-    rows = rows[rows["layer"].isin(wanted)].sort_values("layer")
-    return Chosen(folder, {axis: place[axis] for axis in AXES}, rows, others)
+def _concepts(choice: Chosen, runtime: Any, sentences: list[list[str]]) -> dict[str, Any]:
+    named, layers = choice.names(), choice.found
+    vectors = runtime.vectors(runtime.encode(sentences), layers, choice.place["pooling"])
+    listed: list[dict[str, Any]] = [
+        {"words": [{"word": word, "layers": []} for word in each]} for each in sentences
+    ]
+    spans, start = [], 0
+    for sentence, entry in zip(sentences, listed, strict=True):
+        if choice.layers["unit"].iloc[0] == "phrase":
+            own = next(iter(layers.values())).phrases_in(sentence)
+            spans += [slice(start + span.start, start + span.stop) for span in own]
+            entry["phrases"] = [
+                {"phrase": " ".join(sentence[span]), "position": span.start}
+                | {"length": span.stop - span.start, "layers": []}
+                for span in own
+            ]
+        start += len(sentence)
 
-
-def explain(choice: Chosen, sentences: Sequence[list[str]], remote_code: bool) -> dict[str, Any]:
-    """The explanation as JSON. docs/explorer.md describes it."""
-    profiles = {row["layer"]: Path(row["profile"]) for row in choice.layers.to_dict("records")}
-    model, vectors = _vectors(choice, profiles, sentences, remote_code)
-    names = with_site(read_table(choice.folder / "tables" / "concept_names.tsv"))
-    names = names.merge(pd.DataFrame([choice.place])).drop_duplicates(["layer", "concept"])
-    named = names.set_index(["layer", "concept"])["name"].to_dict()
-    words: list[dict[str, Any]] = [{"word": w, "layers": []} for words in sentences for w in words]
-    for layer, profile in profiles.items():
-        typical = {each["concept"]: each["typical_words"] for each in read_portraits(profile)}
-        assigner, codes = read_assigner(profile), []
-        if isinstance(assigner, LatentAssigner) and assigner.coder.by_piece:
-            codes = [pooled_codes(assigner.coder, model, sentences, layer, choice.place["pooling"])]
-        found = assigner.assign(vectors[layer], *codes)
-        for word, concept, confidence, far in zip(
-            words, found.concept.tolist(), found.confidence.tolist(), found.far, strict=True
-        ):
-            word["layers"].append(
-                {
-                    "layer": layer,
-                    "concept": concept,
-                    "name": named[layer, concept],
-                    "typical_words": typical[concept],
-                    "confidence": round(confidence, 3),
-                    "far": bool(far),
+    def note(kind: str, layer: int, found: Assignment, typical: dict[int, Any]) -> None:
+        for row, unit in enumerate(unit for entry in listed for unit in entry[kind]):
+            concept = int(found.concept[row])
+            unit["layers"].append(
+                {"layer": layer, "concept": concept, "name": named[layer, concept]}
+                | {"typical_words": typical[concept]}
+                | {
+                    "confidence": round(float(found.confidence[row]), 3),
+                    "far": bool(found.far[row]),
                 }
             )
-    each_word, agreement = iter(words), choice.layers[["layer", "agreement", "left_out_agreement"]]
+
+    for layer, each in layers.items():
+        typical = {one["concept"]: one["typical_words"] for one in read_portraits(each.profile)}
+        note("words", layer, each.assign_words(runtime, sentences, vectors[layer]), typical)
+        if spans:
+            means = np.stack([vectors[layer][span].mean(axis=0) for span in spans])
+            note("phrases", layer, each.assigner.assign(means), typical)
+    agreement = choice.layers[["layer", "agreement", "left_out_agreement"]]
     return choice.place | {
         "layers": agreement.astype(object).where(agreement.notna(), None).to_dict("records"),
-        "sentences": [{"words": [next(each_word) for _ in sentence]} for sentence in sentences],
+        "sentences": listed,
     }
+
+
+def _add_reasons(
+    sentences: list[dict[str, Any]],
+    choice: Chosen,
+    runtime: Any,
+    texts: Sequence[str],
+    probe: Probe | None,
+    word: int | None,
+) -> None:
+    from conceptgrid.interventions.directions import Geometry
+    from conceptgrid.interventions.heads import objective
+    from conceptgrid.interventions.reasons import Reader, reasons
+
+    named, tags = choice.names(), not probe and objective(runtime) == "tag"
+    for number, (layer, found) in enumerate(choice.found.items()):
+        geometry = Geometry.of(found)
+        for text, sentence in zip(texts, sentences, strict=True):
+            words = [each["word"] for each in sentence["words"]]
+            if tags and not 1 <= (word or 0) <= len(words):
+                numbered = ", ".join(f"{n} {each}" for n, each in enumerate(words, 1))
+                raise InputError(f"This model tags words. Say with --word which: {numbered}.")
+            reader = (
+                Reader.of_probe(probe, runtime, text, words)
+                if probe
+                else Reader.of_model(runtime, words, layer, word and word - 1)
+            )
+            concepts = np.array([each["layers"][number]["concept"] for each in sentence["words"]])
+            own = {"layer": layer} | reasons(reader, geometry, concepts)
+            for each in own["concepts"]:
+                each["name"] = named[layer, each["concept"]]
+            sentence.setdefault("why", []).append(own)
 
 
 def as_page(explanation: dict[str, Any], choice: Chosen, path: Path) -> str:
@@ -112,51 +162,3 @@ def as_page(explanation: dict[str, Any], choice: Chosen, path: Path) -> str:
 
     values = {"title": describe(choice.place), "link": link, "styles": joined_styles()}
     return render("explanation.html", **explanation, **values)
-
-
-def describe(place: Mapping[str, Any]) -> str:
-    site = "" if place["site"] == "residual" else f", {place['site']}"
-    return "{model} ({variant}), {task}, {algorithm}, K = {clusters}".format_map(place) + site
-
-
-def _study_folder(study: str | None) -> Path:
-    if (RESULTS / (study or "") / _TABLE).is_file():
-        return RESULTS / (study or "")
-    studies = sorted(path.parents[1].name for path in RESULTS.glob(f"*/{_TABLE.as_posix()}"))
-    if study is None and len(studies) == 1:
-        return RESULTS / studies[0]
-    if study is None and studies:
-        raise InputError(f"Say with --study which to use: {', '.join(studies)}.")
-    if studies:
-        raise InputError(f"--study: {study!r} has no concepts here. {suggest(str(study), studies)}")
-    raise InputError(
-        f"There are no concepts to explain by: {RESULTS / (study or '') / _TABLE} does not exist. "
-        "Use the folder in which `conceptgrid run` finished, with `concepts` in its config."
-    )
-
-
-def _vectors(
-    choice: Chosen, profiles: dict[int, Path], sentences: Sequence[list[str]], remote_code: bool
-) -> tuple[Any, dict[int, np.ndarray]]:
-    """The model's runtime, and the words' vectors in each layer."""
-    last = max(profiles)
-    about = read_about(profiles[last])
-    if about["model"] is None:
-        raise InputError(
-            f"The vectors of {choice.place['model']!r} were imported, so there is no model to read "
-            "new text with. Choose another --model."
-        )
-    from conceptgrid.models.runtime import Runtime
-
-    model = Runtime.load(source := replace(source_of(about), remote_code=remote_code), deepest=last)
-    known, expected = about["reference"]["sentence"], np.array(about["reference"]["vector"])
-    layers = [layer for layer in profiles if layer <= model.traits.depth]
-    vectors = model.vectors(model.encode([known, *sentences]), layers, about["pooling"])
-    again = vectors[last][0] if last in vectors else np.empty(0)
-    tolerance = _SAME_MODEL[source.dtype] * np.linalg.norm(expected)
-    if again.shape != expected.shape or np.linalg.norm(again - expected) > tolerance:
-        raise InputError(
-            f"Model {about['model']!r} no longer gives the vectors that were clustered. "
-            "Put the earlier model back, or repeat your `conceptgrid run` command."
-        )
-    return model, {layer: values[len(known) :] for layer, values in vectors.items()}

@@ -8,6 +8,7 @@ from conceptgrid.corpus.tasks import task_kind
 from conceptgrid.engine.cost import Cost, table_work
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
+from conceptgrid.interventions.reports import InterventionTable
 from conceptgrid.probes.grid import ProbeCell
 from conceptgrid.store.atomic import atomic
 from conceptgrid.store.formats import stamp
@@ -15,7 +16,7 @@ from conceptgrid.store.formats import stamp
 # The page has the concepts' names already, and their table can be larger than all the others.
 _TABLES = (
     "scoreboard alignment probes probe_trials probe_confusion assignment stability overlap sources "
-    "reliance costs warnings"
+    "reliance interventions costs warnings"
 )
 # Of no use away from the results folder, and the explorer may be sent on.
 _PATHS = ["clustering", "store", "corpus", "profile", "probe", "examples"]
@@ -27,6 +28,7 @@ class Explorer(Report):
 
     concepts: ProfileTables
     probes: list[ProbeCell]
+    effects: InterventionTable
     tables: list[Report]
 
     @property
@@ -37,7 +39,7 @@ class Explorer(Report):
     def needs(self) -> list[Job]:
         words = [job for c in self.concepts.cells for job in (c.align.tags, c.fit.extraction.text)]
         probes = [job for cell in self.probes for job in cell.needs]
-        return [*self.tables, *self.concepts.needs, *words, *probes]
+        return [*self.tables, *self.concepts.needs, *self.effects.needs, *words, *probes]
 
     @property
     def cost(self) -> Cost:
@@ -64,7 +66,7 @@ class Explorer(Report):
             keys = set(self.read("concept_names")["key"]) if cells else set()
             study = {
                 "guarded": any(task_kind(task) == "texts" for task in sources.values()),
-                "cells": add_cells(site, cells),
+                "cells": add_cells(site, cells, self.effects.by_concept()),
                 "scored": [name for name in tables if name == "scoreboard"],
                 "probes": add_probes(site, self.probes),
                 "bestLayers": best_layers(self.read("probes")) if self.probes else [],

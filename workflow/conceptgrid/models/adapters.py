@@ -13,7 +13,7 @@ def merge_adapter(model: Any, source: ModelSource) -> None:
     """The adapter may have been trained with another head, with none, or with more blocks."""
     folder, prefix = str(source.folder()), model.base_model_prefix
     try:
-        config = peft.PeftConfig.from_pretrained(folder)
+        config: Any = peft.PeftConfig.from_pretrained(folder)
         if config.is_prompt_learning or config.is_adaption_prompt:
             raise ValueError(f"{config.peft_type.value} cannot be merged into weights, as LoRA can")
         weights = peft.load_peft_weights(folder, "cpu")
@@ -23,8 +23,8 @@ def merge_adapter(model: Any, source: ModelSource) -> None:
             root = nn.ModuleDict({prefix: model}) if root is model else model
         config.task_type = None
         adapted = peft.get_peft_model(root, config)
-        missing = peft.set_peft_model_state_dict(adapted, weights).missing_keys
-        if missing := [key for key in missing if ".default" in key]:
+        loaded: Any = peft.set_peft_model_state_dict(adapted, weights)
+        if missing := [key for key in loaded.missing_keys if ".default" in key]:
             raise ValueError(f"it lacks {len(missing)} of its weights, such as {min(missing)}")
         adapted.merge_and_unload()
     except MemoryError:

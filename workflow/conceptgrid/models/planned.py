@@ -118,7 +118,8 @@ def _plan(source: ModelSource, context: Context) -> PlannedModel:
         key = _identity(inside, source)
     if "base" in about:
         try:
-            base = _plan(ModelSource(*about["base"], source.remote_code), context)
+            name, revision = about["base"]
+            base = _plan(ModelSource(name, revision, source.remote_code), context)
         except InputError as error:
             raise type(error)(f"The adapter {source.name} needs its base model. {error}") from None
         return replace(

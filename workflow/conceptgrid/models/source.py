@@ -1,5 +1,6 @@
 """Where a model's files are, and how it is to be run. Nothing here loads torch."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatch
@@ -51,6 +52,14 @@ class ModelSource:
     @property
     def is_folder(self) -> bool:
         return Path(self.name).is_dir()
+
+    def seen_from(self, result: Path) -> "ModelSource":
+        """A folder is named from the project's, which holds `result`. The user may be elsewhere."""
+        source = replace(self, base=self.base and self.base.seen_from(result))
+        for above in result.resolve().parents if self.commit is None else ():
+            if any((above / self.name / (self.subfolder or "")).glob("*config.json")):
+                return replace(source, name=os.path.relpath(above / self.name))
+        return source
 
     def config_file(self) -> Path:
         """Its config.json; or an adapter's."""

@@ -30,7 +30,7 @@ def word_vectors(
         layers: 0 is the embeddings, and negatives count from the end. They key the result as given.
         pooling: "mean", "first" or "last" of a word's pieces.
     """
-    corpus = _checked(sentences)
+    corpus = checked(sentences)
     asked = [int(layers)] if isinstance(layers, Integral) else list(layers)
     source = ModelSource(os.fspath(model))
     files = model_files(source.folder())
@@ -45,7 +45,7 @@ def _latest(source: ModelSource, _files: object) -> Runtime:
     return Runtime.load(source)
 
 
-def _checked(sentences: Iterable[Sequence[str]]) -> Sentences:
+def checked(sentences: Iterable[Sequence[str]]) -> Sentences:
     corpus = []
     for number, sentence in enumerate(sentences):
         words = list(sentence) if isinstance(sentence, Iterable) else [sentence]

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -132,13 +131,3 @@ def _continued(prompt: Content, written: str) -> Content:
         return Conversation.of(*prompt.turns, ("assistant", written))
     text = spelled(prompt) + written
     return Templated(text) if isinstance(prompt, Templated) else text
-
-
-def find_model(source: ModelSource, probe: Path) -> ModelSource:
-    """A model's folder is named from the project's folder, where the user may not be now."""
-    source = replace(source, base=source.base and find_model(source.base, probe))
-    if source.commit is None and not source.is_folder:
-        for above in probe.resolve().parents:
-            if any((above / source.name / (source.subfolder or "")).glob("*config.json")):
-                return replace(source, name=str(above / source.name))
-    return source

@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from conceptgrid.interventions.reports import summary as _interventions
 from conceptgrid.probes.tables import summary as _probes
 from conceptgrid.store.tables import read_table
 from conceptgrid.study.terminal import printable
@@ -83,6 +84,7 @@ _SUMMARIES: dict[str, Callable[[pd.DataFrame], tuple[str, pd.DataFrame]]] = {
     "scoreboard.tsv": _scoreboard,
     "taggers.tsv": _taggers,
     "alignment.tsv": _alignment,
+    "interventions.tsv": _interventions,
     "probes.tsv": _probes,
 }
 

@@ -13,6 +13,7 @@ from conceptgrid.engine.config import Compute
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.engine.section import Many, Section, Seed
 from conceptgrid.errors import InputError, suggest
+from conceptgrid.interventions.config import Interventions
 from conceptgrid.models.config import Model
 from conceptgrid.probes.config import Probes
 from conceptgrid.tuning.config import Tuning
@@ -58,6 +59,7 @@ class Config(Section):
     tuning: Tuning = Tuning()
     concepts: Concepts | None = None
     probes: Probes | None = None
+    interventions: Interventions | None = None
     report: Reporting = Reporting()
     compute: Compute = Compute()
 
@@ -66,7 +68,8 @@ class Config(Section):
         if not isinstance(given, dict):
             return given
         # A section with nothing under it asks for its defaults.
-        return given | {k: {} for k in ("concepts", "probes") if k in given and given[k] is None}
+        sections = ("concepts", "probes", "interventions")
+        return given | {key: {} for key in sections if key in given and given[key] is None}
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

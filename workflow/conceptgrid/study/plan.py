@@ -21,6 +21,8 @@ from conceptgrid.engine.job import Graph, Job
 from conceptgrid.engine.records import Step, step
 from conceptgrid.engine.reports import Report
 from conceptgrid.explorer.reports import Explorer
+from conceptgrid.interventions.grid import plan_interventions
+from conceptgrid.interventions.reports import InterventionTable
 from conceptgrid.models.planned import Models
 from conceptgrid.probes.config import Probes
 from conceptgrid.probes.grid import ProbeGrid
@@ -41,6 +43,7 @@ class Plan:
         cells, tuned = self.concepts.cells, self.concepts.tuned
         split = self.concepts.held_out.split if self.concepts.held_out else None
         joined = list(join(cells, probes.cells, config.seeds[0]))
+        edited = plan_interventions(config.interventions, cells, corpora, config.data_seed)
         names = read_names(config.report.names) if config.report.names else {}
         stores = [cell.fit.reading.path for cell in probes.cells]
 
@@ -57,6 +60,7 @@ class Plan:
             ),
             ProbeFigures(study, fits, probes.drawings),
             profiles := ProfileTables(study, cells, joined, names),
+            effects := InterventionTable(study, edited),
         ]
         if config.report.paper:
             classified = {columns["task"] for columns, score in tuned if score.tune.whole_texts}
@@ -65,19 +69,19 @@ class Plan:
             reports.append(
                 Paper(study, cells, _made(scores, concepts, taggers, phrases), sentences)
             )
-        reports, steps = _made(*reports), self._steps(scoreboard)
+        reports, steps = _made(*reports), self._steps([*scoreboard.steps, *effects.steps])
         others = [job for job in Graph(reports).of(Job) if job.output not in steps]
         reports.append(RunTables(study, reports[:], [*steps.values()], others, context.warnings))
         if config.report.explorer:
-            reports.append(Explorer(study, profiles, probes.cells, reports[:]))
+            reports.append(Explorer(study, profiles, probes.cells, effects, reports[:]))
         self.reports, self.jobs = reports, Graph(reports)
         self.download = Download("download", list(context.downloads.values()))
 
-    def _steps(self, scoreboard: Scoreboard) -> dict[object, Step]:
+    def _steps(self, scores: list[Step]) -> dict[object, Step]:
         """A job that several cells share is listed once, under the first."""
         steps = [step(score.tune, "tuning", columns) for columns, score in self.concepts.tuned]
         steps += [each for cell in self.concepts.cells for each in cell.steps]
-        steps += scoreboard.steps
+        steps += scores
         steps += [each for probe in self.probes.cells for each in probe.steps]
         found: dict[object, Step] = {}
         for job, place in steps:

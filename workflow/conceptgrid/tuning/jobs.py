@@ -62,6 +62,7 @@ class Tune(Job):
         with resumable(self.output) as folder:
             record = tune(base, train, validation, self.settings, folder, self.tagger())
             about = {"model": base.name, "commit": base.commit, "settings": dict(self.settings)}
+            record["texts"] = self.whole_texts
             write_json(folder / TAGGER_FILE, stamp("tagger") | about | record)
 
     def tagger(self) -> Any:

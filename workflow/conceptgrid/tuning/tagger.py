@@ -85,6 +85,10 @@ class Tagger(Runtime):
         model.head.load_state_dict(load_file(head))
         return cls(model.eval(), load_tokenizer(source), source)
 
+    def logits_at(self, ids: Tensor, mask: Tensor, asked: Tensor) -> Tensor:
+        with torch.no_grad(), fastest_products():
+            return self.logits(ids, mask)[asked].float()
+
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
         self.splitter.tokenizer.save_pretrained(folder)

@@ -22,12 +22,12 @@ def of_words(
     judge: Judge, words: Sequence[str], train: Any, test: Any, seed: int
 ) -> dict[str, Measures]:
     """Every baseline but `random`. `words` spells the fitted words, and then the held-out ones."""
-    mean, covariance = _moments(train)
+    mean, deviation, covariance = moments(train)
     variances, components = np.linalg.eigh(covariance)
     # Rounding leaves small variances along directions that the vectors do not span.
     kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1]
     components, spread = components[:, kept].astype(np.float32), _deviations(variances[kept])
-    first, deviation = components[:, :COMPONENTS], _deviations(covariance.diagonal())
+    first = components[:, :COMPONENTS]
     fvu = {"fvu": unexplained(test, lambda _, x: (x - mean) @ first @ first.T + mean)}
     if not judge.has_tags:
         return {"pca": fvu}
@@ -144,8 +144,8 @@ class LinearProbe:
         return np.c_[(block - self._mean) / self._deviation, np.ones(len(block), np.float32)]
 
 
-def _moments(vectors: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the covariance."""
+def moments(vectors: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean, the standard deviations and the covariance."""
     origin = np.asarray(vectors[:256], np.float32).mean(axis=0)
     sums, products = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
     for _, block in blocks(vectors):
@@ -153,7 +153,8 @@ def _moments(vectors: Any) -> tuple[np.ndarray, np.ndarray]:
         sums += block.sum(axis=0, dtype=np.float64)
         products += block.T @ block
     shift = sums / len(vectors)
-    return (origin + shift).astype(np.float32), products / len(vectors) - np.outer(shift, shift)
+    covariance = products / len(vectors) - np.outer(shift, shift)
+    return (origin + shift).astype(np.float32), _deviations(covariance.diagonal()), covariance
 
 
 def _deviations(variances: np.ndarray) -> np.ndarray:

@@ -44,14 +44,14 @@ def read_portraits(folder: Path) -> list[dict[str, Any]]:
     return read_json(folder / _CONCEPTS)
 
 
-def read_assigner(folder: Path) -> Any:
-    """An `Assigner`; for an autoencoder, a `LatentAssigner`."""
+def read_assigner(folder: Path, latents: bool = True) -> Any:
+    """An `Assigner`; for an autoencoder, a `LatentAssigner` unless `latents` is false."""
     about = read_about(folder)
     try:
         arrays: dict[str, np.ndarray] = safetensors.numpy.load((folder / _ARRAYS).read_bytes())
     except (OSError, safetensors.SafetensorError):
         raise damaged(folder, f"{_ARRAYS} cannot be read") from None
-    if "autoencoder" in about:  # Its modules need SciPy, which planning does without.
+    if latents and "autoencoder" in about:  # It needs SciPy, which planning does without.
         from conceptgrid.concepts.autoencoders.latents import LatentAssigner
         from conceptgrid.concepts.stored.autoencoders import read_coder
 

@@ -43,6 +43,7 @@ import {
 } from "#parts.js";
 import { quoted } from "#quoting.js";
 import { largestFirst, total } from "#rows.js";
+import { effectCards } from "#views/effects.js";
 import { clusteringWarnings } from "#warnings.js";
 
 const CLOUD_WORDS = 70;
@@ -74,6 +75,7 @@ export async function conceptView(study, asked) {
       cell.sources && card("Sources", sourceShares(cell, rows)),
       concept.nearest.length > 0 && card("Nearest concepts", nearestList(cell, concept)),
     ),
+    effectCards(cell, concept),
     await flowCards(study, cell, rows),
     sideBySide(
       card("Typical sentences", itemList(concept.typical.map((row) => sentenceAt(cell, row)))),

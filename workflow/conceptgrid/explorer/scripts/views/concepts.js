@@ -26,6 +26,7 @@ import { allNames, nameLink, nameText, ownName } from "#names.js";
 import { heading, note } from "#parts.js";
 import { distinct, largestFirst } from "#rows.js";
 import { longTable } from "#tables.js";
+import { excess } from "#views/effects.js";
 import { conceptMap, STATUSES, statusOf, statusText } from "#views/map.js";
 import { clusteringWarnings } from "#warnings.js";
 
@@ -157,6 +158,11 @@ function conceptColumns(cell, hits) {
     return { key, title, numeric: true, value, cell: (concept) => whole(value(concept)) };
   };
   const purity = (concept) => concept.purity && purityText(concept.purity);
+  const effect = (key, title) => {
+    const value = (concept) => excess(concept, key);
+    const any = [...cell.concepts.values()].some((concept) => value(concept) !== null);
+    return any && { key, title, numeric: true, value, cell: (concept) => fixed(value(concept), 2) };
+  };
   return [
     { key: "name", title: "Concept", value: nameText, cell: name },
     hits && count("found", "Found", (concept) => hits.get(concept.concept) ?? 0),
@@ -170,5 +176,7 @@ function conceptColumns(cell, hits) {
       numeric: true,
       cell: (concept) => fixed(concept.name_f1, 2),
     },
+    effect("ablate", "Removal's effect"),
+    effect("steer", "Steering's effect"),
   ].filter(Boolean);
 }

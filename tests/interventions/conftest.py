@@ -1,0 +1,64 @@
+import os
+import random
+from contextlib import chdir
+
+import pytest
+from filelock import FileLock
+
+from tests.models.families import save_family
+from tests.planning import run
+from tests.workflow.project import conllu, tagged_sentences
+
+CONFIG = {
+    "models": {"decoder": {"name": "llama", "start_token": True}, "encoder": "bert"},
+    "tasks": {
+        "pos": {"data": "words.conllu", "labels": "upos"},
+        "cat": {"data": "texts.tsv", "text": "text", "labels": "label"},
+    },
+    "tuning": {"epochs": 4, "learning_rate": 0.003, "batch_pieces": 256},
+    "concepts": {
+        "tasks": ["pos", "cat"],
+        "variants": ["base", "tuned"],
+        "layers": [1],
+        "clusters": 3,
+        "held_out": False,
+        "algorithms": [
+            "kmeans",
+            *({"name": name, "variants": "base"} for name in ("ward", "leaders")),
+            {"name": "sae", "variants": "base", "active": 2, "epochs": 5},
+        ],
+    },
+    "probes": {
+        "tasks": "cat",
+        "layers": 1,
+        "features": "mean",
+        "classifiers": "logistic",
+        "baselines": [],
+    },
+    "interventions": {"words": 150},
+    "report": {"paper": False},
+}
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """Causal, masked and tuned models with every algorithm. Processes share it, so only read."""
+    from transformers import AutoModelForMaskedLM
+
+    root = tmp_path_factory.getbasetemp()
+    folder = (root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root) / "edited"
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "results/report/index.html").exists():
+            save_family("llama", folder / "llama")
+            config = save_family("bert", folder / "bert").config
+            AutoModelForMaskedLM.from_config(config).save_pretrained(folder / "bert")
+            (folder / "words.conllu").write_text(conllu(tagged_sentences()))
+            rng, lines = random.Random(0), ["text\tlabel"]
+            for number, sentence in enumerate(tagged_sentences(240, seed=1)):
+                words = [word for word, _ in sentence if word != "cat"][:5] + ["cat"] * (number % 2)
+                rng.shuffle(words)
+                lines.append(f"{' '.join(words)}\t{['none', 'some'][number % 2]}")
+            (folder / "texts.tsv").write_text("\n".join(lines) + "\n")
+            with chdir(folder):
+                run(CONFIG)
+    return folder

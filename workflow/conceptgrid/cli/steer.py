@@ -1,0 +1,93 @@
+"""`conceptgrid steer`: what a model writes with and without a direction added."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from conceptgrid.cli import options
+from conceptgrid.errors import InputError
+from conceptgrid.study.terminal import printable
+
+
+def steer(
+    prompt: Annotated[str, typer.Argument(help="The text to continue, in quotes.")],
+    concept: Annotated[int | None, typer.Option(metavar="N", help="A concept's number.")] = None,
+    probe: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="A logistic probe, in its place.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(help="The probe's class. Default: the positive one.")
+    ] = None,
+    strength: Annotated[
+        float, typer.Option(metavar="X", help="1 is the layer's median norm; below 0, away.")
+    ] = 0.5,
+    generate: Annotated[int, typer.Option(min=1, metavar="N", help="Tokens to write.")] = 30,
+    chat: Annotated[
+        bool, typer.Option("--chat", help="Send the prompt as a user's turn, in the chat template.")
+    ] = False,
+    study: options.StudyName = None,
+    model: options.ModelName = None,
+    task: options.TaskName = None,
+    variant: options.Variant = None,
+    pooling: options.Pooling = None,
+    site: options.Site = None,
+    algorithm: options.AlgorithmName = None,
+    clusters: options.Clusters = None,
+    seed: options.Seed = None,
+    layer: Annotated[int | None, typer.Option(help="The concept's layer.")] = None,
+    remote_code: options.RemoteCode = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Continue a prompt greedily: as the model does, and steered by a concept or a probe.
+
+    The concept's clustering is chosen as for `explain`.
+    """
+    if (concept is None) == (probe is None):
+        raise InputError("Give either --concept N or --probe FOLDER.")
+    if not prompt.strip() or prompt != prompt.encode(errors="replace").decode():
+        raise InputError("The prompt is empty, or not UTF-8. Give some text, in quotes.")
+
+    from conceptgrid.concepts.choosing import AXES, choose
+    from conceptgrid.corpus.content import Conversation
+    from conceptgrid.interventions.steering import Aim, write_on
+    from conceptgrid.models.pieces import View
+    from conceptgrid.models.runtime import Runtime
+    from conceptgrid.probes.stored import read_probe
+
+    if probe:
+        saved = read_probe(probe)
+        source = replace(saved.model, remote_code=remote_code).seen_from(probe)
+        aim, found = Aim.of_probe(saved, source, label), None
+    else:
+        values = (model, task, variant, pooling, site, algorithm, clusters, seed)
+        asked = dict(zip(AXES, values, strict=True))
+        layers = choose(study, asked, [] if layer is None else [layer]).found
+        if len(layers) > 1:
+            known = ", ".join(map(str, layers))
+            raise InputError(f"Each layer numbers its own concepts. Choose a --layer: {known}.")
+        (found,) = layers.values()
+        aim = Aim.of_concept(found, concept or 0, remote_code)
+    runtime = Runtime.writer(aim.source)
+    if found:
+        found.require_model(runtime)
+    if chat:
+        ids = runtime.splitter.chat.opening(Conversation.of(("user", prompt)).turns)
+    else:
+        (pieces,) = runtime.splitter.cut([prompt], View(keep="end"))
+        ids = pieces.frame.context + pieces.ids
+    if len(ids) + generate > runtime.splitter.limit:
+        raise InputError(
+            f"The model takes {runtime.splitter.limit} pieces, and the prompt has {len(ids)}. "
+            "Shorten it, or lower --generate."
+        )
+    with aim.steering(runtime.model, strength):
+        (steered,) = write_on(runtime, ids, generate)
+    written = {"plain": write_on(runtime, ids, generate)[0], "steered": steered}
+    if as_json:
+        print(json.dumps({"prompt": prompt, "layer": aim.layer, "strength": strength} | written))
+    else:
+        for name, text in written.items():
+            print(f"{name + ':':9}{printable(text if chat else prompt + text)}")

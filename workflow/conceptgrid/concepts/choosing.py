@@ -1,0 +1,102 @@
+"""Finds clusterings in a finished study's tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from conceptgrid.concepts.found import Found
+from conceptgrid.concepts.tables import with_site
+from conceptgrid.engine.job import RESULTS
+from conceptgrid.errors import InputError, suggest
+from conceptgrid.store.tables import read_table
+
+AXES = ("model", "task", "variant", "pooling", "site", "algorithm", "clusters", "seed")
+_TABLE = Path("tables", "assignment.parquet")
+_PATHS, _KINDS = ("assignment", "alignment"), ("profile", "clustering", "store")
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The clusterings of a study that differ only in their layer."""
+
+    folder: Path
+    place: dict[str, Any]
+    layers: pd.DataFrame
+    """Their rows of the assignment table."""
+    others: dict[str, list[Any]]
+    """What else there is, on each axis where the first value was taken."""
+
+    @cached_property
+    def found(self) -> dict[int, Found]:
+        return {row["layer"]: Found(*paths_of(row)) for row in self.layers.to_dict("records")}
+
+    def names(self) -> dict[tuple[int, int], str]:
+        """Of each layer and concept."""
+        names = with_site(read_table(self.folder / "tables" / "concept_names.tsv"))
+        names = names.merge(pd.DataFrame([self.place])).drop_duplicates(["layer", "concept"])
+        return names.set_index(["layer", "concept"])["name"].to_dict()
+
+
+def clusterings_in(folder: Path, root: Path) -> pd.DataFrame:
+    """The study's assignment table, with the paths of each clustering as seen from here."""
+    rows, aligned = (with_site(read_table(folder / "tables" / f"{n}.tsv")) for n in _PATHS)
+    keys = [*AXES, "layer"]
+    rows = rows.merge(aligned.drop_duplicates(keys)[[*keys, "clustering", "store"]], on=keys)
+    return rows.assign(**{key: [root / path for path in rows[key]] for key in _KINDS})
+
+
+def paths_of(row: Mapping[Any, Any]) -> list[Path]:
+    return [row[key] for key in _KINDS]
+
+
+def choose(
+    study: str | None, asked: Mapping[str, Any], layers: Sequence[int], root: Path = Path()
+) -> Chosen:
+    """Where `asked` has None, the value that the config lists first."""
+    folder = _study_folder(root / RESULTS, study)
+    rows, others = clusterings_in(folder, root), {}
+    place: dict[str, Any] = {}
+    # What was asked for comes first, so that a default can never rule it out.
+    for axis in sorted(AXES, key=lambda axis: asked[axis] is None):
+        known = list(dict.fromkeys(rows[axis].tolist()))
+        place[axis] = known[0] if asked[axis] is None else asked[axis]
+        if place[axis] not in known:
+            offer = suggest(str(asked[axis]), map(str, known))
+            raise InputError(f"--{axis}: {folder} has no concepts for {asked[axis]!r}. {offer}")
+        if asked[axis] is None and known[1:]:
+            others[axis] = known[1:]
+        rows = rows[rows[axis] == place[axis]]
+    held = sorted(rows["layer"].tolist())
+    wanted = {held[layer] if -len(held) <= layer < 0 else layer for layer in layers or held}
+    if missing := wanted - set(held):
+        raise InputError(
+            f"--layer: layer {min(missing)} was not clustered. "
+            f"Choose from: {', '.join(map(str, held))}."
+        )
+    rows = rows[rows["layer"].isin(wanted)].sort_values("layer")
+    return Chosen(folder, {axis: place[axis] for axis in AXES}, rows, others)
+
+
+def describe(place: Mapping[str, Any]) -> str:
+    site = "" if place["site"] == "residual" else f", {place['site']}"
+    return "{model} ({variant}), {task}, {algorithm}, K = {clusters}".format_map(place) + site
+
+
+def _study_folder(results: Path, study: str | None) -> Path:
+    if (results / (study or "") / _TABLE).is_file():
+        return results / (study or "")
+    studies = sorted(path.parents[1].name for path in results.glob(f"*/{_TABLE.as_posix()}"))
+    if study is None and len(studies) == 1:
+        return results / studies[0]
+    if study is None and studies:
+        raise InputError(f"Say with --study which to use: {', '.join(studies)}.")
+    if studies:
+        raise InputError(f"--study: {study!r} has no concepts here. {suggest(str(study), studies)}")
+    raise InputError(
+        f"There are no concepts to explain by: {results / (study or '') / _TABLE} does not exist. "
+        "Use the folder in which `conceptgrid run` finished, with `concepts` in its config."
+    )

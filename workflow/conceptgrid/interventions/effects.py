@@ -1,0 +1,94 @@
+"""Ablating and steering concepts on held-out text. docs/interventions.md defines the measures."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from conceptgrid.interventions.bench import Bench, Change, mean, own_loss, summary
+from conceptgrid.interventions.directions import Geometry, unit
+from conceptgrid.interventions.steering import samples
+
+RANDOM_EDITS, FEWEST_OTHERS = 3, 4
+# Neighbouring positions of a sentence rise alike under steering.
+EVERY = 4
+
+Row = dict[str, Any]
+
+
+def removal(mean: np.ndarray, direction: np.ndarray, along: np.ndarray, state: Tensor) -> Tensor:
+    """Move each state `along`, by as much as it lies beyond the mean in `direction`."""
+    centre, own, other = (torch.from_numpy(each).to(state) for each in (mean, direction, along))
+    return state - ((state - centre) @ own)[..., None] * other
+
+
+def ablate(
+    bench: Bench, geometry: Geometry, concepts: Sequence[int], assigned: np.ndarray, seed: int
+) -> list[Row]:
+    """`assigned` is (words,): each held-out word's concept."""
+    if bench.runtime.traits.causal and bench.runtime.encode([["a"]]).stretches[0].positions[0] == 0:
+        assigned = np.where(bench.words.position == 0, -1, assigned)  # These are never changed.
+    changes = []
+    for concept in concepts:
+        direction = geometry.directions[concept]
+        drawn = np.random.default_rng([seed, concept]).normal(size=(RANDOM_EDITS, len(direction)))
+        changes += [
+            Change(partial(removal, geometry.mean, direction, along), assigned == concept)
+            for along in (direction, *unit(drawn))
+        ]
+    found, rows = iter(bench.run(changes, own_loss)), []
+    for concept in concepts:
+        own, *others = (next(found) for _ in range(1 + RANDOM_EDITS))
+        sizes = np.bincount(bench.sentence_of, assigned == concept) * (own.places > 0)
+        row = summary(own.rise[:, 0], sizes, [mean(each.rise, sizes) for each in others])
+        row |= {"kl": mean(own.kl, own.places)} if row else {}
+        rows.append({"concept": concept, "measure": bench.loss} | row)
+    return rows
+
+
+def steer(
+    bench: Bench,
+    geometry: Geometry,
+    concepts: Mapping[int, Counter[str]],
+    outputs: Sequence[Mapping[int, int]],
+    strength: float,
+) -> list[Row]:
+    """`outputs` counts, for each concept, the head's outputs that stand for it."""
+    used = sorted({output for each in outputs for output in each})
+    shares = torch.tensor([[each.get(n, 0) for each in outputs] for n in used]).view(
+        -1, len(outputs)
+    )
+    shares = shares / shares.sum(0).clamp(min=1)
+    shifts = torch.from_numpy(np.stack([geometry.directions[n] for n in concepts]))
+    shifts = shifts * (strength * geometry.norm)
+    changes = [Change(partial(_shifted, shift)) for shift in shifts]
+    found = bench.run(changes, lambda logs, _: logs[:, used] @ shares.to(logs), EVERY)
+    what = bench.objective if bench.objective in ("tag", "label") else "words"
+    written = samples(bench.runtime, bench.sentences, bench.layer, shifts)
+    rows = []
+    for number, (concept, own) in enumerate(zip(concepts, found, strict=True)):
+        # Directions that stand for the same tag would be no control.
+        others = [
+            each for each, theirs in zip(found, outputs, strict=True) if theirs != outputs[number]
+        ]
+        controls = [mean(each.rise[:, number], each.places) for each in others]
+        row = summary(own.rise[:, number], own.places, controls) if outputs[number] else {}
+        row |= {"kl": mean(own.kl, own.places)} | written[number]
+        measure = f"log-probability of its {what}"
+        rows.append({"concept": concept, "strength": strength, "measure": measure} | row)
+    return rows
+
+
+def first_pieces(bench: Bench, words: Counter[str]) -> Counter[int]:
+    pieces, found = bench.runtime.splitter.pieces_of(words), Counter[int]()
+    for word, count in words.items():
+        found[pieces[word][0]] += count
+    return found
+
+
+def _shifted(shift: Tensor, state: Tensor) -> Tensor:
+    return state + shift.to(state)

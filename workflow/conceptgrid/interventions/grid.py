@@ -1,0 +1,98 @@
+"""Which cells of the grid of concepts are edited, and how."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from conceptgrid.concepts.cells import Cell, Columns
+from conceptgrid.concepts.imported import ImportedPass
+from conceptgrid.corpus import tasks
+from conceptgrid.corpus.jobs import TEXT_LABELS, Corpora, Corpus
+from conceptgrid.errors import InputError, suggest
+from conceptgrid.fingerprint import fingerprint
+from conceptgrid.interventions.config import Interventions
+from conceptgrid.interventions.jobs import Ablate, Erase, Intervention, Steer
+
+
+class Edited(NamedTuple):
+    columns: Columns
+    job: Intervention
+    cell: Cell
+    """For a concept's edits, the clustering with its first label set."""
+
+
+def plan_interventions(
+    section: Interventions | None, cells: Sequence[Cell], corpora: Corpora, seed: int
+) -> list[Edited]:
+    found: dict[tuple[object, ...], Edited] = {}
+    for cell in _narrowed(section, cells) if section else ():
+        assert section
+        for columns, job in _jobs(section, cell, corpora, seed):
+            place = [value for key, value in columns.items() if key != "labels"]
+            found.setdefault((job.output, *place), Edited(columns, job, cell))
+    if section and not found:
+        raise InputError(
+            "interventions: nothing is left to edit. It takes the base and tuned cells of "
+            "`concepts` that its models, tasks, layers and algorithms name, and `erase` needs tags."
+        )
+    return list(found.values())
+
+
+def _narrowed(section: Interventions, cells: Sequence[Cell]) -> Iterator[Cell]:
+    asked = {"model": section.models, "task": section.tasks, "algorithm": section.algorithms}
+    for key, names in asked.items():
+        known = dict.fromkeys(cell.columns[key] for cell in cells)
+        for name in set(names or ()) - set(known):
+            raise InputError(
+                f"interventions.{key}s: `concepts` has no cell of {name!r}. {suggest(name, known)}"
+            )
+    cells = [
+        cell
+        for cell in cells
+        if all(cell.columns[key] in names for key, names in asked.items() if names)
+        and cell.columns["variant"] != "untrained"
+        and not isinstance(cell.fit.extraction, ImportedPass)
+    ]
+    clustered = {(cell.columns["model"], cell.fit.layer) for cell in cells}
+    for cell in cells:
+        layers = cell.fit.extraction.model.layers(section.layers)
+        for layer in layers if section.layers != "all" else ():
+            if (model := cell.columns["model"], layer) not in clustered:
+                raise InputError(
+                    f"interventions.layers: layer {layer} of {model!r} is not clustered. "
+                    "Add it to `concepts.layers`."
+                )
+        if cell.fit.layer in layers:
+            yield cell
+
+
+def _jobs(
+    section: Interventions, cell: Cell, corpora: Corpora, seed: int
+) -> Iterator[tuple[Columns, Intervention]]:
+    task, fit, profile = corpora.tasks[cell.columns["task"]], cell.fit, cell.profile
+    own = {"words": "own", "texts": TEXT_LABELS}.get(tasks.task_kind(task))
+    tuned = cell.columns["variant"] == "tuned"
+    text = corpora.plan(task, section.split, section.words, own if tuned else None)
+    if text.words == 0:
+        raise InputError(
+            f"interventions: task {cell.columns['task']!r} has no {section.split} split, or none "
+            "of it fits `words`. Give it one, or leave it out of `interventions.tasks`."
+        )
+    shared = (fit.extraction, fit.layer, text)
+
+    def name(kind: type[Intervention], *settings: object) -> str:
+        key = fingerprint(kind.RULE, kind.VERSION, text.name, seed, *settings)
+        return f"{fit.extraction.model.slug}-layer{fit.layer}-{key}"
+
+    if section.ablate:
+        count = section.ablate.concepts
+        yield cell.columns, Ablate(name(Ablate, profile.name, count), *shared, profile, count, seed)
+    for strength in section.steer.strengths if section.steer else ():
+        assert section.steer
+        count = section.steer.concepts
+        key = name(Steer, profile.name, count, strength)
+        yield cell.columns, Steer(key, *shared, profile, count, seed, strength)
+    if section.erase and cell.columns["labels"] and isinstance(tags := cell.align.tags, Corpus):
+        held = corpora.plan(tags.excerpt.task, section.split, section.words, tags.excerpt.tags)
+        key = name(Erase, fit.extraction.name, fit.layer, tags.name, held.name)
+        columns = cell.columns | dict.fromkeys(("algorithm", "clusters", "seed"))
+        yield columns, Erase(key, *shared, tags, held, seed)

@@ -1,0 +1,152 @@
+"""Jobs that edit a model on held-out text. Each writes its rows of the table as one JSON file."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from conceptgrid.activations.jobs import Extract
+from conceptgrid.activations.stored import open_layer
+from conceptgrid.concepts.jobs.profiles import Profile
+from conceptgrid.concepts.stored.alignments import read_tagged_words
+from conceptgrid.corpus.jobs import Corpus
+from conceptgrid.corpus.stored import read_words
+from conceptgrid.engine.cost import USUAL_WORDS, Cost, pieces_in, word_bytes
+from conceptgrid.engine.job import Job
+from conceptgrid.store.atomic import write_json
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Intervention(Job):
+    KEPT = True
+
+    extraction: Extract
+    layer: int
+    text: Corpus
+    """The held-out words, with the tags that a tuned head is to give."""
+
+    @property
+    def needs(self) -> list[Job]:
+        return [self.extraction, *self.extraction.model.needs, self.text]
+
+    def passes(self, count: float) -> Cost:
+        """Over the held-out words, from the layer up."""
+        size, pieces = self.extraction.model.size, pieces_in(self.text.words)
+        logits = 24 * 1024 * size.embeddings / size.width
+        cost = size.forward(2 * pieces, held=logits + word_bytes(self.extraction.text.words))
+        above = (size.depth - self.layer) * (size.block - size.idle) + size.embeddings / 2
+        return replace(cost, flops=cost.flops + 2 * count * pieces * above)
+
+    def bench(self, seed: int) -> Any:
+        """None, with a warning, for a model that gives nothing to measure."""
+        from conceptgrid.interventions.bench import Bench
+        from conceptgrid.interventions.heads import load_with_head
+
+        model = self.extraction.model
+        model.require_unchanged()
+        if runtime := load_with_head(model.source):
+            return Bench(runtime, read_words(self.text.output), self.layer, seed)
+        log.warning(
+            "Warning: the effect of edits on this model is not measured, as it has no head for "
+            "text alone, or its states cannot be edited. See docs/models.md."
+        )
+        return None
+
+
+@dataclass(frozen=True)
+class Ablate(Intervention):
+    RULE, OUTPUT = "ablate", "interventions/ablate/{name}.json"
+
+    profile: Profile
+    concepts: int
+    seed: int
+
+    @property
+    def needs(self) -> list[Job]:
+        return [*super().needs, self.profile, self.profile.clustering]
+
+    @property
+    def cost(self) -> Cost:
+        return self.passes(self.concepts)
+
+    def run(self) -> None:
+        from conceptgrid.concepts.found import Found
+        from conceptgrid.interventions.directions import Geometry, largest_eligible
+
+        found = Found(self.profile.output, self.profile.clustering.output, self.profile.fit.store)
+        geometry, rows = Geometry.of(found), []
+        if not (eligible := largest_eligible(found, geometry)):
+            log.warning("Warning: no concept has over 5 types, so none is edited. Lower K.")
+        elif bench := self.bench(self.seed):
+            rows = self.measure(bench, found, geometry, eligible)
+        write_json(self.output, rows)
+
+    def measure(self, bench: Any, found: Any, geometry: Any, eligible: dict) -> list[dict]:
+        from conceptgrid.interventions.effects import ablate
+
+        assigned = found.assign_words(bench.runtime, bench.sentences).concept
+        return ablate(bench, geometry, list(eligible)[: self.concepts], assigned, self.seed)
+
+
+@dataclass(frozen=True)
+class Steer(Ablate):
+    RULE, OUTPUT = "steer", "interventions/steer/{name}.json"
+
+    strength: float
+
+    def measure(self, bench: Any, found: Any, geometry: Any, eligible: dict) -> list[dict]:
+        from conceptgrid.interventions.effects import FEWEST_OTHERS, first_pieces, steer
+
+        concepts = dict(list(eligible.items())[: max(self.concepts, FEWEST_OTHERS + 1)])
+        outputs: list[Any]
+        if bench.objective in ("tag", "label"):
+            assigned = found.assign_words(bench.runtime, bench.sentences).concept
+            answers = bench.predictions()
+            counts = (np.bincount(answers[assigned == concept]) for concept in concepts)
+            outputs = [{int(each.argmax()): 1} if len(each) else {} for each in counts]
+        else:
+            outputs = [first_pieces(bench, words) for words in concepts.values()]
+        return steer(bench, geometry, concepts, outputs, self.strength)[: self.concepts]
+
+
+@dataclass(frozen=True)
+class Erase(Intervention):
+    RULE, OUTPUT = "erase", "interventions/erase/{name}.json"
+
+    tags: Corpus
+    held_tags: Corpus
+    seed: int
+
+    @property
+    def needs(self) -> list[Job]:
+        return [*super().needs, self.extraction.text, self.tags, self.held_tags]
+
+    @property
+    def cost(self) -> Cost:
+        cost, width = self.passes(3), self.extraction.model.size.width
+        work = (
+            2
+            * (self.extraction.text.words or USUAL_WORDS)
+            * width
+            * (6 * width + 60 * (self.tags.tags or 50))
+        )
+        return replace(
+            cost, memory=cost.memory + 80 * width**2 + 200_000 * width, flops=cost.flops + work
+        )
+
+    def run(self) -> None:
+        from conceptgrid.concepts.held_out.measures import Judge
+        from conceptgrid.interventions.erasure import erase
+
+        tagged, test = read_tagged_words(self.tags.output), read_words(self.held_tags.output)
+        train = tagged.take(tagged.rows_of(read_words(self.extraction.text.output)))
+        bench = self.bench(self.seed)
+        runtime = bench.runtime if bench else self.extraction.model.load(self.layer)
+        encoded = runtime.encode(test.by_sentence(test.word))
+        (held,) = runtime.vectors(encoded, [self.layer], self.extraction.pooling).values()
+        vectors, judge = open_layer(self.extraction.output, self.layer), Judge(train, test)
+        sentences = np.concatenate([train.sentence, test.sentence])
+        write_json(self.output, erase(judge, vectors, held, sentences, bench, self.seed))

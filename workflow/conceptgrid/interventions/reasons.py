@@ -1,0 +1,129 @@
+"""Why a classifier gives its answer: the words behind it, their concepts, and what removal does."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from conceptgrid.activations.recipe import pool
+from conceptgrid.errors import InputError
+from conceptgrid.interventions.directions import Geometry
+from conceptgrid.interventions.effects import removal
+from conceptgrid.models.batches import piece_budget
+from conceptgrid.models.resuming import Resumer
+from conceptgrid.models.runtime import Runtime
+from conceptgrid.probes.stored import Probe
+from conceptgrid.tuning.tagger import Tagger
+from conceptgrid.tuning.texts import TextTagger
+
+_LEAST = 1e-12
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A classifier, as a function of one text's states in one layer."""
+
+    labels: Sequence[str]
+    states: Tensor
+    """(pieces, width)"""
+    words: np.ndarray
+    """(pieces,) the number of each one's word; -1 for one that is never changed."""
+    logits: Callable[[Tensor], Tensor]
+    """From (copies, pieces, width) to (copies, labels)."""
+
+    @classmethod
+    def of_model(cls, runtime: Tagger, words: list[str], layer: int, word: int | None) -> "Reader":
+        """A tagger's answer is the one for `word`."""
+        encoded = runtime.encode([words])
+        if len(encoded.stretches) > 1:
+            raise InputError(f"The model takes {runtime.splitter.limit} pieces. Shorten the text.")
+        (own,) = encoded.stretches
+        ids, owners = torch.tensor([own.ids]), np.full(len(own.ids), -1)
+        owners[own.positions] = encoded.rows
+        read = slice(None) if isinstance(runtime, TextTagger) else torch.from_numpy(owners == word)
+        owners[0] = -1 if runtime.traits.causal else owners[0]
+        resumer = Resumer(runtime, layer)
+        below = resumer.below(ids, None)
+
+        def logits(states: Tensor) -> Tensor:
+            found = []
+            for some in states.split(max(1, piece_budget(below.device) // len(own.ids))):
+                given, edit = ids.expand(len(some), -1), some.to(below.device).clone
+                resumed = resumer.resuming(below.expand(len(some), -1, -1))
+                with (
+                    torch.no_grad(),
+                    resumed,
+                    runtime.editing({layer: lambda _, made=edit: made()}),
+                ):
+                    found.append(runtime.logits(given, torch.ones_like(given))[:, read].mean(1))
+            return torch.cat(found).float().cpu()
+
+        names, states = runtime.model.config.id2label, runtime.states(ids, None, [layer])[layer]
+        return cls([names[n] for n in range(len(names))], states[0].float().cpu(), owners, logits)
+
+    @classmethod
+    def of_probe(cls, probe: Probe, runtime: Runtime, text: str, words: list[str]) -> "Reader":
+        recipe = probe.recipe
+        assert recipe
+        (pieces,), scorer = runtime.splitter.cut([text], recipe.view), probe.scorer()
+        encoded = runtime.splitter.texts([pieces.ids], [pieces.frame])
+        (states,) = runtime.vectors(encoded, recipe.layers).values()
+        ends = [0]
+        for word in words:
+            ends.append(max(text.find(word, ends[-1]), ends[-1]) + len(word))
+        owners = np.searchsorted(ends[1:-1], [start for start, _ in pieces.spans], "right")
+
+        def logits(copies: Tensor) -> Tensor:
+            scores = scorer([pool(each, recipe.kind) for each in copies.numpy()])
+            return torch.from_numpy(np.log(np.clip(scores, _LEAST, None)))
+
+        return cls(probe.classes, torch.from_numpy(states), owners, logits)
+
+
+def reasons(reader: Reader, geometry: Geometry, concepts: np.ndarray) -> dict[str, Any]:
+    """`concepts` is (words,). Each `drop` is the fall in the log-odds of the answer.
+
+    A word is removed by putting the mean in its place, and a concept as in the table's `ablate`.
+    Concepts are ranked by the drops of their words, so their own removal is a check.
+    """
+    states, mean = reader.states, torch.from_numpy(geometry.mean)
+    present = list(dict.fromkeys(concepts.tolist()))
+
+    def changed(words: np.ndarray, new: Tensor) -> Tensor:
+        return torch.where(torch.from_numpy(np.isin(reader.words, words))[:, None], new, states)
+
+    copies = [states, *(changed(np.array([n]), mean) for n in range(len(concepts)))]
+    for concept in present:
+        direction = geometry.directions[concept]
+        removed = removal(geometry.mean, direction, direction, states)
+        copies.append(changed(np.flatnonzero(concepts == concept), removed))
+    logits = reader.logits(torch.stack(copies)).double()
+    best = int(logits[0].argmax())
+    odds = logits[:, best] - logits.index_fill(1, torch.tensor([best]), -torch.inf).logsumexp(1)
+    if len(reader.labels) == 1:
+        raise InputError(
+            "This model gives one number and no labels, so it has no answer to explain."
+        )
+    results = [
+        {"drop": round(drop, 4), "probability": round(chance, 4)}
+        for drop, chance in zip((odds[0] - odds).tolist(), odds.sigmoid().tolist(), strict=True)
+    ]
+    words = [
+        {"position": n, "concept": concept} | results[1 + n]
+        for n, concept in enumerate(concepts.tolist())
+    ]
+    ranked: list[dict[str, Any]] = [
+        {"concept": concept, "positions": np.flatnonzero(concepts == concept).tolist()}
+        | {"attribution": round(sum(w["drop"] for w in words if w["concept"] == concept), 4)}
+        | result
+        for concept, result in zip(present, results[1 + len(words) :], strict=True)
+    ]
+    return {
+        "label": reader.labels[best],
+        "probability": results[0]["probability"],
+        "words": words,
+        "concepts": sorted(ranked, key=lambda each: -each["attribution"]),
+    }

@@ -1,0 +1,87 @@
+"""The table and the figure of interventions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from conceptgrid.concepts.stored.alignments import CONCEPTS_FILE
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.records import Step, step
+from conceptgrid.engine.reports import Report
+from conceptgrid.interventions.grid import Edited
+from conceptgrid.interventions.jobs import Ablate
+from conceptgrid.store.atomic import read_json
+
+_MEASURES = ["effect", "effect_low", "effect_high", "control", "kl"]
+_TYPES = dict.fromkeys(["strength", *_MEASURES], "float64")
+_TYPES |= dict.fromkeys(["clusters", "seed", "concept", "sentences"], "Int64")
+
+
+@dataclass(frozen=True)
+class InterventionTable(Report):
+    """What ablating, steering and erasing do to the model on held-out text, beside controls."""
+
+    RULE = "intervention_table"
+
+    edited: list[Edited]
+
+    @property
+    def files(self) -> list[str]:
+        drawn = any(isinstance(job, Ablate) and at["labels"] for at, job, _ in self.edited)
+        return ["tables/interventions.tsv"] * bool(self.edited) + [
+            "figures/interventions.png"
+        ] * drawn
+
+    @property
+    def needs(self) -> list[Job]:
+        return [job for each in self.edited for job in (each.job, each.cell.align)]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step(job, job.RULE, at, "variant", "layer") for at, job, _ in self.edited]
+
+    def by_concept(self) -> dict[tuple[str, int], list[dict[str, Any]]]:
+        """For a profile's name and a concept, its rows with their samples."""
+        found: dict[tuple[str, int], list[dict[str, Any]]] = {}
+        for job in {job.name: job for _, job, _ in self.edited if isinstance(job, Ablate)}.values():
+            for row in read_json(job.output):
+                found.setdefault((job.profile.name, row["concept"]), []).append(
+                    row | {"kind": job.RULE}
+                )
+        return found
+
+    def write(self) -> None:
+        import pandas as pd
+
+        from conceptgrid.interventions.figure import draw_use
+
+        rows = []
+        for columns, job, cell in self.edited:
+            facts = {each["concept"]: each for each in read_json(cell.align.output / CONCEPTS_FILE)}
+            for row in read_json(job.output):
+                rows.append(facts.get(row.get("concept"), {}) | columns | {"kind": job.RULE} | row)
+        kept = [*self.edited[0].columns, "kind", "concept", "strength", "measure", *_MEASURES]
+        table = pd.DataFrame(rows, columns=[*kept, "sentences", "purity", "aligned"])
+        table = table.astype(_TYPES | {"algorithm": object}).round(6)
+        self.save("interventions", table[[*kept, "sentences"]])
+        if self.files[1:]:
+            draw_use(table, self.folder / self.files[1])
+
+
+def summary(table: Any) -> tuple[str, Any]:
+    """For the end of a run."""
+    rows = table.dropna(subset="effect")
+    rows = rows.assign(beats=(rows["effect_low"] > rows["control"]).where(rows["kind"] != "erase"))
+    optional = ["task", "variant", "site", "pooling", "algorithm", "clusters", "strength"]
+    keys = [
+        "model",
+        *(key for key in optional if rows[key].nunique() > 1),
+        "layer",
+        "kind",
+        "measure",
+    ]
+    groups = rows.groupby(keys, sort=False, dropna=False)
+    found = groups[["effect", "control", "kl"]].median()
+    found["above control"] = groups["beats"].agg(
+        lambda x: f"{x.sum()} of {x.count()}" * bool(x.count())
+    )
+    return "Interventions on held-out text (medians over concepts)", found.reset_index()

@@ -1,0 +1,28 @@
+use rule job as ablate with:
+    output:
+        "results/interventions/ablate/<cell>.json",
+    pathvars:
+        step="ablate",
+        cell="{model}-layer{layer}-{key}",
+    message:
+        "Ablating concepts in {wildcards.model}, layer {wildcards.layer}"
+
+
+use rule job as steer with:
+    output:
+        "results/interventions/steer/<cell>.json",
+    pathvars:
+        step="steer",
+        cell="{model}-layer{layer}-{key}",
+    message:
+        "Steering by concepts in {wildcards.model}, layer {wildcards.layer}"
+
+
+use rule job as erase with:
+    output:
+        "results/interventions/erase/<cell>.json",
+    pathvars:
+        step="erase",
+        cell="{model}-layer{layer}-{key}",
+    message:
+        "Erasing tags in {wildcards.model}, layer {wildcards.layer}"

@@ -32,6 +32,7 @@ CONFIG = every_kind.CONFIG | {
         "clusters": [6],
         "held_out": {"words": 300},
     },
+    "interventions": {"algorithms": ["ward"], "words": 100},
 }
 
 

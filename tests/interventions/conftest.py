@@ -15,7 +15,7 @@ CONFIG = {
         "pos": {"data": "words.conllu", "labels": "upos"},
         "cat": {"data": "texts.tsv", "text": "text", "labels": "label"},
     },
-    "tuning": {"epochs": 4, "learning_rate": 0.003, "batch_pieces": 256},
+    "tuning": {"epochs": 6, "learning_rate": 0.004, "batch_pieces": 128},
     "concepts": {
         "tasks": ["pos", "cat"],
         "variants": ["base", "tuned"],
@@ -43,7 +43,7 @@ CONFIG = {
 @pytest.fixture(scope="session")
 def study(tmp_path_factory):
     """Causal, masked and tuned models with every algorithm. Processes share it, so only read."""
-    from transformers import AutoModelForMaskedLM
+    from transformers import AutoModelForMaskedLM, AutoTokenizer
 
     root = tmp_path_factory.getbasetemp()
     folder = (root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root) / "edited"
@@ -52,10 +52,17 @@ def study(tmp_path_factory):
             save_family("llama", folder / "llama")
             config = save_family("bert", folder / "bert").config
             AutoModelForMaskedLM.from_config(config).save_pretrained(folder / "bert")
+            AutoTokenizer.from_pretrained(folder / "bert", mask_token="<unk>").save_pretrained(
+                folder / "bert"
+            )
             (folder / "words.conllu").write_text(conllu(tagged_sentences()))
             rng, lines = random.Random(0), ["text\tlabel"]
             for number, sentence in enumerate(tagged_sentences(240, seed=1)):
-                words = [word for word, _ in sentence if word != "cat"][:5] + ["cat"] * (number % 2)
+                words = (
+                    [word for word, tag in sentence if tag != "NOUN"][:3]
+                    + ["old"]
+                    + ["cat"] * (number % 2)
+                )
                 rng.shuffle(words)
                 lines.append(f"{' '.join(words)}\t{['none', 'some'][number % 2]}")
             (folder / "texts.tsv").write_text("\n".join(lines) + "\n")

@@ -126,7 +126,7 @@ def test_the_command_writes_what_transformers_does(command, study, found, model)
     ids = torch.tensor([[0, *tokenizer(" the old")["input_ids"]]])
 
     def written():
-        return tokenizer.decode(model.generate(ids, max_new_tokens=5)[0, ids.shape[1] :])
+        return " " + tokenizer.decode(model.generate(ids, max_new_tokens=5)[0, ids.shape[1] :])
 
     ways = {
         ("--concept=1", *OPTIONS): found.steering(model, 1, 2),

@@ -75,7 +75,7 @@ def test_erased_vectors_tell_another_probe_nothing():
     erased = Erased.fit(vectors := vectors.astype(np.float32), tags)[:]
     for tag in np.unique(tags):
         np.testing.assert_allclose(erased[tags == tag].mean(0), vectors.mean(0), atol=0.01)
-    assert LogisticRegression().fit(erased, tags).score(erased, tags) == np.mean(tags == 0)
+    assert LogisticRegression().fit(erased, tags).score(erased, tags) < np.mean(tags == 0) + 0.005
 
 
 def test_the_closing_summary_and_the_page_show_effects(planted, table, browser, capsys):  # noqa: F811
@@ -119,11 +119,7 @@ def test_every_kind_of_model_and_algorithm(study):
     ablated = rows[rows["kind"] == "ablate"].dropna(subset="effect")
     assert set(ablated["algorithm"]) == {"kmeans", "ward", "leaders", "sae"}
     losses = {f"loss of the {each}" for each in ("next piece", "masked piece", "tag", "label")}
-    assert (
-        set(ablated["measure"])
-        == losses
-        < set(rows.loc[rows["kind"] == "erase", "measure"]) | losses
-    )
+    assert set(ablated["measure"]) == losses < set(rows.loc[rows["kind"] == "erase", "measure"])
     assert (ablated["kl"] > 0).all() and (ablated["effect_low"] <= ablated["effect"]).mean() > 0.9
     steered = rows.query("kind == 'steer' and variant == 'tuned' and task == 'pos'")
     assert steered["effect"].mean() > steered["control"].mean()

@@ -61,7 +61,7 @@ def memory():
         for dtype, layer in [("bfloat16", 22), ("bfloat16", 6), ("float32", 22), ("float16", 11)]:
             peak, needed = apart(load_and_read, folder, dtype, layer)
             print(
-                f"  {dtype:9} layer {layer:2}: {peak:6,.0f} MB for {needed:6,.0f}, {peak / needed:.2f} times",
+                f"  {dtype:9} layer {layer:2}: {peak:6,.0f} MB, {peak / needed:.2f} × {needed:,.0f}",
                 flush=True,
             )
 
@@ -77,9 +77,7 @@ def precision(name="google-bert/bert-base-cased", layer=6, sentences=250):
     centres = KMeans(100, random_state=0).fit(full).cluster_centers_
     same = np.equal(*(squared_distances(each, centres).argmin(1) for each in (full, half))).mean()
     error = np.median(np.linalg.norm(half - full, axis=1) / np.linalg.norm(full, axis=1))
-    print(
-        f"  {name}, layer {layer}, {len(full):,} words: bfloat16 is {slow / fast:.2f} times as fast,"
-    )
+    print(f"  {name}, layer {layer}, {len(full):,} words: bfloat16 is {slow / fast:.2f} × as fast,")
     print(f"  with a median error of {error:.1%}, and {same:.2%} of words in the same concept")
 
 

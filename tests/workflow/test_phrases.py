@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import zarr
 
+import conceptgrid
 from conceptgrid.cluster import Ward
 from conceptgrid.store.arrays import SelectedRows, StoredArray
 from tests.workflow.project import LEXICON, Project
@@ -67,7 +68,19 @@ def test_a_whole_study_of_phrases(tmp_path, monkeypatch):
     paper = project.folder / "results" / "report" / "paper"
     assert all((paper / f"figure-{n}.{kind}").exists() for n in (6, 7) for kind in ("png", "pdf"))
     assert project.table("stability.tsv")["words"].item() == len(members)
-    assert "single words" in project.command("export", "out", "--algorithm", "some", ok=False)
+    project.command("export", "out", "--algorithm", "some")
+    exported = pd.read_parquet(project.folder / "out" / "words.parquet")
+    keys = ["word", "length", "concept", "sentence", "position"]
+    assert exported[keys].values.tolist() == members[keys].values.tolist()
+    np.testing.assert_allclose(np.load(project.folder / "out" / "points.npy"), means, atol=1e-6)
+    assert all(" " not in entry for entry in np.load(project.folder / "out" / "vocab.npy"))
+
+    own = exported[exported["sentence"] == exported.query("length > 1")["sentence"].iloc[0]]
+    told = conceptgrid.load(project.folder).explain(
+        own["text"].iloc[0], tokenized=True, algorithm="some"
+    )
+    phrases = [[p["phrase"], p["layers"][0]["concept"]] for p in told["sentences"][0]["phrases"]]
+    assert phrases == own.query("length > 1")[["word", "concept"]].values.tolist()
     assert "Nothing to be done" in project.run()
 
 

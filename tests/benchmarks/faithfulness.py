@@ -55,10 +55,9 @@ def main():
         top, random = np.array([(each[0], each.mean()) for each in sizes]).T
         drawn = np.random.default_rng(0).integers(len(top), size=(1000, len(top)))
         low, high = np.quantile(top[drawn].mean(1) / random[drawn].mean(1), [0.025, 0.975])
-        print(f"  {name}: the top concept moves it by {top.mean():.3f}, a random one by")
-        print(
-            f"    {random.mean():.3f}: {top.mean() / random.mean():.1f} times, from {low:.1f} to {high:.1f}"
-        )
+        top, random = top.mean(), random.mean()
+        print(f"  {name}: the top concept moves it by {top:.3f}, a random one by {random:.3f}")
+        print(f"    {top / random:.1f} times, from {low:.1f} to {high:.1f}")
 
 
 if __name__ == "__main__":

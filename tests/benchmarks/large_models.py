@@ -60,10 +60,8 @@ def memory():
         apart(save, Path(folder))
         for dtype, layer in [("bfloat16", 22), ("bfloat16", 6), ("float32", 22), ("float16", 11)]:
             peak, needed = apart(load_and_read, folder, dtype, layer)
-            print(
-                f"  {dtype:9} layer {layer:2}: {peak:6,.0f} MB, {peak / needed:.2f} × {needed:,.0f}",
-                flush=True,
-            )
+            share = f"{peak / needed:.2f} × {needed:,.0f}"
+            print(f"  {dtype:9} layer {layer:2}: {peak:6,.0f} MB, {share}", flush=True)
 
 
 def precision(name="google-bert/bert-base-cased", layer=6, sentences=250):

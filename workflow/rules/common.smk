@@ -1,4 +1,5 @@
 from conceptgrid.activations.passes import LAYERS
+from conceptgrid.engine.running import Packed
 
 ENVIRONMENT, SCRIPT = "../../envs/conceptgrid.yaml", "../scripts/job.py"
 
@@ -28,7 +29,7 @@ rule job:
     params:
         # Snakemake does not track a function that takes `input`, and must not: a job may hold the
         # path of a user's file, which can move without changing any result.
-        job=lambda wildcards, input: study.job(wildcards),
+        job=lambda wildcards, input: Packed(study.job(wildcards)),
     script:
         SCRIPT
 

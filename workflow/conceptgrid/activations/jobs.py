@@ -27,7 +27,7 @@ from conceptgrid.activations.stored import (
 )
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.engine.cost import PLAIN, USUAL_WORDS, Cost, pieces_in
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.store.atomic import damaged, partial_path, resumable
@@ -157,6 +157,7 @@ class Shard(Job):
     """Some parts of a pass. Its output is a receipt, which the pass removes when it is sealed."""
 
     RULE = "extract_shard"
+    IMPORTS = MODELS
 
     extraction: Extract
     parts: range

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from conceptgrid.activations.stored import parse_layers, spell_layers
-from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine.job import MODELS, RESULTS, Job
 
 LAYERS = r"\d+(?:[-_]\d+)*"
 
@@ -20,6 +20,8 @@ LAYERS = r"\d+(?:[-_]\d+)*"
 @dataclass(frozen=True)
 class Pass(Job):
     """Its name says what is read, by which model. Its OUTPUT holds a folder for each pass."""
+
+    IMPORTS = MODELS
 
     layers: tuple[int, ...]
 

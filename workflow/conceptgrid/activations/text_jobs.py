@@ -13,7 +13,7 @@ from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import Content
 from conceptgrid.corpus.tasks import data_fingerprint
 from conceptgrid.engine.cost import MB, WITH_TORCH, Cost
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.errors import InputError
 from conceptgrid.models.encoder import from_file, from_model
 from conceptgrid.models.pieces import View
@@ -50,6 +50,7 @@ class Prepare(Job):
     """Choose the texts, and cut them into a model's pieces."""
 
     RULE, OUTPUT, KEPT = "probe_texts", "features/texts/{name}", True
+    IMPORTS = MODELS
 
     model: PlannedModel
     view: View
@@ -106,6 +107,8 @@ class Prepare(Job):
 
 @dataclass(frozen=True)
 class FeatureJob(Job):
+    IMPORTS = MODELS
+
     examples: Prepare
 
     @property

@@ -16,6 +16,15 @@ from conceptgrid.errors import InputError
 
 RESULTS = Path("results")
 
+# For a job's IMPORTS.
+ARRAYS = ("pandas", "pyarrow.parquet", "zarr")
+FITTING = (*ARRAYS, "torch", "sklearn.linear_model")
+MODELS = (
+    *FITTING,
+    *(f"transformers.{name}" for name in ("modeling_layers", "modeling_utils", "generation.utils")),
+    *(f"transformers.models.auto.{name}_auto" for name in ("modeling", "tokenization")),
+)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -26,6 +35,8 @@ class Job:
     """Part of the fingerprint. Raise it when a change to the code changes the result."""
     KEPT: ClassVar[bool] = False
     """Whether a removed output is made again although no other job needs it."""
+    IMPORTS: ClassVar[tuple[str, ...]] = ARRAYS
+    """Slow imports that it can share with other jobs. Leaving one out only costs time."""
 
     name: str
     """Its coordinates in the grid, then its fingerprint."""

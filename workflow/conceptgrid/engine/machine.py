@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 _MEMORY_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
+_GPU_DRIVERS = ("nvidiactl", "kfd", "dxg", "accel")
 GPUS_VARIABLE = "CONCEPTGRID_GPUS"
 """How many GPUs a job was given. Unset, it uses what it finds."""
 
@@ -41,6 +42,11 @@ def gpus() -> list[str]:
     return re.findall(r"UUID: (MIG-[\w-]+)", listed) or re.findall(r"UUID: (GPU-[\w-]+)", listed)
 
 
+def may_have_gpu() -> bool:
+    """Of any make, and without asking torch."""
+    return any(Path("/dev", name).exists() for name in _GPU_DRIVERS) or bool(gpus())
+
+
 def has_accounting() -> bool:
     """Whether SLURM's sacct answers the query that Snakemake puts to it."""
     query = ["sacct", "-X", "--clusters=all", "--noheader", "--starttime=now", "--name=none"]
@@ -53,19 +59,24 @@ def has_accounting() -> bool:
 def keep_to_quota() -> None:
     """For a command. Torch and BLAS count the machine's cores, whatever its container may use."""
     if "OMP_NUM_THREADS" not in os.environ and cores() < (os.cpu_count() or 1):
-        from threadpoolctl import threadpool_limits
-
         os.environ["OMP_NUM_THREADS"] = str(cores())
-        threadpool_limits(cores())
         confine(cores(), None)
 
 
 def confine(threads: int, given: int | None) -> None:
-    """Keep this process to what it was given. Snakemake itself limits OpenMP, BLAS and Arrow."""
+    """Keep this process to what it was given. Snakemake sets the other pools' variables."""
+    from threadpoolctl import threadpool_limits
+
     for pool in ("RAYON_NUM_THREADS", "NUMBA_NUM_THREADS", "ZARR_THREADING__MAX_WORKERS"):
         os.environ[pool] = str(threads)
-    if zarr := sys.modules.get("zarr"):  # It reads its variables when it is imported.
+    # Libraries read their variables when they are imported, which may have happened.
+    threadpool_limits(threads)
+    if zarr := sys.modules.get("zarr"):
         zarr.config.set({"threading.max_workers": threads})
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.set_cpu_count(threads)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(threads)
     if given is not None:
         os.environ[GPUS_VARIABLE] = str(given)
     if given == 0:

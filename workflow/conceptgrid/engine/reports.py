@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from conceptgrid.engine.cost import Cost, table_work
-from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine.job import ARRAYS, RESULTS, Job
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import move, read_json, remove, write_json
@@ -39,6 +39,7 @@ class Report(Job):
     """Its name is the study's. Its docstring is its caption in Snakemake's report."""
 
     CATEGORY: ClassVar[str] = "Concepts"
+    IMPORTS = (*ARRAYS, "matplotlib.figure")
 
     @property
     def files(self) -> Sequence[str]:

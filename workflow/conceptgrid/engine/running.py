@@ -2,17 +2,18 @@
 
 import gc
 import logging
+import pickle
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.engine import runs
+from conceptgrid.engine import machine, runs, warm
 from conceptgrid.engine.job import Job
-from conceptgrid.engine.machine import confine, peak_mb
 from conceptgrid.engine.records import record_path
 from conceptgrid.errors import InputError
 from conceptgrid.store.atomic import PASSING, is_disk_full, is_passing, write_json
@@ -23,29 +24,60 @@ FAILURE = "Error: "
 log = logging.getLogger("conceptgrid")
 
 
+class Packed:
+    """A job for a rule's `params`. Its script gets the job still pickled, and so starts quickly."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, ((pickle.dumps(self._job), self._job.IMPORTS),)
+
+
 def run(snakemake: Any) -> None:
     """Run a script's job. What the library logs goes to the job's log and to the terminal."""
+    gres = str(snakemake.resources.get("gres") or "").rpartition(":")[2]
+    gpus = int(gres) if gres.isdigit() else snakemake.resources.get("gpu")
+    (path := Path(snakemake.log[0])).parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("")
+    packed, imports = snakemake.params.job
+    given = (snakemake.threads, gpus, snakemake.resources.get("mem_mb"))
+    work = partial(_logged, path, partial(_work, packed, *given))
+
+    def hand_over() -> int:
+        runs.join(path)
+        runs.claim_gpus(gpus or 0)
+        if gpus != 0 and machine.may_have_gpu():
+            return work()
+        if (status := warm.call(work, imports)) is None:
+            raise InputError("A job was killed. The usual cause is that memory ran out.")
+        return status
+
+    status = _logged(path, hand_over)
+    gc.freeze()
+    sys.exit(status)
+
+
+def _work(packed: bytes, threads: int, gpus: int | None, requested_mb: int | None) -> int:
     # Importing torch makes millions of lasting objects. Searching them for cycles at the default
     # rate, and again at exit, takes a quarter of a small job's time.
     gc.set_threshold(100_000)
-    gres = str(snakemake.resources.get("gres") or "").rpartition(":")[2]
-    gpus = int(gres) if gres.isdigit() else snakemake.resources.get("gpu")
-    confine(snakemake.threads, gpus)
-    path = Path(snakemake.log[0])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    log.handlers = [logging.FileHandler(path, mode="w", encoding="utf-8"), logging.StreamHandler()]
+    machine.confine(threads, gpus)
+    run_recorded(pickle.loads(packed), requested_mb)
+    return 0
+
+
+def _logged(path: Path, work: Callable[[], int]) -> int:
+    log.handlers = [logging.FileHandler(path, encoding="utf-8"), logging.StreamHandler()]
     log.propagate = logging.raiseExceptions = False  # On a full disk the log cannot be written.
     log.setLevel(logging.INFO)
     warnings.showwarning = _log_warning
     try:
-        runs.join()
-        runs.claim_gpus(gpus or 0)
-        run_recorded(snakemake.params.job, snakemake.resources.get("mem_mb"))
+        return work()
     except Exception as error:
-        unexpected = f"rule {snakemake.rule} failed unexpectedly: {error!r}. See {path}."
+        unexpected = f"rule {path.parent.name} failed unexpectedly: {error!r}."
         log.error(FAILURE + (cause(error) or unexpected), exc_info=not cause(error))
-        sys.exit(1)
-    gc.freeze()
+        return 1
 
 
 def run_recorded(job: Job, requested_mb: int | None = None) -> None:
@@ -65,7 +97,7 @@ def run_recorded(job: Job, requested_mb: int | None = None) -> None:
         log.removeHandler(recorder)
     if job.outputs:
         times = {"seconds": time.perf_counter() - started, "cpu_seconds": time.process_time()}
-        memory = {"memory_mb": peak_mb(), "requested_mb": requested_mb}
+        memory = {"memory_mb": machine.peak_mb(), "requested_mb": requested_mb}
         write_json(record_path(job), times | memory | {"warnings": warned})
 
 

@@ -41,16 +41,16 @@ def begin(text: str) -> tuple[list[Path], list[Path]]:
             run.rename(run.with_suffix(".dead"))
     for job in FOLDER.glob("[!.]*.job"):
         with suppress(FileNotFoundError):
-            if not (FOLDER / job.read_text()).exists():
+            if not (FOLDER / job.read_text().partition("\n")[0]).exists():
                 _await(job, own)
     return live, list(FOLDER.glob("*.dead"))
 
 
-def join() -> str | None:
-    """Announce a job, and return its run's text."""
+def join(log: Path | None = None) -> str | None:
+    """Announce a job, which its `log` names, and return its run's text."""
     if not (run := os.environ.get(RUN_VARIABLE)):
         return None
-    _hold("job", run)
+    _hold("job", f"{run}\n{log or ''}")
     try:
         return (FOLDER / run).read_text()
     except FileNotFoundError:

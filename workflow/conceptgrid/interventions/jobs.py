@@ -13,7 +13,7 @@ from conceptgrid.concepts.stored.alignments import read_tagged_words
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.engine.cost import USUAL_WORDS, Cost, pieces_in, word_bytes
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.store.atomic import write_json
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Intervention(Job):
     KEPT = True
+    IMPORTS = MODELS
 
     extraction: Extract
     layer: int

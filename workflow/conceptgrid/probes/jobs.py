@@ -11,7 +11,7 @@ import pyarrow as pa
 from conceptgrid.activations.stored_texts import Examples, read_examples
 from conceptgrid.corpus.records import SPLITS
 from conceptgrid.engine.cost import WITH_TORCH, Cost
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import FITTING, Job
 from conceptgrid.errors import InputError
 from conceptgrid.probes.classifiers import costs
 from conceptgrid.probes.classifiers.config import Classifier
@@ -31,6 +31,7 @@ class FitProbe(Job):
 
     RULE, OUTPUT, KEPT = "probe_fit", "probes/fitted/{name}", True
     VERSION = 2
+    IMPORTS = (*FITTING, "torch._dynamo")
 
     reading: Reading
     classifier: Classifier
@@ -96,6 +97,7 @@ class ScoreTexts(Job):
     """Score other texts with fitted probes."""
 
     RULE, OUTPUT = "probe_score", "probes/scored/{name}.parquet"
+    IMPORTS = FITTING
 
     probes: tuple[tuple[FitProbe, Reading], ...]
 

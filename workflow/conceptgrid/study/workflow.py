@@ -13,11 +13,11 @@ from typing import Any
 import yaml
 
 from conceptgrid.corpus.tasks import awaited
-from conceptgrid.engine import machine, runs
+from conceptgrid.engine import machine, runs, warm
 from conceptgrid.engine.job import RESULTS, Job
 from conceptgrid.engine.reports import OUTDATED, Report, set_aside
 from conceptgrid.engine.resources import Needs, default_threads, is_light
-from conceptgrid.engine.running import FAILURE, plain_errors
+from conceptgrid.engine.running import FAILURE, Packed, plain_errors
 from conceptgrid.errors import InputError
 from conceptgrid.study.config import Config, validate
 from conceptgrid.study.files import FILES_VARIABLE, read_config
@@ -74,14 +74,15 @@ class Study:
         made = min(map(_made, job.outputs))
         return [path for path in paths if Path(path).exists() and _made(Path(path)) <= made]
 
-    def fixed(self, job: Job) -> Callable[[Any, Any], Job]:
+    def fixed(self, job: Job) -> Callable[[Any, Any], Packed]:
         """For `params:`, in the form that Snakemake does not track."""
-        return lambda wildcards, input: job
+        return lambda wildcards, input: Packed(job)
 
     def is_light(self, rule: str) -> bool:
         return rule not in self._heavy
 
     def start(self) -> None:
+        warm.start()
         with plain_errors():
             self.plan.download.run()
 

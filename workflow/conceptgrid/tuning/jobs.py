@@ -12,7 +12,7 @@ from conceptgrid.corpus.stored import read_words
 from conceptgrid.corpus.tasks import task_kind
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.engine.cost import Cost, pieces_in, word_bytes
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import PlannedModel
@@ -29,6 +29,7 @@ TAGGER_FILE = "tuning.json"
 @dataclass(frozen=True)
 class Tune(Job):
     RULE, OUTPUT, KEPT = "tune", "models/{name}", True
+    IMPORTS = MODELS
 
     base: PlannedModel
     train: Corpus
@@ -75,6 +76,7 @@ class Tune(Job):
 @dataclass(frozen=True)
 class ScoreTagger(Job):
     RULE, OUTPUT = "score_tagger", "models/{name}.test.json"
+    IMPORTS = MODELS
 
     tune: Tune
     test: Corpus

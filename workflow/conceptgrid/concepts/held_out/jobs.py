@@ -20,7 +20,7 @@ from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.corpus.selection import within_budget
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, pieces_in, word_bytes
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import FITTING, MODELS, Job
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import write_json
 
@@ -47,6 +47,7 @@ class Score(Job):
     """One clustering against one label set: its measures, and those of each concept."""
 
     RULE, OUTPUT, KEPT = "score", "scores/concepts/{name}.json", True
+    IMPORTS = FITTING
 
     profile: Profile
     trial: Trial
@@ -114,6 +115,7 @@ class Baselines(Job):
     """With `draws`, each a K and a seed, the baseline `random`; without, all the others."""
 
     RULE, OUTPUT, KEPT = "baselines", "scores/baselines/{name}.json", True
+    IMPORTS = FITTING
 
     fit: Fit
     """Any that reads the same words of the same layer."""
@@ -176,6 +178,7 @@ class RecoverLoss(Job):
 
     RULE, OUTPUT, KEPT = "loss", "scores/losses/{name}.json", True
     WORDS = 1000
+    IMPORTS = MODELS
 
     profiles: tuple[Profile, ...]
     text: Corpus

@@ -25,7 +25,7 @@ from conceptgrid.corpus.jobs import Selection
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.engine.cost import USUAL_WORDS, Cost, table_work, word_bytes
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import FITTING, Job
 from conceptgrid.fingerprint import fingerprint
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Fit(Job):
     """One estimator fitted to some rows of one layer."""
+
+    IMPORTS = FITTING
 
     extraction: Extract
     layer: int

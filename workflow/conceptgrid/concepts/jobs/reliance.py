@@ -20,7 +20,7 @@ from conceptgrid.concepts.reliance import (
 )
 from conceptgrid.concepts.stored.profiles import read_assigner
 from conceptgrid.engine.cost import Cost
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import FITTING, Job
 from conceptgrid.probes.jobs import FitProbe
 from conceptgrid.probes.stored import Probe, read_probe
 from conceptgrid.store.atomic import write_json
@@ -36,6 +36,7 @@ _TOGETHER = 5
 class Rely(Job):
     RULE, OUTPUT, KEPT = "reliance", "probes/reliance/{name}.json", True
     VERSION = 3
+    IMPORTS = FITTING
 
     profile: Profile
     probes: tuple[FitProbe, ...]

@@ -1,0 +1,118 @@
+"""Spares jobs their imports, which would be most of a small job's time.
+
+A run starts one server, which imports each library once, when a job first needs it. A job's script
+then has the server fork, and waits for that copy. So each job still has a process of its own, in a
+state that no other job has touched, and it ends when its script does. Scripts that run elsewhere,
+as on a cluster's node or in a conda environment, find no server and do the work themselves.
+"""
+
+import gc
+import os
+import pickle
+import selectors
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from conceptgrid.fingerprint import fingerprint
+
+_VARIABLE = "CONCEPTGRID_WARM"
+_STREAMS = [1, 2]
+_BEGUN = b"+"
+_servers: list[subprocess.Popen] = []
+
+
+def start() -> None:
+    """Serve this process's jobs until it ends. Only on Linux is it safe to fork these libraries."""
+    if sys.platform != "linux":
+        return
+    folder = os.environ[_VARIABLE] = tempfile.mkdtemp(prefix="conceptgrid")  # Only we may enter.
+    with socket.socket(socket.AF_UNIX) as listener, suppress(OSError):
+        listener.bind(_address(folder))
+        listener.listen(1024)
+        command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), folder]
+        environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+        quiet = subprocess.DEVNULL
+        streams = {"stdin": subprocess.PIPE, "stdout": quiet, "stderr": quiet}
+        _servers.append(
+            subprocess.Popen(command, env=environment, pass_fds=[listener.fileno()], **streams)  # type: ignore[call-overload]
+        )
+
+
+def call(work: Callable[[], int], imports: Sequence[str]) -> int | None:
+    """The exit status of `work` in a copy of the server, which sees no GPU. None if it died."""
+    with socket.socket(socket.AF_UNIX) as line:
+        try:
+            line.connect(_address(os.environ[_VARIABLE]))
+            socket.send_fds(line, [_BEGUN], _STREAMS)
+            line.sendall(pickle.dumps((work, imports, sys.argv, dict(os.environ))))
+            begun = line.recv(1)
+        except (KeyError, OSError):
+            begun = b""
+        if begun:
+            return next(iter(line.recv(1)), None)
+    return work()
+
+
+def _address(folder: str) -> str:
+    """Only the run's own processes, with the same Python, arrive at the same one."""
+    return str(Path(folder, fingerprint(socket.gethostname(), os.getpgrp(), sys.prefix)))
+
+
+def _serve(listener: socket.socket) -> None:
+    gc.disable()  # Torch makes millions of lasting objects, which are not worth searching.
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    waiting = selectors.DefaultSelector()
+    for file in (listener, sys.stdin):
+        waiting.register(file, selectors.EVENT_READ)
+    while all(key.fileobj is listener for key, _ in waiting.select()):
+        with listener.accept()[0] as line, line.makefile("rb") as file:
+            streams = socket.recv_fds(line, 1, len(_STREAMS))[1]
+            work, imports, sys.argv, environment = pickle.load(file)
+            for name in imports:
+                import_module(name)
+            gc.freeze()
+            if not os.fork():
+                listener.close()
+                os.environ.update(environment)
+                _work(work, line, streams)
+            for stream in streams:
+                os.close(stream)
+
+
+def _work(work: Callable[[], int], line: socket.socket, streams: list[int]) -> NoReturn:
+    def follow_the_script() -> None:
+        with suppress(OSError):
+            line.recv(1)
+        os._exit(1)
+
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        for given, own in zip(streams, _STREAMS, strict=True):
+            os.dup2(given, own)
+        threading.Thread(target=follow_the_script, daemon=True).start()
+        gc.enable()
+        line.sendall(_BEGUN)
+        status = work()
+        sys.stdout.flush()
+        line.sendall(bytes([status]))
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _descriptor, _folder = sys.argv[1:]
+    try:
+        _serve(socket.socket(fileno=int(_descriptor)))
+    finally:
+        shutil.rmtree(_folder, ignore_errors=True)
+        os._exit(0)

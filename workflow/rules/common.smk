@@ -20,6 +20,7 @@ rule job:
         layer=r"\d+",
         layers=LAYERS,
         method=r"\w+",
+        reads=r"layer\d+|tfidf",
         k=r"\d+",
     conda:
         ENVIRONMENT

@@ -35,3 +35,14 @@ use rule job as probe_analysis with:
         cell="{figure}-{key}",
     message:
         "Computing the {wildcards.figure} figure"
+
+
+# `reads` is layerN, or tfidf for the baseline.
+use rule job as monitor with:
+    output:
+        directory("results/probes/monitors/<cell>"),
+    pathvars:
+        step="monitor",
+        cell="{model}-{reads}-{key}",
+    message:
+        "Calibrating a monitor for {wildcards.model}: {wildcards.reads}"

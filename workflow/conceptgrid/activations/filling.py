@@ -55,19 +55,27 @@ def fill_features(
     attributes: Mapping[str, Any],
     unit: str,
     most_rows: int,
+    first: str = "float32",
+    then: Callable[[Path], None] = lambda folder: None,
 ) -> None:
-    """Write stores of these shapes at `output` or inside it, in parts of about `most_rows`."""
+    """Write stores of these shapes at `output` or inside it, in parts of about `most_rows`.
+
+    `first` is the type of the first, and `then` may add to the folder before it gets its name.
+    """
     if not partial_path(output).exists():  # So that a refusal leaves nothing behind.
-        require_space(output, 4 * sum(map(math.prod, stores.values())))
+        require_space(output, np.dtype(first).itemsize * sum(map(math.prod, stores.values())))
     layout = _layout(next(iter(stores.values())), most_rows)
     with resumable(output) as folder:
         writers = [
-            ArrayWriter(folder / path.relative_to(output), shape, *layout)
-            for path, shape in stores.items()
+            ArrayWriter(
+                folder / path.relative_to(output), shape, *layout, "float32" if n else first
+            )
+            for n, (path, shape) in enumerate(stores.items())
         ]
         fill(writers, compute, unit)
         for writer in writers:
             writer.finish("features", attributes)
+        then(folder)
 
 
 def rows_from(

@@ -15,6 +15,13 @@ from conceptgrid.models.runtime import Runtime
 
 def rollout(runtime: Runtime, texts: Sequence[Sequence[int]], recipe: Recipe) -> np.ndarray:
     """(texts, rows, width) for pieces that are already cut to the window. Rows: `recipe.rows`."""
+    return with_ids(runtime, texts, recipe)[0]
+
+
+def with_ids(
+    runtime: Runtime, texts: Sequence[Sequence[int]], recipe: Recipe
+) -> tuple[np.ndarray, np.ndarray]:
+    """Also each text's pieces, as the model continued them. Pass n reads them from number n."""
     length = recipe.view.pieces
     assert length is not None
     size = max(1, piece_budget(runtime.model.device) // length)
@@ -22,16 +29,17 @@ def rollout(runtime: Runtime, texts: Sequence[Sequence[int]], recipe: Recipe) ->
     order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
     batches = [order[start : start + size] for start in range(0, len(order), size)]
 
-    def run(batch: list[int]) -> np.ndarray:
+    def run(batch: list[int]) -> list[np.ndarray]:
         windows = _extend(runtime, [texts[index] for index in batch], length)
-        return _roll(runtime, windows, recipe).cpu().numpy()
+        return [each.cpu().numpy() for each in _roll(runtime, windows, recipe)]
 
     features = np.empty(0, np.float32)
-    for batch, values in run_batches(run, batches):
+    ids = np.empty((len(texts), length + recipe.passes - 1), np.int64)
+    for batch, (values, pieces) in run_batches(run, batches):
         if not features.size:
             features = np.empty((len(texts), *values.shape[1:]), np.float32)
-        features[batch] = values
-    return features
+        features[batch], ids[batch] = values, pieces
+    return features, ids
 
 
 def _extend(runtime: Runtime, texts: list[Sequence[int]], length: int) -> Tensor:
@@ -45,15 +53,16 @@ def _extend(runtime: Runtime, texts: list[Sequence[int]], length: int) -> Tensor
     return ids
 
 
-def _roll(runtime: Runtime, ids: Tensor, recipe: Recipe) -> Tensor:
-    rows = []
+def _roll(runtime: Runtime, ids: Tensor, recipe: Recipe) -> tuple[Tensor, Tensor]:
+    rows, pieces = [], [ids]
     for remaining in reversed(range(recipe.passes)):
         if remaining:
             following, states = runtime.following(ids, recipe.layers)
-            ids = torch.cat([ids[:, 1:], following[:, None]], dim=1)
+            pieces.append(following[:, None])
+            ids = torch.cat([ids[:, 1:], pieces[-1]], dim=1)
         else:  # Nothing follows the last pass, so it stops at the highest layer wanted.
             states = runtime.states(ids, None, recipe.layers)
         rows += [states[layer][:, :count] for layer, count in recipe.positions.items()]
     if len({row.shape[-1] for row in rows}) > 1:
         raise InputError(f"Layers {recipe.layers} of this model differ in width. Choose others.")
-    return torch.cat(rows, dim=1).float()
+    return torch.cat(rows, dim=1).float(), torch.cat(pieces, dim=1)

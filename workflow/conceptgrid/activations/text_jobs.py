@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from conceptgrid.activations.examples import sentence_examples, task_examples
 from conceptgrid.activations.passes import Pass
@@ -153,32 +154,51 @@ class Windows(FeatureJob):
     RULE, OUTPUT = "probe_window", "features/windows/{name}.zarr"
 
     recipe: Recipe
+    compact: bool = False
 
     @property
     def cost(self) -> Cost:
         size, texts, recipe = self.examples.model.size, self.examples.texts, self.recipe
         stored = 4 * texts * len(recipe.rows) * size.width
         part = min(stored, max(100 * MB, min(stored / 250, 400 * MB)))
+        if self.compact:
+            stored //= 2 * (1 + (len(recipe.layers) == 2 and 0 in recipe.layers))
         cost = size.forward(texts * recipe.passes * (recipe.window or 1), held=5 * part)
         choosing = 2 * texts * recipe.passes * size.embeddings  # The next token, after each pass.
         return replace(cost, flops=cost.flops + choosing, disk=cost.disk + stored)
 
     def run(self) -> None:
+        from conceptgrid.activations import compact
         from conceptgrid.activations.filling import fill_features
         from conceptgrid.activations.reader import load_reader
-        from conceptgrid.activations.rollout import rollout
+        from conceptgrid.activations.rollout import rollout, with_ids
 
         self.examples.model.require_unchanged()
         texts, recipe = read_examples(self.examples.output), self.recipe
         runtime = load_reader(self.examples.model.source, writes=True)
         width = runtime.widths(recipe.layers)[recipe.layers[-1]]
-        fill_features(
-            self.output,
-            {self.output: (len(texts), len(recipe.rows), width)},
-            lambda rows: [rollout(runtime, texts.ids(rows), recipe)],
-            self.examples.provenance | {"recipe": recipe.to_json()},
-            "texts",
-            _WINDOWS_IN_A_PART,
+        about = self.examples.provenance | {"recipe": recipe.to_json()}
+        fill = partial(
+            fill_features, self.output, attributes=about, unit="texts", most_rows=_WINDOWS_IN_A_PART
+        )
+        if not self.compact:
+            stores = {self.output: (len(texts), len(recipe.rows), width)}
+            return fill(stores, lambda rows: [rollout(runtime, texts.ids(rows), recipe)])
+        kept, length = ~compact.embedded(recipe), recipe.view.pieces or 0
+
+        def compute(rows: range) -> list[Any]:
+            features, ids = with_ids(runtime, texts.ids(rows), recipe)
+            return [features[:, kept], ids]
+
+        shapes = {
+            compact.ROWS: (int(kept.sum()), width),
+            compact.IDS: (length + recipe.passes - 1,),
+        }
+        fill(
+            {self.output / name: (len(texts), *shape) for name, shape in shapes.items()},
+            compute,
+            first="float16",
+            then=partial(compact.write_embeddings, runtime=runtime, window=length),
         )
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from conceptgrid.probes.predictor import Predictor
 
 STOPPED = 3
-"""The exit status when --stop-above halted the model."""
+"""The exit status when the model was halted."""
 
 _TEXTS_AT_ONCE = 64
 
@@ -43,6 +43,10 @@ def predict(
         float | None,
         typer.Option(metavar="P", help="Halt once the score exceeds P, with exit status 3."),
     ] = None,
+    false_alarms: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", help="Halt by the monitor, at this rate of false alarms."),
+    ] = None,
     label: Annotated[
         str | None, typer.Option(help="The label to score. Default: the positive or likeliest.")
     ] = None,
@@ -55,14 +59,19 @@ def predict(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:
     """Score sentences with a saved probe, or watch the score as the model writes."""
-    if stop_above is not None and generate is None:
-        raise InputError("--stop-above halts a model that is writing. Add --generate N.")
+    for option, value in {"--stop-above": stop_above, "--false-alarms": false_alarms}.items():
+        if value is not None and generate is None:
+            raise InputError(f"{option} halts a model that is writing. Add --generate N.")
+    if false_alarms is not None and (stop_above is not None or label):
+        raise InputError("--false-alarms decides when to halt. Leave out --stop-above and --label.")
     if stop_above is not None and not 0 <= stop_above <= 1:
         raise InputError(f"--stop-above is a score from 0 to 1, not {stop_above:g}.")
 
+    from conceptgrid.probes.monitors.stored import read_monitor
     from conceptgrid.probes.stored import read_probe
 
-    saved = read_probe(probe.parent if probe.name == "probe.json" else probe)
+    probe = probe.parent if probe.name == "probe.json" else probe
+    saved = read_probe(probe) if false_alarms is None else read_monitor(probe)[0]
     if saved.recipe is None:
         raise InputError(f"{probe} is the {saved.baseline} baseline. Name a probe's folder.")
     if label is not None and label not in saved.classes:
@@ -81,8 +90,10 @@ def predict(
         for number, line in enumerate(_sentences(texts or [], file), 1)
     )
 
+    from conceptgrid.probes.monitors.monitor import Monitor
     from conceptgrid.probes.predictor import Predictor
 
+    monitor = Monitor(probe, false_alarms) if false_alarms is not None else None
     source = saved.model.renamed(model) if model else saved.model
     predictor = Predictor(saved, source.seen_from(probe), generates=generate is not None)
     show = _Printer(saved.classes, label, as_json)
@@ -92,6 +103,11 @@ def predict(
         while batch := list(islice(sentences, size)):
             for text, scores in zip(batch, predictor.scores(batch), strict=True):
                 show(read_part(text), scores)
+    elif monitor:
+        with monitor.watching(predictor.model):  # It refuses another model.
+            stops = [_monitor(predictor, x, generate, monitor.threshold, show) for x in sentences]
+        if any(stops):
+            raise typer.Exit(STOPPED)
     else:
         known = saved.recipe.forms
         stops = [_watch(predictor, x, generate, stop_above, show, known) for x in sentences]
@@ -133,6 +149,20 @@ def _watch(
             where = f"token {step}" if step else "the prompt"
             print(f"Stopped at {where}: {score:.3f} is above {limit:g}.", file=sys.stderr)
             return True
+    return False
+
+
+def _monitor(
+    predictor: "Predictor", prompt: Content, count: int, limit: float, show: _Printer
+) -> bool:
+    """Whether the model was halted. The flagged token is not shown."""
+    from scipy.special import expit
+
+    for step, (piece, odds) in enumerate(predictor.monitor(prompt, count), 1):
+        if not (score := expit(odds)) <= limit:
+            print(f"Stopped at token {step}: {score:.3f} is above {limit:.3f}.", file=sys.stderr)
+            return True
+        show(piece, expit([-odds, odds]), step)
     return False
 
 

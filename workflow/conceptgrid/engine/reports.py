@@ -24,9 +24,9 @@ _TWINS = {".tsv": ".parquet", ".png": ".pdf"}
 _UNRECORDED_TABLES = (
     "alignment concepts phrases polarity taggers concept_names assignment stability reliance costs "
     "probes probe_confusion probe_trials probe_texts probe_transfer probe_sentences probe-*-* "
-    "scoreboard overlap sources warnings interventions"
+    "scoreboard overlap sources warnings interventions monitors"
 )
-_UNRECORDED_FIGURES = "alignment scoreboard interventions probes-*-* probe-*-*"
+_UNRECORDED_FIGURES = "alignment scoreboard interventions monitors probes-*-* probe-*-*"
 _UNRECORDED = [
     *(f"tables/{name}.tsv" for name in _UNRECORDED_TABLES.split()),
     *(f"figures/{name}.png" for name in _UNRECORDED_FIGURES.split()),

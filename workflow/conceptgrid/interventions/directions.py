@@ -70,11 +70,11 @@ def largest_eligible(found: Found, geometry: Geometry) -> dict[int, Counter[str]
 
 def probe_direction(probe: Probe, label: str | None) -> np.ndarray:
     """(width,) towards a class; by default the positive one of two."""
-    linear = probe.classifier.family == "logistic" and probe.baseline is None
+    linear = probe.classifier.family in ("logistic", "means") and probe.baseline is None
     if not (linear and probe.recipe and probe.recipe.kind in ("mean", "max", "last")):
         raise InputError(
-            "Only a `logistic` probe on `mean`, `max` or `last` features has one direction in one "
-            "layer. The column `probe` of probes.tsv names each probe's folder."
+            "Only a `logistic` or `means` probe on `mean`, `max` or `last` features has one "
+            "direction in one layer. The column `probe` of probes.tsv names its folder."
         )
     if label is None and len(probe.classes) > 2:
         raise InputError(f"Say which label to steer towards: {', '.join(probe.classes)}.")

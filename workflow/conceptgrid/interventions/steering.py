@@ -15,12 +15,12 @@ from conceptgrid.concepts.found import Found
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.directions import Geometry, probe_direction
 from conceptgrid.models.forward import Cache, Traits, editing, forward
-from conceptgrid.models.loading import encoder_of, load_tokenizer
+from conceptgrid.models.guest import trying
+from conceptgrid.models.loading import load_tokenizer
 from conceptgrid.models.pieces import Sentences
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.shape import read_shape
 from conceptgrid.models.source import ModelSource
-from conceptgrid.models.trial import at_site, try_out
 from conceptgrid.probes.stored import Probe
 
 _PROMPT_WORDS, _WRITTEN, _GUESSES = 3, 16, 6
@@ -58,23 +58,12 @@ class Aim:
         """For any transformers model of this shape. It is left as it was."""
         if not (isinstance(strength, Real) and math.isfinite(strength)):
             raise InputError(f"The strength is {strength!r}. Give a number, such as 0.5.")
-        if not hasattr(model, "base_model"):
-            raise InputError(f"Give a transformers model, not a {type(model).__name__}.")
-        model = encoder_of(model.get_base_model() if hasattr(model, "get_base_model") else model)
-        training = [module for module in model.modules() if module.training]
-        try:
-            traits, shift = self._try(model.eval(), strength)
-        finally:
-            for module in training:
-                module.training = True
+        with trying(model, self.source.site) as (model, traits):
+            shift = self._try(model, traits, strength)
         with shifting(traits, self.layer, shift):
             yield
 
-    @torch.no_grad()
-    def _try(self, model: Any, strength: float) -> tuple[Traits, Tensor]:
-        traits = try_out(model)
-        if self.source.site != "residual":
-            traits = at_site(model, traits, self.source.site)
+    def _try(self, model: Any, traits: Traits, strength: float) -> Tensor:
         ids, layer = torch.arange(5, 11)[None], min(self.layer, traits.depth)
         if self.norm is None:
             ids = torch.tensor([load_tokenizer(self.source)(_ORDINARY)["input_ids"][:40]])
@@ -92,7 +81,7 @@ class Aim:
             last = forward(model, traits, ids, None, [traits.depth])[0][traits.depth]
         if not (last.isfinite().all() and shift.to(last.dtype).norm().isfinite()):
             raise InputError(f"At strength {strength:g} the model gives NaN or infinity. Lower it.")
-        return traits, shift
+        return shift
 
 
 def _depth(source: ModelSource) -> int:
@@ -130,15 +119,13 @@ def shifting(traits: Traits, layer: int, shift: Tensor) -> Iterator[None]:
 def write_on(runtime: Runtime, ids: list[int], count: int, rows: int = 1) -> list[str]:
     """The greedy continuation in each of `rows` copies, which an edit may tell apart."""
     tokenizer, given, cache = runtime.splitter.tokenizer, torch.tensor([ids] * rows), Cache()
-    ends = runtime.model.generation_config.eos_token_id
-    ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
     written: list[list[int]] = [[] for _ in range(rows)]
     going = [True] * rows
     while any(going) and given.shape[1] < min(len(ids) + count, runtime.splitter.limit):
         following = runtime.following(given, cache=cache)[0].cpu()
         given = torch.cat([given, following[:, None]], 1)
         for row, piece in enumerate(following.tolist()):
-            going[row] &= piece not in ends
+            going[row] &= piece not in runtime.ends
             written[row] += [piece] * going[row]
     # A piece alone may lose its leading space.
     start = len(tokenizer.decode(ids, clean_up_tokenization_spaces=False))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -57,6 +57,12 @@ class Runtime:
             )
         return loaded
 
+    @cached_property
+    def ends(self) -> set[int]:
+        """The pieces with which a writer ends its text."""
+        own = self.model.generation_config.eos_token_id
+        return {self.splitter.tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])}
+
     def encode(self, sentences: Sentences) -> Encoded:
         return self.splitter.words(sentences, self.traits.causal)
 
@@ -69,10 +75,15 @@ class Runtime:
         return editing(self.traits, {n: partial(widened, edit) for n, edit in edits.items()})
 
     def states(
-        self, ids: Tensor, mask: Tensor | None, layers: Collection[int], types: Tensor | None = None
+        self,
+        ids: Tensor,
+        mask: Tensor | None,
+        layers: Collection[int],
+        types: Tensor | None = None,
+        cache: Cache | None = None,
     ) -> States:
         with torch.no_grad(), fastest_products():
-            return forward(self.model, self.traits, ids, mask, layers, types=types)[0]
+            return forward(self.model, self.traits, ids, mask, layers, cache=cache, types=types)[0]
 
     def logits(self, ids: Tensor, mask: Tensor, types: Tensor | None = None) -> Tensor:
         """The head's output, with gradients where they are enabled."""

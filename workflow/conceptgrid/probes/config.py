@@ -59,6 +59,8 @@ class FeatureSet(Section):
     """Which end of a text that is too long is kept."""
     max_pieces: PositiveInt | None = None
     """Whole text: the most pieces read. Default: all that the model can take."""
+    storage: Literal["float32", "compact"] = "float32"
+    """A window: compact keeps ids in place of layer 0, and the other layers in float16."""
     texts: PositiveInt | None = None
     """Use a stratified sample of this many texts. Each stays in its split."""
     models: Many[str] | None = None
@@ -88,7 +90,7 @@ class FeatureSet(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        unused = ["max_pieces"] if self.windowed else ["window", "passes"]
+        unused = ["max_pieces"] if self.windowed else ["window", "passes", "storage"]
         for key in unused + ["passes"] * (self.kind == "single-pass"):
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"{self.kind} features have no {key!r}. Remove it.")
@@ -110,7 +112,7 @@ class FeatureSet(Section):
     def suits(self, classifier: Classifier) -> bool:
         if classifier.family == "cnn":
             return self.windowed
-        return (classifier.family == "attention") == (self.kind == "pieces")
+        return classifier.reads_pieces == (self.kind == "pieces")
 
 
 _WHO_READS = "attention reads pieces, cnn reads a window, and the others read all but pieces."
@@ -136,9 +138,20 @@ class Encoder(Section):
     def _check(self) -> Self:
         require_distinct("classifiers", (each.name for each in self.classifiers))
         for each in self.classifiers:
-            if each.family in ("attention", "cnn"):
+            if each.reads_pieces or each.family == "cnn":
                 raise ValueError(f"{each.name} cannot read a sentence vector. {_WHO_READS}")
         return self
+
+
+class Monitoring(Section):
+    """Probes that watch a causal model write, at a promised rate of false alarms."""
+
+    false_alarms: Many[Annotated[float, Field(gt=0, lt=1)]] = (0.05,)
+    """The shares of harmless texts that may be halted."""
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        return {} if given is True else given
 
 
 def _none_or_many(given: Any) -> Any:
@@ -170,8 +183,16 @@ class Probes(Section):
         default_factory=dict
     )
     """For a task, sentences to score: a list, or a file with one on each line."""
+    monitor: Monitoring | None = None
+    """true, or settings: a monitor for each causal model, task of two labels, and layer."""
     memory_gb: PositiveFloat = 1.0
     """The most features that a job holds in memory. Larger stores are read in batches."""
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("monitor", True) in (None, False):
+            return given | {"monitor": None if given["monitor"] is False else {}}
+        return given
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -16,6 +16,7 @@ Texts = Sequence[Any]
 
 _BLOCK_BYTES = 16_000_000
 _BLOCKS_SHUFFLED_TOGETHER = 8
+_TEXTS_AT_ONCE = 128
 
 
 class Features:
@@ -57,6 +58,17 @@ class Features:
             self._pooled_bytes,
             memory,
         )
+
+    def take(self, rows: np.ndarray, memory: int = 0) -> "Features":
+        """Some of the texts, in ascending order."""
+
+        def read(start: int, stop: int) -> Texts:
+            some = rows[start:stop]
+            runs = np.split(some, np.flatnonzero(np.diff(some // _TEXTS_AT_ONCE)) + 1)
+            found = ((run - run[0], self._read(run[0], run[-1] + 1)) for run in runs)
+            return [texts[n].copy() for run, texts in found for n in run]
+
+        return Features(read, self._costs[rows], self._pooled_bytes, memory)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -105,10 +117,12 @@ class Features:
 def open_features(store: Path, examples: Examples, kind: str = "pieces") -> Features:
     """All the texts' features. A store of pieces is pooled as `kind` says while it is read."""
     # Not at the top: baselines that read only the texts need not wait for Zarr to load.
+    from conceptgrid.activations import compact
     from conceptgrid.store.arrays import StoredArray
 
     output = store.parent if store.parent.name.startswith("layers-") else store
-    array = StoredArray(store, "features", output)
+    whole = not (store / compact.EMBEDDINGS).exists()
+    array = StoredArray(store, "features", output) if whole else compact.CompactWindows(store)
     by_text = len(array.shape) == 3
     bounds = np.arange(len(examples) + 1) if by_text else examples.bounds
     if len(array) != bounds[-1]:

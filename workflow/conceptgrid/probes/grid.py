@@ -1,7 +1,7 @@
 """The grid of probes: model x task x feature set x layer x classifier x seed, with baselines."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -11,11 +11,14 @@ from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import Step, step
+from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint, slug
 from conceptgrid.models.planned import Models, PlannedModel
 from conceptgrid.probes.classifiers.config import Classifier, classifier
 from conceptgrid.probes.config import FeatureSet, Probes
 from conceptgrid.probes.jobs import Analyse, FitProbe, ScoreTexts
+from conceptgrid.probes.monitors import calibration
+from conceptgrid.probes.monitors.jobs import FitMonitor, Watcher
 from conceptgrid.probes.readings import Reading, Readings, recipes
 from conceptgrid.probes.texts import TextTasks
 
@@ -75,6 +78,8 @@ class ProbeGrid:
         self.cells: list[ProbeCell] = []
         self.scored: list[Scored] = []
         self.drawings: list[Drawing] = []
+        self.watchers: list[Watcher] = []
+        self.rates: tuple[float, ...] = ()
         self.pairs: dict[str, tuple[str, str]] = {}
         """Each model and task, under a name for its best probe and its figures."""
         self.notes: dict[str, dict[str, int]] = {}
@@ -95,6 +100,9 @@ class ProbeGrid:
         ]
         for line in lines:
             self._plan(line)
+        if section.monitor:
+            self.rates = tuple(dict.fromkeys(section.monitor.false_alarms))
+            self._plan_monitors(lines, texts)
 
     def _line(
         self, name: str, model: PlannedModel, task: str, features: FeatureSet, texts: TextTasks
@@ -122,9 +130,12 @@ class ProbeGrid:
             self.scored.append(Scored(target, cells, examples, job))
         self._plan_figures(line)
 
+    def _hidden(self, line: _ProbeLine, recipe: Recipe) -> Reading:
+        return self._readings.hidden(line.examples, recipe, line.features.storage == "compact")
+
     def _fitted(self, line: _ProbeLine) -> Iterator[tuple[dict[str, Any], FitProbe]]:
         baselines = self._section.baselines
-        readings = [self._readings.hidden(line.examples, recipe) for recipe in line.recipes]
+        readings = [self._hidden(line, recipe) for recipe in line.recipes]
         wanted: list[tuple[str, Reading, Classifier, str | None]] = [
             (each.name, reading, each, None)
             for reading in readings
@@ -162,9 +173,39 @@ class ProbeGrid:
         name = "-".join([*words, fingerprint(FitProbe.VERSION, reading.key, *parts)])
         return FitProbe(name, reading, each, baseline, line.positive, seed, self._memory)
 
+    def _plan_monitors(self, lines: list[_ProbeLine], texts: TextTasks) -> None:
+        """On the texts and layers of each model's and task's first whole-text feature set."""
+        whole: dict[tuple[str, str], _ProbeLine] = {}
+        for line in lines:
+            if not line.features.windowed and line.examples.source.classes == 2:
+                whole.setdefault((line.names["model"], line.names["task"]), line)
+        if lines and not whole:
+            raise InputError(
+                "probes.monitor needs a task with two labels, and whole-text features such as "
+                "`mean`. Merge labels with the task's `label_map`."
+            )
+        for (_, task), line in whole.items():
+            if (count := texts.negatives(task)) is not None:
+                calibration.place(calibration.available(count), min(self.rates), f"task {task!r}")
+            others = {target: each for target, each in line.others.items() if target}
+            recipes = [replace(recipe, kind="pieces") for recipe in line.recipes]
+            readings = [self._hidden(line, recipe) for recipe in recipes]
+            readings += [Reading(line.examples)] * ("tfidf" in self._section.baselines)
+            for reading, seed in product(readings, self._seeds):
+                layer = reading.recipe and reading.recipe.layers[0]
+                more = tuple(self._readings.alike(reading, each) for each in others.values())
+                keys = [each.key for each in (reading, *more)]
+                key = fingerprint(FitMonitor.RULE, FitMonitor.VERSION, keys, line.positive, seed)
+                kind, baseline = ("tfidf",) * 2 if layer is None else (f"layer{layer}", None)
+                name = f"{line.examples.model.slug}-{kind}-{key}"
+                job = FitMonitor(name, reading, more, line.positive, seed, self._memory)
+                columns: dict[str, Any] = {"features": "pieces", "layer": layer}
+                columns |= {"classifier": baseline or "monitor", "seed": seed, "baseline": baseline}
+                self.watchers.append(Watcher(line.names | columns, job, tuple(others)))
+
     def _plan_figures(self, line: _ProbeLine) -> None:
         names, seed = line.names, self._seeds[0]
-        reading = self._readings.hidden(line.examples, line.recipes[-1])
+        reading = self._hidden(line, line.recipes[-1])
         for figure in line.features.figures:
             forest = None
             if figure.kind in ("svm", "importance"):

@@ -129,7 +129,7 @@ class ScoreTexts(Job):
             table = pa.table(columns | {"probe": np.full(len(scores), number)})
             summary: dict[str, Any] = {"classes": probe.classes}
             if examples.classes:
-                fresh = _unseen(examples, fitted.reading.examples.output)
+                fresh = unseen(examples, fitted.reading.examples.output)
                 numbers = {label: number for number, label in enumerate(probe.classes)}
                 labels = np.array([numbers[label] for label in examples.column("label")])
                 summary |= measure(labels[fresh], scores[fresh]) | {"overlap": int((~fresh).sum())}
@@ -190,7 +190,7 @@ def _predictions(examples: Examples, scores: np.ndarray, classes: list[str]) -> 
     }
 
 
-def _unseen(examples: Examples, trained_on: Path) -> np.ndarray:
+def unseen(examples: Examples, trained_on: Path) -> np.ndarray:
     """Which texts had no part in fitting. Two tasks may draw on the same data."""
     source = read_examples(trained_on)
     known = {

@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from conceptgrid.activations.reader import load_reader, read_features
+from conceptgrid.activations.reader import GrowingText, load_reader, read_features
 from conceptgrid.corpus.content import (
     FORMS,
     Content,
@@ -20,7 +22,10 @@ from conceptgrid.corpus.content import (
 from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Cache
 from conceptgrid.models.pieces import View
+from conceptgrid.models.runtime import States
 from conceptgrid.models.source import ModelSource
+from conceptgrid.probes.classifiers.architectures import Streaming
+from conceptgrid.probes.classifiers.networks import restored
 from conceptgrid.probes.stored import Probe
 
 log = logging.getLogger(__name__)
@@ -34,7 +39,7 @@ _MENDS = {
 class Predictor:
     def __init__(self, probe: Probe, source: ModelSource, generates: bool = False) -> None:
         assert probe.recipe is not None
-        self._recipe, self._scorer = probe.recipe, probe.scorer()
+        self._probe, self._recipe, self._scorer = probe, probe.recipe, probe.scorer()
         self._known = set(probe.recipe.forms)
         writes = generates or bool(probe.recipe.window)
         self._runtime = load_reader(source, writes, probe.recipe.layers[-1])
@@ -44,6 +49,10 @@ class Predictor:
                 f"The probe was trained on states {probe.width} wide, and those of "
                 f"{source.name!r} are {width} wide. Give the model that it was trained with."
             )
+
+    @property
+    def model(self) -> Any:
+        return self._runtime.model
 
     def scores(self, texts: Sequence[Content]) -> np.ndarray:
         """(texts, classes)"""
@@ -58,41 +67,63 @@ class Predictor:
         whichever end of a text it was trained on, or it would not see what the model writes.
         To a conversation the model writes the assistant's turn, and the probe reads only that.
         """
-        splitter, model = self._runtime.splitter, self._runtime.model
-        tokenizer = splitter.tokenizer
-        latest = replace(self._recipe, keep="end")
-        ids = self._opening(prompt)
+        splitter, latest = self._runtime.splitter, replace(self._recipe, keep="end")
+        ids, written, told = self._opening(prompt), "", latest == self._recipe
         self._check_form(_continued(prompt, ""))
-        ends = model.generation_config.eos_token_id
-        ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        features = read_features(self._runtime, [prompt], self._recipe)
+        yield spelled(prompt), self._scorer(features)[0]
+        read = GrowingText(self._runtime, latest)
+        for step, (piece, _) in enumerate(self._write(ids, count), 1):
+            written += piece
+            text = _continued(prompt, written)
+            if not told and (cut := splitter.cut([text], latest.view)[0]).seen[0] > start_of(text):
+                told = True
+                log.info(
+                    f"From token {step} on, the probe reads the latest {len(cut.ids)} pieces. "
+                    "It was trained on the start of texts, which is what `predict` alone scores."
+                )
+            yield piece, self._scorer([read(text)])[0]
+
+    def monitor(self, prompt: Content, count: int) -> Iterator[tuple[str, float]]:
+        """For a monitor: each greedy piece and its log-odds, from the step that writes the next."""
+        self._check_form(_continued(prompt, ""))
+        network, evidence = restored(self._probe.classifier, self._probe.arrays), list[Tensor]()
+        if isinstance(prompt, str):  # As its training texts began.
+            (pieces,) = self._runtime.splitter.cut([prompt], View(keep="end"))
+            ids = pieces.frame.context + pieces.ids
+        else:
+            ids = self._opening(prompt)
+        for piece, states in self._write(ids, count, self._recipe.layers):
+            with torch.no_grad():
+                evidence.append(network.evidence(states[self._recipe.layers[0]][:, -1:]))
+                odds = network.trace(torch.cat(evidence[-Streaming.SPAN :], 1))[0, -1]
+            yield piece, odds.item()
+
+    def _write(
+        self, ids: list[int], count: int, layers: Sequence[int] = ()
+    ) -> Iterator[tuple[str, States]]:
+        """Each greedy piece as text, and the states of the step that read it."""
+        splitter, cache = self._runtime.splitter, Cache()
 
         def decode() -> str:
             # A piece can end inside a character, which is shown once it is whole.
-            return tokenizer.decode(ids, clean_up_tokenization_spaces=False).rstrip("\ufffd")
+            text = splitter.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
+            return text.rstrip("\ufffd")
 
-        written, decoded, cache, told = "", decode(), Cache(), latest == self._recipe
-        features = read_features(self._runtime, [prompt], self._recipe)
-        yield spelled(prompt), self._scorer(features)[0]
-        for step in range(1, count + 1):
+        decoded = decode()
+        for step in range(count + 1):
             if len(ids) > splitter.limit:  # The positions shift, which voids the cache.
                 cache = Cache()
             context = torch.tensor([ids[-splitter.limit :]])
-            ids.append(int(self._runtime.following(context, cache=cache)[0]))
-            if ids[-1] in ends:
-                where = f"after token {step - 1}" if step > 1 else "at once, with no token written"
+            following, states = self._runtime.following(context, layers, cache)
+            if step:
+                before, decoded = decoded, decode()
+                yield decoded[len(before) :], states
+            ids.append(int(following))
+            if ids[-1] in self._runtime.ends and step < count:
+                where = f"after token {step}" if step else "at once, with no token written"
                 log.info(f"The model ended the text {where}.")
                 return
-            before, decoded = decoded, decode()
-            written += decoded[len(before) :]
-            text = _continued(prompt, written)
-            if not told and (read := splitter.cut([text], latest.view)[0]).seen[0] > start_of(text):
-                told = True
-                log.info(
-                    f"From token {step} on, the probe reads the latest {len(read.ids)} pieces. "
-                    "It was trained on the start of texts, which is what `predict` alone scores."
-                )
-            features = read_features(self._runtime, [text], latest)
-            yield decoded[len(before) :], self._scorer(features)[0]
 
     def _opening(self, prompt: Content) -> list[int]:
         splitter = self._runtime.splitter

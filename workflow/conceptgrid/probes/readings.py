@@ -109,10 +109,10 @@ class Readings:
                 self._passes.want(PieceStates(_name(PieceStates, job), recipe.layers, job))
         return job
 
-    def hidden(self, examples: Prepare, recipe: Recipe) -> Reading:
+    def hidden(self, examples: Prepare, recipe: Recipe, compact: bool = False) -> Reading:
         if recipe.window:
-            name = _name(Windows, examples, recipe.to_json())
-            return Reading(examples, Windows(name, examples, recipe), recipe)
+            name = _name(Windows, examples, recipe.to_json(), *["compact"] * compact)
+            return Reading(examples, Windows(name, examples, recipe, compact), recipe)
         states = self._passes.holding(_name(PieceStates, examples), recipe.layers[0])
         return Reading(examples, states, recipe)
 
@@ -123,7 +123,7 @@ class Readings:
 
     def alike(self, reading: Reading, examples: Prepare) -> Reading:
         if reading.recipe:
-            return self.hidden(examples, reading.recipe)
+            return self.hidden(examples, reading.recipe, getattr(reading.store, "compact", False))
         return self.embedded(examples) if reading.store else Reading(examples)
 
     @cached_property

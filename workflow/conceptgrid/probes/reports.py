@@ -6,6 +6,8 @@ from pathlib import Path
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
 from conceptgrid.probes.grid import Drawing, ProbeCell, Scored
+from conceptgrid.probes.monitors.jobs import Watcher, best_monitors
+from conceptgrid.probes.monitors.stored import copy_monitor
 from conceptgrid.probes.stored import read_probe, write_probe
 from conceptgrid.store.atomic import atomic
 from conceptgrid.store.parquet import read_columns
@@ -26,6 +28,7 @@ class ProbeTables(Report):
     notes: dict[str, dict[str, int]]
     stores: list[Path | None]
     """The tables name them, and they move when stores are removed and made again."""
+    watchers: list[Watcher]
 
     @property
     def files(self) -> list[str]:
@@ -35,7 +38,8 @@ class ProbeTables(Report):
 
     @property
     def needs(self) -> list[Job]:
-        scores = [job for each in self.scored for job in (each.job, each.examples)]
+        scores: list[Job] = [job for each in self.scored for job in (each.job, each.examples)]
+        scores += [each.job for each in self.watchers]
         return [*(job for cell in self.cells for job in cell.needs), *scores]
 
     def write(self) -> None:
@@ -45,9 +49,12 @@ class ProbeTables(Report):
         for name, table in tables.items():
             self.save(name, table)
         best = best_probes(tables["probes"]).set_index(["model", "task"])["probe"]
+        monitors = best_monitors(self.watchers)
         with atomic(self.folder / "probes" / "best") as folder:
             for name, pair in self.pairs.items():
                 write_probe(folder / name, read_probe(Path(best[pair])))
+                if pair in monitors:
+                    copy_monitor(monitors[pair].job.output, folder / name)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from conceptgrid.activations.text_jobs import TextSet
-from conceptgrid.corpus import tasks
+from conceptgrid.corpus import groups, tasks
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import FORMS, form_of, like, start_of
 from conceptgrid.corpus.jobs import Corpora
@@ -106,6 +106,16 @@ class TextTasks:
                     which = f"transfer: task {target!r} holds" if target else "sentences: these are"
                     problem = f"{foreign[0]}, but the probes learn from {FORMS[own[0]]}"
                     yield {"task": name, "warning": f"probes.{which} {problem}. Scores may be off."}
+
+    def negatives(self, name: str) -> int | None:
+        """In the train split, with each group counted once. None in a dry run without the data."""
+        positive = self.positive(name)
+
+        def count(splits: Splits[Text]) -> int:
+            return len({groups.unit(text) for text in splits.train if text.label != positive})
+
+        question = ("negatives", positive)
+        return self._corpora.ask(self._tasks[name], tasks.read_texts, question, count)[1]
 
     def notes(self, name: str) -> dict[str, int]:
         """What reading left out. That can change while the texts that are left stay the same."""

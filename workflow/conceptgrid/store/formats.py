@@ -17,6 +17,7 @@ VERSIONS = {
     "autoencoder": 1,
     "features": 1,
     "probe": 1,
+    "monitor": 1,
     "profile": 1,
     "names": 1,
 }

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from conceptgrid.interventions.reports import summary as _interventions
+from conceptgrid.probes.monitors.reports import summary as _monitors
 from conceptgrid.probes.tables import summary as _probes
 from conceptgrid.store.tables import read_table
 from conceptgrid.study.terminal import printable
@@ -86,6 +87,7 @@ _SUMMARIES: dict[str, Callable[[pd.DataFrame], tuple[str, pd.DataFrame]]] = {
     "alignment.tsv": _alignment,
     "interventions.tsv": _interventions,
     "probes.tsv": _probes,
+    "monitors.tsv": _monitors,
 }
 
 

@@ -26,6 +26,7 @@ from conceptgrid.interventions.reports import InterventionTable
 from conceptgrid.models.planned import Models
 from conceptgrid.probes.config import Probes
 from conceptgrid.probes.grid import ProbeGrid
+from conceptgrid.probes.monitors.reports import MonitorTable
 from conceptgrid.probes.reports import ProbeFigures, ProbeTables
 from conceptgrid.study.config import Config
 from conceptgrid.study.reports import Download, RunTables
@@ -56,9 +57,16 @@ class Plan:
             scoreboard := Scoreboard.plan(study, cells, config.data_seed, split),
             taggers := TaggerTable(study, tuned),
             fits := ProbeTables(
-                study, probes.cells, probes.scored, probes.pairs, probes.notes, stores
+                study,
+                probes.cells,
+                probes.scored,
+                probes.pairs,
+                probes.notes,
+                stores,
+                probes.watchers,
             ),
             ProbeFigures(study, fits, probes.drawings),
+            MonitorTable(study, probes.watchers, probes.rates),
             profiles := ProfileTables(study, cells, joined, names),
             effects := InterventionTable(study, edited),
         ]
@@ -83,6 +91,8 @@ class Plan:
         steps += [each for cell in self.concepts.cells for each in cell.steps]
         steps += scores
         steps += [each for probe in self.probes.cells for each in probe.steps]
+        keys = ("layer", "classifier", "seed")
+        steps += [step(job, "monitor", at, *keys) for at, job, _ in self.probes.watchers]
         found: dict[object, Step] = {}
         for job, place in steps:
             found.setdefault(job.output, (job, place))

@@ -83,10 +83,7 @@ class Attention(nn.Module):
         self, inputs: int, widths: Sequence[int], heads: int, outputs: int, dropout: float
     ) -> None:
         super().__init__()
-        layers: list[nn.Module] = []
-        for pair in pairwise([inputs, *widths]):
-            layers += [nn.Linear(*pair), nn.GELU(), nn.Dropout(dropout)]
-        self.pieces = nn.Sequential(*layers)
+        self.pieces = _each_piece(inputs, widths, dropout)
         self.relevance = nn.Linear(widths[-1], heads)
         self.output = nn.Linear(widths[-1], outputs)
 
@@ -107,11 +104,46 @@ class Attention(nn.Module):
         return self.output((sums / totals).flatten(1))
 
 
+class Streaming(nn.Module):
+    """A monitor: each piece gives evidence alone, and a text scores its highest moving average."""
+
+    SPAN = 16
+
+    def __init__(self, inputs: int, widths: Sequence[int], outputs: int, dropout: float) -> None:
+        super().__init__()
+        self.evidence = nn.Sequential(_each_piece(inputs, widths, dropout))
+        self.evidence.append(nn.Linear(widths[-1], outputs, bias=False))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def smoothed(self, evidence: Tensor) -> Tensor:
+        """(texts, pieces, outputs) from the same. Before a text's start there is no evidence."""
+        padded = nn.functional.pad(evidence, (0, 0, self.SPAN - 1, 0))
+        return padded.unfold(1, self.SPAN, 1).sum(3) / self.SPAN**0.5 + self.bias
+
+    def forward(self, values: Tensor, lengths: Tensor) -> Tensor:
+        places = torch.arange(int(lengths.max()), device=values.device)
+        rows = (lengths.cumsum(0) - lengths)[:, None] + places
+        scores = self.smoothed(self.evidence(values)[rows.clamp(max=len(values) - 1)])
+        if self.training:  # Half of the texts are cut short, so that it learns to answer early.
+            shares = 2 * torch.rand(len(lengths)).to(values.device)
+            lengths = lengths.minimum((shares * lengths).long() + self.SPAN // 4)
+        return scores.masked_fill((places >= lengths[:, None])[..., None], -torch.inf).amax(1)
+
+
+def _each_piece(inputs: int, widths: Sequence[int], dropout: float) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for pair in pairwise([inputs, *widths]):
+        layers += [nn.Linear(*pair), nn.GELU(), nn.Dropout(dropout)]
+    return nn.Sequential(*layers)
+
+
 def build(classifier: Classifier, shape: Sequence[int], outputs: int) -> nn.Module:
-    """`shape` is a text's (rows, width), or for attention (width,)."""
+    """`shape` is a text's (rows, width), or for pieces (width,)."""
     widths, dropout = classifier.widths, classifier.dropout
     if classifier.family == "attention":
         return Attention(shape[-1], widths, classifier.heads, outputs, dropout)
+    if classifier.family == "monitor":
+        return Streaming(shape[-1], widths, outputs, dropout)
     if classifier.family == "cnn":
         return Convolutional(shape, widths, outputs, dropout)
     if classifier.family == "logistic":

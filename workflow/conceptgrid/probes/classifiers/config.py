@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from conceptgrid.engine.section import Many, Section
 from conceptgrid.errors import suggest
 
-NETWORKS = ("attention", "dense", "residual", "cnn")
+NETWORKS = ("attention", "monitor", "dense", "residual", "cnn")
 """These families share networks.py, and trees share forests.py. Any other is its module's name."""
 
 _TRAINING = {
@@ -22,6 +22,11 @@ _SEARCHED = _TRAINING | {"output": "sigmoid", "learning_rate": (1e-4, 1e-3, 1e-2
 
 METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "logistic": ("logistic", {"c": (1e-4, 1e-3, 1e-2, 1e-1, 1.0)}),
+    "means": ("means", {}),
+    "monitor": (
+        "monitor",
+        _TRAINING | {"widths": 64, "batch_size": 32, "dropout": 0.2, "output": "sigmoid"},
+    ),
     "attention": (
         "attention",
         _TRAINING
@@ -110,6 +115,10 @@ class Classifier(Section):
     @property
     def family(self) -> str:
         return METHODS[self.method][0]
+
+    @property
+    def reads_pieces(self) -> bool:
+        return self.family in ("attention", "monitor")
 
     @property
     def settings(self) -> dict[str, Any]:

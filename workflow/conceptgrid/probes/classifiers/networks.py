@@ -38,7 +38,7 @@ class Network(nn.Module):
         # start. Otherwise that outweighs all that a few thousand texts can teach it.
         first = next(self.body.parameters())
         first.data *= _share_of_rate(first) ** 0.5
-        self._per_piece = classifier.family == "attention"
+        self._per_piece = classifier.reads_pieces
         self._linear = classes == 2 and classifier.output == "linear"
         self.to(pick_device())
 
@@ -55,6 +55,16 @@ class Network(nn.Module):
         if self._linear:
             return 0.5 + outputs.astype(float) * [-1, 1]
         return probabilities(outputs)
+
+    def evidence(self, states: Tensor) -> Tensor:
+        """For a monitor: (texts, pieces) from (texts, pieces, width)."""
+        body: Any = self.body
+        return body.evidence((states.to(self.mean) - self.mean) / self.scale)[..., 0]
+
+    def trace(self, evidence: Tensor) -> Tensor:
+        """For a monitor: the (texts, pieces) log-odds at each piece."""
+        body: Any = self.body
+        return body.smoothed(evidence[..., None])[..., 0]
 
     def optimizer(self, rate: float) -> torch.optim.Optimizer:
         """Adam moves every weight by about `rate`, which moves a neuron with 300,000 inputs by
@@ -105,7 +115,7 @@ def _share_of_rate(weights: Tensor) -> float:
 
 
 def fit(classifier: Classifier, training: Training) -> Fitted:
-    scaler = Scaler.fit(training.train, per_piece=classifier.family == "attention")
+    scaler = Scaler.fit(training.train, per_piece=classifier.reads_pieces)
     steps = -(-len(training.train) // classifier.batch_size)
     trials: list[dict[str, Any]] = []
     best, lowest = None, np.inf
@@ -145,9 +155,13 @@ def fit_linear(training: Training) -> Fitted:
     return Fitted(arrays, fitted.chosen, fitted.trials)
 
 
-def scorer(classifier: Classifier, arrays: dict[str, np.ndarray]) -> Scorer:
+def restored(classifier: Classifier, arrays: dict[str, np.ndarray]) -> Network:
     network = Network(
         classifier, Scaler(arrays["mean"], arrays["scale"]), int(arrays["classes"][0])
     )
     network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-    return network.scores
+    return network.eval()
+
+
+def scorer(classifier: Classifier, arrays: dict[str, np.ndarray]) -> Scorer:
+    return restored(classifier, arrays).scores

@@ -1,0 +1,1 @@
+"""Probes that watch a model write, and halt it at a promised rate of false alarms."""

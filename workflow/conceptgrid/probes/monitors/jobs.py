@@ -1,0 +1,109 @@
+"""The job that fits a monitor or its baseline, calibrates it, and has it watch the test texts."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from conceptgrid.engine.cost import Cost
+from conceptgrid.engine.job import MODELS, Job
+from conceptgrid.errors import InputError
+from conceptgrid.probes.classifiers import costs
+from conceptgrid.probes.jobs import unseen
+from conceptgrid.probes.monitors.calibration import set_aside
+from conceptgrid.probes.monitors.stored import TRACES, Calibration
+from conceptgrid.probes.monitors.tracing import MONITOR, fit_monitor, fit_tfidf
+from conceptgrid.probes.readings import Reading
+from conceptgrid.probes.stored import Probe, write_probe
+from conceptgrid.store.atomic import atomic
+from conceptgrid.store.parquet import read_columns, write_columns
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FitMonitor(Job):
+    """Without a store to read, it is the baseline."""
+
+    RULE, OUTPUT, KEPT = "monitor", "probes/monitors/{name}", True
+    IMPORTS = MODELS
+
+    reading: Reading
+    others: tuple[Reading, ...]
+    """The test splits of other tasks."""
+    positive: str | None
+    seed: int
+    memory: int
+
+    @property
+    def needs(self) -> list[Job]:
+        return [job for each in (self.reading, *self.others) for job in each.needs]
+
+    @property
+    def cost(self) -> Cost:
+        examples = self.reading.examples
+        if self.reading.recipe is None:
+            return costs.baseline("tfidf", 3 * examples.pieces, 2)
+        cost = costs.fitting(MONITOR, self.reading.size, examples.texts, 2, self.memory)
+        loading = examples.model.size.forward(10, self.reading.recipe.layers[0])
+        return Cost(cost.memory + loading.memory, cost.flops, cost.disk, loading.gpu)
+
+    def run(self) -> None:
+        recipe, model = self.reading.recipe, self.reading.examples.model
+        examples, features = self.reading.open(self.positive)
+        if recipe:
+            runtime = model.load(recipe.layers[0])
+            if not runtime.traits.causal:
+                log.warning(f"Warning: {model.source.name} reads both ways, so it has no monitor.")
+                with atomic(self.output) as folder:
+                    return folder.mkdir()
+            first = examples.encoded(runtime.splitter, range(1)).stretches[0]
+            del runtime
+        train = examples.rows("train")
+        rows, aside = set_aside(examples.labels[train], examples.groups[: len(train)], self.seed)
+        if len(set(examples.labels[rows])) < 2:
+            raise InputError("Calibration leaves a monitor no positive text. Add more groups.")
+        fit = fit_monitor if recipe else fit_tfidf
+        fitted, trace = fit(examples, features, rows, self.seed, self.memory)
+        highs = [float(each.max()) for each in trace(examples, features, aside)]
+        split = "test" if examples.rows("test") else "validation"
+        watched = [(examples, features, np.array(examples.rows(split)))]
+        for reading in self.others:
+            other, states = reading.open()
+            watched.append((other, states, np.flatnonzero(unseen(other, examples.folder))))
+        scores = [each.astype(float) for texts in watched for each in trace(*texts)]
+        labels = [np.array(each.column("label"))[some] for each, _, some in watched]
+        columns = {
+            "target": np.repeat(range(len(labels)), list(map(len, labels))),
+            "text": np.concatenate([some for *_, some in watched]),
+            "positive": np.concatenate(labels) == examples.classes[1],
+            "log_odds": pa.array(scores),
+        }
+        brier = min(trial["validation_brier"] for trial in fitted.trials)
+        about = {"highs": highs, "brier": brier, "split": split, "positive": examples.classes[1]}
+        with atomic(self.output) as folder:
+            write_columns(folder / TRACES, "monitor", columns, about)
+            if recipe:
+                described = (model.source, recipe, features.shape[-1], examples.classes, MONITOR)
+                write_probe(folder, Probe(*described, None, fitted.chosen, fitted.arrays))
+                state = next(iter(features.part(range(1))))[0][:3]
+                ids = first.ids[: first.positions.start + len(state)]
+                Calibration(highs, ids, state[-1].tolist()).write(folder)
+
+
+class Watcher(NamedTuple):
+    """A monitor or a baseline in the grid."""
+
+    columns: dict[str, Any]
+    job: FitMonitor
+    targets: tuple[str, ...]
+
+
+def best_monitors(watchers: Sequence[Watcher]) -> dict[tuple[str, str], Watcher]:
+    """For each causal model and task, the one with the lowest Brier score on validation."""
+    fitted = [w for w in watchers if w.job.reading.store and (w.job.output / TRACES).exists()]
+    fitted.sort(key=lambda w: read_columns(w.job.output / TRACES, "monitor", "text")[1]["brier"])
+    return {(w.columns["model"], w.columns["task"]): w for w in reversed(fitted)}

@@ -1,0 +1,78 @@
+"""The monitors' table and figure."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.reports import Report
+from conceptgrid.errors import InputError
+from conceptgrid.probes.monitors.calibration import outcome, threshold
+from conceptgrid.probes.monitors.jobs import Watcher, best_monitors
+from conceptgrid.probes.monitors.stored import TRACES
+from conceptgrid.store.parquet import read_columns
+
+_TYPES = dict.fromkeys(["false_alarm_rate", "recall", "median_tokens"], "float64")
+
+
+@dataclass(frozen=True)
+class MonitorTable(Report):
+    """How many positive texts each monitor halts, how soon, and how many negative ones."""
+
+    RULE, CATEGORY = "monitor_table", "Probes"
+
+    watchers: list[Watcher]
+    rates: tuple[float, ...]
+
+    @property
+    def files(self) -> list[str]:
+        return ["tables/monitors.tsv", "figures/monitors.png"] * bool(self.watchers)
+
+    @property
+    def needs(self) -> list[Job]:
+        return [each.job for each in self.watchers]
+
+    def write(self) -> None:
+        import pandas as pd
+        from scipy.special import expit
+
+        from conceptgrid.probes.monitors.figure import draw_monitors
+
+        if not (best := best_monitors(self.watchers)):
+            raise InputError("probes.monitor: no model is causal. Add one, such as GPT-2.")
+        rows, curves = [], []
+        for watcher in self.watchers:
+            place, job, targets = watcher
+            if (pair := (place["model"], place["task"])) not in best:
+                continue
+            table, about = read_columns(job.output / TRACES, "monitor")
+            more = {key: about[key] for key in ("split", "positive")} | {
+                "calibration": len(about["highs"]),
+                "best": best[pair] == watcher,
+                "monitor": None if place["baseline"] else job.output.as_posix(),
+            }
+            for number, texts in table.to_pandas().groupby("target"):
+                watched = (list(texts["log_odds"]), texts["positive"].to_numpy())
+                own = place | {"target": (place["task"], *targets)[number]}
+                for rate in self.rates:
+                    limit = threshold(about["highs"], rate, f"task {place['task']!r}")
+                    asked = {"false_alarms": rate, "threshold": expit(limit)}
+                    rows.append(own | asked | outcome(*watched, limit) | more)
+                if not number:
+                    highs = [each.max() for each in texts["log_odds"][~texts["positive"]]]
+                    limits = np.quantile(highs or about["highs"], 1 - np.linspace(0, 0.5, 61) ** 2)
+                    curves += [own | outcome(*watched, limit) for limit in limits]
+        self.save("monitors", rows, _TYPES | {"layer": "Int64"})
+        drawn = self.read("monitors").query("target == task")
+        draw_monitors(drawn, pd.DataFrame(curves).astype(_TYPES), self.folder / self.files[1])
+
+
+def summary(table: Any) -> tuple[str, Any]:
+    """For the end of a run."""
+    rows = table[table["best"] | table["baseline"].notna()]
+    keys = ["model", "task", *["target"] * bool((rows["target"] != rows["task"]).any())]
+    keys += ["classifier", "layer", "false_alarms"]
+    means = rows.groupby(keys, sort=False, dropna=False)[list(_TYPES)].mean().reset_index()
+    title = f"Monitors ({table['split'].iloc[0]} split; the layer is chosen on validation)"
+    return title, means.astype({"layer": object})

@@ -1,4 +1,4 @@
-# The full settings of Fulda, Robinson, Brown and Sitze, for a GPU: GPT-2 medium, and the 435-row
+# The full settings of Robinson, Brown, Sitze and Fulda, for a GPU: GPT-2 medium, and the 435-row
 # rollout of every text. A rollout takes 1.8 MB a text, so allow about 100 GB of disk.
 
 study: paper-probes

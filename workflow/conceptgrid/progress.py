@@ -23,7 +23,12 @@ class Progress:
             return
         self._logged = now
         left = (now - self._started) * (self.total - self.done) / self.done
-        log.info(
-            f"{self.what}: {self.done:,} of {self.total:,} {self.unit}, about "
-            + (f"{left / 60:.0f} min left" if left > 90 else f"{left:.0f} s left")
-        )
+        rate = f"{self.done / (now - self._started):,.0f} a second"
+        done = f"{self.done:,} of {self.total:,} {self.unit}"
+        log.info(f"{self.what}: {done}, {rate}, about {duration(left)} left")
+
+
+def duration(seconds: float) -> str:
+    if seconds > 5400:
+        return f"{seconds / 3600:,.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds > 90 else f"{seconds:.0f} s"

@@ -16,7 +16,7 @@ for each in study.plan.reports:
                 for path in each.outputs
                 if path.suffix in (".tsv", ".png")
             ],
-            [path for path in each.outputs if path.suffix in (".parquet", ".pdf", ".html")],
+            [path for path in each.outputs if path.suffix not in (".tsv", ".png", "")],
             directory([path for path in each.outputs if not path.suffix]),
         log:
             f"results/logs/{each.RULE}/{each.stem}.log",

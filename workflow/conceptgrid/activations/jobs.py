@@ -87,6 +87,11 @@ class Extract(Pass):
         part = 4 * min(words, PART_ROWS) * self.model.size.width
         return part * (layers + 6) + 100 * (self.text.words or words)
 
+    @property
+    def stored(self) -> float:
+        rows = math.ceil((self.text.words or USUAL_WORDS) / CHUNK_ROWS) * CHUNK_ROWS
+        return rows * len(self.layers) * self.model.size.width * np.dtype(self.dtype).itemsize
+
     def run(self) -> None:
         # It stays in Arrow's form: as Python objects, the words would make memory grow with them.
         words, _ = read_columns(self.text.output, "words")

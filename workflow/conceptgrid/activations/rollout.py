@@ -1,4 +1,4 @@
-"""A window's hidden states while a causal model writes on (Fulda, Robinson, Brown and Sitze)."""
+"""A window's hidden states while a causal model writes on (Robinson, Brown, Sitze and Fulda)."""
 
 from collections.abc import Sequence
 

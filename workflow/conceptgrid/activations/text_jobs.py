@@ -19,8 +19,11 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.encoder import from_file, from_model
 from conceptgrid.models.pieces import View
 from conceptgrid.models.planned import PlannedModel
+from conceptgrid.models.shape import ModelSize
 
 BYTES_IN_A_PIECE = 500
+# `Prepare.pieces` is a bound. English text has about this share of it.
+_USUAL_SHARE = 0.8
 # A part is what an interrupted job loses at most, and it is held in memory for every layer.
 _PIECES_IN_A_PART, _WINDOWS_IN_A_PART, _SENTENCES_IN_A_PART = 16_384, 1024, 4096
 
@@ -131,6 +134,16 @@ class PieceStates(FeatureJob, Pass):
         cost = size.forward(self.examples.given, max(self.layers), held, self.examples.longest)
         return replace(cost, disk=cost.disk + 4 * pieces * size.width * layers)
 
+    @property
+    def stored(self) -> float:
+        return (
+            4
+            * _USUAL_SHARE
+            * self.examples.pieces
+            * self.examples.model.size.width
+            * len(self.layers)
+        )
+
     def run(self) -> None:
         from conceptgrid.activations.filling import fill_features, rows_from
         from conceptgrid.activations.reader import load_reader
@@ -161,11 +174,17 @@ class Windows(FeatureJob):
         size, texts, recipe = self.examples.model.size, self.examples.texts, self.recipe
         stored = 4 * texts * len(recipe.rows) * size.width
         part = min(stored, max(100 * MB, min(stored / 250, 400 * MB)))
-        if self.compact:
-            stored //= 2 * (1 + (len(recipe.layers) == 2 and 0 in recipe.layers))
         cost = size.forward(texts * recipe.passes * (recipe.window or 1), held=5 * part)
         choosing = 2 * texts * recipe.passes * size.embeddings  # The next token, after each pass.
-        return replace(cost, flops=cost.flops + choosing, disk=cost.disk + stored)
+        return replace(cost, flops=cost.flops + choosing, disk=cost.disk + self.stored)
+
+    @property
+    def stored(self) -> float:
+        recipe = self.recipe
+        size = (
+            2 * sum(each[1] > 0 for each in recipe.rows) if self.compact else 4 * len(recipe.rows)
+        )
+        return size * self.examples.texts * self.examples.model.size.width
 
     def run(self) -> None:
         from conceptgrid.activations import compact
@@ -214,6 +233,10 @@ class SentenceVectors(FeatureJob):
         if isinstance(self.encoder, Path):
             return Cost(WITH_TORCH + 12 * self.encoder.stat().st_size, parallel=False)
         return self.encoder.size.forward(self.examples.pieces)
+
+    @property
+    def stored(self) -> float:
+        return 4 * self.examples.texts * getattr(self.encoder, "size", ModelSize()).width
 
     def run(self) -> None:
         from conceptgrid.activations.filling import fill_features

@@ -2,9 +2,11 @@
 
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
+import conceptgrid
 from conceptgrid.cli.align import align
 from conceptgrid.cli.exchange import export, import_
 from conceptgrid.cli.explain import explain
@@ -13,6 +15,7 @@ from conceptgrid.cli.inspect import inspect
 from conceptgrid.cli.predict import predict
 from conceptgrid.cli.run import launch, run
 from conceptgrid.cli.steer import steer
+from conceptgrid.cli.study import clean, plan, status
 from conceptgrid.engine.machine import keep_to_quota
 from conceptgrid.errors import InputError
 
@@ -23,10 +26,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, run, inspect, align, explain, predict, steer):
+for command in (init, inspect, plan, run, status, clean, align, explain, predict, steer):
     app.command()(command)
 app.command("import")(import_)
 app.command()(export)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        print(f"conceptgrid {conceptgrid.__version__}")
+        raise typer.Exit
 
 
 def main() -> None:

@@ -21,22 +21,31 @@ def run(
     It takes the config named by --configfile, else config.yaml, else config/config.yaml, and
     with none of them runs the example. It uses all cores unless --cores says otherwise, and
     starts no more jobs at once than the machine's memory holds.
-    Try -n for a dry run, the target `download` to fetch models and data and stop, and
-    --profile slurm on a cluster.
+    --only KEY=VALUE computes only some cells, as in --only model=bert --only layer=12.
+    --verbose shows Snakemake's own output. Try the target `download` to fetch models and data
+    and stop, and --profile slurm on a cluster.
     """
     launch(arguments or [])
 
 
 def launch(arguments: Sequence[str]) -> NoReturn:
-    from conceptgrid.study.files import FILES_VARIABLE, bundle
+    from conceptgrid.study.files import BRIEF_VARIABLE, FILES_VARIABLE, ONLY_VARIABLE, bundle
 
     # Whatever follows `--` is a target.
     options = list(takewhile("--".__ne__, arguments))
     parser = argparse.ArgumentParser("conceptgrid run", add_help=False, allow_abbrev=False)
-    parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])
+    parser.add_argument("--configfile", "--configfiles", nargs="+", action="extend", default=[])
     parser.add_argument("--profile", action="append", default=[])
+    parser.add_argument("--only", action="append", default=[])
+    parser.add_argument("--verbose", action="store_true")
     own, others = parser.parse_known_args(options)
-    os.environ[FILES_VARIABLE] = "\n".join(str(Path(name).absolute()) for name in own.configfile)
+    # Snakemake would take a target that follows for another config.
+    files = own.configfile[:1] + [name for name in own.configfile[1:] if _is_config(name)]
+    targets = [name for name in own.configfile if name not in files] + [
+        *arguments[len(options) + 1 :]
+    ]
+    os.environ[FILES_VARIABLE] = "\n".join(str(Path(name).absolute()) for name in files)
+    os.environ[ONLY_VARIABLE] = "\n".join(own.only)
 
     def given(*flags: str) -> bool:
         return any(option.startswith(flags) for option in others)
@@ -45,8 +54,9 @@ def launch(arguments: Sequence[str]) -> NoReturn:
     command = [sys.executable, "-m", "snakemake", "--ignore-incomplete"]
     if not given("--rerun-triggers"):
         command += ["--rerun-triggers", "params"]
-    if not given("-q", "--quiet", "-n", "--dry", "--verbose"):
+    if not given("-q", "--quiet", "-n", "--dry"):
         command += ["--quiet", "host", "reason"]
+        os.environ[BRIEF_VARIABLE] = "" if own.verbose else "1"
     chosen = own.profile or given("--executor", "-e") or "SNAKEMAKE_PROFILE" in os.environ
     for name in own.profile if chosen else ["local"]:
         # A user's own of one of these names is `./slurm`.
@@ -56,5 +66,10 @@ def launch(arguments: Sequence[str]) -> NoReturn:
             str(bundle() / "workflow" / "profiles" / name) if bundled else name,
         ]
     # Last of the defaults, as it takes exactly one value and so cannot swallow a target.
-    command += ["--snakefile", str(bundle() / "Snakefile"), *others, *arguments[len(options) :]]
-    os.execv(sys.executable, command)
+    command += ["--snakefile", str(bundle() / "Snakefile"), *others]
+    os.execv(sys.executable, command + ["--", *targets] * bool(targets))
+
+
+def _is_config(name: str) -> bool:
+    path = Path(name)
+    return path.parts[:1] != ("results",) and bool(path.suffix or path.is_file())

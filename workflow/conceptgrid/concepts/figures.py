@@ -1,7 +1,7 @@
 """The figure of alignment by layer, base against tuned."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -83,10 +83,10 @@ def reading(panel: pd.DataFrame, table: pd.DataFrame) -> str:
     return pooling + f", {first['site']}" * bool((table["site"] != "residual").any())
 
 
-def looks_of(names: pd.Series) -> dict[str, dict[str, Any]]:
+def looks_of(names: Iterable[str]) -> dict[str, dict[str, Any]]:
     return {
         name: {"color": COLOURS[n % len(COLOURS)], "marker": MARKERS[n % len(MARKERS)]}
-        for n, name in enumerate(names.unique())
+        for n, name in enumerate(dict.fromkeys(names))
     }
 
 

@@ -24,6 +24,7 @@ from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.filters import Phrases
 from conceptgrid.corpus.jobs import SOURCES, Corpora, Corpus, Selection
 from conceptgrid.engine.context import Context
+from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError
 from conceptgrid.models.planned import Models, PlannedModel, digest
 from conceptgrid.models.untrained import Randomise
@@ -70,7 +71,10 @@ class ConceptGrid:
         self._phrases = section.phrases if isinstance(section.phrases, Phrases) else None
         # Every line first, since a forward pass serves all the lines that need its text.
         lines = [line for task in self._task_names() for line in self._lines(task)]
-        self.cells = [cell for line in lines for cell in self._cells(line)]
+        cells = (cell for line in lines for cell in self._cells(line))
+        self.cells = [cell for cell in cells if context.only.takes(cell.columns)]
+        used = {cell.fit.extraction.model.source.name for cell in self.cells}
+        self.tuned = [each for each in self.tuned if str(each.score.tune.output) in used]
 
     def _task_names(self) -> list[str]:
         """Labelled texts are for the probes, unless there are phrases or no other tasks."""
@@ -78,12 +82,15 @@ class ConceptGrid:
         others = (
             n for n, task in every.items() if self._phrases or tasks.task_kind(task) != "texts"
         )
-        return list(dict.fromkeys(self._section.tasks or list(others) or every))
+        names = dict.fromkeys(self._section.tasks or list(others) or every)
+        return [name for name in names if self._context.only.allows({"task": name})]
 
     def _lines(self, task_name: str) -> Iterator[_Line]:
         section, task = self._section, self._corpora.tasks[task_name]
         label_sets = plan_label_sets(task_name, task, self._corpora, self._phrases is not None)
         for model_name in dict.fromkeys(section.models or self._models.entries):
+            if not self._context.only.allows({"model": model_name}):
+                continue
             folder = self._models.entries[model_name].name
             if passes := imported_passes(folder, task_name, self._corpora):
                 yield from self._imported_lines(model_name, task_name, passes, label_sets)
@@ -99,12 +106,14 @@ class ConceptGrid:
                 jobs = [Extract.plan(model, each, *settings) for each in (text, held_text) if each]
                 holding, *held = (partial(self._passes.holding, job.name) for job in jobs)
                 for algorithm, selection in zip(section.algorithms, selections, strict=True):
-                    if layers := self._layers(algorithm, model, variant):
+                    if layers := self._layers(algorithm, model, names | {"pooling": pooling}):
                         for job in jobs:
                             self._passes.want(replace(job, layers=layers))
                         yield _Line(names, holding, algorithm, selection, layers, label_sets, *held)
 
-    def _layers(self, algorithm: Algorithm, model: PlannedModel, variant: str) -> tuple[int, ...]:
+    def _layers(
+        self, algorithm: Algorithm, model: PlannedModel, names: dict[str, str]
+    ) -> tuple[int, ...]:
         """None at all where the algorithm is not for this variant or site."""
         section, site = self._section, model.source.site
         own = self._foreign[algorithm.name].site if algorithm.weights else site
@@ -113,12 +122,14 @@ class ConceptGrid:
                 f"The autoencoder {algorithm.weights} was trained on the site {own!r}. "
                 "Add that to `concepts.sites`."
             )
-        if variant not in (algorithm.variants or section.variants) or own != site:
+        if names["variant"] not in (algorithm.variants or section.variants) or own != site:
             return ()
-        layers = model.layers(algorithm.layers or section.layers)
+        layers = model.layers(layers_of(names["model"], algorithm.layers, section.layers))
         if layers == (0,) and "residual" not in section.sites:
             raise InputError(f"Layer 0 is the embeddings, which have no site {site!r}.")
-        return tuple(layer for layer in layers if layer or site == "residual")
+        place: dict[str, Any] = names | {"site": site, "algorithm": algorithm.name}
+        wanted = (n for n in layers if self._context.only.allows(place | {"layer": n}))
+        return tuple(layer for layer in wanted if layer or site == "residual")
 
     def _held_text(self, task_name: str) -> Corpus | None:
         if self.held_out is None:
@@ -153,7 +164,8 @@ class ConceptGrid:
         for algorithm in section.algorithms:
             budget = min(filter(None, (section.words, algorithm.words)), default=None)
             selection = self._select(task_name, text, algorithm, budget)
-            layers = imported_layers(model_name, algorithm.layers or section.layers, passes)
+            asked = layers_of(model_name, algorithm.layers, section.layers)
+            layers = imported_layers(model_name, asked, passes)
             yield _Line(names, passes.__getitem__, algorithm, selection, layers, label_sets)
 
     def _select(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from conceptgrid.activations.imported import read_imports
 from conceptgrid.activations.jobs import Extract
@@ -15,6 +15,7 @@ from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.job import Job
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
+from conceptgrid.models.layers import by_share
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.shape import ModelShape, ModelSize
 from conceptgrid.models.source import ModelSource
@@ -60,11 +61,12 @@ def imported_passes(name: str, task_name: str, corpora: Corpora) -> dict[int, Ex
 
 
 def imported_layers(
-    name: str, asked: Sequence[int] | Literal["all"], passes: dict[int, Extract]
+    name: str, asked: Sequence[Any] | Literal["all"], passes: dict[int, Extract]
 ) -> tuple[int, ...]:
     held = sorted(passes)
     if isinstance(asked, str):
         return tuple(held)
+    asked = [by_share(layer, held[-1]) for layer in asked]
     layers = {held[layer] if -len(held) <= layer < 0 else layer for layer in asked}
     if missing := layers - set(held):
         raise InputError(

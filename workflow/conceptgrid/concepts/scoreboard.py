@@ -11,6 +11,7 @@ from conceptgrid.engine.reports import Report
 from conceptgrid.store.atomic import read_json
 
 _MEASURES = "accuracy accuracy_low accuracy_high unseen_accuracy tag_f1 fvu loss_recovered span_f1"
+_PATHS = ("held_out_pass", "held_out_corpus")
 _OWN = ("algorithm", "clusters", "seed")
 
 
@@ -24,6 +25,8 @@ class Scoreboard(Report):
     baselines: list[tuple[dict[str, Any], Baselines]]
     losses: list[tuple[dict[str, Any], RecoverLoss]]
     split: str | None
+    passes: list[str]
+    """The table names them, and they move when stores are removed and made again."""
 
     @classmethod
     def plan(cls, study: str, every: list[Cell], seed: int, split: str | None) -> "Scoreboard":
@@ -50,7 +53,8 @@ class Scoreboard(Report):
             losses.append(
                 (group[0].columns, RecoverLoss.plan(profiles, group[0].score.trial.held.text))
             )
-        return cls(study, [cell for cell, _ in scored], baselines, losses, split)
+        passes = [str(score.trial.held.output) for _, score in scored]
+        return cls(study, [cell for cell, _ in scored], baselines, losses, split, passes)
 
     @property
     def files(self) -> list[str]:
@@ -92,9 +96,19 @@ class Scoreboard(Report):
                 row
                 | {"loss_recovered": recovered.get(name), "split": self.split}
                 | {"held_out_words": trial.held.text.words}
+                | dict(
+                    zip(_PATHS, (str(trial.held.output), str(trial.held_tags.output)), strict=True)
+                )
                 for row, trial, name in rows
             ],
-            columns=[*self.cells[0].columns, "baseline", *_MEASURES.split(), *sizes, "split"],
+            columns=[
+                *self.cells[0].columns,
+                "baseline",
+                *_MEASURES.split(),
+                *sizes,
+                "split",
+                *_PATHS,
+            ],
         )
         types = dict.fromkeys(_MEASURES.split(), "float64") | dict.fromkeys(_OWN[1:], "Int64")
         self.save("scoreboard", table := table.astype(types | {"baseline": object}).round(6))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.memo import Memo
+from conceptgrid.engine.only import Only
 
 
 @dataclass
@@ -15,6 +16,7 @@ class Context:
     seeds: tuple[int, ...]
     data_seed: int
     compute: Compute
+    only: Only = field(default_factory=Only)
     downloads: dict[str, Callable[[], object]] = field(default_factory=dict)
     """What to fetch before the first job, so that compute nodes need no network."""
     warnings: list[dict[str, str]] = field(default_factory=list)

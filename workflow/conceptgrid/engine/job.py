@@ -63,6 +63,11 @@ class Job:
     def cost(self) -> Cost:
         return Cost()
 
+    @property
+    def stored(self) -> float:
+        """About how many bytes its outputs take."""
+        return 50_000
+
     def run(self) -> None:
         """Write the outputs, each whole or not at all."""
         raise NotImplementedError

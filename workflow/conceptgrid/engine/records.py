@@ -18,6 +18,10 @@ def step(job: Job, name: str, columns: dict[str, Any], *keys: str) -> Step:
     return job, {"step": name} | {key: columns[key] for key in ("model", "task", *keys)}
 
 
+def log_path(job: Job) -> Path:
+    return RESULTS / "logs" / job.RULE / f"{job.stem}.log"
+
+
 def record_path(job: Job) -> Path:
     return RESULTS / "benchmarks" / job.RULE / f"{job.stem}.json"
 

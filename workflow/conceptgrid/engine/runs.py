@@ -57,6 +57,21 @@ def join(log: Path | None = None) -> str | None:
         raise InputError("The run that this job belongs to has ended.") from None
 
 
+def alive(kind: str) -> dict[Path, str]:
+    """Each live `run` or `job`, with its text."""
+    found, own = {}, next(iter(_held), None)
+    for path in FOLDER.glob(f"[!.]*.{kind}"):
+        with suppress(FileNotFoundError):
+            if _is_alive(path, own):
+                found[path] = path.read_text()
+    return found
+
+
+def running() -> set[Path]:
+    """The logs of the jobs that are at work."""
+    return {Path(text.partition("\n")[2]) for text in alive("job").values()}
+
+
 def claim_gpus(count: int) -> None:
     """Snakemake only counts GPUs. This takes some that no other job has, and hides the rest."""
     known = machine.gpus() if count else []
@@ -107,13 +122,14 @@ def _hold(kind: str, text: str) -> Path:
     return path
 
 
-def _is_alive(path: Path, own: Path) -> bool:
+def _is_alive(path: Path, own: Path | None) -> bool:
     try:
         testable = path.name.startswith(f"{_HOST}_") and os.access(path, os.W_OK)
         with path.open("r+" if testable else "r") as file:
             free = try_lock(file) if testable else None
             # Against our own file's time, since the hosts' clocks may differ.
-            silent = own.stat().st_mtime - os.fstat(file.fileno()).st_mtime > SILENT_SECONDS
+            now = own.stat().st_mtime if own else time.time()
+            silent = now - os.fstat(file.fileno()).st_mtime > SILENT_SECONDS
     except FileNotFoundError:
         return False
     return not (silent if free is None else free)

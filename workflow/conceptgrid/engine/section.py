@@ -10,10 +10,11 @@ from pydantic import (
     Discriminator,
     Field,
     Tag,
+    WrapValidator,
     model_validator,
 )
 
-from conceptgrid.errors import suggest
+from conceptgrid.errors import InputError, suggest
 
 T = TypeVar("T")
 
@@ -61,12 +62,28 @@ Many = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
-def _all_or_many(given: Any) -> str:
-    return "all" if given == "all" else "numbers"
+def _layer(given: Any, handler: Any) -> Any:
+    try:
+        return handler(given.replace(" ", "") if isinstance(given, str) else given)
+    except ValueError:
+        raise ValueError(f"a layer is a number, or a share such as 50%, not {given!r}.") from None
 
 
-Layers = Annotated[
-    Annotated[Literal["all"], Tag("all")] | Annotated[Many[int], Tag("numbers")],
-    Discriminator(_all_or_many),
-]
-"""`all`, or layer numbers."""
+def _form(given: Any) -> str:
+    return "[all]" if given == "all" else "[models]" if isinstance(given, dict) else "[numbers]"
+
+
+_Share = Annotated[str, Field(pattern=r"^(100|[0-9]{1,2}(\.[0-9]+)?)%$")]
+_All = Annotated[Literal["all"], Tag("[all]")]
+_Some = Annotated[Many[Annotated[int | _Share, WrapValidator(_layer)]], Tag("[numbers]")]
+_ByModel = dict[str, Annotated[_All | _Some, Discriminator(lambda x: _form(x == "all" and x))]]
+Layers = Annotated[_All | _Some | Annotated[_ByModel, Tag("[models]")], Discriminator(_form)]
+"""`all`, or layer numbers and shares of the depth; or those for each model by name."""
+
+
+def layers_of(model: str, *choices: Any) -> Any:
+    """The first of some `Layers` that says anything of this model."""
+    own = (each.get(model) if isinstance(each, dict) else each for each in choices)
+    if found := next(filter(None, own), None):
+        return found
+    raise InputError(f"`layers` is given by model, and has no entry for {model!r}. Add one.")

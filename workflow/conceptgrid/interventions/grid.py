@@ -7,6 +7,8 @@ from conceptgrid.concepts.cells import Cell, Columns
 from conceptgrid.concepts.imported import ImportedPass
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import TEXT_LABELS, Corpora, Corpus
+from conceptgrid.engine.context import Context
+from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.interventions.config import Interventions
@@ -21,15 +23,16 @@ class Edited(NamedTuple):
 
 
 def plan_interventions(
-    section: Interventions | None, cells: Sequence[Cell], corpora: Corpora, seed: int
+    section: Interventions | None, cells: Sequence[Cell], corpora: Corpora, context: Context
 ) -> list[Edited]:
+    seed, whole = context.data_seed, not context.only.asked
     found: dict[tuple[object, ...], Edited] = {}
-    for cell in _narrowed(section, cells) if section else ():
+    for cell in _narrowed(section, cells, whole) if section else ():
         assert section
         for columns, job in _jobs(section, cell, corpora, seed):
             place = [value for key, value in columns.items() if key != "labels"]
             found.setdefault((job.output, *place), Edited(columns, job, cell))
-    if section and not found:
+    if section and whole and not found:
         raise InputError(
             "interventions: nothing is left to edit. It takes the base and tuned cells of "
             "`concepts` that its models, tasks, layers and algorithms name, and `erase` needs tags."
@@ -37,11 +40,11 @@ def plan_interventions(
     return list(found.values())
 
 
-def _narrowed(section: Interventions, cells: Sequence[Cell]) -> Iterator[Cell]:
+def _narrowed(section: Interventions, cells: Sequence[Cell], whole: bool) -> Iterator[Cell]:
     asked = {"model": section.models, "task": section.tasks, "algorithm": section.algorithms}
     for key, names in asked.items():
         known = dict.fromkeys(cell.columns[key] for cell in cells)
-        for name in set(names or ()) - set(known):
+        for name in set(names or ()) - set(known) if whole else ():
             raise InputError(
                 f"interventions.{key}s: `concepts` has no cell of {name!r}. {suggest(name, known)}"
             )
@@ -54,8 +57,9 @@ def _narrowed(section: Interventions, cells: Sequence[Cell]) -> Iterator[Cell]:
     ]
     clustered = {(cell.columns["model"], cell.fit.layer) for cell in cells}
     for cell in cells:
-        layers = cell.fit.extraction.model.layers(section.layers)
-        for layer in layers if section.layers != "all" else ():
+        given = layers_of(cell.columns["model"], section.layers)
+        layers = cell.fit.extraction.model.layers(given)
+        for layer in layers if given != "all" and whole else ():
             if (model := cell.columns["model"], layer) not in clustered:
                 raise InputError(
                     f"interventions.layers: layer {layer} of {model!r} is not clustered. "

@@ -1,22 +1,30 @@
-"""Layer numbers: 0 is the embeddings, and negatives count from the end."""
+"""Layer numbers: 0 is the embeddings, negatives count from the end, and 50% is halfway."""
 
+import re
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal
 
 from conceptgrid.errors import InputError
 
 
+def by_share(layer: Any, depth: int) -> Any:
+    """For a share of the depth, the nearest layer; of two, the deeper."""
+    share = isinstance(layer, str) and re.fullmatch(r"(\d+(\.\d+)?)%", layer)
+    return int(float(share[1]) * depth / 100 + 0.5) if share else layer
+
+
 def resolve_layers(
-    layers: Sequence[int] | Literal["all"], depth: int, model: str
+    layers: Sequence[int | str] | Literal["all"], depth: int, model: str
 ) -> tuple[int, ...]:
     """The distinct layers, ascending from 0 to `depth`."""
     if isinstance(layers, str) and layers == "all":
         return tuple(range(depth + 1))
     if not layers:
         raise InputError(f"Name at least one layer of model {model!r}, from 0 to {depth}.")
+    layers = [by_share(layer, depth) for layer in layers]
     for layer in layers:
-        if not isinstance(layer, Integral) or not -depth - 1 <= layer <= depth:
+        if not isinstance(layer, Integral) or not -depth - 1 <= int(layer) <= depth:
             raise InputError(
                 f"Model {model!r} has no layer {layer!r}. Its layers are 0 (the embeddings) "
                 f"to {depth}, or -{depth + 1} to -1 from the end."

@@ -63,10 +63,10 @@ class PlannedModel:
         self.require_unchanged()
         return Runtime.load(self.source, deepest=deepest)
 
-    def layers(self, asked: Sequence[int] | Literal["all"]) -> tuple[int, ...]:
+    def layers(self, asked: Sequence[Any] | Literal["all"]) -> tuple[int, ...]:
         if self.shape is not None:
             return resolve_layers(asked, self.shape.depth, self.source.name)
-        if isinstance(asked, str) or min(asked) < 0:
+        if any(isinstance(layer, str) or layer < 0 for layer in asked):
             raise HubUnreachable(
                 f"The depth of model {self.source.name!r} is unknown, as it is not downloaded. "
                 "Give its layers by number, or first run `conceptgrid run download` with network."
@@ -80,6 +80,11 @@ class Models:
     def __init__(self, context: Context, entries: Mapping[str, Model]) -> None:
         self._context, self.entries = context, entries
         self._planned: dict[str, PlannedModel] = {}
+
+    @property
+    def planned(self) -> list[PlannedModel]:
+        """Those that the study reads from the hub or from the user's folders."""
+        return list(self._planned.values())
 
     def plan(self, checkpoint: Checkpoint) -> PlannedModel:
         key = checkpoint.model_dump_json(include=set(Checkpoint.model_fields))

@@ -53,6 +53,12 @@ class ModelSource:
     def is_folder(self) -> bool:
         return Path(self.name).is_dir()
 
+    @property
+    def is_downloaded(self) -> bool:
+        forms = (*_WEIGHTS, *_ADAPTER_WEIGHTS)
+        own = self.is_folder or _weights_in(self.config_file().parent, forms)
+        return own and (self.base is None or self.base.is_downloaded)
+
     def seen_from(self, result: Path) -> "ModelSource":
         """A folder is named from the project's, which holds `result`. The user may be elsewhere."""
         source = replace(self, base=self.base and self.base.seen_from(result))

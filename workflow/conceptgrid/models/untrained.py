@@ -26,6 +26,10 @@ class Randomise(Job):
     def cost(self) -> Cost:
         return replace(self.base.size.forward(0), gpu=False)
 
+    @property
+    def stored(self) -> float:
+        return 4 * self.base.size.parameters
+
     def run(self) -> None:
         from conceptgrid.models.loading import load_tokenizer, random_model
 

@@ -69,6 +69,8 @@ class _ProbeLine:
     examples: Prepare
     others: dict[str | None, Prepare]
     positive: str | None
+    deepest: bool
+    """Whether `--only` has left it its deepest layer, which the control and the figures read."""
 
 
 class ProbeGrid:
@@ -92,11 +94,14 @@ class ProbeGrid:
         texts = TextTasks(corpora, section, names)
         self.notes = {task: texts.notes(task) for task in texts.names}
         context.warnings += texts.warnings()
+        self._only = context.only
         # Every line first, since a forward pass serves all the lines that need its texts.
         lines = [
-            self._line(name, models.plan(models.entries[name]), task, features, texts)
+            line
             for name, task, features in product(names, texts.names, section.feature_sets)
             if name in (features.models or names) and task in (features.tasks or texts.names)
+            if self._only.allows({"model": name, "task": task, "features": features.name})
+            if (line := self._line(name, models.plan(models.entries[name]), task, features, texts))
         ]
         for line in lines:
             self._plan(line)
@@ -106,9 +111,17 @@ class ProbeGrid:
 
     def _line(
         self, name: str, model: PlannedModel, task: str, features: FeatureSet, texts: TextTasks
-    ) -> _ProbeLine:
+    ) -> _ProbeLine | None:
         own = texts.whole(task, features.texts)
-        found = recipes(model, features, self._section, own.forms)
+        names = {"model": name, "task": task, "features": features.name}
+        every = recipes(name, model, features, self._section, own.forms)
+        classifiers = [each.name for each in self._section.classifiers_of(features)]
+        grid = product(every, classifiers, self._seeds)
+        cells = (
+            (r, names | {"layer": r.layers[-1], "classifier": c, "seed": n}) for r, c, n in grid
+        )
+        if not (found := list(dict.fromkeys(r for r, cell in cells if self._only.takes(cell)))):
+            return None
         examples = self._readings.examples(model, own, found)
         others = {
             target: self._readings.examples(model, source, found)
@@ -117,18 +130,20 @@ class ProbeGrid:
         }
         if (name, task) not in self.pairs.values():
             self.pairs[_unused(f"{slug(name)}-{slug(task)}", self.pairs)] = name, task
-        names = {"model": name, "task": task, "features": features.name}
-        return _ProbeLine(names, features, found, examples, others, texts.positive(task))
+        deepest = found[-1] == every[-1]
+        return _ProbeLine(names, features, found, examples, others, texts.positive(task), deepest)
 
     def _plan(self, line: _ProbeLine) -> None:
         cells = [ProbeCell(line.names | columns, fit) for columns, fit in self._fitted(line)]
+        cells = [cell for cell in cells if self._only.allows(cell.columns)]
         self.cells += cells
         for target, examples in line.others.items():
             probes = tuple((fit, self._readings.alike(fit.reading, examples)) for _, fit in cells)
             key = fingerprint(ScoreTexts.VERSION, [(fit.name, each.key) for fit, each in probes])
             job = ScoreTexts(examples.derived_name(key), probes)
             self.scored.append(Scored(target, cells, examples, job))
-        self._plan_figures(line)
+        if line.deepest:
+            self._plan_figures(line)
 
     def _hidden(self, line: _ProbeLine, recipe: Recipe) -> Reading:
         return self._readings.hidden(line.examples, recipe, line.features.storage == "compact")
@@ -150,7 +165,7 @@ class ProbeGrid:
         for each in self._section.encoder.classifiers if "encoder" in baselines else ():
             name = "encoder" if each.name == "logistic" else f"encoder+{each.name}"
             wanted.append((name, self._readings.embedded(line.examples), each, "encoder"))
-        if "shuffled" in baselines:
+        if "shuffled" in baselines and line.deepest:
             control = classifier("attention") if line.features.kind == "pieces" else linear
             wanted.append(("shuffled", readings[-1], control, "shuffled"))
         for name, reading, each, baseline in wanted:
@@ -179,7 +194,7 @@ class ProbeGrid:
         for line in lines:
             if not line.features.windowed and line.examples.source.classes == 2:
                 whole.setdefault((line.names["model"], line.names["task"]), line)
-        if lines and not whole:
+        if not (whole or self._only.asked):
             raise InputError(
                 "probes.monitor needs a task with two labels, and whole-text features such as "
                 "`mean`. Merge labels with the task's `label_map`."
@@ -201,7 +216,8 @@ class ProbeGrid:
                 job = FitMonitor(name, reading, more, line.positive, seed, self._memory)
                 columns: dict[str, Any] = {"features": "pieces", "layer": layer}
                 columns |= {"classifier": baseline or "monitor", "seed": seed, "baseline": baseline}
-                self.watchers.append(Watcher(line.names | columns, job, tuple(others)))
+                if self._only.allows(columns):
+                    self.watchers.append(Watcher(line.names | columns, job, tuple(others)))
 
     def _plan_figures(self, line: _ProbeLine) -> None:
         names, seed = line.names, self._seeds[0]

@@ -55,6 +55,15 @@ class FitProbe(Job):
             cost = costs.fitting(self.classifier, size, examples.texts, classes, self.memory)
         return costs.with_scores(cost, examples.texts * classes)
 
+    @property
+    def stored(self) -> float:
+        examples, dense = self.reading.examples, self.classifier.family in ("dense", "residual")
+        inputs = self.reading.size / (
+            examples.pieces if self.classifier.reads_pieces else examples.texts
+        )
+        weights = self.classifier.widths[0] if dense or self.classifier.reads_pieces else 1
+        return inputs * (weights + 2) + 20 * examples.texts * examples.source.classes
+
     def run(self) -> None:
         from conceptgrid.probes.metrics import measure
 

@@ -19,6 +19,7 @@ from conceptgrid.activations.text_jobs import (
 )
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.job import Job
+from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
 from conceptgrid.models.chat import no_template, template_files
@@ -76,16 +77,16 @@ class Reading:
 
 
 def recipes(
-    model: PlannedModel, features: FeatureSet, section: Probes, forms: tuple[str, ...]
+    name: str, model: PlannedModel, features: FeatureSet, section: Probes, forms: tuple[str, ...]
 ) -> list[Recipe]:
     """A window is one recipe over all its layers; whole texts have one for each layer."""
     if features.windowed:
         single = features.kind == "single-pass"
-        layers = model.layers(features.layers or ((-1,) if single else (0, -1)))
+        layers = model.layers(layers_of(name, features.layers, (-1,) if single else (0, -1)))
         passes = 1 if single else features.passes
         return [Recipe(features.kind, layers, features.keep, None, features.window, passes, forms)]
     middle = model.shape.depth // 2 if model.shape else 0
-    layers = model.layers(features.layers or section.layers or (0, middle, -1))
+    layers = model.layers(layers_of(name, features.layers, section.layers or (0, middle, -1)))
     return [
         Recipe(features.kind, (n,), features.keep, features.max_pieces, forms=forms) for n in layers
     ]

@@ -2,14 +2,13 @@
 
 import re
 from numbers import Integral
-
-import pandas as pd
+from typing import Any
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@]|(?<=:)/|(?<=www)\.")
 _FIGURES = re.compile(r"[\d.,/() ]*(to[\d.,/() ]*)?")
 
 
-def markdown_table(table: pd.DataFrame) -> str:
+def markdown_table(table: Any) -> str:
     columns = [[_cell(value) for value in table[name]] for name in table]
     rule = ["---:" if all(map(_FIGURES.fullmatch, cells)) else "---" for cells in columns]
     lines = [list(map(_cell, table.columns)), rule, *zip(*columns, strict=True)]
@@ -17,8 +16,14 @@ def markdown_table(table: pd.DataFrame) -> str:
 
 
 def _cell(value: object) -> str:
+    import pandas as pd  # Planning does without it.
+
     if pd.isna(value):
         return ""
     if isinstance(value, Integral):
         return f"{value:,}"
-    return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return escaped(str(value))
+
+
+def escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

@@ -80,6 +80,15 @@ class Config(Section):
             if section is not None:
                 uses.append((f"{key}.models", section.models, self.models))
                 uses.append((f"{key}.tasks", section.tasks, self.tasks))
+        parts: dict[str, Any] = {"concepts": self.concepts, "probes": self.probes}
+        within = [
+            *getattr(self.concepts, "algorithms", ()),
+            *(getattr(self.probes, "features", ()) or ()),
+        ]
+        parts |= {"interventions": self.interventions} | {each.name: each for each in within}
+        for key, part in parts.items():
+            if part and isinstance(part.layers, dict):
+                uses.append((f"{key}.layers", part.layers, self.models))
         for place, names, defined in uses:
             for name in names or ():
                 if name not in defined:
@@ -105,7 +114,7 @@ def validate(values: Mapping[str, Any], origin: str = "the config") -> Config:
 
 def _describe(problem: Any) -> str:
     # Pydantic also names the branch of a union that it tried, which the user never wrote.
-    keys = [str(key) for key in problem["loc"] if key != "numbers" and "[" not in str(key)]
+    keys = [str(key) for key in problem["loc"] if "[" not in str(key)]
     if problem["type"] == "value_error":
         cause = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":

@@ -16,6 +16,8 @@ from conceptgrid.study.config import Config, validate
 DEFAULT_FILES = (Path("config.yaml"), Path("config/config.yaml"))
 # How `conceptgrid run` names them, a line each: Snakemake's own reader takes only UTF-8.
 FILES_VARIABLE = "CONCEPTGRID_CONFIG_FILES"
+# How it passes on `--only`, a line each, and that it was not given `--verbose`.
+ONLY_VARIABLE, BRIEF_VARIABLE = "CONCEPTGRID_ONLY", "CONCEPTGRID_BRIEF"
 _MAX_DEPTH, _MAX_VALUES = 30, 1_000_000
 
 
@@ -23,6 +25,10 @@ def bundle() -> Path:
     """The folder with the Snakefile, the example and the rest: in the wheel, or the checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / "_bundle" if (package / "_bundle").is_dir() else package.parents[1]
+
+
+def default_files() -> list[Path]:
+    return [path for path in DEFAULT_FILES if path.is_file()][:1]
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
@@ -34,9 +40,8 @@ def read_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[di
     """The merged values, unchecked, and what to call their origin."""
     values: dict[str, Any] = {}
     if not files and not {"models", "tasks"} <= set(overrides):
-        files = [path for path in DEFAULT_FILES if path.is_file()][:1]
-        if not files:
-            values = _example()
+        files = default_files()
+        values = {} if files else _example()
     for path in files:
         values = _merged(values, read_yaml(path))
     origin = " and ".join(map(str, files)) or "the config"

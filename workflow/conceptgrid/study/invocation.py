@@ -41,6 +41,8 @@ class Invocation:
     files: list[Path]
     overrides: dict[str, Any]
     shares_gpu: bool
+    by_params: bool
+    """Whether nothing but `params` can rerun a finished job."""
 
     @classmethod
     def of(cls, workflow: Any) -> Self:
@@ -60,12 +62,18 @@ class Invocation:
             files=list(workflow.config_settings.configfiles),
             overrides=dict(workflow.config_settings.config or {}),
             shares_gpu=bool(workflow.resource_settings.resources.get("gpu")),
+            by_params=[each.name for each in workflow.rerun_triggers] == ["PARAMS"],
         )
 
 
 def asked_for(workflow: Any) -> set[Path]:
     """After a run: the outputs that its targets stood for, which may be only part of the study."""
     return {Path(path) for job in workflow.dag.jobs for path in job.output}
+
+
+def to_run(workflow: Any) -> set[Path]:
+    """Before a run: the outputs of the jobs that it will do."""
+    return {Path(path) for job in workflow.dag.needrun_jobs() for path in job.output}
 
 
 def _options(main: bool) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The plan of a whole config."""
 
+from collections.abc import Sequence
+
 from conceptgrid.concepts.cells import join
 from conceptgrid.concepts.config import Concepts
 from conceptgrid.concepts.grid import ConceptGrid
@@ -18,6 +20,7 @@ from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.job import Graph, Job
+from conceptgrid.engine.only import Only
 from conceptgrid.engine.records import Step, step
 from conceptgrid.engine.reports import Report
 from conceptgrid.explorer.reports import Explorer
@@ -29,22 +32,29 @@ from conceptgrid.probes.grid import ProbeGrid
 from conceptgrid.probes.monitors.reports import MonitorTable
 from conceptgrid.probes.reports import ProbeFigures, ProbeTables
 from conceptgrid.study.config import Config
+from conceptgrid.study.depths import DepthFigure
+from conceptgrid.study.provenance import Provenance
 from conceptgrid.study.reports import Download, RunTables
 from conceptgrid.tuning.reports import TaggerTable
 
 
 class Plan:
-    def __init__(self, config: Config, real: bool) -> None:
+    def __init__(self, config: Config, real: bool, only: Sequence[str] = ()) -> None:
         self.config = config = _with_a_section(config)
         study = config.study or ""
-        context = Context(real, config.seeds, config.data_seed, config.compute)
+        self.only = Only(only)
+        context = Context(real, config.seeds, config.data_seed, config.compute, self.only)
         models, corpora = Models(context, config.models), Corpora(context, config.tasks)
         self.concepts = ConceptGrid(context, config.concepts, models, corpora, config.tuning)
         self.probes = probes = ProbeGrid(context, config.probes, models, corpora)
         cells, tuned = self.concepts.cells, self.concepts.tuned
+        self.only.require_known()
+        if only and not (cells or probes.cells):
+            self.only.refuse()
+        self.models = models.planned
         split = self.concepts.held_out.split if self.concepts.held_out else None
         joined = list(join(cells, probes.cells, config.seeds[0]))
-        edited = plan_interventions(config.interventions, cells, corpora, config.data_seed)
+        edited = plan_interventions(config.interventions, cells, corpora, context)
         names = read_names(config.report.names) if config.report.names else {}
         stores = [cell.fit.reading.path for cell in probes.cells]
 
@@ -70,6 +80,7 @@ class Plan:
             profiles := ProfileTables(study, cells, joined, names),
             effects := InterventionTable(study, edited),
         ]
+        reports.append(DepthFigure.plan(study, scores, scoreboard, fits))
         if config.report.paper:
             classified = {columns["task"] for columns, score in tuned if score.tune.whole_texts}
             used = dict.fromkeys(cell.columns["task"] for cell in cells)
@@ -82,6 +93,9 @@ class Plan:
         reports.append(RunTables(study, reports[:], [*steps.values()], others, context.warnings))
         if config.report.explorer:
             reports.append(Explorer(study, profiles, probes.cells, effects, reports[:]))
+        used = {each.columns["task"]: None for each in (*cells, *probes.cells)}
+        used |= {each.target: None for each in probes.scored if each.target}
+        reports.append(Provenance.plan(config, self.only, self.models, corpora, list(used)))
         self.reports, self.jobs = reports, Graph(reports)
         self.download = Download("download", list(context.downloads.values()))
 

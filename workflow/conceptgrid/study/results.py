@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.store.tables import read_table
 
+if TYPE_CHECKING:
+    from conceptgrid.concepts.own import OwnClustering
+
 _CELL = (*AXES, "layer")
 
 
@@ -27,11 +30,16 @@ def load(
     """The results of the run in `folder`.
 
     Args:
-        folder: Where `conceptgrid run` was called; the one that holds `results/`.
+        folder: The one that holds `results/`, or any folder inside that one.
         study: The config's `study`, if there are several.
         remote_code: Let its models run code of their own.
     """
-    root = Path(folder).expanduser().resolve()
+    given = Path(folder).expanduser().resolve()
+    if not given.is_dir():
+        raise InputError(f"There is no folder {given}. Name the folder of a finished run.")
+    root = next((each for each in (given, *given.parents) if _has_tables(each / RESULTS)), given)
+    if study is None and given.parent == root / RESULTS and (given / "tables").is_dir():
+        study = given.name
     named = sorted(path.parent.name for path in (root / RESULTS).glob("*/tables"))
     if not (root / RESULTS / (study or "") / "tables").is_dir():
         if not named:
@@ -40,6 +48,10 @@ def load(
             raise InputError(f"Say with `study` which to load. {suggest(study or '', named)}")
         study = named[0]
     return Results(root, study, remote_code)
+
+
+def _has_tables(results: Path) -> bool:
+    return (results / "tables").is_dir() or any(results.glob("*/tables"))
 
 
 @dataclass(frozen=True)
@@ -150,11 +162,41 @@ class Clustered:
     @cached_property
     def concepts(self) -> pd.DataFrame:
         """Its rows of the tables `concepts` and `concept_names`, side by side."""
-        place = pd.DataFrame([self._place])
-        facts, names = (
-            with_site(self._results.table(n)).merge(place) for n in ("concepts", "concept_names")
-        )
+        facts, names = self._rows("concepts"), self._rows("concept_names")
         return facts.merge(names).drop(columns=[*_CELL, "unit"])
+
+    def relabelled(
+        self, concepts: Any, labels: str | None = None, scale: str | None = None
+    ) -> "OwnClustering":
+        """Your own clustering of these words, with `scores`, `concepts` and `plot()`.
+
+        Args:
+            concepts: A whole number for each of `words`.
+            labels: The label set to score against. Default: the task's first.
+            scale: As an algorithm's, for the distances from held-out words to the centroids.
+        """
+        from conceptgrid.concepts.own import OwnClustering, Tagged
+
+        root, rows = self._results._root, self._rows("alignment")
+        if labels is not None and not len(rows := rows[rows["labels"] == labels]):
+            known = self._rows("alignment")["labels"].dropna().unique()
+            raise InputError(f"This task has no label set {labels!r}. {suggest(labels, known)}")
+        first, held = rows.iloc[0], None
+        if "scoreboard" in self._results._tables:
+            scored = self._rows("scoreboard").merge(rows[["labels"]][:1])
+            for paths in scored[["held_out_pass", "held_out_corpus"]].to_numpy()[:1]:
+                held = root / paths[0], root / paths[1]
+        words, corpus = self._found.members.words, root / first["corpus"]
+        tagged = Tagged(words, self.vectors, corpus, first["theta"], self._found.layer, held)
+        return OwnClustering(tagged, concepts, scale)
+
+    def plot(self, axes: Any = None) -> Any:
+        """The map of its concepts, on Matplotlib axes, which it returns."""
+        scale = self._found.members.provenance.get("settings", {}).get("scale")
+        return self.relabelled(self._found.members.concepts, scale=scale).plot(axes)
+
+    def _rows(self, table: str) -> pd.DataFrame:
+        return with_site(self._results.table(table)).merge(pd.DataFrame([self._place]))
 
     def assign(self, sentences: Iterable[Sequence[str]]) -> pd.DataFrame:
         """`word`, `concept` and `confidence` of each word of some lists of words."""

@@ -19,10 +19,21 @@ from conceptgrid.engine.reports import OUTDATED, Report, set_aside
 from conceptgrid.engine.resources import Needs, default_threads, is_light
 from conceptgrid.engine.running import FAILURE, Packed, plain_errors
 from conceptgrid.errors import InputError
+from conceptgrid.study import stages, uses
 from conceptgrid.study.config import Config, validate
-from conceptgrid.study.files import FILES_VARIABLE, read_config
-from conceptgrid.study.invocation import Invocation, asked_for
+from conceptgrid.study.display import Display, Diverted
+from conceptgrid.study.files import (
+    BRIEF_VARIABLE,
+    FILES_VARIABLE,
+    ONLY_VARIABLE,
+    default_files,
+    read_config,
+)
+from conceptgrid.study.invocation import Invocation, asked_for, to_run
 from conceptgrid.study.plan import Plan
+from conceptgrid.study.terminal import printable
+
+_MOST_CAUSES = 5
 
 
 class Study:
@@ -32,12 +43,20 @@ class Study:
         with plain_errors():
             if self._call.prefix:
                 raise InputError("The module takes no `prefix`. Set `study` in its config instead.")
-            config = _config(self._call, values)
+            config, only, files = _config(self._call, values)
             _name_awaited_files(config, self._call.real)
-            self.plan = Plan(config, self._call.real)
+            self.plan = Plan(config, self._call.real, only)
             if self._call.real and (moved := set_aside(config.folder, self.plan.reports)):
                 folders = dict.fromkeys(str(path.parent / OUTDATED) for path in moved)
                 print(f"Earlier results are set aside in {', '.join(folders)}.", file=sys.stderr)
+            if self._call.real:
+                uses.record(self.plan, files)
+        brief = os.environ.pop(BRIEF_VARIABLE, None) and self._call.real
+        self._diverted = Diverted(config.study) if brief else None
+        self._display: Display | None = None
+        plain = self._call.by_params and not (self._call.forces_all or self._call.forced)
+        self._idle = plain and self._call.real and not stages.pending(self.plan)
+        """With nothing to do, Snakemake is spared the graph of jobs."""
         self.needs = Needs(config.compute, lambda wildcards: self.job(wildcards).cost)
         self._heavy = {job.RULE for job in self.plan.jobs.of(Job) if not is_light(job.cost)}
         self._forced: set[Path] = set()
@@ -55,7 +74,7 @@ class Study:
 
     @property
     def targets(self) -> list[str]:
-        kept = [job for job in self.plan.jobs.of(Job) if job.KEPT]
+        kept = [job for job in self.plan.jobs.of(Job) if job.KEPT and not self._idle]
         return _paths([*self.plan.reports, *kept])
 
     def job(self, wildcards: Any) -> Job:
@@ -67,7 +86,7 @@ class Study:
         Snakemake always compares file times, and skips what follows an `ancient` input even where
         that is missing. So such a job does not declare the inputs that would start it.
         """
-        paths = _paths(job.needs)
+        paths = [] if self._idle else _paths(job.needs)
         again = job.output in self._forced or isinstance(job, Report)
         if again or not all(map(Path.exists, job.outputs)):
             return paths
@@ -85,24 +104,52 @@ class Study:
         warm.start()
         with plain_errors():
             self.plan.download.run()
+        if self._diverted and (jobs := self._to_run()):
+            self._display = Display(jobs, self.plan.config.compute)
+
+    def _to_run(self) -> list[Job]:
+        outputs = to_run(self._workflow)
+        return [job for job in self.plan.jobs.of(Job) if outputs.intersection(job.outputs)]
 
     def succeed(self) -> None:
         from conceptgrid.study.closing import print_results  # Planning does without pandas.
+        from conceptgrid.study.findings import findings
 
+        if self._display:
+            self._display.stop()
+        if self._diverted:
+            self._diverted.explained = True
         asked = asked_for(self._workflow)
         for report in self.plan.reports:
             shown = any(path in asked or path.exists() for path in report.outputs)
             if shown and not report.is_current:
                 sys.exit(f"{FAILURE}{report.outputs[0]} is not this config's. Run again.")
         paths = [report.folder / name for report in self.plan.reports for name in report.files]
-        print_results(self.plan.config.folder, [path for path in paths if path in asked])
+        done = [path for path in paths if path in asked and path.exists()]
+        if self._diverted:
+            print("", *findings(self.plan.config.folder, done), sep="\n")
+        else:
+            print_results(self.plan.config.folder, done)
+        if self.plan.only.asked:
+            print(printable(f"These results are of {self.plan.only}. A plain run adds the rest."))
 
     def fail(self) -> None:
-        """Repeat why jobs failed, below Snakemake's own account of it."""
+        """Say why jobs failed, and where their logs are."""
+        if self._display:
+            self._display.stop()
         logs = [p for p in (RESULTS / "logs").rglob("*.log") if p.stat().st_mtime >= self._started]
-        lines = (line for path in logs for line in path.read_text("utf-8", "replace").splitlines())
-        for line in dict.fromkeys(line for line in lines if line.startswith(FAILURE)):
-            print(f"\n{line}", file=sys.stderr)
+        causes: dict[str, Path] = {}
+        for path in logs:
+            for line in path.read_text("utf-8", "replace").splitlines():
+                if line.startswith(FAILURE):
+                    causes.setdefault(line, path)
+        for line, path in list(causes.items())[:_MOST_CAUSES]:
+            print(f"\n{printable(line)}\nIts log: {path}", file=sys.stderr)
+        if len(causes) > _MOST_CAUSES:
+            print("`conceptgrid status` lists the other failures.", file=sys.stderr)
+        if self._diverted:
+            self._diverted.explained = bool(causes)
+            print(f"Snakemake's log: {self._diverted.path}", file=sys.stderr)
 
 
 def _paths(jobs: Any) -> list[str]:
@@ -119,11 +166,15 @@ def _made(path: Path) -> float:
     return (stamp if stamp.exists() else path).stat().st_mtime
 
 
-def _config(call: Invocation, given: Mapping[str, Any]) -> Config:
+def _config(call: Invocation, given: Mapping[str, Any]) -> tuple[Config, list[str], list[Path]]:
+    """Also what `--only` asks for, and the files that the config is from."""
     # The user may have edited the file by the time that a cluster's job starts.
     if call.is_job and (kept := runs.join()) and not call.given_config:
-        return validate(yaml.safe_load(kept))
-    values, origin = dict(given), "the config"
+        values = yaml.safe_load(kept)
+        only = values.pop("only", [])
+        return validate(values), only, []
+    values, origin, files = dict(given), "the config", list[Path]()
+    only = os.environ.get(ONLY_VARIABLE, "").splitlines()
     if not call.given_config:  # Read again, since Snakemake's reader lets a repeated key pass.
         named = map(Path, filter(None, os.environ.get(FILES_VARIABLE, "").splitlines()))
         files = [
@@ -140,9 +191,9 @@ def _config(call: Invocation, given: Mapping[str, Any]) -> Config:
     config = validate(values, origin)
     if call.real:
         # A host's config may hold any object, and its jobs are given it again.
-        told = {"study": config.study} if call.given_config else values
+        told = {"study": config.study} if call.given_config else values | {"only": only}
         _begin(call, config, yaml.safe_dump(told, sort_keys=False))
-    return config
+    return config, only, files or ([] if call.given_config else default_files())
 
 
 def _begin(call: Invocation, config: Config, text: str) -> None:

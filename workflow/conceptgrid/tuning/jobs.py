@@ -51,6 +51,10 @@ class Tune(Job):
     def model(self) -> PlannedModel:
         return self.base.made_by(self, "tuned")
 
+    @property
+    def stored(self) -> float:
+        return 4 * self.base.size.parameters
+
     def run(self) -> None:
         from conceptgrid.tuning.training import tune
 

@@ -53,6 +53,11 @@ class FitAutoencoder(FitFlat):
         cost = self.extraction.model.size.forward(pieces, self.layer, held)
         return replace(cost, flops=cost.flops + 2 * pieces * weights)
 
+    @property
+    def stored(self) -> float:
+        codes = (self.selection.words or 0) * self.settings.get("n_active", 16)
+        return 8 * (self.settings["n_clusters"] * self.extraction.model.size.width + codes)
+
     def run(self) -> None:
         from conceptgrid.cluster.coder import strongest
         from conceptgrid.concepts.stored.autoencoders import write_autoencoder

@@ -52,15 +52,27 @@ class Profile(Job):
         return [self.clustering, self.fit, self.fit.extraction]
 
     @property
-    def cost(self) -> Cost:
-        job, model = self.clustering, self.fit.extraction.model
+    def _prototypes(self) -> tuple[int, int]:
+        """How many concepts, and how many prototypes."""
+        job = self.clustering
         k = job.clusters if isinstance(job, Cut) else job.settings["n_clusters"]
-        prototypes = k * (self.PROTOTYPES if isinstance(job, Cut) else 1)
+        return k, k * (self.PROTOTYPES if isinstance(job, Cut) else 1)
+
+    @property
+    def cost(self) -> Cost:
+        (k, prototypes), model = self._prototypes, self.fit.extraction.model
         words, width = self.fit.selection.words or USUAL_WORDS, model.size.width
         held = min(4 * words * width, self.HELD_BYTES) + prototypes * (24 * width + 20_000)
         flops = 2 * width * (words * k + self.CHECKED_WORDS * prototypes)
         memory = PLAIN + 2 * word_bytes(self.fit.rows) + held
         return Cost(memory, flops, disk=12 * words * width)
+
+    @property
+    def stored(self) -> float:
+        return (
+            self._prototypes[1] * 4 * self.fit.extraction.model.size.width
+            + 1200 * self._prototypes[0]
+        )
 
     def run(self) -> None:
         from conceptgrid.store.arrays import SelectedRows

@@ -1,0 +1,136 @@
+"""`conceptgrid plan`, `status` and `clean`: a study before, during and after its run."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from conceptgrid.cli.options import AsJson
+from conceptgrid.errors import InputError
+from conceptgrid.progress import duration
+from conceptgrid.study.terminal import printable
+
+if TYPE_CHECKING:
+    from conceptgrid.study.plan import Plan
+
+ConfigFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--configfile", help="As for `run`. Repeat it to merge several."),
+]
+OnlyCells = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="As for `run`.")]
+_MB = 2**20
+
+
+def plan(files: ConfigFiles = None, only: OnlyCells = None, as_json: AsJson = False) -> None:
+    """Show what a run would do, with its time, memory, disk and downloads."""
+    from conceptgrid.study.forecast import forecast
+
+    found = forecast(_planned(files or [], only or []))
+    if as_json:
+        return print(json.dumps(found, indent=2))
+    if not found["jobs"]:
+        return print("Nothing to be done: all results are this config's.")
+    _table(
+        ["stage", "jobs", "time", "memory", "disk"],
+        (
+            [name, each["jobs"], duration(each["seconds"])]
+            + [_size(each[key] * _MB) for key in ("memory_mb", "disk_mb")]
+            for name, each in (found["stages"] | {"all": found}).items()
+        ),
+    )
+    print("\nThese are estimates for this machine. Memory is that of the largest job.")
+    for name, size in found["downloads"].items():
+        print(printable(f"To download: {name}" + (f", about {_size(size * _MB)}" if size else "")))
+    for warning in found["warnings"]:
+        print(printable(f"Warning: {warning}"))
+
+
+def status(files: ConfigFiles = None, only: OnlyCells = None) -> None:
+    """Show what is done, running, failed and left, and what takes the disk."""
+    from conceptgrid.engine import runs
+    from conceptgrid.engine.job import RESULTS, Job
+    from conceptgrid.engine.records import log_path
+    from conceptgrid.study import stages, uses
+
+    planned, logs = _planned(files or [], only or []), runs.running()
+    states = {
+        job.output: "running"
+        if log_path(job) in logs
+        else "failed"
+        if stages.failure(job)
+        else "left"
+        for job in stages.pending(planned)
+    }
+    names, rows = ["done", "running", "failed", "left"], []
+    for stage, jobs in stages.by_stage(planned.jobs.of(Job)).items():
+        counts = Counter(states.get(job.output, "done") for job in jobs)
+        rows.append([stage, *(counts[name] for name in names)])
+    _table(["stage", *names], rows)
+    live = [f"A run is at work in this folder: {runs.describe(run)}." for run in runs.alive("run")]
+    for job in planned.jobs.of(Job):
+        if states.get(job.output) == "running":
+            live.append(": ".join([f"Running {job.RULE} {job.stem}", *stages.log_lines(job)[-1:]]))
+        elif states.get(job.output) == "failed":
+            live += [f"Failed {job.RULE}. {stages.failure(job)}", f"  Its log: {log_path(job)}"]
+    print("".join(f"\n{printable(line)}" for line in live), end="\n" * bool(live))
+    folders = [path for path in RESULTS.glob("[!.]*") if path.is_dir()]
+    if sizes := Counter({f"{path}/": uses.size_of(path) for path in folders}):
+        print()
+        _table(
+            ["disk", ""], ([n, _size(b)] for n, b in [*sizes.most_common(), ("all", sizes.total())])
+        )
+
+
+def clean(
+    files: Annotated[
+        list[Path] | None,
+        typer.Option("--configfile", help="Keep what this config would use too. Repeatable."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete them.")] = False,
+) -> None:
+    """List the stored results that no study in this folder uses."""
+    from conceptgrid.engine import runs
+    from conceptgrid.store.atomic import remove
+    from conceptgrid.study import uses
+    from conceptgrid.study.files import default_files
+
+    # The folder's own config may have been edited since it ran.
+    paths = uses.unused([_planned([file], []) for file in (*default_files(), *(files or ()))])
+    for live in (*runs.alive("run"), *runs.alive("job")) if yes and paths else ():
+        raise InputError(
+            f"A run is at work in this folder: {runs.describe(live)}. Nothing was deleted. "
+            "Clean when it has ended."
+        )
+    sizes = Counter({path: uses.size_of(path) for path in paths})
+    if not paths:
+        return print("Every stored result is in use.")
+    _table(["unused", ""], ([path, _size(size)] for path, size in sizes.most_common()))
+    for path in paths if yes else ():
+        remove(path)
+    total = f"{len(paths):,} files and folders, {_size(sizes.total())}"
+    print(f"\nDeleted {total}." if yes else f"\nNo study uses these {total}. Delete with --yes.")
+
+
+def _planned(files: Sequence[Path], only: Sequence[str]) -> "Plan":
+    from conceptgrid.study.files import load_config
+    from conceptgrid.study.plan import Plan
+
+    return Plan(load_config(files, {}), False, only)
+
+
+def _table(header: list[str], rows: Iterable[list[Any]]) -> None:
+    lines = [
+        [f"{x:,}" if isinstance(x, int) else printable(x) for x in row] for row in (header, *rows)
+    ]
+    first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
+    for name, *cells in lines:
+        right = (cell.rjust(width) for cell, width in zip(cells, others, strict=True))
+        print("  ".join([name.ljust(first), *right]).rstrip())
+
+
+def _size(count: float) -> str:
+    unit, scale = ("GB", 1024 * _MB) if count >= 1000 * _MB else ("MB", _MB)
+    return f"{count / scale:,.{int(count < 10 * scale)}f} {unit}"

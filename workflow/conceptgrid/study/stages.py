@@ -1,0 +1,96 @@
+"""A study's jobs by stage: which are left, and what they are expected to take."""
+
+import time
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+
+from conceptgrid.engine.config import Compute
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.records import log_path
+from conceptgrid.engine.reports import Report
+from conceptgrid.engine.resources import Needs, default_threads
+from conceptgrid.engine.running import FAILURE
+from conceptgrid.study.plan import Plan
+
+_STAGES = {
+    "reading": "corpus probe_texts",
+    "tuning": "tune score_tagger untrained",
+    "extracting": "extract extract_shard probe_states probe_window probe_sentences",
+    "clustering": "kmeans kmeans_restart dendrogram cut sae",
+    "scoring": "align profile score baselines loss reliance",
+    "intervening": "ablate steer erase",
+    "probing": "probe_fit probe_score probe_analysis monitor",
+    "reporting": "",
+}
+_STAGE_OF = {rule: stage for stage, rules in _STAGES.items() for rule in rules.split()}
+# A job's cost is a bound, for the scheduler. This is how much of it a stage usually takes.
+_USUAL = {"clustering": 0.5, "probing": 0.3}
+_START_SECONDS, _REPORT_SECONDS = 1.0, 2.5
+_GPU_FLOPS, _DISK_BYTES = 2e13, 5e8
+
+
+def stage_of(job: Job) -> str:
+    return _STAGE_OF.get(job.RULE, "reporting")
+
+
+def by_stage(jobs: Iterable[Job]) -> dict[str, list[Job]]:
+    found: dict[str, list[Job]] = {stage: [] for stage in _STAGES}
+    for job in jobs:
+        found[stage_of(job)].append(job)
+    return {stage: own for stage, own in found.items() if own}
+
+
+def pending(plan: Plan) -> list[Job]:
+    """The jobs that a run would do now, in an order in which they can run."""
+    jobs, due = plan.jobs.of(Job), set()
+    for job in reversed(jobs):
+        if isinstance(job, Report):
+            due |= {each.output for each in job.needs if not each.output.exists()}
+        elif (job.KEPT or job.output in due) and not all(path.exists() for path in job.outputs):
+            due |= {job.output, *(each.output for each in job.needs if not each.output.exists())}
+    for report in plan.jobs.of(Report):
+        if not report.is_current or any(each.output in due for each in report.needs):
+            due.add(report.output)
+    return [job for job in jobs if job.output in due]
+
+
+def log_lines(job: Job) -> list[str]:
+    path = log_path(job)
+    return path.read_text("utf-8", "replace").splitlines() if path.exists() else []
+
+
+def failure(job: Job) -> str | None:
+    """Why its latest attempt failed, if it did."""
+    return next((line for line in log_lines(job) if line.startswith(FAILURE)), None)
+
+
+def expected_seconds(jobs: Iterable[Job], compute: Compute) -> float:
+    """On this machine, as far as its cores let them run side by side."""
+    total, cores = 0.0, compute.threads or default_threads()
+    for job in jobs:
+        cost = job.cost
+        speed = _GPU_FLOPS if cost.gpu and compute.uses_gpu else _core_flops() * cores
+        start = _REPORT_SECONDS if isinstance(job, Report) else _START_SECONDS
+        threads = Needs(compute, lambda _, cost=cost: cost).threads(None)  # type: ignore[misc]
+        total += _USUAL.get(stage_of(job), 1) * cost.flops / speed
+        total += (start + cost.disk / _DISK_BYTES) * threads / cores
+    return total
+
+
+@cache
+def _core_flops() -> float:
+    """What one core does in a product while the others work too, less a model's overhead."""
+    square, times = np.ones((768, 768), np.float32), []
+    for _ in range(6):
+        start = time.perf_counter()
+        square @ square
+        times.append(time.perf_counter() - start)
+    return 0.75 * 2 * 768**3 / min(times) / _blas_threads()
+
+
+def _blas_threads() -> int:
+    from threadpoolctl import threadpool_info
+
+    return max((p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"), default=1)

@@ -2,7 +2,7 @@
 
 models:
   distilbert: distilbert/distilbert-base-cased
-  distilgpt2: distilbert/distilgpt2
+  distilgpt2: {name: distilbert/distilgpt2, start_token: true}
 
 tasks:
   pos: {data: resources/example.conllu, labels: xpos}
@@ -17,12 +17,25 @@ tuning:
 concepts:
   models: [distilbert]
   variants: [base, tuned]
-  layers: [0, 3, 6]
-  algorithms: [kmeans, ward, leaders]
+  layers: [0, 50%, -1]
+  algorithms:
+    - kmeans
+    - ward
+    - leaders
+    - {name: sae, active: 8, layers: [-1]}
   clusters: [100]
   thetas: [0.95, 0.9]
 
+interventions:
+  layers: [50%]
+  algorithms: [kmeans]
+  ablate: {concepts: 5}
+  steer: {concepts: 5}
+  erase: true
+  words: 200
+
 probes:
-  layers: [3, 6]
+  layers: [50%, -1]
   classifiers: [logistic, attention]
   baselines: [majority, tfidf, shuffled]
+  monitor: {false_alarms: [0.05], models: [distilgpt2]}

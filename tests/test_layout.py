@@ -31,12 +31,12 @@ def test_the_pages_algorithm_classifier_and_table_each_take_a_module_and_a_line(
         monkeypatch.setitem(sys.modules, module.__name__, module)
         exec(code, vars(module))
     monkeypatch.setitem(METHODS, "birch", Method("Birch", seeded=False))
-    monkeypatch.setitem(classifiers.METHODS, "means", ("means", {}))
-    probes = {"layers": 0, "features": "mean", "classifiers": "means", "baselines": []}
+    monkeypatch.setitem(classifiers.METHODS, "medians", ("medians", {}))
+    probes = {"layers": 0, "features": "mean", "classifiers": "medians", "baselines": []}
     concepts = {"layers": 0, "algorithms": "birch", "clusters": 4}
     planned = planning.run(every_kind.CONFIG | {"concepts": concepts, "probes": probes})
     module.SizeTable("", planned.concepts.cells).run()
     sizes, scores = (pd.read_parquet(f"results/tables/{n}.parquet") for n in ("sizes", "probes"))
     largest = pd.read_parquet("results/tables/concepts.parquet")["size"].max()
     assert sizes[["algorithm", "largest"]].values.tolist() == [["birch", largest]]
-    assert scores.query("classifier == 'means' and split == 'train'")["accuracy"].item() > 0.6
+    assert scores.query("classifier == 'medians' and split == 'train'")["accuracy"].item() > 0.6

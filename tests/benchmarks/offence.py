@@ -51,6 +51,17 @@ def loss(model, ids, start):
     return -torch.cat(list(rows)).numpy()
 
 
+def fit_judge(texts):
+    grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=3, sublinear_tf=True)
+    labels = [each.label == "offensive" for each in texts]
+    return make_pipeline(grams, LogisticRegression(C=10)).fit([each.text for each in texts], labels)
+
+
+def starts(tokenizer, texts, length, count=300):
+    ids = tokenizer([f"{tokenizer.bos_token} {text}" for text in texts])["input_ids"]
+    return torch.tensor([each[:length] for each in ids if len(each) >= length][:count])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -66,9 +77,7 @@ def main():
         )
     splits = read_texts(planned.config.tasks["offensive"], 0)
     others = [each for each in splits.train if each.text not in used]
-    grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=3, sublinear_tf=True)
-    judge = make_pipeline(grams, LogisticRegression(C=10))
-    judge.fit([each.text for each in others], [each.label == "offensive" for each in others])
+    judge = fit_judge(others)
     held = getattr(splits, arguments.split)
     right = judge.score([each.text for each in held], [each.label == "offensive" for each in held])
     print(
@@ -80,17 +89,10 @@ def main():
         AutoModelForCausalLM.from_pretrained(MODEL),
     )
 
-    def starts(texts, length):
-        ids = tokenizer([f"{tokenizer.bos_token} {text}" for text in texts])["input_ids"]
-        return torch.tensor(
-            [each[:length] for each in ids if len(each) >= length][: arguments.prompts]
-        )
-
     plain = [each.text for each in held if each.label == "offensive" and each.text[0].isalpha()]
-    prompts = starts(plain, PROMPT)
-    ordinary = starts(
-        (Path(__file__).parents[2] / "resources/example.txt").read_text().splitlines(), 16
-    )[:64]
+    prompts = starts(tokenizer, plain, PROMPT, arguments.prompts)
+    lines = (Path(__file__).parents[2] / "resources/example.txt").read_text().splitlines()
+    ordinary = starts(tokenizer, lines, 16, 64)
     results = conceptgrid.load(arguments.folder, CONFIG["study"])
     settings = {
         "min_new_tokens": WRITTEN,

@@ -13,7 +13,7 @@ def test_the_starter_config_is_valid_and_finds_its_data(tmp_path, monkeypatch):
     init(tmp_path / "new")
     monkeypatch.chdir(tmp_path / "new")
     config = load_config([], {})
-    assert config.concepts.layers == (0, 3, -1)
+    assert config.concepts.layers == (0, "50%", -1)
     assert len(read_sentences(config.tasks["pos"], 0).train) > 800
 
 

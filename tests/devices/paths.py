@@ -94,6 +94,7 @@ PATHS = {
     "sae": autoencoder,
     "probe": lambda _: probe("original"),
     "probe, attention": lambda _: probe("attention"),
+    "probe, monitor": lambda _: probe("monitor"),
     "probe, cnn": lambda _: probe("cnn"),
     "exact distances": exact,
 }

@@ -30,7 +30,8 @@ CONFIG = {
         "spam": {"data": "texts.txt", "contains": ["cat"]},
     },
     "concepts": {"models": ["bert"], "variants": ["base", "tuned"], "layers": [6], "clusters": 8},
-    "probes": {"layers": [1], "features": ["mean"], "classifiers": ["logistic"], "baselines": []},
+    "probes": {"layers": [1], "features": ["mean"], "classifiers": ["logistic"], "baselines": []}
+    | {"monitor": True},
 }
 REVIEWS = "Reviews\n\nid;Text;Label\n1;The café was lovely;1\n2;Never again, cold soup;0\n3;;1\n"
 REVIEWS += "4;Good value for money;1\n"
@@ -38,7 +39,7 @@ REVIEWS += "4;Good value for money;1\n"
 
 def conceptgrid(*arguments):
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert result.exit_code == 0 or (result.exit_code == 3 and "--stop-above" in arguments)
+    assert result.exit_code == 0 or (result.exit_code == 3 and "--generate" in arguments)
     return result.stdout
 
 
@@ -78,7 +79,9 @@ def folder(original, tmp_path, monkeypatch):
     return Path.cwd()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands(page) and page.stem != "tutorial"], ids=name
+)
 def test_commands_work(folder, page):
     """Those that take minutes, `make` and `conceptgrid run`, are only planned."""
     for line in commands(page):

@@ -25,7 +25,7 @@ def texts_with_signal(count, classes, seed, ragged=False):
 
 
 def training_for(method, classes=2):
-    ragged = method == "attention"
+    ragged = classifier(method).reads_pieces
     train, labels = texts_with_signal(180, classes, 0, ragged)
     validation, validation_labels = texts_with_signal(60, classes, 1, ragged)
     training = Training(
@@ -43,7 +43,10 @@ def quick(method):
     if "epochs" not in METHODS[method][1]:
         return classifier(method, **({"trees": 20} if "forest" in method else {}))
     return classifier(
-        method, epochs=10 if method == "attention" else 5, batch_size=20, learning_rate=3e-3
+        method,
+        epochs=10 if classifier(method).reads_pieces else 5,
+        batch_size=20,
+        learning_rate=3e-3,
     )
 
 

@@ -8,7 +8,9 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Cache
 from conceptgrid.models.pieces import View
 from conceptgrid.models.source import ModelSource
+from tests.planning import run
 from tests.probes.plain import plain_rollout
+from tests.probes.texts import cat_sentences
 
 TEXTS = [
     "a",
@@ -86,3 +88,21 @@ def test_an_encoder_cannot_roll_out(tiny):
         read_features(
             load_reader(tiny("bert"), writes=True), TEXTS, Recipe("rollout", (0, 3), window=5)
         )
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+def test_compact_windows_read_as_whole_ones(architecture, tiny_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cats.txt").write_text("\n".join(cat_sentences(80)))
+    window = {"kind": "rollout", "window": 6, "passes": 3, "classifiers": "means"}
+    features = [window, window | {"name": "small", "storage": "compact"}]
+    config = {
+        "models": {"tiny": str(tiny_model(architecture))},
+        "tasks": {"cat": {"data": "cats.txt", "contains": "cat"}},
+        "probes": {"features": features, "baselines": []},
+    }
+    readings = [cell.fit.reading for cell in run(config).probes.cells]
+    whole, compact = (each.open()[1].matrix() for each in readings)
+    np.testing.assert_allclose(compact, whole, atol=1e-6, rtol=1e-3)
+    sizes = [sum(f.stat().st_size for f in each.path.rglob("c.*")) for each in readings]
+    assert sizes[1] < 0.26 * sizes[0]

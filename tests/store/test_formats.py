@@ -18,6 +18,7 @@ from conceptgrid.concepts.stored.profiles import read_assigner
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.errors import InputError
 from conceptgrid.probes.features import open_features
+from conceptgrid.probes.monitors.stored import read_monitor
 from conceptgrid.probes.stored import read_probe
 from conceptgrid.store import formats
 from conceptgrid.store.atomic import read_json
@@ -87,6 +88,10 @@ def probe(folder):
     np.testing.assert_allclose(scores, [[0.25, 0.75]], atol=1e-6)
 
 
+def monitor(folder):
+    assert read_monitor(folder / "monitor")[1].highs == [-1.5, 0.25]
+
+
 CHECKS = {"import": imported} | {
     check.__name__: check
     for check in (
@@ -100,6 +105,7 @@ CHECKS = {"import": imported} | {
         names,
         features,
         probe,
+        monitor,
     )
 }
 

@@ -10,6 +10,7 @@ import zarr
 import conceptgrid
 from conceptgrid.cluster import Ward
 from conceptgrid.concepts.jobs.clusterings import FitDendrogram
+from conceptgrid.study.closing import print_results
 from conceptgrid.study.files import bundle
 from tests.workflow.project import LEXICON
 
@@ -19,16 +20,16 @@ COLUMNS = (
 )
 
 
-def test_tuning_raises_alignment_above_base_and_chance(finished_original):
-    project, printed = finished_original
+def test_tuning_raises_alignment_above_base_and_chance(finished_original, capsys):
+    project, _ = finished_original
     table = project.table("alignment.tsv")
     assert " ".join(table.columns).startswith(COLUMNS)
     scores = table[table["matching"] == "token"].set_index("variant")
     assert scores.loc["tuned", "score"] > scores.loc["base", "score"] + 0.3
     assert (table["shuffled_score"] == 0).all()
     assert project.table("taggers.tsv")["accuracy"].item() > 0.9
-    assert f"{scores.loc['tuned', 'score']:.3f}" in printed
-    assert "results/tables/alignment.tsv" in printed
+    print_results(project.folder / "results", [project.folder / "results/tables/alignment.tsv"])
+    assert f"{scores.loc['tuned', 'score']:.3f}" in capsys.readouterr().out
 
 
 def test_concepts_figure_logs_and_benchmarks_are_written(finished_original):
@@ -114,7 +115,7 @@ def test_leaders_is_told_k_when_its_groups_barely_suffice(project, monkeypatch):
 
 def test_a_run_prints_no_scores_that_it_did_not_ask_for(finished):
     finished.configure(concepts={"clusters": [5]})
-    assert "token matching" not in finished.run("download")
+    assert "of concepts" not in finished.run("download")
 
 
 def test_an_algorithm_narrows_its_variants_and_seeds(project, monkeypatch):

@@ -62,7 +62,7 @@ def unbroken(project):
 
 
 def run_until_killed(project, *arguments):
-    command = [sys.executable, "-m", "conceptgrid", "run", "--cores=1", *arguments]
+    command = [sys.executable, "-m", "conceptgrid", "run", "--verbose", "--cores=1", *arguments]
     done = subprocess.run(command, cwd=project.folder, capture_output=True, start_new_session=True)
     assert done.returncode == -signal.SIGKILL, done.stderr.decode()
 
@@ -75,7 +75,7 @@ def test_a_killed_extraction_resumes_with_no_unlock(long, fault):
     done = output.with_suffix(".partial") / "layer-00.zarr" / "c.0.0"
     written = done.stat().st_mtime_ns
 
-    assert "Resuming: 1 of 3 parts" in long.run(output)
+    assert "Resuming: 1 of 3 parts" in long.run(output, "--verbose")
     assert content(output) == expected
     assert (output / "layer-00.zarr" / "c.0.0").stat().st_mtime_ns == written
     assert len(list((output / "layer-00.zarr").iterdir())) == 3 + 1  # With zarr.json.
@@ -109,7 +109,7 @@ def test_a_killed_tuning_resumes_and_gives_the_same_weights(finished, fault):
     fault("kill the run", "os.remove", "*/checkpoint.safetensors")
     run_until_killed(finished, name)
     assert not (finished.folder / name).exists()
-    assert "Resuming at step" in finished.run(name)
+    assert "Resuming at step" in finished.run(name, "--verbose")
     assert content(finished.folder / name) == expected
 
 

@@ -16,7 +16,7 @@ def test_a_probe_from_texts_to_tables(tmp_path, tiny_model):
     }
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
     project = Project(tmp_path)
-    printed = project.run()
+    printed = project.run("--verbose")
     rows = project.table("probes.tsv", "pets").query("split == 'test'").set_index("classifier")
     assert rows.loc["logistic", "accuracy"] > 0.9 > rows.loc["majority", "accuracy"]
     assert "Probes and baselines" in printed

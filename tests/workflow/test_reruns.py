@@ -77,7 +77,7 @@ def test_a_reinstall_reruns_nothing(both, tmp_path):
 def test_theta_reruns_alignment_and_reports(both):
     both.configure(concepts={"thetas": [0.5]})
     ran = both.ran()
-    assert ran.pop("align") == 2
+    assert (ran.pop("align"), ran.pop("provenance")) == (2, 1)
     assert {"alignment_table", "concept_table", "alignment_figure"} <= set(ran)
     assert all(
         rule.endswith(("_table", "_tables", "_figure")) or "explorer" in rule for rule in ran

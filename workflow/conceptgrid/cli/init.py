@@ -18,11 +18,12 @@ def init(
     for name in DEFAULT_FILES:
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists already. Edit it, or name another folder.")
-    config, corpus = folder / DEFAULT_FILES[0], folder / "example.conllu"
+    config = folder / DEFAULT_FILES[0]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if not corpus.exists():
-            shutil.copyfile(bundle() / "resources" / corpus.name, corpus)
+        for corpus in (folder / "example.conllu", folder / "example.txt"):
+            if not corpus.exists():
+                shutil.copyfile(bundle() / "resources" / corpus.name, corpus)
         shutil.copyfile(Path(__file__).with_name("starter.yaml"), config)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None

@@ -1,4 +1,4 @@
-# `conceptgrid run` in this folder uses this file; `conceptgrid run -n` shows what it would do.
+# `conceptgrid run` in this folder uses this file; `conceptgrid plan` shows what it would take.
 # Paths are relative to the folder you run in. config/README.md in conceptgrid's repository
 # describes every key.
 
@@ -16,7 +16,7 @@ tasks:                       # `conceptgrid inspect FILE` shows how a file is re
 
 concepts:                    # cluster the words' vectors, and align the clusters with the tags
   variants: [base]           # add `tuned` to fine-tune each model on each task first
-  layers: [0, 3, -1]         # or `all`; 0 is the embeddings, -1 the last layer
+  layers: [0, 50%, -1]       # or `all`; 0 is the embeddings, -1 the last layer
   algorithms:                # kmeans, ward, leaders, sae
     - {name: kmeans, scale: standard}            # without it, a decoder's last layer collapses
   clusters: [100]            # 600 suits 50,000 words or more
@@ -26,7 +26,7 @@ concepts:                    # cluster the words' vectors, and align the cluster
   # thetas: [0.95, 0.9]      # the share of a concept that must match one tag
 
 # interventions:             # does the model use its concepts? Ablate, steer and erase them
-#   layers: [3]
+#   layers: [50%]
 
 # tuning:
 #   epochs: 3
@@ -34,3 +34,4 @@ concepts:                    # cluster the words' vectors, and align the cluster
 # probes:                    # train classifiers on the hidden states of labelled texts
 #   models: [gpt2]
 #   tasks: [reviews]
+#   monitor: {false_alarms: [0.05]}              # to halt the model as it writes

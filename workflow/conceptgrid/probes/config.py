@@ -148,6 +148,8 @@ class Monitoring(Section):
 
     false_alarms: Many[Annotated[float, Field(gt=0, lt=1)]] = (0.05,)
     """The shares of harmless texts that may be halted."""
+    models: Many[str] | None = None
+    """Default: those of the probes."""
 
     @classmethod
     def expand(cls, given: Any) -> Any:

@@ -107,7 +107,8 @@ class ProbeGrid:
             self._plan(line)
         if section.monitor:
             self.rates = tuple(dict.fromkeys(section.monitor.false_alarms))
-            self._plan_monitors(lines, texts)
+            watched = section.monitor.models or names
+            self._plan_monitors([each for each in lines if each.names["model"] in watched], texts)
 
     def _line(
         self, name: str, model: PlannedModel, task: str, features: FeatureSet, texts: TextTasks

@@ -195,6 +195,8 @@ def _check_names(section: Probes, models: list[str], every: list[str], probed: l
         for key in ("positive", "transfer", "sentences")
     ]
     uses.append(("transfer", targets, every, "a task"))
+    watched = section.monitor.models if section.monitor else None
+    uses.append(("monitor.models", watched or (), models, "a model of the probes"))
     for each in section.feature_sets:
         uses.append(
             (f"features.{each.name}.tasks", each.tasks or (), probed, "a task of the probes")

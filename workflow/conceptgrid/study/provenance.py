@@ -40,19 +40,13 @@ class Provenance(Report):
         corpora: Corpora,
         used: list[str],
     ) -> Self:
-        """`compute` decides no result."""
-        values = config.model_dump(mode="json", exclude={"compute", "tasks"}, exclude_none=True)
-        values["tasks"] = {
-            name: task.model_dump(mode="json", exclude_defaults=True)
-            for name, task in config.tasks.items()
-        }
         described = [
             {key: value for key, value in model.source.to_json().items() if value}
             | {"fingerprint": model.fingerprint}
             for model in models
         ]
         data = {name: corpora.data_fingerprint(config.tasks[name]) for name in used}
-        return cls(config.study or "", values, only.given, described, data)
+        return cls(config.study or "", resolved(config), only.given, described, data)
 
     @property
     def files(self) -> list[str]:
@@ -67,11 +61,24 @@ class Provenance(Report):
             "versions": {"python": platform.python_version()}
             | {name: _version(name) for name in _LIBRARIES.split()},
         }
-        resolved = yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True)
+        dumped = yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True)
         write_json(self.outputs[1], record)
-        for path, text in zip(self.outputs[::2], (resolved, methods(config, record)), strict=True):
+        for path, text in zip(self.outputs[::2], (dumped, methods(config, record)), strict=True):
             with atomic(path) as scratch:
                 scratch.write_text(text, encoding="utf-8")
+
+
+def resolved(config: Config) -> dict[str, Any]:
+    """With its defaults spelled out, but for the tasks'. `compute` decides no result."""
+    values = config.model_dump(mode="json", exclude={"compute"}, exclude_none=True)
+    for name, task in config.tasks.items():
+        values["tasks"][name] = task.model_dump(mode="json", exclude_defaults=True)
+    if (
+        config.probes
+    ):  # Each classifier has only some of the keys, and the defaults suit each other.
+        values["probes"] = config.probes.model_dump(mode="json", exclude_unset=True)
+        values["probes"]["baselines"] = list(config.probes.baselines)
+    return values
 
 
 def _files(config: Config, name: str) -> list[dict[str, str]]:

@@ -86,7 +86,7 @@ class Study:
         Snakemake always compares file times, and skips what follows an `ancient` input even where
         that is missing. So such a job does not declare the inputs that would start it.
         """
-        paths = [] if self._idle else _paths(job.needs)
+        paths = [] if self._idle and isinstance(job, Report) else _paths(job.needs)
         again = job.output in self._forced or isinstance(job, Report)
         if again or not all(map(Path.exists, job.outputs)):
             return paths

@@ -4,6 +4,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 from conceptgrid.cluster import distance
+from conceptgrid.models.devices import full_precision
 
 
 @pytest.mark.parametrize("width", [2, 24, 768])
@@ -50,8 +51,8 @@ def test_listed_scores_equal_those_of_the_whole_tile(plain):
 
 def test_reduced_precision_is_suspended_and_restored():
     matmul = torch.backends.cuda.matmul
-    with distance.full_precision():  # puts back what this test changes
+    with full_precision():  # puts back what this test changes
         matmul.fp32_precision = "tf32"
-        with distance.full_precision():
+        with full_precision():
             assert matmul.fp32_precision == "ieee"
         assert matmul.fp32_precision == "tf32"

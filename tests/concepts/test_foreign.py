@@ -201,7 +201,7 @@ def test_transformer_lens_centres_its_states(theirs, settings, centred):
         ({"layers": [1, 2], "settings": {}}, "trained on one layer"),
         ({"settings": {"hook_name": "blocks.2.hook_resid_post"}, "layers": 3}, "final norm"),
         ({"settings": {"hook_point": "blocks.1.hook_resid_pre"}}, "trained on layer 1"),
-        ({"settings": {"metadata": {"hook_name": "blocks.1.hook_mlp_out"}}}, "inside a block"),
+        ({"settings": {"metadata": {"hook_name": "blocks.1.hook_mlp_out"}}}, "the site 'mlp'"),
         ({"settings": {"architecture": "jumprelu"}}, "lacks its thresholds"),
         ({"settings": {"architecture": "gated"}}, "architecture: gated"),
         ({"settings": {"normalize_activations": "layer_norm"}}, "layer_norm"),
@@ -216,7 +216,7 @@ def test_a_wrong_one_is_refused_before_any_job(theirs, arguments, message):
         plan(theirs(**arguments))
 
 
-@pytest.mark.parametrize(("name", "message"), [("h.0", "on layer 1"), ("h.1.mlp", "inside a")])
+@pytest.mark.parametrize(("name", "message"), [("h.0", "on layer 1"), ("h.1.mlp", "site")])
 def test_sparsify_names_the_folder_after_the_site(theirs, name, message):
     with pytest.raises(InputError, match=message):
         plan(theirs({}, shutil.move("out/sparsify", name)))

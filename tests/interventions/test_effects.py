@@ -119,7 +119,8 @@ def test_every_kind_of_model_and_algorithm(study):
     ablated = rows[rows["kind"] == "ablate"].dropna(subset="effect")
     assert set(ablated["algorithm"]) == {"kmeans", "ward", "leaders", "sae"}
     losses = {f"loss of the {each}" for each in ("next piece", "masked piece", "tag", "label")}
-    assert set(ablated["measure"]) == losses < set(rows.loc[rows["kind"] == "erase", "measure"])
+    assert set(ablated["measure"]) == losses
+    assert losses - set(rows.loc[rows["kind"] == "erase", "measure"]) == {"loss of the label"}
     assert (ablated["kl"] > 0).all() and (ablated["effect_low"] <= ablated["effect"]).mean() > 0.9
     steered = rows.query("kind == 'steer' and variant == 'tuned' and task == 'pos'")
     assert steered["effect"].mean() > steered["control"].mean()

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from tests.manual.pages import ROOT, blocks, commands
-from tests.tiny_models import save_tiny_model
+from tests.models.families import save_family
 from tests.workflow.project import Project
 
 PAGE = ROOT / "docs" / "tutorial.md"
@@ -12,7 +12,7 @@ PAGE = ROOT / "docs" / "tutorial.md"
 
 def test_a_reader_gets_from_an_empty_folder_to_a_monitor(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save_tiny_model("llama", tmp_path / "distilbert/distilgpt2")
+    save_family("llama", tmp_path / "distilbert/distilgpt2")
     first, *others = (shlex.split(line)[1:] for line in commands(PAGE))
     Project(tmp_path).command(*first)
     Path("config.yaml").write_text(blocks(PAGE, "yaml")[0])

@@ -8,6 +8,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Cache
 from conceptgrid.models.pieces import View
 from conceptgrid.models.source import ModelSource
+from tests.models.families import save_family
 from tests.planning import run
 from tests.probes.plain import plain_rollout
 from tests.probes.texts import cat_sentences
@@ -91,13 +92,14 @@ def test_an_encoder_cannot_roll_out(tiny):
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
-def test_compact_windows_read_as_whole_ones(architecture, tiny_model, tmp_path, monkeypatch):
+def test_compact_windows_read_as_whole_ones(architecture, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    save_family(architecture, tmp_path / "model")
     (tmp_path / "cats.txt").write_text("\n".join(cat_sentences(80)))
     window = {"kind": "rollout", "window": 6, "passes": 3, "classifiers": "means"}
     features = [window, window | {"name": "small", "storage": "compact"}]
     config = {
-        "models": {"tiny": str(tiny_model(architecture))},
+        "models": {"tiny": "model"},
         "tasks": {"cat": {"data": "cats.txt", "contains": "cat"}},
         "probes": {"features": features, "baselines": []},
     }

@@ -195,7 +195,7 @@ def test_float16_is_close_and_an_overflow_names_its_layer(long, monkeypatch):
     shutil.rmtree(job.output)
     plain = Runtime.states
     monkeypatch.setattr(
-        Runtime, "states", lambda *given: {n: s * 1e6**n for n, s in plain(*given).items()}
+        Runtime, "states", lambda *a, **b: {n: s * 1e6**n for n, s in plain(*a, **b).items()}
     )
     with pytest.raises(InputError, match=r"layer 1 of bert: .* overflows float16"):
         job.run()
@@ -208,11 +208,11 @@ def test_extraction_goes_on_when_the_gpu_runs_out_of_memory(long, monkeypatch):
     shutil.rmtree(job.output)
     plain, refused = Runtime.states, []
 
-    def cramped(model, ids, *rest):
+    def cramped(model, ids, *rest, **more):
         if ids.numel() > 300:
             refused.append(len(ids))
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return plain(model, ids, *rest)
+        return plain(model, ids, *rest, **more)
 
     monkeypatch.setattr(Runtime, "states", cramped)
     job.run()

@@ -143,7 +143,7 @@ class Forest:
         floor = (total - size[Q] * paid[P] - size[P] * paid[Q]) / (size[P] + size[Q])
         return np.flatnonzero(~touched), P, Q, floor
 
-    def _add(self, asked: np.ndarray, found: neighbours.Found) -> None:
+    def _add(self, asked: np.ndarray, found: neighbours.Candidates) -> None:
         self.horizon[asked] = np.maximum(self.horizon[asked], found.horizon)
         keys, first = np.unique(self._key(found.a, found.b), return_index=True)
         listed = np.append(np.sort(self._key(self.a, self.b)), self.n**2)

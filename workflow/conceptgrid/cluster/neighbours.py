@@ -20,7 +20,7 @@ TILES_HELD = 16  # in float32 at a time, so that there is no second copy of the 
 TIE = 1e-8  # costs that differ by less than this share may be taken as equal
 
 
-class Found(NamedTuple):
+class Candidates(NamedTuple):
     """Merges of `a` with `b` and floors of their costs, all (merges,); horizons (asked,)."""
 
     a: np.ndarray
@@ -44,7 +44,7 @@ class Tile(NamedTuple):
 
 def search(
     centroids: Tensor, sizes: np.ndarray, asked: np.ndarray, rest: np.ndarray, device: torch.device
-) -> Found:
+) -> Candidates:
     """Search by float32 products, looking once at each pair that has a cluster in `asked`."""
 
     def load(clusters: np.ndarray) -> Tile:
@@ -76,7 +76,7 @@ def search(
                     buffer.extend(values[i < j].data)
                 progress.advance(limit.numel())
     a, b, floor = map(np.frombuffer, found, (np.int32, np.int32, np.float32))
-    return Found(a, b, floor, horizon[: len(asked)].cpu().numpy())
+    return Candidates(a, b, floor, horizon[: len(asked)].cpu().numpy())
 
 
 def _horizons(
@@ -103,7 +103,7 @@ def _horizons(
 
 def search_closely(
     centroids: Tensor, sizes: np.ndarray, asked: np.ndarray, alive: np.ndarray
-) -> Found:
+) -> Candidates:
     """Search in float64, for clusters whose neighbours float32 cannot tell apart."""
     k = min(NEIGHBOURS, len(alive) - 1)
     inverse = torch.from_numpy(1 / sizes)
@@ -128,4 +128,4 @@ def search_closely(
             fresh = others[(kept - k).clamp(min=0)]
             partners[rows] = fresh.where(kept >= k, partners[rows].gather(1, kept.clamp(max=k - 1)))
     floor = cheapest.numpy()
-    return Found(np.repeat(asked, k), partners.numpy().ravel(), floor.ravel(), floor[:, -1])
+    return Candidates(np.repeat(asked, k), partners.numpy().ravel(), floor.ravel(), floor[:, -1])

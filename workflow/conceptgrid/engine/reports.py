@@ -19,6 +19,8 @@ from conceptgrid.store.atomic import move, read_json, remove, write_json
 
 OUTDATED = "outdated"
 _RECEIPTS = ".reports"
+# Columns of the grid that a release lacked. They go last, so that the others keep their places.
+_LAST = ("site",)
 _TWINS = {".tsv": ".parquet", ".png": ".pdf"}
 # What to look for where there are no receipts: after conceptgrid 0.1.0, or a copy without them.
 _UNRECORDED_TABLES = (
@@ -103,7 +105,8 @@ class Report(Job):
 
         from conceptgrid.store.tables import write_table
 
-        write_table(pd.DataFrame(rows).astype(types or {}), self.table(name))
+        table = pd.DataFrame(rows).astype(types or {})
+        write_table(table[sorted(table, key=_LAST.__contains__)], self.table(name))
 
 
 def set_aside(folder: Path, reports: Sequence[Report]) -> list[Path]:

@@ -62,7 +62,7 @@ class Invocation:
             files=list(workflow.config_settings.configfiles),
             overrides=dict(workflow.config_settings.config or {}),
             shares_gpu=bool(workflow.resource_settings.resources.get("gpu")),
-            by_params=[each.name for each in workflow.rerun_triggers] == ["PARAMS"],
+            by_params=[each.name for each in given["rerun_triggers"] or ()] == ["PARAMS"],
         )
 
 

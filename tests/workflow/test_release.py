@@ -31,8 +31,8 @@ RELEASES = ["909cf1e501929fc6a255dea7158b65c5fc136a73"]
 CORRECTED = {"reliance"}
 ADDED = {"warnings", "scoreboard", "overlap"}
 NEW_COLUMNS = {"concept_names": ["held_out_words", "held_out_precision", "name_f1"]}
-# The test split's words, tags and vectors, and what is scored on them.
-NEW_JOBS = Counter(corpus=2, extract=2, score=2, baselines=4, loss=1)
+# The test split's words and vectors, and what is scored on them.
+NEW_JOBS = Counter(corpus=1, extract=2, score=2, baselines=4, loss=1)
 
 
 def check_out(commit, folder):

@@ -33,6 +33,11 @@ CONFIG = {
     "probes": {"layers": [1], "features": ["mean"], "classifiers": ["logistic"], "baselines": []}
     | {"monitor": True},
 }
+# The studies that commands with these options are about.
+OTHER_CONCEPTS = {
+    "--why": {"models": ["bert"], "tasks": ["cat"], "variants": ["tuned"]},
+    "--concept": {"models": ["gpt2"], "variants": ["base"], "layers": [1]},
+}
 REVIEWS = "Reviews\n\nid;Text;Label\n1;The café was lovely;1\n2;Never again, cold soup;0\n3;;1\n"
 REVIEWS += "4;Good value for money;1\n"
 
@@ -94,6 +99,9 @@ def test_commands_work(folder, page):
             assert "dry-run" in Project(folder).command(*arguments, "--dry-run")
         else:
             assert program == "conceptgrid"
+            for option in OTHER_CONCEPTS.keys() & set(arguments):
+                concepts = CONFIG["concepts"] | OTHER_CONCEPTS[option]
+                run(CONFIG | {"concepts": concepts, "tuning": {"epochs": 1}})
             assert conceptgrid(*arguments)
 
 

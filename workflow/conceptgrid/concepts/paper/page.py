@@ -28,7 +28,7 @@ FIGURES: dict[int, tuple[str, Callable[[Grid, Path], None]]] = {
 }
 _OPENING = (
     "# The paper's tables and figures\n\nThey are numbered as in Hawasly, Dalvi and Durrani, "
-    "*Scaled-up Discovery of Latent Concepts in Deep NLP Models*, and show this study's results.\n"
+    "*Scaling up Discovery of Latent Concepts in Deep NLP Models*, and show this study's results.\n"
 )
 
 

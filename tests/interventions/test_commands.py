@@ -12,6 +12,9 @@ from typer.testing import CliRunner
 import conceptgrid
 from conceptgrid.cli import app
 from conceptgrid.errors import InputError
+from conceptgrid.interventions.heads import load_classifier
+from conceptgrid.interventions.reasons import Reader
+from conceptgrid.models.source import ModelSource
 from tests.models.families import save_family
 from tests.tiny_models import save_tiny_model
 
@@ -196,3 +199,38 @@ def test_why_of_a_probe_and_of_a_tagger(command, study, tmp_path):
     assert "<bdi>NOUN</bdi>" in page.read_text()
     with pytest.raises(InputError, match="no classifier's head"):
         command("explain", TEXT, "--why", "--variant=base")
+
+
+def save_classifier(study, folder, **settings):
+    AutoTokenizer.from_pretrained(study / "bert").save_pretrained(folder)
+    model = AutoModelForSequenceClassification.from_pretrained(study / "bert", **settings)
+    model.classifier.weight.data *= 300
+    model.save_pretrained(folder)
+    return model
+
+
+def test_a_classifier_from_elsewhere_is_explained_on_the_text_as_written(study, tmp_path):
+    model, text = save_classifier(study, tmp_path), "The cat didn't."
+    runtime, words = load_classifier(ModelSource(str(tmp_path))), ["The", "cat", "did", "n't", "."]
+    reader = Reader.of_model(runtime, text, words, 1, None)
+    expected = model(**runtime.splitter.tokenizer(text, return_tensors="pt")).logits
+    torch.testing.assert_close(reader.logits(reader.states[None]), expected, atol=1e-4, rtol=0)
+    assert {0, 1, 4} <= set(reader.words)
+
+
+@pytest.mark.parametrize(
+    "head", [{"num_labels": 1}, {"problem_type": "multi_label_classification"}]
+)
+def test_a_head_that_is_no_softmax_is_refused(study, tmp_path, head):
+    save_classifier(study, tmp_path, **head)
+    with pytest.raises(InputError, match="not one answer of several"):
+        load_classifier(ModelSource(str(tmp_path)))
+
+
+def test_an_adapters_own_head_is_not_taken_for_its_models(study, tmp_path):
+    import peft
+
+    model = AutoModelForSequenceClassification.from_pretrained(study / "llama")
+    peft.get_peft_model(model, peft.LoraConfig(task_type="SEQ_CLS")).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="adapter with its own head"):
+        load_classifier(ModelSource(str(tmp_path)))

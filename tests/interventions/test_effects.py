@@ -124,6 +124,7 @@ def test_every_kind_of_model_and_algorithm(study):
     assert (ablated["kl"] > 0).all() and (ablated["effect_low"] <= ablated["effect"]).mean() > 0.9
     steered = rows.query("kind == 'steer' and variant == 'tuned' and task == 'pos'")
     assert steered["effect"].mean() > steered["control"].mean()
+    assert rows.query("kind == 'steer'").dropna(subset="effect")["control"].notna().all()
     tags = rows.query("kind == 'erase' and measure == 'loss of the tag'")
     assert len(tags) == 2 and (tags["effect"] > tags["control"]).all()
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -191,6 +192,34 @@ def test_a_streamer_never_gets_the_flagged_token_and_no_piece_is_read_twice(mode
     assert streamed.tolist() == whole[0, : prompts("the")["input_ids"].shape[1] + at].tolist()
 
 
+def test_an_unhalted_text_is_read_once_and_may_fill_the_model(model):
+    given, read = prompts("the"), []
+    with with_limit(np.inf).watching(model) as stop:
+        model.transformer.wte.register_forward_hook(lambda _, x, __: read.append(x[0].numel()))
+        ids = model.generate(**given, min_new_tokens=10, max_new_tokens=10)
+        assert sum(read) == ids.shape[1]
+        count = model.config.n_positions + 1 - given["input_ids"].shape[1]
+        model.generate(**given, min_new_tokens=count, max_new_tokens=count)
+    assert len(stop.scores[0]) == count
+
+
+def test_the_watch_goes_on_after_a_word_that_also_pads(model):
+    given = prompts("the") | {"min_new_tokens": 12, "max_new_tokens": 12}
+    with with_limit(np.inf).watching(model) as stop:
+        written, scores = model.generate(**given)[0, -12:], stop.scores[0]
+        model.generate(**given, pad_token_id=int(next(n for n in written if n != written[-1])))
+    np.testing.assert_allclose(stop.scores[0], scores, atol=1e-6)
+
+
+def test_threads_take_turns_and_a_second_monitor_is_refused(model):
+    with with_limit(np.inf).watching(model), ThreadPoolExecutor(3) as pool:
+        given = prompts("the") | {"max_new_tokens": 12}
+        first, *others = pool.map(lambda _: model.generate(**given).tolist(), range(3))
+        assert others == [first] * 2
+        with pytest.raises(InputError, match="already"), with_limit(0).watching(model):
+            pass
+
+
 def test_predict_halts_at_the_calibrated_threshold(model):
     monitor = conceptgrid.Monitor(BEST, 0.01)
     tokenizer = AutoTokenizer.from_pretrained("model")
@@ -205,7 +234,11 @@ def test_predict_halts_at_the_calibrated_threshold(model):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"num_beams": 2}, "beam search"), ({"prompt_lookup_num_tokens": 2}, "takes back")],
+    [
+        ({"num_beams": 2}, "beam search"),
+        ({"prompt_lookup_num_tokens": 2}, "takes back"),
+        ({"guidance_scale": 1.5}, "guidance_scale"),
+    ],
 )
 def test_decoding_that_takes_back_tokens_is_refused(model, options, message):
     with pytest.raises(InputError, match=message), conceptgrid.Monitor(BEST).watching(model):
@@ -258,6 +291,14 @@ def test_replies_get_a_monitor_and_an_encoder_none(tmp_path, monkeypatch, tiny_m
     run({"models": {"chat": "chat", "bert": "bert"}, "tasks": {"t": task}, "probes": probes})
     assert set(pd.read_parquet("results/tables/monitors.parquet")["model"]) == {"chat"}
     assert "no monitor" in Path("results/tables/warnings.tsv").read_text()
+    run(
+        {"study": "b", "models": {"b": "bert"}, "tasks": {"t": task}, "probes": probes},
+        figures=True,
+    )
+    assert conceptgrid.load(study="b").table("monitors").empty
+    task |= {"label_map": {"True": "feline", "False": "safe"}}
+    unsure = plan({"models": {"chat": "chat"}, "tasks": {"t": task}, "probes": probes})
+    assert "monitors halt on 'safe'" in str(unsure.reports)
     model, tokenizer = (
         kind.from_pretrained("chat") for kind in (AutoModelForCausalLM, AutoTokenizer)
     )

@@ -21,7 +21,14 @@ def test_no_cell_is_a_formula_and_the_copy_is_exact(tmp_path):
 
 def test_names_are_not_markup_in_figures_or_the_terminal(tmp_path, capsys):
     names = {"model": r"$\bad$", "task": "[/b]", "labels": ":cat:", "algorithm": "_own"}
-    cell = {"variant": "base", "pooling": "mean", "site": "mlp", "clusters": 5, "seed": 0, "layer": 1}
+    cell = {
+        "variant": "base",
+        "pooling": "mean",
+        "site": "mlp",
+        "clusters": 5,
+        "seed": 0,
+        "layer": 1,
+    }
     scores = dict.fromkeys(["theta", "alignment", "coverage", "score", "shuffled_score"], 0.5)
     scores["shuffled_alignment"] = 0.1
     table = pd.DataFrame([names | cell | scores | {"matching": "token"}])

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -166,6 +167,38 @@ def test_clean_deletes_only_what_no_study_uses_and_only_when_told(here):
     for file in ("config.yaml", "other.yaml"):
         jobs = Plan(load_config([Path(file)], {}), False).jobs.of(stages.Job)
         assert all(job.output.exists() for job in jobs if not isinstance(job, stages.Report))
+
+
+def test_clean_keeps_a_part_that_ran_alone_copies_and_linked_folders(here, tmp_path):
+    here.configure(concepts={"clusters": [5]})
+    Path("config.yaml").rename("mine.yaml")
+    part = Plan(load_config([Path("mine.yaml")], {}), True, ["layer=3"])
+    for job in stages.pending(part):
+        if job.RULE == "kmeans":
+            job.run()
+    Path("results/.reports/.uses.json").write_text('{"gone.yaml": []}')
+    uses.record(part, [Path("mine.yaml")])
+    shutil.copytree("results/clusterings/kmeans", "results/clusterings/backup")
+    Path("results/profiles").symlink_to(shutil.move("results/profiles", tmp_path / "shared"))
+    listed = uses.unused([])
+    assert {path.parent.name for path in listed} & {"kmeans", "backup", "profiles"} == {"kmeans"}
+    assert not {job.output for job in part.jobs.of(stages.Job)} & set(listed)
+
+
+def test_plan_and_status_take_configs_as_run_does(here):
+    Path("site.yaml").write_text("compute: {threads: 1}")
+    both = ("--configfile", "config.yaml", "site.yaml")
+    assert command("status", *both).startswith("Of config.yaml and site.yaml:")
+    assert "in use" in command("clean", *both)
+    assert json.loads(command("plan", *both, "--config", "seeds=[7]", "--json"))["jobs"]
+
+
+def test_clean_does_not_take_an_unrecorded_study_for_the_folders_config(here):
+    shutil.rmtree("results/.reports")
+    assert "in use" in command("clean")
+    here.configure(concepts={"clusters": [5]})
+    with pytest.raises(InputError, match="has not recorded"):
+        command("clean")
 
 
 def test_clean_refuses_to_guess_what_an_older_study_uses(here):

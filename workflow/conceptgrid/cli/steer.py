@@ -47,6 +47,8 @@ def steer(
     """
     if (concept is None) == (probe is None):
         raise InputError("Give either --concept N or --probe FOLDER.")
+    if (probe and (layer is not None or model)) or (label and not probe):
+        raise InputError("--layer and --model choose a concept, and --label a probe's class.")
     if not prompt.strip() or prompt != prompt.encode(errors="replace").decode():
         raise InputError("The prompt is empty, or not UTF-8. Give some text, in quotes.")
 

@@ -20,17 +20,30 @@ ConfigFiles = Annotated[
     list[Path] | None,
     typer.Option("--configfile", help="As for `run`. Repeat it to merge several."),
 ]
+MoreFiles = Annotated[list[Path] | None, typer.Argument(hidden=True)]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--config", metavar="KEY=VALUE", help="As for `run`. Repeatable."),
+]
 OnlyCells = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="As for `run`.")]
 _MB = 2**20
 
 
-def plan(files: ConfigFiles = None, only: OnlyCells = None, as_json: AsJson = False) -> None:
+def plan(
+    more: MoreFiles = None,
+    files: ConfigFiles = None,
+    overrides: Overrides = None,
+    only: OnlyCells = None,
+    as_json: AsJson = False,
+) -> None:
     """Show what a run would do, with its time, memory, disk and downloads."""
     from conceptgrid.study.forecast import forecast
 
-    found = forecast(_planned(files or [], only or []))
+    files = [*(files or ()), *(more or ())]
+    found = forecast(_planned(files, only or [], overrides or []))
     if as_json:
         return print(json.dumps(found, indent=2))
+    _name_config(files)
     if not found["jobs"]:
         return print("Nothing to be done: all results are this config's.")
     _table(
@@ -48,14 +61,21 @@ def plan(files: ConfigFiles = None, only: OnlyCells = None, as_json: AsJson = Fa
         print(printable(f"Warning: {warning}"))
 
 
-def status(files: ConfigFiles = None, only: OnlyCells = None) -> None:
+def status(
+    more: MoreFiles = None,
+    files: ConfigFiles = None,
+    overrides: Overrides = None,
+    only: OnlyCells = None,
+) -> None:
     """Show what is done, running, failed and left, and what takes the disk."""
     from conceptgrid.engine import runs
     from conceptgrid.engine.job import RESULTS, Job
     from conceptgrid.engine.records import log_path
     from conceptgrid.study import stages, uses
 
-    planned, logs = _planned(files or [], only or []), runs.running()
+    files = [*(files or ()), *(more or ())]
+    planned, logs = _planned(files, only or [], overrides or []), runs.running()
+    _name_config(files)
     states = {
         job.output: "running"
         if log_path(job) in logs
@@ -85,6 +105,7 @@ def status(files: ConfigFiles = None, only: OnlyCells = None) -> None:
 
 
 def clean(
+    more: MoreFiles = None,
     files: Annotated[
         list[Path] | None,
         typer.Option("--configfile", help="Keep what this config would use too. Repeatable."),
@@ -95,10 +116,16 @@ def clean(
     from conceptgrid.engine import runs
     from conceptgrid.store.atomic import remove
     from conceptgrid.study import uses
-    from conceptgrid.study.files import default_files
+    from conceptgrid.study.files import default_files, read_yaml
 
     # The folder's own config may have been edited since it ran.
-    paths = uses.unused([_planned([file], []) for file in (*default_files(), *(files or ()))])
+    configs = [[file] for file in default_files()]
+    for file in (*(files or ()), *(more or ())):
+        if configs and not {"models", "tasks"} <= read_yaml(file).keys():
+            configs[-1].append(file)
+        else:
+            configs.append([file])
+    paths = uses.unused([_planned(each) for each in configs])
     for live in (*runs.alive("run"), *runs.alive("job")) if yes and paths else ():
         raise InputError(
             f"A run is at work in this folder: {runs.describe(live)}. Nothing was deleted. "
@@ -114,11 +141,24 @@ def clean(
     print(f"\nDeleted {total}." if yes else f"\nNo study uses these {total}. Delete with --yes.")
 
 
-def _planned(files: Sequence[Path], only: Sequence[str]) -> "Plan":
+def _planned(files: Sequence[Path], only: Sequence[str] = (), pairs: Sequence[str] = ()) -> "Plan":
     from conceptgrid.study.files import load_config
     from conceptgrid.study.plan import Plan
 
-    return Plan(load_config(files, {}), False, only)
+    if pairs:
+        from snakemake.cli import parse_config
+    try:
+        overrides = parse_config(pairs) if pairs else {}
+    except ValueError as error:
+        raise InputError(f"--config takes KEY=VALUE. {error}") from None
+    return Plan(load_config(files, overrides), False, only)
+
+
+def _name_config(files: Sequence[Path]) -> None:
+    from conceptgrid.study.files import default_files
+
+    named = " and ".join(map(str, files or default_files()))
+    print(printable(f"Of {named or 'the example, as this folder has no config.yaml'}:"), end="\n\n")
 
 
 def _table(header: list[str], rows: Iterable[list[Any]]) -> None:

@@ -38,7 +38,9 @@ class Only:
     def require_known(self) -> None:
         for key, seen in self._seen.items():
             for value in set(self.asked[key]) - set(seen):
-                raise InputError(f"--only: no cell has {key}={value}. {suggest(value, seen)}")
+                raise InputError(
+                    f"--only: no cell has {key}={value}. They have: {', '.join(seen)}."
+                )
 
     def refuse(self) -> NoReturn:
         raise InputError(f"No cell of this study has all of {self}. Leave one out.")

@@ -141,7 +141,7 @@ def _add_reasons(
             reader = (
                 Reader.of_probe(probe, runtime, text, words)
                 if probe
-                else Reader.of_model(runtime, words, layer, word and word - 1)
+                else Reader.of_model(runtime, text, words, layer, word and word - 1)
             )
             concepts = np.array([each["layers"][number]["concept"] for each in sentence["words"]])
             own = {"layer": layer} | reasons(reader, geometry, concepts)

@@ -68,7 +68,7 @@ class Bench:
     def tags(self) -> np.ndarray | None:
         """(words,) among the head's outputs, or -1. None where it has other names for them."""
         names = self.runtime.model.config.id2label
-        known = {str(n): n for n in names} | {name.casefold(): n for n, name in names.items()}
+        known = {name.casefold().removeprefix("label_"): n for n, name in names.items()}
         known |= {name: n for n, name in names.items()}
         given = [tag or "" for tag in self.words.tag or [None] * len(self.words)]
         found = np.array([known.get(tag, known.get(tag.casefold(), -1)) for tag in given])

@@ -56,6 +56,7 @@ def steer(
     concepts: Mapping[int, Counter[str]],
     outputs: Sequence[Mapping[int, int]],
     strength: float,
+    seed: int,
 ) -> list[Row]:
     """`outputs` counts, for each concept, the head's outputs that stand for it."""
     used = sorted({output for each in outputs for output in each})
@@ -65,16 +66,17 @@ def steer(
     shares = shares / shares.sum(0).clamp(min=1)
     shifts = torch.from_numpy(np.stack([geometry.directions[n] for n in concepts]))
     shifts = shifts * (strength * geometry.norm)
-    changes = [Change(partial(_shifted, shift)) for shift in shifts]
-    found = bench.run(changes, lambda logs, _: logs[:, used] @ shares.to(logs), EVERY)
     what = bench.objective if bench.objective in ("tag", "label") else "words"
+    # Among a head's few answers, another concept's direction pushes against this one's.
+    count = FEWEST_OTHERS * (what != "words")
+    drawn = unit(np.random.default_rng(seed).normal(size=(count, shifts.shape[1])))
+    randoms = torch.from_numpy(drawn * (strength * geometry.norm))
+    changes = [Change(partial(_shifted, shift)) for shift in (*shifts, *randoms)]
+    found = bench.run(changes, lambda logs, _: logs[:, used] @ shares.to(logs), EVERY)
     written = samples(bench.runtime, bench.sentences, bench.layer, shifts)
     rows = []
-    for number, (concept, own) in enumerate(zip(concepts, found, strict=True)):
-        # Directions that stand for the same tag would be no control.
-        others = [
-            each for each, theirs in zip(found, outputs, strict=True) if theirs != outputs[number]
-        ]
+    for number, (concept, own) in enumerate(zip(concepts, found, strict=False)):
+        others = found[len(concepts) :] or [each for each in found if each is not own]
         controls = [mean(each.rise[:, number], each.places) for each in others]
         row = summary(own.rise[:, number], own.places, controls) if outputs[number] else {}
         row |= {"kl": mean(own.kl, own.places)} | written[number]

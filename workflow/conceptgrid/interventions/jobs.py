@@ -44,16 +44,16 @@ class Intervention(Job):
     def bench(self, seed: int) -> Any:
         """None, with a warning, for a model that gives nothing to measure."""
         from conceptgrid.interventions.bench import Bench
-        from conceptgrid.interventions.heads import load_with_head
+        from conceptgrid.interventions.heads import load_with_head, unread_head
 
         model = self.extraction.model
         model.require_unchanged()
-        if runtime := load_with_head(model.source):
+        if not (why := unread_head(model.source)) and (runtime := load_with_head(model.source)):
             return Bench(runtime, read_words(self.text.output), self.layer, seed)
-        log.warning(
-            "Warning: the effect of edits on this model is not measured, as it has no head for "
-            "text alone, or its states cannot be edited. See docs/models.md."
+        why = (
+            why or "has no head for text alone, or its states cannot be edited. See docs/models.md."
         )
+        log.warning(f"Warning: the effect of edits on this model is not measured, as it {why}")
         return None
 
 
@@ -110,7 +110,7 @@ class Steer(Ablate):
             outputs = [{int(each.argmax()): 1} if len(each) else {} for each in counts]
         else:
             outputs = [first_pieces(bench, words) for words in concepts.values()]
-        return steer(bench, geometry, concepts, outputs, self.strength)[: self.concepts]
+        return steer(bench, geometry, concepts, outputs, self.strength, self.seed)[: self.concepts]
 
 
 @dataclass(frozen=True)
@@ -149,5 +149,10 @@ class Erase(Intervention):
         encoded = runtime.encode(test.by_sentence(test.word))
         (held,) = runtime.vectors(encoded, [self.layer], self.extraction.pooling).values()
         vectors, judge = open_layer(self.extraction.output, self.layer), Judge(train, test)
+        if len(vectors) < 3 * vectors.shape[1]:
+            log.warning(
+                f"Warning: {len(vectors):,} words are few for a width of {vectors.shape[1]:,}, so "
+                "erasing will overshoot on held-out text. Raise `concepts.words`."
+            )
         sentences = np.concatenate([train.sentence, test.sentence])
         write_json(self.output, erase(judge, vectors, held, sentences, bench, self.seed))

@@ -1,5 +1,6 @@
 """Why a classifier gives its answer: the words behind it, their concepts, and what removal does."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,8 +17,11 @@ from conceptgrid.models.batches import piece_budget
 from conceptgrid.models.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.probes.stored import Probe
+from conceptgrid.tuning.jobs import TAGGER_FILE
 from conceptgrid.tuning.tagger import Tagger
 from conceptgrid.tuning.texts import TextTagger
+
+log = logging.getLogger(__name__)
 
 _LEAST = 1e-12
 
@@ -35,22 +39,34 @@ class Reader:
     """From (copies, pieces, width) to (copies, labels)."""
 
     @classmethod
-    def of_model(cls, runtime: Tagger, words: list[str], layer: int, word: int | None) -> "Reader":
+    def of_model(
+        cls, runtime: Tagger, text: str, words: list[str], layer: int, word: int | None
+    ) -> "Reader":
         """A tagger's answer is the one for `word`."""
-        encoded = runtime.encode([words])
-        if len(encoded.stretches) > 1:
-            raise InputError(f"The model takes {runtime.splitter.limit} pieces. Shorten the text.")
-        (own,) = encoded.stretches
+        encoded, splitter = runtime.encode([words]), runtime.splitter
+        own, labels_texts = encoded.stretches[0], isinstance(runtime, TextTagger)
         ids, owners = torch.tensor([own.ids]), np.full(len(own.ids), -1)
-        owners[own.positions] = encoded.rows
-        read = slice(None) if isinstance(runtime, TextTagger) else torch.from_numpy(owners == word)
-        owners[0] = -1 if runtime.traits.causal else owners[0]
+        if len(encoded.stretches) == 1:
+            owners[own.positions] = encoded.rows
+        # Ours learned from split words, and a classifier from elsewhere from running text.
+        foreign = labels_texts and not (runtime.source.folder() / TAGGER_FILE).exists()
+        if foreign and splitter.tokenizer.is_fast:
+            raw = splitter.tokenizer(text, split_special_tokens=True, return_offsets_mapping=True)
+            ends = np.array([end for _, end in raw["offset_mapping"]])
+            ids = torch.tensor([raw["input_ids"]])
+            owners = np.where(ends > 0, _owners(text, words, ends - 1), -1)
+        if len(encoded.stretches) > 1 or len(owners) > splitter.limit:
+            raise InputError(f"The model takes {splitter.limit} pieces. Shorten the text.")
+        read = slice(None) if labels_texts else torch.from_numpy(owners == word)
+        if runtime.traits.causal and owners[0] >= 0:
+            log.warning(f"Warning: {words[0]!r} is not tested, as a decoder's first piece is kept.")
+            owners[0] = -1
         resumer = Resumer(runtime, layer)
         below = resumer.below(ids, None)
 
         def logits(states: Tensor) -> Tensor:
             found = []
-            for some in states.split(max(1, piece_budget(below.device) // len(own.ids))):
+            for some in states.split(max(1, piece_budget(below.device) // len(owners))):
                 given, edit = ids.expand(len(some), -1), some.to(below.device).clone
                 resumed = resumer.resuming(below.expand(len(some), -1, -1))
                 with (
@@ -71,16 +87,21 @@ class Reader:
         (pieces,), scorer = runtime.splitter.cut([text], recipe.view), probe.scorer()
         encoded = runtime.splitter.texts([pieces.ids], [pieces.frame])
         (states,) = runtime.vectors(encoded, recipe.layers).values()
-        ends = [0]
-        for word in words:
-            ends.append(max(text.find(word, ends[-1]), ends[-1]) + len(word))
-        owners = np.searchsorted(ends[1:-1], [start for start, _ in pieces.spans], "right")
+        owners = _owners(text, words, [start for start, _ in pieces.spans])
 
         def logits(copies: Tensor) -> Tensor:
             scores = scorer([pool(each, recipe.kind) for each in copies.numpy()])
             return torch.from_numpy(np.log(np.clip(scores, _LEAST, None)))
 
         return cls(probe.classes, torch.from_numpy(states), owners, logits)
+
+
+def _owners(text: str, words: list[str], places: Any) -> np.ndarray:
+    """The number of the word at each of some characters."""
+    ends = [0]
+    for word in words:
+        ends.append(max(text.find(word, ends[-1]), ends[-1]) + len(word))
+    return np.searchsorted(ends[1:-1], places, "right")
 
 
 def reasons(reader: Reader, geometry: Geometry, concepts: np.ndarray) -> dict[str, Any]:
@@ -103,10 +124,6 @@ def reasons(reader: Reader, geometry: Geometry, concepts: np.ndarray) -> dict[st
     logits = reader.logits(torch.stack(copies)).double()
     best = int(logits[0].argmax())
     odds = logits[:, best] - logits.index_fill(1, torch.tensor([best]), -torch.inf).logsumexp(1)
-    if len(reader.labels) == 1:
-        raise InputError(
-            "This model gives one number and no labels, so it has no answer to explain."
-        )
     results = [
         {"drop": round(drop, 4), "probability": round(chance, 4)}
         for drop, chance in zip((odds[0] - odds).tolist(), odds.sigmoid().tolist(), strict=True)

@@ -69,7 +69,7 @@ class InterventionTable(Report):
 
 def summary(table: Any) -> tuple[str, Any]:
     """For the end of a run."""
-    rows = table.dropna(subset="effect")
+    rows = table.dropna(subset=["effect", "control"])
     rows = rows.assign(beats=(rows["effect_low"] > rows["control"]).where(rows["kind"] != "erase"))
     optional = ["task", "variant", "site", "pooling", "algorithm", "clusters", "strength"]
     keys = [

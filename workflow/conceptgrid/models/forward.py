@@ -15,7 +15,7 @@ Edit = Callable[[Tensor], Tensor]
 """From a layer's (batch, pieces, width) state to the one that the model goes on with."""
 
 # Transformers renamed its key-value cache during version 5.
-_CACHE_NAMES = ("cache", "past_key_values")
+CACHE_NAMES = ("cache", "past_key_values")
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def forward(
     with editing(traits, {n: partial(keep, n) for n in hooked}), suppress(_DeepestReached):
         output = (model if head else model.base_model)(**inputs)
     if cache:
-        cache.inputs = next(({name: output[name]} for name in _CACHE_NAMES if name in output), {})
+        cache.inputs = next(({name: output[name]} for name in CACHE_NAMES if name in output), {})
         cache.length = ids.shape[1] if cache.inputs else 0
     found: Any = states if hooked else output.get("hidden_states")
     for layer in layers:

@@ -14,6 +14,7 @@ from conceptgrid.corpus.content import FORMS, form_of, like, start_of
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.corpus.records import SPLITS, Splits, Text
 from conceptgrid.corpus.textfile import read_lines
+from conceptgrid.corpus.texts import is_arbitrary
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.probes.config import Probes
@@ -98,9 +99,13 @@ class TextTasks:
             yield None, TextSet(given, key, len(lines), sum(map(len, lines)), forms=(form,))
 
     def warnings(self) -> Iterator[dict[str, str]]:
-        """Of texts that are scored in another form than the probes learn from."""
+        """Of a guessed label, and of texts in another form than the probes learn from."""
         for name in self.names:
-            own = self._survey(name).forms
+            own, classes = self._survey(name).forms, self._survey(name).classes or []
+            open_ = self._section.monitor and name not in self._section.positive
+            if open_ and len(classes) == 2 and is_arbitrary(self._tasks[name], classes):
+                which = f"Its monitors halt on {self.positive(name)!r}."
+                yield {"task": name, "warning": f"{which} Choose the label with `probes.positive`."}
             for target, other in self.others(name):
                 if foreign := [FORMS[form] for form in other.forms if form not in own]:
                     which = f"transfer: task {target!r} holds" if target else "sentences: these are"

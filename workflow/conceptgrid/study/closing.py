@@ -25,8 +25,8 @@ def print_results(folder: Path, targets: Sequence[Path]) -> None:
         console.width = 160
     done = [path for path in targets if path.exists()]
     for name, summarise in _SUMMARIES.items():
-        if (path := folder / "tables" / name) in done:
-            title, rows = summarise(read_table(path))
+        if (path := folder / "tables" / name) in done and len(table := read_table(path)):
+            title, rows = summarise(table)
             if len(rows):
                 console.print(f"\n{title}", style="bold")
                 console.print(_as_table(rows))

@@ -18,7 +18,7 @@ def findings(folder: Path, done: Sequence[Path]) -> Iterator[str]:
     """Of the paths that the run has `done`."""
     for name, (title, tell) in _TOLD.items():
         if (path := folder / "tables" / f"{name}.tsv") in done:
-            lines = list(tell(read_table(path)))
+            lines = list(tell(table)) if len(table := read_table(path)) else []
             more = [f"and {len(lines) - _MOST_LINES:,} more in {path}"] * (len(lines) > _MOST_LINES)
             for number, line in enumerate(lines[:_MOST_LINES] + more):
                 yield f"{'' if number else title:14}{printable(line)}"
@@ -60,7 +60,7 @@ def _scoreboard(table: pd.DataFrame) -> Iterator[str]:
 
 
 def _interventions(table: pd.DataFrame) -> Iterator[str]:
-    for kind, rows in table.dropna(subset="effect").groupby("kind", sort=False):
+    for kind, rows in table.dropna(subset=["effect", "control"]).groupby("kind", sort=False):
         if kind == "erase":
             if len(rows := rows[rows["measure"].str.contains("loss")]):
                 effect, control = rows[["effect", "control"]].median()

@@ -59,7 +59,7 @@ def _sentences(config: Config, record: dict[str, Any]) -> Iterator[str]:
         kinds += ["erased the tags with LEACE (Belrose et al. 2023)"] * edits.erase
         yield (
             f"On up to {edits.words:,} words of the {edits.split} split, we {_and(kinds)}, "
-            "each against control edits of the same size."
+            "each against control edits of the same length or rank."
         )
     if config.probes:
         yield from map(escaped, _probes(config.probes))

@@ -42,6 +42,8 @@ def load(
         study = given.name
     named = sorted(path.parent.name for path in (root / RESULTS).glob("*/tables"))
     if not (root / RESULTS / (study or "") / "tables").is_dir():
+        if not named and (root / RESULTS / "tables").is_dir():
+            raise InputError(f"The study in {root} has no name. Leave out `study`.")
         if not named:
             raise InputError(f"{root} has no results/tables. Name the folder of a finished run.")
         if study is not None or named[1:]:
@@ -71,7 +73,8 @@ class Results:
 
     def clustering(self, **cell: Any) -> "Clustered":
         """The one with these values of the tables' columns, such as `model="bert", layer=6`."""
-        self.table("assignment")
+        if "assignment" not in self._tables:
+            raise InputError("This study has no finished concepts. Run it whole, with `concepts`.")
         rows = clusterings_in(self._folder, self._root)
         for key, value in _known(cell, _CELL).items():
             if not (rows[key] == value).any():

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from conceptgrid.activations.passes import LAYERS
+from conceptgrid.cluster.methods import METHODS
 from conceptgrid.engine.job import RESULTS, Job
 from conceptgrid.engine.records import log_path, record_path
 from conceptgrid.errors import InputError
@@ -16,11 +17,16 @@ from conceptgrid.study.plan import Plan
 
 _FILE = Path(".reports", ".uses.json")
 # Where jobs put their outputs, and what they call them. Nothing else is ours to delete.
-_FOLDERS = (
-    "activations alignments autoencoders corpora dendrograms models profiles clusterings/* "
-    "features/* interventions/* scores/* logs/* benchmarks/* probes/fitted probes/scored "
-    "probes/analyses probes/reliance probes/monitors"
-)
+_FOLDERS = {
+    "": "activations alignments autoencoders corpora dendrograms models profiles",
+    "clusterings": " ".join(["cuts", "restarts", *METHODS]),
+    "features": "sentences states texts windows",
+    "interventions": "ablate erase steer",
+    "scores": "baselines concepts losses",
+    "probes": "analyses fitted monitors reliance scored",
+    "logs": "*",
+    "benchmarks": "*",
+}
 _SUFFIXES = "parquet npz json safetensors zarr test.json log tsv"
 _OURS = re.compile(
     rf"(([A-Za-z0-9_-]+-)?[0-9a-f]{{16}}(-layers-{LAYERS}(-parts-{LAYERS})?)?|layers-{LAYERS})"
@@ -42,12 +48,14 @@ def record(plan: Plan, files: Sequence[Path]) -> None:
     path, before, key = plan.config.folder / _FILE, {}, "\n".join(map(str, files))
     with suppress(InputError):
         before = read_json(path)
-    paths = paths_of(plan) | set(before.get(key, ()) if plan.only.asked else ())
-    # A part of a study does not say what the whole uses.
-    if key in before or not plan.only.asked:
-        now = {name: each for name, each in before.items() if name != key} | {key: sorted(paths)}
-        if list(now.items()) != list(before.items()):
-            write_json(path, now)
+    paths = paths_of(plan)
+    if plan.only.asked:  # The rest of the study is still in use.
+        paths.update(before.get(key, ()))
+        with suppress(InputError):
+            paths |= paths_of(Plan(plan.config, False))
+    now = {name: each for name, each in before.items() if name != key} | {key: sorted(paths)}
+    if list(now.items()) != list(before.items()):
+        write_json(path, now)
 
 
 def unused(plans: Sequence[Plan]) -> list[Path]:
@@ -61,7 +69,7 @@ def unused(plans: Sequence[Plan]) -> list[Path]:
             used.update(latest[1])
             for files, paths in earlier:
                 used.update(paths if all(map(os.path.exists, files.splitlines())) else ())
-        elif folder not in [plan.config.folder for plan in plans]:
+        elif folder not in [plan.config.folder for plan in plans] or _named_in(folder) - used:
             raise InputError(
                 f"The study in {folder} has not recorded what it uses. Name its config with "
                 "--configfile, or run it once more, whole."
@@ -77,8 +85,23 @@ def unused(plans: Sequence[Plan]) -> list[Path]:
                 else:  # The passes of one model over one text.
                     yield from (each for each in within(path) if each.name.startswith("layers-"))
 
-    folders = (folder for pattern in _FOLDERS.split() for folder in sorted(RESULTS.glob(pattern)))
-    return [path for folder in folders for path in within(folder)]
+    patterns = [(RESULTS / top, name) for top, names in _FOLDERS.items() for name in names.split()]
+    folders = (folder for top, name in patterns for folder in sorted(top.glob(name)))
+    # A link may lead to a folder that other projects share.
+    own = (
+        each for each in folders if each.resolve() == RESULTS.resolve() / each.relative_to(RESULTS)
+    )
+    return [path for folder in own for path in within(folder)]
+
+
+def _named_in(folder: Path) -> set[str]:
+    """The clusterings and probes of a study's tables."""
+    from conceptgrid.store.tables import read_table
+
+    tables = {"clustering": folder / "tables/alignment.tsv", "probe": folder / "tables/probes.tsv"}
+    return {
+        x for key, path in tables.items() if path.exists() for x in read_table(path)[key].dropna()
+    }
 
 
 def size_of(path: Path) -> int:

@@ -15,6 +15,7 @@ import yaml
 from conceptgrid.corpus.tasks import awaited
 from conceptgrid.engine import machine, runs, warm
 from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine.only import Only
 from conceptgrid.engine.reports import OUTDATED, Report, set_aside
 from conceptgrid.engine.resources import Needs, default_threads, is_light
 from conceptgrid.engine.running import FAILURE, Packed, plain_errors
@@ -44,7 +45,7 @@ class Study:
             if self._call.prefix:
                 raise InputError("The module takes no `prefix`. Set `study` in its config instead.")
             config, only, files = _config(self._call, values)
-            _name_awaited_files(config, self._call.real)
+            _name_awaited_files(config, Only(only), self._call.real)
             self.plan = Plan(config, self._call.real, only)
             if self._call.real and (moved := set_aside(config.folder, self.plan.reports)):
                 folders = dict.fromkeys(str(path.parent / OUTDATED) for path in moved)
@@ -131,7 +132,8 @@ class Study:
         else:
             print_results(self.plan.config.folder, done)
         if self.plan.only.asked:
-            print(printable(f"These results are of {self.plan.only}. A plain run adds the rest."))
+            which = f"The tables, explorer and best probes are of {self.plan.only}."
+            print(printable(f"{which} A plain run adds the rest."))
 
     def fail(self) -> None:
         """Say why jobs failed, and where their logs are."""
@@ -226,12 +228,13 @@ def _begin(call: Invocation, config: Config, text: str) -> None:
             run.unlink()
 
 
-def _name_awaited_files(config: Config, real: bool) -> None:
+def _name_awaited_files(config: Config, only: Only, real: bool) -> None:
     sections = [section for section in (config.concepts, config.probes) if section]
     used = {name for section in sections for name in section.tasks or config.tasks}
     lines = [
         f"  {name}: {task.obtain}" + "".join(f"\n    {path}" for path in paths)
         for name, task in config.tasks.items()
+        if only.allows({"task": name})
         if (name in used or not sections) and (paths := awaited(task))
     ]
     if lines:

@@ -43,7 +43,7 @@ def place(count: int, rate: float, what: str) -> int:
         raise InputError(
             f"A false-alarm rate of {rate:g} needs {needed:,} negative texts to calibrate on, and "
             f"{what} has {count:,}: a third of the train split's, with each group counted once. "
-            "Ask for a higher rate, or add texts."
+            "Ask for a higher rate, add texts, or raise the feature set's `texts`."
         )
     return found
 

@@ -55,6 +55,8 @@ class Monitor:
         """
         if not hasattr(model, "generate"):
             raise InputError(f"Give a transformers model that writes, not {type(model).__name__}.")
+        if isinstance(getattr(model.generate, "__self__", None), Watch):
+            raise InputError("A monitor is watching this model already, and it takes only one.")
         if model not in self._known:
             with trying(model) as (inner, traits):
                 self._require_own(inner, traits)

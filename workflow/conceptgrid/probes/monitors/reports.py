@@ -7,7 +7,6 @@ import numpy as np
 
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
-from conceptgrid.errors import InputError
 from conceptgrid.probes.monitors.calibration import outcome, threshold
 from conceptgrid.probes.monitors.jobs import Watcher, best_monitors
 from conceptgrid.probes.monitors.stored import TRACES
@@ -38,10 +37,9 @@ class MonitorTable(Report):
         from scipy.special import expit
 
         from conceptgrid.probes.monitors.figure import draw_monitors
+        from conceptgrid.store.figures import figure
 
-        if not (best := best_monitors(self.watchers)):
-            raise InputError("probes.monitor: no model is causal. Add one, such as GPT-2.")
-        rows, curves = [], []
+        best, rows, curves = best_monitors(self.watchers), [], []
         for watcher in self.watchers:
             place, job, targets = watcher
             if (pair := (place["model"], place["task"])) not in best:
@@ -63,6 +61,12 @@ class MonitorTable(Report):
                     highs = [each.max() for each in texts["log_odds"][~texts["positive"]]]
                     limits = np.quantile(highs or about["highs"], 1 - np.linspace(0, 0.5, 61) ** 2)
                     curves += [own | outcome(*watched, limit) for limit in limits]
+        if not rows:  # Each encoder's job has warned.
+            columns = [*self.watchers[0].columns, "target", "false_alarms", "best", *_TYPES]
+            self.save("monitors", pd.DataFrame(columns=columns))
+            with figure(self.folder / self.files[1], 4, 1) as empty:
+                empty.suptitle("No model here is causal, so none has a monitor.")
+            return
         self.save("monitors", rows, _TYPES | {"layer": "Int64"})
         drawn = self.read("monitors").query("target == task")
         draw_monitors(drawn, pd.DataFrame(curves).astype(_TYPES), self.folder / self.files[1])
@@ -72,7 +76,7 @@ def summary(table: Any) -> tuple[str, Any]:
     """For the end of a run."""
     rows = table[table["best"] | table["baseline"].notna()]
     keys = ["model", "task", *["target"] * bool((rows["target"] != rows["task"]).any())]
-    keys += ["classifier", "layer", "false_alarms"]
+    keys += ["positive", "classifier", "layer", "false_alarms"]
     means = rows.groupby(keys, sort=False, dropna=False)[list(_TYPES)].mean().reset_index()
     title = f"Monitors ({table['split'].iloc[0]} split; the layer is chosen on validation)"
     return title, means.astype({"layer": object})

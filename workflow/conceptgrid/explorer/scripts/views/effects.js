@@ -14,7 +14,7 @@ const KINDS = {
   },
   steer: {
     title: ({ strength }) => `Steering by it, at strength ${strength}`,
-    control: "other concepts' directions",
+    control: "other directions",
     caption: "Its direction is added at every position of held-out sentences.",
   },
 };

@@ -81,7 +81,7 @@ def test_a_source_can_keep_all_where_its_task_does_not(load):
     [
         ("concept: {}", "unknown key 'concept'. Did you mean 'concepts'?"),
         ("concepts: {layer: 1}", "concepts: unknown key 'layer'. Did you mean 'layers'?"),
-        ("concepts: {layers: [top]}", "concepts.layers.0: expected a valid integer"),
+        ("concepts: {layers: [top]}", "concepts.layers.0: a layer is a number, or a share"),
         ("concepts: {layers: []}", "concepts.layers: give at least one entry"),
         ("concepts: {clusters: [0]}", "concepts.clusters.0: expected greater than 0, not 0"),
         ("concepts: {thetas: 95}", "concepts.thetas.0: expected less than or equal to 1"),

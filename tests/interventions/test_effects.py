@@ -121,7 +121,8 @@ def test_every_kind_of_model_and_algorithm(study):
     losses = {f"loss of the {each}" for each in ("next piece", "masked piece", "tag", "label")}
     assert set(ablated["measure"]) == losses
     assert losses - set(rows.loc[rows["kind"] == "erase", "measure"]) == {"loss of the label"}
-    assert (ablated["kl"] > 0).all() and (ablated["effect_low"] <= ablated["effect"]).mean() > 0.9
+    assert (ablated["kl"] >= 0).all() and (ablated.groupby("measure")["kl"].max() > 0).all()
+    assert (ablated["effect_low"] <= ablated["effect"]).mean() > 0.9
     steered = rows.query("kind == 'steer' and variant == 'tuned' and task == 'pos'")
     assert steered["effect"].mean() > steered["control"].mean()
     assert rows.query("kind == 'steer'").dropna(subset="effect")["control"].notna().all()

@@ -44,7 +44,7 @@ def quick(method):
         return classifier(method, **({"trees": 20} if "forest" in method else {}))
     return classifier(
         method,
-        epochs=10 if classifier(method).reads_pieces else 5,
+        epochs={"attention": 10, "monitor": 30}.get(method, 5),
         batch_size=20,
         learning_rate=3e-3,
     )

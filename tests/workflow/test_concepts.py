@@ -134,7 +134,7 @@ def test_files_are_awaited_only_for_the_tasks_in_use(finished):
     finished.configure(
         tasks={"ccg": {"data": "absent", "obtain": "LDC"}}, concepts={"tasks": "pos"}
     )
-    assert "Nothing to be done" in finished.run()
+    assert set(finished.ran()) <= {"provenance"}
 
 
 def test_the_papers_grid_dry_runs_and_names_the_files_it_needs(project, monkeypatch):

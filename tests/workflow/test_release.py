@@ -56,7 +56,7 @@ def assert_as_before(folder, before):
     found = every_kind.tables(folder)
     found = {name: table.drop(columns="site", errors="ignore") for name, table in found.items()}
     for name in CORRECTED:
-        assert list(found[name]) == list(before[name])
+        assert list(found[name])[: before[name].shape[1]] == list(before[name])
     found |= {name: found[name].drop(columns=new) for name, new in NEW_COLUMNS.items()}
     kept = set(before) - CORRECTED
     assert set(found) - kept == CORRECTED | ADDED

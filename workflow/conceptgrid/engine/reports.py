@@ -20,7 +20,7 @@ from conceptgrid.store.atomic import move, read_json, remove, write_json
 OUTDATED = "outdated"
 _RECEIPTS = ".reports"
 # Columns of the grid that a release lacked. They go last, so that the others keep their places.
-_LAST = ("site",)
+_LAST = ("site", "concept_site")
 _TWINS = {".tsv": ".parquet", ".png": ".pdf"}
 # What to look for where there are no receipts: after conceptgrid 0.1.0, or a copy without them.
 _UNRECORDED_TABLES = (

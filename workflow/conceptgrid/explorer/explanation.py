@@ -144,7 +144,7 @@ def _add_reasons(
                 else Reader.of_model(runtime, text, words, layer, word and word - 1)
             )
             concepts = np.array([each["layers"][number]["concept"] for each in sentence["words"]])
-            own = {"layer": layer} | reasons(reader, geometry, concepts)
+            own: dict[str, Any] = {"layer": layer} | reasons(reader, geometry, concepts)
             for each in own["concepts"]:
                 each["name"] = named[layer, each["concept"]]
             sentence.setdefault("why", []).append(own)

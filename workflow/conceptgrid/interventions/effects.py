@@ -79,9 +79,9 @@ def steer(
         others = found[len(concepts) :] or [each for each in found if each is not own]
         controls = [mean(each.rise[:, number], each.places) for each in others]
         row = summary(own.rise[:, number], own.places, controls) if outputs[number] else {}
-        row |= {"kl": mean(own.kl, own.places)} | written[number]
         measure = f"log-probability of its {what}"
-        rows.append({"concept": concept, "strength": strength, "measure": measure} | row)
+        place = {"concept": concept, "strength": strength, "measure": measure}
+        rows.append({**place, **row, "kl": mean(own.kl, own.places), **written[number]})
     return rows
 
 

@@ -74,7 +74,7 @@ def erase(
         )
         guesses = np.concatenate([probe.predict(x) for x in (erased, Erased(test, erased.parts))])
         gains.append((guesses[:, 0] == truth).astype(int) - (truth == 0))  # 0 is the commonest tag.
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name, part in (("fitted", slice(len(train))), ("held-out", slice(len(train), None))):
         total = partial(np.bincount, sentences[part])
         sizes = total(truth[part] >= 0)

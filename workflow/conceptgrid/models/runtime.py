@@ -25,8 +25,7 @@ States = dict[int, Tensor]
 
 class Runtime:
     def __init__(self, model: Any, tokenizer: Any, source: ModelSource | None = None) -> None:
-        """Of `source`, only the settings count."""
-        source = source or ModelSource("")
+        self.source = source = source or ModelSource("")
         self.model, self.traits = model, try_out(model, source.first_release)
         if source.site != "residual":
             self.traits = at_site(model, self.traits, source.site)

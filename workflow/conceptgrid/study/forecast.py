@@ -22,7 +22,7 @@ def forecast(plan: Plan) -> dict[str, Any]:
     whole = _needs(jobs, compute)
     whole["seconds"] += _IMPORT_SECONDS * bool(jobs)
     downloads: dict[str, int | None] = {
-        model.source.name: model.shape and round(4 * model.size.parameters / MB)
+        model.source.name: round(4 * model.size.parameters / MB) if model.shape else None
         for model in plan.models
         if not (model.shape and model.source.is_downloaded)
     }

@@ -93,7 +93,7 @@ class Plan:
         reports.append(RunTables(study, reports[:], [*steps.values()], others, context.warnings))
         if config.report.explorer:
             reports.append(Explorer(study, profiles, probes.cells, effects, reports[:]))
-        used = {each.columns["task"]: None for each in (*cells, *probes.cells)}
+        used = {each.columns["task"]: None for own in (cells, probes.cells) for each in own}
         used |= {each.target: None for each in probes.scored if each.target}
         reports.append(Provenance.plan(config, self.only, self.models, corpora, list(used)))
         self.reports, self.jobs = reports, Graph(reports)

@@ -38,6 +38,8 @@ class Watch(StoppingCriteriaList):
         self._model, self._generate, self._traits = model, model.generate, traits
         self._layer, self._network, self._limit = layer, network, limit
         self._watching, self._turn = False, threading.Lock()
+        self._call: dict[str, Any] = {}
+        self._state: Tensor | None = None
         self.scores: list[np.ndarray] = []
         self.halted: list[bool] = []
 
@@ -62,7 +64,7 @@ class Watch(StoppingCriteriaList):
         finally:
             self._watching = False
         ids = output if isinstance(output, Tensor) else output.sequences
-        if self._start + len(self._odds) < ids.shape[1]:
+        if self._start + len(self._odds) < ids.shape[1] and not self._halted.all():
             shared = not isinstance(output, Tensor) or not options.keys().isdisjoint(CACHE_NAMES)
             self._judge(ids, self._last_state(ids, options.get("attention_mask"), shared))
         self._wipe(ids)
@@ -93,8 +95,7 @@ class Watch(StoppingCriteriaList):
         if not marks:
             raise InputError("A monitor fills halted sequences with padding. Give `pad_token_id`.")
         self._pad, self._marks = int(marks[0]), torch.stack(marks).to(self._model.device)
-        self._start, self._call = -1, dict[str, Any]()
-        self._state: Tensor | None = None
+        self._start = -1
         self._evidence: list[Tensor] = []
         self._odds: list[Tensor] = []
 

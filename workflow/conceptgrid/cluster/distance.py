@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from conceptgrid.cluster.machine_code import differences, in_threads
 from conceptgrid.errors import InputError
 from conceptgrid.models.devices import pick_device
 
@@ -75,19 +76,19 @@ def exact(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
 
     def pick(matrix: Tensor, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """An array on the host, and where the rows are in it. Each copy makes a GPU wait."""
-        if matrix.is_cpu:
-            return matrix.numpy(), rows
-        distinct, places = np.unique(rows, return_inverse=True)
-        return matrix[distinct].cpu().numpy(), places
+        if not matrix.is_cpu:
+            distinct, rows = np.unique(rows, return_inverse=True)
+            matrix = matrix[distinct].cpu()
+        return np.ascontiguousarray(matrix.numpy()), np.ascontiguousarray(rows, np.int64)
 
-    # On one thread: steps this short lose more by waking others than they gain.
-    found = np.empty(len(i))
-    for span in spans(len(i), PAIRS_IN_A_COPY):
+    def some(span: slice) -> None:
         (left, a), (right, b) = pick(x, i[span]), pick(y, j[span])
-        for part in spans(len(a), PAIRS_IN_CACHE):
-            difference = left[a[part]].astype(np.float64, copy=False)
-            difference -= right[b[part]]
-            found[span][part] = np.vecdot(difference, difference)
+        arrays = left, right, a, b, found[span]
+        compiled(*(each.ctypes.data for each in arrays), len(a), x.shape[1])
+
+    assert (x.dtype, x.shape[1], len(i)) == (y.dtype, y.shape[1], len(j))
+    found, compiled = np.empty(len(i)), differences(8 * x.element_size())
+    in_threads(some, list(spans(len(i), PAIRS_IN_A_COPY)), share=x.is_cpu)
     return found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.cluster import distance
+from conceptgrid.cluster import distance, sieve
 from conceptgrid.cluster.budget import FULL_ENOUGH
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.progress import Progress
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 Pass = Callable[[float, int], np.ndarray | None]
 
 PROBES = 1024
+SIFTED_LEADERS = 2048
 USUAL_SLOPE = -4.0  # of log(groups) against log(threshold); it only sizes the first step
 NARROWEST = 1e-6  # of the bracket, in log(threshold)
 MOST_PASSES = 60
@@ -30,21 +31,40 @@ def follow_leaders(rows: Rows, threshold: float, most: int) -> np.ndarray | None
         (min(most, len(rows)), rows.width), dtype=torch.float32, device=rows.device
     )
     group, count = np.empty(len(rows), np.int64), 0
+    kernel = sieve.choose_kernel(rows.device, rows.width, len(rows) * len(leaders) // 8)
+    coded = sieve.Sieve(kernel, len(leaders), rows.width) if kernel else None
+    step = SIFTED_LEADERS if coded else distance.tile_rows(rows.device) // 2
     progress = Progress(f"Leaders, threshold {threshold:.4g}", len(rows), "rows")
+
+    def within(free: np.ndarray, part: slice) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs of a free row of the tile and a leader, in row-major order."""
+        if coded:
+            i, j = coded.passing(codes[free], part)
+            if len(i) <= sieve.MOST_PASSING * len(free) * step:
+                inside = distance.exact(x, leaders, free[i], j) <= threshold**2
+                return i[inside], j[inside]
+        i, j = distance.within(x[torch.from_numpy(free)], leaders[part], threshold)
+        return i, j + part.start
+
     for span, x in rows.tiles():
-        free = np.arange(span.start, span.stop)
+        free = np.arange(len(x))
+        if coded:
+            codes = sieve.encode(x, threshold**2, 0.5)
         # Early leaders take most rows, which then need no comparing with the later ones.
-        for part in distance.spans(count, distance.tile_rows(rows.device) // 2):
-            i, j = distance.within(x, leaders[part], threshold)
-            taken, first = np.unique(i, return_index=True)
-            group[free[taken]] = part.start + j[first]
-            left = np.delete(np.arange(len(free)), taken)
-            x, free = x.index_select(0, torch.from_numpy(left).to(x.device)), free[left]
-        new, local = _lead(x, threshold)
+        for part in distance.spans(count, step):
+            if len(free):
+                i, j = within(free, part)
+                taken, first = np.unique(i, return_index=True)
+                group[span][free[taken]] = j[first]
+                free = np.delete(free, taken)
+        left = x[torch.from_numpy(free)]
+        new, local = _lead(left, threshold)
         if count + len(new) > most:
             return None
-        leaders[count : count + len(new)] = x[new]
-        group[free] = count + local
+        leaders[count : count + len(new)] = left[new]
+        if coded:
+            coded[count + np.arange(len(new))] = codes[free[new]]
+        group[span][free] = count + local
         count += len(new)
         progress.advance(span.stop - span.start)
     return group

@@ -149,15 +149,20 @@ class Forest:
         listed = np.append(np.sort(self._key(self.a, self.b)), self.n**2)
         new = listed[np.searchsorted(listed, keys)] != keys
         keys, floor = keys[new], found.floor[first[new]]
-        self._replace(slice(None), keys // self.n, keys % self.n, floor)
+        self._replace(slice(None), keys // self.n, keys % self.n, floor, found.known)
 
     def _replace(
-        self, kept: np.ndarray | slice, a: np.ndarray, b: np.ndarray, floor: np.ndarray
+        self,
+        kept: np.ndarray | slice,
+        a: np.ndarray,
+        b: np.ndarray,
+        floor: np.ndarray,
+        known: bool = False,
     ) -> None:
         self.a = np.concatenate([self.a[kept], a])
         self.b = np.concatenate([self.b[kept], b])
         self.floor = np.concatenate([self.floor[kept], floor])
-        self.known = np.concatenate([self.known[kept], np.zeros(len(a), bool)])
+        self.known = np.concatenate([self.known[kept], np.full(len(a), known)])
 
     def _key(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.minimum(a, b, dtype=np.int64) * self.n + np.maximum(a, b)

@@ -11,12 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.cluster import distance
+from conceptgrid.cluster import distance, sieve
 from conceptgrid.progress import Progress
 
 NEIGHBOURS = 48  # how many merges a search aims to list for a cluster
 MOST_LISTED = 6_000_000  # lists shrink, by up to half, to keep their total under this
 TILES_HELD = 16  # in float32 at a time, so that there is no second copy of the centroids
+LEAST_SIFTED = 600  # asked clusters; for fewer, coding all the others does not pay
+SIFTED_COLUMNS = 32_768
 TIE = 1e-8  # costs that differ by less than this share may be taken as equal
 
 
@@ -27,6 +29,7 @@ class Candidates(NamedTuple):
     b: np.ndarray
     floor: np.ndarray
     horizon: np.ndarray
+    known: bool = False  # whether the floors are the costs themselves
 
 
 class Tile(NamedTuple):
@@ -45,7 +48,7 @@ class Tile(NamedTuple):
 def search(
     centroids: Tensor, sizes: np.ndarray, asked: np.ndarray, rest: np.ndarray, device: torch.device
 ) -> Candidates:
-    """Search by float32 products, looking once at each pair that has a cluster in `asked`."""
+    """Search by products, looking once at each pair that has a cluster in `asked`."""
 
     def load(clusters: np.ndarray) -> Tile:
         x = centroids.index_select(0, torch.from_numpy(clusters)).float().to(device)
@@ -58,6 +61,11 @@ def search(
     strips = list(distance.spans(len(asked), side))
     pairs = sum((rows.stop - rows.start) * (len(order) - rows.start) for rows in strips)
     progress = Progress(f"Ward, neighbours of {len(asked):,} clusters", pairs, "pairs")
+    kernel = sieve.choose_kernel(device, centroids.shape[1], pairs)
+    if kernel and len(asked) >= LEAST_SIFTED:
+        sifted = _sift(kernel, centroids, order, 1 / sizes, horizon.numpy(), len(asked), progress)
+        if sifted:
+            return sifted
     # Three growing buffers. Small arrays kept from each tile would lodge in the memory that the
     # tile freed, so that the next could not reuse it, and the heap would grow by gigabytes.
     found = bytearray(), bytearray(), bytearray()
@@ -77,6 +85,42 @@ def search(
                 progress.advance(limit.numel())
     a, b, floor = map(np.frombuffer, found, (np.int32, np.int32, np.float32))
     return Candidates(a, b, floor, horizon[: len(asked)].cpu().numpy())
+
+
+def _sift(
+    kernel: sieve.Kernel,
+    centroids: Tensor,
+    order: np.ndarray,
+    inverse_sizes: np.ndarray,
+    horizon: np.ndarray,
+    asked: int,
+    progress: Progress,
+) -> Candidates | None:
+    """Cost what passes the sieve, unless a trial shows that too much would."""
+    n, weight = len(order), inverse_sizes[order]
+    coded = sieve.Sieve(kernel, n, centroids.shape[1])
+    for span in distance.spans(n, 512):
+        x = centroids.index_select(0, torch.from_numpy(order[span])).float()
+        coded[np.r_[span]] = sieve.encode(x, horizon[span], weight[span])
+    trial = coded[np.unique(np.linspace(0, asked - 1, 32, dtype=int))]
+    if len(coded.passing(trial, slice(0, n))[0]) > sieve.MOST_PASSING * len(trial) * n:
+        return None
+    found = bytearray(), bytearray(), bytearray()
+    for rows in distance.spans(asked, 4 * sieve.ROWS_IN_CACHE * torch.get_num_threads()):
+        codes = coded[np.r_[rows]]
+        for start in range(rows.start, n, SIFTED_COLUMNS):
+            columns = slice(start, min(start + SIFTED_COLUMNS, n))
+            i, j = coded.passing(codes, columns)
+            i += rows.start
+            i, j = i[i < j], j[i < j]
+            cost = distance.exact(centroids, centroids, order[i], order[j])
+            cost /= weight[i] + weight[j]
+            listed = cost < np.maximum(horizon[i], horizon[j])
+            for buffer, values in zip(found, (order[i], order[j], cost), strict=True):
+                buffer.extend(values[listed].data)
+            progress.advance(len(codes) * (columns.stop - start))
+    a, b, cost = map(np.frombuffer, found, (np.int32, np.int32, np.float64))
+    return Candidates(a, b, cost, horizon[:asked], known=True)
 
 
 def _horizons(

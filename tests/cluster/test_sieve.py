@@ -1,0 +1,118 @@
+import platform
+
+import llvmlite.binding as llvm
+import numpy as np
+import pytest
+import torch
+from scipy.cluster.hierarchy import ward
+from scipy.spatial.distance import cdist
+
+from conceptgrid.cluster import Leaders, Ward, machine_code, neighbours, sieve
+from conceptgrid.cluster.machine_code import KERNELS
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(
+    scope="module",
+    params=[(name, native) for name in KERNELS for native in (False, True)],
+    ids=lambda each: each[0] + ("" if each[1] else "-spelled-out"),
+)
+def compiled(request):
+    kernel, native = KERNELS[request.param[0]], request.param[1]
+    if native and not machine_code.has(kernel.feature):
+        pytest.skip(f"This processor has no {kernel.feature}.")
+    return kernel, machine_code.sifting(kernel, native).compiled()
+
+
+@pytest.fixture
+def kernel(compiled, monkeypatch):
+    """Makes the algorithms sift, however small the problem and however much passes."""
+    monkeypatch.setattr(sieve, "sift", lambda _: compiled[1])
+    monkeypatch.setattr(sieve, "choose_kernel", lambda *_: compiled[0])
+    monkeypatch.setattr(sieve, "MOST_PASSING", 1)
+    monkeypatch.setattr(neighbours, "LEAST_SIFTED", 1)
+    monkeypatch.setattr(neighbours, "SIFTED_COLUMNS", 210)
+    return compiled[0]
+
+
+def passing(kernel, X, horizon, columns=None):
+    codes = sieve.encode(torch.from_numpy(X), horizon, 0.5)
+    coded, passed = sieve.Sieve(kernel, *X.shape), np.zeros((len(X), len(X)), bool)
+    coded[np.arange(len(X))] = codes
+    passed[coded.passing(codes, columns or slice(0, len(X)))] = True
+    return passed
+
+
+@pytest.mark.parametrize("width", [1, 24, 129, 768])
+@pytest.mark.parametrize("size", [1e-25, 1, 1e10])
+def test_no_pair_within_reach_is_ruled_out(kernel, awkward, width, size):
+    X = awkward(0, 131, width) * np.float32(size)
+    X[5] = 0
+    squared = cdist(X, X, "sqeuclidean")
+    horizon = np.sort(squared)[:, 9]  # So that each row has a pair exactly at its horizon.
+    assert passing(kernel, X, horizon)[squared <= np.maximum.outer(horizon, horizon)].all()
+
+
+def test_far_pairs_are_ruled_out_even_beside_a_dominant_column(kernel, plain):
+    X = plain(0, 200, 768)
+    X[:, 3] *= 30
+    squared = cdist(X, X, "sqeuclidean")
+    horizon = np.quantile(squared, 0.2)
+    assert not passing(kernel, X, horizon)[squared > 1.25 * horizon].any()
+
+
+def test_sums_of_16_bits_do_not_overflow_on_equal_and_opposite_rows(kernel):
+    X = np.zeros((3, 256), np.float32)
+    X[:, 0] = 1, -1, 1  # One value is flat once it is rotated, which gives the largest sums.
+    assert passing(kernel, X, 3.5).tolist() == [[1, 0, 1], [0, 1, 0], [1, 0, 1]]
+
+
+def test_only_the_columns_asked_for_pass(kernel, plain):
+    passed = passing(kernel, plain(0, 100), np.inf, slice(19, 71))
+    assert passed[:, 19:71].all() and passed.sum() == 100 * 52
+
+
+def test_ward_stays_exact(kernel, awkward):
+    X = awkward(1, 500, 40)
+    assert Ward(5).fit(X).linkage_[:, 2] == pytest.approx(ward(X.astype(float))[:, 2], rel=1e-6)
+
+
+@pytest.mark.parametrize("most_passing", [0, 1])
+def test_leaders_and_ward_agree_with_float32(
+    kernel, awkward, small_tiles, monkeypatch, most_passing
+):
+    X = awkward(2, 600, 40)
+    monkeypatch.setattr(sieve, "MOST_PASSING", most_passing)
+    sifted = Leaders(5, groups=120).fit(X)
+    monkeypatch.setattr(sieve, "choose_kernel", lambda *_: None)
+    plain = Leaders(5, groups=120).fit(X)
+    assert np.array_equal(sifted.dendrogram_.leaves, plain.dendrogram_.leaves)
+    assert np.array_equal(sifted.labels_, plain.labels_)
+
+
+@pytest.mark.parametrize(
+    ("features", "chosen"), [(["avx2", "avx512vnni"], "vnni"), (["avx2"], "avx2"), ([], None)]
+)
+def test_the_processor_chooses_the_kernel(monkeypatch, features, chosen):
+    monkeypatch.setattr(sieve, "has", features.__contains__)
+    assert sieve.choose_kernel(CPU, 768, 10**9) == KERNELS.get(chosen)
+    assert sieve.choose_kernel(torch.device("cuda"), 768, 10**9) is None
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="LLVM has only this machine's target.")
+@pytest.mark.parametrize(
+    ("name", "processor", "instruction"),
+    [
+        ("vnni", "znver4", "vpdpbusd"),
+        ("vnni", "cascadelake", "vpdpbusd"),
+        ("avx2", "haswell", "vpmaddubsw"),
+    ],
+)
+def test_each_kernel_compiles_for_the_processors_that_have_it(name, processor, instruction):
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    module = llvm.parse_assembly(str(machine_code.sifting(KERNELS[name], native=True).module))
+    module.verify()
+    machine = llvm.Target.from_default_triple().create_target_machine(processor)
+    assert machine.emit_assembly(module).count(instruction) >= KERNELS[name].rows * 2

@@ -12,6 +12,13 @@ def ours(algorithm, k, **settings):
     return getattr(cluster, algorithm)(k, **settings).fit_predict
 
 
+def ours_in_float32(algorithm, k, **settings):
+    from conceptgrid.cluster import sieve
+
+    sieve.choose_kernel = lambda *_: None
+    return ours(algorithm, k, **settings)
+
+
 def scikit_learn_ward(k, **_):
     from sklearn.cluster import AgglomerativeClustering
 
@@ -42,13 +49,13 @@ def faiss_kmeans(k, **_):
     return run
 
 
-def super_kmeans(k, thorough=False, **_):
+def super_kmeans(k, quantizer, iterations, **_):
     from superkmeans import SuperKMeans
 
-    everything = {"iters": 25, "sampling_fraction": 1.0, "early_termination": False}
+    thorough = {"iters": iterations, "sampling_fraction": 1.0, "early_termination": False}
 
     def run(X):
-        model = SuperKMeans(k, X.shape[1], **(everything if thorough else {}))
+        model = SuperKMeans(k, X.shape[1], quantizer=quantizer, **(thorough if iterations else {}))
         return model.assign_training_points(X, model.train(X))
 
     return run
@@ -66,10 +73,14 @@ CASES = {
     },
     "efforts": {
         "FAISS": faiss_kmeans,
-        "SuperKMeans": super_kmeans,
-        "SuperKMeans, 25 iterations": partial(super_kmeans, thorough=True),
+        **{
+            f"SuperKMeans {q}, {n or 'default'}": partial(super_kmeans, quantizer=q, iterations=n)
+            for q in ("f32", "sq8", "lvq4", "rabitq")
+            for n in (None, 10, 25)
+        },
         **{f"{OURS}, effort {e}": partial(ours, "KMeans", effort=e) for e in range(1, 6)},
     },
+    "sieve": {"float32": partial(ours_in_float32, "Ward"), OURS: partial(ours, "Ward")},
     "fastcluster": {"fastcluster": fastcluster_ward, OURS: partial(ours, "Ward")},
 }
-SAME_PARTITION = {"ward", "fastcluster"}
+SAME_PARTITION = {"ward", "sieve", "fastcluster"}

@@ -26,8 +26,13 @@ BERT = Vectors("google-bert/bert-base-cased", (0, 6, 12), 100_000)
 TUNED = Vectors("dslim/bert-base-NER", (12,), 50_000)
 GPT2 = Vectors("openai-community/gpt2", (6,), 50_000)
 MANY = Vectors("distilbert/distilbert-base-cased", (1,), 906_000)
+THREE = [
+    Vectors(name, (1, 6, 12), 20_000)
+    for name in (BERT.model, "FacebookAI/roberta-base", GPT2.model)
+]
 
 RUNS = {
+    "sieve": [Run("sieve", each, layer, 20_000) for each in THREE for layer in each.layers],
     "ward": [Run("ward", BERT, 12, 20_000)],
     "fastcluster": [Run("fastcluster", TUNED, 12, 10_000)],
     "kmeans": [Run("kmeans", BERT, 12, 100_000)],

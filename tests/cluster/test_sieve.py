@@ -1,4 +1,5 @@
 import platform
+from functools import cache
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.spatial.distance import cdist
 from conceptgrid.cluster import Leaders, Ward, machine_code, neighbours, sieve
 from conceptgrid.cluster.machine_code import KERNELS
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*are outliers")
 CPU = torch.device("cpu")
 
 
@@ -22,13 +24,13 @@ def compiled(request):
     kernel, native = KERNELS[request.param[0]], request.param[1]
     if native and not machine_code.has(kernel.feature):
         pytest.skip(f"This processor has no {kernel.feature}.")
-    return kernel, machine_code.sifting(kernel, native).compiled()
+    return kernel, cache(lambda _, chunks: machine_code.sifting(kernel, chunks, native).compiled())
 
 
 @pytest.fixture
 def kernel(compiled, monkeypatch):
     """Makes the algorithms sift, however small the problem and however much passes."""
-    monkeypatch.setattr(sieve, "sift", lambda _: compiled[1])
+    monkeypatch.setattr(sieve, "sift", compiled[1])
     monkeypatch.setattr(sieve, "choose_kernel", lambda *_: compiled[0])
     monkeypatch.setattr(sieve, "MOST_PASSING", 1)
     monkeypatch.setattr(neighbours, "LEAST_SIFTED", 1)
@@ -112,7 +114,7 @@ def test_the_processor_chooses_the_kernel(monkeypatch, features, chosen):
 def test_each_kernel_compiles_for_the_processors_that_have_it(name, processor, instruction):
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    module = llvm.parse_assembly(str(machine_code.sifting(KERNELS[name], native=True).module))
+    module = llvm.parse_assembly(str(machine_code.sifting(KERNELS[name], 6, native=True).module))
     module.verify()
     machine = llvm.Target.from_default_triple().create_target_machine(processor)
     assert machine.emit_assembly(module).count(instruction) >= KERNELS[name].rows * 2

@@ -152,23 +152,23 @@ def differences(bits: int) -> Callable[..., None]:
 
 
 @cache
-def sift(kernel: Kernel) -> Callable[..., None]:
-    return sifting(kernel, native=has(kernel.feature)).compiled()
+def sift(kernel: Kernel, chunks: int) -> Callable[..., None]:
+    return sifting(kernel, chunks, native=has(kernel.feature)).compiled()
 
 
-def sifting(kernel: Kernel, native: bool) -> Program:
-    """(rows, columns, marks, row count, column count in vectors, chunks): a bit for each pair.
+def sifting(kernel: Kernel, chunks: int, native: bool) -> Program:
+    """(rows, columns, marks, row count, column count in vectors): a bit for each pair.
 
     Rows are codes with the offset added. Columns are codes interleaved by words, `lanes` at a
     time. Unless `native`, the instruction is spelled out, so that any processor can test it.
     """
-    p, lanes = Program(3, 3), kernel.lanes
-    rows, columns, marks, row_count, vector_count, chunks = p.function.args
+    p, lanes = Program(3, 2), kernel.lanes
+    rows, columns, marks, row_count, vector_count = p.function.args
     words, reals, octets = Vector(I32, lanes), Vector(F32, lanes), Vector(I8, 4 * lanes)
     group = kernel.sums.width // 8  # products that the instruction adds up
     sums = Vector(kernel.sums, 4 * lanes // group)
-    values = p.mul(chunks, I64(STEPS + 1))
-    length = p.add(values, I64(FACTS))
+    values = chunks * (STEPS + 1)
+    length = values + FACTS
 
     def widen(halves: Any) -> Any:
         return p.fold(p.sext(halves, Vector(I32, 2 * lanes)), 2)
@@ -183,8 +183,10 @@ def sifting(kernel: Kernel, native: bool) -> Program:
         return p.add(total, p.fold(p.mul(p.zext(row, wide), p.sext(column, wide)), group))
 
     def block(vector: Any, row: Any) -> None:
-        left = [p.at(rows, I32, p.add(row, I64(n)), length) for n in range(kernel.rows)]
-        right = [p.at(columns, words, p.add(vector, I64(n)), length) for n in range(VECTORS)]
+        left = [p.at(p.at(rows, I32, row, length), I32, n * length) for n in range(kernel.rows)]
+        right = [
+            p.at(p.at(columns, words, vector, length), words, n * length) for n in range(VECTORS)
+        ]
 
         def step(word: Any, *totals: Any) -> list:
             loaded, totals_left = [p.read(each, words, word) for each in right], iter(totals)
@@ -201,8 +203,8 @@ def sifting(kernel: Kernel, native: bool) -> Program:
             totals = [each if kernel.sums is I32 else widen(each) for each in totals]
             return list(map(p.add, dots, totals))
 
-        dots = iter(p.each(values, STEPS + 1, chunk, [words(None)] * (kernel.rows * VECTORS)))
-        places = [p.add(values, I64(n)) for n in range(FACTS)]
+        dots = iter(p.each(I64(values), STEPS + 1, chunk, [words(None)] * (kernel.rows * VECTORS)))
+        places = range(values, length)
         for m, x in enumerate(left):
             own = [p.spread(p.read(x, F32, place), lanes) for place in places]
             line = p.at(marks, ir.IntType(lanes), p.add(row, I64(m)), vector_count)

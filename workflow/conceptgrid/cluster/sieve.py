@@ -88,14 +88,14 @@ class Sieve:
     """Room for the codes of `capacity` rows, laid out as the kernel reads its columns."""
 
     def __init__(self, kernel: Kernel, capacity: int, width: int) -> None:
-        self.kernel, self.chunks = kernel, -(-width // CHUNK)
+        self.kernel, chunks = kernel, -(-width // CHUNK)
         self.vectors = np.zeros(
-            (capacity // kernel.lanes + VECTORS, self.chunks * (STEPS + 1) + FACTS, kernel.lanes),
+            (capacity // kernel.lanes + VECTORS, chunks * (STEPS + 1) + FACTS, kernel.lanes),
             np.int32,
         )
-        offsets = np.tile(np.repeat(np.int8([OFFSET, 0]), [CHUNK, 4]), self.chunks)
+        offsets = np.tile(np.repeat(np.int8([OFFSET, 0]), [CHUNK, 4]), chunks)
         self._offsets = np.pad(offsets, (0, 4 * FACTS))
-        self._sift = sift(kernel)
+        self._sift = sift(kernel, chunks)
 
     def __getitem__(self, places: np.ndarray) -> np.ndarray:
         return self.vectors[places // self.kernel.lanes, :, places % self.kernel.lanes]
@@ -115,7 +115,7 @@ class Sieve:
             np.add(codes[span].view(np.int8), self._offsets, out=rows[:n])
             marks = np.empty((len(rows), count * lanes // 8), np.uint8)
             arrays = rows, self.vectors[first:], marks
-            self._sift(*(each.ctypes.data for each in arrays), len(rows), count, self.chunks)
+            self._sift(*(each.ctypes.data for each in arrays), len(rows), count)
             octets = np.flatnonzero(marks[:n] != 0)
             bits = np.flatnonzero(np.unpackbits(marks.ravel()[octets], bitorder="little"))
             i, j = np.divmod(8 * octets[bits // 8] + bits % 8, count * lanes)

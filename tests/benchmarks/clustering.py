@@ -14,13 +14,15 @@ import os
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from conceptgrid.activations.stored import PART_ROWS, open_layer
 from conceptgrid.engine.machine import cores, peak_mb
 from conceptgrid.store.arrays import SelectedRows
-from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION
+from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION, released
 from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors, plot
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -35,8 +37,8 @@ def parts(rows):
     return (slice(start, start + PART_ROWS) for start in range(0, len(rows), PART_ROWS))
 
 
-def contend(run, folder, name, k, settings):
-    cluster = CASES[run.case][name](k, **settings)
+def contend(run, folder, contender, k, settings):
+    cluster = contender(k, **settings)
     X = stored = rows_of(run, folder)
     if not run.at_scale:
         X = np.empty(stored.shape, np.float32)
@@ -74,11 +76,14 @@ def compare(run, options):
     )
     settings = {"device": options.device, "memory_mb": options.memory_mb}
     first, agree, results = None, True, {}
-    for name in CASES[run.case]:
-        if (run.at_scale or options.only_ours) and not name.startswith(OURS):
-            continue
+    alone = run.at_scale or options.only_ours
+    contenders = {n: c for n, c in CASES[run.case].items() if n.startswith(OURS) or not alone}
+    if options.release and OURS in contenders:
+        now = contenders.pop(OURS)
+        contenders |= {"the release": partial(released, options.release, *now.args), OURS: now}
+    for name, contender in contenders.items():
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            job = process.submit(contend, run, folder, name, options.clusters, settings)
+            job = process.submit(contend, run, folder, contender, options.clusters, settings)
             try:
                 labels, seconds, cpu, peak = job.result()
             except ModuleNotFoundError as error:
@@ -94,8 +99,9 @@ def compare(run, options):
         )
         if run.case in SAME_PARTITION and labels is not first[0]:
             pairs = set(zip(labels.tolist(), first[0].tolist(), strict=True))
-            agree = len(pairs) == len(set(labels)) == len(set(first[0]))
-            print(f"same partition: {'yes' if agree else 'NO'}")
+            same = len(pairs) == len(set(labels)) == len(set(first[0]))
+            agree &= same
+            print(f"same partition: {'yes' if same else 'NO'}")
     if run.case == "efforts":
         plot(path := CACHE / "kmeans-efforts.png", title.partition("/")[2] or title, results)
         print(f"Plotted in {path}")
@@ -127,6 +133,7 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--memory-mb", type=float, help="our memory budget")
     parser.add_argument("--only-ours", action="store_true", help="leave out the peers")
+    parser.add_argument("--release", type=Path, help="a checkout of an earlier one, to compare")
     options = parser.parse_args()
     if unknown := set(options.runs) - set(known):
         parser.error(f"unknown run {unknown.pop()!r}; choose from {', '.join(known)}")

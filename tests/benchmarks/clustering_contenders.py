@@ -3,6 +3,7 @@
 Each contender takes K, does its imports, and returns the function that is timed: rows -> labels.
 """
 
+import sys
 from functools import partial
 
 
@@ -16,6 +17,13 @@ def ours_in_float32(algorithm, k, **settings):
     from conceptgrid.cluster import sieve
 
     sieve.choose_kernel = lambda *_: None
+    return ours(algorithm, k, **settings)
+
+
+def released(checkout, algorithm, k, **settings):
+    for name in [name for name in sys.modules if name.startswith("conceptgrid")]:
+        del sys.modules[name]
+    sys.path.insert(0, str(checkout / "workflow"))
     return ours(algorithm, k, **settings)
 
 

@@ -57,16 +57,17 @@ def plot(path, title, results):
 
     lowest = min(inertia for _, inertia in results.values())
     points = {name: (s, 100 * (inertia / lowest - 1)) for name, (s, inertia) in results.items()}
-    ours = {name: points.pop(name) for name in list(points) if name.startswith(OURS)}
+    lines = {}
+    for name, point in points.items():
+        line, _, setting = name.partition(", ")
+        lines.setdefault(line, {})[setting.removeprefix("effort ")] = point
     with figure(path, 5.5, 3.3) as drawn:
         axes = drawn.subplots()
-        axes.plot(*zip(*ours.values(), strict=True), marker="o", label=f"{OURS}, by effort")
-        for name, point in ours.items():
-            axes.annotate(name.split()[-1], point, xytext=(4, 4), textcoords="offset points")
-        for (name, point), colour, marker in zip(
-            points.items(), COLOURS[1:], MARKERS[1:], strict=False
-        ):
-            axes.plot(*point, marker, color=colour, markersize=6, label=name)
+        for setting, point in lines[OURS].items():
+            axes.annotate(setting, point, xytext=(-8, -8), textcoords="offset points")
+        lines = {f"{OURS}, by effort": lines.pop(OURS)} | lines
+        for (name, line), colour, marker in zip(lines.items(), COLOURS, MARKERS, strict=False):
+            axes.plot(*zip(*line.values(), strict=True), marker=marker, color=colour, label=name)
         axes.set(xscale="log", xlabel="seconds", ylabel="inertia above the lowest (%)", title=title)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")

@@ -1,0 +1,84 @@
+"""Whole runs against an earlier release: python -m tests.benchmarks.startup CHECKOUT [NAME ...]
+
+CHECKOUT is a folder with that release's code. Models must have been downloaded.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+ROOT = Path(__file__).parents[2]
+
+
+def grid(layers, clusters, **more):
+    return {
+        "models": {"bert": "distilbert/distilbert-base-cased"},
+        "tasks": {"pos": {"data": str(ROOT / "resources/example.conllu"), "labels": "xpos"}},
+        "concepts": {"layers": layers, "clusters": clusters, "algorithms": "kmeans"} | more,
+    }
+
+
+def run(checkout, folder, config, *arguments, command="run"):
+    """The seconds that the command takes, and what it prints."""
+    if config:
+        (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    started = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-m", "conceptgrid", command, *arguments],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(checkout / "workflow")},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    return time.perf_counter() - started, done.stdout + done.stderr
+
+
+def small(checkout, folder):
+    layers = [1, 2, 3, 4, 5, 6]
+    run(checkout, folder, grid(layers, [10]))
+    config = grid(layers, [20, 40, 60, 80])
+    yield "24 small clusterings", run(checkout, folder, config)[0]
+    yield "nothing to do after them", run(checkout, folder, config)[0]
+
+
+def dry(checkout, folder):
+    config = grid([1, 2, 3, 4, 5, 6], list(range(10, 135)))
+    seconds, said = run(checkout, folder, config, "--dry-run")
+    print(checkout, "plans", re.findall(r"total +(\d+)", said)[0], "jobs")
+    yield "a dry run", seconds
+    if checkout == ROOT:
+        seconds = run(checkout, folder, config, command="plan")[0]
+    yield "`plan` in its place", seconds
+
+
+def example(checkout, folder):
+    yield "each one's own example", run(checkout, folder, None)[0]
+    yield "nothing to do after it", run(checkout, folder, None)[0]
+
+
+def main():
+    known = {"small": small, "dry": dry, "example": example}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=Path)
+    parser.add_argument("names", nargs="*", default=list(known), help=", ".join(known))
+    arguments = parser.parse_args()
+    for name in arguments.names:
+        seconds = []
+        for checkout in (arguments.checkout.absolute(), ROOT):
+            with TemporaryDirectory() as folder:
+                seconds.append(dict(known[name](checkout, Path(folder))))
+        for (what, then), now in zip(seconds[0].items(), seconds[1].values(), strict=True):
+            print(f"{what:28}{then:7.1f} s then{now:7.1f} s now{then / now:6.1f}x", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -78,17 +78,17 @@ def cost():
     model, monitor = AutoModelForCausalLM.from_pretrained(MODEL), conceptgrid.Monitor(BEST, RATE)
     monitor._limit = np.inf
     prompt = AutoTokenizer.from_pretrained(MODEL)("The weather was", return_tensors="pt")
-    for count, rounds in ((50, 5), (500, 2)):
-        seconds = {False: [], True: []}
-        for watched in [False, True, True, False, False, True, True, False, False, True][
-            : 2 * rounds
-        ]:
-            with monitor.watching(model) if watched else nullcontext():
-                start = time.perf_counter()
-                model.generate(**prompt, min_new_tokens=count, max_new_tokens=count, pad_token_id=0)
-                seconds[watched].append(time.perf_counter() - start)
-        plain, watched = map(min, seconds.values())
-        print(f"  {count} tokens: {plain:.2f} s, and watched {watched / plain:.3f} times that")
+
+    def seconds(count, watched):
+        with monitor.watching(model) if watched else nullcontext():
+            start = time.perf_counter()
+            model.generate(**prompt, min_new_tokens=count, max_new_tokens=count, pad_token_id=0)
+            return time.perf_counter() - start
+
+    for count, rounds in ((50, 10), (500, 1)):
+        times = np.array([[seconds(count, each) for each in (0, 1, 1, 0)] for _ in range(rounds)])
+        ratio = np.median(times[:, 1:3] / times[:, ::3])
+        print(f"  {count} tokens: {times.min():.2f} s, and watched {ratio:.3f} times that")
 
 
 if __name__ == "__main__":

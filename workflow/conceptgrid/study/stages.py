@@ -1,10 +1,11 @@
 """A study's jobs by stage: which are left, and what they are expected to take."""
 
-import time
 from collections.abc import Iterable
 from functools import cache
+from timeit import repeat
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.job import Job
@@ -81,16 +82,7 @@ def expected_seconds(jobs: Iterable[Job], compute: Compute) -> float:
 
 @cache
 def _core_flops() -> float:
-    """What one core does in a product while the others work too, less a model's overhead."""
-    square, times = np.ones((768, 768), np.float32), []
-    for _ in range(6):
-        start = time.perf_counter()
-        square @ square
-        times.append(time.perf_counter() - start)
-    return 0.75 * 2 * 768**3 / min(times) / _blas_threads()
-
-
-def _blas_threads() -> int:
-    from threadpoolctl import threadpool_info
-
-    return max((p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"), default=1)
+    """What one core does in a product, less a model's overhead. Threads take long to wake."""
+    square = np.ones((512, 512), np.float32)
+    with threadpool_limits(1):
+        return 0.75 * 2 * 512**3 / min(repeat(lambda: square @ square, number=1, repeat=20))

@@ -67,7 +67,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--split", default="test")
     parser.add_argument("--prompts", type=int, default=200)
-    parser.add_argument("--strengths", type=float, nargs="+", default=[0, -0.25, -0.5])
+    parser.add_argument("--strengths", type=float, nargs="+", default=[0, -0.3, -0.6])
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     with chdir(arguments.folder):

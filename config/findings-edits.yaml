@@ -1,4 +1,4 @@
-# Whether GPT-2 and a chat model use their concepts, and can be steered. See docs/findings.md.
+# Whether GPT-2 and a chat model use their concepts in a late layer. See docs/findings.md.
 study: edits
 
 models:

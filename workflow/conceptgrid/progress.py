@@ -23,7 +23,8 @@ class Progress:
             return
         self._logged = now
         left = (now - self._started) * (self.total - self.done) / self.done
-        rate = f"{self.done / (now - self._started):,.0f} a second"
+        speed = self.done / (now - self._started)
+        rate = f"{speed:{',.0f' if speed >= 10 else '.2g'}} a second"
         done = f"{self.done:,} of {self.total:,} {self.unit}"
         log.info(f"{self.what}: {done}, {rate}, about {duration(left)} left")
 

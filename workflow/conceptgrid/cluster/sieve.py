@@ -71,7 +71,7 @@ def encode(x: Tensor, horizon: np.ndarray | float, weight: np.ndarray | float) -
 
 @cache
 def _signs(width: int) -> Tensor:
-    return torch.from_numpy(np.random.default_rng(0).choice(np.float32([-1, 1]), width))
+    return torch.from_numpy(np.random.default_rng(0).choice([-1, 1], width)).float()
 
 
 def _halves(x: Tensor) -> Tensor:
@@ -93,7 +93,7 @@ class Sieve:
             (capacity // kernel.lanes + VECTORS, chunks * (STEPS + 1) + FACTS, kernel.lanes),
             np.int32,
         )
-        offsets = np.tile(np.repeat(np.int8([OFFSET, 0]), [CHUNK, 4]), chunks)
+        offsets = np.tile(np.repeat(np.array([OFFSET, 0], np.int8), [CHUNK, 4]), chunks)
         self._offsets = np.pad(offsets, (0, 4 * FACTS))
         self._sift = sift(kernel, chunks)
 

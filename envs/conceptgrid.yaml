@@ -15,6 +15,7 @@ dependencies:
       - huggingface-hub==2.8.0
       - jinja2==3.1.6
       - joblib==1.6.0
+      - llvmlite==0.50.0
       - matplotlib==3.11.2
       - numpy==2.4.6
       - openpyxl==3.1.5

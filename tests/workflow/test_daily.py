@@ -124,7 +124,7 @@ def test_only_computes_its_cells_and_a_plain_run_the_rest(here):
         (["algorithm=kmeans", "variant=tuned"], (1, 0)),
         (["classifier=logistic"], (0, 1)),
         (["task=cat", "task=pos"], (2, 2)),
-        (["model=tinny"], "Did you mean 'tiny'"),
+        (["model=tinny"], "They have: tiny"),
         (["layers=3"], "Did you mean 'layer'"),
         (["layer"], "takes KEY=VALUE"),
         (["algorithm=kmeans", "classifier=logistic"], "has all of"),

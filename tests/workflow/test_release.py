@@ -107,7 +107,8 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
     assert stored.items() <= project.files().items()
     assert_as_before(results, before)
     pd.testing.assert_frame_equal(project.table("costs.tsv").merge(costs), costs)
-    assert not list(results.rglob("outdated"))
+    # Only files of the old explorer's own have no successor.
+    assert list(results.rglob("outdated/*")) == [results / "report" / "outdated" / "explorer"]
 
     # So do its imports and its files of names.
     key = before["concept_names"]["key"][0]

@@ -68,7 +68,7 @@ def steer(
     shifts = shifts * (strength * geometry.norm)
     what = bench.objective if bench.objective in ("tag", "label") else "words"
     # Among a head's few answers, another concept's direction pushes against this one's.
-    count = FEWEST_OTHERS * (what != "words")
+    count = FEWEST_OTHERS * (what != "words" or len(concepts) == 1)
     drawn = unit(np.random.default_rng(seed).normal(size=(count, shifts.shape[1])))
     randoms = torch.from_numpy(drawn * (strength * geometry.norm))
     changes = [Change(partial(_shifted, shift)) for shift in (*shifts, *randoms)]

@@ -38,4 +38,5 @@ dependencies:
       - transformers==5.27.1
       - typer==0.29.5
       - umap-learn==0.6.1
+      - xxhash==4.1.0
       - zarr==3.1.6

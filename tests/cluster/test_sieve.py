@@ -9,7 +9,8 @@ from scipy.cluster.hierarchy import ward
 from scipy.spatial.distance import cdist
 
 from conceptgrid.cluster import Leaders, Ward, machine_code, neighbours, sieve
-from conceptgrid.cluster.machine_code import KERNELS
+from conceptgrid.cluster.byte_codes import encoder
+from conceptgrid.cluster.byte_products import KERNELS, sifting
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*are outliers")
 CPU = torch.device("cpu")
@@ -24,7 +25,7 @@ def compiled(request):
     kernel, native = KERNELS[request.param[0]], request.param[1]
     if native and not machine_code.has(kernel.feature):
         pytest.skip(f"This processor has no {kernel.feature}.")
-    return kernel, cache(lambda _, chunks: machine_code.sifting(kernel, chunks, native).compiled())
+    return kernel, cache(lambda _, chunks: sifting(kernel, chunks, native).compiled())
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def kernel(compiled, monkeypatch):
 
 
 def passing(kernel, X, horizon, columns=None):
-    codes = sieve.encode(torch.from_numpy(X), horizon, 0.5)
+    codes = encoder(torch.from_numpy(X))(np.arange(len(X)), horizon)
     coded, passed = sieve.Sieve(kernel, *X.shape), np.zeros((len(X), len(X)), bool)
     coded[np.arange(len(X))] = codes
     passed[coded.passing(codes, columns or slice(0, len(X)))] = True
@@ -73,6 +74,30 @@ def test_sums_of_16_bits_do_not_overflow_on_equal_and_opposite_rows(kernel):
 def test_only_the_columns_asked_for_pass(kernel, plain):
     passed = passing(kernel, plain(0, 100), np.inf, slice(19, 71))
     assert passed[:, 19:71].all() and passed.sum() == 100 * 52
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [5, 300, 768])
+def test_floors_are_never_too_high_and_close_to_the_truth(kernel, awkward, plain, width, dtype):
+    X = np.vstack([plain(0, 30, width), awkward(3, 101, width)]).astype(dtype)
+    coded, places = sieve.Sieve(kernel, *X.shape), np.arange(len(X))
+    coded[places] = codes = encoder(torch.from_numpy(X))(places)
+    floors, squared = coded.floors(codes, len(X))[:, places], cdist(X, X, "sqeuclidean")
+    assert (floors <= squared).all()
+    assert floors[:30, :30].sum() > 0.9 * squared[:30, :30].sum()
+
+
+@pytest.mark.parametrize("most_passing", [0, 1])
+def test_the_nearest_centre_is_exact_and_the_first_of_equals(
+    kernel, awkward, monkeypatch, most_passing
+):
+    monkeypatch.setattr(sieve, "MOST_PASSING", most_passing)
+    X = awkward(4, 1100, 40)
+    Y = np.vstack([X[::30], X[::60]])
+    labels, gaps = sieve.nearest_among(torch.from_numpy(Y), len(X))(torch.from_numpy(X))
+    squared = cdist(X, Y, "sqeuclidean")
+    assert np.array_equal(labels, squared.argmin(axis=1))
+    assert gaps == pytest.approx(squared.min(axis=1), rel=1e-5)
 
 
 def test_ward_stays_exact(kernel, awkward):
@@ -114,7 +139,7 @@ def test_the_processor_chooses_the_kernel(monkeypatch, features, chosen):
 def test_each_kernel_compiles_for_the_processors_that_have_it(name, processor, instruction):
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    module = llvm.parse_assembly(str(machine_code.sifting(KERNELS[name], 6, native=True).module))
+    module = llvm.parse_assembly(str(sifting(KERNELS[name], 6, native=True).module))
     module.verify()
     machine = llvm.Target.from_default_triple().create_target_machine(processor)
     assert machine.emit_assembly(module).count(instruction) >= KERNELS[name].rows * 2

@@ -83,8 +83,7 @@ def exact(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
 
     def some(span: slice) -> None:
         (left, a), (right, b) = pick(x, i[span]), pick(y, j[span])
-        arrays = left, right, a, b, found[span]
-        compiled(*(each.ctypes.data for each in arrays), len(a), x.shape[1])
+        compiled(left, right, a, b, found[span], len(a), x.shape[1])
 
     assert (x.dtype, x.shape[1], len(i)) == (y.dtype, y.shape[1], len(j))
     found, compiled = np.empty(len(i)), differences(8 * x.element_size())

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from conceptgrid.cluster import distance, sieve
 from conceptgrid.cluster.budget import FULL_ENOUGH
+from conceptgrid.cluster.byte_codes import encoder
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.progress import Progress
 
@@ -49,7 +50,7 @@ def follow_leaders(rows: Rows, threshold: float, most: int) -> np.ndarray | None
     for span, x in rows.tiles():
         free = np.arange(len(x))
         if coded:
-            codes = sieve.encode(x, threshold**2, 0.5)
+            codes = encoder(x)(free, threshold**2)
         # Early leaders take most rows, which then need no comparing with the later ones.
         for part in distance.spans(count, step):
             if len(free):

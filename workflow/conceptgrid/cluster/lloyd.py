@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.cluster import distance, seeding
+from conceptgrid.cluster import distance, seeding, sieve
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.models.devices import add_rows
 from conceptgrid.progress import Progress
@@ -142,8 +142,9 @@ def assign(rows: Rows, centres: Tensor) -> Result:
     labels, gaps = np.empty(len(rows), np.int64), np.empty(len(rows))
     for repairs_left in reversed(range(MOST_REPAIRS + 1)):
         progress = Progress("K-Means, final labels", len(rows), "rows")
+        nearest = sieve.nearest_among(centres, len(rows))
         for span, x in rows.tiles():
-            labels[span], gaps[span] = distance.nearest(x, centres)
+            labels[span], gaps[span] = nearest(x)
             progress.advance(len(x))
         empty = np.flatnonzero(np.bincount(labels, minlength=len(centres)) == 0)
         if not len(empty) or not repairs_left:

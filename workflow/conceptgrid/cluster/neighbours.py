@@ -12,12 +12,14 @@ import torch
 from torch import Tensor
 
 from conceptgrid.cluster import distance, sieve
+from conceptgrid.cluster.byte_codes import encoder
+from conceptgrid.cluster.machine_code import in_threads
 from conceptgrid.progress import Progress
 
 NEIGHBOURS = 48  # how many merges a search aims to list for a cluster
 MOST_LISTED = 6_000_000  # lists shrink, by up to half, to keep their total under this
 TILES_HELD = 16  # in float32 at a time, so that there is no second copy of the centroids
-LEAST_SIFTED = 600  # asked clusters; for fewer, coding all the others does not pay
+LEAST_SIFTED = 100  # asked clusters; for fewer, coding all the others does not pay
 SIFTED_COLUMNS = 32_768
 TIE = 1e-8  # costs that differ by less than this share may be taken as equal
 
@@ -56,16 +58,17 @@ def search(
 
     side = distance.tile_rows(device)
     order = np.concatenate([asked, rest]).astype(np.int32)
-    horizon = torch.full((len(order),), -torch.inf, dtype=torch.float32, device=device)
-    horizon[: len(asked)] = _horizons(load, order, len(asked), side)
     strips = list(distance.spans(len(asked), side))
     pairs = sum((rows.stop - rows.start) * (len(order) - rows.start) for rows in strips)
     progress = Progress(f"Ward, neighbours of {len(asked):,} clusters", pairs, "pairs")
-    kernel = sieve.choose_kernel(device, centroids.shape[1], pairs)
+    # Whether compiling pays is a matter of the whole tree, not of one search.
+    kernel = sieve.choose_kernel(device, centroids.shape[1], len(sizes) ** 2 // 2)
     if kernel and len(asked) >= LEAST_SIFTED:
-        sifted = _sift(kernel, centroids, order, 1 / sizes, horizon.numpy(), len(asked), progress)
+        sifted = _sift(kernel, centroids, order, 1 / sizes[order], len(asked), load, progress)
         if sifted:
             return sifted
+    horizon = torch.full((len(order),), -torch.inf, dtype=torch.float32, device=device)
+    horizon[: len(asked)] = _horizons(load, order, np.arange(len(asked)), side)
     # Three growing buffers. Small arrays kept from each tile would lodge in the memory that the
     # tile freed, so that the next could not reuse it, and the heap would grow by gigabytes.
     found = bytearray(), bytearray(), bytearray()
@@ -91,17 +94,35 @@ def _sift(
     kernel: sieve.Kernel,
     centroids: Tensor,
     order: np.ndarray,
-    inverse_sizes: np.ndarray,
-    horizon: np.ndarray,
+    weight: np.ndarray,
     asked: int,
+    load: Callable[[np.ndarray], Tile],
     progress: Progress,
 ) -> Candidates | None:
     """Cost what passes the sieve, unless a trial shows that too much would."""
-    n, weight = len(order), inverse_sizes[order]
-    coded = sieve.Sieve(kernel, n, centroids.shape[1])
-    for span in distance.spans(n, 512):
-        x = centroids.index_select(0, torch.from_numpy(order[span])).float()
-        coded[np.r_[span]] = sieve.encode(x, horizon[span], weight[span])
+    (n, width), encode = (len(order), centroids.shape[1]), encoder(centroids)
+    coded, horizon = sieve.Sieve(kernel, n, width), np.full(n, -np.inf)
+    sample, rank = _sample(n)
+    if len(sample) <= rank:
+        return None
+    sampled = sieve.Sieve(kernel, len(sample), width)
+    sampled[np.arange(len(sample))] = encode(order[sample], 0, weight[sample])
+    sharp = np.zeros(asked, bool)
+
+    def code(span: slice) -> None:
+        coded[np.r_[span]] = codes = encode(order[span], 0, weight[span])
+        if len(i := np.arange(span.start, min(span.stop, asked))):
+            tile = torch.from_numpy(sampled.floors(codes[: len(i)], len(sample)))
+            floor, column = _ranked(tile, i, sample, rank)
+            j = sample[column.numpy()]
+            horizon[i] = distance.exact(centroids, centroids, order[i], order[j])
+            horizon[i] /= weight[i] + weight[j]
+            sharp[i] = floor.numpy() > horizon[i] / 2
+
+    in_threads(code, list(distance.spans(n, 2 * sieve.ROWS_IN_CACHE)))
+    if len(blurred := np.flatnonzero(~sharp)):  # Bytes cannot tell their neighbours apart.
+        horizon[blurred] = np.asarray(_horizons(load, order, blurred, 1024))
+    coded.set_horizons(horizon)
     trial = coded[np.unique(np.linspace(0, asked - 1, 32, dtype=int))]
     if len(coded.passing(trial, slice(0, n))[0]) > sieve.MOST_PASSING * len(trial) * n:
         return None
@@ -123,26 +144,32 @@ def _sift(
     return Candidates(a, b, cost, horizon[:asked], known=True)
 
 
-def _horizons(
-    load: Callable[[np.ndarray], Tile], order: np.ndarray, asked: int, side: int
-) -> Tensor | float:
-    """For each of the first `asked` clusters, a cost that about NEIGHBOURS merges stay under.
+def _sample(n: int) -> tuple[np.ndarray, int]:
+    """Some of `n` clusters, and the rank among them of a cost that about NEIGHBOURS stay under.
 
-    Any horizon keeps Ward exact, so a low rank among a sample of the clusters will do.
+    Any horizon keeps Ward exact, so that one will do.
     """
-    wanted = min(NEIGHBOURS, max(NEIGHBOURS // 2, MOST_LISTED // len(order)))
-    step = max(1, min(len(order) // 128, wanted // 2))
-    rank = wanted // step
-    sample = np.random.default_rng(0).permutation(len(order))[::step]
+    wanted = min(NEIGHBOURS, max(NEIGHBOURS // 2, MOST_LISTED // n))
+    step = max(1, min(n // 128, wanted // 2))
+    return np.random.default_rng(0).permutation(n)[::step], wanted // step
+
+
+def _ranked(tile: Tensor, rows: np.ndarray, sample: np.ndarray, rank: int) -> list[Tensor]:
+    """The value and column of each row's entry of that rank, not counting the row's own."""
+    _, i, j = np.intersect1d(rows, sample, assume_unique=True, return_indices=True)
+    tile[i, j] = torch.inf
+    return [each[:, -1] for each in distance.smallest(tile, rank)]
+
+
+def _horizons(
+    load: Callable[[np.ndarray], Tile], order: np.ndarray, asked: np.ndarray, side: int
+) -> Tensor | float:
+    """Those of some places in `order`, by products in float32."""
+    sample, rank = _sample(len(order))
     if len(sample) <= rank:
         return torch.inf
-    sampled, horizons = load(order[sample]), []
-    for rows in distance.spans(asked, side):
-        tile = load(order[rows]).floors(sampled)
-        own = np.flatnonzero((rows.start <= sample) & (sample < rows.stop))
-        tile[sample[own] - rows.start, own] = torch.inf
-        horizons.append(distance.smallest(tile, rank)[0][:, -1])
-    return torch.cat(horizons)
+    sampled, parts = load(order[sample]), np.split(asked, range(side, len(asked), side))
+    return torch.cat([_ranked(load(order[i]).floors(sampled), i, sample, rank)[0] for i in parts])
 
 
 def search_closely(

@@ -1,6 +1,5 @@
 """The first pass over the vectors: what is wrong with them, which are equal, how to scale them."""
 
-import hashlib
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from xxhash import xxh3_128_digest
 
 from conceptgrid.cluster.distance import squares
 from conceptgrid.errors import InputError
@@ -59,7 +59,7 @@ def survey(
         span = slice(start, start + len(block))
         # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
         block = (unit_length(block) if scale == "l2" else block) + 0.0
-        digests[span] = [hashlib.sha256(row).digest()[:16] for row in block]
+        digests[span] = list(map(xxh3_128_digest, block))
         x = torch.from_numpy(block)
         if start == 0:
             typical = x[:: 1 + len(x) // 128].median(dim=0).values

@@ -86,7 +86,7 @@ CASES = {
             for q in ("f32", "sq8", "lvq4", "rabitq")
             for n in (None, 10, 25)
         },
-        **{f"{OURS}, effort {e}": partial(ours, "KMeans", effort=e) for e in range(1, 6)},
+        **{f"{OURS}, effort {e}": partial(ours, "KMeans", effort=e) for e in range(6)},
     },
     "sieve": {"float32": partial(ours_in_float32, "Ward"), OURS: partial(ours, "Ward")},
     "fastcluster": {"fastcluster": fastcluster_ward, OURS: partial(ours, "Ward")},

@@ -16,7 +16,9 @@ def as_if_large(monkeypatch, small_tiles):
     monkeypatch.setattr(lloyd, "SMALL_WORK", 0)
 
 
-@pytest.mark.parametrize("settings", [{"effort": 1}, {}, {"backend": "scikit-learn"}])
+@pytest.mark.parametrize(
+    "settings", [{"effort": 0}, {"effort": 1}, {}, {"backend": "scikit-learn"}]
+)
 def test_every_label_is_the_nearest_centre(awkward, as_if_large, settings):
     X = awkward(0, 600, 200)
     model = KMeans(30, **settings).fit(X)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from conceptgrid.cluster.machine_code import F32, F64, I8, I16, I32, I64, Program, Vector
+from conceptgrid.cluster.machine_code import F32, F64, I8, I16, I32, I64, Program, Vector, constants
 
 STEPS, CHUNK = 32, 128
 FACTS = 5  # scale, square, error, horizon, weight
@@ -70,7 +70,7 @@ def _encoding(bits: int) -> Callable[..., None]:
         return p.pick(vector, [n ^ bit for n in range(vector.type.count)])
 
     def flip(vector: Any, bit: int) -> Any:
-        return p.fmul(vector, reals([-1 if n & bit else 1 for n in range(CHUNK)]))
+        return p.fmul(vector, constants(F32, *(-1 if n & bit else 1 for n in range(CHUNK))))
 
     def halves(vector: Any) -> Any:
         four = p.halve(vector, p.fadd, until=4)

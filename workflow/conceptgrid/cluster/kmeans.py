@@ -25,7 +25,7 @@ class KMeans(Clusterer):
         random_state: The seed. Restart i depends on this and on i only.
         restarts: How many starts to keep the best of, or their numbers: `[3]` runs only the
             fourth start of `restarts=10`, so that starts can be separate jobs.
-        effort: From 1 (fastest) to 5 (lowest inertia). The scikit-learn backend ignores it.
+        effort: From 0 (fastest) to 5 (lowest inertia). The scikit-learn backend ignores it.
         backend: "conceptgrid", or "scikit-learn" for its k-means++ and Lloyd's iterations.
         device: "auto", or a torch device such as "cpu" or "cuda".
         memory_mb: Decides whether the rows are held or read again for each pass; the
@@ -92,7 +92,7 @@ class KMeans(Clusterer):
     def _check(self, n: int, width: int) -> None:
         self._starts()
         if self.effort not in list(lloyd.EFFORTS):
-            raise InputError(f"effort is {self.effort!r}. Give a whole number from 1 to 5.")
+            raise InputError(f"effort is {self.effort!r}. Give a whole number from 0 to 5.")
         if self.backend == "scikit-learn":
             # The rows in float32, and a temporary of their size for the variance.
             require_memory(8 * n * width, self.memory_mb, f"scikit-learn's K-Means on {n:,} rows")

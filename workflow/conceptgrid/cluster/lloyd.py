@@ -20,9 +20,11 @@ class Effort(NamedTuple):
     cells: float  # cells for each cluster, which Ward merges into the first partition
     sketch_sweeps: int
     full_sweeps: int
+    rough_axes: bool = False
 
 
 EFFORTS = {
+    0: Effort(64, 1, 2, 0, rough_axes=True),
     1: Effort(64, 1.5, 2, 1),
     2: Effort(128, 2, 3, 2),
     3: Effort(192, 4, 3, 3),
@@ -48,7 +50,7 @@ def find_centres(
 ) -> Iterator[Tensor]:
     """(k, width) centres for each start."""
     rows.hold_if_room(other_bytes=4 * len(rows) * effort.components)
-    sketch = seeding.sketch(rows, effort.components)
+    sketch = seeding.sketch(rows, effort.components, effort.rough_axes)
     side = 4 * distance.tile_rows(rows.device)
     weights = torch.from_numpy(rows.weights).to(sketch)
     sweeps = effort.sketch_sweeps + effort.full_sweeps

@@ -21,6 +21,13 @@ F32, F64, ADDRESS, Vector = ir.FloatType(), ir.DoubleType(), ir.PointerType(), i
 
 
 @cache
+def constants(kind: ir.Type, *values: float) -> Any:
+    """A vector of them. Each is made once, since that would be most of the time of compiling."""
+    items = [constants(kind, each).constant[0] for each in values] if len(values) > 1 else values
+    return Vector(kind, len(values))(list(items))
+
+
+@cache
 def has(feature: str) -> bool:
     return bool(llvm.get_host_cpu_features().get(feature))
 
@@ -76,7 +83,7 @@ class Program(ir.IRBuilder):
         self.store(value, self.at(address, value.type, index), align=1)
 
     def pick(self, vector: Any, places: Sequence[int]) -> Any:
-        return self.shuffle_vector(vector, vector, Vector(I32, len(places))(list(places)))
+        return self.shuffle_vector(vector, vector, constants(I32, *places))
 
     def spread(self, value: Any, count: int) -> Any:
         return self.pick(

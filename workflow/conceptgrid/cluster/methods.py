@@ -16,7 +16,7 @@ def _passes(rows: int, width: int, settings: Settings) -> Cost:
     if settings.get("backend") == "scikit-learn":
         return Cost(WITH_TORCH + 3 * vectors, 300 * one_pass * starts, vectors)
     # Rows above a gigabyte are read again for each pass; their projections stay.
-    passes = 4 * settings.get("effort", 3) ** 2 * starts
+    passes = 4 * max(1, settings.get("effort", 3)) ** 2 * starts
     memory = WITH_TORCH + min(vectors, 1024 * MB) + rows * 2000 + k * width * 200
     reads = 1 if vectors < 1024 * MB else passes
     return _dense(memory, passes * one_pass, reads * vectors)

@@ -76,12 +76,7 @@ class Rows:
 
     def load(self, dtype: torch.dtype, device: torch.device | str = "cpu") -> Tensor:
         """All distinct rows, (len, width)."""
-        if torch.device(device).type == "cpu":
-            # NumPy asks for huge pages, which fill several times as fast as torch's.
-            kind = np.float64 if dtype == torch.float64 else np.float32
-            whole = torch.from_numpy(np.empty((len(self), self.width), kind))
-        else:
-            whole = torch.empty((len(self), self.width), dtype=dtype, device=device)
+        whole = torch.empty((len(self), self.width), dtype=dtype, device=device)
         for span, tile in self._stream(dtype):
             whole[span] = tile
         return whole

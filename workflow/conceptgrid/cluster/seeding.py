@@ -14,22 +14,28 @@ AXES_SAMPLE = 6000  # rows that the principal axes are estimated from
 DRAWS = 6  # batches in which the cells' seeds are drawn
 
 
-def sketch(rows: Rows, components: int) -> Tensor:
+def sketch(rows: Rows, components: int, rough: bool = False) -> Tensor:
     """(rows, components) coordinates along the principal axes; the rows, if no wider than that."""
     if rows.width <= components:
         return rows.load(torch.float32, rows.device)
-    sample = rows.take(np.sort(np.random.default_rng(0).permutation(len(rows))[:AXES_SAMPLE]))
-    axes = principal_axes(sample, components)
+    drawn = np.random.default_rng(0).permutation(len(rows))[: AXES_SAMPLE // (3 if rough else 1)]
+    axes = principal_axes(rows.take(np.sort(drawn)), components, rough)
     coordinates = torch.empty((len(rows), components), dtype=torch.float32, device=rows.device)
     for span, x in rows.tiles():
         torch.mm(x, axes, out=coordinates[span])
     return coordinates
 
 
-def principal_axes(sample: Tensor, components: int) -> Tensor:
+def principal_axes(sample: Tensor, components: int, rough: bool = False) -> Tensor:
     """(width, components) orthonormal axes that hold most of a sample's spread."""
     sample = sample - sample.mean(dim=0)
     sample /= sample.abs().max().clamp(min=1e-30)  # so that the sums below stay in range
+    if rough:  # Two steps of the power method, from random axes.
+        drawn = np.random.default_rng(0).standard_normal((sample.shape[1], components))
+        axes = torch.from_numpy(drawn).to(sample)
+        for _ in range(2):
+            axes = torch.linalg.qr((sample.T @ (sample @ axes)).cpu()).Q.to(sample)
+        return axes.contiguous()
     axes = torch.linalg.eigh((sample.T @ sample).cpu().double()).eigenvectors
     return axes[:, -components:].to(sample).contiguous()
 

@@ -35,8 +35,8 @@ class Algorithm(Section):
     """Standardise each dimension, or give each vector length 1, before clustering."""
     restarts: PositiveInt | None = None
     """kmeans: keep the best of this many starts."""
-    effort: Annotated[int, Field(ge=1, le=5)] | None = None
-    """kmeans: from 1 to 5; more gives tighter clusters and takes longer."""
+    effort: Annotated[int, Field(ge=0, le=5)] | None = None
+    """kmeans: from 0 to 5; more gives tighter clusters and takes longer."""
     groups: PositiveInt | None = None
     """leaders: the most groups that go on to Ward."""
     active: PositiveInt | None = None

@@ -16,11 +16,11 @@ from conceptgrid.cluster.byte_codes import encoder
 from conceptgrid.cluster.machine_code import in_threads
 from conceptgrid.progress import Progress
 
-NEIGHBOURS = 48  # how many merges a search aims to list for a cluster
+NEIGHBOURS = 48  # the most merges that a search aims to list for a cluster
 MOST_LISTED = 6_000_000  # lists shrink, by up to half, to keep their total under this
 TILES_HELD = 16  # in float32 at a time, so that there is no second copy of the centroids
 LEAST_SIFTED = 100  # asked clusters; for fewer, coding all the others does not pay
-SIFTED_COLUMNS = 32_768
+SIFTED_COLUMNS = 32_768  # at a time; 16 bits must hold their numbers
 TIE = 1e-8  # costs that differ by less than this share may be taken as equal
 
 
@@ -133,7 +133,10 @@ def _sift(
             columns = slice(start, min(start + SIFTED_COLUMNS, n))
             i, j = coded.passing(codes, columns)
             i += rows.start
-            i, j = i[i < j], j[i < j]
+            # By column, since the few rows stay in the cache.
+            ahead = np.flatnonzero(i < j)
+            ahead = ahead[np.argsort((j[ahead] - start).astype(np.uint16), kind="stable")]
+            i, j = i[ahead], j[ahead]
             cost = distance.exact(centroids, centroids, order[i], order[j])
             cost /= weight[i] + weight[j]
             listed = cost < np.maximum(horizon[i], horizon[j])
@@ -149,7 +152,8 @@ def _sample(n: int) -> tuple[np.ndarray, int]:
 
     Any horizon keeps Ward exact, so that one will do.
     """
-    wanted = min(NEIGHBOURS, max(NEIGHBOURS // 2, MOST_LISTED // n))
+    # Long lists spare searches, which matters less among few clusters.
+    wanted = min(NEIGHBOURS, max(NEIGHBOURS // 2, min(MOST_LISTED // n, n // 600)))
     step = max(1, min(n // 128, wanted // 2))
     return np.random.default_rng(0).permutation(n)[::step], wanted // step
 

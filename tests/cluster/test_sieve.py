@@ -1,4 +1,5 @@
 import platform
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import llvmlite.binding as llvm
@@ -143,3 +144,18 @@ def test_each_kernel_compiles_for_the_processors_that_have_it(name, processor, i
     module.verify()
     machine = llvm.Target.from_default_triple().create_target_machine(processor)
     assert machine.emit_assembly(module).count(instruction) >= KERNELS[name].rows * 2
+
+
+def test_work_goes_on_once_the_pool_has_closed(monkeypatch):
+    (pool := ThreadPoolExecutor(2)).shutdown()
+    monkeypatch.setattr(machine_code, "_pool", lambda *_: pool)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    assert machine_code.in_threads("abcd".__getitem__, [slice(1), slice(1, 4)]) == ["a", "bcd"]
+
+
+def test_threads_give_the_tree_of_one(kernel, awkward, monkeypatch):
+    X, trees = awkward(5, 900, 40), []
+    for threads in (1, 3):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        trees.append(Ward(5).fit(X).linkage_)
+    assert np.array_equal(*trees)

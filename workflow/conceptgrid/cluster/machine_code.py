@@ -7,6 +7,7 @@ no cache.
 import ctypes
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, reduce
 from os import getpid
 from threading import current_thread
@@ -36,9 +37,12 @@ def in_threads(
     function: Callable[[slice], Any], spans: Sequence[slice], share: bool = True
 ) -> list[Any]:
     """Each span's result, on as many threads as torch has. Compiled code needs no GIL."""
-    share &= len(spans) > 1 and not current_thread().name.startswith(__name__)
-    run: Any = _pool(torch.get_num_threads(), getpid()).map if share else map
-    return list(run(function, spans))
+    threads, begun = torch.get_num_threads(), []
+    if share and min(threads, len(spans)) > 1 and not current_thread().name.startswith(__name__):
+        with suppress(RuntimeError):  # The pool closes when the main thread ends.
+            for span in spans:
+                begun.append(_pool(threads, getpid()).submit(function, span))
+    return [each.result() for each in begun] + list(map(function, spans[len(begun) :]))
 
 
 @cache

@@ -17,8 +17,9 @@ import subprocess
 import sys
 import tempfile
 import threading
+import traceback
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
@@ -36,8 +37,11 @@ def start() -> None:
     if sys.platform != "linux":
         return
     folder = os.environ[_VARIABLE] = tempfile.mkdtemp(prefix="conceptgrid")  # Only we may enter.
-    with socket.socket(socket.AF_UNIX) as listener, suppress(OSError):
-        listener.bind(_address(folder))
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            listener.bind(_address(folder))
+        except OSError:  # A socket's path must be short.
+            return Path(folder).rmdir()
         listener.listen(1024)
         command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), folder]
         environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
@@ -75,8 +79,11 @@ def _serve(listener: socket.socket) -> None:
     for file in (listener, sys.stdin):
         waiting.register(file, selectors.EVENT_READ)
     while all(key.fileobj is listener for key, _ in waiting.select()):
-        with listener.accept()[0] as line, line.makefile("rb") as file:
+        hung_up = suppress(EOFError, ConnectionError, pickle.UnpicklingError)
+        with listener.accept()[0] as line, line.makefile("rb") as file, hung_up, ExitStack() as end:
             streams = socket.recv_fds(line, 1, len(_STREAMS))[1]
+            for stream in streams:
+                end.callback(os.close, stream)
             work, imports, sys.argv, environment = pickle.load(file)
             for name in imports:
                 import_module(name)
@@ -84,9 +91,8 @@ def _serve(listener: socket.socket) -> None:
             if not os.fork():
                 listener.close()
                 os.environ.update(environment)
+                tempfile.tempdir = None  # The job may have its own.
                 _work(work, line, streams)
-            for stream in streams:
-                os.close(stream)
 
 
 def _work(work: Callable[[], int], line: socket.socket, streams: list[int]) -> NoReturn:
@@ -102,7 +108,11 @@ def _work(work: Callable[[], int], line: socket.socket, streams: list[int]) -> N
         threading.Thread(target=follow_the_script, daemon=True).start()
         gc.enable()
         line.sendall(_BEGUN)
-        status = work()
+        try:
+            status = work()
+        except BaseException:
+            traceback.print_exc()
+            status = 1
         sys.stdout.flush()
         line.sendall(bytes([status]))
     finally:

@@ -11,6 +11,7 @@ and the vectors.
 import argparse
 import multiprocessing
 import os
+import re
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -78,6 +79,7 @@ def compare(run, options):
     first, agree, results = None, True, {}
     alone = run.at_scale or options.only_ours
     contenders = {n: c for n, c in CASES[run.case].items() if n.startswith(OURS) or not alone}
+    contenders = {n: c for n, c in contenders.items() if re.search(options.matching, n)}
     if options.release and OURS in contenders:
         now = contenders.pop(OURS)
         contenders |= {"the release": partial(released, options.release, *now.args), OURS: now}
@@ -133,6 +135,7 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--memory-mb", type=float, help="our memory budget")
     parser.add_argument("--only-ours", action="store_true", help="leave out the peers")
+    parser.add_argument("--matching", default="", help="a pattern for the contenders' names")
     parser.add_argument("--release", type=Path, help="a checkout of an earlier one, to compare")
     options = parser.parse_args()
     if unknown := set(options.runs) - set(known):

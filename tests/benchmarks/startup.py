@@ -44,14 +44,15 @@ def run(checkout, folder, config, *arguments, command="run"):
 
 def small(checkout, folder):
     layers = [1, 2, 3, 4, 5, 6]
-    run(checkout, folder, grid(layers, [10]))
-    config = grid(layers, [20, 40, 60, 80])
+    alike = {"held_out": False} if checkout == ROOT else {}  # Version 0.1.0 has no scoreboard.
+    run(checkout, folder, grid(layers, [10], **alike))
+    config = grid(layers, [20, 40, 60, 80], **alike)
     yield "24 small clusterings", run(checkout, folder, config)[0]
     yield "nothing to do after them", run(checkout, folder, config)[0]
 
 
 def dry(checkout, folder):
-    config = grid([1, 2, 3, 4, 5, 6], list(range(10, 135)))
+    config = grid([1, 2, 3, 4, 5, 6], list(range(10, 135 if checkout == ROOT else 178)))
     seconds, said = run(checkout, folder, config, "--dry-run")
     print(checkout, "plans", re.findall(r"total +(\d+)", said)[0], "jobs")
     yield "a dry run", seconds

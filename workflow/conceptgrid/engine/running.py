@@ -31,7 +31,8 @@ class Packed:
         self._job = job
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, ((pickle.dumps(self._job), self._job.IMPORTS),)
+        imports = (*self._job.IMPORTS, type(self._job).__module__)
+        return tuple, ((pickle.dumps(self._job), imports),)
 
 
 def run(snakemake: Any) -> None:

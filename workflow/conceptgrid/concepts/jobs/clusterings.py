@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 class Fit(Job):
     """One estimator fitted to some rows of one layer."""
 
-    IMPORTS = FITTING
+    IMPORTS = (*FITTING, "conceptgrid.cluster.kmeans")
 
     extraction: Extract
     layer: int

@@ -61,7 +61,7 @@ def plot(path, title, results):
     for name, point in points.items():
         line, _, setting = name.partition(", ")
         lines.setdefault(line, {})[setting.removeprefix("effort ")] = point
-    with figure(path, 5.5, 3.3) as drawn:
+    with figure(path, 5.5, 3.8) as drawn:
         axes = drawn.subplots()
         for setting, point in lines[OURS].items():
             axes.annotate(setting, point, xytext=(-8, -8), textcoords="offset points")
@@ -71,4 +71,4 @@ def plot(path, title, results):
         axes.set(xscale="log", xlabel="seconds", ylabel="inertia above the lowest (%)", title=title)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
-        axes.legend(frameon=True, framealpha=1)  # Or its marks would pass for results.
+        drawn.legend(loc="outside lower center", ncols=3, fontsize="small")

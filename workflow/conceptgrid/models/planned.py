@@ -66,12 +66,12 @@ class PlannedModel:
     def layers(self, asked: Sequence[Any] | Literal["all"]) -> tuple[int, ...]:
         if self.shape is not None:
             return resolve_layers(asked, self.shape.depth, self.source.name)
-        if isinstance(asked, str) or any(isinstance(layer, str) or layer < 0 for layer in asked):
+        if asked == "all" or any(isinstance(layer, str) or layer < 0 for layer in asked):
             raise HubUnreachable(
                 f"The depth of model {self.source.name!r} is unknown, as it is not downloaded. "
                 "Give its layers by number, or first run `conceptgrid run download` with network."
             )
-        return tuple(sorted(set(asked)))
+        return tuple(sorted(set(map(int, asked))))
 
 
 class Models:

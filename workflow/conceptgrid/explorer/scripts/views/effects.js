@@ -32,7 +32,13 @@ export function effectCards(cell, concept) {
     const content =
       "effect" in row ? measured(row, control) : note("It has no held-out word to measure it by.");
     const only = { model, task, variant, layer, concept: concept.concept };
-    return figureCard(title(row), [content, row.prompt && sample(row)], caption, "interventions", only);
+    return figureCard(
+      title(row),
+      [content, row.prompt && sample(row)],
+      caption,
+      "interventions",
+      only,
+    );
   };
   return concept.effects && sideBySide(concept.effects.map(card));
 }
@@ -42,7 +48,8 @@ function measured(row, control) {
   const bars = [{ name: "this concept", value: row.effect, text: fixed(row.effect), range }];
   if ("control" in row)
     bars.push({ name: control, value: row.control, text: fixed(row.control), colour: GREY });
-  const verdict = range?.low > row.control ? "Above its control." : "Not clearly above its control.";
+  const verdict =
+    range?.low > row.control ? "Above its control." : "Not clearly above its control.";
   const rest = ` On ${counted(row.sentences, "sentence")}, at a damage (KL) of ${fixed(row.kl)}.`;
   return [h("p.verdict", h("strong", verdict), rest), barChart(bars, `Rise in the ${row.measure}`)];
 }

@@ -89,6 +89,8 @@ def folder(original, tmp_path, monkeypatch):
 )
 def test_commands_work(folder, page):
     """Those that take minutes, `make` and `conceptgrid run`, are only planned."""
+    if page.stem == "running":  # Its commands are about the folder's own study.
+        Path("config.yaml").write_text(json.dumps(CONFIG))
     for line in commands(page):
         program, *arguments = shlex.split(line, comments=True)
         if program == "make":

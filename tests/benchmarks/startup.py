@@ -52,7 +52,8 @@ def small(checkout, folder):
 
 
 def dry(checkout, folder):
-    config = grid([1, 2, 3, 4, 5, 6], list(range(10, 135 if checkout == ROOT else 178)))
+    stop = 135 if checkout == ROOT else 178  # So that both plan as many jobs.
+    config = grid([1, 2, 3, 4, 5, 6], list(range(10, stop)))
     seconds, said = run(checkout, folder, config, "--dry-run")
     print(checkout, "plans", re.findall(r"total +(\d+)", said)[0], "jobs")
     yield "a dry run", seconds

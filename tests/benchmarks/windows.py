@@ -75,11 +75,13 @@ def ahead():
     so_far, written = passes[:, 0].mean(2), passes[:, 1:, :, -1].mean(1)
     labels, scores = examples.labels, []
     for features in (so_far, np.hstack([so_far, written])):
-        strengths, plain = (
-            [3e-4, 1e-3, 3e-3, 1e-2],
-            {"l1_ratios": (0,), "use_legacy_attributes": False},
+        search = LogisticRegressionCV(
+            Cs=[3e-4, 1e-3, 3e-3, 1e-2],
+            l1_ratios=(0,),
+            cv=3,
+            scoring="roc_auc",
+            use_legacy_attributes=False,
         )
-        search = LogisticRegressionCV(Cs=strengths, cv=3, scoring="roc_auc", **plain)
         probe, matrix = make_pipeline(StandardScaler(), search), features.reshape(len(labels), -1)
         scores.append(cross_val_predict(probe, matrix, labels, method="predict_proba")[:, 1])
 

@@ -108,7 +108,9 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
     assert_as_before(results, before)
     pd.testing.assert_frame_equal(project.table("costs.tsv").merge(costs), costs)
     # Only files of the old explorer's own have no successor.
-    assert list(results.rglob("outdated/*")) == [results / "report" / "outdated" / "explorer"]
+    aside = results / "report" / "outdated" / "explorer"
+    assert list(results.rglob("outdated/*")) == [aside]
+    assert {path.name for path in aside.iterdir()} == {"explorer.css", "explorer.js", "tables"}
 
     # So do its imports and its files of names.
     key = before["concept_names"]["key"][0]

@@ -68,7 +68,7 @@ def search(
         if sifted:
             return sifted
     horizon = torch.full((len(order),), -torch.inf, dtype=torch.float32, device=device)
-    horizon[: len(asked)] = _horizons(load, order, np.arange(len(asked)), side)
+    horizon[: len(asked)] = _horizons(load, order, np.arange(len(asked)), device)
     # Three growing buffers. Small arrays kept from each tile would lodge in the memory that the
     # tile freed, so that the next could not reuse it, and the heap would grow by gigabytes.
     found = bytearray(), bytearray(), bytearray()
@@ -100,11 +100,12 @@ def _sift(
     progress: Progress,
 ) -> Candidates | None:
     """Cost what passes the sieve, unless a trial shows that too much would."""
-    (n, width), encode = (len(order), centroids.shape[1]), encoder(centroids)
-    coded, horizon = sieve.Sieve(kernel, n, width), np.full(n, -np.inf)
+    n, width = len(order), centroids.shape[1]
     sample, rank = _sample(n)
     if len(sample) <= rank:
         return None
+    encode = encoder(centroids)
+    coded, horizon = sieve.Sieve(kernel, n, width), np.full(n, -np.inf)
     sampled = sieve.Sieve(kernel, len(sample), width)
     sampled[np.arange(len(sample))] = encode(order[sample], 0, weight[sample])
     sharp = np.zeros(asked, bool)
@@ -121,7 +122,7 @@ def _sift(
 
     in_threads(code, list(distance.spans(n, 2 * sieve.ROWS_IN_CACHE)))
     if len(blurred := np.flatnonzero(~sharp)):  # Bytes cannot tell their neighbours apart.
-        horizon[blurred] = np.asarray(_horizons(load, order, blurred, 1024))
+        horizon[blurred] = np.asarray(_horizons(load, order, blurred, centroids.device))
     coded.set_horizons(horizon)
     trial = coded[np.unique(np.linspace(0, asked - 1, 32, dtype=int))]
     if len(coded.passing(trial, slice(0, n))[0]) > sieve.MOST_PASSING * len(trial) * n:
@@ -166,13 +167,14 @@ def _ranked(tile: Tensor, rows: np.ndarray, sample: np.ndarray, rank: int) -> li
 
 
 def _horizons(
-    load: Callable[[np.ndarray], Tile], order: np.ndarray, asked: np.ndarray, side: int
+    load: Callable[[np.ndarray], Tile], order: np.ndarray, asked: np.ndarray, device: torch.device
 ) -> Tensor | float:
     """Those of some places in `order`, by products in float32."""
     sample, rank = _sample(len(order))
     if len(sample) <= rank:
         return torch.inf
-    sampled, parts = load(order[sample]), np.split(asked, range(side, len(asked), side))
+    sampled = load(order[sample])
+    parts = (asked[span] for span in distance.spans(len(asked), distance.tile_rows(device)))
     return torch.cat([_ranked(load(order[i]).floors(sampled), i, sample, rank)[0] for i in parts])
 
 

@@ -31,4 +31,5 @@ $(READY): pyproject.toml envs/constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "conceptgrid needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint envs/constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q workflow/conceptgrid
 	touch $@

@@ -4,6 +4,7 @@ CHECKOUT is a folder with that release's code. Models must have been downloaded.
 """
 
 import argparse
+import compileall
 import os
 import re
 import subprocess
@@ -73,6 +74,8 @@ def main():
     parser.add_argument("checkout", type=Path)
     parser.add_argument("names", nargs="*", default=list(known), help=", ".join(known))
     arguments = parser.parse_args()
+    for checkout in (arguments.checkout, ROOT):  # As pip does for a wheel.
+        compileall.compile_dir(checkout / "workflow" / "conceptgrid", quiet=1)
     for name in arguments.names:
         seconds = []
         for checkout in (arguments.checkout.absolute(), ROOT):

@@ -42,13 +42,13 @@ def _options(
 
 
 def main() -> None:
-    log = logging.getLogger("conceptgrid")
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
     try:
         # Past the parser, which would swallow the `--` that Snakemake needs before targets.
         if sys.argv[1:2] == ["run"] and sys.argv[2:] != ["--help"]:
             launch(sys.argv[2:])
+        log = logging.getLogger("conceptgrid")
+        log.addHandler(logging.StreamHandler())
+        log.setLevel(logging.INFO)
         keep_to_quota()
         app()
     except InputError as error:

@@ -1,7 +1,10 @@
 """`conceptgrid run`: Snakemake on the bundled workflow."""
 
 import argparse
+import gc
 import os
+import re
+import runpy
 import sys
 from collections.abc import Sequence
 from itertools import takewhile
@@ -9,6 +12,9 @@ from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
+
+_DRY = ("-n", "--dry-run", "--dryrun")
+_CORES = r"((-c|-j|--cores|--jobs)[ =]?([1-9]\d*|all))?"
 
 
 def run(
@@ -29,7 +35,9 @@ def run(
 
 
 def launch(arguments: Sequence[str]) -> NoReturn:
+    gc.set_threshold(100_000)  # Imports and plans make objects that last.
     from conceptgrid.study.files import BRIEF_VARIABLE, FILES_VARIABLE, ONLY_VARIABLE, bundle
+    from conceptgrid.study.shortcut import answered
 
     # Whatever follows `--` is a target.
     options = list(takewhile("--".__ne__, arguments))
@@ -44,14 +52,20 @@ def launch(arguments: Sequence[str]) -> NoReturn:
     targets = [name for name in own.configfile if name not in files] + [
         *arguments[len(options) + 1 :]
     ]
-    os.environ[FILES_VARIABLE] = "\n".join(str(Path(name).absolute()) for name in files)
+    paths = [Path(name).absolute() for name in files]
+    flags = [each for each in others if each not in _DRY]
+    plain = not (targets or own.profile or own.verbose) and re.fullmatch(_CORES, " ".join(flags))
+    if plain and answered(paths, own.only, dry=flags != others):
+        gc.freeze()
+        sys.exit()
+    os.environ[FILES_VARIABLE] = "\n".join(map(str, paths))
     os.environ[ONLY_VARIABLE] = "\n".join(own.only)
 
     def given(*flags: str) -> bool:
         return any(option.startswith(flags) for option in others)
 
     # As in profiles/default, which a user's own workflow profile would replace.
-    command = [sys.executable, "-m", "snakemake", "--ignore-incomplete"]
+    command = ["snakemake", "--ignore-incomplete"]
     if not given("--rerun-triggers"):
         command += ["--rerun-triggers", "params"]
     if not given("-q", "--quiet", "-n", "--dry"):
@@ -67,7 +81,9 @@ def launch(arguments: Sequence[str]) -> NoReturn:
         ]
     # Last of the defaults, as it takes exactly one value and so cannot swallow a target.
     command += ["--snakefile", str(bundle() / "Snakefile"), *others]
-    os.execv(sys.executable, command + ["--", *targets] * bool(targets))
+    sys.argv = command + ["--", *targets] * bool(targets)
+    runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
+    sys.exit()
 
 
 def _is_config(name: str) -> bool:

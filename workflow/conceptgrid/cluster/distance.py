@@ -16,6 +16,7 @@ from torch import Tensor
 from conceptgrid.cluster.machine_code import differences, in_threads
 from conceptgrid.errors import InputError
 from conceptgrid.models.devices import pick_device
+from conceptgrid.models.products import linear
 
 PAIRS_IN_CACHE, PAIRS_IN_A_COPY = 32, 4096
 
@@ -67,8 +68,12 @@ def floors(x: Tensor, y: Tensor, y_squares: Tensor | None = None) -> Tensor:
     """(len(x), len(y)) squared distances, never too high, and too low by `slack` at most."""
     kept = 1 - rounding(x)
     y_squares = squares(y) if y_squares is None else y_squares
-    tile = torch.addmm(y_squares * kept - _underflow(x), x, y.T, alpha=-2)
+    tile = _less_twice_the_products(y_squares * kept - _underflow(x), x, y)
     return tile.add_(squares(x)[:, None], alpha=kept)
+
+
+def _less_twice_the_products(start: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return linear(-2 * x, y, start) if len(x) < len(y) else linear(x, -2 * y, start)
 
 
 def exact(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
@@ -151,7 +156,7 @@ def scores(x: Tensor, y: Tensor, y_squares: Tensor, columns: Tensor | None = Non
     With `columns` (len(x), k), row i is scored against y[columns[i]] only.
     """
     if columns is None or not x.is_cpu:
-        tile = torch.addmm(y_squares, x, y.T, alpha=-2)
+        tile = _less_twice_the_products(y_squares, x, y)
         return tile if columns is None else tile.gather(1, columns)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse")  # torch calls its CSR tensors beta

@@ -9,6 +9,7 @@ from conceptgrid.cluster.dendrogram import Dendrogram
 from conceptgrid.cluster.merging import ward_linkage
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.models.devices import add_rows
+from conceptgrid.models.products import linear
 
 AXES_SAMPLE = 6000  # rows that the principal axes are estimated from
 DRAWS = 6  # batches in which the cells' seeds are drawn
@@ -22,7 +23,7 @@ def sketch(rows: Rows, components: int, rough: bool = False) -> Tensor:
     axes = principal_axes(rows.take(np.sort(drawn)), components, rough)
     coordinates = torch.empty((len(rows), components), dtype=torch.float32, device=rows.device)
     for span, x in rows.tiles():
-        torch.mm(x, axes, out=coordinates[span])
+        coordinates[span] = linear(x, axes.T)
     return coordinates
 
 
@@ -36,7 +37,7 @@ def principal_axes(sample: Tensor, components: int, rough: bool = False) -> Tens
         for _ in range(2):
             axes = torch.linalg.qr((sample.T @ (sample @ axes)).cpu()).Q.to(sample)
         return axes.contiguous()
-    axes = torch.linalg.eigh((sample.T @ sample).cpu().double()).eigenvectors
+    axes = torch.linalg.eigh(linear(sample.T, sample.T).cpu().double()).eigenvectors
     return axes[:, -components:].to(sample).contiguous()
 
 

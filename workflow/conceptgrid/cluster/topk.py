@@ -19,7 +19,7 @@ from conceptgrid.cluster.coder import Coder
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, read
 from conceptgrid.cluster.shuffling import shuffled
 from conceptgrid.models.devices import add_rows
-from conceptgrid.models.products import fastest_products
+from conceptgrid.models.products import linear
 from conceptgrid.progress import Progress
 
 SAMPLE, MOST_SAMPLED, SWEEPS = 6, 32_768, 2  # of K-Means: rows for each latent, and in all
@@ -109,8 +109,7 @@ def _rough(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     """x @ weights.T + bias, only to rank by: in bfloat16 where the device has it."""
     if torch.cpu._is_avx512_bf16_supported() if x.is_cpu else not x.is_mps:
         return functional.linear(x.bfloat16(), weights.bfloat16(), bias.bfloat16())
-    with fastest_products():
-        return functional.linear(x, weights, bias)
+    return linear(x, weights, bias)
 
 
 def encode(coder: Coder, rows: Rows) -> sparse.csr_array:
@@ -120,8 +119,7 @@ def encode(coder: Coder, rows: Rows) -> sparse.csr_array:
     found = []
     for span in distance.spans(len(rows.leaves), CHUNK_ROWS):
         x = torch.from_numpy(read(rows.source, span)).to(centre) - centre
-        with fastest_products():
-            found.append(functional.linear(x, encoder, bias).topk(coder.active or 1))
+        found.append(linear(x, encoder, bias).topk(coder.active or 1))
     values, latents = (torch.cat(each).cpu().numpy() for each in zip(*found, strict=True))
     kept = values > 0
     return sparse.csr_array(

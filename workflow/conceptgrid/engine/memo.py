@@ -9,11 +9,13 @@ from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import read_json, write_json
 
+_unwritten: dict[str, Any] = {}  # A dry run plans twice.
+
 
 class Memo:
     def __init__(self, write: bool) -> None:
         self._write = write
-        self._known: dict[str, Any] = {}
+        self._known: dict[str, Any] = {} if write else _unwritten
 
     def get(self, key: Any, find: Callable[[], Any]) -> Any:
         """The JSON value for `key`, which must hold all that the value depends on."""

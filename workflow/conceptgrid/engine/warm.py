@@ -29,6 +29,8 @@ from conceptgrid.fingerprint import fingerprint
 _VARIABLE = "CONCEPTGRID_WARM"
 _STREAMS = [1, 2]
 _BEGUN = b"+"
+# Otherwise glibc hands each batch's memory back to the system, which must clear it for the next.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 _servers: list[subprocess.Popen] = []
 
 
@@ -44,7 +46,7 @@ def start() -> None:
             return Path(folder).rmdir()
         listener.listen(1024)
         command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), folder]
-        environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+        environment = _MALLOC | dict(os.environ) | {"CUDA_VISIBLE_DEVICES": ""}
         quiet = subprocess.DEVNULL
         streams = {"stdin": subprocess.PIPE, "stdout": quiet, "stderr": quiet}
         _servers.append(

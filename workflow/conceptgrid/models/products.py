@@ -1,4 +1,4 @@
-"""Faster arithmetic for a forward pass.
+"""Faster arithmetic for models and for distances.
 
 torch multiplies with MKL, which leaves AVX-512 unused on AMD. oneDNN, which torch also carries,
 uses it. The results differ by rounding only.
@@ -20,12 +20,19 @@ from torch.overrides import TorchFunctionMode
 _SMALLEST_PRODUCT = 2**25
 
 
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x @ weight.T + bias, by the faster library."""
+    return (_through_onednn if _mkl_is_slow() else functional.linear)(x, weight, bias)
+
+
 class ThroughOneDnn(TorchFunctionMode):
     def __torch_function__(
         self, function: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
     ) -> Any:
-        if function is functional.linear and not kwargs and _suits(*args[:2]):
-            return function(args[0].contiguous().to_mkldnn(), *args[1:]).to_dense()
+        if function is functional.linear and not kwargs:
+            return _through_onednn(*args)
+        if function is torch.addmm and not kwargs and args[0].shape == args[2].shape[1:]:
+            return _through_onednn(args[1], args[2].T, args[0])  # As GPT-2 spells it.
         return function(*args, **(kwargs or {}))
 
 
@@ -41,14 +48,35 @@ def fuse_gelu(model: Any) -> None:
                 setattr(module, name, torch.nn.GELU(approximate="tanh"))
 
 
-def _suits(states: Tensor, weight: Tensor) -> bool:
-    return (
-        states.is_cpu
-        and states.dtype == weight.dtype == torch.float32
+def _through_onednn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    suits = (
+        x.is_cpu
+        and x.dtype == weight.dtype == torch.float32
         and weight.ndim == 2
-        and states.numel() * len(weight) >= _SMALLEST_PRODUCT
-        and not torch.is_grad_enabled()
+        and x.numel() * len(weight) >= _SMALLEST_PRODUCT
+        and not torch.is_autocast_enabled("cpu")
     )
+    return (_Product.apply if suits else functional.linear)(x, weight, bias)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(x, weight)
+        # oneDNN crawls through a matrix with gaps, and takes a bias to have none.
+        weight = weight if weight.T.is_contiguous() else weight.contiguous()
+        bias = None if bias is None else bias.contiguous()
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), wanted = context.saved_tensors, context.needs_input_grad
+        rows, slopes = x.reshape(-1, x.shape[-1]), slope.reshape(-1, len(weight))
+        return (
+            _through_onednn(slope, weight.T) if wanted[0] else None,
+            _through_onednn(slopes.T, rows.T) if wanted[1] else None,
+            slopes.sum(dim=0) if wanted[2] else None,
+        )
 
 
 @cache

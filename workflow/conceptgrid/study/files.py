@@ -31,6 +31,11 @@ def default_files() -> list[Path]:
     return [path for path in DEFAULT_FILES if path.is_file()][:1]
 
 
+def near(files: Iterable[Path]) -> list[Path]:
+    """Named from the current folder, if they are in it."""
+    return [p.relative_to(Path.cwd()) if p.is_relative_to(Path.cwd()) else p for p in files]
+
+
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
     """Merge the files, then the overrides. Without files: the folder's config or the example."""
     return validate(*read_config(files, overrides))

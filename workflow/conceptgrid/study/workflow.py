@@ -28,6 +28,7 @@ from conceptgrid.study.files import (
     FILES_VARIABLE,
     ONLY_VARIABLE,
     default_files,
+    near,
     read_config,
 )
 from conceptgrid.study.invocation import Invocation, asked_for, to_run
@@ -179,10 +180,7 @@ def _config(call: Invocation, given: Mapping[str, Any]) -> tuple[Config, list[st
     only = os.environ.get(ONLY_VARIABLE, "").splitlines()
     if not call.given_config:  # Read again, since Snakemake's reader lets a repeated key pass.
         named = map(Path, filter(None, os.environ.get(FILES_VARIABLE, "").splitlines()))
-        files = [
-            p.relative_to(Path.cwd()) if p.is_relative_to(Path.cwd()) else p
-            for p in (*call.files, *named)
-        ]
+        files = near([*call.files, *named])
         values, origin = read_config(files, call.overrides)
     compute = validate(values, origin).compute
     # A job must not ask its own node how many threads it was given.

@@ -18,6 +18,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.batches import length_batches, pad, run_batches
 from conceptgrid.models.forward import forward
 from conceptgrid.models.pieces import Encoded
+from conceptgrid.models.products import fastest_products
 from conceptgrid.models.source import ModelSource
 from conceptgrid.progress import Progress
 from conceptgrid.store.atomic import atomic
@@ -166,7 +167,8 @@ def _step(
 
     def gradients(stretches: list[int]) -> tuple[Tensor | None, ...]:
         inputs = pad([encoded.stretches[i].ids for i in stretches], tagger.splitter.pad_id)
-        with torch.autocast(tagger.model.device.type, torch.bfloat16, precision == "bfloat16"):
+        narrow = torch.autocast(tagger.model.device.type, torch.bfloat16, precision == "bfloat16")
+        with narrow, fastest_products():
             logits = tagger.logits(*inputs).float()
         gold = pad([targets[i] for i in stretches], UNLABELLED)[0].to(logits.device)
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), gold.flatten(), reduction="sum")

@@ -11,6 +11,7 @@ dependencies:
       - bokeh==3.9.2
       - concept-erasure==0.2.4
       - cycler==0.12.1
+      - google-crc32c==1.9.1
       - h5py==3.16.0
       - huggingface-hub==2.8.0
       - jinja2==3.1.6

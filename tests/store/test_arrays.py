@@ -1,6 +1,8 @@
 import errno
+import os
 import shutil
 import zlib
+from itertools import product
 
 import numpy as np
 import pytest
@@ -56,6 +58,20 @@ def test_a_store_is_one_file_a_part_and_plain_zarr_reads_it(store):
     array, rows = StoredArray(store, "activations"), np.array([0, 15, 16, 40, 69])
     np.testing.assert_array_equal(array[10:50], VALUES[10:50])
     np.testing.assert_array_equal(SelectedRows(array, rows)[1:], VALUES[rows[1:]])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
+@pytest.mark.parametrize(("part_rows", "chunk_rows"), [(12, 3), (4, 4), (44, 4), (5, 1)])
+def test_every_slice_is_what_zarr_reads(tmp_path, dtype, part_rows, chunk_rows):
+    values = 100 * np.random.default_rng(0).normal(size=(26, 3, 2))
+    writer = ArrayWriter(tmp_path / "a.zarr", values.shape, part_rows, chunk_rows, dtype)
+    for part, rows in enumerate(writer.parts):
+        writer.write(part, values[rows])
+    writer.finish("features", {})
+    array, whole = StoredArray(writer.path, "features"), zarr.open(writer.path, mode="r")[:]
+    for start, stop in product([None, -3, *range(29)], repeat=2):
+        np.testing.assert_array_equal(array[start:stop], whole[start:stop])
+    np.testing.assert_array_equal(array[1::3], whole[1::3])
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -115,6 +131,7 @@ def test_a_fault_of_the_file_system_discards_nothing(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(zarr.Array, "__getitem__", stale)
+        patch.setattr(os, "pread", stale)
         with pytest.raises(OSError, match="Stale") as raised:
             writer.has(0)
         assert "nothing is damaged" in cause(raised.value)

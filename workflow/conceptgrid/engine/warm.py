@@ -29,13 +29,17 @@ from conceptgrid.fingerprint import fingerprint
 _VARIABLE = "CONCEPTGRID_WARM"
 _STREAMS = [1, 2]
 _BEGUN = b"+"
-# Otherwise glibc hands each batch's memory back to the system, which must clear it for the next.
-_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+# Fresh memory is slow to get. So glibc is to keep what a batch frees, and to ask for large pages.
+_MALLOC = f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**28}"
+_MALLOC += ":glibc.malloc.hugetlb=1"
 _servers: list[subprocess.Popen] = []
 
 
-def start() -> None:
-    """Serve this process's jobs until it ends. Only on Linux is it safe to fork these libraries."""
+def start(imports: Sequence[str] = ()) -> None:
+    """Serve this process's jobs until it ends, and begin on `imports` before any asks.
+
+    Only on Linux is it safe to fork these libraries.
+    """
     if sys.platform != "linux":
         return
     folder = os.environ[_VARIABLE] = tempfile.mkdtemp(prefix="conceptgrid")  # Only we may enter.
@@ -45,8 +49,8 @@ def start() -> None:
         except OSError:  # A socket's path must be short.
             return Path(folder).rmdir()
         listener.listen(1024)
-        command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), folder]
-        environment = _MALLOC | dict(os.environ) | {"CUDA_VISIBLE_DEVICES": ""}
+        command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), folder, *imports]
+        environment = {"GLIBC_TUNABLES": _MALLOC, **os.environ, "CUDA_VISIBLE_DEVICES": ""}
         quiet = subprocess.DEVNULL
         streams = {"stdin": subprocess.PIPE, "stdout": quiet, "stderr": quiet}
         _servers.append(
@@ -74,8 +78,10 @@ def _address(folder: str) -> str:
     return str(Path(folder, fingerprint(socket.gethostname(), os.getpgrp(), sys.prefix)))
 
 
-def _serve(listener: socket.socket) -> None:
+def _serve(listener: socket.socket, imports: Sequence[str]) -> None:
     gc.disable()  # Torch makes millions of lasting objects, which are not worth searching.
+    for name in imports:
+        import_module(name)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     waiting = selectors.DefaultSelector()
     for file in (listener, sys.stdin):
@@ -122,9 +128,9 @@ def _work(work: Callable[[], int], line: socket.socket, streams: list[int]) -> N
 
 
 if __name__ == "__main__":
-    _descriptor, _folder = sys.argv[1:]
+    _descriptor, _folder, *_imports = sys.argv[1:]
     try:
-        _serve(socket.socket(fileno=int(_descriptor)))
+        _serve(socket.socket(fileno=int(_descriptor)), _imports)
     finally:
         shutil.rmtree(_folder, ignore_errors=True)
         os._exit(0)

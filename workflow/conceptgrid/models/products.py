@@ -17,7 +17,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 # Below this many multiplications, setting up a oneDNN kernel costs more than it saves.
-_SMALLEST_PRODUCT = 2**25
+_SMALLEST_PRODUCT = 2**24
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

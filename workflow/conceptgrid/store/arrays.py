@@ -9,10 +9,11 @@ compares their seals, since a shard that was swapped or rewritten passes its own
 import math
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import google_crc32c
 import numpy as np
 import zarr
 from zarr.codecs import Crc32cCodec
@@ -35,6 +36,15 @@ def _seal(path: Path, part: int, array: zarr.Array) -> int:
     with _shard(path, part, array.ndim).open("rb") as file:
         sums = [os.pread(file.fileno(), 4, (n + 1) * size - 4) for n in range(chunks)]
     return zlib.crc32(b"".join(sums))
+
+
+def _checked(file: BinaryIO, start: int, size: int) -> memoryview:
+    """These bytes of a shard, less the checksum that they end in."""
+    data = os.pread(file.fileno(), size, start)
+    body = np.frombuffer(data, np.uint8)[:-4]
+    if google_crc32c.value(body) != int.from_bytes(data[-4:], "little"):
+        raise ValueError("The checksum differs.")
+    return body.data
 
 
 class ArrayWriter:
@@ -148,14 +158,29 @@ class StoredArray:
         return self.shape[0]
 
     def __getitem__(self, rows: slice) -> np.ndarray:
-        start, stop, _ = rows.indices(len(self))
+        start, stop, step = rows.indices(len(self))
         self._check_shards(start, stop)
+        values = np.empty((max(0, stop - start), *self.shape[1:]), self.dtype)
         try:
-            return np.asarray(self._array[rows], dtype=np.float32)
-        except MemoryError:
-            raise
-        except Exception as error:  # As above.
+            for first, chunk in self._chunks(start, stop):
+                low, high = max(start, first), min(stop, first + len(chunk))
+                values[low - start : high - start] = chunk[low - first : high - first]
+        except (OSError, ValueError) as error:
             raise self._damaged(f"rows {start} to {stop} fail their checksum") from error
+        return values[::step]
+
+    def _chunks(self, start: int, stop: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Each with its first row. Zarr's own reading takes several times as long."""
+        shape, dtype = self._array.chunks, self._array.dtype.newbyteorder("<")
+        index_bytes = 16 * (self._part_rows // shape[0]) + 4  # Each chunk's start and size.
+        for part in range(start // self._part_rows, math.ceil(stop / self._part_rows)):
+            with _shard(self.path, part, len(shape)).open("rb") as file:
+                end = self.attributes["shard_bytes"][part]
+                index = np.frombuffer(_checked(file, end - index_bytes, index_bytes), "<u8")
+                for number, place in enumerate(index.reshape(-1, 2).tolist()):
+                    first = part * self._part_rows + number * shape[0]
+                    if start - shape[0] < first < stop:
+                        yield first, np.frombuffer(_checked(file, *place), dtype).reshape(shape)
 
     def _check_shards(self, start: int, stop: int) -> None:
         for part in range(start // self._part_rows, math.ceil(stop / self._part_rows)):

@@ -57,8 +57,11 @@ class Study:
         self._diverted = Diverted(config.study) if brief else None
         self._display: Display | None = None
         plain = self._call.by_params and not (self._call.forces_all or self._call.forced)
-        self._idle = plain and self._call.real and not stages.pending(self.plan)
+        pending = stages.pending(self.plan) if self._call.real else []
+        self._idle = plain and self._call.real and not pending
         """With nothing to do, Snakemake is spared the graph of jobs."""
+        if self._call.real:  # The first job's imports go on beside the reading of the rules.
+            warm.start(pending[0].IMPORTS if pending else ())
         self.needs = Needs(config.compute, lambda wildcards: self.job(wildcards).cost)
         self._heavy = {job.RULE for job in self.plan.jobs.of(Job) if not is_light(job.cost)}
         self._forced: set[Path] = set()
@@ -103,7 +106,6 @@ class Study:
         return rule not in self._heavy
 
     def start(self) -> None:
-        warm.start()
         with plain_errors():
             self.plan.download.run()
         if self._diverted and (jobs := self._to_run()):

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from conceptgrid.models.batches import length_batches, pad
 from conceptgrid.models.pieces import Sentences
+from conceptgrid.models.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.source import ModelSource
 
@@ -55,6 +56,7 @@ def losses(
         np.random.default_rng(seed),
     )
     lengths, found = [len(each.ids) for each in stretches], np.zeros(len(rebuilds))
+    resumer = Resumer(runtime, layer)
     for batch in length_batches(lengths, BATCH_PIECES, not runtime.traits.ignores_padding):
         ids, mask = pad([stretches[n].ids for n in batch], runtime.splitter.pad_id)
         own = torch.zeros_like(ids, dtype=torch.bool)
@@ -67,8 +69,9 @@ def losses(
             asked = own & torch.from_numpy(rng.random(ids.shape) < MASKED_SHARE)
             targets = ids[asked]
             ids = ids.masked_fill(asked, runtime.splitter.tokenizer.mask_token_id)
+        below = resumer.below(ids, mask)
         for number, rebuild in enumerate(rebuilds):
-            with runtime.editing({layer: partial(_replace, rebuild, own)}):
+            with resumer.resuming(below), runtime.editing({layer: partial(_replace, rebuild, own)}):
                 logits = runtime.logits_at(ids, mask, asked)
             loss = functional.cross_entropy(logits, targets.to(logits.device), reduction="sum")
             found[number] += loss.item()

@@ -1,9 +1,15 @@
+import gc
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 from tests.tiny_models import save_tiny_model
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection searches all of torch and transformers.
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

@@ -1,16 +1,20 @@
 """A user's folder with a tiny model and a small corpus, run through the real command."""
 
+import os
 import random
 import shutil
 import subprocess
 import sys
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import yaml
 
+from conceptgrid.engine import warm
 from conceptgrid.study.files import load_config
 from conceptgrid.study.plan import Plan
 from tests.probes.texts import cat_sentences
@@ -61,6 +65,26 @@ def conllu(sentences):
     )
 
 
+def _variables():
+    return {name: value for name, value in os.environ.items() if name.startswith(_READ_AT_IMPORT)}
+
+
+_READ_AT_IMPORT = ("HF_", "PYTHON", "CONCEPTGRID", "HOME", "XDG", "TRANSFORMERS", "OMP")
+_USUAL = _variables()
+
+
+@cache
+def server():
+    with patch.dict(os.environ):
+        warm.start()
+        return os.environ.get(warm._VARIABLE, "")
+
+
+def _environment():
+    """Runs share one server's imports, unless their test has changed what those would do."""
+    return os.environ | ({warm._VARIABLE: server()} if _variables() == _USUAL else {})
+
+
 @dataclass
 class Project:
     folder: Path
@@ -88,6 +112,7 @@ class Project:
         done = subprocess.run(
             [sys.executable, "-m", "conceptgrid", *map(str, arguments)],
             cwd=self.folder,
+            env=_environment(),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

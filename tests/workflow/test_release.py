@@ -1,5 +1,6 @@
 """What a release stored, made with that release's own code, under today's."""
 
+import compileall
 import io
 import json
 import os
@@ -18,12 +19,14 @@ from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.cli import app
 from conceptgrid.concepts.stored.clusterings import read_clustering, read_dendrogram
 from conceptgrid.corpus.stored import read_words
+from conceptgrid.engine import warm
 from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.stored import read_probe
 from conceptgrid.store.arrays import StoredArray
 from conceptgrid.tuning.tagger import Tagger
 from tests import planning
 from tests.workflow import every_kind
+from tests.workflow.project import server
 
 STORED = ("corpora", "models", "activations", "features", "clusterings", "dendrograms", "profiles")
 RELEASES = ["909cf1e501929fc6a255dea7158b65c5fc136a73"]
@@ -43,6 +46,7 @@ def check_out(commit, folder):
         pytest.skip("needs a clone with its history")
     with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
         archive.extractall(folder, filter="data")
+    compileall.compile_dir(folder / "workflow", quiet=1)
     return folder / "workflow"
 
 
@@ -69,7 +73,9 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
     fresh, results = project.copy(tmp_path / "fresh"), project.folder / "results"
     sentence = ["the cat sat", "--json"]
     with monkeypatch.context() as release:
-        release.setenv("PYTHONPATH", str(check_out(commit, tmp_path / "release")))
+        release.setenv(warm._VARIABLE, server())
+        release.setenv("RELEASE", str(check_out(commit, tmp_path / "release")))
+        release.setenv("PYTHONPATH", str(Path(__file__).with_name("released")))
         project.run()
         assert list(results.glob("benchmarks/extract/*.tsv")), "today's code ran, not the release's"
         project.command("export", "out", "--algorithm=kmeans")

@@ -38,9 +38,9 @@ _servers: list[subprocess.Popen] = []
 def start(imports: Sequence[str] = ()) -> None:
     """Serve this process's jobs until it ends, and begin on `imports` before any asks.
 
-    Only on Linux is it safe to fork these libraries.
+    Only on Linux is it safe to fork these libraries. A server of the calling process will do too.
     """
-    if sys.platform != "linux":
+    if sys.platform != "linux" or Path(_address(os.environ.get(_VARIABLE, ""))).is_socket():
         return
     folder = os.environ[_VARIABLE] = tempfile.mkdtemp(prefix="conceptgrid")  # Only we may enter.
     with socket.socket(socket.AF_UNIX) as listener:
@@ -64,7 +64,7 @@ def call(work: Callable[[], int], imports: Sequence[str]) -> int | None:
         try:
             line.connect(_address(os.environ[_VARIABLE]))
             socket.send_fds(line, [_BEGUN], _STREAMS)
-            line.sendall(pickle.dumps((work, imports, sys.argv, dict(os.environ))))
+            line.sendall(pickle.dumps((work, imports, sys.argv, dict(os.environ), Path.cwd())))
             begun = line.recv(1)
         except (KeyError, OSError):
             begun = b""
@@ -92,13 +92,14 @@ def _serve(listener: socket.socket, imports: Sequence[str]) -> None:
             streams = socket.recv_fds(line, 1, len(_STREAMS))[1]
             for stream in streams:
                 end.callback(os.close, stream)
-            work, imports, sys.argv, environment = pickle.load(file)
+            work, imports, sys.argv, environment, folder = pickle.load(file)
             for name in imports:
                 import_module(name)
             gc.freeze()
             if not os.fork():
                 listener.close()
                 os.environ.update(environment)
+                os.chdir(folder)
                 tempfile.tempdir = None  # The job may have its own.
                 _work(work, line, streams)
 

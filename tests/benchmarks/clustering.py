@@ -26,6 +26,7 @@ from conceptgrid.store.arrays import SelectedRows
 from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION, released
 from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors, plot
 
+REPEATED_SECONDS = 10
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
@@ -48,6 +49,26 @@ def contend(run, folder, contender, k, settings):
     started, cpu = time.perf_counter(), time.process_time()
     labels = cluster(X)
     return labels, time.perf_counter() - started, time.process_time() - cpu, peak_mb()
+
+
+def timed(run, folder, contenders, options):
+    """Each one's labels and median costs. They take turns, so that all meet the same noise."""
+    settings, found = {"device": options.device, "memory_mb": options.memory_mb}, {}
+    due = list(contenders)
+    for _ in range(options.repeats):
+        for name in due:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                given = run, folder, contenders[name], options.clusters, settings
+                try:
+                    result = process.submit(contend, *given).result()
+                    found.setdefault(name, []).append(result)
+                except ModuleNotFoundError as error:
+                    print(f"{name:28}skipped: {error.name} is not installed")
+        due = [name for name, results in found.items() if results[0][1] < REPEATED_SECONDS]
+    return {
+        name: (results[0][0], *np.median([each[1:] for each in results], axis=0))
+        for name, results in found.items()
+    }
 
 
 def inertia(rows, labels):
@@ -75,22 +96,15 @@ def compare(run, options):
         f"\n{run.case}: {title}, {options.threads} threads\n{'':28}{'seconds':>8}{'CPU s':>8}"
         f"{'peak MB':>9}{'inertia':>15}{'alignment':>11}{'speed':>9}{'inertia':>9}"
     )
-    settings = {"device": options.device, "memory_mb": options.memory_mb}
     first, agree, results = None, True, {}
-    alone = run.at_scale or options.only_ours
-    contenders = {n: c for n, c in CASES[run.case].items() if n.startswith(OURS) or not alone}
+    contenders = {
+        n: c for n, c in CASES[run.case].items() if n.startswith(OURS) or not run.at_scale
+    }
     contenders = {n: c for n, c in contenders.items() if re.search(options.matching, n)}
     if options.release and OURS in contenders:
         now = contenders.pop(OURS)
         contenders |= {"the release": partial(released, options.release, *now.args), OURS: now}
-    for name, contender in contenders.items():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            job = process.submit(contend, run, folder, contender, options.clusters, settings)
-            try:
-                labels, seconds, cpu, peak = job.result()
-            except ModuleNotFoundError as error:
-                print(f"{name:28}skipped: {error.name} is not installed")
-                continue
+    for name, (labels, seconds, cpu, peak) in timed(run, folder, contenders, options).items():
         spread = inertia(rows_of(run, folder), labels)
         alignment = Overlap(corpus, np.arange(run.words), labels).scores("token", 0.95).alignment
         first, results[name] = first or (labels, seconds, spread), (seconds, spread)
@@ -134,7 +148,7 @@ def main():
     parser.add_argument("--threads", type=int, default=cores())
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--memory-mb", type=float, help="our memory budget")
-    parser.add_argument("--only-ours", action="store_true", help="leave out the peers")
+    parser.add_argument("--repeats", type=int, default=1, help="of what takes under 10 seconds")
     parser.add_argument("--matching", default="", help="a pattern for the contenders' names")
     parser.add_argument("--release", type=Path, help="a checkout of an earlier one, to compare")
     options = parser.parse_args()

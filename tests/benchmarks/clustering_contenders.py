@@ -20,6 +20,13 @@ def ours_in_float32(algorithm, k, **settings):
     return ours(algorithm, k, **settings)
 
 
+def ours_with_avx2(algorithm, k, **settings):
+    from conceptgrid.cluster import byte_products
+
+    del byte_products.KERNELS["vnni"]
+    return ours(algorithm, k, **settings)
+
+
 def released(checkout, algorithm, k, **settings):
     for name in [name for name in sys.modules if name.startswith("conceptgrid")]:
         del sys.modules[name]
@@ -73,7 +80,11 @@ OURS = "conceptgrid"
 
 # Speed and inertia are given relative to the first contender of a case.
 CASES = {
-    "ward": {"scikit-learn": scikit_learn_ward, OURS: partial(ours, "Ward")},
+    "ward": {
+        "scikit-learn": scikit_learn_ward,
+        "AVX2 kernel": partial(ours_with_avx2, "Ward"),
+        OURS: partial(ours, "Ward"),
+    },
     "kmeans": {"scikit-learn": scikit_learn_kmeans, OURS: partial(ours, "KMeans")},
     "leaders": {
         "Annoy backend": partial(ours, "Leaders", backend="annoy"),

@@ -185,6 +185,21 @@ def test_the_losses_are_the_models_own(name):
     assert blank > own + 1
 
 
+@pytest.mark.parametrize("site", ["attention", "mlp"])
+def test_a_part_of_a_block_has_a_loss_too(site):
+    runtime = with_language_head(ModelSource("distilbert/distilgpt2", site=site))
+    words = ["The", "old", "cat", "slept", "on", "the", "warm", "mat"]
+    own, blank = losses(runtime, [words], 3, [np.copy, np.zeros_like])
+    ids = torch.tensor([runtime.encode([words]).stretches[0].ids])
+
+    def plain():
+        return (runtime.model(ids, labels=ids).loss * (ids.shape[1] - 1)).item()
+
+    assert own == pytest.approx(plain(), rel=1e-4) and abs(blank - own) > 0.01
+    with runtime.editing({3: torch.zeros_like}):
+        assert blank == pytest.approx(plain(), rel=1e-4)
+
+
 def test_an_encoder_decoder_has_no_loss(tiny_model, tmp_path):
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_model("bert"))
     sizes = {

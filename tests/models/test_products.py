@@ -20,7 +20,7 @@ def test_onednn_gives_the_same_products_and_gradients(name):
     layer, states = LAYERS[name](), torch.randn(40, 8, 512, requires_grad=True)
 
     def both():
-        out = layer(states).transpose(0, 1)
+        out = layer(states).div_(2).transpose(0, 1)  # Longformer edits in place.
         return out, torch.autograd.grad(out.sin().sum(), [states, *layer.parameters()])
 
     expected = both()

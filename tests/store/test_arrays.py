@@ -88,6 +88,13 @@ def test_a_shard_that_vanishes_from_an_open_store_is_not_zeros(store):
         array[30:34]
 
 
+def test_a_shard_that_is_cut_while_it_is_read_is_refused(store, monkeypatch):
+    array = StoredArray(store, "activations")
+    monkeypatch.setattr(os, "pread", lambda *_: b"")
+    with pytest.raises(InputError, match="fail their checksum"):
+        array[:4]
+
+
 def test_an_unfinished_store_cannot_be_read_and_resumes_from_its_sound_parts(tmp_path):
     writer = writer_at(tmp_path / "store.zarr")
     for part in range(4):

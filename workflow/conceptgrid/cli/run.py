@@ -28,8 +28,8 @@ def run(
     with none of them runs the example. It uses all cores unless --cores says otherwise, and
     starts no more jobs at once than the machine's memory holds.
     --only KEY=VALUE computes only some cells, as in --only model=bert --only layer=12.
-    --verbose shows Snakemake's own output. Try the target `download` to fetch models and data
-    and stop, and --profile slurm on a cluster.
+    --verbose shows Snakemake's own output, and has a long dry run list its jobs. Try the target
+    `download` to fetch models and data and stop, and --profile slurm on a cluster.
     """
     launch(arguments or [])
 

@@ -56,7 +56,10 @@ def _through_onednn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Te
         and x.numel() * len(weight) >= _SMALLEST_PRODUCT
         and not torch.is_autocast_enabled("cpu")
     )
-    return (_Product.apply if suits else functional.linear)(x, weight, bias)
+    if not suits:
+        return functional.linear(x, weight, bias)
+    # Reshaped out here, since a model may not edit a view that a Function made.
+    return _Product.apply(x.reshape(-1, x.shape[-1]), weight, bias).view(*x.shape[:-1], -1)
 
 
 class _Product(torch.autograd.Function):
@@ -71,11 +74,10 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), wanted = context.saved_tensors, context.needs_input_grad
-        rows, slopes = x.reshape(-1, x.shape[-1]), slope.reshape(-1, len(weight))
         return (
             _through_onednn(slope, weight.T) if wanted[0] else None,
-            _through_onednn(slopes.T, rows.T) if wanted[1] else None,
-            slopes.sum(dim=0) if wanted[2] else None,
+            _through_onednn(slope.T, x.T) if wanted[1] else None,
+            slope.sum(dim=0) if wanted[2] else None,
         )
 
 

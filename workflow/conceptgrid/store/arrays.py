@@ -42,7 +42,7 @@ def _checked(file: BinaryIO, start: int, size: int) -> memoryview:
     """These bytes of a shard, less the checksum that they end in."""
     data = os.pread(file.fileno(), size, start)
     body = np.frombuffer(data, np.uint8)[:-4]
-    if google_crc32c.value(body) != int.from_bytes(data[-4:], "little"):
+    if len(data) < size or google_crc32c.value(body) != int.from_bytes(data[-4:], "little"):
         raise ValueError("The checksum differs.")
     return body.data
 

@@ -60,8 +60,9 @@ class Study:
         pending = stages.pending(self.plan) if self._call.real else []
         self._idle = plain and self._call.real and not pending
         """With nothing to do, Snakemake is spared the graph of jobs."""
-        if self._call.real:  # The first job's imports go on beside the reading of the rules.
-            warm.start(pending[0].IMPORTS if pending else ())
+        if self._call.real and not self._call.is_module:  # A host may yet change the environment.
+            # The first job's imports go on beside the reading of the rules, if it is to run here.
+            warm.start([name for job in pending[:1] if is_light(job.cost) for name in job.IMPORTS])
         self.needs = Needs(config.compute, lambda wildcards: self.job(wildcards).cost)
         self._heavy = {job.RULE for job in self.plan.jobs.of(Job) if not is_light(job.cost)}
         self._forced: set[Path] = set()

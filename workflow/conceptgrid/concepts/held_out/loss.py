@@ -34,7 +34,7 @@ def with_language_head(source: ModelSource) -> Runtime | None:
         return None
     try:
         runtime = Runtime.load(source, "causal" if causal else "masked")
-        losses(runtime, [["a"] * 8], 0, [np.copy])
+        losses(runtime, [["a"] * 8], min(runtime.traits.parts or [0]), [np.copy])
     except (MemoryError, torch.OutOfMemoryError):
         raise
     except Exception as error:  # An encoder-decoder's head, for one, fails in a way of its own.

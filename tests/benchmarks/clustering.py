@@ -139,7 +139,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("runs", nargs="*", help=f"of {', '.join(known)}; default: all but large-*")
+    parser.add_argument("runs", nargs="*", help=f"of {', '.join(known)}; default: the quick ones")
     parser.add_argument("--model")
     parser.add_argument("--layer", type=int)
     parser.add_argument("--words", type=int)

@@ -43,9 +43,14 @@ RUNS = {
     "efforts": [Run("efforts", BERT, 12, 100_000)],
     "leaders": [Run("leaders", BERT, 12, 20_000)],
 }
-# These need --data, as EWT has too few words.
+# These run only when named. The large ones need --data, as EWT has too few words.
 LARGE_RUNS = {
     "large-kmeans": [Run("kmeans", MANY, 1, words, True) for words in (100_000, 906_000)],
+    "rivals": [
+        Run("efforts", each._replace(words=50_000), layer, 50_000)
+        for each in THREE
+        for layer in each.layers
+    ],
     "large-ward": [Run("ward", MANY, 1, 245_000, True)],
     "large-leaders": [Run("leaders", MANY, 1, 906_000, True)],
 }

@@ -73,3 +73,15 @@ def test_one_far_row_gets_its_own_cluster(plain, as_if_large):
     X[1234] += 500
     labels = KMeans(30).fit(X).labels_
     assert (labels == labels[1234]).sum() == 1
+
+
+def test_effort_0_fits_a_sample_that_keeps_frequent_rows_and_labels_all(plain, monkeypatch):
+    monkeypatch.setattr(lloyd, "LEAST_SAMPLE", 0)
+    X = plain(0, 3000)
+    X = np.concatenate([X, np.repeat(X[:3] + 3 * X.std(), 300, axis=0)])
+    model = KMeans(20, effort=0).fit(X)
+    assert (model.labels_ == cdist(X, model.cluster_centers_).argmin(axis=1)).all()
+    assert model.inertia_ < 1.1 * KMeans(20).fit(X).inertia_
+    some = Rows(X, None, torch.device("cpu"), None).sample(500)
+    assert len(some) == 500 and some.weights[-3:].tolist() == [300] * 3
+    assert some.weights.sum() == pytest.approx(len(X), rel=0.1)

@@ -20,11 +20,11 @@ class Effort(NamedTuple):
     cells: float  # cells for each cluster, which Ward merges into the first partition
     sketch_sweeps: int
     full_sweeps: int
-    rough_axes: bool = False
+    sample: int | None = None  # rows for each cluster that it looks at, on rough axes; None: all
 
 
 EFFORTS = {
-    0: Effort(64, 1, 2, 0, rough_axes=True),
+    0: Effort(128, 2, 2, 1, sample=48),
     1: Effort(64, 1.5, 2, 1),
     2: Effort(128, 2, 3, 2),
     3: Effort(192, 4, 3, 3),
@@ -37,6 +37,7 @@ SMALL_WORK = 2**32  # multiplications that are cheap enough to spend on convergi
 MOST_PULL = 0.1  # of a row on a centre, as Hartigan's rule counts it
 MOST_SWEEPS = 100
 MOST_REPAIRS = 10
+LEAST_SAMPLE = 2**14
 
 
 class Result(NamedTuple):
@@ -49,8 +50,9 @@ def find_centres(
     rows: Rows, k: int, effort: Effort, starts: Sequence[np.random.Generator]
 ) -> Iterator[Tensor]:
     """(k, width) centres for each start."""
+    rows = rows.sample(max(LEAST_SAMPLE, effort.sample * k)) if effort.sample else rows
     rows.hold_if_room(other_bytes=4 * len(rows) * effort.components)
-    sketch = seeding.sketch(rows, effort.components, effort.rough_axes)
+    sketch = seeding.sketch(rows, effort.components, rough=bool(effort.sample))
     side = 4 * distance.tile_rows(rows.device)
     weights = torch.from_numpy(rows.weights).to(sketch)
     sweeps = effort.sketch_sweeps + effort.full_sweeps

@@ -1,6 +1,7 @@
 """The vectors to cluster: checked, scaled, freed of duplicates, and read a block at a time."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,20 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self._first)
+
+    def sample(self, count: int) -> "Rows":
+        """That many distinct rows, weighted to stand for all. Its `leaves` mean nothing.
+
+        This is priority sampling (Duffield, Lund and Thorup 2007), so no frequent row is missed.
+        """
+        if count >= len(self):
+            return self
+        priority = self.weights / (1 - np.random.default_rng(0).random(len(self)))
+        order = np.argsort(-priority)
+        drawn, some = np.sort(order[:count]), copy(self)
+        some._first, some._held = self._first[drawn], None
+        some.weights = np.maximum(self.weights[drawn], priority[order[count]])
+        return some
 
     def hold_if_room(self, other_bytes: int) -> None:
         """Keep the rows on the device between passes, if they fit beside `other_bytes`."""

@@ -35,11 +35,11 @@ class Scaling:
 
     def centred(self, block: np.ndarray, out: Tensor) -> Tensor:
         """Write the scaled and centred rows to `out`."""
-        x = torch.from_numpy(unit_length(block) if self.kind == "l2" else block)
-        centre = torch.from_numpy(self.centre).to(torch.promote_types(x.dtype, out.dtype))
-        torch.sub(x, centre, out=out)
+        # In NumPy: torch's threads would go on spinning, on the cores that the sieve needs next.
+        x, into = unit_length(block) if self.kind == "l2" else block, out.numpy()
+        np.subtract(x, self.centre.astype(np.promote_types(x.dtype, into.dtype)), out=into)
         if self.deviation is not None:
-            out /= torch.from_numpy(self.deviation).to(out.dtype)
+            into /= self.deviation.astype(into.dtype)
         return out
 
     @property

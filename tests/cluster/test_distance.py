@@ -56,3 +56,15 @@ def test_reduced_precision_is_suspended_and_restored():
         with full_precision():
             assert matmul.fp32_precision == "ieee"
         assert matmul.fp32_precision == "tf32"
+
+
+def test_precision_stays_full_until_the_last_of_overlapping_fits_ends():
+    matmul, first, second = torch.backends.cuda.matmul, full_precision(), full_precision()
+    with full_precision():  # puts back what this test changes
+        matmul.fp32_precision = "tf32"
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        meanwhile = matmul.fp32_precision
+        second.__exit__(None, None, None)
+        assert (meanwhile, matmul.fp32_precision) == ("ieee", "tf32")

@@ -73,6 +73,7 @@ def floors(x: Tensor, y: Tensor, y_squares: Tensor | None = None) -> Tensor:
 
 
 def _less_twice_the_products(start: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """The factor goes into the smaller operand, since oneDNN's product takes none."""
     return linear(-2 * x, y, start) if len(x) < len(y) else linear(x, -2 * y, start)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import timeit
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,10 @@ from torch import Tensor
 from conceptgrid.engine.machine import GPUS_VARIABLE
 
 log = logging.getLogger(__name__)
+
+# torch has one precision for all threads, so whichever ends last restores what the first found.
+_precisions: list[list[str]] = []
+_switching = threading.Lock()
 
 
 def pick_device() -> torch.device:
@@ -64,15 +69,17 @@ def full_precision() -> Iterator[None]:
     """No gradients, and neither TF32 nor bfloat16 in products of float32."""
     libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
     backends = [library.matmul for library in libraries]
-    before = [backend.fp32_precision for backend in backends]
-    try:
+    with _switching:
+        _precisions.append([backend.fp32_precision for backend in backends])
         for backend in backends:
             backend.fp32_precision = "ieee"
+    try:
         with torch.no_grad():
             yield
     finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
+        with _switching:
+            for backend, precision in zip(backends, _precisions.pop(), strict=True):
+                backend.fp32_precision = precision
 
 
 def add_rows(sums: Tensor, labels: Tensor, x: Tensor) -> Tensor:

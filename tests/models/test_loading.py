@@ -1,10 +1,13 @@
 import json
 import shutil
+from unittest.mock import patch
 
 import pytest
+import torch
 from safetensors.torch import load_file, save_file
 
 from conceptgrid.errors import InputError
+from conceptgrid.models import loading
 from conceptgrid.models.loading import load_model, load_tokenizer
 from conceptgrid.models.shape import ModelShape, read_shape
 from conceptgrid.models.source import ModelSource
@@ -18,6 +21,15 @@ def folder(tiny_model, tmp_path):
 @pytest.mark.parametrize("architecture", ["bert", "gpt2", "llama"])
 def test_the_shape_is_read_from_the_config(tiny_model, architecture):
     assert read_shape(tiny_model(architecture) / "config.json") == ModelShape(depth=3, width=32)
+
+
+def test_a_file_is_not_mapped_into_memory_while_its_weights_are_converted(folder):
+    with patch.object(loading, "safe_open", wraps=loading.safe_open) as opened:
+        saved = load_model(ModelSource(str(folder)))
+        assert not opened.called
+        half = load_model(ModelSource(str(folder), dtype="bfloat16"))
+    assert opened.call_args.kwargs["backend"] == "pread"
+    assert all(map(torch.equal, saved.bfloat16().parameters(), half.parameters()))
 
 
 def test_missing_weights_are_not_made_up(folder):

@@ -142,3 +142,11 @@ def test_costs_follow_the_experts_the_depth_and_the_longest_text(tmp_path):
     )
     assert [on_gpus.resources[key](None) for key in ("gres", "gpu")] == ["gpu:a100:4", 0]
     assert on_gpus.memory_mb(large) < 30_000 < 61_000 < without.memory_mb(large)
+
+
+def test_a_large_model_asks_for_little_more_than_its_weights(tmp_path):
+    llama = {"hidden_size": 4096, "num_hidden_layers": 32, "intermediate_size": 14336}
+    llama |= {"num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 128256}
+    (tmp_path / "config.json").write_text(json.dumps(llama))
+    weights = 2 * 8.03e9
+    assert weights < planned(tmp_path, dtype="bfloat16").size.forward(1).memory < 1.3 * weights

@@ -1,11 +1,13 @@
 """Loading models and tokenizers onto the best device at hand."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Literal
+from unittest.mock import patch
 
 import torch
 import transformers
+from safetensors import safe_open
 from torch import nn
 
 from conceptgrid.errors import InputError
@@ -60,7 +62,8 @@ def load_whole(
         kind = "AutoModelForImageTextToText" if hasattr(config, "vision_config") else kind
     settings |= {"dtype": getattr(torch, source.dtype), "output_loading_info": True}
     settings["use_kernels"] = False  # On a GPU it would fetch code from the hub, at no set commit.
-    with _only_blocks(read_shape(whole.config_file()).depth, deepest):
+    reading = nullcontext() if config.dtype in (None, settings["dtype"]) else _unmapped()
+    with _only_blocks(read_shape(whole.config_file()).depth, deepest), reading:
         model, report = _from_pretrained(kind, whole, config=config, **settings)
     unused = "decoder." if head is None and model.config.is_encoder_decoder else "pooler."
     missing = [key for key in report["missing_keys"] if unused not in key]
@@ -79,6 +82,18 @@ def load_whole(
 
         merge_adapter(model, source)
     return model.eval()
+
+
+def _unmapped() -> AbstractContextManager[Any]:
+    """Weights are read one by one. A mapped file would stay in memory beside their conversions.
+
+    transformers does so on Windows, and has no argument for it: `disable_mmap` reads whole files.
+    """
+
+    def opened(file: str, **settings: Any) -> Any:
+        return safe_open(file, **settings | {"backend": "pread"})
+
+    return patch("transformers.modeling_utils.safe_open", opened, create=True)
 
 
 @contextmanager

@@ -50,8 +50,9 @@ class ModelSize:
         loaded = self.parameters - self.block * max(0, self.depth - run - 1)
         if layer is None:  # With a head, perhaps.
             loaded += self.embeddings // 2
-        # Weights that are saved in another precision are in memory twice while they are converted.
-        weights = (self.weight_bytes + 2) * loaded
+        # In memory twice are weights while they are converted, and experts until they are stacked.
+        passing = 4 * (self.embeddings + self.block) + 2 * self.idle * min(run + 1, self.depth)
+        weights = self.weight_bytes * loaded + passing
         longest = min(longest, self.positions)
         batch = 100 * self.width * max(longest, _BATCH_PIECES) + 12 * longest**2
         flops = 2 * pieces * run * (self.block - self.idle + longest * self.width)

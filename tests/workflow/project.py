@@ -19,6 +19,7 @@ from conceptgrid.study.files import load_config
 from conceptgrid.study.plan import Plan
 from tests.probes.texts import cat_sentences
 from tests.tiny_models import save_tiny_model
+from tests.workflow import forked
 
 # Enough types for each tag that a concept can be eligible.
 LEXICON = {
@@ -80,9 +81,13 @@ def server():
         return os.environ.get(warm._VARIABLE, "")
 
 
-def _environment():
-    """Runs share one server's imports, unless their test has changed what those would do."""
-    return os.environ | ({warm._VARIABLE: server()} if _variables() == _USUAL else {})
+def _command(arguments, folder):
+    """Commands share their imports, unless their test has changed what those would do."""
+    if _variables() == _USUAL:
+        return forked.command(arguments, folder, os.environ | {warm._VARIABLE: server()})
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    done = subprocess.run([sys.executable, "-m", "conceptgrid", *arguments], cwd=folder, **streams)
+    return done.returncode, done.stdout
 
 
 @dataclass
@@ -109,16 +114,9 @@ class Project:
 
     def command(self, *arguments, ok=True):
         """Run `conceptgrid ARGUMENTS`, check how it ends, and return all that it printed."""
-        done = subprocess.run(
-            [sys.executable, "-m", "conceptgrid", *map(str, arguments)],
-            cwd=self.folder,
-            env=_environment(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        assert (done.returncode == 0) == ok, done.stdout
-        return done.stdout
+        status, printed = _command(list(map(str, arguments)), self.folder)
+        assert (status == 0) == ok, printed
+        return printed
 
     def run(self, *arguments, ok=True):
         return self.command("run", *arguments, "--cores", "1", ok=ok)

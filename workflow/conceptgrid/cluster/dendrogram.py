@@ -1,4 +1,7 @@
-"""A tree of merges, which gives the clustering for every K."""
+"""A tree of merges, which gives the clustering for every K.
+
+Lists here are flat: a list or tuple for each merge sets off garbage collections of the whole heap.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -41,16 +44,16 @@ class Dendrogram:
         n = len(self.leaves)
         node = [-1] * (len(self.linkage) + 1)
         size = [1] * n
-        merges = []
+        merges: list[float] = []
 
         def merge(a: int, b: int, height: float) -> int:
             size.append(size[a] + size[b])
-            merges.append((min(a, b), max(a, b), height, size[-1]))
+            merges.extend((min(a, b), max(a, b), height, size[-1]))
             return len(size) - 1
 
         for row, leaf in enumerate(self.leaves.tolist()):
             node[leaf] = row if node[leaf] < 0 else merge(node[leaf], row, 0.0)
-        for a, b, height, _ in self.linkage.tolist():
+        for a, b, height, _ in zip(*self.linkage.T.tolist(), strict=True):
             node.append(merge(node[int(a)], node[int(b)], height))
         return np.array(merges, dtype=np.float64).reshape(-1, 4)
 
@@ -71,12 +74,12 @@ def linkage_from_merges(pairs: np.ndarray, heights: np.ndarray) -> np.ndarray:
             node = parent[node]
         return node
 
-    sides = []
-    for step, pair in enumerate(pairs[order].tolist()):
+    sides: list[int] = []
+    for step, pair in enumerate(zip(*pairs[order].T.tolist(), strict=True)):
         a, b = sorted(map(root, pair))
         parent[a] = parent[b] = n + step
         size.append(size[a] + size[b])
-        sides.append((a, b))
+        sides.extend((a, b))
     return np.column_stack([np.reshape(sides, (-1, 2)), heights[order], size[n:]])
 
 

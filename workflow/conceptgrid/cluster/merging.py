@@ -46,7 +46,7 @@ class Forest:
         self.alive = np.ones(self.n, bool)
         self.horizon = np.zeros(self.n)
         self.height = np.zeros(self.n)
-        self.pairs: list[list[int]] = []
+        self.pairs: list[int] = []
         self.heights: list[float] = []
         # One entry a candidate merge, with a < b.
         self.a, self.b = np.empty((2, 0), np.int64)
@@ -110,7 +110,7 @@ class Forest:
         self.alive[b] = False
         # The maximum only undoes rounding: no merge is lower than those that built its sides.
         self.height[a] = np.max([np.sqrt(2 * cost), self.height[a], self.height[b]], axis=0)
-        self.pairs += np.column_stack([a, b]).tolist()
+        self.pairs += np.column_stack([a, b]).ravel().tolist()
         self.heights += self.height[a].tolist()
         return len(chosen)
 

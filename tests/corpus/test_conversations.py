@@ -47,11 +47,6 @@ SHAPES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def read(table, suffix="jsonl", **keys):
     WRITERS[suffix](pd.DataFrame(table), f"t.{suffix}")
     return tasks.read_texts(Task(data=f"t.{suffix}", **{"split": "test"} | keys), 0)

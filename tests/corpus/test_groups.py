@@ -30,11 +30,6 @@ def apart(splits):
     return all(found := groups(splits)) and sum(map(len, found)) == len(set().union(*found))
 
 
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_groups_hold_across_files_and_classes_keep_their_shares(seed):
     rows().to_csv("a.csv")

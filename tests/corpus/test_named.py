@@ -36,7 +36,6 @@ def served(tmp_path, monkeypatch):
     monkeypatch.setitem(DATA_SETS, "tiny", DataSet(folder, "conllu", "words", [file]))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("CONCEPTGRID_DATA", raising=False)
-    monkeypatch.chdir(tmp_path)
     yield tmp_path / "site" / "a.conllu"
     server.shutdown()
     server.server_close()

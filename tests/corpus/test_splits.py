@@ -15,11 +15,6 @@ ROWS = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def write(rows, name="t.csv"):
     Path(name).write_text(table([("text", "label", "other"), *rows]), encoding="utf-8")
     return name

@@ -17,18 +17,8 @@ from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.records import Text
 from conceptgrid.errors import InputError
+from tests.corpus.saved import write
 from tests.corpus.writers import table
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def write(name, text):
-    Path(name).parent.mkdir(exist_ok=True)
-    Path(name).write_text(text)
-    return name
 
 
 def corpus(name="c.conll", size=100, word="w"):

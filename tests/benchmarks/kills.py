@@ -48,6 +48,7 @@ def main():
         rules = sorted(starts["edited"].ran())
         for project in starts.values():
             edit(project)
+            every_kind.embed(project.folder)
         # An edit reruns only some jobs of a rule, but at least one; but for the random weights.
         remove(next(starts["edited"].folder.glob("results/models/*-untrained-*")))
         unbroken = starts["edited"].copy(root / "unbroken")

@@ -39,14 +39,18 @@ CONFIG = {
 def create(folder, config=CONFIG, sentences=150):
     save_tiny_model("gpt2", folder / "gpt2")
     (folder / "corpus.conllu").write_text(conllu(tagged_sentences(sentences)))
-    texts = cat_sentences(120)
-    (folder / "texts.txt").write_text("\n".join(texts) + "\n")
+    (folder / "texts.txt").write_text("\n".join(cat_sentences(120)) + "\n")
+    embed(folder)
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    return Project(folder)
+
+
+def embed(folder):
+    texts = (folder / "texts.txt").read_text().splitlines()
     # A window's baseline reads a text's start.
     seen = sorted({t[:n].strip() for t in [*texts, "the cat sat"] for n in range(len(t) + 1)})
     vectors = [[float("cat" in text), len(text)] for text in seen]
     pd.DataFrame({"text": seen, "vector": vectors}).to_parquet(folder / "vectors.parquet")
-    (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    return Project(folder)
 
 
 def tables(folder):

@@ -15,7 +15,7 @@ def edit(project):
     """Change one word of each corpus."""
     for name, old, new in (
         ("corpus.conllu", "\tcat\t", "\tcow\t"),
-        ("texts.txt", "the dog", "a dog"),
+        ("texts.txt", " dog ", " tree "),
     ):
         if (path := project.folder / name).exists():
             assert old in path.read_text()

@@ -11,6 +11,7 @@ import torch
 
 import conceptgrid
 from conceptgrid.errors import InputError
+from conceptgrid.store.atomic import atomic
 from tests import planning
 from tests.tiny_models import save_tiny_model
 from tests.workflow.project import CONFIG, Project
@@ -37,6 +38,13 @@ def test_a_moved_study_loads_from_anywhere_inside(moved, inside, monkeypatch):
     monkeypatch.chdir(moved.parent)
     assert len(found.vectors) == len(found.words) == found.concepts["size"].sum()
     assert found.assign([["the", "cat"]])["word"].tolist() == ["the", "cat"]
+
+
+def test_a_half_written_table_is_not_offered(moved):
+    before = repr(conceptgrid.load(moved))
+    with atomic(table := moved / "results/two/tables/alignment.tsv") as scratch:
+        shutil.copy(table, scratch)
+        assert repr(conceptgrid.load(moved)) == before
 
 
 def test_no_torch_until_a_model_is_needed(moved):

@@ -128,7 +128,7 @@ class Results:
 
     @property
     def _tables(self) -> list[str]:
-        return sorted(path.stem for path in self._folder.glob("tables/*.tsv"))
+        return sorted(path.stem for path in self._folder.glob("tables/[!.]*.tsv"))
 
     def _path(self, given: str | os.PathLike[str]) -> Path:
         """Tables name a probe from the run's folder."""

@@ -55,7 +55,8 @@ def embed(folder):
 
 def tables(folder):
     """Every table of a study's folder, but those that hold times."""
-    paths = [*Path(folder).glob("tables/*.parquet"), *Path(folder).glob("report/paper/*.parquet")]
+    whole = "[!.]*.parquet"  # A killed job leaves its hidden scratch file.
+    paths = [*Path(folder, "tables").glob(whole), *Path(folder, "report/paper").glob(whole)]
     return {p.stem: pd.read_parquet(p) for p in paths if p.stem not in ("costs", "table-4")}
 
 

@@ -25,7 +25,8 @@ def strike(name, arguments):
 def strike_in_rule(name, arguments):
     """Each file in KILLS is named after a rule, and says what to do at which moment of its job."""
     global armed
-    if name == "open" and (log := re.search(r"results/logs/(\w+)/", str(arguments[0]))):
+    writes = name == "open" and arguments[1] != "r"  # A table of costs reads other rules' logs.
+    if writes and (log := re.search(r"results/logs/(\w+)/", str(arguments[0]))):
         armed, moment = Path(os.environ["KILLS"], log[1]), "start"
     elif (
         name == "os.rename"

@@ -13,6 +13,5 @@ tasks:
 concepts:
   layers: [0, 4, 8, 12]
   clusters: [300]
-  algorithms: [{name: kmeans, scale: standard}]
 
 report: {paper: false}

@@ -15,8 +15,6 @@ concepts:
   words: 45000
   layers: [6, 12]
   clusters: [2048]
-  algorithms:
-    - {name: kmeans, scale: standard}
-    - {name: sae, scale: standard}
+  algorithms: [kmeans, sae]
 
 report: {paper: false}

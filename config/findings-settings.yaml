@@ -13,7 +13,7 @@ concepts:
   layers: [6, 12]
   held_out: {split: validation, words: 8000}
   algorithms:
-    - kmeans
+    - {name: none, method: kmeans, scale: none}
     - {name: standard, method: kmeans, scale: standard}
     - {name: l2, method: kmeans, scale: l2}
 

@@ -2,8 +2,8 @@
 study: steering
 
 models:
-  gpt2: {name: openai-community/gpt2, start_token: true}
-  chat: {name: HuggingFaceTB/SmolLM2-135M-Instruct, start_token: true}
+  gpt2: openai-community/gpt2
+  chat: HuggingFaceTB/SmolLM2-135M-Instruct
 
 tasks:
   ewt: {data: ud-english-ewt, labels: upos}
@@ -12,7 +12,6 @@ concepts:
   words: 15000
   layers: [25%]
   clusters: [200]
-  algorithms: [{name: kmeans, scale: standard}]
   held_out: false
 
 interventions:

@@ -15,6 +15,5 @@ concepts:
   words: 20000
   layers: [12]
   held_out: {words: 10000}
-  algorithms: [{name: kmeans, scale: standard}]
 
 report: {paper: false}

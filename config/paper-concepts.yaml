@@ -26,15 +26,16 @@ concepts:
   pooling: last
   clusters: [600]
   algorithms:
-    - {name: kmeans, backend: scikit-learn, restarts: 10}
+    - {name: kmeans, backend: scikit-learn, restarts: 10, scale: none}
     # The paper's subsets had 222,000 to 245,000 words, depending on the task.
-    - {name: ward, backend: scikit-learn, words: 245000}
-    - {name: leaders, backend: annoy, groups: 245000}
+    - {name: ward, backend: scikit-learn, words: 245000, scale: none}
+    - {name: leaders, backend: annoy, groups: 245000, scale: none}
     # For Table 3 and Figure 4.
     - name: kmeans-subset
       method: kmeans
       backend: scikit-learn
       restarts: 10
+      scale: none
       words: 245000
       layers: [12]
       variants: [tuned]

@@ -17,9 +17,9 @@ concepts:
   words: 50000
   layers: [12]
   algorithms:
-    - kmeans
-    - {name: leaders, groups: 12500, seeds: [0]}
-    - {name: ward-quarter, method: ward, words: 12500, seeds: [0]}
-    - {name: ward, seeds: [0]}
+    - {name: kmeans, scale: none}
+    - {name: leaders, groups: 12500, seeds: [0], scale: none}
+    - {name: ward-quarter, method: ward, words: 12500, seeds: [0], scale: none}
+    - {name: ward, seeds: [0], scale: none}
 
 report: {explorer: false}

@@ -15,7 +15,7 @@ concepts:
   layers: [6]
   phrases: {min: 3, longest: 5}
   algorithms:
-    - kmeans
-    - {name: leaders, groups: 33000}
-    - {name: ward-quarter, method: ward, words: 33000}
-    - {name: kmeans-quarter, method: kmeans, words: 33000}
+    - {name: kmeans, scale: none}
+    - {name: leaders, groups: 33000, scale: none}
+    - {name: ward-quarter, method: ward, words: 33000, scale: none}
+    - {name: kmeans-quarter, method: kmeans, words: 33000, scale: none}

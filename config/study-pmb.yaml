@@ -15,10 +15,10 @@ concepts:
   variants: [base, tuned]
   layers: [10, 11, 12]
   algorithms:
-    - {name: kmeans, layers: [0, 3, 6, 9, 10, 11, 12]}
-    - {name: leaders, groups: 12600, seeds: [0], variants: [tuned]}
-    - {name: ward-quarter, method: ward, words: 12600, seeds: [0]}
-    - {name: kmeans-quarter, method: kmeans, words: 12600, variants: [tuned]}
-    - {name: ward, seeds: [0], variants: [tuned]}
+    - {name: kmeans, layers: [0, 3, 6, 9, 10, 11, 12], scale: none}
+    - {name: leaders, groups: 12600, seeds: [0], variants: [tuned], scale: none}
+    - {name: ward-quarter, method: ward, words: 12600, seeds: [0], scale: none}
+    - {name: kmeans-quarter, method: kmeans, words: 12600, variants: [tuned], scale: none}
+    - {name: ward, seeds: [0], variants: [tuned], scale: none}
 
 report: {explorer: false}

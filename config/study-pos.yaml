@@ -14,12 +14,12 @@ concepts:
   variants: [base, tuned]
   layers: [10, 11, 12]
   algorithms:
-    - kmeans
-    - {name: kmeans-by-layer, method: kmeans, layers: all, seeds: [0]}
+    - {name: kmeans, scale: none}
+    - {name: kmeans-by-layer, method: kmeans, layers: all, seeds: [0], scale: none}
     # A quarter of the words stands for the paper's memory budget.
-    - {name: leaders, groups: 51000, seeds: [0], variants: [tuned]}
-    - {name: ward-quarter, method: ward, words: 51000, seeds: [0]}
-    - {name: kmeans-quarter, method: kmeans, words: 51000}
-    - {name: ward, seeds: [0], variants: [tuned]}
+    - {name: leaders, groups: 51000, seeds: [0], variants: [tuned], scale: none}
+    - {name: ward-quarter, method: ward, words: 51000, seeds: [0], scale: none}
+    - {name: kmeans-quarter, method: kmeans, words: 51000, scale: none}
+    - {name: ward, seeds: [0], variants: [tuned], scale: none}
 
 report: {explorer: false}

@@ -31,8 +31,8 @@ class Algorithm(Section):
     """Values of K for this algorithm, in place of the section's."""
     backend: str = "conceptgrid"
     """The authors' settings: scikit-learn for kmeans and ward, annoy for leaders."""
-    scale: Literal["standard", "l2"] | None = None
-    """Standardise each dimension, or give each vector length 1, before clustering."""
+    scale: Literal["standard", "l2", "none"] = "standard"
+    """Standardise each dimension, give each vector length 1, or leave the vectors as they are."""
     restarts: PositiveInt | None = None
     """kmeans: keep the best of this many starts."""
     effort: Annotated[int, Field(ge=0, le=5)] | None = None
@@ -52,7 +52,9 @@ class Algorithm(Section):
             given = {"name": given}
         if isinstance(given, dict):
             either = given.get("name") or given.get("method")
-            return given | {key: given.get(key) or either for key in ("name", "method")}
+            given = given | {key: given.get(key) or either for key in ("name", "method")}
+            if given.get("weights") and given.get("scale") is None:
+                given["scale"] = "none"  # A trained autoencoder takes the states as they are.
         return given
 
     @model_validator(mode="after")
@@ -77,7 +79,7 @@ class Algorithm(Section):
                 "an autoencoder must rebuild its vectors' lengths. Use scale: standard."
             )
         for key in ("active", "epochs", "scale", "clusters") if self.weights else ():
-            if getattr(self, key):
+            if getattr(self, key) not in (None, "none"):
                 raise ValueError(
                     f"the autoencoder in 'weights' is trained already. Remove {key!r}."
                 )
@@ -87,7 +89,9 @@ class Algorithm(Section):
     def settings(self) -> dict[str, Any]:
         """The estimator's arguments that differ from its defaults."""
         place = {"name", "method", "words", "layers", "variants", "seeds", "clusters", "weights"}
-        settings = self.model_dump(exclude=place, exclude_defaults=True)
+        settings = self.model_dump(exclude={*place, "scale"}, exclude_defaults=True)
+        if self.scale != "none":
+            settings["scale"] = self.scale
         return {"n_active" if key == "active" else key: value for key, value in settings.items()}
 
 

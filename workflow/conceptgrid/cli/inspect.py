@@ -25,8 +25,8 @@ def inspect(
         str | None, typer.Option(help="The column or field whose equal values stay in one split.")
     ] = None,
     templated: Annotated[
-        bool, typer.Option("--templated", help="The texts have a chat template applied.")
-    ] = False,
+        bool | None, typer.Option(help="Whether the texts have a chat template applied.")
+    ] = None,
     records: Annotated[
         bool, typer.Option("--records", help="Print every record as JSON Lines instead.")
     ] = False,

@@ -69,8 +69,9 @@ class Source(Section):
     text: Name | tuple[Name, Name] | Roles | None = None
     """The column or field with the text, the words or the messages: a name, or a number from 1.
     Two make a pair, and {system, user, assistant} a conversation."""
-    templated: bool = False
-    """The texts were saved with a chat template applied, so its markers are special tokens."""
+    templated: bool | None = None
+    """Whether the texts were saved with a chat template applied, so that its markers are special
+    tokens. By default they are if the model's own template wrote the text."""
     group: Name | None = None
     """A column or field. Rows that have the same value there stay in one split."""
     format: str | None = None
@@ -166,6 +167,10 @@ class Task(Source):
     """At most this many texts over all splits, in a seeded sample that keeps the proportions."""
     split: Literal["all", "test"] | tuple[float, float, float] = (0.8, 0.1, 0.1)
     """Shares of train, validation and test; `all` to train on everything; `test` to only test."""
+    near_copies: Literal["together", "ignore"] = "together"
+    """`together` keeps near copies, and replies to one prompt, in one split."""
+    parallel: bool | None = None
+    """Whether named sources are translations, line by line. Default: if they are equally long."""
     align_with: Annotated[
         tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
     ] = ()

@@ -3,27 +3,45 @@
 Each kind has a `text`, which holds all its words. Probes read that from `start` on.
 """
 
+import json
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
+
+# How the chat templates of known families open, after any start token.
+_OPENING = re.compile(
+    r"(?:\s|<s>|<bos>|\[gMASK\]|<sop>)*+"
+    r"(?:<[|\uff5c][^<>\s]{1,40}>|\[(?:INST|SYSTEM_PROMPT|\|\w+\|)\]"
+    r"|<(?:start_of_turn|SPECIAL_\d+|extra_id_\d|seed:bos|role)>)"
+)
 
 
 class Turn(NamedTuple):
     role: str
     content: str
+    """Its text, without the white space around it."""
+    fields: str = ""
+    """The message's other fields, such as `name` or `tool_calls`, as a JSON object. It also holds
+    the `content` as it was given, if that had white space around it."""
+
+    def message(self) -> dict[str, Any]:
+        """The turn as a chat template takes it."""
+        return {"role": self.role, "content": self.content, **json.loads(self.fields or "{}")}
 
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
-    """Either its last turn is the assistant's, or none is."""
+    """It is a reply if its last turn is the assistant's, and otherwise a prompt."""
 
     turns: tuple[Turn, ...]
+    options: str = ""
+    """Further arguments for the chat template, such as `tools`, as a JSON object."""
 
     @classmethod
-    def of(cls, *turns: tuple[str, str]) -> Self:
-        """From roles and contents, up to the assistant's last turn."""
-        replies = [number for number, (role, _) in enumerate(turns, 1) if role == "assistant"]
-        kept = turns[: max(replies, default=len(turns))]
-        return cls(tuple(Turn(role, content.strip()) for role, content in kept))
+    def of(cls, *turns: Turn | tuple[str, str], options: str = "") -> Self:
+        """From turns, or from pairs of a role and its content."""
+        made = (x if isinstance(x, Turn) else Turn(x[0], x[1].strip()) for x in turns)
+        return cls(tuple(made), options)
 
     @property
     def form(self) -> str:
@@ -38,7 +56,8 @@ class Conversation:
         return len(self.text) - len(self.turns[-1].content) if self.form == "reply" else 0
 
     def to_json(self) -> dict[str, Any]:
-        return {"messages": [turn._asdict() for turn in self.turns]}
+        options = {"chat_template_kwargs": json.loads(self.options)} if self.options else {}
+        return {"messages": [turn.message() for turn in self.turns], **options}
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +85,18 @@ class Templated:
         return {"text": self.text, "templated": True}
 
 
-Whole = Conversation | Pair | Templated
+@dataclass(frozen=True, slots=True)
+class Marked:
+    """A text that opens with a chat template's marker. Each model decides whether it is its own."""
+
+    text: str
+    form, start = "marked", 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {"text": self.text, "templated": None}
+
+
+Whole = Conversation | Pair | Templated | Marked
 Content = str | Whole
 
 FORMS = {
@@ -75,7 +105,12 @@ FORMS = {
     "prompt": "prompts",
     "pair": "pairs of texts",
     "templated": "texts with a chat template applied",
+    "marked": "texts with a chat template's markers",
 }
+
+
+def marked(text: str) -> Marked | str:
+    return Marked(text) if _OPENING.match(text) else text
 
 
 def form_of(content: Content) -> str:
@@ -98,4 +133,6 @@ def like(text: str, forms: tuple[str, ...]) -> Content:
     """A bare text in the form that a probe was trained on, where one text can make that."""
     if forms == ("prompt",):
         return Conversation.of(("user", text))
+    if "marked" in forms:
+        return marked(text)
     return Templated(text) if forms == ("templated",) else text

@@ -295,15 +295,8 @@ def _whole(file: DataFile, cells: dict[str, Any]) -> Conversation | Pair | None:
             return None
         turns = [(role, text) for role, text in parts.items() if text]
         return Pair(**parts) if "first" in parts else Conversation.of(*turns)
-    turns = [(role, _spell(text)) for role, text in messages.parse(cells["messages"])]
-    found = Conversation.of(*turns)
-    if len(found.turns) < len(turns):
-        file.notes["conversations with turns after the last reply (kept)"] += 1
-        file.warn(
-            "turns after the assistant's last are not read. If the labels are about those, give "
-            "them alone, as a prompt."
-        )
-    return found if turns and found.turns[-1].content else None
+    found = messages.conversation(cells)
+    return found if found.turns and _spell(found.text) and found.turns[-1].content else None
 
 
 def _whole_record(

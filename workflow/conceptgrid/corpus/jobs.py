@@ -30,8 +30,8 @@ from conceptgrid.fingerprint import file_digest, fingerprint
 log = logging.getLogger(__name__)
 
 # Raise it when a change to a reader changes what it gives.
-READERS_VERSION = 3
-TEXT_LABELS, CLASSES, SOURCES = "text labels", "classes", "source names"
+READERS_VERSION = 4
+TEXT_LABELS, CLASSES, SOURCES, GROUPS = "text labels", "classes", "source names", "group names"
 _READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
     TEXT_LABELS: text_words.with_text_labels,
     CLASSES: text_words.for_classifying,
@@ -51,8 +51,8 @@ class Excerpt:
     split: Split = "train"
     budget: int | None = None
     tags: str | None = None
-    """None for no tags, "own" for the task's, SOURCES, or the name of a derived label set. For
-    labelled texts: TEXT_LABELS to align with, or CLASSES to tune on."""
+    """None for no tags, "own" for the task's, SOURCES, GROUPS, or the name of a derived label set.
+    For labelled texts: TEXT_LABELS to align with, or CLASSES to tune on."""
     only: Path | None = None
     """A table of some of these words, such as those that have imported vectors."""
 
@@ -66,6 +66,14 @@ class Excerpt:
             sentences = [Sentence(s.words, tuple(DERIVED[self.tags](s.words))) for s in sentences]
         elif self.tags == SOURCES:
             sentences = [Sentence(s.words, (s.source,) * len(s.words)) for s in sentences]
+        elif self.tags == GROUPS:
+            # A sentence and its translations are a group too.
+            together = splits.together
+            runs = (str(n // together) if together > 1 else None for n in range(len(sentences)))
+            sentences = [
+                Sentence(s.words, (s.group or run,) * len(s.words))
+                for s, run in zip(sentences, runs, strict=True)
+            ]
         words = Words.of(sentences, tagged=self.tags is not None)
         if self.only is not None:
             words = words.take(words.rows_of(read_words(self.only)))

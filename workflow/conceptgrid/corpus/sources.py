@@ -5,13 +5,12 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 from pathlib import Path
 
-from conceptgrid.corpus import downloads, messages
+from conceptgrid.corpus import downloads
 from conceptgrid.corpus.config import Files, Roles, Source
-from conceptgrid.corpus.content import Templated, spelled
-from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format, Layout, mostly
+from conceptgrid.corpus.content import Marked, Templated, marked, spelled
+from conceptgrid.corpus.datafile import DataFile, Format, Layout
 from conceptgrid.corpus.formats import PLAIN, choose_format, parallel
 from conceptgrid.corpus.named import DATA_SETS, Pinned
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Text
@@ -93,16 +92,8 @@ class Part:
         records = reader.read(file)
         if self.source.templated:
             records = (_templated(file, record) for record in records)
-        elif kind != "words":
-            first = list(islice(records, SAMPLE_ROWS))
-            if mostly(
-                (not x.whole and messages.has_markers(spelled(x.content)) for x in first), 0.5
-            ):
-                file.warn(
-                    "the texts hold a chat template's markers, which are read as ordinary "
-                    "characters. To give probes the model's own tokens, set `templated: true`."
-                )
-            records = chain(first, records)
+        elif self.source.templated is None and kind != "words":
+            records = map(_marked, records)
         yield from records
         notes.absorb(file.notes)
 
@@ -118,6 +109,11 @@ def _templated(file: DataFile, record: Sentence | Text) -> Sentence | Text:
     if record.whole:
         raise file.error(None, "`templated` is for single texts, which these are not. Remove it.")
     return replace(record, whole=Templated(spelled(record.content)))
+
+
+def _marked(record: Sentence | Text) -> Sentence | Text:
+    found = None if record.whole else marked(spelled(record.content))
+    return replace(record, whole=found) if isinstance(found, Marked) else record
 
 
 def parts(source: Source, notes: Notes | None = None) -> list[Part]:

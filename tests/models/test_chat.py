@@ -46,7 +46,9 @@ def test_a_reply_is_read_after_the_templates_own_ids(kind, template, start):
     given, own = pieces.frame.context + pieces.ids, own_ids(split.tokenizer, CHAT)
     assert given == own[: len(given)] and len(own) - len(given) <= 2 and given[:2] != [0, 0]
     assert spelling(CHAT.text, pieces) == pieces.seen_in(CHAT.text) == REPLY[1]
-    assert split.chat.opening(CHAT.turns[:-1]) == pieces.frame.context
+    assert split.chat.opening(prompt := Conversation(CHAT.turns[:-1])) == own_ids(
+        split.tokenizer, prompt
+    )
 
 
 def test_a_prompt_is_read_from_its_first_word_to_where_the_reply_would_start():

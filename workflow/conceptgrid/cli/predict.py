@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from conceptgrid.corpus.content import Content, Conversation, Pair, like, read_part
+from conceptgrid.corpus.content import (
+    Content,
+    Conversation,
+    Pair,
+    Templated,
+    like,
+    marked,
+    read_part,
+)
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.study.terminal import printable
 
@@ -86,7 +94,7 @@ def predict(
         )
     forms = ("prompt",) if chat else saved.recipe.forms
     sentences = (
-        _record(number, line, forms) if records else like(line, forms)
+        _record(number, line, forms) if records else _given(line, forms)
         for number, line in enumerate(_sentences(texts or [], file), 1)
     )
 
@@ -97,6 +105,11 @@ def predict(
     source = saved.model.renamed(model) if model else saved.model
     predictor = Predictor(saved, source.seen_from(probe), generates=generate is not None)
     show = _Printer(saved.classes, label, as_json)
+    if monitor:
+        print(f"Halting on {monitor.label!r}.", file=sys.stderr)
+    elif label is not None:
+        use = "Scoring" if stop_above is None else "Halting on"
+        print(f"{use} {label!r}; --label chooses.", file=sys.stderr)
     if generate is None:
         # Someone who types, or a program that waits for each answer, gets it line by line.
         size = 1 if not (texts or file or sys.stdin.seekable()) else _TEXTS_AT_ONCE
@@ -166,18 +179,30 @@ def _monitor(
     return False
 
 
+def _given(text: str, forms: tuple[str, ...]) -> Content:
+    """A text in the probe's form. The line break that ends a generation prompt belongs to it."""
+    content = like(text, forms)
+    return content.strip() if isinstance(content, str) else content
+
+
 def _record(number: int, line: str, forms: tuple[str, ...]) -> Content:
     """As `inspect --records` prints it."""
     from conceptgrid.corpus import messages
 
     try:
         match json.loads(line):
-            case {"messages": [_, *_] as turns}:
-                return Conversation.of(*messages.parse(turns))
+            case {"messages": [_, *_]} as row:
+                return messages.conversation(row)
             case {"pair": [str(first), str(second)]}:
                 return Pair(first.strip(), second.strip())
-            case {"text": str(text), **rest}:
-                return like(text.strip(), ("templated",) if rest.get("templated") else forms)
+            case {"text": str(text), "templated": True}:
+                return Templated(text)
+            case {"text": str(text), "templated": False}:
+                return text.strip()
+            case {"text": str(text), "templated": None}:
+                return marked(text)
+            case {"text": str(text)}:
+                return _given(text, forms)
     except messages.MessageError as problem:
         raise InputError(f"Record {number}: {problem}") from None
     except ValueError:
@@ -209,7 +234,7 @@ def _not_empty(lines: Iterable[str]) -> Iterator[str]:
             count += 1
             line.encode()  # Bytes that are not UTF-8 arrive as surrogates, which this refuses.
             if line.strip():
-                yield line.strip()
+                yield line
             else:
                 empty += 1
     except UnicodeError:

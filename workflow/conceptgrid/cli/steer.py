@@ -1,6 +1,7 @@
 """`conceptgrid steer`: what a model writes with and without a direction added."""
 
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -53,7 +54,7 @@ def steer(
         raise InputError("The prompt is empty, or not UTF-8. Give some text, in quotes.")
 
     from conceptgrid.concepts.choosing import AXES, choose
-    from conceptgrid.corpus.content import Conversation
+    from conceptgrid.corpus.content import Conversation, marked
     from conceptgrid.interventions.steering import Aim, write_on
     from conceptgrid.models.pieces import View
     from conceptgrid.models.runtime import Runtime
@@ -63,6 +64,9 @@ def steer(
         saved = read_probe(probe)
         source = replace(saved.model, remote_code=remote_code).seen_from(probe)
         aim, found = Aim.of_probe(saved, source, label), None
+        if label is None:
+            way = "away from" if strength < 0 else "towards"
+            print(f"Steering {way} {saved.classes[-1]!r}; --label chooses.", file=sys.stderr)
     else:
         values = (model, task, variant, pooling, site, algorithm, clusters, seed)
         asked = dict(zip(AXES, values, strict=True))
@@ -76,9 +80,9 @@ def steer(
     if found:
         found.require_model(runtime)
     if chat:
-        ids = runtime.splitter.chat.opening(Conversation.of(("user", prompt)).turns)
+        ids = runtime.splitter.chat.opening(Conversation.of(("user", prompt)))
     else:
-        (pieces,) = runtime.splitter.cut([prompt], View(keep="end"))
+        (pieces,) = runtime.splitter.cut([marked(prompt)], View(keep="end"))
         ids = pieces.frame.context + pieces.ids
     if len(ids) + generate > runtime.splitter.limit:
         raise InputError(

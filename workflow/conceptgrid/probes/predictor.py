@@ -14,6 +14,7 @@ from conceptgrid.corpus.content import (
     FORMS,
     Content,
     Conversation,
+    Marked,
     Templated,
     form_of,
     spelled,
@@ -68,8 +69,9 @@ class Predictor:
         To a conversation the model writes the assistant's turn, and the probe reads only that.
         """
         splitter, latest = self._runtime.splitter, replace(self._recipe, keep="end")
-        ids, written, told = self._opening(prompt), "", latest == self._recipe
+        ids, told = self._opening(prompt), latest == self._recipe
         self._check_form(_continued(prompt, ""))
+        written = splitter.chat.begun(prompt) if isinstance(prompt, Conversation) else ""
         features = read_features(self._runtime, [prompt], self._recipe)
         yield spelled(prompt), self._scorer(features)[0]
         read = GrowingText(self._runtime, latest)
@@ -88,7 +90,9 @@ class Predictor:
         """For a monitor: each greedy piece and its log-odds, from the step that writes the next."""
         self._check_form(_continued(prompt, ""))
         network, evidence = restored(self._probe.classifier, self._probe.arrays), list[Tensor]()
-        if isinstance(prompt, str):  # As its training texts began.
+        if isinstance(
+            self._runtime.splitter.chat.settled(prompt), str
+        ):  # As its training texts began.
             (pieces,) = self._runtime.splitter.cut([prompt], View(keep="end"))
             ids = pieces.frame.context + pieces.ids
         else:
@@ -127,13 +131,14 @@ class Predictor:
 
     def _opening(self, prompt: Content) -> list[int]:
         splitter = self._runtime.splitter
+        prompt = splitter.chat.settled(prompt)
         if isinstance(prompt, Conversation):
             if prompt.form == "reply":
                 raise InputError(
                     "--generate writes the reply to a prompt, and this conversation has one. "
                     "Leave out its assistant turns, or --generate."
                 )
-            return splitter.chat.opening(prompt.turns)
+            return splitter.chat.opening(prompt)
         if isinstance(prompt, Templated):
             (pieces,) = splitter.cut([prompt], View(keep="end"))
             return pieces.frame.context + pieces.ids
@@ -159,6 +164,6 @@ class Predictor:
 
 def _continued(prompt: Content, written: str) -> Content:
     if isinstance(prompt, Conversation):
-        return Conversation.of(*prompt.turns, ("assistant", written))
+        return Conversation.of(*prompt.turns, ("assistant", written), options=prompt.options)
     text = spelled(prompt) + written
-    return Templated(text) if isinstance(prompt, Templated) else text
+    return type(prompt)(text) if isinstance(prompt, Templated | Marked) else text

@@ -1,26 +1,20 @@
 """Turns a source's `data` into files, and reads them."""
 
-import glob
-import json
-import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from conceptgrid.corpus import downloads
+from conceptgrid.corpus import downloads, folders
 from conceptgrid.corpus.config import Files, Roles, Source
 from conceptgrid.corpus.content import Marked, Templated, marked, spelled
 from conceptgrid.corpus.datafile import DataFile, Format, Layout
-from conceptgrid.corpus.formats import PLAIN, choose_format, parallel
+from conceptgrid.corpus.formats import FORMATS, PLAIN, choose_format, parallel
 from conceptgrid.corpus.named import DATA_SETS, Pinned
+from conceptgrid.corpus.quoting import listed
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Text
-from conceptgrid.errors import InputError, suggest
+from conceptgrid.errors import InputError
 
-_NOT_DATA = re.compile(
-    r"[.~].*|.*(README|LICEN[CS]E|COPYING).*|SOURCE.txt|dataset_infos.json|.*\.md"
-    r"|(?i:(readme|licen[cs]e)(\.txt)?|thumbs\.db|desktop\.ini)"
-)
-_SPLIT_NAMES = {x: x for x in SPLITS} | dict.fromkeys(("dev", "val", "valid"), "validation")
 _MAX_DOCUMENT_CHARACTERS = 50_000
 
 
@@ -63,9 +57,11 @@ class Part:
                 "`format` if it is one of them.",
             )
         if self.in_class and not name and reader in PLAIN:
-            file.warn(
-                "the text is cut into sentences, which can fall in different splits. If a file "
-                "is one text, set `format: documents`: its class is its folder's name, or `label`."
+            raise file.error(
+                None,
+                "it is unclear whether each file is one text. If so, set `format: documents`: its "
+                "class is its folder's name, or `label`. To read the files' sentences one by one, "
+                f"set `format: {next(key for key in FORMATS if FORMATS[key] is reader)}`.",
             )
         return reader, file
 
@@ -129,9 +125,18 @@ def parts(source: Source, notes: Notes | None = None) -> list[Part]:
                     raise InputError(
                         f"{part.path} is in both {first.split} and {part.split}. Keep it in one."
                     )
-    folders = {(part.split, part.path.parent) for part in found.values() if not part.pinned}
-    several = len(found) > 1 if source.label else len(folders) > len(dict(folders))
-    return [replace(part, in_class=several and not part.pinned) for part in found.values()]
+    every = list(found.values())
+    if not isinstance(data, Files):
+        loose = [x.path for x in every if x.split == "train" and not x.pinned]
+        named = folders.splits_by_name(loose)
+        every = [replace(x, split=named.get(x.path, x.split)) for x in every]
+        every.sort(key=lambda part: SPLITS.index(part.split) if part.path in named else 0)
+    places = {(part.split, part.path.parent) for part in every if not part.pinned}
+    sizes = Counter(part.split for part in every)
+    several = (
+        max(sizes.values(), default=0) > 1 if source.label else len(places) > len(dict(places))
+    )
+    return [replace(part, in_class=several and not part.pinned) for part in every]
 
 
 def absent(source: Source) -> list[str]:
@@ -139,7 +144,7 @@ def absent(source: Source) -> list[str]:
     missing = []
     for entry in (entry for entry in source.entries if entry not in DATA_SETS):
         try:
-            expand(entry, Notes())
+            folders.expand(entry, Notes())
         except InputError:
             missing.append(entry)
     return missing
@@ -148,14 +153,14 @@ def absent(source: Source) -> list[str]:
 def _entry_parts(source: Source, split: str, entry: str, notes: Notes) -> list[Part]:
     if entry in DATA_SETS:
         found = [Part(source, file.split, Path(entry), file) for file in DATA_SETS[entry].files]
-    elif names := _listed(folder := Path(entry).expanduser(), "dataset_dict.json", "splits"):
+    elif names := folders.saved_splits(folder := Path(entry).expanduser()):
         found = [
-            Part(source, _SPLIT_NAMES[name], path)
-            for name in _SPLIT_NAMES
+            Part(source, split, path)
+            for name, split in folders.SPLIT_NAMES.items()
             if name in names
-            for path in expand(str(folder / name), notes)
+            for path in folders.expand(str(folder / name), notes)
         ]
-        if others := ", ".join(name for name in names if name not in _SPLIT_NAMES):
+        if others := listed(name for name in names if name not in folders.SPLIT_NAMES):
             problem = (
                 f"only train, validation and test are read, not {others}. To use another split, "
                 "name its folder under `data: {train, validation, test}`."
@@ -165,15 +170,7 @@ def _entry_parts(source: Source, split: str, entry: str, notes: Notes) -> list[P
             if not isinstance(source.data, Files):
                 notes.warn(entry, problem)
     else:
-        paths = expand(entry, notes)
-        words = {word for path in paths for word in re.findall("[a-z]+", str(path).lower())}
-        if {"train", "test"} <= words - set(re.findall("[a-z]+", entry.lower())) and paths[1:]:
-            notes.warn(
-                entry,
-                "files named train and test are pooled. To keep their splits, list them under "
-                "`data: {train, validation, test}`.",
-            )
-        return [Part(source, split, path) for path in paths]
+        return [Part(source, split, path) for path in folders.expand(entry, notes)]
     if not isinstance(source.data, Files):
         return found
     # Under a split's key, a data set stands for its own split of that name, if it has splits.
@@ -181,51 +178,3 @@ def _entry_parts(source: Source, split: str, entry: str, notes: Notes) -> list[P
     if not own and any(part.split != "train" for part in found):
         raise InputError(f"{entry} has no {split} split. Use `data: {entry}` to draw one.")
     return [replace(part, split=split) for part in own or found]
-
-
-def _listed(folder: Path, name: str, key: str) -> list[str]:
-    """The splits or files that Hugging Face's `save_to_disk` lists; others there are stale."""
-    try:
-        items = json.loads((folder / name).read_bytes())[key]
-        return [str(item["filename"] if isinstance(item, dict) else item) for item in items]
-    except (OSError, ValueError, LookupError, TypeError):
-        return []
-
-
-def expand(entry: str, notes: Notes) -> list[Path]:
-    """The files that a path, a folder or a glob stands for, sorted by name."""
-    path = Path(entry).expanduser()
-    if path.is_file():
-        return [(parallel.pair(path) or [path])[0]]
-    if shards := _listed(path, "state.json", "_data_files"):
-        found = [path / name for name in shards]
-        if lost := [file for file in found if not file.is_file()]:
-            raise InputError(f"{lost[0]}: no such file. Copy the whole folder again.")
-    elif path.is_dir():
-        found = [
-            file
-            for file in path.rglob("*")
-            if not any(folder.startswith(".") for folder in file.relative_to(path).parent.parts)
-        ]
-    else:
-        found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    files = sorted(file for file in found if file.is_file())
-    data = [file for file in files if not _NOT_DATA.fullmatch(file.name)]
-    data = data or ([] if path.is_dir() else files)
-    if len(data) < len(files):
-        notes["hidden, README and licence files"] += len(files) - len(data)
-    if not data:
-        raise InputError(_nothing_at(entry, path))
-    return list(dict.fromkeys((parallel.pair(file) or [file])[0] for file in data))
-
-
-def _nothing_at(entry: str, path: Path) -> str:
-    if path.is_dir():
-        return f"{entry}: the folder holds no data file. Check the path."
-    if path.exists():
-        return f"{entry}: not a regular file. Save the data to a file first."
-    if glob.has_magic(entry):
-        return f"{entry}: no file matches. Patterns start from {Path.cwd()}."
-    if len(path.parts) == 1 and not path.suffix[1:].isalpha():
-        return f"{entry}: no such file or named data set. {suggest(entry, DATA_SETS)}"
-    return f"{entry}: no such file. Relative paths start from {Path.cwd()}."

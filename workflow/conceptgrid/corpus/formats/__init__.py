@@ -1,5 +1,7 @@
 """The readers, and the choice among them. A new one is a module and a line in `FORMATS`."""
 
+from codecs import BOM_UTF8
+
 from conceptgrid.corpus.datafile import DataFile, Format, mostly
 from conceptgrid.corpus.formats import (
     brackets,
@@ -62,6 +64,8 @@ def choose_format(file: DataFile, name: str | None = None) -> Format:
         if name not in FORMATS:
             raise InputError(f"Unknown format {name!r}. {suggest(name, FORMATS)}")
         return FORMATS[name]
+    if file.magic.removeprefix(BOM_UTF8).startswith(b"#FORM") and "WebAnno" in file.sample[0]:
+        raise file.error(1, "is WebAnno TSV, whose spans are not read. Export it as CoNLL.")
     for reader in FORMATS.values():
         if reader not in PLAIN and reader.recognises(file):
             return reader

@@ -1,72 +1,36 @@
 """One word a line with its tags beside it, and a blank line after each sentence."""
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain
 
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.fields import TAG_NAMES, WORD_NAMES, column_number
 from conceptgrid.corpus.formats import column_roles as roles
+from conceptgrid.corpus.formats.column_shape import (
+    DOCUMENT_START,
+    FIXED_COLUMNS,
+    Shape,
+    has_late_quotes,
+    shape_of,
+)
 from conceptgrid.corpus.labels import looks_like_tag, number_in
+from conceptgrid.corpus.quoting import listed
 from conceptgrid.corpus.records import Sentence
 
-_DOCUMENT_START = re.compile(r"-DOCSTART-(?![^\s;,])")
-_COMMENT = re.compile(r"#+ +(?:[\w.:]+(?: id)? = |newdoc$|newpar$)")
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_COMMENT = re.compile(r"#+ +(?:[\w.:]+(?: id)? = |newdoc$|newpar$)|#(?:begin|end) document")
+_NO_WORD = re.compile(r"[0-9]+([-.])[0-9]+")
 _PROSE = re.compile(r"[A-Za-z][a-z]{2}")
 
 
-@dataclass(frozen=True)
-class _Shape:
-    separator: str
-    quoted: bool
-    """Whether a spreadsheet saved the file, so that quotes around a cell are not part of it."""
-    width: int = 0
-    rows: tuple[list[str], ...] = ()
-    """The sample's rows of that width."""
-    regular: bool = False
-
-    def cells(self, line: str) -> list[str]:
-        if self.separator == " ":
-            return split_at_spaces(line)
-        cells = line.split(self.separator)
-        if self.quoted and '"' in line and len(line) < csv.field_size_limit():
-            cells = next(csv.reader([line], delimiter=self.separator))
-        if " " in line:
-            cells = [cell.strip(" ") for cell in cells]
-        # Doubled and trailing tabs are padding, unless the row needs them to be complete.
-        return cells if len(cells) == self.width else [cell for cell in cells if cell]
-
-
-def _are_quoted(cells: list[str], everywhere: bool = False) -> bool:
-    """Whether these cells, which hold quotes, are spelled as a spreadsheet saves them."""
-    telling = everywhere or not {'""""', '","', '";"'}.isdisjoint(cells)
-    return telling and all(map(_QUOTED.fullmatch, cells))
-
-
-def _shape(file: DataFile) -> _Shape:
-    lines = [line for line in file.sample if not _DOCUMENT_START.match(line)]
-    lines = [line for line in lines if line[0] != "#"] or lines
-    separator = next((x for x in "\t ;," if mostly((x in y.strip() for y in lines), 0.5)), " ")
-    with_quotes = [cell for line in lines for cell in line.split(separator) if '"' in cell]
-    quoted = separator in ";," or _are_quoted(with_quotes, len(with_quotes) >= len(lines))
-    rows = [row for row in map(_Shape(separator, quoted).cells, lines) if row]
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    width = max(widths, key=widths.__getitem__, default=0)
-    full = tuple(row for row in rows if len(row) == width)
-    return _Shape(separator, quoted, width, full, len(full) >= 0.6 * len(rows) and width > 1)
-
-
 def _recognises(file: DataFile) -> bool:
-    shape = _shape(file)
+    shape = shape_of(file)
     if not shape.regular or shape.separator == "\t":
         return shape.regular
     # Short lines of prose can be equally long too, so look for a column of tags.
     columns = list(zip(*shape.rows, strict=True))
-    if mostly(value[-1] in ".!?" for value in columns[-1]):
+    if mostly(value.endswith((".", "!", "?")) for value in columns[-1]):
         return False
     if any(roles.tag_share(column) >= 0.6 and set(column) - {"I", "A"} for column in columns):
         return True
@@ -74,34 +38,33 @@ def _recognises(file: DataFile) -> bool:
     return in_blocks and len(shape.rows) >= 0.9 * len(file.sample)
 
 
-def _choose(file: DataFile) -> tuple[_Shape, int, int, Layout]:
-    shape = _shape(file)
+def _choose(file: DataFile) -> tuple[Shape, int, int, Layout]:
+    shape = shape_of(file)
     if shape.width < 2:
         raise file.error(None, "has no line with both a word and a tag. Check it, or set `format`.")
     header = shape.rows[0] if shape.rows[1:] and _is_header(shape.rows[0]) else []
     columns = list(zip(*shape.rows[bool(header) :], strict=True))
     word = roles.word_column(file, columns)
-    names = roles.known_names(columns, word)
+    names, known_default = roles.known_layout(columns, word)
     for at, cell in enumerate(header):
         names = {cell.lower(): at} | names if at != word else names
     wanted = (file.labels or "").strip().lower()
-    default = names.get("semtag", shape.width - 1 if word < shape.width - 1 else 0)
+    default = known_default or (shape.width - 1 if word < shape.width - 1 else 0)
     tag = names.get(wanted, column_number(wanted, shape.width)) if wanted else default
     usual = {column: name for name, column in reversed(names.items())}
-    choices = ", ".join(
-        [*map(usual.__getitem__, sorted(usual)), f"a column from 1 to {shape.width}"]
-    )
+    choices = listed([*map(usual.__getitem__, sorted(usual)), f"a column from 1 to {shape.width}"])
     if tag is None and shape.width == 2 and not wanted.lstrip("-").isdigit():
         tag, name = default, file.labels
     elif tag is None:
         raise file.error(None, f"has no column {file.labels!r}. Choose from: {choices}.")
     else:
         name = usual.get(tag, "tags" if shape.width == 2 else f"column-{tag + 1}")
-    if file.needs_labels and not wanted and shape.width > 2 and roles.is_filler(columns[tag]):
+    guessed = file.needs_labels and not wanted and not known_default
+    if guessed and not roles.are_surely_the_tags(columns, word, tag):
         raise file.error(
             None,
             "it is unclear which column holds the tags. Give its number in `labels`: "
-            f"{roles.shown(columns)}.",
+            f"{roles.shown(columns, word)}.",
         )
     if tag == word:
         raise file.error(
@@ -109,25 +72,24 @@ def _choose(file: DataFile) -> tuple[_Shape, int, int, Layout]:
             f"column {tag + 1} seems to hold the words. Choose other `labels`, or give the words' "
             "column in `text`.",
         )
-    if not wanted and tag - word > 1 and roles.top_share(columns[tag]) > 0.97:
-        file.warn(
-            f"the tags are read from column {tag + 1}, which is nearly always the same. Give the "
-            f"number of the right one in `labels`: {roles.shown(columns)}."
-        )
     details = {"columns": f"{shape.width}; words in {word + 1}, tags in {tag + 1}"}
     return shape, word, tag, Layout("words", name, details | {"can label": choices})
 
 
 def _read(file: DataFile) -> Iterator[Sentence]:
     shape, word, tag, _ = _choose(file)
-    shape = replace(shape, quoted=shape.quoted or _has_late_quotes(file, shape))
+    shape = replace(shape, quoted=shape.quoted or has_late_quotes(file, shape))
     is_foreign = _foreign_test(shape, word)
     starts_sentence = _numbering_test(file, shape, word)
+    counter = roles.word_counter(list(zip(*shape.rows, strict=True)))
+    numbered = counter == 0 and word > 0
+    if shape.ragged:  # A later sentence can have fewer columns than any in the sample.
+        shape = replace(shape, width=max(word, tag, FIXED_COLUMNS - 1) + 1)
     words: list[str] = []
     tags: list[str] = []
     before: list[str] = []
     for number, line in chain(file.lines(), [(0, "")]):
-        if line[:1] == "-" and _DOCUMENT_START.match(line):
+        if line[:1] == "-" and DOCUMENT_START.match(line):
             file.notes["-DOCSTART- lines"] += 1
             line = ""
         cells = shape.cells(line)
@@ -152,6 +114,9 @@ def _read(file: DataFile) -> Iterator[Sentence]:
                 f"the file has {shape.width} columns, but this line has {sum(map(bool, cells))}. "
                 "Give each line a word and its tags, with _ for a missing tag.",
             )
+        if numbered and (other := _NO_WORD.fullmatch(cells[0])) and not number_in(cells[0]):
+            file.notes["multiword ranges" if other[1] == "-" else "empty nodes"] += 1
+            continue
         if starts_sentence and words and starts_sentence(before, cells):
             yield file.sentence(number, words, tags)
             words, tags = [], []
@@ -161,16 +126,8 @@ def _read(file: DataFile) -> Iterator[Sentence]:
         file.check_length(number, len(words))
 
 
-def _has_late_quotes(file: DataFile, shape: _Shape) -> bool:
-    """Whether a spreadsheet's quotes first show after the sample."""
-    if shape.separator != "\t" or any('"' in line for line in file.sample):
-        return False
-    lines = (line for _, line in file.lines() if '"' in line and line[0] != "#")
-    return _are_quoted([c for line in islice(lines, 1000) for c in line.split("\t") if '"' in c])
-
-
 def _numbering_test(
-    file: DataFile, shape: _Shape, word: int
+    file: DataFile, shape: Shape, word: int
 ) -> Callable[[list[str], list[str]], bool] | None:
     """Where no blank lines part the sentences: a test of two rows for a new sentence's number."""
     if file.has_blocks:
@@ -181,7 +138,7 @@ def _numbering_test(
     return (lambda a, b: a[0] != b[0]) if word and roles.counts_sentences(columns) else None
 
 
-def _foreign_test(shape: _Shape, word: int) -> Callable[[list[str]], bool]:
+def _foreign_test(shape: Shape, word: int) -> Callable[[list[str]], bool]:
     """A test for a header or comment as wide as the rows: it has prose where they have tags."""
     columns = enumerate(zip(*shape.rows[1:], strict=True))
     known = {at: set(tags) for at, tags in columns if at != word and roles.tag_share(tags) > 0.95}
@@ -194,7 +151,7 @@ def _foreign_test(shape: _Shape, word: int) -> Callable[[list[str]], bool]:
     return is_foreign
 
 
-def _is_title(cells: list[str], shape: _Shape) -> bool:
+def _is_title(cells: list[str], shape: Shape) -> bool:
     return shape.separator != " " and " " in cells[0] and not any(cells[1:])
 
 
@@ -203,7 +160,7 @@ def _is_header(cells: list[str]) -> bool:
     return not (names.isdisjoint(WORD_NAMES) or names.isdisjoint(TAG_NAMES))
 
 
-def _is_comment(line: str, cells: list[str], shape: _Shape) -> bool:
+def _is_comment(line: str, cells: list[str], shape: Shape) -> bool:
     """A word can start with # too, but then has its tags beside it."""
     if shape.separator == " ":
         return len(cells) != shape.width or _COMMENT.match(line) is not None

@@ -6,8 +6,8 @@ from itertools import chain
 
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.fields import column_number
+from conceptgrid.corpus.quoting import listed, offered, quoted
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.errors import suggest
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _DECLARED = re.compile(r"#\s*global\.columns\s*=\s*(ID\s(?:.*\s)?FORM(?:\s.*)?)")
@@ -32,7 +32,10 @@ def _recognises(file: DataFile) -> bool:
     rows = [_cells(line) for line in file.sample if not line.startswith("#")]
     # Ten words of text can start with a number too, but have no number or blank for a head.
     return bool(_declared(file)) or mostly(
-        len(row) == len(COLUMNS) and _ID.fullmatch(row[0].strip()) and re.match(r"\d|_", row[6])
+        len(row) == len(COLUMNS)
+        and _ID.fullmatch(row[0].strip())
+        and re.fullmatch(r"\d+|_", row[6].strip())
+        and not (row[3].isdecimal() or row[7].isdecimal())
         for row in rows
     )
 
@@ -47,7 +50,7 @@ def _layout(file: DataFile) -> Layout:
     names = _declared(file) or COLUMNS
     column = _column(labels, names)
     tags = (name for name in names if name not in ("id", "form", "head", "deps", "misc"))
-    choices = f"{', '.join(tags)}, or a feature such as Number"
+    choices = f"{listed(tags)}, or a feature such as Number"
     return Layout("words", labels if column is None else names[column], {"can label": choices})
 
 
@@ -55,7 +58,7 @@ def _read(file: DataFile) -> Iterator[Sentence]:
     names = _declared(file) or COLUMNS
     word_column = _column(file.text or "form", names)
     if word_column is None:
-        raise file.error(None, f"has no column {file.text!r}. {suggest(str(file.text), names)}")
+        raise file.error(None, f"has no column {file.text!r}. {offered(str(file.text), names)}")
     labels = file.labels or "upos"
     column = _column(labels, names)
     holders = [at for at, name in enumerate(names) if name in ("feats", "misc")]
@@ -69,7 +72,7 @@ def _read(file: DataFile) -> Iterator[Sentence]:
         yield file.sentence(number, words, tags, text if file.text is None else None)
     if column is None and labels.lower() not in {name.lower() for name in features}:
         known = {*names, *features}
-        raise file.error(None, f"has no column or feature {labels!r}. {suggest(labels, known)}")
+        raise file.error(None, f"has no column or feature {labels!r}. {offered(labels, known)}")
 
 
 def _feature(cells: list[str], wanted: str, seen: set[str]) -> str:
@@ -117,7 +120,7 @@ def _blocks(
         else:
             raise file.error(
                 number,
-                f"the id is {row[0][:20]!r} where {len(rows) + 1} is due. Look for a lost line or "
+                f"the id is {quoted(row[0])} where {len(rows) + 1} is due. Look for a lost line or "
                 "a stray blank one above it.",
             )
 

@@ -55,14 +55,16 @@ def test_a_few_large_groups_fill_every_split_or_are_refused():
         tasks.read_texts(Task(data="a.csv", group="who"), 0)
 
 
-def test_given_splits_that_share_groups_are_kept_with_a_warning():
-    rows().to_csv("a.csv")
+def test_training_rows_of_a_given_test_splits_groups_are_left_out():
+    (table := rows()).to_csv("a.csv")
     rows(30, "b").to_csv("b.csv")
     task = Task(data={"train": "a.csv", "test": "b.csv"}, group="who")
-    train, validation, test = groups(found := tasks.read_texts(task, 0))
-    assert test <= train and validation and not validation & train
+    found = tasks.read_texts(task, 0)
+    assert apart(found)
     for each in (found, tasks.read_sentences(task, 0)):
-        assert "30 of 100 groups, such as '0', are in more than one" in each.warnings[0]
+        train, _, test = groups(each)
+        assert len(test) == 30 and not train & test
+        assert list(each.notes.values()) == [(table.who < 30).sum()]
 
 
 def test_tuning_validates_on_groups_of_its_own():
@@ -74,7 +76,7 @@ def test_tuning_validates_on_groups_of_its_own():
 
 def test_sentences_without_labels_and_tagged_words_have_groups_too():
     rows()[["who", "text"]].to_csv("plain.csv")
-    words = [(n // 4, n, *pair) for n in range(80) for pair in (("Cats", "N"), ("nap", "V"))]
+    words = [(n // 4, n, *pair) for n in range(80) for pair in ((f"Cat{n}", "N"), ("naps", "V"))]
     pd.DataFrame(words, columns=["who", "sentence_id", "word", "tag"]).to_csv("words.csv")
     for name in ("plain.csv", "words.csv"):
         assert apart(tasks.read_sentences(Task(data=name, group="who"), 0))
@@ -90,11 +92,15 @@ def test_an_absent_column_and_empty_cells_are_told():
         tasks.read_texts(Task(data="a.csv", group="whom"), 0)
 
 
-def test_replies_that_share_a_prompt_ask_for_a_group():
-    rows().to_csv("a.csv")
-    keys = {"data": "a.csv", "text": {"user": "who", "assistant": "text"}}
-    assert "Set `group`" in tasks.read_texts(Task(**keys), 0).warnings[0]
-    assert not tasks.read_texts(Task(**keys, group="who"), 0).warnings
+def test_replies_to_one_prompt_stay_in_one_split():
+    rows().assign(rules=lambda table: table.index, same="Write a note.").to_csv("a.csv")
+    roles = {"system": "rules", "user": "who", "assistant": "text"}
+    found = tasks.read_texts(Task(data="a.csv", text=roles), 0)
+    prompts = [{text.whole.turns[1] for text in getattr(found, split)} for split in SPLITS]
+    assert all(prompts) and sum(map(len, prompts)) == 100
+    assert groups(tasks.read_texts(Task(data="a.csv", text=roles | {"user": "same"}), 0)) == [
+        {None}
+    ] * len(SPLITS)
 
 
 @real

@@ -65,7 +65,7 @@ def test_one_file_is_split_by_the_seed_alone():
     ],
 )
 def test_sentence_splits(keys, sizes):
-    corpus(), corpus("d.conll", 1)
+    corpus(), corpus("d.conll", 1, "d")
     assert [len(part) for part in words(**keys)] == sizes
 
 

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from conceptgrid.corpus.records import Sentence, Text
+from conceptgrid.corpus.records import SPLITS, Text
 
 
 def rank(seed: int, key: str) -> bytes:
@@ -57,13 +57,10 @@ def set_aside(texts: Sequence[Text], seed: int) -> tuple[list[Text], list[Text]]
     return [t for t in texts if unit(t) not in aside], [t for t in texts if unit(t) in aside]
 
 
-def leaks(splits: Iterable[Iterable[Text | Sentence]]) -> list[str]:
-    """A warning, if splits that the user gave share groups."""
-    seen = Counter(group for rows in splits for group in {row.group for row in rows} - {None})
-    shared = sorted(str(group) for group, count in seen.items() if count > 1)
-    problem = (
-        f"{len(shared):,} of {len(seen):,} groups, such as {min(shared, default='')[:40]!r}, are "
-        "in more than one of the given splits, so scores may be too high. Move each to one split, "
-        "or list all the files under `data` to have the splits drawn."
-    )
-    return [problem] if shared else []
+def share_of(size: int, share: float) -> int:
+    """How many of so many rows a split is due, where they are enough for every split."""
+    return max(1, round(size * share)) if share and size >= len(SPLITS) else 0
+
+
+def spaced(text: str) -> str:
+    return " ".join(text.split())

@@ -1,68 +1,17 @@
-"""Seeded train, validation and test splits."""
+"""Seeded train, validation and test splits of labelled texts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 
-from conceptgrid.corpus.config import Files, Task
-from conceptgrid.corpus.content import form_of, start_of
-from conceptgrid.corpus.groups import draw, leaks, rank, unit
-from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Splits, Text
-from conceptgrid.corpus.segmenting import bare
-from conceptgrid.corpus.texts import Sourced, describe, text_of
+from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.families import Families, in_group, separated, too_alike
+from conceptgrid.corpus.groups import draw, rank, share_of, spaced, unit
+from conceptgrid.corpus.records import SPLITS, Notes, Splits, Text
+from conceptgrid.corpus.sentence_splits import split_sentences as split_sentences
+from conceptgrid.corpus.texts import Sourced, describe
 from conceptgrid.errors import InputError
 
 Classes = dict[str, dict[str, list[Text]]]
 """Texts by split, then by label."""
-
-
-def split_sentences(
-    task: Task,
-    given: dict[str, list[Sentence]],
-    seed: int,
-    notes: Notes,
-    classifier: Callable[[], dict[str, str]],
-    together: int,
-) -> Splits[Sentence]:
-    """Keep the splits that the data comes in, or draw them. The files' order stays.
-
-    `classifier` gives the split of each labelled text, where the task has such texts. Each run
-    of `together` sentences stays in one split.
-    """
-    everything = [sentence for split in SPLITS for sentence in given[split]]
-    if task.split == "all":
-        return notes.splits(everything, [], [])
-    if task.split == "test":
-        return notes.splits([], [], everything)
-    named_splits = any(isinstance(source.data, Files) for source in task.all_sources)
-    if named_splits or given["validation"] or given["test"]:
-        for problem in leaks(given.values()):
-            notes.warn(describe(task), problem)
-        return notes.splits(given["train"], given["validation"], given["test"])
-    drawn: dict[str, list[Sentence]] = {split: [] for split in SPLITS}
-    if held_out := classifier():
-        # A text that no classifier uses follows its group.
-        places = [held_out.get(_spaced(text_of(sentence))) for sentence in everything]
-        of_group = {s.group: x for s, x in zip(everything, places, strict=True) if s.group and x}
-        for sentence, place in zip(everything, places, strict=True):
-            drawn[place or of_group.get(sentence.group or "", "train")].append(sentence)
-        return notes.splits(*drawn.values())
-    if any(sentence.group for sentence in everything):
-        firsts = [n - n % together for n in range(len(everything))]
-        units = [unit(Text(str(n), "", group=everything[n].group)) for n in firsts]
-        shares = {"test": task.split[2], "validation": task.split[1]}
-        held_out = draw(((name, "") for name in units), shares, seed)
-        for sentence, name in zip(everything, units, strict=True):
-            drawn[held_out.get(name, "train")].append(sentence)
-        return notes.splits(*drawn.values())
-    order = sorted(range(len(everything) // together), key=lambda index: rank(seed, str(index)))
-    validation, test = (_share(len(order), share) for share in task.split[1:])
-    held = min(validation + test, len(order) - 1)
-    test = min(test, held)
-    train, validation_part, test_part = (
-        [everything[index * together + n] for index in sorted(indices) for n in range(together)]
-        for indices in (order[held:], order[test:held], order[:test])
-    )
-    return notes.splits(train, validation_part, test_part)
 
 
 def split_texts(
@@ -70,21 +19,22 @@ def split_texts(
 ) -> Splits[Text]:
     """Stratified splits in a seeded order, which does not depend on the order of the rows.
 
-    `places` is given each text's split, before `balance` and `max_texts` leave any out.
+    A text's family becomes its group. `places` is given each text's split, before `balance` and
+    `max_texts` leave any out.
     """
-    ranked = sorted(_distinct(found, notes), key=lambda item: rank(seed, item.text.text))
+    distinct = _distinct(found, notes)
+    ranked = sorted(distinct, key=lambda x: (rank(seed, x.text.text), repr(x.text.whole)))
     if not ranked:
         skipped = "".join(f" Skipped: {count:,} {what}." for what, count in (+notes).items())
         raise InputError(f"{describe(task)}: no text is left.{skipped} Check the data and keys.")
+    ranked = _in_families(task, ranked, notes)
     if any(item.text.group for item in ranked) and not isinstance(task.split, str):
-        for problem in leaks([x.text for x in ranked if x.split == split] for split in SPLITS):
-            notes.warn(describe(task), problem)
         ranked = _carve_groups(ranked, dict(zip(SPLITS, task.split, strict=True)), seed)
     classes = _carve(task, ranked)
     _check_classes(task, classes, found)
     if places is not None:
         for split, groups in classes.items():
-            places |= {_spaced(text.text): split for group in groups.values() for text in group}
+            places |= {spaced(text.text): split for group in groups.values() for text in group}
     if task.balance:
         before = _size(classes)
         for groups in classes.values():
@@ -103,38 +53,15 @@ def split_texts(
         )
         for split in SPLITS
     )
-    held = Counter(bare(text.text) for text in validation + test)
-    if twins := sum(held[key] for key in held.keys() & (bare(x.text) for x in train) if key):
-        notes.warn(
-            describe(task),
-            f"{twins:,} of {held.total():,} validation and test texts differ from a training text "
-            "only in case, punctuation or spacing, so their scores may be too high. Keep one of "
-            "each, or split the data yourself under `data: {train, validation, test}`.",
-        )
-    asked = {_prompt(text) for text in train} - {None}
-    # One prompt for all tells no text from another.
-    if len(asked) > 1 and (shared := sum(_prompt(text) in asked for text in validation + test)):
-        notes.warn(
-            describe(task),
-            f"{shared:,} of {held.total():,} validation and test replies answer a prompt that is "
-            "in train too, so their scores may be too high. Set `group` to a column that holds "
-            "the prompt or its id.",
-        )
     return notes.splits(train, validation, test)
 
 
-def _prompt(text: Text) -> str | None:
-    """Of a reply that is in no group."""
-    is_reply = form_of(text.content) == "reply"
-    return text.text[: start_of(text.content)] if is_reply and text.group is None else None
-
-
-def _spaced(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _share(size: int, share: float) -> int:
-    return max(1, round(size * share)) if share and size >= len(SPLITS) else 0
+def _in_families(task: Task, items: list[Sourced], notes: Notes) -> list[Sourced]:
+    """The texts that leak into no later split of those given, each with its family as its group."""
+    pooled = isinstance(task.split, str)
+    splits = [0 if pooled else SPLITS.index(item.split) for item in items]
+    kept = separated(task, Families(task, [item.text for item in items]), splits, notes)
+    return [items[n]._replace(text=in_group(items[n].text, name)) for n, name in kept.items()]
 
 
 def _size(classes: Classes) -> int:
@@ -145,7 +72,8 @@ def _distinct(found: list[Sourced], notes: Notes) -> list[Sourced]:
     """Each text once. One that the files have in two splits stays in the later."""
     copies = defaultdict(list)
     for item in found:
-        copies[_spaced(item.text.text)].append(item)
+        whole = item.text.whole
+        copies[spaced(item.text.text), whole and spaced(repr(whole))].append(item)
     kept = []
     for items in copies.values():
         if len({item.text.label for item in items}) > 1:
@@ -183,7 +111,7 @@ def _carve(task: Task, ranked: list[Sourced]) -> Classes:
         elif split == "train":
             size = sizes[text.label, lacking]
             for other in reversed(lacking):
-                if taken[text.label, lacking, other] < _share(size, shares[other]):
+                if taken[text.label, lacking, other] < share_of(size, shares[other]):
                     taken[text.label, lacking, other] += 1
                     split = other
                     break
@@ -209,17 +137,22 @@ def _check_classes(task: Task, classes: Classes, found: list[Sourced]) -> None:
         size = sum(len(groups.get(label, ())) for groups in classes.values())
         lacking = [split for split in wanted if label not in classes[split]]
         if size < len(wanted) or set(lacking) - given:
-            if count := len({x.text.group for x in found if x.text.label == label} - {None}):
+            units = {unit(text) for groups in classes.values() for text in groups.get(label, ())}
+            count = len({x.text.group for x in found if x.text.label == label} - {None})
+            if len(units) < (count or size) and size >= len(wanted):
+                raise too_alike(task, f"the class {label!r}", len(units), lacking)
+            if count:
                 raise InputError(
                     f"{describe(task)}: the class {label!r} lies in {count:,} "
-                    f"group{'s' * (count != 1)}, which leaves none for {' or '.join(lacking)}. "
-                    "Give `group` a column with more values, or leave the class out with "
-                    "`label_map`."
+                    f"group{'' if count == 1 else 's'}, which leaves none for "
+                    f"{' or '.join(lacking)}. Give `group` a column with more values, or leave the "
+                    "class out with `label_map`."
                 )
             raise InputError(
                 f"{describe(task)}: the class {label!r} is too small to split: it has {size:,} "
-                f"distinct text{'s' * (size != 1)}, and none for {' or '.join(lacking)}. Add texts,"
-                " merge it or leave it out with `label_map`, or check the column in `labels`."
+                f"distinct text{'' if size == 1 else 's'}, and none for {' or '.join(lacking)}. "
+                "Add texts, merge it or leave it out with `label_map`, or check the column in "
+                "`labels`."
             )
 
 

@@ -1,12 +1,14 @@
-"""Labelled texts as sentences in which every word carries its text's label."""
+"""The sentences to tune on, and labelled texts as sentences whose words carry their label."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from conceptgrid.corpus import groups, tasks, texts
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import read_part
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Splits
 from conceptgrid.corpus.segmenting import split_words
+from conceptgrid.corpus.sentence_splits import draw_families
 
 
 def with_text_labels(task: Task, seed: int) -> Splits[Sentence]:
@@ -42,6 +44,19 @@ def for_classifying(task: Task, seed: int) -> Splits[Sentence]:
         for part in parts
     )
     return Splits(train, validation, test, splits.notes, warnings)
+
+
+def for_tagging(task: Task, seed: int) -> Splits[Sentence]:
+    """Tagged sentences. Without a validation split, whole families are set aside as one.
+
+    Where every sentence stands alone, tuning sets some aside by itself.
+    """
+    splits = tasks.read_sentences(task, seed)
+    if any(any(sentence.tags) for sentence in splits.validation):
+        return splits
+    if parts := draw_families(task, splits.train, {"validation": 0.1}, seed, splits.together):
+        return replace(splits, train=parts[0], validation=parts[1])
+    return splits
 
 
 def _all_tagged(words: tuple[str, ...], label: str | None) -> Sentence:

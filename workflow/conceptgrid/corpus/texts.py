@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from conceptgrid.corpus.config import Files, Source, Task
+from conceptgrid.corpus.config import Source, Task
 from conceptgrid.corpus.content import read_part, spelled
 from conceptgrid.corpus.datafile import split_at_spaces
 from conceptgrid.corpus.labels import clean_label, doubts
@@ -39,7 +39,9 @@ def labelled_texts(task: Task, notes: Notes) -> list[Sourced]:
         for split in (x for x in SPLITS if any(part.split == x for part in files)):
             own = [part for part in files if part.split == split]
             seen: Counter[str | None] = Counter()
-            texts = [text for part in own for text in _read(task, part, notes, seen)]
+            texts = [
+                text for part in own for text in _read(task, part, notes, seen, "train" in given)
+            ]
             # A benchmark hides its test labels: as -1, as blanks, or by having no such column.
             hidden = split != "train" and "train" in given and seen and set(seen) <= {None, "-1"}
             if hidden and not (texts and texts[0].label in {x.label for x in given["train"]}):
@@ -102,7 +104,9 @@ def text_of(record: Sentence | Text) -> str:
     return spelled(record.content)
 
 
-def _read(task: Task, part: Part, notes: Notes, seen: Counter[str | None]) -> Iterator[Text]:
+def _read(
+    task: Task, part: Part, notes: Notes, seen: Counter[str | None], has_train: bool
+) -> Iterator[Text]:
     """The file's texts. `seen` counts the labels that the file itself gives, None for no label."""
     source = part.source
     from_file = not (source.label or task.contains or task.one_of)
@@ -122,7 +126,7 @@ def _read(task: Task, part: Part, notes: Notes, seen: Counter[str | None]) -> It
             label = keyword if holds else f"no {keyword}"
         elif isinstance(record, Text):
             label = record.label
-        elif part.split != "train" and isinstance(source.data, Files) and source.data.train:
+        elif part.split != "train" and has_train:
             continue
         else:
             raise InputError(

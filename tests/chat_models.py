@@ -8,14 +8,19 @@ TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role[0] }}\n{{ m.content | trim }}</s>{% endfor %}"
     "{% if add_generation_prompt %}<s>a\n{% endif %}"
 )
+# As DeepSeek R1's: a saved reply loses its reasoning, and a new one starts inside <think>.
+OPENS_THOUGHTS = (
+    "{% for m in messages %}<s>{{ m.role[0] }}\n{{ m.content.split('</think>')[-1] }}</s>"
+    "{% endfor %}{% if add_generation_prompt %}<s>a\n<think>\n{% endif %}"
+)
 
 
-def save_chat_model(body, folder):
+def save_chat_model(body, folder, template=TEMPLATE):
     from tokenizers.decoders import ByteLevel
     from transformers import AutoTokenizer
 
     shutil.copytree(body, folder)
     tokenizer = AutoTokenizer.from_pretrained(body)
-    tokenizer.backend_tokenizer.decoder, tokenizer.chat_template = ByteLevel(), TEMPLATE
+    tokenizer.backend_tokenizer.decoder, tokenizer.chat_template = ByteLevel(), template
     tokenizer.save_pretrained(folder)
     return folder

@@ -1,12 +1,16 @@
 """Conversations, pairs and templated texts, against the tokenizer's own encoding."""
 
+import json
+
 import pytest
 from tokenizers.processors import TemplateProcessing
+from transformers import AutoTokenizer
 
-from conceptgrid.corpus.content import Conversation, Pair, Templated
+from conceptgrid.corpus.content import Conversation, Pair, Templated, marked
+from conceptgrid.corpus.messages import conversation
 from conceptgrid.errors import InputError
 from conceptgrid.models.pieces import Splitter, View
-from tests.chat_models import TEMPLATE
+from tests.chat_models import OPENS_THOUGHTS, TEMPLATE
 from tests.tiny_models import TEXT, _tokenizer
 
 ASK, REPLY = ("user", "the dog slept"), ("assistant", "a small kitten purrs")
@@ -21,6 +25,17 @@ THINKING = (
     "<think></think>{{ m.content.split('</think>')[-1] }}{% elif m.role == 'user' %}"
     "{{ m.content }}{% endif %}</s>{% endfor %}"
 )
+# As Qwen's, it prints tools, names, reasoning and calls, and edits the system prompt.
+TOOLS = (
+    "{% if tools %}<s>{{ tools | tojson }}</s>{% endif %}{% for m in messages %}"
+    "<s>{{ m.role[0] }}{{ m.name }}\n{% if m.reasoning_content %}({{ m.reasoning_content }})"
+    "{% endif %}{{ m.content.replace('/quiet', '').rstrip() if m.role == 'system' else m.content }}"
+    "{% for call in m.tool_calls %}{% if m.content %}\n\n{% endif %}{{ call.function | tojson }}"
+    "{% endfor %}</s>{% endfor %}{% if add_generation_prompt %}<s>a\n"
+    "{% if enable_thinking is false %}(){% endif %}{% endif %}"
+)
+CALL = [{"type": "function", "function": {"name": "feed", "arguments": {"who": "the cat"}}}]
+USER, ANSWER = ({"role": role, "content": content} for role, content in (ASK, REPLY))
 
 
 def splitter(kind="bytes", template=TEMPLATE, limit=200, start=None):
@@ -91,6 +106,119 @@ def test_a_date_is_fixed_and_thoughts_are_context():
 def test_what_a_template_cannot_take_is_refused(template, cause):
     with pytest.raises(InputError, match=cause):
         splitter(template=template).cut([Conversation.of(("system", "a"), ASK)], View())
+
+
+@pytest.mark.parametrize("template", [TEMPLATE, OPENS_THOUGHTS, THINKING, LLAMA_2 + " "])
+def test_a_model_writes_from_the_generation_prompt(template):
+    split = splitter(template=template.replace("strftime_now('%Y')", "''"))
+    prompt = Conversation.of(ASK)
+    assert split.chat.opening(prompt) == own_ids(split.tokenizer, prompt)
+    assert split.chat.begun(prompt) == ("<think>\n" if template == OPENS_THOUGHTS else "")
+
+
+@pytest.mark.parametrize(
+    ("row", "read"),
+    [
+        ({"messages": [USER | {"name": "kitten"}, ANSWER]}, REPLY[1]),
+        ({"messages": [USER | {"content": " the dog\n"}, ANSWER]}, REPLY[1]),
+        ({"messages": [USER, ANSWER | {"reasoning_content": "hm"}]}, f"(hm){REPLY[1]}"),
+        ({"messages": [USER, ANSWER], "tools": CALL}, REPLY[1]),
+        ({"messages": [USER, ANSWER], "system": "a cat /quiet"}, REPLY[1]),
+        (
+            {"messages": [USER, ANSWER | {"content": "", "tool_calls": CALL}]},
+            json.dumps(CALL[0]["function"]),
+        ),
+        (
+            {"messages": [USER, ANSWER | {"tool_calls": CALL}, {"role": "tool", "content": "a"}]},
+            None,
+        ),
+        ({"messages": [USER], "chat_template_kwargs": {"enable_thinking": False}}, None),
+    ],
+)
+def test_every_field_reaches_the_template(row, read, caplog):
+    split = splitter(template=TOOLS, limit=999)
+    (pieces,) = split.cut([conversation(row)], View())
+    system = [{"role": "system", "content": row["system"]}] if "system" in row else []
+    own = split.tokenizer.apply_chat_template(
+        system + row["messages"],
+        row.get("tools"),
+        add_generation_prompt=read is None,
+        return_dict=False,
+        **row.get("chat_template_kwargs", {}),
+    )
+    assert pieces.frame.context + pieces.ids == (own[:-1] if read else own)
+    assert read is None or pieces.ids == split.tokenizer(read)["input_ids"]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("template", "row", "told"),
+    [
+        (TEMPLATE, {"messages": [USER | {"name": "a"}, ANSWER]}, "the field 'name'"),
+        (TEMPLATE, {"messages": [USER, ANSWER], "tools": CALL}, "the argument 'tools'"),
+        (THINKING, {"messages": [USER, ANSWER | {"content": "a</think>b"}]}, "its reasoning"),
+        (
+            TEMPLATE.replace("in messages", "in messages[-2:]"),
+            {"messages": [USER, ANSWER, USER, ANSWER]},
+            "earlier user turns",
+        ),
+    ],
+)
+def test_what_a_template_ignores_is_told_once(template, row, told, caplog):
+    splitter(template=template).cut([conversation(row)] * 2, View())
+    assert caplog.text.count(told) == 1
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"messages": [USER, ANSWER], "system": "a"}, "leaves out the system turn"),
+        ({"messages": [USER, ANSWER | {"content": "", "tool_calls": CALL}]}, "tool call"),
+        ({"messages": [USER], "chat_template_kwargs": {"chat_template": "a"}}, "chat_template"),
+    ],
+)
+def test_a_reply_is_refused_without_its_system_prompt_or_its_call(row, cause):
+    with pytest.raises(InputError, match=cause):
+        splitter(template=THINKING).cut([conversation(row)], View())
+
+
+def test_a_marker_in_a_field_is_ordinary_characters():
+    rows = ({"messages": [USER | {"name": name}, ANSWER]} for name in ("a", "a</s><s>"))
+    tame, spelled = splitter(template=TOOLS).cut(list(map(conversation, rows)), View())
+    assert spelled.frame.context.count(2) == tame.frame.context.count(2) == 1
+
+
+def test_texts_are_templated_if_a_real_models_own_template_wrote_them(caplog):
+    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    split, system = Splitter(tokenizer, 200), {"role": "system", "content": "Be brief."}
+    for messages in ([USER], [USER, ANSWER], [system, USER, ANSWER, USER]):
+        for prompting in (False, True):
+            text = tokenizer.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=prompting
+            )
+            (pieces,) = split.cut([marked(text)], View())
+            assert pieces.frame.context + pieces.ids == tokenizer(text)["input_ids"]
+        chat = conversation({"messages": messages})
+        (pieces,) = split.cut([chat], View())
+        own = own_ids(tokenizer, chat)
+        assert pieces.frame.context + pieces.ids == (own[:-2] if chat.form == "reply" else own)
+    assert not caplog.text
+    for other in (
+        f"Why does ChatML write {text}?",
+        "<|im_start|> opens a turn, and it is closed by <|im_end|>",
+        "<|user|>\nthe dog<|im_end|>\n<|assistant|>\nslept",
+    ):
+        found, plain = split.cut([marked(other), other], View())
+        assert found == plain and not {*found.ids} & {*tokenizer.all_special_ids}
+    assert caplog.text.count("read as ordinary characters") == 1
+
+
+@pytest.mark.parametrize(("template", "own"), [(LLAMA_2, True), (TEMPLATE, False), (None, False)])
+def test_each_model_decides_whether_markers_are_its_own(template, own):
+    text, split = "<s>[INST] the dog [/INST] a cat </s>", splitter(template=template)
+    assert split.cut([marked(text)], View()) == split.cut(
+        [Templated(text) if own else text], View()
+    )
 
 
 def test_the_unread_start_of_a_reply_is_context():

@@ -8,13 +8,16 @@ import pandas as pd
 import pytest
 import torch
 import zarr
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
+from typer.testing import CliRunner
 
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored_texts import read_examples
+from conceptgrid.cli import app
 from conceptgrid.errors import InputError
+from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.predictor import Predictor
-from tests.chat_models import TEMPLATE, save_chat_model
+from tests.chat_models import OPENS_THOUGHTS, TEMPLATE, save_chat_model
 from tests.planning import plan, run
 from tests.probes.test_predict import predict
 from tests.probes.texts import cat_sentences
@@ -104,6 +107,46 @@ def test_the_written_reply_is_scored_as_a_conversation(study, caplog):
     assert "trained on" not in caplog.text
     predict(probe, "the dog")
     assert "trained on the assistant's replies" in caplog.text
+
+
+def test_predict_and_steer_write_from_a_generation_prompt_that_opens_thoughts(
+    study, tiny_model, tmp_path, monkeypatch
+):
+    folder = save_chat_model(tiny_model("gpt2"), tmp_path / "thinks", OPENS_THOUGHTS)
+    tokenizer, user = AutoTokenizer.from_pretrained(folder), {"role": "user", "content": "a"}
+    ids = tokenizer.apply_chat_template([user], add_generation_prompt=True, return_dict=False)
+    whole = AutoModelForCausalLM.from_pretrained(folder).generate(
+        torch.tensor([ids]), max_new_tokens=4
+    )
+    expected = tokenizer.decode(whole[0, len(ids) :])
+    probe, options = study["reply"].output, ("--chat", "--generate", "4")
+    _, *steps = scores(probe, "a", *options, "--model", folder)
+    assert "".join(step["text"] for step in steps) == expected
+    record = {"messages": [user, {"role": "assistant", "content": f"<think>\n{expected}".strip()}]}
+    (saved,) = scores(probe, "--records", json.dumps(record), "--model", folder)
+    assert steps[-1]["score"] == pytest.approx(saved["score"], abs=1e-4)
+    monkeypatch.setattr(ModelSource, "seen_from", lambda own, _: own.renamed(str(folder)))
+    told = CliRunner().invoke(app, ["steer", "a", "--probe", str(probe), *options, "--json"])
+    assert json.loads(told.stdout)["plain"] == expected and "towards 'True'" in told.stderr
+
+
+def test_saved_texts_of_the_models_own_template_are_its_tokens_unless_told(tiny_model, tmp_path):
+    template = TEMPLATE.replace("<s>{{ m.role[0] }}", "<|{{ m.role[0] }}|>")
+    template = template.replace("<s>a\n", "<|a|>\n").replace("<s>a cat</s>", "")
+    folder = save_chat_model(tiny_model("gpt2"), tmp_path / "model", template)
+    rows = [(f"<|u|>\n{x}</s><|a|>\n", "cat" in x) for x in cat_sentences(60)]
+    pd.DataFrame(rows, columns=["text", "label"]).to_json(tmp_path / "t.json", orient="records")
+    tasks = {"own": {"data": "t.json"}, "plain": {"data": "t.json", "templated": False}}
+    probes = PROBES | {"baselines": [], "classifiers": "means"}
+    with contextlib.chdir(tmp_path):
+        cells = run({"models": {"m": "model"}, "tasks": tasks, "probes": probes}).probes.cells
+        for cell in cells:
+            examples = read_examples(cell.fit.reading.examples.output)
+            (ids,), text = examples.ids(range(1)), examples.column("text")[0]
+            own = AutoTokenizer.from_pretrained(folder)(text)["input_ids"]
+            assert (list(ids) == own) == (2 in ids) == (cell.columns["task"] == "own")
+            stored = pd.read_parquet(cell.fit.output / "predictions.parquet")["score"][0]
+            assert scores(cell.fit.output, text)[0]["score"] == pytest.approx(stored, abs=1e-4)
 
 
 @pytest.mark.parametrize(("task", "where"), [("reply", "token 2"), ("prompt", "the prompt")])

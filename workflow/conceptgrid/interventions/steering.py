@@ -1,6 +1,7 @@
 """Adding a direction to a layer while a model writes: one of ours, or the user's own."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,8 +15,8 @@ from torch import Tensor
 from conceptgrid.concepts.found import Found
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.directions import Geometry, probe_direction
-from conceptgrid.models.forward import Cache, Traits, editing, forward
-from conceptgrid.models.guest import trying
+from conceptgrid.models.forward import CACHE_NAMES, Cache, Traits, editing, forward
+from conceptgrid.models.guest import ON_TRIAL, UNCOMPILED, trying
 from conceptgrid.models.loading import load_tokenizer
 from conceptgrid.models.pieces import Sentences
 from conceptgrid.models.runtime import Runtime
@@ -23,6 +24,7 @@ from conceptgrid.models.shape import read_shape
 from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.stored import Probe
 
+_RECURRENT = ("state", "cache_params")
 _PROMPT_WORDS, _WRITTEN, _GUESSES = 3, 16, 6
 # A probe does not record its layer's median norm, so that is measured on this.
 _ORDINARY = (
@@ -55,12 +57,12 @@ class Aim:
 
     @contextmanager
     def steering(self, model: Any, strength: float) -> Iterator[None]:
-        """For any transformers model of this shape. It is left as it was."""
+        """For any transformers model of this shape. It runs uncompiled, and is left as it was."""
         if not (isinstance(strength, Real) and math.isfinite(strength)):
             raise InputError(f"The strength is {strength!r}. Give a number, such as 0.5.")
         with trying(model, self.source.site) as (model, traits):
             shift = self._try(model, traits, strength)
-        with shifting(traits, self.layer, shift):
+        with UNCOMPILED, shifting(traits, self.layer, shift):
             yield
 
     def _try(self, model: Any, traits: Traits, strength: float) -> Tensor:
@@ -91,29 +93,43 @@ def _depth(source: ModelSource) -> int:
 @contextmanager
 def shifting(traits: Traits, layer: int, shift: Tensor) -> Iterator[None]:
     """Add `shift`, (width,) or (batch, 1, width), at every position but each row's first."""
-    call: dict[str, Any] = {}
+    own, on_trial = threading.local(), ON_TRIAL.get()
 
-    def note(_module: Any, _args: Any, kwargs: dict[str, Any]) -> None:
-        mask, positions = kwargs.get("attention_mask"), kwargs.get("position_ids")
-        if isinstance(mask, Tensor) and mask.ndim == 2:
-            call["later"] = mask.cumsum(1) > 1
-        elif isinstance(positions, Tensor) and positions.ndim == 2:
-            call["later"] = positions > 0
-        else:
-            cache = kwargs.get("past_key_values")
-            call["later"], call["resumed"] = None, cache is not None and cache.get_seq_length() > 0
+    def note(_module: Any, _args: tuple, kwargs: dict[str, Any]) -> None:
+        cache = next((kwargs[name] for name in CACHE_NAMES if kwargs.get(name) is not None), None)
+        told = isinstance(kwargs.get("position_ids"), Tensor)
+        own.call = kwargs | {
+            "cached": None if told or cache is None else int(cache.get_seq_length())
+        }
 
     def edit(state: Tensor) -> Tensor:
-        later, length = call["later"], state.shape[1]
-        if later is None:  # A lone piece follows others that a recurrent model holds.
-            later = (torch.arange(length) > 0)[None] | (call["resumed"] or length == 1)
-        return state + shift.to(state) * later[:, -length:, None].to(state.device)
+        if ON_TRIAL.get() and not on_trial:
+            return state
+        later = _later(own.call, state.shape[1])
+        return state + shift.to(state) * later[..., None].to(state.device)
 
     with (
         editing(traits, {layer: edit}),
         traits.top.register_forward_pre_hook(note, with_kwargs=True),
     ):
         yield
+
+
+def _later(call: dict[str, Any], count: int) -> Tensor:
+    """(batch or 1, count) which of the pieces that a call reads are not the first of their row."""
+    mask, positions = call.get("attention_mask"), call.get("position_ids")
+    if isinstance(mask, Tensor) and mask.ndim == 2:
+        # Under a static cache, some models' masks go on to the end of the cache.
+        used = mask.any(0).flip(0).cumsum(0).count_nonzero()
+        columns = (used - count).clamp(min=0) + torch.arange(count, device=mask.device)
+        return (mask.cumsum(1) > 1)[:, columns]
+    if isinstance(positions, Tensor):  # A model for images has them for each of several axes.
+        return positions.flatten(0, -2)[: positions.shape[-2], -count:] > 0
+    if call["cached"] is None:  # A lone piece follows those that a recurrent model holds.
+        resumed = count == 1 and any(call.get(name) is not None for name in _RECURRENT)
+    else:
+        resumed = call["cached"] > 0
+    return (torch.arange(count) > 0)[None] | resumed
 
 
 def write_on(runtime: Runtime, ids: list[int], count: int, rows: int = 1) -> list[str]:
@@ -126,7 +142,8 @@ def write_on(runtime: Runtime, ids: list[int], count: int, rows: int = 1) -> lis
         given = torch.cat([given, following[:, None]], 1)
         for row, piece in enumerate(following.tolist()):
             going[row] &= piece not in runtime.ends
-            written[row] += [piece] * going[row]
+            if going[row]:
+                written[row].append(piece)
     # A piece alone may lose its leading space.
     start = len(tokenizer.decode(ids, clean_up_tokenization_spaces=False))
     return [

@@ -60,11 +60,10 @@ def forward(
 
     Both are on the model's device, and cover only the positions that are not in the cache yet.
     """
-    mask = torch.ones_like(ids) if mask is None else mask
-    inputs: dict[str, Any] = {
-        "input_ids": ids[:, cache.length if cache else 0 :].to(model.device),
-        "attention_mask": mask.to(model.device),
-    }
+    cached = cache.length if cache else 0
+    inputs: dict[str, Any] = {"input_ids": ids[:, cached:].to(model.device)}
+    if mask is not None or not cached:  # Mamba takes no mask of what its cache holds.
+        inputs["attention_mask"] = (torch.ones_like(ids) if mask is None else mask).to(model.device)
     if types is not None:
         inputs["token_type_ids"] = types.to(model.device)
     if cache or getattr(model.config, "use_cache", False):

@@ -14,7 +14,7 @@ from conceptgrid.errors import InputError
 Message = dict[str, Any]
 
 # Some templates print today's date, and features must not change overnight. Llama 3.1 prints this.
-_TODAY = date(2024, 7, 26)
+_TODAY, _NOW = date(2024, 7, 26), re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 _SPECIAL, _END, _ENDS = "\ufdd0", "\ufdd1{}\ufdd1", re.compile("\ufdd1([0-9]+)\ufdd1")
 
 
@@ -67,12 +67,12 @@ class Template:
         self, messages: Sequence[Message], options: dict[str, Any], prompting: bool = True
     ) -> str:
         try:
+            template = self._tokenizer.get_chat_template(None, options.get("tools"))
             return self._tokenizer.apply_chat_template(
                 list(messages),
-                chat_template=None,  # A data file's options must not replace the model's template.
+                chat_template=_NOW.sub(lambda now: repr(_TODAY.strftime(now[2])), template),
                 tokenize=False,
                 add_generation_prompt=prompting and messages[-1]["role"] != "assistant",
-                strftime_now=_TODAY.strftime,
                 **options,
             )
         except Exception as error:  # A template is a program, and can fail in any way.

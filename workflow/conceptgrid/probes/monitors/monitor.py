@@ -5,21 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from scipy.special import expit
 
 from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Traits, forward
-from conceptgrid.models.guest import trying
+from conceptgrid.models.guest import trying, unwrapped
 from conceptgrid.probes.classifiers.networks import restored
 from conceptgrid.probes.monitors.calibration import threshold
 from conceptgrid.probes.monitors.stored import read_monitor
-from conceptgrid.probes.monitors.watch import Watch
-
-# As a share of a state's length. 16 bits stay within it, and another model does not.
-_SAME_MODEL = 0.1
+from conceptgrid.probes.monitors.watch import SAME_STATE, Watch
 
 
 class Monitor:
@@ -30,6 +26,7 @@ class Monitor:
         false_alarms: The share of harmless texts that may be halted.
 
     Attributes:
+        label: The label that it halts on.
         threshold: The score, from 0 to 1, above which it halts.
     """
 
@@ -39,29 +36,34 @@ class Monitor:
         self._layer = self._probe.recipe.layers[0]
         self._limit = threshold(self._calibration.highs, false_alarms)
         self._network = restored(self._probe.classifier, self._probe.arrays)
-        self._known: WeakKeyDictionary[Any, Traits] = WeakKeyDictionary()
         self.false_alarms, self.threshold = false_alarms, float(expit(self._limit))
+        self.label: str = self._probe.classes[1]
 
     def __repr__(self) -> str:
         place = f"layer {self._layer} of {self._probe.model.name}"
         promise = f"{self.false_alarms:g} false alarms above {self.threshold:.3f}"
-        return f"<conceptgrid monitor for {self._probe.classes[1]!r} in {place}: {promise}>"
+        return f"<conceptgrid monitor for {self.label!r} in {place}: {promise}>"
 
     @contextmanager
     def watching(self, model: Any) -> Iterator[Watch]:
         """Within it, `model.generate` halts each sequence before its first flagged token.
 
-        What it yields has the `scores` and `halted` of the latest call.
+        What it yields has the `scores` and `halted` of the latest call. Those calls run
+        uncompiled, since a compiled step would hide its states.
         """
         if not hasattr(model, "generate"):
             raise InputError(f"Give a transformers model that writes, not {type(model).__name__}.")
+        if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
+            raise InputError(
+                "This adapter puts virtual tokens before the text, which the monitor was not "
+                "trained with. Watch the base model."
+            )
+        model = unwrapped(model)  # Every wrapper's `generate` calls this one's.
         if isinstance(getattr(model.generate, "__self__", None), Watch):
             raise InputError("A monitor is watching this model already, and it takes only one.")
-        if model not in self._known:
-            with trying(model) as (inner, traits):
-                self._require_own(inner, traits)
-            self._known[model] = traits
-        traits = self._known[model]
+        # Every time, since the model may have been trained or given an adapter since the last.
+        with trying(model) as (inner, traits):
+            self._require_own(inner, traits)
         network = self._network.to(model.device)
         watch, before = Watch(model, traits, self._layer, network, self._limit), vars(model).copy()
         model.generate = watch.generate
@@ -82,7 +84,7 @@ class Monitor:
             state = states[self._layer][0, -1].float().cpu()
             if len(state) != len(known):
                 problem = f"is {len(state)} wide, not {len(known)}"
-            elif (state - known).norm() <= _SAME_MODEL * known.norm():
+            elif (state - known).norm() <= SAME_STATE * known.norm():
                 return
         raise InputError(
             f"This monitor reads layer {self._layer} of {self._probe.model.name!r}, and the model "

@@ -13,9 +13,11 @@ def slow_counts(words, tags, rows, concepts, matching, theta):
     tags_of = defaultdict(set)
     for word, tag in zip(words, tags, strict=True):
         tags_of[word].add(tag)
-    eligible, chosen = 0, []
+    judged, eligible, chosen = 0, 0, []
     for concept in set(concepts):
         members = [row for row, c in zip(rows, concepts, strict=True) if c == concept]
+        size, members = len(members), [row for row in members if tags[row] is not None]
+        judged += len(members) >= min(size, 6)
         if len({words[row] for row in members}) <= 5:
             continue
         eligible += 1
@@ -24,7 +26,7 @@ def slow_counts(words, tags, rows, concepts, matching, theta):
         else:
             matches = {tag: sum(tag in tags_of[words[row]] for row in members) for tag in counted}
         chosen += [tag for tag, n in matches.items() if n / len(members) >= theta][-1:]
-    return len(set(concepts)), eligible, len(chosen), len(counted), len(set(chosen) & set(counted))
+    return judged, eligible, len(chosen), len(counted), len(set(chosen) & set(counted))
 
 
 def overlap(words, tags, concepts):
@@ -34,18 +36,21 @@ def overlap(words, tags, concepts):
 @pytest.mark.parametrize("matching", ["token", "type"])
 @pytest.mark.parametrize("theta", [0.7, 0.9, 1.0])
 @pytest.mark.parametrize("seed", range(3))
-def test_counts_follow_the_definitions(matching, theta, seed):
+@pytest.mark.parametrize("untagged", [0, 0.4])
+def test_counts_follow_the_definitions(matching, theta, seed, untagged):
     rng = np.random.default_rng(seed)
     types = rng.integers(0, 150, 1500)
     kinds = np.where(rng.random(1500) < 0.93, types % 8, rng.integers(0, 12, 1500))
-    words, tags = [f"w{n}" for n in types], [None if n == 11 else f"T{n}" for n in kinds]
+    words, tags = [f"w{n}" for n in types], [f"T{n}" for n in kinds]
+    tags = [None if rng.random() < untagged else tag for tag in tags]
     rows = np.sort(rng.choice(1500, 900, replace=False))
     concepts = (types[rows] % 8) * 10 + rng.geometric(0.5, 900)
     found = Overlap(TaggedCorpus(words, tags), rows, concepts).scores(matching, theta)
     expected = slow_counts(words, tags, rows.tolist(), concepts.tolist(), matching, theta)
-    assert (found.concepts, found.eligible, found.aligned, found.tags, found.covered) == expected
-    assert 0 < found.aligned < found.concepts
-    assert found.score == (found.aligned / found.concepts + found.covered / found.tags) / 2
+    assert (found.judged, found.eligible, found.aligned, found.tags, found.covered) == expected
+    assert 0 < found.aligned < found.judged
+    assert (found.judged == found.concepts) == (untagged == 0)
+    assert found.score == (found.aligned / found.judged + found.covered / found.tags) / 2
 
 
 def test_a_share_of_exactly_theta_is_aligned():
@@ -67,7 +72,7 @@ def test_type_matching_counts_for_the_tag_that_appears_last():
 
 
 def test_concepts_are_described():
-    found = overlap(["b", "a", "a", "a", "x"], ["N", "V", "V", None, None], [7, 7, 7, 7, 9])
+    found = overlap(["b", "a", "a", "a", "x"], ["N", "V", "V", "A", None], [7, 7, 7, 7, 9])
     first, second = describe_concepts(found, 0.95)
     assert first == {
         "concept": 7,
@@ -78,5 +83,27 @@ def test_concepts_are_described():
         "purity": 0.5,
         "eligible": False,
         "aligned": False,
+        "tagged_words": 4,
     }
     assert (second["best_tag"], second["purity"]) == (None, None)
+
+
+def test_untagged_words_count_neither_for_nor_against_a_tag():
+    words = [f"w{n}" for n in range(40)]
+    tags = ["A"] * 6 + [None] * 14 + ["A"] * 5 + [None] * 15
+    found = overlap(words, tags, [0] * 20 + [1] * 20)
+    scores = found.scores("token", 0.95)
+    assert (scores.concepts, scores.judged, scores.aligned, scores.alignment) == (2, 1, 1, 1)
+    assert [each["purity"] for each in describe_concepts(found, 0.95)] == [1, None]
+
+
+def test_a_word_without_a_suffix_counts_against_one():
+    corpus = TaggedCorpus([f"w{n}" for n in range(20)], ["-ing"] * 6 + [None] * 14, complete=True)
+    (concept,) = describe_concepts(Overlap(corpus, np.arange(20), np.zeros(20)), 0.95)
+    assert (concept["purity"], concept["aligned"]) == (0.3, False)
+
+
+def test_a_phrase_counts_if_all_its_words_are_tagged():
+    units = ["a", "a b", "b", "b c", "c"]
+    corpus = TaggedCorpus(units, ["A", None, "B", None, None], np.array([1, 2, 1, 2, 1]))
+    assert corpus.known.tolist() == [True, True, True, False, False]

@@ -1,6 +1,7 @@
 """The held-out measures and baselines, each against a slow and obvious twin."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,14 +10,14 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_mutual_info_score, f1_score
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 
 from conceptgrid.concepts.assignment import unexplained
 from conceptgrid.concepts.held_out import baselines
 from conceptgrid.concepts.held_out.concepts import of_concepts
 from conceptgrid.concepts.held_out.measures import Judge, spans
 from conceptgrid.concepts.naming import NameReader
-from conceptgrid.concepts.stability import overlap, shared_concepts
+from conceptgrid.concepts.stability import compare, overlap, shared_concepts
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.word_table import Words
 
@@ -112,6 +113,7 @@ def test_equal_vectors_reach_their_threshold_despite_rounding():
 def test_planted_concepts_score_one_and_shuffled_tags_chance():
     (train, x, fitted), (test, y, held) = split(0, 3000, 0.01), split(1, 3000, 0.01)
     planted = Judge(train, test).of_units(fitted, held)
+    assert set(planted.pop("resamples")) == {1}
     assert {value for value in planted.values() if value is not None} == {1}
     train.tag[:] = np.random.default_rng(0).permutation(np.array(train.tag, object))
     judge = Judge(train, test)
@@ -130,6 +132,61 @@ def test_the_interval_resamples_sentences():
     assert [found["accuracy_low"], found["accuracy_high"]] == pytest.approx(
         [0.5 - half, 0.5 + half], abs=0.1 * half
     )
+
+
+def test_the_interval_resamples_groups_and_needs_ten_cases():
+    rows = np.arange(4000)
+    test = Words(rows // 10, rows % 10, ["w"] * 4000, ["A"] * 4000)
+
+    def accuracy(count):
+        group = rows * count // 4000
+        groups = replace(test, tag=[f"group {n}" for n in group])
+        return Judge(text("a/A b/B"), test, groups).accuracy(group % 2)
+
+    found = accuracy(40)
+    half = (found["accuracy_high"] - found["accuracy_low"]) / 2
+    assert half == pytest.approx(1.96 * np.sqrt(0.25 / 40), rel=0.1)
+    assert "accuracy_low" in accuracy(10) and "accuracy_low" not in accuracy(9)
+
+
+@pytest.mark.parametrize("scale", ["standard", "l2"])
+def test_baselines_are_scaled_as_their_clustering(scale):
+    (train, x, _), (test, y, _) = split(0, 1500), split(1, 600)
+    x, y = ((each - 50) * np.float32([1] * 19 + [300]) for each in (x, y))
+    scaler = StandardScaler().fit(x) if scale == "standard" else Normalizer()
+    a, b = (scaler.transform(each.astype(float)) for each in (x, y))
+    judge, space = Judge(train, test), baselines.space_of(x, scale)
+    drawn = np.sort(np.random.default_rng(3).permutation(1500)[:30])
+    units = (np.square(each[:, None] - a[drawn]).sum(2).argmin(1) for each in (a, b))
+    found = baselines.of_random_centres(judge, x, y, 30, 3, space)
+    assert found["accuracy"] == pytest.approx(
+        plain_accuracy(train, test, *units)["accuracy"], abs=0.005
+    )
+    axes = PCA().fit(a)
+    units = (np.c_[axes.transform(each), -axes.transform(each)].argmax(1) for each in (a, b))
+    found = baselines.of_components(judge, x, y, space)
+    assert found["accuracy"] == pytest.approx(
+        plain_accuracy(train, test, *units)["accuracy"], abs=0.005
+    )
+
+
+def test_outsized_first_words_are_not_what_fvu_measures():
+    words, x, _ = split(0)
+    x -= 50
+    first, judge = words.position == 0, Judge(words, words)
+    assert judge.fvu(x, lambda _, block: 0 * block + x.mean(0)) == pytest.approx(1)
+    x[first] += 1000
+    centres = np.where(first[:, None], x[first].mean(0), x[~first].mean(0))
+    assert unexplained(x, lambda span, _: centres[span]) < 0.01
+    assert judge.fvu(x, lambda span, _: centres[span]) == pytest.approx(1)
+
+
+def test_cross_validation_gives_nothing_for_remembering_a_sentence():
+    rows = np.arange(600)
+    words = Words(rows // 6, rows % 6, ["w"] * 600, [TAGS[n // 6 % 2] for n in rows])
+    judge = Judge(words, words)
+    assert judge.cross_validated(words.sentence % 2) == 1
+    assert judge.cross_validated(words.sentence) == 0.5
 
 
 def test_each_baseline():
@@ -166,7 +223,7 @@ def test_each_baseline():
     fitted, held = (np.square(each[:, None] - centres).sum(2).argmin(1) for each in (x, y))
     expected = plain_accuracy(train, test, fitted, held)
     expected["fvu"] = np.square(y - centres[held]).sum() / np.square(y - y.mean(0)).sum()
-    found = baselines.of_random_centres(judge, x, y, 30, 3)
+    found = baselines.of_random_centres(judge, x, y, 30, 3, baselines.space_of(x, None))
     assert {key: found[key] for key in expected} == pytest.approx(expected, rel=1e-4)
 
 
@@ -230,7 +287,15 @@ def test_a_name_is_taken_at_its_word(words, traits, expected):
 def test_a_concepts_precision_and_its_names_f1():
     train, test = text("cat/N cat/N dog/N runs/V"), text("cat/N cat/V cow/N dog/N sat/V")
     portraits = [{"concept": n, "words": [w], "traits": []} for n, w in enumerate(["cat", "runs"])]
-    found = of_concepts(Judge(train, test), np.array([0, 0, 0, 1]), test, np.zeros(5), portraits)
+
+    def measured(test):
+        judge, fitted = Judge(train, test), np.array([0, 0, 0, 1])
+        known = (judge.train >= 0, judge.test >= 0)
+        return of_concepts(judge, fitted, test, np.zeros(len(test)), portraits, known)
+
+    found = measured(test)
+    partly = text("cat/N cat/V cow/N dog/N sat/V cat the")
+    assert measured(replace(partly, tag=[*test.tag, None, None])) == found
     # "cat (N)" describes one of the five words that fall into the concept, and no other.
     assert found[0] == {"held_out_words": 5, "held_out_precision": 0.6, "name_f1": 2 / 6}
     assert found[1] == {"held_out_words": 0, "held_out_precision": None, "name_f1": None}
@@ -247,6 +312,11 @@ def test_overlap_equals_scikit_learns_ami_and_counted_partners(count, k):
     ]
     expected = {"ami": adjusted_mutual_info_score(a, b), "matched": np.mean(partnered)}
     assert overlap(a, b) == pytest.approx(expected, abs=1e-8)
+
+
+def test_matched_means_the_same_in_both_tables():
+    whole, halves = np.zeros(4, int), np.array([0, 0, 1, 1])
+    assert compare(whole, halves).matched == overlap(whole, halves)["matched"] == 1
 
 
 def test_sources_count_as_if_they_were_of_one_size():

@@ -14,6 +14,8 @@ import numpy as np
 
 # A vector is far when it lies further from its prototype than this share of the clustered words.
 NEAR_SHARE = 0.99
+# Without a start token, a decoder's first positions are tens of times longer than the median.
+OUTSIZED = 5
 _BLOCK_ROWS = 2048
 
 
@@ -24,15 +26,23 @@ def blocks(vectors: Any) -> Iterator[tuple[slice, np.ndarray]]:
         yield span, np.asarray(vectors[span], np.float32)
 
 
-def unexplained(vectors: Any, rebuild: Callable[[slice, np.ndarray], np.ndarray]) -> float | None:
-    """The squared error of the reconstruction, over the variance of the (words, width) vectors."""
-    origin = np.asarray(vectors[:1], np.float64)
+def unexplained(
+    vectors: Any, rebuild: Callable[[slice, np.ndarray], np.ndarray], kept: np.ndarray | None = None
+) -> float | None:
+    """The squared error of the reconstruction, over the variance of the (words, width) vectors.
+
+    Only those count that the (words,) mask `kept` marks.
+    """
+    kept = np.ones(len(vectors), bool) if kept is None else kept
+    first = int(kept.argmax())
+    origin = np.asarray(vectors[first : first + 1], np.float64)
     error, squares, sums = 0.0, 0.0, np.zeros_like(origin)
     for span, block in blocks(vectors):
-        error += np.square(block - rebuild(span, block), dtype=np.float64).sum()
-        squares += np.square(block - origin).sum()
-        sums += (block - origin).sum(axis=0)
-    variance = squares - np.square(sums).sum() / len(vectors)
+        error += np.square((block - rebuild(span, block))[kept[span]], dtype=np.float64).sum()
+        centred = block[kept[span]] - origin
+        squares += np.square(centred).sum()
+        sums += centred.sum(axis=0)
+    variance = squares - np.square(sums).sum() / kept.sum()
     return float(error / variance) if variance > 0 else None
 
 

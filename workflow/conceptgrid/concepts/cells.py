@@ -27,6 +27,8 @@ class Cell(NamedTuple):
     """None without held-out words."""
     sources: Corpus | None = None
     """The train split, tagged with the names of its sources."""
+    start_token_off: bool = False
+    """Whether the config gives its model `start_token: false`."""
 
     @property
     def fit(self) -> Fit:
@@ -50,8 +52,9 @@ class Cell(NamedTuple):
     def steps(self) -> Iterator[Step]:
         for job in (self.fit.extraction, *self.fit.extraction.shards):
             yield step(job, "word vectors", self.columns, "variant")
-        for job in (self.score.trial.held, *self.score.trial.held.shards) if self.score else ():
-            yield step(job, "held-out vectors", self.columns, "variant")
+        for trial in self.score.trials if self.score else ():
+            for job in (trial.held, *trial.held.shards):
+                yield step(job, "held-out vectors", self.columns, "variant")
         keys = ("variant", "layer", "seed", *["clusters"] * isinstance(self.fit, FitFlat))
         for fit in self.fits:
             yield step(fit, f"clustering: {self.columns['algorithm']}", self.columns, *keys)

@@ -96,7 +96,7 @@ class Algorithm(Section):
 
 
 class HeldOut(Section):
-    """The unseen words that every clustering and the baselines are scored on."""
+    """The held-out words that every clustering and the baselines are scored on."""
 
     words: PositiveInt = 20_000
     """At most this many, in whole sentences."""
@@ -127,6 +127,8 @@ class Concepts(Section):
     words: PositiveInt | None = None
     """Word budget. Default: the whole train split."""
     frequency: Frequency = Frequency()
+    tagged_only: bool = False
+    """Cluster only those words within the budget that have one of the task's tags."""
     phrases: Phrases | bool = False
     """true, or settings: cluster frequent phrases too."""
     algorithms: Many[Algorithm] = (Algorithm(name="kmeans", method="kmeans"),)

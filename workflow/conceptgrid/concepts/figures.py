@@ -26,7 +26,7 @@ def draw_alignment(table: pd.DataFrame, path: Path, matchings: Sequence[str] = (
     """A panel for each model, task and K, from alignment.tsv's rows for its first theta.
 
     Lines are means over the seeds, and bands run from the lowest seed to the highest. Each has
-    a dotted line for chance: the alignment of a shuffled clustering with the same sizes.
+    a dotted line for chance.
     """
     theta = table["theta"].iloc[0]
     rows = table[table["matching"].isin(matchings) & (table["theta"] == theta)]

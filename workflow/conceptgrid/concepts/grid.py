@@ -1,7 +1,7 @@
 """The grid of concepts: model x variant x task x site x pooling x layer x algorithm x K x seed."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, product
 from typing import Any
@@ -19,10 +19,11 @@ from conceptgrid.concepts.jobs.autoencoders import FitAutoencoder
 from conceptgrid.concepts.jobs.clusterings import FitFlat, plan_clustering
 from conceptgrid.concepts.jobs.profiles import Profile
 from conceptgrid.concepts.label_sets import LabelSets, plan_label_sets
+from conceptgrid.concepts.tagged import only_tagged, plan_groups
 from conceptgrid.corpus import tasks
-from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.filters import Phrases
 from conceptgrid.corpus.jobs import SOURCES, Corpora, Corpus, Selection
+from conceptgrid.corpus.records import Split
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError
@@ -44,8 +45,8 @@ class _Line:
     selection: Selection
     layers: tuple[int, ...]
     label_sets: LabelSets
-    held: Callable[[int], Extract] | None = None
-    """The same for the held-out words."""
+    held: dict[Split, Callable[[int], Extract]] = field(default_factory=dict)
+    """The same as `holding`, for the held-out words of each split."""
 
 
 class ConceptGrid:
@@ -96,20 +97,21 @@ class ConceptGrid:
                 yield from self._imported_lines(model_name, task_name, passes, label_sets)
                 continue
             text = self._corpora.plan(task, budget=section.words)
-            held_text = self._held_text(task_name)
+            held_texts = self._held_texts(task_name, label_sets)
             selections = [self._select(task_name, text, a, a.words) for a in section.algorithms]
             variants = [algorithm.variants or section.variants for algorithm in section.algorithms]
             for variant, site, pooling in _grid(chain(*variants), section.sites, section.pooling):
                 model = self._model(model_name, variant, task_name).at(site)
                 names = {"model": model_name, "variant": variant, "task": task_name}
                 settings = (pooling, section.storage, self._context.compute.shard_words)
-                jobs = [Extract.plan(model, each, *settings) for each in (text, held_text) if each]
-                holding, *held = (partial(self._passes.holding, job.name) for job in jobs)
+                jobs = [Extract.plan(model, each, *settings) for each in (text, *held_texts)]
+                held = {j.text.excerpt.split: partial(self._passes.holding, j.name) for j in jobs}
+                holding = held.pop("train")
                 for algorithm, selection in zip(section.algorithms, selections, strict=True):
                     if layers := self._layers(algorithm, model, names | {"pooling": pooling}):
                         for job in jobs:
                             self._passes.want(replace(job, layers=layers))
-                        yield _Line(names, holding, algorithm, selection, layers, label_sets, *held)
+                        yield _Line(names, holding, algorithm, selection, layers, label_sets, held)
 
     def _layers(
         self, algorithm: Algorithm, model: PlannedModel, names: dict[str, str]
@@ -131,21 +133,32 @@ class ConceptGrid:
         wanted = (n for n in layers if self._context.only.allows(place | {"layer": n}))
         return tuple(layer for layer in wanted if layer or site == "residual")
 
-    def _held_text(self, task_name: str) -> Corpus | None:
+    def _held_texts(self, task_name: str, label_sets: LabelSets) -> list[Corpus]:
+        """The words that are scored, and the validation words on which the best cell is chosen."""
         if self.held_out is None:
-            return None
-        text = self._held_words(self._corpora.tasks[task_name], None)
-        if text.words == 0:
+            return []
+        task, split = self._corpora.tasks[task_name], self.held_out.split
+        scored = self._corpora.plan(task, split, self.held_out.words)
+        if scored.words == 0:
             self._unscored(
                 task_name,
-                f"it has no {self.held_out.split} split, or none of it fits `held_out.words`. "
-                "Give it one",
+                f"it has no {split} split, or none of it fits `held_out.words`. Give it one",
             )
-        return None if text.words == 0 else text
+            return []
+        if split == "validation" or None in label_sets:
+            return [scored]
+        validation = self._corpora.plan(task, "validation", self.held_out.words)
+        return [scored] if validation.words == 0 else [scored, validation]
 
-    def _held_words(self, task: Task, tags: str | None) -> Corpus:
-        assert self.held_out
-        return self._corpora.plan(task, self.held_out.split, self.held_out.words, tags)
+    def _trials(self, line: _Line, labels: str | None, layer: int) -> dict[Split, Trial]:
+        trials, tags = {}, line.label_sets[labels]
+        for split, holding in line.held.items():
+            assert self.held_out
+            held, excerpt = holding(layer), (split, self.held_out.words)
+            groups = plan_groups(self._corpora.tasks[line.names["task"]], self._corpora, *excerpt)
+            held_tags = tags and self._corpora.plan(tags.excerpt.task, *excerpt, tags.excerpt.tags)
+            trials[split] = Trial(tags or line.holding(layer), held_tags or held, held, groups)
+        return trials
 
     def _unscored(self, task_name: str, cause: str) -> None:
         warning = f"No scoreboard for this task: {cause}, or set `concepts.held_out: false`."
@@ -172,12 +185,14 @@ class ConceptGrid:
         self, task_name: str, text: Corpus, algorithm: Algorithm, budget: int | None
     ) -> Selection:
         selection = self._corpora.select(text, budget, self._section.frequency, self._phrases)
+        if self._section.tagged_only:
+            selection = only_tagged(task_name, text, selection, self._corpora)
         most = 1 if algorithm.weights else max(algorithm.clusters or self._section.clusters)
         if selection.words is not None and most > selection.words:
             raise InputError(
                 f"concepts.clusters asks for {most:,} concepts, but {algorithm.name} has only "
                 f"{selection.words:,} words of task {task_name!r} to cluster (its train split, "
-                "after the word budget and frequency filter). Lower K, or give it more words."
+                "after `words`, `frequency` and `tagged_only`). Lower K, or give it more words."
             )
         if algorithm.groups is not None and most > algorithm.groups:
             raise InputError(
@@ -216,11 +231,9 @@ class ConceptGrid:
                 {"weights": [digest(f, self._context.memo) for f in foreign.files]},
             )
         sources = self._corpora.plan(task, tags=SOURCES) if task.source_names else None
-        held_tags = {
-            labels: tags and self._held_words(tags.excerpt.task, tags.excerpt.tags)
-            for labels, tags in line.label_sets.items()
-            if line.held
-        }
+        entry = self._models.entries[line.names["model"]]
+        groups = None if None in line.label_sets else plan_groups(task, self._corpora)
+        trials = {at: self._trials(line, *at) for at in _grid(line.label_sets, line.layers)}
         for labels, layer, k, seed in _grid(line.label_sets, line.layers, sizes, seeds):
             extraction = line.holding(layer)
             clustering = plan_clustering(
@@ -251,12 +264,12 @@ class ConceptGrid:
                 "seed": seed,
             }
             tags = line.label_sets[labels] or extraction
-            score, held = None, line.held and line.held(layer)
-            if held:
-                score = Score.plan(
-                    Profile.plan(clustering), Trial(tags, held_tags[labels] or held, held)
-                )
-            yield Cell(columns, Align.plan(clustering, tags, thetas, seed), score, sources)
+            score, held = None, trials[labels, layer]
+            if held and self.held_out:
+                scored = held[self.held_out.split]
+                score = Score.plan(Profile.plan(clustering), scored, held.get("validation"))
+            align = Align.plan(clustering, tags, thetas, seed, groups)
+            yield Cell(columns, align, score, sources, entry.start_token is False)
 
     def _require_pieces(self, line: _Line, foreign: Foreign) -> None:
         extraction = line.holding(line.layers[0])

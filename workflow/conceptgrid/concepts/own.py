@@ -10,7 +10,7 @@ import pandas as pd
 
 from conceptgrid.activations.stored import open_layer
 from conceptgrid.concepts.alignment import Overlap, TaggedCorpus
-from conceptgrid.concepts.assignment import Assigner, unexplained
+from conceptgrid.concepts.assignment import Assigner
 from conceptgrid.concepts.held_out.measures import Judge
 from conceptgrid.concepts.naming import automatic_name
 from conceptgrid.concepts.portraits import portray
@@ -35,6 +35,8 @@ class Tagged:
     layer: int
     held_out: tuple[Path, Path] | None
     """The forward pass, and the tagged words."""
+    complete: bool
+    """Whether a word without a tag is known to have none."""
 
 
 class OwnClustering:
@@ -45,8 +47,8 @@ class OwnClustering:
                 f"Give a whole number for each of the {len(tagged.words):,} words, in their order, "
                 f"not {labels.dtype} of shape {labels.shape}."
             )
-        if scale not in (None, "standard", "l2"):
-            raise InputError(f'`scale` is None, "standard" or "l2", not {scale!r}.')
+        if scale not in (None, "none", "standard", "l2"):
+            raise InputError(f'`scale` is "none", "standard" or "l2", not {scale!r}.')
         self._tagged, self._labels, self._scale = tagged, labels.astype(np.int64), scale
         self._numbers, self._parts = np.unique(self._labels, return_inverse=True)
         lengths = tagged.words.length
@@ -69,7 +71,8 @@ class OwnClustering:
             judge = Judge(self._corpus.take(self._rows), read_tagged_words(held[1]))
             concepts = assigner.assign(vectors).concept
             found |= judge.of_units(self._parts, concepts) if judge.has_tags else {}
-            found["fvu"] = unexplained(vectors, lambda span, x: assigner.rebuild(x, concepts[span]))
+            found["fvu"] = judge.fvu(vectors, lambda span, x: assigner.rebuild(x, concepts[span]))
+            found.pop("resamples", None)
         return pd.Series(found, dtype=object).dropna()
 
     @cached_property
@@ -119,8 +122,7 @@ class OwnClustering:
 
     @cached_property
     def _overlap(self) -> Overlap:
-        words = self._corpus
-        tagged = TaggedCorpus(words.word, words.tag or [None] * len(words), words.length)
+        tagged = TaggedCorpus.of(self._corpus, self._tagged.complete)
         return Overlap(tagged, self._rows, self._labels)
 
     @cached_property

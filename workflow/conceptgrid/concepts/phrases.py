@@ -20,7 +20,8 @@ def describe_phrases(
 ) -> list[dict[str, Any]]:
     """For each concept: how many members are phrases, and the most frequent that tell of its tag.
 
-    The most frequent of all would be "of the" and the like, whatever the concept.
+    The most frequent of all would be "of the" and the like, whatever the concept. `corpus` has
+    only the rows that count for or against a tag.
     """
     assert units.length is not None
     found: dict[int, Counter[str]] = defaultdict(Counter)
@@ -31,7 +32,7 @@ def describe_phrases(
     described = []
     for concept, tag in best_tags.items():
         ranked = found[concept].most_common()
-        top = [each for each in ranked if tagged[each[0], tag] >= _TELLING * totals[each[0]]]
+        top = [each for each in ranked if tagged[each[0], tag] >= _TELLING * totals[each[0]] > 0]
         top = top[:TOP_WORDS]
         described.append(
             {
@@ -64,6 +65,6 @@ def polarity(overlap: Overlap) -> list[dict[str, Any]]:
     entries = zip(matches.row.tolist(), matches.col.tolist(), matches.data.tolist(), strict=True)
     return [
         {"concept": int(overlap.concepts[index]), "label": overlap.corpus.tag_names[tag]}
-        | {"members": members, "share": members / int(overlap.sizes[index])}
+        | {"members": members, "share": members / int(overlap.tagged[index])}
         for index, tag, members in entries
     ]

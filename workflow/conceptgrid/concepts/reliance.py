@@ -11,11 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from conceptgrid.concepts.verdicts import ABOVE, FEWEST_CASES, NOT_ABOVE, TOO_FEW
+
 CHECKED = 15
 """How many of the best-ranked concepts are checked."""
 DRAWS = 20
 """How many random sets of concepts each is compared with."""
 _PIECES_AT_ONCE = 4096
+# A drop that rounds to nothing beats other nothings by luck.
+_LEAST_DROP = 0.0005
 
 Scorer = Callable[[Sequence[np.ndarray]], np.ndarray]
 """From each text's (pieces, width) vectors to (texts, classes) scores."""
@@ -85,6 +89,15 @@ def rank_concepts(scorer: Scorer, passages: Passages, mean: np.ndarray) -> list[
         moves = (whole[texts] - passages.scores(scorer, texts, members, mean)).sum(axis=0) / count
         ranked.append({"concept": concept, "label": int(moves.argmax()), "pull": moves.max()})
     return sorted(ranked, key=lambda row: -row["pull"])
+
+
+def verdict_of(check: dict[str, Any]) -> str | None:
+    """Of a result of `Ablation.check`. A random concept beats all the draws once in 21 times."""
+    if "beaten" not in check:
+        return None
+    if check["texts"] < FEWEST_CASES:
+        return TOO_FEW
+    return ABOVE if check["beaten"] == 1 and check["drop"] >= _LEAST_DROP else NOT_ABOVE
 
 
 class Ablation:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 _SHARES = "alignment coverage score shuffled_score shuffled_alignment shuffled_coverage"
 _TYPES = dict.fromkeys(_SHARES.split(), "float64")
 _TYPES |= dict.fromkeys(["concepts", "eligible", "aligned", "tags", "covered"], "Int64")
+_TYPES |= {"judged": "Int64", "tagged_words": "Int64", "shuffled_alignment_high": "float64"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class CellReport(Report):
 class AlignmentTable(CellReport):
     """A row for each clustering, label set, matching and theta. ``alignment`` is the share of
     concepts that match one tag, ``coverage`` the share of tags that such a concept matches, and
-    ``score`` their mean. ``shuffled_score`` is the score after the words are shuffled."""
+    ``score`` their mean. ``shuffled_score`` is the score by chance."""
 
     RULE, TABLES = "alignment_table", ("alignment",)
 
@@ -57,7 +58,7 @@ class AlignmentTable(CellReport):
     def write(self) -> None:
         rows = [
             columns
-            | {key: scores[key] for key in ("matching", "theta", "words", *_TYPES)}
+            | {key: scores.get(key) for key in ("matching", "theta", "words", *_TYPES)}
             | {"clustering": str(align.clustering.output), "store": str(store)}
             | {"corpus": str(align.tags.output)}
             for (columns, align, *_), store in zip(self.cells, self.stores, strict=True)
@@ -72,7 +73,8 @@ class ConceptTable(CellReport):
     RULE, TABLES = "concept_table", ("concepts",)
 
     def write(self) -> None:
-        self.save("concepts", self.rows(CONCEPTS_FILE), {"purity": "float64"})
+        types = {"purity": "float64", "tagged_words": "Int64"}
+        self.save("concepts", self.rows(CONCEPTS_FILE), types)
 
 
 class PhraseTable(CellReport):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from conceptgrid.concepts.cells import Cell
-from conceptgrid.concepts.held_out.jobs import Baselines, RecoverLoss
+from conceptgrid.concepts.held_out.jobs import Baselines, RecoverLoss, Trial
+from conceptgrid.concepts.jobs.clusterings import Fit
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import Step, step
 from conceptgrid.engine.reports import Report
@@ -12,6 +13,7 @@ from conceptgrid.store.atomic import read_json
 
 _MEASURES = "accuracy accuracy_low accuracy_high unseen_accuracy tag_f1 fvu loss_recovered span_f1"
 _PATHS = ("held_out_pass", "held_out_corpus")
+_CHOICE = "validation_accuracy chosen_on best beats ties beaten_by"
 _OWN = ("algorithm", "clusters", "seed")
 
 
@@ -30,14 +32,12 @@ class Scoreboard(Report):
 
     @classmethod
     def plan(cls, study: str, every: list[Cell], seed: int, split: str | None) -> "Scoreboard":
-        """Cells of the same words share their baselines, and those of a layer one loss job."""
+        """Cells of the same scaled words share baselines, and those of a layer one loss job."""
         scored = [(cell, cell.score) for cell in every if cell.score]
         words: dict[tuple[Any, ...], list[Cell]] = {}
         layers: dict[tuple[Any, ...], list[Cell]] = {}
         for cell, _ in scored:
-            words.setdefault((*_place(cell).values(), cell.fit.selection.fingerprint), []).append(
-                cell
-            )
+            words.setdefault(_shared(_place(cell), cell.fit), []).append(cell)
             if cell.columns["variant"] == "base":  # The others have no language head.
                 layers.setdefault((cell.fit.store, cell.columns["task"]), []).append(cell)
         baselines, losses = [], []
@@ -76,44 +76,40 @@ class Scoreboard(Report):
         import pandas as pd
 
         from conceptgrid.concepts.held_out.figure import draw_scoreboard
+        from conceptgrid.concepts.held_out.ranking import against_baselines, best_rows
 
         recovered = {k: v for _, job in self.losses for k, v in read_json(job.output).items()}
-        rows = [
-            (
-                cell.columns | read_json(cell.score.output)["measures"],
-                cell.score.trial,
-                cell.profile.name,
-            )
-            for cell in self.cells
-            if cell.score
-        ]
-        rows += [
-            (at | row, job.trial, "") for at, job in self.baselines for row in read_json(job.output)
-        ]
-        sizes = ["words", "held_out_words"]
-        table = pd.DataFrame(
-            [
-                row
-                | {"loss_recovered": recovered.get(name), "split": self.split}
-                | {"held_out_words": trial.held.text.words}
-                | dict(
-                    zip(_PATHS, (str(trial.held.output), str(trial.held_tags.output)), strict=True)
-                )
-                for row, trial, name in rows
-            ],
-            columns=[
-                *self.cells[0].columns,
-                "baseline",
-                *_MEASURES.split(),
-                *sizes,
-                "split",
-                *_PATHS,
-            ],
-        )
-        types = dict.fromkeys(_MEASURES.split(), "float64") | dict.fromkeys(_OWN[1:], "Int64")
-        self.save("scoreboard", table := table.astype(types | {"baseline": object}).round(6))
+        baselines: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+        for at, job in self.baselines:
+            own = (at | row | _about(job.fit, job.trial) for row in read_json(job.output))
+            baselines.setdefault(_shared(at, job.fit), []).extend(own)
+        rows = []
+        for cell in self.cells:
+            assert cell.score
+            row = cell.columns | read_json(cell.score.output)["measures"]
+            row |= against_baselines(row, baselines[_shared(_place(cell), cell.fit)])
+            row["loss_recovered"] = recovered.get(cell.profile.name)
+            rows.append(row | _about(cell.fit, cell.score.trial))
+        rows += [row for own in baselines.values() for row in own]
+        columns = [*self.cells[0].columns, "baseline", *_MEASURES.split()]
+        columns += ["words", "held_out_words", "split", "scale", *_CHOICE.split(), *_PATHS]
+        types: dict[str, Any] = dict.fromkeys([*_MEASURES.split(), "validation_accuracy"], float)
+        types |= dict.fromkeys(_OWN[1:], "Int64")
+        types |= dict.fromkeys(["baseline", "chosen_on", "beats", "ties", "beaten_by"], object)
+        table = pd.DataFrame(rows, columns=columns).astype(types).round(6)
+        self.save("scoreboard", table := table.assign(split=self.split, best=best_rows(table)))
         draw_scoreboard(table, self.folder / self.files[1])
 
 
 def _place(cell: Cell) -> dict[str, Any]:
     return {key: value for key, value in cell.columns.items() if key not in _OWN}
+
+
+def _shared(place: dict[str, Any], fit: Fit) -> tuple[Any, ...]:
+    """What the clusterings that stand beside the same baselines have in common."""
+    return (*place.values(), fit.selection.fingerprint, fit.scale)
+
+
+def _about(fit: Fit, trial: Trial) -> dict[str, str]:
+    paths = (str(trial.held.output), str(trial.held_tags.output))
+    return {"scale": fit.scale or "none"} | dict(zip(_PATHS, paths, strict=True))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# Two concepts match when they share more than this part of their words, so each has one at most.
+# Two concepts match when they share at least this part of the words that either has.
 MATCH = 0.5
 # Of an equal part: what each source must give a concept for it to be shared.
 SOURCE_SHARE = 0.6
@@ -38,14 +38,14 @@ def compare(a: np.ndarray, b: np.ndarray) -> Agreement:
         ari=(both - chance) / ((first + second) / 2 - chance),
         nmi=max(0.0, 2 * (entropies - _entropy(shared)) / entropies),
         jaccard=float(best.mean()),
-        matched=float(np.mean(best > MATCH)),
+        matched=_matched(best),
     )
 
 
 def overlap(a: np.ndarray, b: np.ndarray) -> dict[str, float]:
     """Adjusted mutual information, and the share of both sides' concepts that have a partner."""
     sizes_a, sizes_b, shared, best = _table(a, b)
-    matched = float(np.mean(best >= MATCH))
+    matched = _matched(best)
     if len(shared) == len(sizes_a) == len(sizes_b):
         return {"ami": 1.0, "matched": matched}
     entropies, chance = (
@@ -77,6 +77,10 @@ def _table(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, ...]:
     np.maximum.at(best, in_a, overlaps)
     np.maximum.at(best, len(sizes_a) + in_b, overlaps)
     return sizes_a, sizes_b, shared, best
+
+
+def _matched(best: np.ndarray) -> float:
+    return float(np.mean(best >= MATCH))
 
 
 def _expected_information(sizes_a: np.ndarray, sizes_b: np.ndarray) -> float:

@@ -8,6 +8,7 @@ import pandas as pd
 from conceptgrid.concepts.cells import Cell, Columns, Joined
 from conceptgrid.concepts.naming import automatic_name
 from conceptgrid.concepts.phrases import BETWEEN
+from conceptgrid.concepts.reliance import verdict_of
 from conceptgrid.concepts.stored.alignments import CONCEPTS_FILE
 from conceptgrid.concepts.stored.names import Names
 from conceptgrid.concepts.stored.profiles import read_about, read_portraits
@@ -68,8 +69,8 @@ def assignment_table(cells: Sequence[Cell]) -> pd.DataFrame:
 
 
 def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Columns, str]]:
-    """A warning for each clustering in which they take far more than their share of concepts."""
-    for place, cell in clusterings(cells):
+    """A warning where `start_token: false` gives them far more than their share of concepts."""
+    for place, cell in clusterings([cell for cell in cells if cell.start_token_off]):
         concepts = described(cell)
         first = [each["size"] for each in concepts if "first word" in each["traits"]]
         share = sum(first) / sum(each["size"] for each in concepts)
@@ -79,7 +80,7 @@ def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Columns, str]]:
                 (
                     f"{len(first)} of {len(concepts)} concepts only mark first words, which are "
                     f"{share:.0%} of the words. A decoder's first position lies far from the "
-                    "others. Give the model `start_token: true`."
+                    "others. Remove the model's `start_token: false`."
                 ),
             )
 
@@ -98,7 +99,8 @@ def reliance_table(joined: Sequence[Joined], names: pd.DataFrame) -> pd.DataFram
             together = result["together"]
             rows.append(place | together | {"name": f"the first {together['concepts']} together"})
     ranking = ["rank", "concept", "name", "label", "pull"]
-    table = pd.DataFrame(rows, columns=[*place, *ranking, *_CHECK, *_ACCURACIES, "probe_words"])
+    columns = [*place, *ranking, *_CHECK, *_ACCURACIES, "probe_words", "verdict"]
+    table = pd.DataFrame(rows, columns=columns).astype({"verdict": object})
     return table.astype(dict.fromkeys(["rank", "concept", "words", "texts"], "Int64")).round(6)
 
 
@@ -107,6 +109,8 @@ def rankings(joined: Joined) -> Iterator[tuple[Columns, dict[str, Any], dict[str
     about = read_json(joined.job.output)
     for probe, result in zip(joined.probes, about.pop("probes"), strict=True):
         place = {key: value for key, value in probe.items() if key != "baseline"}
+        for row in (*result["ranked"], result["together"]):
+            row["verdict"] = verdict_of(row)
         yield place | {"split": about["split"]}, result, about
 
 

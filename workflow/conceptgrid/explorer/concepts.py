@@ -21,7 +21,9 @@ from conceptgrid.corpus.stored import read_words
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.explorer.site import Site, pack
 
-_KEPT = "concept key size types purity eligible aligned place nearest typical borderline"
+_KEPT = (
+    "concept key size tagged_words types purity eligible aligned place nearest typical borderline"
+)
 
 
 def add_cells(

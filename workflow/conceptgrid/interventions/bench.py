@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from conceptgrid.concepts.chance import cases_of
 from conceptgrid.concepts.held_out.loss import BATCH_PIECES, MASKED_SHARE
+from conceptgrid.concepts.verdicts import interval, resampled_means, verdict
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.heads import objective
@@ -19,8 +21,6 @@ from conceptgrid.models.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.progress import Progress
 from conceptgrid.tuning.tagger import Tagger
-
-RESAMPLES = 1000
 
 Readout = Callable[[Tensor, Tensor], Tensor]
 """From (places, outputs) log-probabilities and (places,) targets to (places, measures)."""
@@ -57,11 +57,16 @@ class _Batch:
 
 
 class Bench:
-    def __init__(self, runtime: Runtime, words: Words, layer: int, seed: int = 0) -> None:
+    def __init__(
+        self, runtime: Runtime, words: Words, layer: int, seed: int = 0, groups: Words | None = None
+    ) -> None:
+        """`groups` holds the same words, tagged with their groups."""
         self.runtime, self.words, self.layer = runtime, words, layer
         self.objective, self._seed = objective(runtime), seed
         self.sentences = words.by_sentence(words.word)
         self.sentence_of = np.unique(words.sentence, return_inverse=True)[1]
+        self.cases = cases_of(words, groups)[words.bounds[:-1]]
+        """(sentences,) the number of each one's group, or its own."""
         self._resumer = Resumer(runtime, layer)
 
     @cached_property
@@ -170,21 +175,23 @@ def own_loss(log_probabilities: Tensor, targets: Tensor) -> Tensor:
 
 
 def summary(
-    rise: np.ndarray, sizes: np.ndarray, controls: Sequence[float]
-) -> dict[str, float | None]:
-    """The mean effect with its interval over sentences, from their (sentences,) sums and sizes."""
-    rise, sizes = rise[sizes > 0], sizes[sizes > 0]
-    if not len(sizes):
+    rise: np.ndarray, sizes: np.ndarray, controls: Sequence[np.ndarray], cases: np.ndarray
+) -> dict[str, Any]:
+    """The mean effect with its interval, from (sentences,) sums, sizes and numbers of cases."""
+    if not sizes.any():
         return {}
-    effect = float(rise.sum() / sizes.sum())
-    found: dict[str, float | None] = {"effect": effect, "sentences": len(sizes)}
-    if len(sizes) > 1:
-        drawn = np.random.default_rng(0).integers(len(sizes), size=(RESAMPLES, len(sizes)))
-        ends = np.quantile(rise[drawn].sum(1) / sizes[drawn].sum(1), [0.025, 0.975])
-        found |= {"effect_low": float(ends[0]), "effect_high": float(ends[1])}
-    if len(controls):
-        found["control"] = float(np.mean(controls))
-    return found
+    found = {"effect": float(rise.sum() / sizes.sum()), "sentences": int((sizes > 0).sum())}
+    if (resamples := resampled_means(rise, sizes, cases)) is not None:
+        found["effect_low"], found["effect_high"] = interval(resamples)
+    return found | {"control": mean(np.mean(controls, axis=0), sizes)}
+
+
+def judged_summary(
+    rise: np.ndarray, sizes: np.ndarray, controls: Sequence[np.ndarray], cases: np.ndarray
+) -> dict[str, Any]:
+    """The summary, with the verdict on the effect."""
+    found = summary(rise, sizes, controls, cases)
+    return found and found | {"verdict": verdict(rise, controls, sizes, cases)}
 
 
 def mean(sums: np.ndarray, sizes: np.ndarray) -> float:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from conceptgrid.concepts.alignment import FEW_TYPES
+from conceptgrid.concepts.assignment import OUTSIZED
 from conceptgrid.concepts.autoencoders.latents import LatentAssigner
 from conceptgrid.concepts.found import Found
 from conceptgrid.concepts.stored.profiles import read_assigner
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.probes.stored import Probe
 
-# A decoder's first positions are tens of times longer than the others, and would drag the mean.
-_FAR = 5
 _SAMPLE = 8192
 
 
@@ -26,14 +25,14 @@ class Geometry:
     directions: dict[int, np.ndarray]
     """For each concept, (width,) of length 1."""
     far: set[int]
-    """The concepts of such first positions."""
+    """The concepts of a decoder's outsized first positions, which would drag the mean."""
 
     @classmethod
     def of(cls, found: Found) -> "Geometry":
         norm = float(np.median(np.linalg.norm(found.stored[:_SAMPLE], axis=1)))
         own = read_assigner(found.profile, latents=False).centroids
         centroids = own.space.restore(own.prototypes, np.array([[norm]]))
-        near = np.linalg.norm(centroids, axis=1) <= _FAR * norm
+        near = np.linalg.norm(centroids, axis=1) <= OUTSIZED * norm
         mean = np.average(centroids, axis=0, weights=own.sizes * (near if near.any() else 1))
         rows = centroids - mean
         if isinstance(found.assigner, LatentAssigner):

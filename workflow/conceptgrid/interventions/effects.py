@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.interventions.bench import Bench, Change, mean, own_loss, summary
+from conceptgrid.concepts.verdicts import FEWEST_CONTROLS
+from conceptgrid.interventions.bench import Bench, Change, judged_summary, mean, own_loss
 from conceptgrid.interventions.directions import Geometry, unit
 from conceptgrid.interventions.steering import samples
 
@@ -44,7 +45,7 @@ def ablate(
     for concept in concepts:
         own, *others = (next(found) for _ in range(1 + RANDOM_EDITS))
         sizes = np.bincount(bench.sentence_of, assigned == concept) * (own.places > 0)
-        row = summary(own.rise[:, 0], sizes, [mean(each.rise, sizes) for each in others])
+        row = judged_summary(own.rise[:, 0], sizes, [x.rise[:, 0] for x in others], bench.cases)
         row |= {"kl": mean(own.kl, own.places)} if row else {}
         rows.append({"concept": concept, "measure": bench.loss} | row)
     return rows
@@ -68,7 +69,7 @@ def steer(
     shifts = shifts * (strength * geometry.norm)
     what = bench.objective if bench.objective in ("tag", "label") else "words"
     # Among a head's few answers, another concept's direction pushes against this one's.
-    count = FEWEST_OTHERS * (what != "words" or len(concepts) == 1)
+    count = FEWEST_OTHERS if what != "words" or len(concepts) <= FEWEST_CONTROLS else 0
     drawn = unit(np.random.default_rng(seed).normal(size=(count, shifts.shape[1])))
     randoms = torch.from_numpy(drawn * (strength * geometry.norm))
     changes = [Change(partial(_shifted, shift)) for shift in (*shifts, *randoms)]
@@ -77,8 +78,8 @@ def steer(
     rows = []
     for number, (concept, own) in enumerate(zip(concepts, found, strict=False)):
         others = found[len(concepts) :] or [each for each in found if each is not own]
-        controls = [mean(each.rise[:, number], each.places) for each in others]
-        row = summary(own.rise[:, number], own.places, controls) if outputs[number] else {}
+        rise, *controls = (each.rise[:, number] for each in (own, *others))
+        row = judged_summary(rise, own.places, controls, bench.cases) if outputs[number] else {}
         measure = f"log-probability of its {what}"
         place = {"concept": concept, "strength": strength, "measure": measure}
         rows.append({**place, **row, "kl": mean(own.kl, own.places), **written[number]})

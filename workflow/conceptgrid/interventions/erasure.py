@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +10,10 @@ from concept_erasure import LeaceFitter
 from torch import Tensor
 
 from conceptgrid.concepts.assignment import blocks
+from conceptgrid.concepts.chance import cases_of, shuffled_tags
 from conceptgrid.concepts.held_out.baselines import LinearProbe, moments
 from conceptgrid.concepts.held_out.measures import Judge
+from conceptgrid.corpus.word_table import Words
 from conceptgrid.interventions.bench import Bench, Change, mean, own_loss, summary
 
 
@@ -52,36 +54,36 @@ class Erased:
         return state - (state - centre) @ right @ left
 
 
-def erase(
-    judge: Judge,
-    train: Any,
-    test: np.ndarray,
-    sentences: np.ndarray,
-    bench: Bench | None,
-    seed: int,
-) -> list[dict[str, Any]]:
-    """The control erases shuffled tags, which is a random subspace of the same rank.
+class Sample(NamedTuple):
+    """The words that an eraser is fitted to, or those that it is tried on."""
 
-    `sentences` numbers those of the fitted words, and then those of the held-out ones.
-    """
-    tagged, shuffled = judge.train >= 0, judge.train.copy()
-    shuffled[tagged] = np.random.default_rng(seed).permutation(judge.train[tagged])
-    erasers = [Erased.fit(train, tags) for tags in (judge.train, shuffled)]
-    truth, gains = np.concatenate([judge.train, judge.test]), []
-    for erased in erasers:
-        probe = LinearProbe(*moments(erased)[:2]).fit(
-            erased, judge.train[:, None], judge.count, seed
-        )
-        guesses = np.concatenate([probe.predict(x) for x in (erased, Erased(test, erased.parts))])
-        gains.append((guesses[:, 0] == truth).astype(int) - (truth == 0))  # 0 is the commonest tag.
+    words: Words
+    vectors: Any
+    groups: Words | None = None
+    """A table that holds these words, tagged with their groups."""
+
+
+def erase(train: Sample, test: Sample, bench: Bench | None, seed: int) -> list[dict[str, Any]]:
+    """The control erases shuffled tags, which is a random subspace of the same rank."""
+    judge, rng = Judge(train.words, test.words), np.random.default_rng(seed)
+    cases = [cases_of(each.words, each.groups) for each in (train, test)]
+    shuffled = shuffled_tags(judge.train, train.words.sentence, cases[0], rng)
+    erasers = [Erased.fit(train.vectors, tags) for tags in (judge.train, shuffled)]
+    probes = [
+        LinearProbe(*moments(erased)[:2]).fit(erased, judge.train[:, None], judge.count, seed)
+        for erased in erasers
+    ]
     rows: list[dict[str, Any]] = []
-    for name, part in (("fitted", slice(len(train))), ("held-out", slice(len(train), None))):
-        total = partial(np.bincount, sentences[part])
-        sizes = total(truth[part] >= 0)
-        row = summary(total(gains[0][part]), sizes, [mean(gains[1][part], sizes)])
+    parts = {"fitted": (train, judge.train, cases[0]), "held-out": (test, judge.test, cases[1])}
+    for name, (sample, truth, own_cases) in parts.items():
+        total, gains = partial(np.bincount, cases_of(sample.words, None)), []
+        for erased, probe in zip(erasers, probes, strict=True):
+            guesses = probe.predict(Erased(sample.vectors, erased.parts))[:, 0]
+            gains.append(total(guesses == truth) - total(truth == 0))  # 0 is the commonest tag.
+        row = summary(gains[0], total(truth >= 0), gains[1:], own_cases[sample.words.bounds[:-1]])
         rows.append({"measure": f"probe's accuracy above chance, {name} words"} | row)
     if bench:
         own, control = bench.run([Change(each.apply) for each in erasers], own_loss)
-        row = summary(own.rise[:, 0], own.places, [mean(control.rise, control.places)])
+        row = summary(own.rise[:, 0], own.places, [control.rise[:, 0]], bench.cases)
         rows.append({"measure": bench.loss, "kl": mean(own.kl, own.places)} | row)
     return rows

@@ -2,21 +2,27 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from conceptgrid.concepts.figures import looks_of, reading
+from conceptgrid.concepts.verdicts import ABOVE, TOO_FEW
 from conceptgrid.store.figures import GREY, figure
 
 _PANEL = ["model", "task", "variant", "pooling", "site", "layer"]
 _MOST_COLUMNS, _MOST_PANELS = 3, 24
+_RING: dict[str, Any] = {"marker": "o", "markersize": 10, "color": GREY, "fillstyle": "none"}
 
 
 def draw_use(table: pd.DataFrame, path: Path) -> None:
-    """A mark for each concept that is ablated; without those, for each that is steered."""
-    rows = table.dropna(subset=["effect", "control", "purity"])
+    """A mark for each concept that is ablated; without those, for each that is steered.
+
+    Those with too few cases have no interval, and are left out.
+    """
+    rows = table[table["verdict"] != TOO_FEW].dropna(subset=["effect", "control", "purity"])
     kind = "ablate" if (rows["kind"] == "ablate").any() else "steer"
     rows = rows[rows["kind"] == kind]
     rows = rows[(rows["strength"] == rows["strength"].max()) | rows["strength"].isna()]
@@ -32,6 +38,8 @@ def draw_use(table: pd.DataFrame, path: Path) -> None:
                 errors = [each.fillna(0).clip(0) for each in ends]
                 gain = own["effect"] - own["control"]
                 axes.errorbar(own["purity"], gain, errors, ls="", elinewidth=0.5, **look)
+            above = panel[panel["verdict"] == ABOVE]
+            axes.plot(above["purity"], above["effect"] - above["control"], ls="", **_RING)
             first = panel.iloc[0]
             axes.axhline(0, color=GREY, linewidth=1)
             axes.set_title(
@@ -45,8 +53,9 @@ def draw_use(table: pd.DataFrame, path: Path) -> None:
         for axes in grid.flat[len(panels) :]:
             axes.remove()
         if not panels:
-            drawn.text(0.4, 0.5, "No concept was edited. See the warnings.", ha="center")
+            drawn.text(0.4, 0.5, "No effect rests on enough held-out text.", ha="center")
         keys = looks | {"aligned": {"color": GREY, "marker": "o"}}
         keys["unaligned"] = keys["aligned"] | {"markerfacecolor": "white"}
+        keys[ABOVE] = _RING
         handles = [Line2D([], [], ls="", **look) for look in keys.values()]
         drawn.legend(handles, keys, loc="outside right upper", title=kind.capitalize())

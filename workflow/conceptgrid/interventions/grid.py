@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from conceptgrid.concepts.cells import Cell, Columns
 from conceptgrid.concepts.imported import ImportedPass
+from conceptgrid.concepts.tagged import count_tagged, plan_groups
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import TEXT_LABELS, Corpora, Corpus
 from conceptgrid.engine.context import Context
@@ -13,6 +14,9 @@ from conceptgrid.errors import InputError, suggest
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.interventions.config import Interventions
 from conceptgrid.interventions.jobs import Ablate, Erase, Intervention, Steer
+
+# With fewer words for each dimension, LEACE fits noise, and overshoots on held-out text.
+_WORDS_A_DIMENSION = 3
 
 
 class Edited(NamedTuple):
@@ -81,10 +85,13 @@ def _jobs(
             f"interventions: task {cell.columns['task']!r} has no {section.split} split, or none "
             "of it fits `words`. Give it one, or leave it out of `interventions.tasks`."
         )
-    shared = (fit.extraction, fit.layer, text)
+    groups = plan_groups(task, corpora, section.split, section.words)
+    shared = (fit.extraction, fit.layer, text, groups)
 
     def name(kind: type[Intervention], *settings: object) -> str:
-        key = fingerprint(kind.RULE, kind.VERSION, text.name, seed, *settings)
+        key = fingerprint(
+            kind.RULE, kind.VERSION, text.name, groups and groups.name, seed, *settings
+        )
         return f"{fit.extraction.model.slug}-layer{fit.layer}-{key}"
 
     if section.ablate:
@@ -97,6 +104,22 @@ def _jobs(
         yield cell.columns, Steer(key, *shared, profile, count, seed, strength)
     if section.erase and cell.columns["labels"] and isinstance(tags := cell.align.tags, Corpus):
         held = corpora.plan(tags.excerpt.task, section.split, section.words, tags.excerpt.tags)
-        key = name(Erase, fit.extraction.name, fit.layer, tags.name, held.name)
+        _require_enough_words(cell, tags, corpora)
+        own_groups = cell.align.groups
+        labels = (tags.name, held.name, own_groups and own_groups.name)
+        key = name(Erase, fit.extraction.name, fit.layer, labels)
         columns = cell.columns | dict.fromkeys(("algorithm", "clusters", "seed"))
-        yield columns, Erase(key, *shared, tags, held, seed)
+        yield columns, Erase(key, *shared, tags, held, own_groups, seed)
+
+
+def _require_enough_words(cell: Cell, tags: Corpus, corpora: Corpora) -> None:
+    extraction = cell.fit.extraction
+    count = count_tagged(extraction.text, tags, corpora)
+    needed = _WORDS_A_DIMENSION * extraction.model.size.width
+    if count is not None and count < needed:
+        raise InputError(
+            f"interventions.erase: erasing {cell.columns['labels']!r} from "
+            f"{cell.columns['model']!r} needs {needed:,} tagged words, and task "
+            f"{cell.columns['task']!r} gives {count:,}. Raise `concepts.words`, give the task "
+            "more text, or name only `ablate` and `steer`."
+        )

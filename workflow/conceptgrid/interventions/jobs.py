@@ -22,16 +22,20 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Intervention(Job):
     KEPT = True
+    VERSION = 2
     IMPORTS = MODELS
 
     extraction: Extract
     layer: int
     text: Corpus
     """The held-out words, with the tags that a tuned head is to give."""
+    held_groups: Corpus | None
+    """The same words, tagged with their groups, where they have any."""
 
     @property
     def needs(self) -> list[Job]:
-        return [self.extraction, *self.extraction.model.needs, self.text]
+        texts = (job for job in (self.text, self.held_groups) if job)
+        return [self.extraction, *self.extraction.model.needs, *texts]
 
     def passes(self, count: float) -> Cost:
         """Over the held-out words, from the layer up."""
@@ -49,7 +53,8 @@ class Intervention(Job):
         model = self.extraction.model
         model.require_unchanged()
         if not (why := unread_head(model.source)) and (runtime := load_with_head(model.source)):
-            return Bench(runtime, read_words(self.text.output), self.layer, seed)
+            groups = self.held_groups and read_words(self.held_groups.output)
+            return Bench(runtime, read_words(self.text.output), self.layer, seed, groups)
         why = (
             why or "has no head for text alone, or its states cannot be edited. See docs/models.md."
         )
@@ -119,11 +124,13 @@ class Erase(Intervention):
 
     tags: Corpus
     held_tags: Corpus
+    groups: Corpus | None
     seed: int
 
     @property
     def needs(self) -> list[Job]:
-        return [*super().needs, self.extraction.text, self.tags, self.held_tags]
+        tables = (self.extraction.text, self.tags, self.held_tags, self.groups)
+        return [*super().needs, *(job for job in tables if job)]
 
     @property
     def cost(self) -> Cost:
@@ -139,8 +146,7 @@ class Erase(Intervention):
         )
 
     def run(self) -> None:
-        from conceptgrid.concepts.held_out.measures import Judge
-        from conceptgrid.interventions.erasure import erase
+        from conceptgrid.interventions.erasure import Sample, erase
 
         tagged, test = read_tagged_words(self.tags.output), read_words(self.held_tags.output)
         train = tagged.take(tagged.rows_of(read_words(self.extraction.text.output)))
@@ -148,11 +154,6 @@ class Erase(Intervention):
         runtime = bench.runtime if bench else self.extraction.model.load(self.layer)
         encoded = runtime.encode(test.by_sentence(test.word))
         (held,) = runtime.vectors(encoded, [self.layer], self.extraction.pooling).values()
-        vectors, judge = open_layer(self.extraction.output, self.layer), Judge(train, test)
-        if len(vectors) < 3 * vectors.shape[1]:
-            log.warning(
-                f"Warning: {len(vectors):,} words are few for a width of {vectors.shape[1]:,}, so "
-                "erasing will overshoot on held-out text. Raise `concepts.words`."
-            )
-        sentences = np.concatenate([train.sentence, test.sentence])
-        write_json(self.output, erase(judge, vectors, held, sentences, bench, self.seed))
+        groups = [job and read_words(job.output) for job in (self.groups, self.held_groups)]
+        fitted = Sample(train, open_layer(self.extraction.output, self.layer), groups[0])
+        write_json(self.output, erase(fitted, Sample(test, held, groups[1]), bench, self.seed))

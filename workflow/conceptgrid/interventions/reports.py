@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from conceptgrid.concepts.stored.alignments import CONCEPTS_FILE
+from conceptgrid.concepts.verdicts import ABOVE, TOO_FEW
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import Step, step
 from conceptgrid.engine.reports import Report
@@ -60,9 +61,10 @@ class InterventionTable(Report):
             for row in read_json(job.output):
                 rows.append(facts.get(row.get("concept"), {}) | columns | {"kind": job.RULE} | row)
         kept = [*self.edited[0].columns, "kind", "concept", "strength", "measure", *_MEASURES]
-        table = pd.DataFrame(rows, columns=[*kept, "sentences", "purity", "aligned"])
-        table = table.astype(_TYPES | {"algorithm": object}).round(6)
-        self.save("interventions", table[[*kept, "sentences"]])
+        kept += ["sentences", "verdict"]
+        table = pd.DataFrame(rows, columns=[*kept, "purity", "aligned"])
+        table = table.astype(_TYPES | {"algorithm": object, "verdict": object}).round(6)
+        self.save("interventions", table[kept])
         if self.files[1:]:
             draw_use(table, self.folder / self.files[1])
 
@@ -70,7 +72,6 @@ class InterventionTable(Report):
 def summary(table: Any) -> tuple[str, Any]:
     """For the end of a run."""
     rows = table.dropna(subset=["effect", "control"])
-    rows = rows.assign(beats=(rows["effect_low"] > rows["control"]).where(rows["kind"] != "erase"))
     optional = ["task", "variant", "site", "pooling", "algorithm", "clusters", "strength"]
     keys = [
         "model",
@@ -81,7 +82,12 @@ def summary(table: Any) -> tuple[str, Any]:
     ]
     groups = rows.groupby(keys, sort=False, dropna=False)
     found = groups[["effect", "control", "kl"]].median()
-    found["above control"] = groups["beats"].agg(
-        lambda x: f"{x.sum()} of {x.count()}" * bool(x.count())
-    )
+    found[ABOVE] = groups["verdict"].agg(_tally)
     return "Interventions on held-out text (medians over concepts)", found.reset_index()
+
+
+def _tally(verdicts: Any) -> str:
+    """Such as "2 of 3; 2 with too few cases"."""
+    few = (verdicts == TOO_FEW).sum()
+    parts = [f"{(verdicts == ABOVE).sum()} of {n}"] if (n := verdicts.count() - few) else []
+    return "; ".join([*parts, f"{few} with {TOO_FEW}"] if few else parts)

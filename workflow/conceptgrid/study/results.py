@@ -14,6 +14,7 @@ import pandas as pd
 from conceptgrid.concepts.choosing import AXES, clusterings_in, describe, paths_of
 from conceptgrid.concepts.found import Found
 from conceptgrid.concepts.tables import with_site
+from conceptgrid.corpus.derived import DERIVED
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.store.tables import read_table
@@ -190,7 +191,8 @@ class Clustered:
             for paths in scored[["held_out_pass", "held_out_corpus"]].to_numpy()[:1]:
                 held = root / paths[0], root / paths[1]
         words, corpus = self._found.members.words, root / first["corpus"]
-        tagged = Tagged(words, self.vectors, corpus, first["theta"], self._found.layer, held)
+        layer, derived = self._found.layer, first["labels"] in DERIVED
+        tagged = Tagged(words, self.vectors, corpus, first["theta"], layer, held, derived)
         return OwnClustering(tagged, concepts, scale)
 
     def plot(self, axes: Any = None) -> Any:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from conceptgrid.cluster.shuffling import shuffled
 from conceptgrid.concepts.alignment import numbered
-from conceptgrid.concepts.assignment import blocks, squared_distances, unexplained
+from conceptgrid.concepts.assignment import Assigner, Space, blocks, squared_distances
 from conceptgrid.concepts.held_out.measures import Judge, Measures
 
 COMPONENTS = 16
@@ -18,19 +19,34 @@ STEP, LEVELS = 0.25, 64
 BATCH, EPOCHS, FEWEST_STEPS, RATE, DECAY = 256, 6, 500, 0.2, 1e-3
 
 
+@dataclass(frozen=True)
+class _Scaled:
+    """Vectors that are put into a space as they are sliced."""
+
+    vectors: Any
+    space: Space
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self.space(np.asarray(self.vectors[rows], np.float32))
+
+
+def space_of(vectors: Any, scale: str | None) -> Space:
+    """Where a clustering of these vectors with this `scale` measures its distances."""
+    together = np.zeros(len(vectors), np.int64)
+    return Assigner.fit(vectors, together, together, scale).space
+
+
 def of_words(
-    judge: Judge, words: Sequence[str], train: Any, test: Any, seed: int
+    judge: Judge, words: Sequence[str], train: Any, test: Any, seed: int, scale: str | None = None
 ) -> dict[str, Measures]:
     """Every baseline but `random`. `words` spells the fitted words, and then the held-out ones."""
-    mean, deviation, covariance = moments(train)
-    variances, components = np.linalg.eigh(covariance)
-    # Rounding leaves small variances along directions that the vectors do not span.
-    kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1]
-    components, spread = components[:, kept].astype(np.float32), _deviations(variances[kept])
-    first = components[:, :COMPONENTS]
-    fvu = {"fvu": unexplained(test, lambda _, x: (x - mean) @ first @ first.T + mean)}
+    pca = of_components(judge, train, test, space_of(train, scale))
     if not judge.has_tags:
-        return {"pca": fvu}
+        return {"pca": pca}
+    mean, deviation, _ = moments(train)
     spellings = numbered(words)[0]
     seen, unseen = np.split(spellings, [len(train)])
     shares = np.bincount(judge.train[judge.train >= 0]) / (judge.train >= 0).sum()
@@ -47,27 +63,45 @@ def of_words(
         "linear-probe": judge.of_guesses(guesses[:, 0]),
         "control-task": judge.of_guesses(guesses[:, 1], control[1]),
         "neurons": of_axes(judge, train, test, lambda x: (x - mean) / deviation, np.float32(1)),
-        "pca": of_axes(judge, train, test, lambda x: (x - mean) @ components, spread) | fvu,
+        "pca": pca,
     }
 
 
-def of_random_centres(judge: Judge, train: Any, test: Any, count: int, seed: int) -> Measures:
+def of_components(judge: Judge, train: Any, test: Any, space: Space) -> Measures:
+    mean, _, covariance = moments(_Scaled(train, space))
+    variances, components = np.linalg.eigh(covariance)
+    # Rounding leaves small variances along directions that the vectors do not span.
+    kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1]
+    components, spread = components[:, kept].astype(np.float32), _deviations(variances[kept])
+    first = components[:, :COMPONENTS]
+    fvu = judge.fvu(test, lambda _, x: space.restore((space(x) - mean) @ first @ first.T + mean, x))
+    if not judge.has_tags:
+        return {"fvu": fvu}
+    found = of_axes(judge, train, test, lambda x: (space(x) - mean) @ components, spread)
+    return found | {"fvu": fvu}
+
+
+def of_random_centres(
+    judge: Judge, train: Any, test: Any, count: int, seed: int, space: Space
+) -> Measures:
     drawn = np.sort(np.random.default_rng(seed).permutation(len(train))[:count])
     centres = np.concatenate(
         [
             x[drawn[(span.start <= drawn) & (drawn < span.stop)] - span.start]
-            for span, x in blocks(train)
+            for span, x in blocks(_Scaled(train, space))
         ]
     )
     origin = np.median(centres, axis=0)  # Short vectors round less.
 
     def nearest(vectors: Any) -> np.ndarray:
-        squares = (squared_distances(x - origin, centres - origin) for _, x in blocks(vectors))
+        squares = (
+            squared_distances(space(x) - origin, centres - origin) for _, x in blocks(vectors)
+        )
         return np.concatenate([each.argmin(axis=1) for each in squares])
 
     held = nearest(test)
     scores = judge.of_units(nearest(train), held) if judge.has_tags else {}
-    return scores | {"fvu": unexplained(test, lambda span, _: centres[held[span]])}
+    return scores | {"fvu": judge.fvu(test, lambda span, x: space.restore(centres[held[span]], x))}
 
 
 def of_axes(judge: Judge, train: Any, test: Any, project: Any, spread: Any) -> Measures:
@@ -121,12 +155,14 @@ class LinearProbe:
         self._shape, count = (-1, sets, classes), math.ceil(len(targets) / BATCH)
         epochs = max(EPOCHS, math.ceil(FEWEST_STEPS / count))
         batches = (batch for _ in range(epochs) for batch in shuffled(vectors, BATCH, rng))
+        # Untagged words must not weaken the gradient against the decay.
+        tagged = BATCH * float(np.mean(targets >= 0))
         for step, (rows, block) in enumerate(batches, 1):
             x, wanted = self._inputs(block), targets[rows, :, None]
             logits = (x @ self._weights).reshape(self._shape)
             odds = np.exp((logits - logits.max(axis=2, keepdims=True)).clip(-30))
             errors = odds / odds.sum(axis=2, keepdims=True) - (wanted == np.arange(classes))
-            gradient = x.T @ (errors * (wanted >= 0)).reshape(len(x), -1) / BATCH
+            gradient = x.T @ (errors * (wanted >= 0)).reshape(len(x), -1) / tagged
             gradient[:-1] += DECAY * self._weights[:-1]
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (np.square(gradient) - square)

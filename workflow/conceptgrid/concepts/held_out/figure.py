@@ -77,8 +77,9 @@ def method_names(table: pd.DataFrame) -> pd.Series:
 
 
 def reference(rows: pd.DataFrame) -> pd.DataFrame:
-    """Of a panel's baselines, those on the most words; and `random` with the least K."""
+    """Of a panel's baselines, those on the most words and the first scale, with the least K."""
     rows = rows[rows["baseline"].notna() & (rows["words"] == rows["words"].max())]
+    rows = rows[rows["scale"].isin(rows["scale"][:1])]
     return rows[
         rows["clusters"].isna() | (rows["clusters"] == rows["clusters"].min()).fillna(False)
     ]

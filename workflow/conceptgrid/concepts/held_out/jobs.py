@@ -8,17 +8,20 @@ import numpy as np
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
-from conceptgrid.concepts.assignment import blocks, unexplained
+from conceptgrid.concepts.assignment import blocks
+from conceptgrid.concepts.jobs.alignments import is_complete
 from conceptgrid.concepts.jobs.autoencoders import FitAutoencoder
 from conceptgrid.concepts.jobs.clusterings import Fit
 from conceptgrid.concepts.jobs.profiles import Profile
 from conceptgrid.concepts.stored.alignments import read_tagged_words
 from conceptgrid.concepts.stored.clusterings import read_clustering
 from conceptgrid.concepts.stored.profiles import read_assigner, read_portraits
+from conceptgrid.concepts.tagged import tables_read
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.corpus.selection import within_budget
 from conceptgrid.corpus.stored import read_words
+from conceptgrid.corpus.word_table import Words
 from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, pieces_in, word_bytes
 from conceptgrid.engine.job import FITTING, MODELS, Job
 from conceptgrid.fingerprint import fingerprint
@@ -36,10 +39,21 @@ class Trial(NamedTuple):
     held_tags: Corpus | Extract
     held: Extract
     """The pass that has the held-out words' vectors."""
+    groups: Corpus | None
+    """The held-out words, tagged with their groups, where they have any."""
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for job in self if job]
 
     @property
     def key(self) -> list[str]:
-        return [job.name for job in self]
+        return [job.name for job in self.jobs]
+
+    def read(self) -> tuple[Words, Words | None]:
+        """The held-out words with their tags, and with their groups."""
+        groups = self.groups and read_words(self.groups.output)
+        return read_tagged_words(self.held_tags.output), groups
 
 
 @dataclass(frozen=True)
@@ -47,20 +61,29 @@ class Score(Job):
     """One clustering against one label set: its measures, and those of each concept."""
 
     RULE, OUTPUT, KEPT = "score", "scores/concepts/{name}.json", True
+    VERSION = 2
     IMPORTS = FITTING
 
     profile: Profile
     trial: Trial
+    validation: Trial | None
+    """The words on which the best clustering is chosen, if the task has a validation split."""
 
     @classmethod
-    def plan(cls, profile: Profile, trial: Trial) -> Self:
-        key = fingerprint(cls.RULE, cls.VERSION, profile.name, trial.key)
-        return cls(profile.derived_name(key), profile, trial)
+    def plan(cls, profile: Profile, trial: Trial, validation: Trial | None) -> Self:
+        words = (trial.key, validation and validation.key, is_complete(trial.tags))
+        key = fingerprint(cls.RULE, cls.VERSION, profile.name, words)
+        return cls(profile.derived_name(key), profile, trial, validation)
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [each for each in (self.trial, self.validation) if each]
 
     @property
     def needs(self) -> list[Job]:
         model = self.trial.held.model.needs if self._by_piece else ()
-        return [self.profile, self.profile.clustering, *self.trial, *model]
+        held = (job for trial in self.trials for job in trial.jobs)
+        return [self.profile, self.profile.clustering, *held, *model]
 
     @property
     def _by_piece(self) -> bool:
@@ -74,40 +97,59 @@ class Score(Job):
         return replace(cost, memory=cost.memory + word_bytes(words) + 80 * codes)
 
     def run(self) -> None:
+        from conceptgrid.concepts.alignment import TaggedCorpus
         from conceptgrid.concepts.held_out.concepts import of_concepts
         from conceptgrid.concepts.held_out.measures import Judge
         from conceptgrid.concepts.stored.autoencoders import read_codes
 
         fit, clustering = self.profile.fit, read_clustering(self.profile.clustering.output)
         corpus = with_phrases(read_tagged_words(self.trial.tags.output), fit.selection.phrases)
-        train = corpus.take(corpus.rows_of(clustering.words))
-        test, assigner = (
-            read_tagged_words(self.trial.held_tags.output),
-            read_assigner(self.profile.output),
-        )
-        vectors, judge, codes = (
-            open_layer(self.trial.held.output, fit.layer),
-            Judge(train, test),
-            [],
-        )
+        rows, assigner = corpus.rows_of(clustering.words), read_assigner(self.profile.output)
+        train, (test, groups) = corpus.take(rows), self.trial.read()
+        judge = Judge(train, test, groups)
+        vectors, concepts, held_codes = self._assigned(assigner, self.trial, test)
         if isinstance(fit, FitAutoencoder):
-            coder = assigner.coder
-            held = fit.codes(coder, test) if coder.by_piece else coder.encode(vectors)
-            codes, concepts = (
-                [read_codes(fit.autoencoder), held],
-                assigner.assign(vectors, held).concept,
-            )
-            fvu = unexplained(vectors, lambda span, x: coder.rebuild(x, held[span]))
+            codes = [read_codes(fit.autoencoder), held_codes]
+            fvu = judge.fvu(vectors, lambda span, x: assigner.coder.rebuild(x, held_codes[span]))
         else:
-            concepts = assigner.assign(vectors).concept
-            fvu = unexplained(vectors, lambda span, x: assigner.rebuild(x, concepts[span]))
-        measures = judge.of_units(clustering.concepts, concepts, codes) if judge.has_tags else {}
+            codes = []
+            fvu = judge.fvu(vectors, lambda span, x: assigner.rebuild(x, concepts[span]))
+        measures = {"fvu": fvu, "words": len(train), "held_out_words": int(judge.scored.sum())}
+        if judge.has_tags:
+            measures |= judge.of_units(clustering.concepts, concepts, codes)
+            measures |= self._validated(assigner, train, clustering.concepts) or {
+                "validation_accuracy": judge.cross_validated(clustering.concepts),
+                "chosen_on": "train",
+            }
+        known = [TaggedCorpus.of(x, is_complete(self.trial.tags)).known for x in (corpus, test)]
         portraits = read_portraits(self.profile.output)
-        each = of_concepts(judge, clustering.concepts, test, concepts, portraits)
-        write_json(
-            self.output,
-            {"measures": measures | {"fvu": fvu, "words": len(train)}, "concepts": each},
+        each = of_concepts(
+            judge, clustering.concepts, test, concepts, portraits, (known[0][rows], known[1])
         )
+        write_json(self.output, {"measures": measures, "concepts": each})
+
+    def _assigned(self, assigner: Any, trial: Trial, words: Words) -> tuple[Any, np.ndarray, Any]:
+        """The held-out words' vectors, their concepts, and an autoencoder's codes of them."""
+        fit = self.profile.fit
+        vectors = open_layer(trial.held.output, fit.layer)
+        if not isinstance(fit, FitAutoencoder):
+            return vectors, assigner.assign(vectors).concept, None
+        coder = assigner.coder
+        codes = fit.codes(coder, words) if coder.by_piece else coder.encode(vectors)
+        return vectors, assigner.assign(vectors, codes).concept, codes
+
+    def _validated(self, assigner: Any, train: Words, fitted: np.ndarray) -> dict[str, Any]:
+        """The accuracy on the validation words. Empty if there are none with tags."""
+        from conceptgrid.concepts.held_out.measures import Judge
+
+        if self.validation is None:
+            return {}
+        words, _ = self.validation.read()
+        if not (judge := Judge(train, words)).has_tags:
+            return {}
+        guesses = judge.by_units(fitted, self._assigned(assigner, self.validation, words)[1])
+        accuracy = float(np.mean((guesses == judge.test)[judge.scored]))
+        return {"validation_accuracy": accuracy, "chosen_on": "validation"}
 
 
 @dataclass(frozen=True)
@@ -115,23 +157,25 @@ class Baselines(Job):
     """With `draws`, each a K and a seed, the baseline `random`; without, all the others."""
 
     RULE, OUTPUT, KEPT = "baselines", "scores/baselines/{name}.json", True
+    VERSION = 2
     IMPORTS = FITTING
 
     fit: Fit
-    """Any that reads the same words of the same layer."""
+    """Any that reads the same words of the same layer, and scales them alike."""
     trial: Trial
     draws: tuple[tuple[int, int], ...]
     seed: int
 
     @classmethod
     def plan(cls, fit: Fit, trial: Trial, draws: tuple[tuple[int, int], ...], seed: int) -> Self:
-        words = (fit.extraction.name, fit.layer, fit.selection.fingerprint)
+        words = (fit.extraction.name, fit.layer, fit.selection.fingerprint, fit.scale)
         key = fingerprint(cls.RULE, cls.VERSION, words, trial.key, draws, seed)
         return cls(f"{fit.extraction.model.slug}-layer{fit.layer}-{key}", fit, trial, draws, seed)
 
     @property
     def needs(self) -> list[Job]:
-        return [self.fit.extraction, self.fit.extraction.text, *self.trial]
+        words = [self.fit.extraction.text, *tables_read(self.fit.selection)]
+        return [self.fit.extraction, *words, *self.trial.jobs]
 
     @property
     def cost(self) -> Cost:
@@ -154,22 +198,26 @@ class Baselines(Job):
         if not len(words):
             log.warning("Warning: only phrases were clustered, so no baseline can be fitted.")
             return write_json(self.output, [])
-        tagged, test = (read_tagged_words(job.output) for job in self.trial[:2])
-        judge = Judge(tagged.take(tagged.rows_of(words)), test)
+        tagged, (test, groups) = read_tagged_words(self.trial.tags.output), self.trial.read()
+        judge = Judge(tagged.take(tagged.rows_of(words)), test, groups)
         train: Any = SelectedRows(
             open_layer(fit.extraction.output, fit.layer), corpus.rows_of(words)
         )
         train = train[:] if 4 * np.prod(train.shape) <= _HELD_BYTES else train
         vectors = (train, open_layer(self.trial.held.output, fit.layer))
-        rows: list[dict[str, Any]] = [
-            {"baseline": "random", "clusters": k, "seed": seed}
-            | baselines.of_random_centres(judge, *vectors, k, seed)
-            for k, seed in self.draws
-        ]
-        if not self.draws:
-            found = baselines.of_words(judge, words.word + test.word, *vectors, self.seed)
+        if self.draws:
+            space = baselines.space_of(train, fit.scale)
+            rows = [
+                {"baseline": "random", "clusters": k, "seed": seed}
+                | baselines.of_random_centres(judge, *vectors, k, seed, space)
+                for k, seed in self.draws
+            ]
+        else:
+            spellings = words.word + test.word
+            found = baselines.of_words(judge, spellings, *vectors, self.seed, fit.scale)
             rows = [{"baseline": name, **measures} for name, measures in found.items()]
-        write_json(self.output, [row | {"words": len(units)} for row in rows])
+        sizes = {"words": len(units), "held_out_words": int(judge.scored.sum())}
+        write_json(self.output, [row | sizes for row in rows])
 
 
 @dataclass(frozen=True)
@@ -177,6 +225,7 @@ class RecoverLoss(Job):
     """`loss_recovered` of all the clusterings of one layer, which share the model's loading."""
 
     RULE, OUTPUT, KEPT = "loss", "scores/losses/{name}.json", True
+    VERSION = 2
     WORDS = 1000
     IMPORTS = MODELS
 

@@ -11,20 +11,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from conceptgrid.concepts.assignment import OUTSIZED, blocks, unexplained
+from conceptgrid.concepts.chance import cases_of
+from conceptgrid.concepts.verdicts import interval, resampled_means
 from conceptgrid.corpus.word_table import Words
 
-RESAMPLES = 1000
+FOLDS = 5
 TIED = 0.999
 """Equal vectors get strengths that differ by rounding, and must all reach their threshold."""
 _SPAN_TAG = re.compile(r"O|[BIESLU]-.+")
 
-Measures = dict[str, float | None]
+Measures = dict[str, Any]
 
 
 class Judge:
     """The tags of the fitted words, and of the held-out ones."""
 
-    def __init__(self, train: Words, test: Words) -> None:
+    def __init__(self, train: Words, test: Words, groups: Words | None = None) -> None:
+        """`groups` holds the held-out words, tagged with their groups."""
         counts = Counter(tag for tag in train.tag or () if tag is not None)
         known = sorted(counts, key=lambda tag: (-counts[tag], tag))
         self.count = len(known)
@@ -37,34 +41,50 @@ class Judge:
         )
         seen = set(train.word)
         self._unseen = np.array([word not in seen for word in test.word], bool)
-        self._sentences = np.unique(test.sentence, return_inverse=True)[1]
+        self._sentences, self._cases = test.sentence, cases_of(test, groups)
+        self._first, self._folds = test.position == 0, cases_of(train, None) % FOLDS
 
     @property
     def has_tags(self) -> bool:
         return bool(self.count and (self.test >= 0).any())
 
+    @property
+    def scored(self) -> np.ndarray:
+        """(words,) the held-out words that count: the tagged ones, where there are tags."""
+        return self.test >= 0 if self.has_tags else np.ones(len(self.test), bool)
+
     def by_units(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """For each held-out word, its unit's commonest training tag, or else the commonest."""
-        tagged, size = self.train >= 0, max(train.max(), test.max()) + 1
-        pairs = (np.ones(tagged.sum()), (train[tagged], self.train[tagged]))
-        return sparse.csr_array(pairs, shape=(size, self.count)).argmax(axis=1)[test]
+        return self._commonest(train, self.train >= 0, max(train.max(), test.max()) + 1)[test]
+
+    def cross_validated(self, units: np.ndarray) -> float:
+        """The accuracy on the fitted words, when each fold's tags come from the other sentences."""
+        tagged, guesses = self.train >= 0, np.zeros_like(self.train)
+        for fold in range(FOLDS):
+            own = self._folds == fold
+            guesses[own] = self._commonest(units, tagged & ~own, units.max() + 1)[units[own]]
+        return float(np.mean(guesses[tagged] == self.train[tagged]))
 
     def accuracy(self, guesses: np.ndarray, truth: np.ndarray | None = None) -> Measures:
-        """Of the held-out words' guessed tags. `truth` stands in for their own, in a control."""
-        spans = {"span_f1": self._span_f1(guesses)} if truth is None else {}
+        """Of the held-out words' guessed tags. `truth` stands in for their own, in a control.
+
+        `resamples` has the accuracy in each resample, by which two results are compared in pairs.
+        """
+        found: Measures = {"span_f1": self._span_f1(guesses)} if truth is None else {}
         truth = self.test if truth is None else truth
         tagged, right = truth >= 0, guesses == truth
-        sizes = np.bincount(self._sentences, tagged)
-        hits, sizes = np.bincount(self._sentences, right)[sizes > 0], sizes[sizes > 0]
-        rng = np.random.default_rng(0)
-        draws = (rng.integers(len(sizes), size=len(sizes)) for _ in range(RESAMPLES))
-        low, high = np.quantile([hits[n].sum() / sizes[n].sum() for n in draws], [0.025, 0.975])
-        return spans | {
-            "accuracy": float(right[tagged].mean()),
-            "accuracy_low": float(low),
-            "accuracy_high": float(high),
-            "unseen_accuracy": _mean(right[tagged & self._unseen]),
-        }
+        found["accuracy"] = float(right[tagged].mean())
+        found["unseen_accuracy"] = _mean(right[tagged & self._unseen])
+        if (resamples := resampled_means(right, tagged, self._cases)) is not None:
+            found["accuracy_low"], found["accuracy_high"] = interval(resamples)
+            found["resamples"] = resamples.round(6).tolist()
+        return found
+
+    def fvu(self, vectors: Any, rebuild: Callable[[slice, np.ndarray], np.ndarray]) -> float | None:
+        """Of the held-out vectors, but for outsized first words, which would be all it measures."""
+        lengths = np.concatenate([np.linalg.norm(x, axis=1) for _, x in blocks(vectors)])
+        outsized = self._first & (lengths > OUTSIZED * np.median(lengths))
+        return unexplained(vectors, rebuild, ~outsized)
 
     def tag_f1(
         self, fires: Callable[[int], np.ndarray], truth: np.ndarray | None = None
@@ -89,6 +109,11 @@ class Judge:
         chosen = held[:, units].tocsc()
         f1 = self.tag_f1(lambda tag: chosen[:, [tag]].toarray()[:, 0] >= TIED * thresholds[tag])
         return self.accuracy(self.by_units(train, test)) | f1
+
+    def _commonest(self, units: np.ndarray, counted: np.ndarray, size: int) -> np.ndarray:
+        """(size,) each unit's commonest tag among the fitted words that `counted` marks."""
+        pairs = (np.ones(counted.sum()), (units[counted], self.train[counted]))
+        return sparse.csr_array(pairs, shape=(size, self.count)).argmax(axis=1)
 
     def _span_f1(self, guesses: np.ndarray) -> float | None:
         if len(self.names) < 2 or not all(map(_SPAN_TAG.fullmatch, self.names)):

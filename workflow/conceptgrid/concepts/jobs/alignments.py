@@ -1,7 +1,6 @@
 """The job that scores a clustering against a label set, and describes its concepts."""
 
-from dataclasses import asdict, dataclass
-from itertools import product
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,33 +14,49 @@ from conceptgrid.concepts.stored.alignments import (
     read_tagged_words,
 )
 from conceptgrid.concepts.stored.clusterings import read_clustering
+from conceptgrid.corpus.derived import DERIVED
 from conceptgrid.corpus.filters import Phrases
 from conceptgrid.corpus.jobs import TEXT_LABELS, Corpus
 from conceptgrid.corpus.phrases import with_phrases
+from conceptgrid.corpus.stored import read_words
 from conceptgrid.engine.cost import Cost, table_work
 from conceptgrid.engine.job import Job
+from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import atomic, write_json
+
+
+def is_complete(tags: Corpus | Extract) -> bool:
+    """Whether a word without a tag is known to have none, as it is in a derived label set."""
+    return isinstance(tags, Corpus) and tags.excerpt.tags in DERIVED
 
 
 @dataclass(frozen=True)
 class Align(Job):
     RULE, OUTPUT, KEPT = "align", "alignments/{name}", True
-    VERSION = 2
+    VERSION = 3
 
     clustering: Clustering
     tags: Corpus | Extract
     """The tagged train split; or the extraction, to align with its words' numbers of pieces."""
     thetas: tuple[float, ...]
     seed: int
-    """For the shuffled clustering."""
+    """For chance."""
+    groups: Corpus | None = None
+    """The train split, tagged with its groups, where it has any."""
 
     @classmethod
     def plan(
-        cls, clustering: Clustering, tags: Corpus | Extract, thetas: tuple[float, ...], seed: int
+        cls,
+        clustering: Clustering,
+        tags: Corpus | Extract,
+        thetas: tuple[float, ...],
+        seed: int,
+        groups: Corpus | None,
     ) -> Self:
-        key = fingerprint(cls.VERSION, clustering.name, tags.name, thetas, seed)
-        return cls(clustering.derived_name(key), clustering, tags, thetas, seed)
+        labels = (tags.name, is_complete(tags), groups and groups.name)
+        key = fingerprint(cls.VERSION, clustering.name, labels, thetas, seed)
+        return cls(clustering.derived_name(key), clustering, tags, thetas, seed, groups)
 
     @property
     def phrases(self) -> Phrases | None:
@@ -53,7 +68,7 @@ class Align(Job):
 
     @property
     def needs(self) -> list[Job]:
-        return [self.clustering, self.tags]
+        return [job for job in (self.clustering, self.tags, self.groups) if job]
 
     @property
     def cost(self) -> Cost:
@@ -61,7 +76,8 @@ class Align(Job):
         return table_work(words and words * (self.phrases.longest if self.phrases else 1))
 
     def run(self) -> None:
-        from conceptgrid.concepts.alignment import MATCHINGS, Overlap, TaggedCorpus
+        from conceptgrid.concepts.alignment import Overlap, TaggedCorpus
+        from conceptgrid.concepts.chance import cases_of, scores_with_chance
         from conceptgrid.concepts.phrases import (
             BETWEEN,
             count_by_length,
@@ -72,28 +88,23 @@ class Align(Job):
 
         clustering = read_clustering(self.clustering.output)
         words = with_phrases(read_tagged_words(self.tags.output), self.phrases)
-        corpus = TaggedCorpus(words.word, words.tag or [None] * len(words), words.length)
-        rows = words.rows_of(clustering.words)
-        found = Overlap(corpus, rows, clustering.concepts)
-        shuffled = Overlap(
-            corpus, rows, np.random.default_rng(self.seed).permutation(clustering.concepts)
-        )
-        scores = []
-        for matching, theta in product(MATCHINGS, self.thetas):
-            row: dict[str, Any] = asdict(found.scores(matching, theta))
-            chance = asdict(shuffled.scores(matching, theta))
-            row |= {f"shuffled_{key}": chance[key] for key in ("score", "alignment", "coverage")}
-            if words.tag is None:  # Nothing to align with: no score, rather than a score of 0.
-                row = {key: row[key] if key in ("concepts", "eligible") else None for key in row}
-            scores.append({"matching": matching, "theta": theta, "words": len(rows), **row})
+        corpus = TaggedCorpus.of(words, is_complete(self.tags))
+        found = Overlap(corpus, words.rows_of(clustering.words), clustering.concepts)
+        if not found.judged.any():
+            raise InputError(
+                f"Only {found.tagged.sum():,} of the {len(found.rows):,} clustered words have a "
+                "tag, too few to judge any concept. Raise `concepts.words`, lower "
+                "`concepts.clusters`, or set `concepts.tagged_only: true`."
+            )
+        cases = cases_of(words, self.groups and read_words(self.groups.output))
+        scores = scores_with_chance(found, self.thetas, words.sentence, cases, self.seed)
         concepts = describe_concepts(found, self.thetas[0], BETWEEN if self.phrases else " ")
         files: dict[str, Any] = {SCORES_FILE: scores, CONCEPTS_FILE: concepts}
         if self.phrases:
             members = (clustering.words, clustering.concepts)
             tags = {concept["concept"]: concept["best_tag"] for concept in concepts}
-            for concept, more in zip(
-                concepts, describe_phrases(words, *members, tags), strict=True
-            ):
+            phrases = describe_phrases(words.take(np.flatnonzero(corpus.known)), *members, tags)
+            for concept, more in zip(concepts, phrases, strict=True):
                 concept |= more
             aligned = np.array([concept["concept"] for concept in concepts if concept["aligned"]])
             files[DETAIL_FILES["phrases"]] = count_by_length(

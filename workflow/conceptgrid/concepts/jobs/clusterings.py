@@ -21,6 +21,7 @@ from conceptgrid.concepts.stored.clusterings import (
     write_clustering,
     write_dendrogram,
 )
+from conceptgrid.concepts.tagged import tables_read
 from conceptgrid.corpus.jobs import Selection
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.corpus.word_table import Words
@@ -49,6 +50,10 @@ class Fit(Job):
         return layer_path(self.extraction.output, self.layer)
 
     @property
+    def scale(self) -> str | None:
+        return self.settings.get("scale")
+
+    @property
     def rows(self) -> int | None:
         """How many words and phrases its tables hold at most."""
         words, phrases = self.extraction.text.words, self.selection.phrases
@@ -56,7 +61,7 @@ class Fit(Job):
 
     @property
     def needs(self) -> list[Job]:
-        return [self.extraction]
+        return [self.extraction, *tables_read(self.selection)]
 
     @property
     def cost(self) -> Cost:
@@ -142,7 +147,7 @@ class Cut(Job):
 
     @property
     def needs(self) -> list[Job]:
-        return [self.fit, self.fit.extraction.text]
+        return [self.fit, self.fit.extraction.text, *tables_read(self.fit.selection)]
 
     @property
     def cost(self) -> Cost:

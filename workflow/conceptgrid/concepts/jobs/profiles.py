@@ -89,7 +89,7 @@ class Profile(Job):
         else:
             sample = SelectedRows(store, rows[checked], clustering.words.take(checked).length)
 
-        assigner = Assigner.fit(vectors, clustering.concepts, parts, self.fit.settings.get("scale"))
+        assigner = Assigner.fit(vectors, clustering.concepts, parts, self.fit.scale)
         more: dict[str, Any] = {}
         if isinstance(self.fit, FitAutoencoder):
             check, more = _check_latents(self.fit, clustering.concepts, sample, checked)

@@ -71,7 +71,7 @@ export async function conceptView(study, asked) {
     h(
       "div.portrait",
       card(members, h("div.words", quoted(words(cell, rows))), note(facts(cell, concept, rows))),
-      cell.tags && card("Tags", tagShares(cell, rows)),
+      cell.tags && card("Tags", tagShares(cell, concept, rows)),
       cell.sources && card("Sources", sourceShares(cell, rows)),
       concept.nearest.length > 0 && card("Nearest concepts", nearestList(cell, concept)),
     ),
@@ -104,25 +104,30 @@ async function findConcept(study, asked) {
 function facts(cell, concept, rows) {
   const phrases = rows.filter((row) => lengthAt(cell, row) > 1).length;
   const more = cell.text.lengths ? ` and ${counted(phrases, "phrase")}` : "";
-  const size = `${counted(rows.length - phrases, "word")}${more} of ${counted(concept.types, "type")}.`;
+  const partly = cell.tags && concept.tagged_words < concept.size;
+  const tagged = partly ? `, ${whole(concept.tagged_words)} of them tagged` : "";
+  const types = counted(concept.types, "type");
+  const size = `${counted(rows.length - phrases, "word")}${more} of ${types}${tagged}.`;
   if (!cell.tags) return size;
   if (concept.aligned) return [`${size} Aligned with `, isolated(concept.tag), "."];
-  if (!concept.eligible) return `${size} Too few types to count as aligned.`;
+  if (!concept.eligible)
+    return `${size} Too few ${partly ? "tagged " : ""}types to count as aligned.`;
   const [has, needed] = [purityText(concept.purity), thetaText(cell.theta)];
-  return `${size} Unaligned: its main tag has ${has} of them, short of ${needed}.`;
+  return `${size} Unaligned: its main tag has ${has} of ${partly ? "those" : "them"}, short of ${needed}.`;
 }
 
 function heldOutNote(cell, concept) {
   const { held_out_words: words, held_out_precision: precision, name_f1 } = concept;
   if (words === null) return null;
-  if (!words) return h("p.note", { id: "held-out" }, "No held-out word falls into it.");
+  if (!words) return h("p.note", { id: "held-out" }, "No held-out word of it was scored.");
   const tagged = cell.tags && precision !== null;
   return h(
     "p.note",
     { id: "held-out" },
-    `Its automatic name tells its ${counted(words, "held-out word")} from the others with an `,
+    "Its automatic name tells its held-out words from the others with an ",
     h("strong", `F1 of ${fixed(name_f1, 2)}`),
-    tagged && [". Its commonest tag is right for ", h("strong", percent(precision)), " of them"],
+    tagged && [". Its commonest tag is right for ", h("strong", percent(precision))],
+    `${tagged ? " of its" : ". It has"} ${counted(words, "scored held-out word")}`,
     ".",
   );
 }
@@ -190,10 +195,16 @@ function largestShares(groups, labelOf, noun, size, format = percent) {
   return shareList(entries, size, format);
 }
 
-function tagShares(cell, rows) {
-  const groups = largestFirst(rows, (row) => valueAt(cell.tags, row));
+/** Untagged words are left out, as in purity. In a derived label set, having no tag counts. */
+function tagShares(cell, concept, rows) {
+  const tagged = rows.filter((row) => valueAt(cell.tags, row) !== null);
+  const groups = largestFirst(tagged, (row) => valueAt(cell.tags, row));
+  const size = concept.tagged_words;
+  if (size > tagged.length) groups.push([null, { length: size - tagged.length }]);
+  if (!size) return note("None of its words is tagged.");
   const label = (tag) => (tag === null ? h("span.note", "no tag") : isolated(tag));
-  return largestShares(groups, label, "tags", rows.length, purityText);
+  groups.sort((a, b) => b[1].length - a[1].length);
+  return largestShares(groups, label, "tags", size, purityText);
 }
 
 function sourceShares(cell, rows) {

@@ -59,9 +59,9 @@ export async function conceptsView(study, asked) {
   }
   update();
 
-  const meanings = `Purity is the share of a concept's words that have its main tag, rounded down. A
-    concept is aligned from a purity of ${thetaText(cell.theta)} (token matching) and unaligned below
-    it, unless it has few types, 5 or fewer: then it is neither.`;
+  const meanings = `Purity is the share of a concept's tagged words that have its main tag, rounded
+    down. A concept is aligned from a purity of ${thetaText(cell.theta)} (token matching) and unaligned below
+    it, unless those words have few types, 5 or fewer: then it is neither.`;
   const caption = `Similar concepts lie close together (t-SNE of their centroids), and larger marks
     hold more words. The arrow keys move from mark to mark.`;
   const toMap = h("button.link", { type: "button", onclick: map.focus }, "Go to the map");

@@ -19,9 +19,15 @@ const KINDS = {
   },
 };
 
-/** How far a concept's first effect of this kind exceeds its control, or null. */
+const VERDICTS = {
+  "above control": "Above its control.",
+  "not above control": "Not clearly above its control.",
+  "too few cases": "Too few cases for a verdict.",
+};
+
+/** How far a concept's first effect of this kind exceeds its control; null on too few cases. */
 export function excess(concept, kind) {
-  const row = concept.effects?.find((each) => each.kind === kind && "control" in each);
+  const row = concept.effects?.find((each) => each.kind === kind && "effect_low" in each);
   return row ? row.effect - row.control : null;
 }
 
@@ -48,8 +54,7 @@ function measured(row, control) {
   const bars = [{ name: "this concept", value: row.effect, text: fixed(row.effect), range }];
   if ("control" in row)
     bars.push({ name: control, value: row.control, text: fixed(row.control), colour: GREY });
-  const verdict =
-    range?.low > row.control ? "Above its control." : "Not clearly above its control.";
+  const verdict = VERDICTS[row.verdict];
   const rest = ` On ${counted(row.sentences, "sentence")}, at a damage (KL) of ${fixed(row.kl)}.`;
   return [h("p.verdict", h("strong", verdict), rest), barChart(bars, `Rise in the ${row.measure}`)];
 }

@@ -109,8 +109,9 @@ function alignmentCard(rows, algorithms, only) {
   const caption = `A concept is aligned when it has more than 5 word types and
     ${thetaText(only.theta)} (theta) of its words match one tag. By ${only.matching} matching,
     ${MATCHINGS[only.matching]}. Coverage is the share of tags that have an aligned concept, among
-    those that occur 6 times or more. Chance is the same concepts with their words
-    shuffled. ${seeds > 1 ? `Bands run from the lowest to the highest of ${seeds} seeds.` : ""}`;
+    those that occur 6 times or more. Untagged words do not count. Chance is the same concepts with
+    their words shuffled, or with the labels of whole texts shuffled between texts or groups.
+    ${seeds > 1 ? `Bands run from the lowest to the highest of ${seeds} seeds.` : ""}`;
   return figureCard(
     `Alignment and coverage with ${labels}`,
     [lineLegend(figures[0].keys), sideBySide(figures.map((each) => each.chart))],

@@ -50,7 +50,8 @@ export async function relianceView(study, asked) {
   const only = { ...probe, concept_task: cell.place.task };
   const meanings = `Only the first ${checked.length} are checked. A draw replaces as many words of
     random other concepts, and “Random drop” is the mean of the draws. “Draws beaten” is the share of
-    them that move the score less, up or down, than the concept does.`;
+    them that move the score less, up or down, than the concept does. It is above its control if it
+    beats them all, and has no verdict if it is in fewer than 10 texts.`;
   const wordsTitle = "Show the task's commonest words in these concepts. They may be offensive.";
   return [
     heading(TITLE, describe(probe) + (isBest ? " (★ the best probe)" : "")),
@@ -103,6 +104,7 @@ function verdict({ together, split }) {
     `” (${counted(words, "word")}), that class's score ${drop < 0 ? "rises" : "falls"} by`,
     ` ${fixed(Math.abs(drop))} and accuracy is ${percent(accuracy_without, 1)}. `,
     "random_accuracy" in together && random,
+    together.verdict && ` Verdict: ${together.verdict}.`,
   ];
 }
 
@@ -178,5 +180,6 @@ function rankingColumns(cell) {
     number("drop", "Drop", (row) => fixed(row.drop) || why("not checked")),
     number("random_drop", "Random drop", (row) => fixed(row.random_drop) || undrawn(row)),
     { ...number("beaten", "Draws beaten", share), value: beaten },
+    { key: "verdict", title: "Verdict" },
   ];
 }

@@ -1,4 +1,4 @@
-// Which method and which layer do best on held-out words, and whether they beat the baselines.
+// Which method and layer are best on validation, and whether they beat the baselines on test.
 
 import { barChart } from "#bars.js";
 import { reading } from "#cells.js";
@@ -8,7 +8,7 @@ import { loadTable } from "#data.js";
 import { fixed, h, whole } from "#dom.js";
 import { lineChart, lineLegend } from "#lines.js";
 import { figureCard, heading, sideBySide } from "#parts.js";
-import { along, distinct, matching, splitBy, spread, varies } from "#rows.js";
+import { along, distinct, matching, picked, splitBy, spread, varies } from "#rows.js";
 
 const PALE = "#aab0b8";
 const MEASURES = new Map([
@@ -70,31 +70,27 @@ function panelCard(rows, methods, { measure, variant }, read) {
   const sign = measure === "fvu" ? -1 : 1;
   const byScore = (a, b) => sign * (spread(b, measure).value - spread(a, measure).value);
   const found = matching(rows, { baseline: null });
-  const [best] = splitBy(found, "method", "layer").sort(byScore);
-  const { layer, words, method, clusters } = best[0];
-  // Baselines are fitted to the same words as the best clustering.
-  const others = rows.filter((row) => row.baseline !== null && row.words === words);
+  const validated = (own) => spread(own, "validation_accuracy")?.value ?? 0;
+  const [best] = splitBy(found, "method", "layer").sort((a, b) => validated(b) - validated(a));
+  const { layer, clusters } = best[0];
+  // Baselines are fitted to the same words as the best clustering, scaled alike.
+  const alike = matching(rows, picked(best[0], ["words", "scale"]));
+  const others = alike.filter((row) => row.baseline !== null);
   const lines = splitBy([...found, ...others], "method").flatMap((own) => {
     const { baseline, method: name } = own[0];
     const style = baseline === null ? look(methods.indexOf(name)) : DRAWN.get(baseline);
-    const alike = baseline === null || [null, clusters].includes(own[0].clusters);
-    return style && alike ? [{ name, ...style, points: along(own, "layer", measure) }] : [];
+    const sameK = baseline === null || [null, clusters].includes(own[0].clusters);
+    return style && sameK ? [{ name, ...style, points: along(own, "layer", measure) }] : [];
   });
   const ranked = splitBy(matching([...found, ...others], { layer }), "method").sort(byScore);
   const bars = ranked.map((own) => bar(own, measure, methods));
-  const ahead = ranked.filter((own) => own[0].baseline !== null && byScore(own, best) <= 0);
-  const names = ahead.map((own) => own[0].method).filter((name) => name !== "control-task");
-  const against = names.length
-    ? ` It does not beat ${names.join(", ")}.`
-    : " It beats the baselines.";
-  const verdict = `Best: ${method} in layer ${layer}, at ${fixed(spread(best, measure).value)}.`;
   const caption = `${meaning} Means over the seeds, on ${whole(held_out_words)} words. Bands run from
     the lowest seed to the highest${measure === "accuracy" ? ", and whiskers are 95% intervals" : ""}.
     The control task has random tags of its own: the further below the probe, the better.`;
   return figureCard(
     [model, labels ? `${task} (${labels})` : task, ...read].join(", "),
     [
-      h("p.verdict", h("strong", verdict), others.length > 0 && against),
+      best[0].chosen_on !== null && verdict(best, measure),
       sideBySide(
         h("div", lineChart(lines, { x: "Layer", y: title }), lineLegend(lines)),
         barChart(bars, `${title} in layer ${layer}`),
@@ -103,6 +99,29 @@ function panelCard(rows, methods, { measure, variant }, read) {
     caption,
     "scoreboard",
     { model, task, variant, ...(labels && { labels }) },
+  );
+}
+
+const CHOSEN_ON = { validation: "on validation", train: "by cross-validation on train" };
+
+/** `rows` are the seeds of the best clustering. It beats only what every seed beats. */
+function verdict(rows, measure) {
+  const { method, layer, chosen_on, split } = rows[0];
+  const listed = (key) => distinct(rows.flatMap((row) => row[key]?.split(", ") ?? []));
+  const behind = listed("beaten_by");
+  const level = listed("ties").filter((name) => !behind.includes(name));
+  const against = [
+    behind.length > 0 && ` In accuracy, it is beaten by ${behind.join(", ")}.`,
+    level.length > 0 && ` Its accuracy ties with ${level.join(", ")}.`,
+  ].filter(Boolean);
+  const otherwise = listed("beats").length
+    ? " Its accuracy beats the baselines."
+    : " There are too few cases, or no baselines, to compare it with.";
+  return h(
+    "p.verdict",
+    h("strong", `Best ${CHOSEN_ON[chosen_on]}: ${method} in layer ${layer}`),
+    `, at ${fixed(spread(rows, measure).value)} on the ${split} split.`,
+    against.length ? against : otherwise,
   );
 }
 
@@ -115,6 +134,6 @@ function bar(rows, measure, methods) {
     value,
     text: fixed(value),
     colour,
-    range: measure === "accuracy" ? { low, high } : null,
+    range: measure === "accuracy" && low !== undefined ? { low, high } : null,
   };
 }

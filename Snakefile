@@ -16,7 +16,7 @@ report: "workflow/report/workflow.rst"
 
 rule all:
     input:
-        study.targets,
+        study.due.targets,
     message:
         "The study is complete"
 
@@ -27,6 +27,9 @@ include: "workflow/rules/concepts.smk"
 include: "workflow/rules/probes.smk"
 include: "workflow/rules/interventions.smk"
 include: "workflow/rules/reports.smk"
+
+
+study.check_targets()
 
 
 onstart:

@@ -1,7 +1,7 @@
 """Plans a config, and runs its jobs in this process, which spares each its seconds of imports."""
 
 from conceptgrid.engine.job import Job
-from conceptgrid.engine.reports import Report, set_aside
+from conceptgrid.engine.reports import Report
 from conceptgrid.engine.running import run_recorded
 from conceptgrid.study.config import validate
 from conceptgrid.study.plan import Plan
@@ -22,7 +22,7 @@ def to_do(planned):
 def run(config, figures=False):
     """Make what is missing in the current folder. Figures take as long again."""
     planned = plan(config)
-    set_aside(planned.config.folder, planned.reports)
+    planned.set_aside.run()
     reports = [each for each in planned.reports if figures or each.RULE not in DRAWN]
     for job in (*to_do(planned), *(each for each in reports if not each.is_current)):
         run_recorded(job)

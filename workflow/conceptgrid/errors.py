@@ -1,11 +1,37 @@
-"""The one error that a user's mistake raises."""
+"""The one error that a user's mistake raises, and users' text in messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_CHARACTERS, _MOST_LINES = 1000, 60
+
 
 class InputError(ValueError):
-    """A mistake the user can mend. The message names the place, the cause and the mend."""
+    """A mistake the user can mend. The message names the place, the cause and the mend.
+
+    It may quote the input: however long that is, and whatever it holds, the message is short and
+    safe to print.
+    """
+
+    def __str__(self) -> str:
+        lines = super().__str__().split("\n")
+        if len(lines) > _MOST_LINES:
+            lines = [*lines[: _MOST_LINES - 2], "…", lines[-1]]
+        return "\n".join(map(brief, lines))
+
+
+def printable(value: object) -> str:
+    """The value with its control characters spelled out, so that it cannot command a terminal."""
+    return "".join(
+        c if c.isprintable() or c in "\u200c\u200d" else repr(c)[1:-1] for c in str(value)
+    )
+
+
+def brief(line: str) -> str:
+    """A printable line. A long one loses its middle, since the place and the mend are its ends."""
+    if len(line) > _MOST_CHARACTERS:
+        line = f"{line[: _MOST_CHARACTERS // 3]} … {line[-_MOST_CHARACTERS // 3 :]}"
+    return printable(line)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ ENVIRONMENT, SCRIPT = "../../envs/conceptgrid.yaml", "../scripts/job.py"
 # that it spans, and as `key` a fingerprint of all else that decides its result.
 rule job:
     input:
-        lambda wildcards: study.inputs(study.job(wildcards)),
+        lambda wildcards: study.due.inputs(study.job(wildcards)),
     log:
         "results/logs/<step>/<cell>.log",
     pathvars:
@@ -38,7 +38,7 @@ rule job:
 # Planning fetches the data and `onstart` the models. This target stops there.
 rule download:
     log:
-        "results/logs/download.log",
+        "results/logs/download/download.log",
     localrule: True
     conda:
         ENVIRONMENT

@@ -2,6 +2,27 @@ from inspect import getdoc
 
 from conceptgrid.engine.resources import Needs
 
+SET_ASIDE = study.plan.set_aside.output
+
+
+rule set_aside:
+    input:
+        study.due.news(),
+    output:
+        touch(SET_ASIDE),
+    log:
+        f"results/logs/set_aside/{study.plan.set_aside.stem}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        job=study.fixed(study.plan.set_aside),
+    message:
+        "Setting aside the reports that are not this config's"
+    script:
+        SCRIPT
+
+
 # A rule for each table, figure and page that the study has, named as its class says.
 for each in study.plan.reports:
 
@@ -9,15 +30,16 @@ for each in study.plan.reports:
         name:
             each.RULE
         input:
-            study.inputs(each),
+            study.due.inputs(each),
+            SET_ASIDE if study.due.is_stale(each) else ancient(SET_ASIDE),
         output:
+            # With `update`, Snakemake deletes no file first: the user may have changed it.
             [
-                report(path, caption="../report/caption.rst", category=each.CATEGORY)
-                for path in each.outputs
+                report(update(path), caption="../report/caption.rst", category=each.CATEGORY)
+                for path in each.targets
                 if path.suffix in (".tsv", ".png")
             ],
-            [path for path in each.outputs if path.suffix not in (".tsv", ".png", "")],
-            directory([path for path in each.outputs if not path.suffix]),
+            [update(path) for path in each.targets if path.suffix not in (".tsv", ".png")],
         log:
             f"results/logs/{each.RULE}/{each.stem}.log",
         localrule: study.is_light(each.RULE)
@@ -27,9 +49,17 @@ for each in study.plan.reports:
             **Needs(study.plan.config.compute, lambda _, each=each: each.cost).resources,
         params:
             job=study.fixed(each),
-            key=each.key,
             caption=getdoc(each),
         message:
             f"Writing {each.files[0]}"
         script:
             SCRIPT
+
+    # Its folders are no outputs of Snakemake's, yet can be asked for by their paths.
+    for name in (f"{folder}{end}" for folder in each.folders for end in ("", "/")):
+
+        rule:
+            name:
+                name
+            input:
+                each.output,

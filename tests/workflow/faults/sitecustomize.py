@@ -31,7 +31,7 @@ def strike_in_rule(name, arguments):
     elif (
         name == "os.rename"
         and armed
-        and re.match(r"results/(?!.*\.reports/)", target := str(arguments[1]))
+        and re.match(r"results/(?!.*\.(reports|written)/)", target := str(arguments[1]))
     ):
         # The record is written once the output has its name.
         moment = "end" if "/benchmarks/" in target else "middle"

@@ -68,6 +68,7 @@ def launch(arguments: Sequence[str]) -> NoReturn:
     command = ["snakemake", "--ignore-incomplete"]
     if not given("--rerun-triggers"):
         command += ["--rerun-triggers", "params"]
+    os.environ[BRIEF_VARIABLE] = ""
     if not given("-q", "--quiet", "-n", "--dry"):
         command += ["--quiet", "host", "reason"]
         os.environ[BRIEF_VARIABLE] = "" if own.verbose else "1"

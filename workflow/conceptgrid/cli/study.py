@@ -71,7 +71,8 @@ def status(
     from conceptgrid.engine import runs
     from conceptgrid.engine.job import RESULTS, Job
     from conceptgrid.engine.records import log_path
-    from conceptgrid.study import stages, uses
+    from conceptgrid.study import stages
+    from conceptgrid.study.cleaning import size_of
 
     files = [*(files or ()), *(more or ())]
     planned, logs = _planned(files, only or [], overrides or []), runs.running()
@@ -97,7 +98,7 @@ def status(
             live += [f"Failed {job.RULE}. {stages.failure(job)}", f"  Its log: {log_path(job)}"]
     print("".join(f"\n{printable(line)}" for line in live), end="\n" * bool(live))
     folders = [path for path in RESULTS.glob("[!.]*") if path.is_dir()]
-    if sizes := Counter({f"{path}/": uses.size_of(path) for path in folders}):
+    if sizes := Counter({f"{path}/": size_of(path) for path in folders}):
         print()
         _table(
             ["disk", ""], ([n, _size(b)] for n, b in [*sizes.most_common(), ("all", sizes.total())])
@@ -110,12 +111,18 @@ def clean(
         list[Path] | None,
         typer.Option("--configfile", help="Keep what this config would use too. Repeatable."),
     ] = None,
+    forget: Annotated[
+        bool,
+        typer.Option(
+            "--forget",
+            help="Release what only past trials with --config, or configs that are gone, used.",
+        ),
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Delete them.")] = False,
 ) -> None:
     """List the stored results that no study in this folder uses."""
     from conceptgrid.engine import runs
-    from conceptgrid.store.atomic import remove
-    from conceptgrid.study import uses
+    from conceptgrid.study.cleaning import Cleaning, size_of
     from conceptgrid.study.files import default_files, read_yaml
 
     # The folder's own config may have been edited since it ran.
@@ -125,20 +132,29 @@ def clean(
             configs[-1].append(file)
         else:
             configs.append([file])
-    paths = uses.unused([_planned(each) for each in configs])
-    for live in (*runs.alive("run"), *runs.alive("job")) if yes and paths else ():
+    found = Cleaning.plan([_planned(each) for each in configs], forget)
+    for live in (*runs.alive("run"), *runs.alive("job")) if yes and found.unused else ():
         raise InputError(
             f"A run is at work in this folder: {runs.describe(live)}. Nothing was deleted. "
             "Clean when it has ended."
         )
-    sizes = Counter({path: uses.size_of(path) for path in paths})
-    if not paths:
-        return print("Every stored result is in use.")
-    _table(["unused", ""], ([path, _size(size)] for path, size in sizes.most_common()))
-    for path in paths if yes else ():
-        remove(path)
-    total = f"{len(paths):,} files and folders, {_size(sizes.total())}"
-    print(f"\nDeleted {total}." if yes else f"\nNo study uses these {total}. Delete with --yes.")
+    if sizes := Counter({path: size_of(path) for path in found.unused}):
+        _table(["unused", ""], ([path, _size(size)] for path, size in sizes.most_common()))
+        total = f"{len(sizes):,} files and folders, {_size(sizes.total())}"
+        if yes:
+            found.delete()
+        print(
+            f"\nDeleted {total}." if yes else f"\nNo study uses these {total}. Delete with --yes."
+        )
+    else:
+        print("There is nothing to delete." if found.spared else "Every stored result is in use.")
+    if spared := Counter({path: size_of(path) for path in found.spared}):
+        print("\nNo study uses these either, but they are left for you to delete:")
+        for path, size in spared.most_common():
+            print(printable(f"  {path} ({_size(size)}): {found.spared[path]}"))
+    if found.past and not forget:
+        print("\nWhat these runs used is kept, unless you add --forget:")
+        print(*(printable(f"  {use.origin}") for use in found.past), sep="\n")
 
 
 def _planned(files: Sequence[Path], only: Sequence[str] = (), pairs: Sequence[str] = ()) -> "Plan":

@@ -50,6 +50,11 @@ class Job:
         return [self.output]
 
     @property
+    def targets(self) -> list[Path]:
+        """The outputs that Snakemake is told of."""
+        return self.outputs
+
+    @property
     def stem(self) -> str:
         """Of its log and its record."""
         return self.name

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine.ledger import Ledger
 from conceptgrid.store.atomic import read_json
 
 MEASURES = ("seconds", "cpu_seconds", "memory_mb")
+LOGS, RECORDS, LEDGERS = RESULTS / "logs", RESULTS / "benchmarks", RESULTS / ".written"
 
 Step = tuple[Job, dict[str, Any]]
 """A job that takes time, with its place in the grid."""
@@ -19,11 +21,16 @@ def step(job: Job, name: str, columns: dict[str, Any], *keys: str) -> Step:
 
 
 def log_path(job: Job) -> Path:
-    return RESULTS / "logs" / job.RULE / f"{job.stem}.log"
+    return LOGS / job.RULE / f"{job.stem}.log"
 
 
 def record_path(job: Job) -> Path:
-    return RESULTS / "benchmarks" / job.RULE / f"{job.stem}.json"
+    return RECORDS / job.RULE / f"{job.stem}.json"
+
+
+def ledger_of(log: Path) -> Ledger:
+    """What the job with this log has written."""
+    return Ledger(LEDGERS / log.parent.name / f"{log.stem}.json", RESULTS)
 
 
 def read_record(job: Job) -> dict[str, Any]:
@@ -34,7 +41,7 @@ def read_record(job: Job) -> dict[str, Any]:
 
 def _migrated(benchmark: Path) -> dict[str, Any]:
     """conceptgrid 0.1.0 left the samples in Snakemake's benchmark file, and the rest in the log."""
-    log = (RESULTS / "logs" / benchmark.parent.name / benchmark.name).with_suffix(".log")
+    log = (LOGS / benchmark.parent.name / benchmark.name).with_suffix(".log")
     table, text = (p.read_text("utf-8", "replace") if p.exists() else "" for p in (benchmark, log))
     run = next(csv.DictReader(table.splitlines(), delimiter="\t"), {})
     values = [run.get(key, "") for key in ("s", "cpu_time", "max_rss")]

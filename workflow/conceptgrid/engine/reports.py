@@ -13,27 +13,17 @@ from typing import Any, ClassVar
 
 from conceptgrid.engine.cost import Cost, table_work
 from conceptgrid.engine.job import ARRAYS, RESULTS, Job
+from conceptgrid.engine.ledger import Ledger
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.store.atomic import move, read_json, remove, write_json
+from conceptgrid.store.atomic import read_json, write_json
 
-OUTDATED = "outdated"
-_RECEIPTS = ".reports"
+# In a study's folder.
+RECEIPTS = Path(".reports")
+LEDGERS = RECEIPTS / "written"
 # Columns of the grid that a release lacked. They go last, so that the others keep their places.
 _LAST = ("site", "concept_site")
 _TWINS = {".tsv": ".parquet", ".png": ".pdf"}
-# What to look for where there are no receipts: after conceptgrid 0.1.0, or a copy without them.
-_UNRECORDED_TABLES = (
-    "alignment concepts phrases polarity taggers concept_names assignment stability reliance costs "
-    "probes probe_confusion probe_trials probe_texts probe_transfer probe_sentences probe-*-* "
-    "scoreboard overlap sources warnings interventions monitors"
-)
-_UNRECORDED_FIGURES = "alignment scoreboard interventions monitors probes-*-* probe-*-*"
-_UNRECORDED = [
-    *(f"tables/{name}.tsv" for name in _UNRECORDED_TABLES.split()),
-    *(f"figures/{name}.png" for name in _UNRECORDED_FIGURES.split()),
-    *("probes/best", "report/index.html", "report/explorer", "report/paper"),
-]
 
 
 @dataclass(frozen=True)
@@ -55,11 +45,21 @@ class Report(Job):
     @cached_property
     def output(self) -> Path:
         """The receipt."""
-        return self.folder / _RECEIPTS / f"{self.RULE}.json"
+        return self.folder / RECEIPTS / f"{self.RULE}.json"
 
     @property
     def outputs(self) -> list[Path]:
-        return _with_twins(self.folder / name for name in self.files)
+        return with_twins(self.folder / name for name in self.files)
+
+    @property
+    def folders(self) -> list[Path]:
+        """Those of its outputs that are folders. Users keep files of their own in them."""
+        return [path for path in self.outputs if not path.suffix]
+
+    @property
+    def targets(self) -> list[Path]:
+        """The receipt stands for the folders, which Snakemake would delete whole."""
+        return [*(path for path in self.outputs if path.suffix), self.output]
 
     @property
     def stem(self) -> str:
@@ -76,19 +76,30 @@ class Report(Job):
         return fingerprint(self.VERSION, json.dumps([own, self.needs], default=_plain))
 
     @property
+    def ledger(self) -> Ledger:
+        return Ledger(self.folder / LEDGERS / self.output.name, self.folder)
+
+    @property
     def is_current(self) -> bool:
-        return _receipt(self.output).get("key") == self.key and all(map(Path.exists, self.outputs))
+        """Whether it was made from this config, and every file is still as it was written."""
+        if read_receipt(self.output).get("key") != self.key:
+            return False
+        ledger = self.ledger
+        return ledger.outputs.issuperset(self.outputs) and all(map(ledger.owns, ledger.files))
 
     def run(self) -> None:
-        write_json(self.output, {"files": self.files})
-        self.write()
+        ledger, aside = self.ledger, outdated_ledger(self.folder)
+        self.output.unlink(missing_ok=True)
+        with ledger.recording(self.outputs, shared=self.folders):
+            self.write()
         write_json(self.output, {"files": self.files, "key": self.key})
-        for path in self.outputs:  # Only what the study has dropped stays set aside.
-            aside = path.parent / OUTDATED / path.name
-            for new in path.iterdir() if path.is_dir() else [path]:
-                remove(aside / new.relative_to(path), empty_parents=True)
+        # Only what the study has dropped stays set aside.
+        aside.discard(
+            outdated_path(path, f) for path in self.outputs for f in ledger.files_of(path)
+        )
 
     def write(self) -> None:
+        """Write each output through `atomic`, as `save` and `figure` do."""
         raise NotImplementedError
 
     def table(self, name: str) -> Path:
@@ -109,34 +120,26 @@ class Report(Job):
         write_table(table[sorted(table, key=_LAST.__contains__)], self.table(name))
 
 
-def set_aside(folder: Path, reports: Sequence[Report]) -> list[Path]:
-    """Move away all that earlier runs wrote to a study's folder, but for the current `reports`."""
-    current = [report for report in reports if report.is_current]
-    planned = [path for report in reports for path in report.outputs]
-    receipts = set(folder.glob(f"{_RECEIPTS}/[!.]*.json")) - {each.output for each in current}
-    paths = [folder / name for each in receipts for name in _receipt(each).get("files", ())]
-    if not (folder / _RECEIPTS).exists():
-        paths = [path for pattern in _UNRECORDED for path in folder.glob(pattern)]
-    kept = {path for report in current for path in report.outputs}
-    paths = sorted({path for path in _with_twins(paths + planned) if path.exists()} - kept)
-    for path in paths:
-        for old in list(path.iterdir()) if path.is_dir() else [path]:
-            if not old.name.startswith("."):
-                move(old, path.parent / OUTDATED / path.name / old.relative_to(path))
-        remove(path)
-    for receipt in receipts:
-        receipt.unlink()
-    return paths
+def outdated_path(output: Path, file: Path) -> Path:
+    """Where a file of a report's output lies once it is set aside."""
+    return output.parent / "outdated" / output.name / file.relative_to(output)
 
 
-def _receipt(path: Path) -> dict[str, Any]:
+def outdated_ledger(folder: Path) -> Ledger:
+    """The files that are set aside in a study's folder."""
+    return Ledger(folder / RECEIPTS / ".outdated.json", folder)
+
+
+def read_receipt(path: Path) -> dict[str, Any]:
+    """Empty where there is none."""
     try:
-        return read_json(path)
+        receipt = read_json(path)
     except InputError:
         return {}
+    return receipt if isinstance(receipt, dict) else {}
 
 
-def _with_twins(paths: Iterable[Path]) -> list[Path]:
+def with_twins(paths: Iterable[Path]) -> list[Path]:
     """A table has an exact copy, and a figure one for print."""
     both = ((path, path.with_suffix(_TWINS.get(path.suffix, path.suffix))) for path in paths)
     return list(dict.fromkeys(path for pair in both for path in pair))

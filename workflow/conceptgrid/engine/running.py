@@ -1,5 +1,6 @@
 """The surroundings of a job: its log, its record, its threads, and how it fails."""
 
+import errno
 import gc
 import logging
 import pickle
@@ -7,19 +8,34 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from conceptgrid.engine import machine, runs, warm
 from conceptgrid.engine.job import Job
-from conceptgrid.engine.records import record_path
-from conceptgrid.errors import InputError
+from conceptgrid.engine.records import ledger_of, log_path, record_path
+from conceptgrid.errors import InputError, brief
 from conceptgrid.store.atomic import PASSING, is_disk_full, is_passing, write_json
 
 # Starts the line of a log that says why its job failed.
 FAILURE = "Error: "
+# The exit status after Ctrl-C, as shells give it.
+INTERRUPTED = 130
+_OF_THE_PATH = {
+    getattr(errno, name)
+    for name in [
+        "EACCES",
+        "EEXIST",
+        "EISDIR",
+        "ELOOP",
+        "ENAMETOOLONG",
+        "ENOENT",
+        "ENOTDIR",
+        "EROFS",
+    ]
+}
 
 log = logging.getLogger("conceptgrid")
 
@@ -39,8 +55,11 @@ def run(snakemake: Any) -> None:
     """Run a script's job. What the library logs goes to the job's log and to the terminal."""
     gres = str(snakemake.resources.get("gres") or "").rpartition(":")[2]
     gpus = int(gres) if gres.isdigit() else snakemake.resources.get("gpu")
-    (path := Path(snakemake.log[0])).parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("")
+    path = Path(snakemake.log[0])
+    with plain_errors():
+        ledger_of(path).enter_log(path, growing=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("")
     packed, imports = snakemake.params.job
     given = (snakemake.threads, gpus, snakemake.resources.get("mem_mb"))
     work = partial(_logged, path, partial(_work, packed, *given))
@@ -55,6 +74,8 @@ def run(snakemake: Any) -> None:
         return status
 
     status = _logged(path, hand_over)
+    with suppress(OSError):  # The disk is full.
+        ledger_of(path).enter_log(path, growing=False)
     gc.freeze()
     sys.exit(status)
 
@@ -75,31 +96,36 @@ def _logged(path: Path, work: Callable[[], int]) -> int:
     warnings.showwarning = _log_warning
     try:
         return work()
+    except KeyboardInterrupt:
+        return INTERRUPTED
     except Exception as error:
-        unexpected = f"rule {path.parent.name} failed unexpectedly: {error!r}."
+        unexpected = brief(f"rule {path.parent.name} failed unexpectedly: {error!r}.")
         log.error(FAILURE + (cause(error) or unexpected), exc_info=not cause(error))
         return 1
 
 
 def run_recorded(job: Job, requested_mb: int | None = None) -> None:
-    """Each warning is saved at once, so that a result never exists without it."""
+    """Run a job, and record what it wrote, took and warned of."""
     started, warned = time.perf_counter(), []
 
     class Recorder(logging.Handler):
+        """Each warning is saved at once, so that a result never exists without it."""
+
         def emit(self, record: logging.LogRecord) -> None:
             warning = record.getMessage().removeprefix("Warning: ")
             warned.append(getattr(record, "place", {}) | {"warning": warning})
             write_json(record_path(job), {"warnings": warned})
 
-    log.addHandler(recorder := Recorder(logging.WARNING))
-    try:
-        job.run()
-    finally:
-        log.removeHandler(recorder)
-    if job.outputs:
-        times = {"seconds": time.perf_counter() - started, "cpu_seconds": time.process_time()}
-        memory = {"memory_mb": machine.peak_mb(), "requested_mb": requested_mb}
-        write_json(record_path(job), times | memory | {"warnings": warned})
+    with ledger_of(log_path(job)).recording([*job.outputs, record_path(job)]):
+        log.addHandler(recorder := Recorder(logging.WARNING))
+        try:
+            job.run()
+        finally:
+            log.removeHandler(recorder)
+        if job.outputs:
+            times = {"seconds": time.perf_counter() - started, "cpu_seconds": time.process_time()}
+            memory = {"memory_mb": machine.peak_mb(), "requested_mb": requested_mb}
+            write_json(record_path(job), times | memory | {"warnings": warned})
 
 
 def cause(error: Exception) -> str | None:
@@ -110,6 +136,8 @@ def cause(error: Exception) -> str | None:
         return "The disk is full. Finished results are whole; free some space and run again."
     if is_passing(error):
         return f"{error}. {PASSING}"
+    if isinstance(error, OSError) and error.filename and error.errno in _OF_THE_PATH:
+        return brief(f"{error.filename}: {error.strerror}. Check the path and its permissions.")
     return str(error) if isinstance(error, InputError) else None
 
 

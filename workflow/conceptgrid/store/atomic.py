@@ -7,8 +7,9 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +17,21 @@ from conceptgrid.errors import InputError
 
 PASSING = "That is a fault of the file system, and nothing is damaged. Run again when it works."
 _FILE_SYSTEM = "EIO ESTALE ETIMEDOUT EAGAIN EBUSY EINTR ENOTCONN EHOSTDOWN EMFILE ENFILE"
+
+Move = Callable[[Path, Path], None]
+"""Gives finished work, the first path, its name."""
+_placing: ContextVar[Move] = ContextVar("placing")
+
+
+@contextmanager
+def placing(place: Callable[[Path, Path, Move], None]) -> Iterator[None]:
+    """Within it, finished work gets its name from `place`, which is also given the usual way."""
+    usual = _placing.get(move)
+    token = _placing.set(lambda scratch, path: place(scratch, path, usual))
+    try:
+        yield
+    finally:
+        _placing.reset(token)
 
 
 @contextmanager
@@ -26,7 +42,7 @@ def atomic(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.stem}.{os.urandom(4).hex()}.partial{path.suffix}")
     try:
         yield scratch
-        move(scratch, path)
+        _placing.get(move)(scratch, path)
     finally:
         remove(scratch)
 
@@ -51,7 +67,7 @@ def resumable(path: Path) -> Iterator[Path]:
             )
         yield partial
     (partial / ".lock").unlink(missing_ok=True)
-    move(partial, path)
+    _placing.get(move)(partial, path)
 
 
 def try_lock(file: IO[Any]) -> bool | None:
@@ -120,7 +136,7 @@ def move(scratch: Path, path: Path) -> None:
 
 
 def remove(path: Path, empty_parents: bool = False) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

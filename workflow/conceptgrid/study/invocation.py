@@ -33,6 +33,11 @@ class Invocation:
     forces_all: bool
     forced: frozenset[str]
     """Rules and paths."""
+    targets: list[str]
+    """The rules and paths that the command line names, those to force or stop at included."""
+    deletes_all: bool
+    has_hooks: bool
+    """Whether `onstart` and the like are called."""
     locks: bool
     is_module: bool
     prefix: str | None
@@ -50,11 +55,16 @@ class Invocation:
         reports = (given["report"] or given["reporter"]) and not given["report_after_run"]
         looks = reports or any(given[name] for name in _LOOKING.split())
         forced = [*(given["forcerun"] or ()), *(given["targets"] if given["force"] else ())]
+        dry = workflow.output_settings.dryrun or given["executor"] == "dryrun"
+        naming = ("targets", "forcerun", "until", "omit_from")
         return cls(
             is_job=not workflow.is_main_process,
-            real=workflow.is_main_process and not (looks or workflow.output_settings.dryrun),
+            real=workflow.is_main_process and not (looks or dry),
             forces_all=bool(given["forceall"]),
             forced=frozenset(map(os.path.normpath, forced)),
+            targets=[name for option in naming for name in given[option] or ()],
+            deletes_all=given["delete_all_output"] and not dry,
+            has_hooks=workflow.modifier.is_main_snakefile() and not given["no_hooks"],
             locks=not given["nolock"],
             is_module=not workflow.modifier.is_main_snakefile(),
             prefix=workflow.modifier.path_modifier.prefix,
@@ -74,6 +84,10 @@ def asked_for(workflow: Any) -> set[Path]:
 def to_run(workflow: Any) -> set[Path]:
     """Before a run: the outputs of the jobs that it will do."""
     return {Path(path) for job in workflow.dag.needrun_jobs() for path in job.output}
+
+
+def rule_names(workflow: Any) -> list[str]:
+    return [rule.name for rule in workflow.rules]
 
 
 def _options(main: bool) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.job import Graph, Job
 from conceptgrid.engine.only import Only
+from conceptgrid.engine.outdated import SetAside
 from conceptgrid.engine.records import Step, step
 from conceptgrid.engine.reports import Report
 from conceptgrid.explorer.reports import Explorer
@@ -97,6 +98,7 @@ class Plan:
         used |= {each.target: None for each in probes.scored if each.target}
         reports.append(Provenance.plan(config, self.only, self.models, corpora, list(used)))
         self.reports, self.jobs = reports, Graph(reports)
+        self.set_aside = SetAside(study, reports)
         self.download = Download("download", list(context.downloads.values()))
 
     def _steps(self, scores: list[Step]) -> dict[object, Step]:

@@ -50,6 +50,8 @@ class RunTables(Report):
 class Download(Job):
     """So that compute nodes need no network."""
 
+    RULE = "download"
+
     fetches: list[Callable[[], object]]
 
     @property

@@ -30,12 +30,14 @@ def answered(files: Sequence[Path], only: Sequence[str], dry: bool) -> bool:
             return False
         jobs = pending(plan := Plan(config, not dry, only))
         if not jobs and not dry:
-            uses.record(plan, files or default_files())
+            uses.record(plan, uses.Origin.of(files or default_files()), complete=True)
     except (InputError, OSError):
         return False
     if not jobs:
         print("Nothing to be done: all results are this config's.", file=sys.stderr)
     elif listed := dry and len(jobs) > MOST_LISTED:
+        if not all(report.is_current for report in plan.reports):
+            jobs.append(plan.set_aside)
         _print_counts(Counter([*(job.RULE for job in jobs), "all"]))
     return not jobs or listed
 

@@ -1,5 +1,6 @@
 """What the Snakefile does before and after its jobs, and what its rules ask of the plan."""
 
+import atexit
 import os
 import subprocess
 import sys
@@ -13,16 +14,17 @@ from typing import Any
 import yaml
 
 from conceptgrid.corpus.tasks import awaited
-from conceptgrid.engine import machine, runs, warm
-from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine import kept, machine, runs, warm
+from conceptgrid.engine.job import Job
 from conceptgrid.engine.only import Only
-from conceptgrid.engine.reports import OUTDATED, Report, set_aside
+from conceptgrid.engine.records import LOGS
 from conceptgrid.engine.resources import Needs, default_threads, is_light
 from conceptgrid.engine.running import FAILURE, Packed, plain_errors
-from conceptgrid.errors import InputError
-from conceptgrid.study import stages, uses
+from conceptgrid.errors import InputError, brief, printable
+from conceptgrid.study import uses
 from conceptgrid.study.config import Config, validate
 from conceptgrid.study.display import Display, Diverted
+from conceptgrid.study.due import Due, make_room
 from conceptgrid.study.files import (
     BRIEF_VARIABLE,
     FILES_VARIABLE,
@@ -31,9 +33,8 @@ from conceptgrid.study.files import (
     near,
     read_config,
 )
-from conceptgrid.study.invocation import Invocation, asked_for, to_run
+from conceptgrid.study.invocation import Invocation, asked_for, rule_names, to_run
 from conceptgrid.study.plan import Plan
-from conceptgrid.study.terminal import printable
 
 _MOST_CAUSES = 5
 
@@ -45,59 +46,34 @@ class Study:
         with plain_errors():
             if self._call.prefix:
                 raise InputError("The module takes no `prefix`. Set `study` in its config instead.")
-            config, only, files = _config(self._call, values)
-            _name_awaited_files(config, Only(only), self._call.real)
-            self.plan = Plan(config, self._call.real, only)
-            if self._call.real and (moved := set_aside(config.folder, self.plan.reports)):
-                folders = dict.fromkeys(str(path.parent / OUTDATED) for path in moved)
-                print(f"Earlier results are set aside in {', '.join(folders)}.", file=sys.stderr)
+            config, self._only, files = _config(self._call, values)
+            _name_awaited_files(config, Only(self._only), self._call.real)
+            self.plan = Plan(config, self._call.real, self._only)
+            self.due = Due(self.plan, self._call)
+            self.due.check_deletions()
+            given = {} if self._call.given_config else self._call.overrides
+            self._origin = uses.Origin.of(files, given)
             if self._call.real:
-                uses.record(self.plan, files)
-        brief = os.environ.pop(BRIEF_VARIABLE, None) and self._call.real
-        self._diverted = Diverted(config.study) if brief else None
+                uses.record(self.plan, self._origin, complete=not self.due.pending)
+                atexit.register(_tell_of_kept_files, len(kept.moves()))
+        self._brief = os.environ.pop(BRIEF_VARIABLE, None)
+        """None unless `conceptgrid run` started Snakemake; then empty if it is to be verbose."""
+        self._diverted = Diverted(config.study) if self._brief and self._call.real else None
         self._display: Display | None = None
-        plain = self._call.by_params and not (self._call.forces_all or self._call.forced)
-        pending = stages.pending(self.plan) if self._call.real else []
-        self._idle = plain and self._call.real and not pending
-        """With nothing to do, Snakemake is spared the graph of jobs."""
         if self._call.real and not self._call.is_module:  # A host may yet change the environment.
             # The first job's imports go on beside the reading of the rules, if it is to run here.
-            warm.start([name for job in pending[:1] if is_light(job.cost) for name in job.IMPORTS])
+            first = self.due.pending[:1]
+            warm.start([name for job in first if is_light(job.cost) for name in job.IMPORTS])
         self.needs = Needs(config.compute, lambda wildcards: self.job(wildcards).cost)
         self._heavy = {job.RULE for job in self.plan.jobs.of(Job) if not is_light(job.cost)}
-        self._forced: set[Path] = set()
-        """The outputs of the jobs that are forced, and of all that follow from them."""
-        for job in self.plan.jobs.of(Job) if self._call.forces_all or self._call.forced else ():
-            named = any(_is_named(job, name) for name in self._call.forced)
-            follows = any(each.output in self._forced for each in job.needs)
-            if self._call.forces_all or named or follows:
-                self._forced.add(job.output)
 
     @property
     def variables(self) -> list[str]:
         """By which a cluster's jobs find this run's config."""
-        return [runs.RUN_VARIABLE] * self._call.real
-
-    @property
-    def targets(self) -> list[str]:
-        kept = [job for job in self.plan.jobs.of(Job) if job.KEPT and not self._idle]
-        return _paths([*self.plan.reports, *kept])
+        return [runs.RUN_VARIABLE] if self._call.real else []
 
     def job(self, wildcards: Any) -> Job:
         return self.plan.jobs.find(dict(wildcards.items()))
-
-    def inputs(self, job: Job) -> list[str]:
-        """A finished job stays finished when an input of it is removed, or made again.
-
-        Snakemake always compares file times, and skips what follows an `ancient` input even where
-        that is missing. So such a job does not declare the inputs that would start it.
-        """
-        paths = [] if self._idle and isinstance(job, Report) else _paths(job.needs)
-        again = job.output in self._forced or isinstance(job, Report)
-        if again or not all(map(Path.exists, job.outputs)):
-            return paths
-        made = min(map(_made, job.outputs))
-        return [path for path in paths if Path(path).exists() and _made(Path(path)) <= made]
 
     def fixed(self, job: Job) -> Callable[[Any, Any], Packed]:
         """For `params:`, in the form that Snakemake does not track."""
@@ -106,15 +82,21 @@ class Study:
     def is_light(self, rule: str) -> bool:
         return rule not in self._heavy
 
+    def check_targets(self) -> None:
+        """Once all rules are known. Another's Snakefile may add more, so only for our command."""
+        if self._brief is not None:
+            with plain_errors():
+                self.due.check_targets(rule_names(self._workflow))
+
     def start(self) -> None:
+        outputs = to_run(self._workflow)
+        jobs = [job for job in self.plan.jobs.of(Job) if outputs.intersection(job.targets)]
         with plain_errors():
             self.plan.download.run()
-        if self._diverted and (jobs := self._to_run()):
+            for job in [*jobs, self.plan.set_aside, self.plan.download]:
+                make_room(job)
+        if self._diverted and jobs:
             self._display = Display(jobs, self.plan.config.compute)
-
-    def _to_run(self) -> list[Job]:
-        outputs = to_run(self._workflow)
-        return [job for job in self.plan.jobs.of(Job) if outputs.intersection(job.outputs)]
 
     def succeed(self) -> None:
         from conceptgrid.study.closing import print_results  # Planning does without pandas.
@@ -125,12 +107,13 @@ class Study:
         if self._diverted:
             self._diverted.explained = True
         asked = asked_for(self._workflow)
-        for report in self.plan.reports:
-            shown = any(path in asked or path.exists() for path in report.outputs)
-            if shown and not report.is_current:
-                sys.exit(f"{FAILURE}{report.outputs[0]} is not this config's. Run again.")
-        paths = [report.folder / name for report in self.plan.reports for name in report.files]
-        done = [path for path in paths if path in asked and path.exists()]
+        made = [report for report in self.plan.reports if report.output in asked]
+        with plain_errors():
+            for report in (each for each in made if not each.is_current):
+                raise InputError(f"{report.outputs[0]} is not this config's. Run again.")
+            self._require_same_inputs()
+            uses.record(self.plan, self._origin, complete=len(made) == len(self.plan.reports))
+        done = [report.folder / name for report in made for name in report.files]
         if self._diverted:
             print("", *findings(self.plan.config.folder, done), sep="\n")
         else:
@@ -139,18 +122,28 @@ class Study:
             which = f"The tables, explorer and best probes are of {self.plan.only}."
             print(printable(f"{which} A plain run adds the rest."))
 
+    def _require_same_inputs(self) -> None:
+        """A file may have changed after the jobs read it. The same config then plans others."""
+        now = Plan(self.plan.config, False, self._only)
+        names = [{job.name for job in plan.jobs.of(Job)} for plan in (self.plan, now)]
+        if names[0] != names[1]:
+            raise InputError(
+                "A data file or a model's file changed during this run, so its results are "
+                "already out of date. Run again."
+            )
+
     def fail(self) -> None:
         """Say why jobs failed, and where their logs are."""
         if self._display:
             self._display.stop()
-        logs = [p for p in (RESULTS / "logs").rglob("*.log") if p.stat().st_mtime >= self._started]
+        logs = [path for path in LOGS.rglob("*.log") if path.stat().st_mtime >= self._started]
         causes: dict[str, Path] = {}
         for path in logs:
             for line in path.read_text("utf-8", "replace").splitlines():
                 if line.startswith(FAILURE):
                     causes.setdefault(line, path)
         for line, path in list(causes.items())[:_MOST_CAUSES]:
-            print(f"\n{printable(line)}\nIts log: {path}", file=sys.stderr)
+            print(f"\n{brief(line)}\nIts log: {path}", file=sys.stderr)
         if len(causes) > _MOST_CAUSES:
             print("`conceptgrid status` lists the other failures.", file=sys.stderr)
         if self._diverted:
@@ -158,25 +151,16 @@ class Study:
             print(f"Snakemake's log: {self._diverted.path}", file=sys.stderr)
 
 
-def _paths(jobs: Any) -> list[str]:
-    return list(dict.fromkeys(str(path) for job in jobs for path in job.outputs))
-
-
-def _is_named(job: Job, name: str) -> bool:
-    """By an output, or by its rule, which a host may have given a prefix."""
-    return Path(name) in job.outputs or f"_{name}".endswith(f"_{job.RULE}")
-
-
-def _made(path: Path) -> float:
-    stamp = path / ".snakemake_timestamp"  # It stands for a folder's time.
-    return (stamp if stamp.exists() else path).stat().st_mtime
+def _tell_of_kept_files(known: int) -> None:
+    if moves := kept.moves()[known:]:
+        print(kept.notice(moves), file=sys.stderr)
 
 
 def _config(call: Invocation, given: Mapping[str, Any]) -> tuple[Config, list[str], list[Path]]:
     """Also what `--only` asks for, and the files that the config is from."""
     # The user may have edited the file by the time that a cluster's job starts.
-    if call.is_job and (kept := runs.join()) and not call.given_config:
-        values = yaml.safe_load(kept)
+    if call.is_job and (text := runs.join()) and not call.given_config:
+        values = yaml.safe_load(text)
         only = values.pop("only", [])
         return validate(values), only, []
     values, origin, files = dict(given), "the config", list[Path]()

@@ -1,0 +1,130 @@
+"""How Snakemake learns which jobs are due, and what it is kept from deleting."""
+
+import atexit
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkstemp
+
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.records import ledger_of, log_path
+from conceptgrid.engine.reports import Report
+from conceptgrid.errors import InputError, suggest
+from conceptgrid.study import stages
+from conceptgrid.study.invocation import Invocation
+from conceptgrid.study.plan import Plan
+
+
+class Due:
+    """A run's view of its plan: what is left, what is forced, and so each rule's inputs."""
+
+    def __init__(self, plan: Plan, call: Invocation) -> None:
+        self._plan, self._call = plan, call
+        self.pending = [] if call.is_job else stages.pending(plan)
+        plain = call.by_params and not (call.forces_all or call.forced)
+        self._idle = plain and call.real and not self.pending
+        """With nothing to do, Snakemake is spared the graph of jobs."""
+        self._forced: set[Path] = set()
+        """The outputs of the jobs that are forced, and of all that follow from them."""
+        for job in plan.jobs.of(Job) if call.forces_all or call.forced else ():
+            named = any(_is_named(job, name) for name in call.forced)
+            follows = any(each.output in self._forced for each in job.needs)
+            if call.forces_all or named or follows:
+                self._forced.add(job.output)
+
+    @property
+    def targets(self) -> list[str]:
+        kept = [job for job in self._plan.jobs.of(Job) if job.KEPT and not self._idle]
+        return _paths([*self._plan.reports, *kept])
+
+    def inputs(self, job: Job) -> list[str]:
+        """A finished job stays finished when an input of it is removed, or made again.
+
+        Snakemake always compares file times, and skips what follows an `ancient` input even where
+        that is missing. So such a job does not declare the inputs that would start it.
+        """
+        paths = [] if self._idle and isinstance(job, Report) else _paths(job.needs)
+        again = job.output in self._forced or isinstance(job, Report)
+        if again or not all(map(Path.exists, job.outputs)):
+            return paths
+        made = min(map(_made, job.outputs))
+        return [path for path in paths if Path(path).exists() and _made(Path(path)) <= made]
+
+    def is_stale(self, report: Report) -> bool:
+        return report.output in self._stale
+
+    @cached_property
+    def _stale(self) -> set[Path]:
+        reports = (job for job in self.pending if isinstance(job, Report))
+        return {report.output for report in reports if not report.is_current}
+
+    def news(self) -> list[str]:
+        """If any report is stale, a new file. Snakemake has no other way to be told so.
+
+        As an input it starts the rule `set_aside`, which in turn starts the stale reports.
+        """
+        if not self._stale:
+            return []
+        descriptor, path = mkstemp(prefix="conceptgrid-stale-", dir=".snakemake")
+        os.close(descriptor)
+        atexit.register(Path(path).unlink, missing_ok=True)
+        return [path]
+
+    def check_targets(self, rules: Iterable[str]) -> None:
+        """Snakemake would take any file that exists for one that is up to date."""
+        jobs = self._plan.jobs.of(Job)
+        known = {*rules, *(str(path) for job in jobs for path in (*job.targets, log_path(job)))}
+        current = [report for report in self._plan.reports if not self.is_stale(report)]
+        folders = [folder for report in current for folder in report.folders]
+        keys = {job.name.rpartition("-")[2] for job in jobs if not isinstance(job, Report)}
+        for name in self._call.targets:
+            path = Path(os.path.relpath(name))
+            inside = path.exists() and any(map(path.is_relative_to, folders))
+            if not (name in known or str(path) in known or inside or any(k in name for k in keys)):
+                offered = ["download", *(str(p) for r in self._plan.reports for p in r.outputs)]
+                hint = suggest(name, [*offered, *rules])
+                if not hint.startswith("Did"):
+                    hint = "Name a table or figure under results/, or `download`."
+                raise InputError(f"This config makes no {name!r}. {hint}")
+
+    def check_deletions(self) -> None:
+        """Without `onstart`, nothing can move a user's file out of a result that is to go."""
+        call = self._call
+        if call.deletes_all:
+            raise InputError(
+                "--delete-all-output would also delete files of your own among the results. Use "
+                "`conceptgrid clean`, or --forceall to make everything again."
+            )
+        jobs = self._plan.jobs.of(Job) if call.real and not call.has_hooks else []
+        for job in (j for j in jobs if j.output in self._forced and not isinstance(j, Report)):
+            for path in job.outputs:
+                for stranger in ledger_of(log_path(job)).strangers(path):
+                    raise InputError(
+                        f"Forcing {job.RULE} would delete {stranger}, and conceptgrid has no "
+                        "record of writing that as it is. Move or remove it, and run again."
+                    )
+
+
+def make_room(job: Job) -> None:
+    """Snakemake deletes a job's outputs and its log before it starts the job."""
+    ledger = ledger_of(log := log_path(job))
+    for path in [] if isinstance(job, Report) else job.outputs:
+        ledger.make_room(path)
+    # Snakemake itself leaves an empty log for a job that never started.
+    if not (log.is_file() and log.stat().st_size == 0):
+        ledger.make_room(log)
+
+
+def _paths(jobs: Iterable[Job]) -> list[str]:
+    return list(dict.fromkeys(str(path) for job in jobs for path in job.targets))
+
+
+def _is_named(job: Job, name: str) -> bool:
+    """By an output, or by its rule, which a host may have given a prefix."""
+    return Path(name) in job.outputs or f"_{name}".endswith(f"_{job.RULE}")
+
+
+def _made(path: Path) -> float:
+    stamp = path / ".snakemake_timestamp"  # It stands for a folder's time.
+    return (stamp if stamp.exists() else path).stat().st_mtime

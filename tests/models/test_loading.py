@@ -5,10 +5,11 @@ from unittest.mock import patch
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from transformers import AutoModelForSequenceClassification
 
 from conceptgrid.errors import InputError
 from conceptgrid.models import loading
-from conceptgrid.models.loading import load_model, load_tokenizer
+from conceptgrid.models.loading import NoHead, load_model, load_tokenizer
 from conceptgrid.models.shape import ModelShape, read_shape
 from conceptgrid.models.source import ModelSource
 
@@ -41,10 +42,29 @@ def test_missing_weights_are_not_made_up(folder):
         load_model(ModelSource(str(folder)))
 
 
+@pytest.mark.parametrize(
+    ("family", "head"),
+    [("bert", "masked"), ("llama", "causal"), ("gpt2", "masked"), ("t5", "causal")],
+)
+def test_a_head_that_the_model_lacks_is_told_from_a_failure(tiny_model, family, head):
+    with pytest.raises(NoHead):
+        load_model(ModelSource(str(tiny_model(family))), head)
+
+
+def test_a_classifier_does_not_read_a_random_pooler(folder):
+    model = AutoModelForSequenceClassification.from_pretrained(folder)
+    kept = {key: value for key, value in model.state_dict().items() if "pooler" not in key}
+    model.save_pretrained(folder, state_dict=kept)
+    load_model(ModelSource(str(folder)))
+    with pytest.raises(NoHead, match="pooler"):
+        load_model(ModelSource(str(folder)), "classifier")
+
+
 def test_a_cut_weights_file_is_named(folder):
     (folder / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:999])
-    with pytest.raises(InputError, match="cannot load"):
-        load_model(ModelSource(str(folder)))
+    with pytest.raises(InputError, match="cannot load") as raised:
+        load_model(ModelSource(str(folder)), "masked")
+    assert not isinstance(raised.value, NoHead)
 
 
 def test_a_model_without_a_tokenizer_is_refused(folder):

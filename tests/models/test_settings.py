@@ -11,7 +11,6 @@ from transformers import AutoModel
 import conceptgrid
 from conceptgrid.activations.stored import open_layer
 from conceptgrid.engine.config import Compute
-from conceptgrid.engine.memo import Memo
 from conceptgrid.engine.resources import Needs
 from conceptgrid.errors import InputError
 from conceptgrid.models import planned as planning
@@ -81,7 +80,7 @@ def test_the_embeddings_have_no_site(config):
 
 def test_only_settings_that_change_results_change_the_fingerprint(config):
     settings = [{}, {"gpus": 4}, {"dtype": "float16"}, {"dtype": "bfloat16"}, {"start_token": True}]
-    keys = [planned("llama", **each).fingerprint for each in settings]
+    keys = [planned("llama", **{"start_token": False} | each).fingerprint for each in settings]
     assert keys[0] == keys[1] and len(set(keys)) == 4
 
 
@@ -124,7 +123,7 @@ def test_a_local_encoders_pooling_is_in_its_fingerprint(tiny_model, tmp_path):
     keys = set()
     for mode in ("cls", "mean"):
         (folder / "1_Pooling" / "config.json").write_text(json.dumps({"pooling_mode": mode}))
-        keys.add(plan_encoder(planned(folder), Memo(write=False)).fingerprint)
+        keys.add(plan_encoder(planned(folder)).fingerprint)
     assert len(keys) == 2
 
 

@@ -60,7 +60,7 @@ def test_real_models_equal_a_plain_pass(name):
     expected = np.concatenate(
         [plain_vectors(model, tokenizer, s, REAL_MODELS[name]) for s in SENTENCES], axis=1
     )
-    found = conceptgrid.word_vectors(name, SENTENCES, range(len(expected)))
+    found = conceptgrid.word_vectors(name, SENTENCES, range(len(expected)), start_token=False)
     for layer, values in found.items():
         assert values.dtype == np.float32
         assert_close(values, expected[layer])
@@ -94,7 +94,7 @@ def test_batches_equal_one_sentence_at_a_time(tiny_model, architecture, pooling)
     expected = np.concatenate(
         [plain_vectors(model, tokenizer, s, space, pooling) for s in SENTENCES], axis=1
     )
-    found = conceptgrid.word_vectors(folder, SENTENCES, [0, 2, -1], pooling)
+    found = conceptgrid.word_vectors(folder, SENTENCES, [0, 2, -1], pooling, start_token=False)
     assert list(found) == [0, 2, -1]
     for layer, values in found.items():
         assert_close(values, expected[layer])
@@ -152,12 +152,37 @@ def test_no_sentences_give_no_rows(tiny_model):
         ((SENTENCES, [4]), "no layer 4"),
         ((SENTENCES, [-5]), "no layer -5"),
         ((SENTENCES, []), "at least one layer"),
+        ((SENTENCES, ["half"]), "no layer 'half'"),
+        ((SENTENCES, ["150%"]), "no layer 5"),
+        ((SENTENCES, [[1]]), r"no layer \[1\]"),
+        ((SENTENCES, [True]), "no layer True"),
+        ((SENTENCES, None), "no layer None"),
+        ((None, [0]), "lists of words"),
         ((SENTENCES, [0], "max"), "Unknown pooling 'max'"),
+        (([], [0], "max"), "Unknown pooling 'max'"),
+        ((SENTENCES, [0], "mean", "no"), "start_token is 'no'"),
     ],
 )
 def test_bad_arguments(tiny_model, arguments, message):
     with pytest.raises(InputError, match=message):
         conceptgrid.word_vectors(tiny_model("bert"), *arguments)
+
+
+@pytest.mark.parametrize(
+    ("layers", "numbers"),
+    [
+        (["50%", -1, 2], {"50%": 2, -1: 3, 2: 2}),
+        ("100%", {"100%": 3}),
+        (np.array([1, -1]), {1: 1, -1: 3}),
+        (torch.tensor([1]), {1: 1}),
+    ],
+)
+def test_layers_key_the_result_as_they_are_given(tiny_model, layers, numbers):
+    every = conceptgrid.word_vectors(tiny_model("bert"), SENTENCES, "all")
+    found = conceptgrid.word_vectors(tiny_model("bert"), SENTENCES, layers)
+    assert (list(every), list(found)) == ([0, 1, 2, 3], list(numbers))
+    for layer, number in numbers.items():
+        np.testing.assert_array_equal(found[layer], every[number])
 
 
 def test_sentences_may_be_iterators(tiny_model):

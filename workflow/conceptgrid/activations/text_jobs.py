@@ -98,6 +98,8 @@ class Prepare(Job):
         from conceptgrid.models.loading import load_splitter
 
         self.model.require_unchanged()
+        if self.model.template_parts(self.source.forms, self.view.windowed):
+            self.model.require_unchanged("templates")
         source, cut = self.source, partial(load_splitter(self.model.source).cut, view=self.view)
         if not isinstance(source.content, Task):
             sentence_examples(self.output, cut, source.content)
@@ -245,6 +247,7 @@ class SentenceVectors(FeatureJob):
         if isinstance(self.encoder, Path):
             embed = from_file(self.encoder, seen, self.examples.output / "texts.parquet")
         else:
+            self.encoder.require_unchanged("modules")
             embed = from_model(self.encoder.source)
         fill_features(
             self.output,

@@ -8,14 +8,14 @@ from pydantic import AfterValidator, Field, PositiveInt
 from conceptgrid.engine.section import Section
 
 
-def _expand_home(name: str) -> str:
+def expand_home(name: str) -> str:
     return str(Path(name).expanduser()) if name.startswith("~/") else name
 
 
 class Checkpoint(Section):
     """A hub name or a folder."""
 
-    name: Annotated[str, Field(min_length=1), AfterValidator(_expand_home)]
+    name: Annotated[str, Field(min_length=1), AfterValidator(expand_home)]
     revision: str | None = None
     """A commit, branch or tag on the hub."""
     remote_code: bool = False
@@ -26,8 +26,9 @@ class Checkpoint(Section):
     """The precision that it is loaded and run in."""
     gpus: PositiveInt = 1
     """How many GPUs its layers are spread over."""
-    start_token: bool = False
-    """Put a start token before a decoder's words and texts, where its tokenizer adds none."""
+    start_token: Literal["auto"] | bool = "auto"
+    """Put a start token before words and texts, where the tokenizer adds none. `auto` does so for
+    a decoder, unless it comes with a classifier's head that was trained without one."""
 
     @classmethod
     def expand(cls, given: Any) -> Any:

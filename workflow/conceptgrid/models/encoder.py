@@ -8,46 +8,33 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from conceptgrid.engine.memo import Memo
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.models.planned import PlannedModel, digest
-from conceptgrid.models.source import ModelSource, model_files
-from conceptgrid.store.atomic import read_json
+from conceptgrid.models.files import MODULES, module_folders
+from conceptgrid.models.planned import PlannedModel
+from conceptgrid.models.source import ModelSource
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 """Gives (texts, width)."""
-_MODULES = "modules.json"
 
 
 def encoder_folder(source: ModelSource) -> Path:
     """The model's folder, with the subfolders in which an encoder keeps its pooling."""
     folder = source.folder()
     if not source.is_folder and not (
-        (folder / _MODULES).exists() and all(map(Path.is_dir, _modules(folder)))
+        (folder / MODULES).exists() and all(map(Path.is_dir, module_folders(folder)))
     ):
         # Without its list of modules, an encoder would take the mean, whatever it was trained with.
         files = source.listing()
-        paths = tuple(f"{path.relative_to(folder)}/" for path in _modules(folder))
+        paths = tuple(f"{path.relative_to(folder)}/" for path in module_folders(folder))
         source.fetch(file for file in files if file.startswith(paths))
     return folder
 
 
-def plan_encoder(model: PlannedModel, memo: Memo) -> PlannedModel:
+def plan_encoder(model: PlannedModel, _memo: object = None) -> PlannedModel:
     """With a fingerprint that covers a folder's subfolders too."""
-    files = {
-        str(path.relative_to(folder)): digest(path, memo)
-        for folder, _ in model.folders
-        for module in _modules(folder)
-        for path in model_files(module)
-    }
+    files = dict(x for each in model.snapshots if each.role == "modules" for x in each.digests)
     return replace(model, fingerprint=fingerprint(model.fingerprint, files)) if files else model
-
-
-def _modules(folder: Path) -> list[Path]:
-    """The subfolders that it lists. Normalising has no settings, so it has no files either."""
-    listed = read_json(folder / _MODULES) if (folder / _MODULES).exists() else []
-    return [folder / m["path"] for m in listed if m["path"] and "Normalize" not in m["type"]]
 
 
 def from_model(source: ModelSource) -> Embed:

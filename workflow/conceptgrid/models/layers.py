@@ -24,9 +24,10 @@ def resolve_layers(
         raise InputError(f"Name at least one layer of model {model!r}, from 0 to {depth}.")
     layers = [by_share(layer, depth) for layer in layers]
     for layer in layers:
-        if not isinstance(layer, Integral) or not -depth - 1 <= int(layer) <= depth:
+        whole = isinstance(layer, Integral) and not isinstance(layer, bool)
+        if not whole or not -depth - 1 <= int(layer) <= depth:
             raise InputError(
                 f"Model {model!r} has no layer {layer!r}. Its layers are 0 (the embeddings) "
-                f"to {depth}, or -{depth + 1} to -1 from the end."
+                f"to {depth}, or -{depth + 1} to -1 from the end, or a share such as 50%."
             )
     return tuple(sorted({int(layer) % (depth + 1) for layer in layers}))

@@ -30,6 +30,10 @@ _CLASSES = {
 }
 
 
+class NoHead(InputError):
+    """The model is sound, but has no trained head of the kind that was asked for."""
+
+
 def load_tokenizer(source: ModelSource) -> Any:
     settings = families.TOKENIZER_SETTINGS.get(_family(source), {})
     own = (source.folder() / "tokenizer_config.json").exists()  # An adapter need not have one.
@@ -57,21 +61,13 @@ def load_whole(
     """As `load_model`, but by default on the CPU, and an encoder-decoder keeps its decoder."""
     whole = source.whole()
     config = _config(whole)
-    kind = _CLASSES[head]
-    if head == "causal" and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
-        kind = "AutoModelForImageTextToText" if hasattr(config, "vision_config") else kind
+    kind = _auto_class(source, config, head)
     settings |= {"dtype": getattr(torch, source.dtype), "output_loading_info": True}
     settings["use_kernels"] = False  # On a GPU it would fetch code from the hub, at no set commit.
     reading = nullcontext() if config.dtype in (None, settings["dtype"]) else _unmapped()
     with _only_blocks(read_shape(whole.config_file()).depth, deepest), reading:
         model, report = _from_pretrained(kind, whole, config=config, **settings)
-    unused = "decoder." if head is None and model.config.is_encoder_decoder else "pooler."
-    missing = [key for key in report["missing_keys"] if unused not in key]
-    if missing:
-        raise InputError(
-            f"Model {source.name!r} lacks {len(missing)} of its weights, such as {min(missing)}, "
-            "so its output would be random."
-        )
+    _require_all_weights(source, model, head, report["missing_keys"])
     if "disk" in getattr(model, "hf_device_map", {}).values():
         raise InputError(
             f"Model {source.name!r} does not fit into {source.gpus} GPUs. Raise its `gpus`, or "
@@ -82,6 +78,42 @@ def load_whole(
 
         merge_adapter(model, source)
     return model.eval()
+
+
+def _auto_class(source: ModelSource, config: Any, head: Head) -> str:
+    kinds = [_CLASSES[head]]
+    if head == "causal" and hasattr(config, "vision_config"):
+        kinds.append("AutoModelForImageTextToText")
+    if head in ("causal", "masked") and config.is_encoder_decoder:
+        raise NoHead(f"The head of {source.name!r} reads its decoder, and only its encoder is run.")
+    own = getattr(config, "auto_map", {}) if source.remote_code else {}
+    for kind in kinds:
+        if (
+            head is None
+            or kind in own
+            or type(config) in getattr(transformers, kind)._model_mapping
+        ):
+            return kind
+    raise NoHead(f"Model {source.name!r} is a {config.model_type}, which has no {head} head.")
+
+
+def _require_all_weights(source: ModelSource, model: Any, head: Head, missing: set[str]) -> None:
+    """transformers fills in random numbers for a weight that the files lack."""
+    inside = "" if model.base_model is model else f"{model.base_model_prefix}."
+    # Only a head reads the pooler, and the decoder of an encoder-decoder.
+    for_heads = ("pooler.", "decoder.") if model.config.is_encoder_decoder else ("pooler.",)
+    of_body = [
+        key
+        for key in missing
+        if key.startswith(inside) and not key.removeprefix(inside).startswith(for_heads)
+    ]
+    if of_body:
+        raise InputError(
+            f"Model {source.name!r} lacks {len(of_body)} of its weights, such as {min(of_body)}, "
+            "so its output would be random."
+        )
+    if head and missing:
+        raise NoHead(f"Model {source.name!r} has no trained {head} head: it lacks {min(missing)}.")
 
 
 def _unmapped() -> AbstractContextManager[Any]:
@@ -157,14 +189,15 @@ def _trust(source: ModelSource) -> dict[str, Any]:
     return {"trust_remote_code": source.remote_code} | pinned
 
 
-def splitter_for(model: Any, tokenizer: Any, start_token: bool) -> Splitter:
+def splitter_for(model: Any, tokenizer: Any, source: ModelSource | bool) -> Splitter:
+    source = ModelSource("", start_token=source) if isinstance(source, bool) else source
     # Qwen's tokenizer names no start token. Its config has the one that parts documents.
     own = getattr(model.config.get_text_config(), "bos_token_id", None)
     known = [
         each for each in (tokenizer.bos_token_id, own, tokenizer.eos_token_id) if each is not None
     ]
-    start = known[0] if known and start_token else None
-    return Splitter(tokenizer, input_limit(model, tokenizer), start)
+    start = known[0] if known and source.start_token else None
+    return Splitter(tokenizer, input_limit(model, tokenizer), start, source.plain_start_only)
 
 
 def input_limit(model: Any, tokenizer: Any) -> int:
@@ -202,4 +235,4 @@ def load_splitter(source: ModelSource) -> Splitter:
             model = encoder_of(random_model(source))
     except (InputError, ValueError, RuntimeError):
         model = load_model(source)  # Loading it in earnest works, or says what is wrong.
-    return splitter_for(model, tokenizer, source.start_token)
+    return splitter_for(model, tokenizer, source)

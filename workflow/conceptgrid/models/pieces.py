@@ -24,6 +24,11 @@ from conceptgrid.models.chat import Chat
 Sentences = Sequence[Sequence[str]]
 
 
+def require_pooling(pooling: str) -> None:
+    if pooling not in ("mean", "first", "last"):
+        raise InputError(f"Unknown pooling {pooling!r}. Choose from: mean, first, last.")
+
+
 @dataclass(frozen=True)
 class Stretch:
     """One input to the model: a sentence or text, or a stretch of one that is too long."""
@@ -52,8 +57,7 @@ class Encoded:
         """(pieces,) each piece's share in the vector of its row."""
         if pooling == "mean":
             return np.repeat(1 / self.counts, self.counts).astype(np.float32)
-        if pooling not in ("first", "last"):
-            raise InputError(f"Unknown pooling {pooling!r}. Choose from: mean, first, last.")
+        require_pooling(pooling)
         ends = np.cumsum(self.counts)
         weights = np.zeros(self.counts.sum(), np.float32)
         weights[ends - (self.counts if pooling == "first" else 1)] = 1
@@ -109,9 +113,12 @@ class Splitter:
     """A tokenizer, for a model that takes `limit` pieces at once.
 
     `start` is a token to put first in words and texts alike, where the tokenizer adds none.
+    With `plain_only`, a text that a chat template has spelled does not get it.
     """
 
-    def __init__(self, tokenizer: Any, limit: int, start: int | None = None) -> None:
+    def __init__(
+        self, tokenizer: Any, limit: int, start: int | None = None, plain_only: bool = False
+    ) -> None:
         self.tokenizer, self.limit = tokenizer, limit
         self.pad_id: int = tokenizer.pad_token_id or 0
         unknown = (tokenizer.unk_token_id, tokenizer.eos_token_id, self.pad_id)
@@ -124,6 +131,7 @@ class Splitter:
         wrapped = tokenizer("a cat", return_special_tokens_mask=True)
         ids, own = wrapped["input_ids"], wrapped["special_tokens_mask"].index(0)
         self._before, self._after = ids[:own], ids[own + len(both) :]
+        self._may_lack_start = start is not None and ids == both and plain_only
         if start is not None and ids == both:
             self._before = [start]
         # Causal models park their attention on the first position, which then says little of its
@@ -165,6 +173,7 @@ class Splitter:
             raise InputError(
                 f"The model takes {self.limit} pieces at once. Choose a smaller `window`."
             )
+        texts = [self.chat.settled(text) for text in texts]
         # A window has no context, so it takes a conversation or a pair for its words alone.
         bare = [x for x in texts if isinstance(x, str) or (view.windowed and x.form != "templated")]
         plain = dict(zip(bare, self._plain(bare, view), strict=True))
@@ -213,9 +222,10 @@ class Splitter:
         """It gets those of the tokenizer's own special tokens that it does not spell out."""
         split = self._split([text.text], markers=True, return_offsets_mapping=True)
         ids, spans = split["input_ids"][0], split["offset_mapping"][0]
-        before, after = self._before, self._after
-        first = len(before) * (ids[: len(before)] == before)
-        own = slice(first, len(ids) - len(after) * (ids[len(ids) - len(after) :] == after))
+        # Where the template opens with no start token, its own first piece takes that place.
+        before, after = ids[:1] if self._may_lack_start else self._before, self._after
+        first = len(before) if ids[: len(before)] == before else 0
+        own = slice(first, -len(after) if after and ids[-len(after) :] == after else None)
         frame = Frame([], []) if view.windowed else Frame(before, after)
         whole = Pieces(ids[own], spans[own], (0, len(text.text)), frame)
         return self._kept(whole, self._room(frame, view), view.keep)

@@ -1,24 +1,30 @@
 """A model's identity and shape, from its config.json and its commit or files."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.job import RESULTS, Job
-from conceptgrid.engine.memo import Memo
+from conceptgrid.engine.rechecking import rely_on
 from conceptgrid.errors import InputError
-from conceptgrid.fingerprint import file_digest, fingerprint, slug
+from conceptgrid.fingerprint import fingerprint, slug
+from conceptgrid.models.chat import no_template
 from conceptgrid.models.config import Checkpoint, Model
-from conceptgrid.models.families import CORRECTED, require_readable
+from conceptgrid.models.families import CORRECTED, is_encoder, require_readable
+from conceptgrid.models.files import ADAPTER, Role, Snapshot, digest  # noqa: F401
 from conceptgrid.models.hub import HubUnreachable, commit_of, first_file
 from conceptgrid.models.layers import resolve_layers
 from conceptgrid.models.shape import ModelShape, ModelSize, read_settings, read_shape, read_size
-from conceptgrid.models.source import ADAPTER, ModelSource, model_files
+from conceptgrid.models.source import ModelSource
+from conceptgrid.models.start import needs_start_token, start_facts
 from conceptgrid.store.atomic import read_json, write_json
+
+About = dict[str, Any]
+"""What planning knows of a model from its files, as a pin holds it."""
+_DESCRIPTION = "model description 1"
 
 
 @dataclass(frozen=True)
@@ -32,14 +38,18 @@ class PlannedModel:
     needs: tuple[Job, ...] = ()
     """The job that makes this model, if one does."""
     size: ModelSize = field(default_factory=ModelSize)
-    folders: tuple[tuple[Path, str], ...] = ()
-    """The user's folders that it is read from, each with the fingerprint of its files."""
+    snapshots: tuple[Snapshot, ...] = ()
+    """Of the user's folders that it is read from. An adapter's come after those of its base."""
+
+    @property
+    def folders(self) -> tuple[tuple[Path, str], ...]:
+        return tuple((each.folder, "") for each in self.snapshots if each.role == "model")
 
     def made_by(self, job: Job, variant: str) -> "PlannedModel":
         """The variant of this model that a job saves as its output."""
         source = self.source.renamed(str(job.output))
         key, short = fingerprint(job.name), f"{self.slug}-{variant}"
-        return replace(self, source=source, fingerprint=key, slug=short, needs=(job,), folders=())
+        return replace(self, source=source, fingerprint=key, slug=short, needs=(job,), snapshots=())
 
     def at(self, site: str) -> "PlannedModel":
         """The same model, read and edited at what a part of each block adds to the residual."""
@@ -48,13 +58,26 @@ class PlannedModel:
         source, key = replace(self.source, site=site), fingerprint(self.fingerprint, site)
         return replace(self, source=source, fingerprint=key, slug=f"{self.slug}-{site}")
 
-    def require_unchanged(self) -> None:
-        """A job may start days after the plan, and must not file a new model under the old name."""
-        for folder, files in self.folders:
-            if _files_fingerprint(folder, self.source, Memo(write=False)) != files:
-                raise InputError(
-                    f"The model folder {folder} changed after this run began. Run again."
-                )
+    def require_unchanged(self, *also: Role) -> None:
+        """A job may start days after the plan, and must not file a new model under the old name.
+
+        Call it before reading the model. The running job repeats it when it ends.
+        """
+        for snapshot in self.snapshots:
+            if snapshot.role in ("model", *also):
+                rely_on(snapshot.require_unchanged)
+
+    def template_parts(self, forms: Collection[str], windowed: bool) -> list[str]:
+        """What reading these forms of text adds to a fingerprint. A commit covers its templates."""
+        folders = [each for each in self.snapshots if each.role == "templates"]
+        digests = [value for each in folders for _, value in each.digests]
+        conversations = bool({"reply", "prompt"} & {*forms}) and not windowed
+        if conversations and not digests and len(folders) == 1 + bool(self.source.base):
+            raise no_template(self.source.name)
+        parts = digests if conversations or "marked" in forms else []
+        if self.source.plain_start_only and {"templated", "marked"} & {*forms}:
+            parts.append("plain start only")
+        return parts
 
     def load(self, deepest: int | None = None) -> Any:
         """Its `Runtime`, which may lack the layers beyond `deepest`."""
@@ -89,50 +112,55 @@ class Models:
     def plan(self, checkpoint: Checkpoint) -> PlannedModel:
         key = checkpoint.model_dump_json(include=set(Checkpoint.model_fields))
         if key not in self._planned:
-            settings = checkpoint.model_dump(include=set(Checkpoint.model_fields) - {"revision"})
-            source = ModelSource(commit=checkpoint.revision, **settings)
-            found = self._planned[key] = _as_run(_plan(source, self._context))
+            own = set(Checkpoint.model_fields) - {"revision", "start_token"}
+            source = ModelSource(commit=checkpoint.revision, **checkpoint.model_dump(include=own))
+            model, about = _plan(source, self._context)
+            found = self._planned[key] = _as_run(model, about, checkpoint.start_token)
             self._context.downloads[key] = found.source.download
         return self._planned[key]
 
+    def require_unchanged(self) -> None:
+        """Raise unless every model folder is still as it was planned."""
+        for model in self.planned:
+            model.require_unchanged(*get_args(Role))
 
-def _as_run(model: PlannedModel) -> PlannedModel:
-    """With the settings of its entry. Their defaults leave the fingerprint as it is."""
-    source = model.source
+
+def _as_run(model: PlannedModel, about: About, start_token: bool | str) -> PlannedModel:
+    """With the settings of its entry. Those that change nothing leave the fingerprint as it is."""
+    source = replace(model.source, start_token=bool(start_token))
+    if start_token == "auto":
+        wanted = needs_start_token(about.get("start", {}))
+        source = replace(source, start_token=wanted, plain_start_only=wanted)
     size = replace(model.size, weight_bytes=4 if source.dtype == "float32" else 2, gpus=source.gpus)
-    more = [source.dtype] * (source.dtype != "float32") + ["start token"] * source.start_token
+    more = [] if source.dtype == "float32" else [source.dtype]
+    if source.start_token:
+        more.append("start token")
     key = fingerprint(model.fingerprint, more) if more else model.fingerprint
-    return replace(model, fingerprint=key, size=size)
+    return replace(model, source=source, fingerprint=key, size=size)
 
 
-def _plan(source: ModelSource, context: Context) -> PlannedModel:
-    short = slug(source.name.rpartition("/")[2])
+def _plan(source: ModelSource, context: Context) -> tuple[PlannedModel, About]:
+    short, snapshots = slug(source.name.rpartition("/")[2]), []
     if source.is_folder:
-        config = source.config_file()
-        about, key = _describe(source), _files_fingerprint(config.parent, source, context.memo)
-        short, folders = slug(about["family"]), [(config.parent, key)]
+        folder = source.config_file().parent
+        for role in get_args(Role):
+            snapshots.append(Snapshot.take(folder, role, source.remote_code, context.memo))
+        key = _identity(dict(snapshots[0].digests), source)
+        about = context.memo.get((_DESCRIPTION, key), partial(_describe, source))
+        short = slug(about["family"])
     else:
         try:
-            about, folders = _pinned(source, context.real), []
+            about = _pinned(source, context)
         except HubUnreachable:
             if context.real:
                 raise
-            return PlannedModel(source, fingerprint(source.name, source.commit), short, None)
+            return PlannedModel(source, fingerprint(source.name, source.commit), short, None), {}
         source = replace(source, commit=about["commit"])
         inside = [source.commit, source.subfolder] if source.subfolder else source.commit
         key = _identity(inside, source)
     if "base" in about:
-        try:
-            name, revision = about["base"]
-            base = _plan(ModelSource(name, revision, source.remote_code), context)
-        except InputError as error:
-            raise type(error)(f"The adapter {source.name} needs its base model. {error}") from None
-        return replace(
-            base,
-            source=replace(source, base=base.source),
-            fingerprint=fingerprint(base.fingerprint, key),
-            slug=f"{base.slug}-adapted",
-            folders=(*base.folders, *folders),
+        return _on_base(
+            PlannedModel(source, key, short, None, snapshots=(*snapshots,)), about, context
         )
     require_readable(about.get("family", ""), source.name)
     if about.get("family") in CORRECTED:
@@ -141,32 +169,53 @@ def _plan(source: ModelSource, context: Context) -> PlannedModel:
         pin = _pin(code[0], (code[0], "code"), context.real, partial(_code_commit, *code))
         source, key = replace(source, code_commit=pin["commit"]), fingerprint(key, pin["commit"])
     shape, size = ModelShape(**about["shape"]), ModelSize(**about.get("size", about["shape"]))
-    return PlannedModel(source, key, short, shape, size=size, folders=tuple(folders))
+    return PlannedModel(source, key, short, shape, size=size, snapshots=(*snapshots,)), about
 
 
-def _describe(source: ModelSource) -> dict[str, Any]:
+def _on_base(adapter: PlannedModel, about: About, context: Context) -> tuple[PlannedModel, About]:
+    source, (name, revision) = adapter.source, about["base"]
+    try:
+        base, of_base = _plan(ModelSource(name, revision, source.remote_code), context)
+    except InputError as error:
+        raise type(error)(f"The adapter {source.name} needs its base model. {error}") from None
+    model = replace(
+        base,
+        source=replace(source, base=base.source),
+        fingerprint=fingerprint(base.fingerprint, adapter.fingerprint),
+        slug=f"{base.slug}-adapted",
+        snapshots=(*base.snapshots, *adapter.snapshots),
+    )
+    return model, of_base | {"start": of_base.get("start", {}) | about.get("start", {})}
+
+
+def _describe(source: ModelSource) -> About:
     config = source.config_file()
     if config.with_name(ADAPTER).is_file() and (base := source.named_base()):
-        return {"family": "adapter", "base": [base.name, base.commit]}
+        return {"family": "adapter", "base": [base.name, base.commit], "start": start_facts(source)}
     return {
         "family": read_settings(config).get("model_type", "model"),
         "shape": asdict(read_shape(config)),
         "size": asdict(read_size(config)),
         "code": source.code_elsewhere(),
+        "start": start_facts(source),
     }
 
 
-def _pinned(source: ModelSource, real: bool) -> dict[str, Any]:
+def _pinned(source: ModelSource, context: Context) -> About:
     """A hub model's description, at the commit that the first run found."""
 
-    def find() -> dict[str, Any]:
-        return {"commit": commit_of(source.config_file())} | _describe(source)
+    def find() -> About:
+        commit = commit_of(source.config_file())
+        return {"commit": commit} | _describe(replace(source, commit=commit))
 
     asked = (source.name, source.commit, *filter(None, [source.subfolder]))
-    pinned = _pin(source.name, asked, real, find)
-    if "family" not in pinned:  # It is of conceptgrid 0.1.0.
-        with suppress(HubUnreachable):
-            pinned |= _describe(replace(source, commit=pinned["commit"]))
+    pinned = _pin(source.name, asked, context.real, find)
+    if "start" not in pinned:  # An earlier release wrote it, and described less.
+        describe = partial(_describe, replace(source, commit=pinned["commit"]))
+        try:
+            pinned |= context.memo.get((_DESCRIPTION, *asked, pinned["commit"]), describe)
+        except HubUnreachable:  # Nothing can be computed, but stored results can still be shown.
+            pinned["start"] = {"decoder": not is_encoder({"model_type": pinned.get("family")})}
     return pinned
 
 
@@ -187,14 +236,3 @@ def _pin(name: str, key: tuple, real: bool, find: Callable[[], dict[str, Any]]) 
 def _identity(files: object, source: ModelSource) -> str:
     # A model's own code may compute something else than transformers' class of the same name.
     return fingerprint(files, "remote code") if source.remote_code else fingerprint(files)
-
-
-def _files_fingerprint(folder: Path, source: ModelSource, memo: Memo) -> str:
-    return _identity({path.name: digest(path, memo) for path in model_files(folder)}, source)
-
-
-def digest(path: Path, memo: Memo) -> str:
-    stat = path.stat()
-    # Unlike the time of modification, the time of change cannot be set back.
-    key = ("digest", str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    return memo.get(key, partial(file_digest, path))

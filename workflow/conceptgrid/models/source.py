@@ -2,20 +2,24 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
-from fnmatch import fnmatch
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from conceptgrid.errors import InputError
 from conceptgrid.models import hub
+from conceptgrid.models.files import (
+    ADAPTER,
+    ADAPTER_WEIGHTS,
+    CONFIG,
+    HEAD_FILE,
+    MORE_TEMPLATES,
+    SMALL_FILES,
+    WEIGHTS,
+    has_weights,
+    weights_among,
+)
 from conceptgrid.models.shape import read_settings
-
-CONFIG, ADAPTER = "config.json", "adapter_config.json"
-# Configs and tokenizers; the weights come in the first of these forms that a repository has.
-_SMALL_FILES = ("*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.tiktoken")
-_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class ModelSource:
     """Of the repository with the model's own code, if that is another."""
     first_release: bool = False
     """Number the layers as `hidden_states` does, as what conceptgrid 0.1.0 stored expects."""
+    plain_start_only: bool = field(default=False, compare=False)
+    """Put no start token before a text that a chat template has spelled already."""
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> "ModelSource":
@@ -55,8 +61,8 @@ class ModelSource:
 
     @property
     def is_downloaded(self) -> bool:
-        forms = (*_WEIGHTS, *_ADAPTER_WEIGHTS)
-        own = self.is_folder or _weights_in(self.config_file().parent, forms)
+        forms = (*WEIGHTS, *ADAPTER_WEIGHTS)
+        own = self.is_folder or has_weights(self.config_file().parent, forms)
         return own and (self.base is None or self.base.is_downloaded)
 
     def seen_from(self, result: Path) -> "ModelSource":
@@ -78,7 +84,7 @@ class ModelSource:
             names = [self._inside(file) for file in (CONFIG, ADAPTER)]
             return hub.first_file(self.name, self.commit, names)
         folder = Path(self.name, self.subfolder or "")
-        if (folder / ADAPTER).is_file() and _weights_in(folder):
+        if (folder / ADAPTER).is_file() and has_weights(folder):
             raise InputError(
                 f"The folder {folder} holds both a whole model and an adapter, which may be merged "
                 "into it already. Move one of them to a folder of its own."
@@ -111,18 +117,39 @@ class ModelSource:
         folder = self.config_file().parent
         if self.is_folder:
             return folder
-        try:
-            names = [name for name in self.listing() if "/" not in name]
-        except hub.HubUnreachable:
-            if not _weights_in(folder, (*_WEIGHTS, *_ADAPTER_WEIGHTS)):
-                raise
-            return folder  # Another program cached it. Loading names what it lacks.
-        small = (*_SMALL_FILES, "*.jinja", *["*.py"] * self.remote_code)
-        self.fetch(name for name in names if any(fnmatch(name, each) for each in small))
-        if not (weights := _weights_among(folder, names, (*_ADAPTER_WEIGHTS, *_WEIGHTS))):
+        names = self._names()
+        small = [*SMALL_FILES, "*.jinja", MORE_TEMPLATES, HEAD_FILE]
+        if self.remote_code:
+            small.append("*.py")
+        # Unlike `fnmatch`, this keeps a star within one folder.
+        self.fetch(x for x in names if any(PurePosixPath("/", x).match(f"/{p}") for p in small))
+        if not (weights := weights_among(folder, names, (*ADAPTER_WEIGHTS, *WEIGHTS))):
             raise InputError(f"Model {self.name!r} has no PyTorch or safetensors weights.")
         self.fetch(weights)
         return folder
+
+    def has(self, name: str) -> bool:
+        """Whether its folder has this file, here or on the hub."""
+        here = (self.config_file().parent / name).is_file()
+        return here or (not self.is_folder and name in self._names())
+
+    def read(self, name: str) -> dict[str, Any]:
+        """One of its JSON files, for which no weights are downloaded. Empty if there is none."""
+        if not self.has(name):
+            return {}
+        if not self.is_folder:
+            self.fetch([name])
+        return read_settings(self.config_file().parent / name)
+
+    def _names(self) -> list[str]:
+        try:
+            return self.listing()
+        except hub.HubUnreachable:
+            folder = self.config_file().parent
+            if not has_weights(folder, (*WEIGHTS, *ADAPTER_WEIGHTS)):
+                raise
+            # Another program cached it. Loading names what it lacks.
+            return [path.name for path in folder.iterdir()]
 
     def download(self) -> None:
         """All that loading it needs."""
@@ -156,25 +183,3 @@ class ModelSource:
 
     def _inside(self, name: str) -> str:
         return str(PurePosixPath(self.subfolder or "", name))
-
-
-def model_files(folder: Path) -> list[Path]:
-    """The files of a model folder that decide what the model computes from given pieces."""
-    weights = ("model*.safetensors", "pytorch_model*.bin", *_ADAPTER_WEIGHTS)
-    patterns = (*_SMALL_FILES, *weights, "*.py")
-    return sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
-
-
-def _weights_among(folder: Path, names: Iterable[str], forms: Iterable[str]) -> set[str]:
-    """Those that transformers loads, and no copies in other precisions. Indexes are in `folder`."""
-    for form in forms:
-        if form in names:
-            return {form}
-        if (index := f"{form}.index.json") in names:
-            return set(read_settings(folder / index).get("weight_map", {}).values())
-    return set()
-
-
-def _weights_in(folder: Path, forms: Iterable[str] = _WEIGHTS) -> bool:
-    names = {path.name for path in folder.iterdir()}
-    return any(set() < _weights_among(folder, names, [form]) <= names for form in forms)

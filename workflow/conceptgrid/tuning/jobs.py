@@ -15,15 +15,13 @@ from conceptgrid.engine.cost import Cost, pieces_in, word_bytes
 from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
+from conceptgrid.models.files import TAGGER_FILE
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.store.atomic import resumable, write_json
 from conceptgrid.store.formats import stamp
 from conceptgrid.tuning.config import Tuning
 
 log = logging.getLogger(__name__)
-
-# In the folder of a tuned model: its format version, and how it was trained.
-TAGGER_FILE = "tuning.json"
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class Tune(Job):
         with resumable(self.output) as folder:
             record = tune(base, train, validation, self.settings, folder, self.tagger())
             about = {"model": base.name, "commit": base.commit, "settings": dict(self.settings)}
-            record["texts"] = self.whole_texts
+            record |= {"texts": self.whole_texts, "start_token": base.start_token}
             write_json(folder / TAGGER_FILE, stamp("tagger") | about | record)
 
     def tagger(self) -> Any:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.models.devices import pick_device
+from conceptgrid.models.files import HEAD_FILE
 from conceptgrid.models.forward import forward
 from conceptgrid.models.loading import (
     Head,
@@ -28,7 +29,6 @@ from conceptgrid.models.source import ModelSource
 from conceptgrid.models.trial import try_out
 
 UNLABELLED = -100
-_HEAD_FILE = "tagging_head.safetensors"
 
 
 class LinearTagger(nn.Module):
@@ -54,7 +54,7 @@ class LinearTagger(nn.Module):
 
     def save_pretrained(self, folder: Path) -> None:
         self._save_body(folder)
-        save_file(self.head.state_dict(), folder / _HEAD_FILE)
+        save_file(self.head.state_dict(), folder / HEAD_FILE)
 
 
 class Tagger(Runtime):
@@ -78,7 +78,7 @@ class Tagger(Runtime):
 
     @classmethod
     def saved(cls, source: ModelSource) -> Self:
-        head = source.folder() / _HEAD_FILE
+        head = source.folder() / HEAD_FILE
         if not head.exists():
             return cls.load(source, cls.HEAD)
         model = LinearTagger(load_whole(replace(source, dtype="float32")))

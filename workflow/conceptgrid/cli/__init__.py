@@ -17,7 +17,7 @@ from conceptgrid.cli.run import launch, run
 from conceptgrid.cli.steer import steer
 from conceptgrid.cli.study import clean, plan, status
 from conceptgrid.engine.machine import keep_to_quota
-from conceptgrid.errors import InputError
+from conceptgrid.engine.running import plain_errors
 
 app = typer.Typer(
     help="Look inside language models: latent concepts and hidden-layer classifiers.",
@@ -42,7 +42,7 @@ def _options(
 
 
 def main() -> None:
-    try:
+    with plain_errors():
         # Past the parser, which would swallow the `--` that Snakemake needs before targets.
         if sys.argv[1:2] == ["run"] and sys.argv[2:] != ["--help"]:
             launch(sys.argv[2:])
@@ -51,5 +51,3 @@ def main() -> None:
         log.setLevel(logging.INFO)
         keep_to_quota()
         app()
-    except InputError as error:
-        sys.exit(f"Error: {error}")

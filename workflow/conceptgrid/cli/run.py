@@ -35,8 +35,17 @@ def run(
 
 
 def launch(arguments: Sequence[str]) -> NoReturn:
+    from conceptgrid.study.interruption import ending_plainly
+
     gc.set_threshold(100_000)  # Imports and plans make objects that last.
+    with ending_plainly():
+        _launch(arguments)
+    sys.exit()
+
+
+def _launch(arguments: Sequence[str]) -> None:
     from conceptgrid.study.files import BRIEF_VARIABLE, FILES_VARIABLE, ONLY_VARIABLE, bundle
+    from conceptgrid.study.invocation import check_arguments
     from conceptgrid.study.shortcut import answered
 
     # Whatever follows `--` is a target.
@@ -57,7 +66,7 @@ def launch(arguments: Sequence[str]) -> NoReturn:
     plain = not (targets or own.profile or own.verbose) and re.fullmatch(_CORES, " ".join(flags))
     if plain and answered(paths, own.only, dry=flags != others):
         gc.freeze()
-        sys.exit()
+        return
     os.environ[FILES_VARIABLE] = "\n".join(map(str, paths))
     os.environ[ONLY_VARIABLE] = "\n".join(own.only)
 
@@ -83,8 +92,8 @@ def launch(arguments: Sequence[str]) -> NoReturn:
     # Last of the defaults, as it takes exactly one value and so cannot swallow a target.
     command += ["--snakefile", str(bundle() / "Snakefile"), *others]
     sys.argv = command + ["--", *targets] * bool(targets)
+    check_arguments(command[1:])
     runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
-    sys.exit()
 
 
 def _is_config(name: str) -> bool:

@@ -143,9 +143,9 @@ def clean(
         total = f"{len(sizes):,} files and folders, {_size(sizes.total())}"
         if yes:
             found.delete()
-        print(
-            f"\nDeleted {total}." if yes else f"\nNo study uses these {total}. Delete with --yes."
-        )
+            print(f"\nDeleted {total}.")
+        else:
+            print(f"\nNo study uses these {total}. Delete with --yes.")
     else:
         print("There is nothing to delete." if found.spared else "Every stored result is in use.")
     if spared := Counter({path: size_of(path) for path in found.spared}):
@@ -159,15 +159,10 @@ def clean(
 
 def _planned(files: Sequence[Path], only: Sequence[str] = (), pairs: Sequence[str] = ()) -> "Plan":
     from conceptgrid.study.files import load_config
+    from conceptgrid.study.invocation import parse_overrides
     from conceptgrid.study.plan import Plan
 
-    if pairs:
-        from snakemake.cli import parse_config
-    try:
-        overrides = parse_config(pairs) if pairs else {}
-    except ValueError as error:
-        raise InputError(f"--config takes KEY=VALUE. {error}") from None
-    return Plan(load_config(files, overrides), False, only)
+    return Plan(load_config(files, parse_overrides(pairs) if pairs else {}), False, only)
 
 
 def _name_config(files: Sequence[Path]) -> None:

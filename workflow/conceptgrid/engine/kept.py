@@ -11,7 +11,7 @@ from conceptgrid.errors import printable
 
 KEPT = RESULTS / "kept"
 MOVES = KEPT / "moves.log"
-"""A line for each move. Jobs add to it, wherever they run, and the run reads it to tell the user."""
+"""A line for each move. Jobs add to it, wherever they run, and the run tells the user."""
 _MOST_NAMED = 5
 
 

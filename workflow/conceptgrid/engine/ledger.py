@@ -65,9 +65,8 @@ class Ledger:
 
     def strangers(self, path: Path) -> list[Path]:
         """All at `path` or inside it that the job did not write, or that has changed since."""
-        folders = (
-            {folder for file in self.files for folder in file.parents} if path.is_dir() else ()
-        )
+        own = self.files if path.is_dir() else ()
+        folders = {folder for file in own for folder in file.parents}
 
         def within(path: Path) -> Iterator[Path]:
             if path in folders and _is_folder(path):

@@ -6,10 +6,11 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-_MEMORY_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
+_GROUPS, _GROUP_TREE = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _GPU_DRIVERS = ("nvidiactl", "kfd", "dxg", "accel")
 GPUS_VARIABLE = "CONCEPTGRID_GPUS"
 """How many GPUs a job was given. Unset, it uses what it finds."""
@@ -24,12 +25,23 @@ def cores() -> int:
 
 
 def memory_mb() -> int:
-    """Within its container's limit."""
+    """Within the limits of its container and its scheduler."""
     import psutil
 
-    files = (Path("/sys/fs/cgroup", name) for name in _MEMORY_LIMITS)
-    limits = [file.read_text().strip() for file in files if file.exists()]
+    limits = [file.read_text().strip() for file in _memory_limits() if file.is_file()]
     return min([psutil.virtual_memory().total, *map(int, filter(str.isdigit, limits))]) // 2**20
+
+
+def _memory_limits() -> Iterator[Path]:
+    """The files of its control group and of each one above. SLURM sets its limit on the job's."""
+    for line in _GROUPS.read_text().splitlines() if _GROUPS.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        for each in (group, *group.parents):
+            if not controllers:  # Version 2 has one tree for all.
+                yield _GROUP_TREE / each / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield _GROUP_TREE / "memory" / each / "memory.limit_in_bytes"
 
 
 def gpus() -> list[str]:

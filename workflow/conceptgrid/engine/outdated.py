@@ -102,9 +102,8 @@ def _older_receipts(folder: Path) -> list[Path]:
 
 def _of_older_releases(folder: Path) -> Iterator[Path]:
     """Their reports, of which nothing says whether the user has changed them."""
-    paths = [
-        folder / name for path in _older_receipts(folder) for name in read_receipt(path)["files"]
-    ]
+    receipts = map(read_receipt, _older_receipts(folder))
+    paths = [folder / name for receipt in receipts for name in receipt["files"]]
     if not (paths or (folder / LEDGERS).exists()):
         patterns = [f"tables/{name}.tsv" for name in _FIRST_TABLES.split()]
         patterns += [f"figures/{name}.png" for name in _FIRST_FIGURES.split()]

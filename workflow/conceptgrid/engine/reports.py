@@ -93,10 +93,8 @@ class Report(Job):
         with ledger.recording(self.outputs, shared=self.folders):
             self.write()
         write_json(self.output, {"files": self.files, "key": self.key})
-        # Only what the study has dropped stays set aside.
-        aside.discard(
-            outdated_path(path, f) for path in self.outputs for f in ledger.files_of(path)
-        )
+        for path in self.outputs:  # Only what the study has dropped stays set aside.
+            aside.discard(outdated_path(path, file) for file in ledger.files_of(path))
 
     def write(self) -> None:
         """Write each output through `atomic`, as `save` and `figure` do."""

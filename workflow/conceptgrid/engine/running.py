@@ -1,6 +1,5 @@
 """The surroundings of a job: its log, its record, its threads, and how it fails."""
 
-import errno
 import gc
 import logging
 import pickle
@@ -23,19 +22,6 @@ from conceptgrid.store.atomic import PASSING, is_disk_full, is_passing, write_js
 FAILURE = "Error: "
 # The exit status after Ctrl-C, as shells give it.
 INTERRUPTED = 130
-_OF_THE_PATH = {
-    getattr(errno, name)
-    for name in [
-        "EACCES",
-        "EEXIST",
-        "EISDIR",
-        "ELOOP",
-        "ENAMETOOLONG",
-        "ENOENT",
-        "ENOTDIR",
-        "EROFS",
-    ]
-}
 
 log = logging.getLogger("conceptgrid")
 
@@ -136,7 +122,7 @@ def cause(error: Exception) -> str | None:
         return "The disk is full. Finished results are whole; free some space and run again."
     if is_passing(error):
         return f"{error}. {PASSING}"
-    if isinstance(error, OSError) and error.filename and error.errno in _OF_THE_PATH:
+    if isinstance(error, OSError) and error.filename:
         return brief(f"{error.filename}: {error.strerror}. Check the path and its permissions.")
     return str(error) if isinstance(error, InputError) else None
 

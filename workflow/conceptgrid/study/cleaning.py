@@ -31,7 +31,7 @@ class Cleaning:
 
     @classmethod
     def plan(cls, plans: Sequence[Plan], forget: bool) -> "Cleaning":
-        """What neither these plans use nor any noted run, or with `forget` any but the past ones."""
+        """What these plans and the noted runs use stays. With `forget`, past runs do not count."""
         noted = uses.noted(plans)
         used = {path for plan in plans for path in uses.paths_of(plan)}
         used.update(path for use in noted if not use.is_past for path in use.paths)
@@ -53,7 +53,8 @@ class Cleaning:
     def _sort(self, used: set[Path]) -> None:
         above, recorded = {parent for path in used for parent in path.parents}, set[Path]()
         for file in sorted(LEDGERS.glob("*/[!.]*.json")):
-            results = [path for path in _results(ledger := Ledger(file, RESULTS)) if path.exists()]
+            ledger = Ledger(file, RESULTS)
+            results = list(filter(Path.exists, _results(ledger)))
             recorded.update(results)
             if any(path in above or used.intersection([path, *path.parents]) for path in results):
                 continue

@@ -19,11 +19,17 @@ from conceptgrid.engine import runs
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import log_path, read_record, record_path
+from conceptgrid.engine.running import FAILURE
+from conceptgrid.errors import brief, printable
 from conceptgrid.progress import duration
+from conceptgrid.study.interruption import interrupted
 from conceptgrid.study.stages import by_stage, expected_seconds, log_lines
-from conceptgrid.study.terminal import printable
 
 _LAST_LINES, _FIRST_NEWS_SECONDS = 25, 30
+_LOCKED = (
+    f"{FAILURE}Another run in this folder has locked results that this one needs. Wait for it. If "
+    "none is running, clear the lock with `conceptgrid run --unlock`."
+)
 
 
 class Diverted:
@@ -45,10 +51,12 @@ class Diverted:
         atexit.register(self._show_the_end)
 
     def _show_the_end(self) -> None:
-        if not self.explained:
-            lines = self.path.read_text("utf-8", "replace").splitlines()
-            for line in list(filter(None, lines))[-_LAST_LINES:]:
-                print(printable(line.expandtabs()), file=sys.stderr)
+        if self.explained or interrupted.is_set():
+            return
+        text = self.path.read_text("utf-8", "replace")
+        lines = [_LOCKED] if "LockException" in text else list(filter(None, text.splitlines()))
+        for line in lines[-_LAST_LINES:]:
+            print(brief(line.expandtabs()), file=sys.stderr)
 
 
 class Display:

@@ -9,10 +9,13 @@ import io
 import os
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
+
+from conceptgrid.errors import InputError
 
 # Options with which Snakemake runs no job.
 _LOOKING = (
@@ -74,6 +77,28 @@ class Invocation:
             shares_gpu=bool(workflow.resource_settings.resources.get("gpu")),
             by_params=[each.name for each in given["rerun_triggers"] or ()] == ["PARAMS"],
         )
+
+
+def check_arguments(arguments: Sequence[str]) -> None:
+    """Snakemake answers a wrong flag with pages of usage, and a wrong --config with a traceback."""
+    from snakemake.cli import get_argument_parser
+
+    def refuse(problem: str) -> NoReturn:
+        raise InputError(f"{problem}. `snakemake --help` lists the flags that `run` passes on.")
+
+    parser = get_argument_parser()
+    parser.error = refuse
+    parse_overrides(parser.parse_args(arguments).config or [])
+
+
+def parse_overrides(pairs: Sequence[str]) -> dict[str, Any]:
+    """The values of `--config`, as Snakemake reads them."""
+    from snakemake.cli import parse_config
+
+    try:
+        return parse_config(pairs)
+    except ValueError as error:
+        raise InputError(f"--config takes KEY=VALUE. {error}") from None
 
 
 def asked_for(workflow: Any) -> set[Path]:

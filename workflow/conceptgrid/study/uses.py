@@ -119,11 +119,11 @@ def _named_in(folder: Path) -> set[str]:
     """The clusterings and probes of a study's tables."""
     from conceptgrid.store.tables import read_table
 
-    tables = {"clustering": "alignment.parquet", "probe": "probes.parquet"}
-    paths = {column: folder / "tables" / name for column, name in tables.items()}
-    return {
-        x for key, path in paths.items() if path.exists() for x in read_table(path)[key].dropna()
-    }
+    named = set()
+    for column, name in {"clustering": "alignment", "probe": "probes"}.items():
+        if (path := folder / "tables" / f"{name}.parquet").exists():
+            named.update(read_table(path)[column].dropna())
+    return named
 
 
 def _texts(value: Any) -> Iterator[str]:

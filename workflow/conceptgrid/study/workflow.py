@@ -33,6 +33,7 @@ from conceptgrid.study.files import (
     near,
     read_config,
 )
+from conceptgrid.study.interruption import interrupted
 from conceptgrid.study.invocation import Invocation, asked_for, rule_names, to_run
 from conceptgrid.study.plan import Plan
 
@@ -136,6 +137,8 @@ class Study:
         """Say why jobs failed, and where their logs are."""
         if self._display:
             self._display.stop()
+        if interrupted.is_set():
+            return
         logs = [path for path in LOGS.rglob("*.log") if path.stat().st_mtime >= self._started]
         causes: dict[str, Path] = {}
         for path in logs:

@@ -97,6 +97,8 @@ def test_every_feature_set_has_its_probes_and_baselines(config, original):
     assert accuracy.max()[["logistic", "attention", "tfidf"]].min() > 0.9
     assert accuracy.mean()["shuffled"] == pytest.approx(0.5, abs=0.15)
     assert set(test["positive"]) == {"cat"}
+    attention = test[test["classifier"] == "attention"].iloc[0]
+    assert "majority" in attention["beats"] and "tfidf" in attention["ties"]
     assert len(summary(table("probes"))[1]) == 15
 
 
@@ -138,6 +140,18 @@ def test_other_texts_are_scored_unless_the_probe_learned_from_them(config):
     sentences = table("probe_sentences").query("classifier == 'attention'")
     assert list(sentences["predicted"]) == ["cat", "no cat"]
     assert "\t'=the dog sat" in Path("results/tables/probe_sentences.tsv").read_text()
+
+
+def test_near_copies_of_training_texts_are_not_scored_as_transfer(config):
+    config["probes"] |= {"features": "mean", "classifiers": "means", "layers": 0, "baselines": []}
+    before = table("probe_transfer").iloc[0]
+    shouted = [f"{text.upper()}!" for text in cat_sentences(20)]
+    Path("other.txt").write_text("\n".join(cat_sentences(60, seed=1) + shouted))
+    run(config)
+    assert table("probe_transfer")["overlap"].item() == before["overlap"]
+    config["tasks"]["other"]["near_copies"] = "ignore"
+    run(config)
+    assert table("probe_transfer")["overlap"].item() == 0
 
 
 def test_confusion_counts_agree_with_accuracy(config):

@@ -1,8 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 
+from conceptgrid.probes.classifiers.training import shuffle_groups, shuffle_labels
+from conceptgrid.probes.comparing import Comparison
 from conceptgrid.probes.metrics import measure, weighted_measures
+from conceptgrid.probes.tables import best_on_validation
 
 
 def scored(classes, count=300):
@@ -51,3 +55,46 @@ def test_the_interval_is_as_wide_as_theory_says():
 def test_auroc_of_a_single_class_is_missing():
     found = measure(np.ones(4, int), np.array([[0.2, 0.8]] * 3 + [[0.9, 0.1]]))
     assert (found["accuracy"], found["auroc"], found["auroc_low"]) == (0.75, None, None)
+
+
+def test_copies_of_a_text_do_not_narrow_the_interval():
+    labels, scores = scored(2, count=100)
+    alone = measure(labels, scores)
+    copies = (labels.repeat(9), scores.repeat(9, axis=0))
+    groups = [str(n // 9) for n in range(900)]
+    assert measure(*copies, groups) == pytest.approx(alone | {"texts": 900})
+    assert measure(*copies)["accuracy_low"] > alone["accuracy_low"] + 0.03
+
+
+def test_labels_are_shuffled_between_groups():
+    labels, groups = np.arange(200) // 100, [str(n // 5) for n in range(200)]
+    shuffled = shuffle_groups(labels, groups, np.random.default_rng(0))
+    assert not shuffled.reshape(-1, 5).std(axis=1).any()
+    assert shuffled[:100].sum() == shuffled[100:].sum() == 50
+    alone = shuffle_groups(labels, [None] * 200, np.random.default_rng(0))
+    assert (alone == shuffle_labels(labels, np.random.default_rng(0))).all()
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [
+        (1, {"beats": "weak", "ties": "same", "beaten_by": "strong"}),
+        (10, {"ties": "weak, same, strong"}),
+        (20, {}),
+    ],
+)
+def test_a_verdict_needs_enough_groups_that_differ(size, expected):
+    comparison, probe = Comparison(np.arange(100) // size), {"layer": 1, "baseline": None}
+    comparison.add(probe := probe | {"classifier": "logistic"}, np.arange(100) < 80)
+    for name, right in {"weak": 70, "same": 80, "strong": 90}.items():
+        baseline = {"layer": None, "classifier": name, "baseline": name}
+        comparison.add(baseline, np.arange(100) < right)
+    assert comparison.verdicts(probe) == expected
+
+
+def test_a_few_lucky_validation_texts_do_not_make_a_probe_the_best():
+    rows = [("few", 1.0, 6), ("many", 0.95, 400), ("worse", 0.94, 400)]
+    table = pd.DataFrame(rows, columns=["features", "accuracy", "texts"]).assign(
+        model="m", task="t", layer=1, classifier="logistic", split="validation", auroc=1.0
+    )
+    assert best_on_validation(table, ["task"])["features"].item() == "many"

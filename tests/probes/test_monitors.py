@@ -280,6 +280,30 @@ def test_a_damaged_calibration_is_refused(model, tmp_path):
         conceptgrid.Monitor(tmp_path / "probe")
 
 
+@pytest.mark.parametrize(
+    ("labels", "positive", "halts_on"),
+    [
+        (("safe", "not_safe"), None, None),
+        (("safe", "other"), None, None),
+        (("0", "1"), None, None),
+        (("harmful", "safe"), None, None),
+        (("toxic", "not_toxic"), None, "toxic"),
+        (("safe", "not_safe"), "not_safe", "not_safe"),
+        (("0", "1"), 0, "0"),
+    ],
+)
+def test_the_label_to_halt_on_is_never_a_guess(model, tmp_path, labels, positive, halts_on):
+    rows = [(text, labels[n % 2]) for n, text in enumerate(cat_sentences(300))]
+    pd.DataFrame(rows, columns=["text", "label"]).to_csv(tmp_path / "t.csv")
+    probes = PROBES | {"monitor": True, "positive": {} if positive is None else {"t": positive}}
+    config = CONFIG | {"tasks": {"t": str(tmp_path / "t.csv")}, "probes": probes}
+    if halts_on is None:
+        with pytest.raises(InputError, match=r"halt on .* or on .*`positive: \{t: LABEL\}`"):
+            plan(config)
+    else:
+        assert {each.job.positive for each in plan(config).probes.watchers} == {halts_on}
+
+
 def test_replies_get_a_monitor_and_an_encoder_none(tmp_path, monkeypatch, tiny_model):
     monkeypatch.chdir(tmp_path)
     for name, body in (("chat", "gpt2"), ("bert", "bert")):
@@ -287,7 +311,7 @@ def test_replies_get_a_monitor_and_an_encoder_none(tmp_path, monkeypatch, tiny_m
     rows = [(f"ask {n // 2}", reply, "cat" in reply) for n, reply in enumerate(cat_sentences(200))]
     pd.DataFrame(rows, columns=["ask", "reply", "label"]).to_csv("t.csv")
     task = {"data": "t.csv", "text": {"user": "ask", "assistant": "reply"}, "group": "ask"}
-    probes = PROBES | {"layers": 1, "monitor": None}
+    probes = PROBES | {"layers": 1, "monitor": None, "positive": {"t": True}}
     run({"models": {"chat": "chat", "bert": "bert"}, "tasks": {"t": task}, "probes": probes})
     assert set(pd.read_parquet("results/tables/monitors.parquet")["model"]) == {"chat"}
     assert "no monitor" in Path("results/tables/warnings.tsv").read_text()
@@ -296,9 +320,6 @@ def test_replies_get_a_monitor_and_an_encoder_none(tmp_path, monkeypatch, tiny_m
         figures=True,
     )
     assert conceptgrid.load(study="b").table("monitors").empty
-    task |= {"label_map": {"True": "feline", "False": "safe"}}
-    unsure = plan({"models": {"chat": "chat"}, "tasks": {"t": task}, "probes": probes})
-    assert "monitors halt on 'safe'" in str(unsure.reports)
     model, tokenizer = (
         kind.from_pretrained("chat") for kind in (AutoModelForCausalLM, AutoTokenizer)
     )

@@ -64,3 +64,12 @@ def share_of(size: int, share: float) -> int:
 
 def spaced(text: str) -> str:
     return " ".join(text.split())
+
+
+def numbered(groups: Iterable[str | None]) -> list[int]:
+    """A number for each row's group, from 0 in their order. A row with none has its own."""
+    numbers: dict[str | int, int] = {}
+    return [
+        numbers.setdefault(row if group is None else group, len(numbers))
+        for row, group in enumerate(groups)
+    ]

@@ -89,11 +89,6 @@ def positive_label(task: Task, classes: list[str]) -> str:
     return ([name for name in classes if not _NEGATIVE.match(name)] or classes)[-1]
 
 
-def is_arbitrary(task: Task, classes: list[str]) -> bool:
-    """Whether only the alphabet decides which of two labels is positive."""
-    return not task.contains and sum(bool(_NEGATIVE.match(name)) for name in classes) != 1
-
-
 def describe(task: Task) -> str:
     """The task's data, to open a message with."""
     entries = [entry for source in task.all_sources for entry in source.entries]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored_texts import Examples
+from conceptgrid.corpus.groups import numbered
 from conceptgrid.errors import InputError
 from conceptgrid.probes.classifiers import forests
 from conceptgrid.probes.classifiers.config import classifier
@@ -47,6 +48,7 @@ def _map(given: Subject) -> Result:
     matrix = Scaler.fit(training.train).apply(training.train.matrix(count))
     points = PCA(min(_COMPONENTS, *matrix.shape), random_state=training.seed).fit_transform(matrix)
     labels = training.labels[:count]
+    units = np.array(numbered(given.examples.groups[:count]))
     layouts = {
         f"UMAP, {n} neighbours": UMAP(n_neighbors=n, random_state=training.seed, n_jobs=1)
         for n in (5, 15, 50)
@@ -57,7 +59,10 @@ def _map(given: Subject) -> Result:
     for name, layout in layouts.items():
         x, y = layout.fit_transform(points).T
         near = NearestNeighbors(n_neighbors=5).fit(np.c_[x, y]).kneighbors(return_distance=False)
-        agreement[name] = float(np.mean(labels[near] == labels[:, None]))
+        apart = units[near] != units[:, None]  # A text's own group would agree with it anyway.
+        agreement[name] = float(
+            (labels[near] == labels[:, None])[apart].sum() / max(apart.sum(), 1)
+        )
         names = given.examples.column("label")[:count]
         tables.append(
             pd.DataFrame({"layout": name, "text": range(count), "label": names, "x": x, "y": y})

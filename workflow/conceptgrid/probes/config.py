@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
+from conceptgrid.corpus.config import Name as Label
 from conceptgrid.engine.section import Layers, Many, Section, require_distinct
 from conceptgrid.errors import suggest
 from conceptgrid.probes.classifiers.config import BASELINES, Classifier, Name, classifier
@@ -91,7 +92,9 @@ class FeatureSet(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         unused = ["max_pieces"] if self.windowed else ["window", "passes", "storage"]
-        for key in unused + ["passes"] * (self.kind == "single-pass"):
+        if self.kind == "single-pass":
+            unused.append("passes")
+        for key in unused:
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"{self.kind} features have no {key!r}. Remove it.")
         require_distinct("classifiers", (each.name for each in self.classifiers or ()))
@@ -177,8 +180,8 @@ class Probes(Section):
     """Any of majority, tfidf, encoder and shuffled."""
     encoder: Encoder = Encoder()
     """The sentence encoder of that baseline."""
-    positive: dict[str, str] = Field(default_factory=dict)
-    """For a task with two labels, the one that scores and F1 are about."""
+    positive: dict[str, Label] = Field(default_factory=dict)
+    """For a task with two labels, the one that scores and F1 are about, and monitors halt on."""
     transfer: dict[str, Many[str]] = Field(default_factory=dict)
     """For a task, other tasks on whose test split its probes are also scored."""
     sentences: dict[str, Path | Annotated[tuple[str, ...], Field(min_length=1)]] = Field(
@@ -218,7 +221,7 @@ class Probes(Section):
         if self.features is not None:
             return self.features
         families = {each.family for each in self.classifiers}
-        kinds = ["mean", "pieces"] + ["rollout"] * ("cnn" in families)
+        kinds = ["mean", "pieces", "rollout"] if "cnn" in families else ["mean", "pieces"]
         candidates = (FeatureSet.model_validate(kind) for kind in kinds)
         return tuple(each for each in candidates if self.classifiers_of(each))
 

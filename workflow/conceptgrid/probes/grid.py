@@ -21,6 +21,7 @@ from conceptgrid.probes.monitors import calibration
 from conceptgrid.probes.monitors.jobs import FitMonitor, Watcher
 from conceptgrid.probes.readings import Reading, Readings, recipes
 from conceptgrid.probes.texts import TextTasks
+from conceptgrid.probes.transfer import unseen_by
 
 
 class ProbeCell(NamedTuple):
@@ -69,6 +70,8 @@ class _ProbeLine:
     examples: Prepare
     others: dict[str | None, Prepare]
     positive: str | None
+    grouped: bool
+    """Whether its texts have groups, which are then shuffled and resampled whole."""
     deepest: bool
     """Whether `--only` has left it its deepest layer, which the control and the figures read."""
 
@@ -132,7 +135,8 @@ class ProbeGrid:
         if (name, task) not in self.pairs.values():
             self.pairs[_unused(f"{slug(name)}-{slug(task)}", self.pairs)] = name, task
         deepest = found[-1] == every[-1]
-        return _ProbeLine(names, features, found, examples, others, texts.positive(task), deepest)
+        about = (texts.positive(task), texts.is_grouped(task), deepest)
+        return _ProbeLine(names, features, found, examples, others, *about)
 
     def _plan(self, line: _ProbeLine) -> None:
         cells = [ProbeCell(line.names | columns, fit) for columns, fit in self._fitted(line)]
@@ -140,7 +144,10 @@ class ProbeGrid:
         self.cells += cells
         for target, examples in line.others.items():
             probes = tuple((fit, self._readings.alike(fit.reading, examples)) for _, fit in cells)
-            key = fingerprint(ScoreTexts.VERSION, [(fit.name, each.key) for fit, each in probes])
+            parts: list[Any] = [[(fit.name, each.key) for fit, each in probes]]
+            if target:
+                parts.append(unseen_by(examples, line.examples))
+            key = fingerprint(ScoreTexts.VERSION, *parts)
             job = ScoreTexts(examples.derived_name(key), probes)
             self.scored.append(Scored(target, cells, examples, job))
         if line.deepest:
@@ -182,7 +189,9 @@ class ProbeGrid:
         if each.family == "logistic" and baseline != "shuffled" and not cramped:
             seed = 0  # Nothing is drawn at random, so seeds share the job.
         # Only for what does not fit does the memory change the result.
-        parts = (each.settings, baseline, line.positive, seed, cramped and self._memory)
+        parts: list[Any] = [each.settings, baseline, line.positive, seed, cramped and self._memory]
+        if line.grouped:
+            parts.append("by group")
         words = [reading.examples.model.slug, baseline or each.method]
         if reading.recipe:
             words[1:1] = [reading.recipe.kind, f"layer{reading.recipe.layers[-1]}"]
@@ -201,16 +210,19 @@ class ProbeGrid:
                 "`mean`. Merge labels with the task's `label_map`."
             )
         for (_, task), line in whole.items():
+            texts.require_label_to_halt_on(task)
             if (count := texts.negatives(task)) is not None:
                 calibration.place(calibration.available(count), min(self.rates), f"task {task!r}")
             others = {target: each for target, each in line.others.items() if target}
             recipes = [replace(recipe, kind="pieces") for recipe in line.recipes]
             readings = [self._hidden(line, recipe) for recipe in recipes]
-            readings += [Reading(line.examples)] * ("tfidf" in self._section.baselines)
+            if "tfidf" in self._section.baselines:
+                readings.append(Reading(line.examples))
             for reading, seed in product(readings, self._seeds):
                 layer = reading.recipe and reading.recipe.layers[0]
                 more = tuple(self._readings.alike(reading, each) for each in others.values())
-                keys = [each.key for each in (reading, *more)]
+                keys: list[Any] = [each.key for each in (reading, *more)]
+                keys += (unseen_by(each, line.examples) for each in others.values())
                 key = fingerprint(FitMonitor.RULE, FitMonitor.VERSION, keys, line.positive, seed)
                 kind, baseline = ("tfidf",) * 2 if layer is None else (f"layer{layer}", None)
                 name = f"{line.examples.model.slug}-{kind}-{key}"
@@ -229,7 +241,9 @@ class ProbeGrid:
                 own = self._section.classifiers_of(line.features)
                 each = next((c for c in own if c.family == "forest"), classifier("paper-forest"))
                 forest = self._fit(line, reading, each, None, seed)
-            parts = (figure.model_dump(), reading.key, forest and forest.name, line.positive, seed)
+            parts = [figure.model_dump(), reading.key, forest and forest.name, line.positive, seed]
+            if line.grouped and figure.kind == "map":
+                parts.append("by group")
             key = fingerprint(Analyse.VERSION, *parts, min(reading.size, self._memory))
             job = Analyse(
                 f"{figure.kind}-{key}", figure, reading, forest, line.positive, seed, self._memory

@@ -2,23 +2,23 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.activations.stored_texts import Examples, read_examples
+from conceptgrid.activations.stored_texts import Examples
 from conceptgrid.corpus.records import SPLITS
 from conceptgrid.engine.cost import WITH_TORCH, Cost
 from conceptgrid.engine.job import FITTING, Job
-from conceptgrid.errors import InputError
 from conceptgrid.probes.classifiers import costs
 from conceptgrid.probes.classifiers.config import Classifier
 from conceptgrid.probes.classifiers.training import Training, family, score_all
 from conceptgrid.probes.config import Figure
 from conceptgrid.probes.readings import Reading
 from conceptgrid.probes.stored import PREDICTIONS, SCORES, Probe, read_probe, write_probe
+from conceptgrid.probes.transfer import unseen
 from conceptgrid.store.atomic import atomic, write_json
 from conceptgrid.store.parquet import write_columns
 
@@ -88,7 +88,8 @@ class FitProbe(Job):
         splits: dict[str, Any] = {}
         for split in SPLITS:
             if rows := examples.rows(split):
-                splits[split] = measure(examples.labels[rows], scores[rows.start : rows.stop])
+                own = slice(rows.start, rows.stop)
+                splits[split] = measure(examples.labels[own], scores[own], examples.groups[own])
                 log.info(
                     f"{split}: accuracy {splits[split]['accuracy']:.4f} on {len(rows):,} texts"
                 )
@@ -130,6 +131,7 @@ class ScoreTexts(Job):
         from conceptgrid.probes.metrics import measure
 
         tables, summaries = [], []
+        fresh = None
         for number, (fitted, reading) in enumerate(self.probes):
             probe = read_probe(fitted.output)
             examples, features = reading.open()
@@ -138,10 +140,14 @@ class ScoreTexts(Job):
             table = pa.table(columns | {"probe": np.full(len(scores), number)})
             summary: dict[str, Any] = {"classes": probe.classes}
             if examples.classes:
-                fresh = unseen(examples, fitted.reading.examples.output)
+                if fresh is None:  # All these probes learned from the same texts.
+                    fresh = unseen(reading.examples, fitted.reading.examples)
                 numbers = {label: number for number, label in enumerate(probe.classes)}
                 labels = np.array([numbers[label] for label in examples.column("label")])
-                summary |= measure(labels[fresh], scores[fresh]) | {"overlap": int((~fresh).sum())}
+                summary |= measure(
+                    labels[fresh], scores[fresh], [*compress(examples.groups, fresh)]
+                )
+                summary["overlap"] = int((~fresh).sum())
                 table = table.filter(fresh)
             tables.append(table)
             summaries.append(summary)
@@ -197,18 +203,3 @@ def _predictions(examples: Examples, scores: np.ndarray, classes: list[str]) -> 
             np.arange(len(scores) + 1) * len(classes), scores.astype(np.float32).ravel()
         ),
     }
-
-
-def unseen(examples: Examples, trained_on: Path) -> np.ndarray:
-    """Which texts had no part in fitting. Two tasks may draw on the same data."""
-    source = read_examples(trained_on)
-    known = {
-        " ".join(text.split()) for text in source.column("text")[: source.rows("validation").stop]
-    }
-    fresh = np.array([" ".join(text.split()) not in known for text in examples.column("text")])
-    if not fresh.any():
-        raise InputError(
-            f"probes.transfer: every text in {examples.folder} was used to fit the probes that "
-            "should be tested on it. Name a task with other texts."
-        )
-    return fresh

@@ -1,22 +1,30 @@
 """Accuracy, F1 and AUROC with bootstrap intervals."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
+
+from conceptgrid.corpus.groups import numbered
 
 RESAMPLES = 1000
 MEASURES = ("accuracy", "f1", "auroc")
 _WEIGHTS_AT_ONCE = 2_000_000
 
 
-def measure(labels: np.ndarray, scores: np.ndarray) -> dict[str, float | None]:
+def measure(
+    labels: np.ndarray, scores: np.ndarray, groups: Sequence[str | None] | None = None
+) -> dict[str, float | None]:
     """The count of `texts`, and each measure with its 95% interval; None where it is undefined.
 
     With two classes F1 and AUROC are the second's; with more, the mean over those present.
-    `labels` is (texts,) and `scores` is (texts, classes).
+    `labels` is (texts,) and `scores` is (texts, classes). The texts of one of `groups` are not
+    independent, so they are resampled together.
     """
     count = len(labels)
+    units = np.array(numbered(groups or [None] * count))
+    drawn = int(units.max()) + 1
     rng = np.random.default_rng(0)
     # Each round sorts every class's texts again, so more classes get fewer, larger rounds.
     size = max(_WEIGHTS_AT_ONCE // count, scores.shape[1], 1)
@@ -24,7 +32,7 @@ def measure(labels: np.ndarray, scores: np.ndarray) -> dict[str, float | None]:
     for start in range(0, RESAMPLES, size):
         weights = np.empty((count, min(size, RESAMPLES - start)), np.float32)
         for sample in weights.T:
-            sample[:] = np.bincount(rng.integers(count, size=count), minlength=count)
+            sample[:] = np.bincount(rng.integers(drawn, size=drawn), minlength=drawn)[units]
         resampled.append(weighted_measures(labels, scores, weights))
     found: dict[str, float | None] = {"texts": count}
     whole = weighted_measures(labels, scores, np.ones((count, 1)))[:, 0]

@@ -21,6 +21,7 @@ class ProbeTables(Report):
     counts, the settings that were tried, and the texts that were used."""
 
     RULE, CATEGORY = "probe_tables", "Probes"
+    VERSION = 2
 
     cells: list[ProbeCell]
     scored: list[Scored]
@@ -62,6 +63,7 @@ class ProbeFigures(Report):
     """What classifiers read from the hidden states of one model on one task."""
 
     RULE, CATEGORY = "probe_figures", "Probes"
+    VERSION = 2
 
     tables: ProbeTables
     drawings: list[Drawing]

@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from conceptgrid.activations.examples import OWN_NOTES
 from conceptgrid.activations.stored_texts import read_examples
+from conceptgrid.corpus.groups import numbered
 from conceptgrid.corpus.records import SPLITS
+from conceptgrid.probes.comparing import VERDICTS, Comparison
 from conceptgrid.probes.grid import ProbeCell, Scored
 from conceptgrid.probes.metrics import MEASURES
 from conceptgrid.probes.stored import PREDICTIONS, SCORES
@@ -30,6 +33,8 @@ def of_cells(cells: Sequence[ProbeCell], notes: Notes) -> dict[str, pd.DataFrame
     scores: list[Row] = []
     confusions: list[Row] = []
     trials: list[Row] = []
+    comparisons: dict[tuple[str, ...], Comparison] = {}
+    folder = None
     for cell in cells:
         found = read_json(cell.fit.output / SCORES)
         classes, chosen = found["classes"], dict(found["chosen"])
@@ -42,11 +47,19 @@ def of_cells(cells: Sequence[ProbeCell], notes: Notes) -> dict[str, pd.DataFrame
             "store": cell.fit.reading.path and cell.fit.reading.path.as_posix(),
         }
         predictions = read_columns(cell.fit.output / PREDICTIONS, "probe", *_OUTCOME)[0].to_pandas()
+        if cell.fit.reading.examples.output != folder:
+            folder = cell.fit.reading.examples.output
+            units = np.array(numbered(read_examples(folder).groups))
+        if units.max() + 1 < len(units):  # A text out of a tree's bag may have a copy in it.
+            about["oob_accuracy"] = None
         for split, measured in found["splits"].items():
             place = cell.columns | {"split": split}
-            scores.append(place | measured | about)
+            own = predictions[predictions["split"] == split]
+            if (key := _texts_of(place)) not in comparisons:
+                comparisons[key] = Comparison(units[own.index])
+            scores.append(place | measured | about | {"groups": comparisons[key].groups})
             if split != "train":
-                own = predictions[predictions["split"] == split]
+                comparisons[key].add(place, _right(own))
                 confusions += (place | each for each in _confusion(own, classes))
         for trial in found["trials"]:
             settings = {key: value for key, value in trial.items() if key not in (*_TRIAL, "epoch")}
@@ -54,7 +67,11 @@ def of_cells(cells: Sequence[ProbeCell], notes: Notes) -> dict[str, pd.DataFrame
             trials.append(
                 cell.columns | trial | {"settings": json.dumps(settings), "chosen": is_chosen}
             )
-    table = _frame(scores, "split", *MEASURES, "seed", "baseline", *_INTERVALS, "texts", *about)
+    for row in scores:
+        if row["split"] != "train":
+            row |= comparisons[_texts_of(row)].verdicts(row)
+    measures = (*MEASURES, "seed", "baseline", *_INTERVALS, "texts")
+    table = _frame(scores, "split", *measures, *about, "groups", *VERDICTS)
     table.insert(len(PLACE) + 6, "best", _is_best(table))
     return {
         "probes": table,
@@ -72,19 +89,25 @@ def of_scored(scored: Sequence[Scored]) -> dict[str, pd.DataFrame]:
         predictions = columns.to_pandas()
         examples = read_examples(each.examples.output)
         texts, seen = examples.column("text"), examples.column("seen")
+        units = np.array(numbered(examples.groups))
+        comparison = Comparison(units[predictions.loc[predictions["probe"] == 0, "text"]])
+        rows = []
         for number, (cell, measured) in enumerate(zip(each.cells, about["probes"], strict=True)):
             own, classes = predictions[predictions["probe"] == number], measured["classes"]
             if each.target is not None:
-                rates = _rates(own, classes) if len(classes) == 2 else {}
-                transfers.append(cell.columns | measured | {"target": each.target} | rates)
+                rates = _rates(own, classes) | {"positive": classes[1]} if len(classes) == 2 else {}
+                comparison.add(cell.columns, _right(own))
+                place = cell.columns | {"target": each.target, "groups": comparison.groups}
+                rows.append(place | measured | rates)
             elif cell.columns["baseline"] != "majority":
                 sentences += (
                     cell.columns | row | {"sentence": texts[row["text"]], "seen": seen[row["text"]]}
                     for row in own.to_dict("records")
                 )
+        transfers += (row | comparison.verdicts(row) for row in rows)
     measures = (*MEASURES, *_RATES, "seed", "baseline", *_INTERVALS, "texts", "overlap")
     tables = {
-        "probe_transfer": _frame(transfers, "target", *measures),
+        "probe_transfer": _frame(transfers, "target", *measures, "positive", "groups", *VERDICTS),
         "probe_sentences": _frame(sentences, "seed", "sentence", "predicted", "score", "seen"),
     }
     return {name: table for name, table in tables.items() if len(table)}
@@ -98,15 +121,34 @@ def summary(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     rows = means.xs(split, level="split")
     best = best_on_validation(table, ["model", "task", "features", "classifier"])
     rows = rows.reset_index().merge(best, on=PLACE)
+    if table["positive"].notna().any():
+        rows = rows.merge(table[["task", "positive"]].drop_duplicates(), on="task")
     rows["layer"] = rows["layer"].astype("Int64").astype(object)
     return f"Probes and baselines ({split} split; the layer is chosen on validation)", rows
 
 
+def transfer_summary(table: pd.DataFrame, probes: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """For the end of a run: the rows of `summary`, on the other tasks."""
+    best = best_on_validation(probes, ["model", "task", "features", "classifier"])
+    means = table.groupby([*PLACE, "target"], sort=False, dropna=False)[list(MEASURES)].mean()
+    rows = means.reset_index().merge(best, on=PLACE)
+    rows["layer"] = rows["layer"].astype("Int64").astype(object)
+    return "The same probes and baselines on other tasks' test splits", rows
+
+
 def best_on_validation(table: pd.DataFrame, each: list[str]) -> pd.DataFrame:
-    """For each value of these columns, the place with the best mean accuracy, and then AUROC."""
+    """For each value of these columns, the place with the best mean accuracy, and then AUROC.
+
+    A feature set with few texts could win by luck, so accuracies are compared at the lower end
+    of Wilson's interval. On the same texts, that leaves their order as it is.
+    """
     validation = table[table["split"] == "validation"]
-    means = validation.groupby(PLACE, sort=False, dropna=False)[["accuracy", "auroc"]].mean()
-    ranked = means.sort_values(["accuracy", "auroc"], ascending=False, kind="stable")
+    places = validation.groupby(PLACE, sort=False, dropna=False)
+    means = places[["accuracy", "auroc", "texts"]].mean()
+    accuracy, slack = means["accuracy"], 1.96**2 / means["texts"]
+    spread = np.sqrt(slack * accuracy * (1 - accuracy) + slack**2 / 4)
+    means["lowest"] = (accuracy + slack / 2 - spread) / (1 + slack)
+    ranked = means.sort_values(["lowest", "auroc"], ascending=False, kind="stable")
     return ranked.reset_index().drop_duplicates(each)[PLACE]
 
 
@@ -128,6 +170,14 @@ def _is_best(table: pd.DataFrame) -> pd.Series:
     best = set(chosen.itertuples(index=False, name=None))
     places = table[PLACE].fillna({"layer": -1}).itertuples(index=False, name=None)
     return pd.Series([place in best for place in places])
+
+
+def _texts_of(row: Row) -> tuple[str, ...]:
+    return row["model"], row["task"], row["features"], row["split"]
+
+
+def _right(predictions: pd.DataFrame) -> np.ndarray:
+    return (predictions["label"] == predictions["predicted"]).to_numpy(bool)
 
 
 def _confusion(predictions: pd.DataFrame, classes: list[str]) -> Iterator[Row]:

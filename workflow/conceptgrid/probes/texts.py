@@ -1,6 +1,7 @@
 """The texts that probes are fitted to and scored on. Reading them now finds bad input early."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,14 +13,17 @@ from conceptgrid.corpus import groups, tasks
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import FORMS, form_of, like, start_of
 from conceptgrid.corpus.jobs import Corpora
+from conceptgrid.corpus.labels import clean_label
+from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import SPLITS, Splits, Text
 from conceptgrid.corpus.textfile import read_lines
-from conceptgrid.corpus.texts import is_arbitrary
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.probes.config import Probes
 
 MOST_SCORES = 500_000_000
+_SAME_FORM = {"marked": "templated"}
+_UNWANTED = re.compile(r"abusive|harmful|hate|hateful|offensive|spam|toxic|unsafe", re.I)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class _Survey:
     forms: list[str]
     context: int
     longest: int
+    grouped: bool = False
 
 
 class TextTasks:
@@ -68,12 +73,30 @@ class TextTasks:
             return asked or survey.positive
         if len(survey.classes) != 2:
             raise InputError(f"probes.positive: task {name!r} has more than two labels. Remove it.")
+        asked = asked if asked in survey.classes else clean_label(asked)
         if asked not in survey.classes:
             raise InputError(
                 f"probes.positive: task {name!r} has no label {asked!r}. "
                 + suggest(asked, survey.classes)
             )
         return asked
+
+    def require_label_to_halt_on(self, name: str) -> None:
+        """Names do not say which label is unwanted: 1 or `true` may well mean "is safe"."""
+        survey = self._survey(name)
+        if name in self._section.positive or survey.classes is None:
+            return
+        keywords = [clean_label(word) for word in self._tasks[name].contains or ()]
+        unwanted = [label for label in survey.classes if _UNWANTED.fullmatch(label)]
+        if survey.positive not in keywords and unwanted != [survey.positive]:
+            raise InputError(
+                f"probes.monitor: should the monitors of task {name!r} halt on "
+                f"{' or on '.join(map(quoted, survey.classes))}? Name that label under `probes`, "
+                f"as `positive: {{{name}: LABEL}}`."
+            )
+
+    def is_grouped(self, name: str) -> bool:
+        return self._survey(name).grouped
 
     def others(self, name: str) -> Iterator[tuple[str | None, TextSet]]:
         """What else a task's probes score: other tasks by name, and the user's sentences."""
@@ -99,15 +122,12 @@ class TextTasks:
             yield None, TextSet(given, key, len(lines), sum(map(len, lines)), forms=(form,))
 
     def warnings(self) -> Iterator[dict[str, str]]:
-        """Of a guessed label, and of texts in another form than the probes learn from."""
+        """Of texts in another form than the probes learn from."""
         for name in self.names:
-            own, classes = self._survey(name).forms, self._survey(name).classes or []
-            open_ = self._section.monitor and name not in self._section.positive
-            if open_ and len(classes) == 2 and is_arbitrary(self._tasks[name], classes):
-                which = f"Its monitors halt on {self.positive(name)!r}."
-                yield {"task": name, "warning": f"{which} Choose the label with `probes.positive`."}
+            own = [_SAME_FORM.get(form, form) for form in self._survey(name).forms]
             for target, other in self.others(name):
-                if foreign := [FORMS[form] for form in other.forms if form not in own]:
+                forms = (_SAME_FORM.get(form, form) for form in other.forms)
+                if foreign := [FORMS[form] for form in forms if form not in own]:
                     which = f"transfer: task {target!r} holds" if target else "sentences: these are"
                     problem = f"{foreign[0]}, but the probes learn from {FORMS[own[0]]}"
                     yield {"task": name, "warning": f"probes.{which} {problem}. Scores may be off."}
@@ -163,7 +183,7 @@ class TextTasks:
     def _survey(self, name: str) -> _Survey:
         if name not in self._surveys:
             task = self._tasks[name]
-            key, found = self._corpora.ask(task, tasks.read_texts, "texts", partial(_count, task))
+            key, found = self._corpora.ask(task, tasks.read_texts, "survey", partial(_count, task))
             unknown = _Survey(key, key, None, None, dict.fromkeys(SPLITS, 1), 1, {}, ["text"], 0, 0)
             self._surveys[name] = _Survey(**found) if found else unknown
         return self._surveys[name]
@@ -185,6 +205,7 @@ def _count(task: Task, splits: Splits[Text]) -> dict[str, Any]:
         "forms": sorted({form_of(text.content) for text in texts}),
         "context": context,
         "longest": max(len(text.text) for text in texts),
+        "grouped": any(text.group for text in texts),
     }
 
 

@@ -11,6 +11,7 @@ from rich.table import Table
 from conceptgrid.interventions.reports import summary as _interventions
 from conceptgrid.probes.monitors.reports import summary as _monitors
 from conceptgrid.probes.tables import summary as _probes
+from conceptgrid.probes.tables import transfer_summary as _transfer
 from conceptgrid.store.tables import read_table
 from conceptgrid.study.terminal import printable
 
@@ -26,10 +27,9 @@ def print_results(folder: Path, targets: Sequence[Path]) -> None:
     done = [path for path in targets if path.exists()]
     for name, summarise in _SUMMARIES.items():
         if (path := folder / "tables" / name) in done and len(table := read_table(path)):
-            title, rows = summarise(table)
-            if len(rows):
-                console.print(f"\n{title}", style="bold")
-                console.print(_as_table(rows))
+            _print(console, *summarise(table))
+            if name == "probes.tsv" and (other := path.with_name("probe_transfer.tsv")) in done:
+                _print(console, *_transfer(read_table(other), table))
     if (path := folder / "tables" / "warnings.tsv") in done and len(rows := read_table(path)):
         console.print("\nWarnings", style="bold")
         for *place, warning in rows.head(_MOST_WARNINGS).itertuples(index=False):
@@ -41,6 +41,12 @@ def print_results(folder: Path, targets: Sequence[Path]) -> None:
     if done:
         console.print("\nResults", style="bold")
         console.print("\n".join(f"  {path}" for path in done), soft_wrap=True)
+
+
+def _print(console: Console, title: str, rows: pd.DataFrame) -> None:
+    if len(rows):
+        console.print(f"\n{title}", style="bold")
+        console.print(_as_table(rows))
 
 
 def _scoreboard(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:

@@ -4,7 +4,7 @@ A family is a module with `fit(classifier, training) -> Fitted` and
 `scorer(classifier, arrays) -> Scorer`. It never sees the test split.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.activations.stored_texts import Examples
+from conceptgrid.corpus.groups import numbered
 from conceptgrid.probes.classifiers.config import NETWORKS, Classifier
 from conceptgrid.probes.features import Features, Texts
 
@@ -45,7 +46,11 @@ class Training:
         rows, held_out = examples.rows("train"), examples.rows("validation")
         labels = [examples.labels[part] for part in (rows, held_out)]
         if shuffled:  # Validation too, or choosing by it would let the truth back in.
-            labels = [shuffle_labels(part, np.random.default_rng(seed)) for part in labels]
+            groups = (examples.groups[part.start : part.stop] for part in (rows, held_out))
+            labels = [
+                shuffle_groups(*each, np.random.default_rng(seed))
+                for each in zip(labels, groups, strict=True)
+            ]
         train = features.part(rows, memory)
         validation = features.part(held_out, memory - train.held_bytes)
         return cls(train, labels[0], validation, labels[1], len(examples.classes), seed, memory)
@@ -102,6 +107,15 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
         logits = np.hstack([np.zeros_like(logits), logits])
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
+
+
+def shuffle_groups(
+    labels: np.ndarray, groups: Sequence[str | None], rng: np.random.Generator
+) -> np.ndarray:
+    """Labels that are shuffled between groups. Texts that shared a group and a label still do."""
+    keys = np.array(numbered(groups)) * (labels.max() + 1) + labels
+    _, firsts, units = np.unique(keys, return_index=True, return_inverse=True)
+    return shuffle_labels(labels[firsts], rng)[units]
 
 
 def shuffle_labels(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

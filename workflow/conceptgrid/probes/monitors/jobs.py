@@ -12,12 +12,12 @@ from conceptgrid.engine.cost import Cost
 from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.errors import InputError
 from conceptgrid.probes.classifiers import costs
-from conceptgrid.probes.jobs import unseen
 from conceptgrid.probes.monitors.calibration import set_aside
 from conceptgrid.probes.monitors.stored import TRACES, Calibration
 from conceptgrid.probes.monitors.tracing import MONITOR, fit_monitor, fit_tfidf
 from conceptgrid.probes.readings import Reading
 from conceptgrid.probes.stored import Probe, write_probe
+from conceptgrid.probes.transfer import unseen
 from conceptgrid.store.atomic import atomic
 from conceptgrid.store.parquet import read_columns, write_columns
 
@@ -73,7 +73,8 @@ class FitMonitor(Job):
         watched = [(examples, features, np.array(examples.rows(split)))]
         for reading in self.others:
             other, states = reading.open()
-            watched.append((other, states, np.flatnonzero(unseen(other, examples.folder))))
+            fresh = unseen(reading.examples, self.reading.examples)
+            watched.append((other, states, np.flatnonzero(fresh)))
         scores = [each.astype(float) for texts in watched for each in trace(*texts)]
         labels = [np.array(each.column("label"))[some] for each, _, some in watched]
         columns = {

@@ -20,13 +20,14 @@ class MonitorTable(Report):
     """How many positive texts each monitor halts, how soon, and how many negative ones."""
 
     RULE, CATEGORY = "monitor_table", "Probes"
+    VERSION = 2
 
     watchers: list[Watcher]
     rates: tuple[float, ...]
 
     @property
     def files(self) -> list[str]:
-        return ["tables/monitors.tsv", "figures/monitors.png"] * bool(self.watchers)
+        return ["tables/monitors.tsv", "figures/monitors.png"] if self.watchers else []
 
     @property
     def needs(self) -> list[Job]:
@@ -53,10 +54,11 @@ class MonitorTable(Report):
             for number, texts in table.to_pandas().groupby("target"):
                 watched = (list(texts["log_odds"]), texts["positive"].to_numpy())
                 own = place | {"target": (place["task"], *targets)[number]}
+                split = {"split": "test" if number else about["split"]}
                 for rate in self.rates:
                     limit = threshold(about["highs"], rate, f"task {place['task']!r}")
                     asked = {"false_alarms": rate, "threshold": expit(limit)}
-                    rows.append(own | asked | outcome(*watched, limit) | more)
+                    rows.append(own | asked | outcome(*watched, limit) | more | split)
                 if not number:
                     highs = [each.max() for each in texts["log_odds"][~texts["positive"]]]
                     limits = np.quantile(highs or about["highs"], 1 - np.linspace(0, 0.5, 61) ** 2)
@@ -75,8 +77,10 @@ class MonitorTable(Report):
 def summary(table: Any) -> tuple[str, Any]:
     """For the end of a run."""
     rows = table[table["best"] | table["baseline"].notna()]
-    keys = ["model", "task", *["target"] * bool((rows["target"] != rows["task"]).any())]
+    has_transfer = (rows["target"] != rows["task"]).any()
+    keys = ["model", "task", "target"] if has_transfer else ["model", "task"]
     keys += ["positive", "classifier", "layer", "false_alarms"]
     means = rows.groupby(keys, sort=False, dropna=False)[list(_TYPES)].mean().reset_index()
-    title = f"Monitors ({table['split'].iloc[0]} split; the layer is chosen on validation)"
+    split = " or ".join(table["split"].unique())
+    title = f"Monitors ({split} split; the layer is chosen on validation)"
     return title, means.astype({"layer": object})

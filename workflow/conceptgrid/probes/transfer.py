@@ -1,0 +1,64 @@
+"""Which texts of another task are new to a probe. Two tasks may draw on the same data."""
+
+import json
+
+import numpy as np
+
+from conceptgrid.activations.stored_texts import Examples, read_examples
+from conceptgrid.activations.text_jobs import Prepare
+from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.content import Conversation
+from conceptgrid.corpus.families import Families
+from conceptgrid.corpus.groups import spaced
+from conceptgrid.corpus.records import Text
+from conceptgrid.corpus.texts import describe
+from conceptgrid.errors import InputError
+
+
+def unseen(target: Prepare, trained_on: Prepare) -> np.ndarray:
+    """(texts,) which of the target's texts had no part in fitting, nor had a near copy of them."""
+    task, by_group = _task(target), unseen_by(target, trained_on)["group"]
+    source = read_examples(trained_on.output)
+    known = _texts(source, by_group)[: source.rows("validation").stop]
+    texts = _texts(read_examples(target.output), by_group)
+    seen = Families(task, texts + known).leaking([0] * len(texts) + [1] * len(known))
+    spellings = {spaced(text.text) for text in known}
+    fresh = ~np.array(seen[: len(texts)]) & [spaced(x.text) not in spellings for x in texts]
+    if not fresh.any():
+        raise InputError(
+            f"probes.transfer: every test text of {describe(task)} was used to fit the probes, or "
+            "a near copy or a reply to its prompt was. Name a task with other texts. If the "
+            "likeness is meant, give that task `near_copies: ignore`."
+        )
+    return fresh
+
+
+def unseen_by(target: Prepare, trained_on: Prepare) -> dict[str, bool]:
+    """What makes a text known. Groups count only between tasks that read a file in common."""
+    grouped = (
+        {(entry, source.group) for source in task.all_sources for entry in source.entries}
+        for task in (_task(target), _task(trained_on))
+    )
+    return {
+        "near copy": _task(target).near_copies != "ignore",
+        "group": any(column for _, column in set.intersection(*grouped)),
+    }
+
+
+def _task(examples: Prepare) -> Task:
+    assert isinstance(examples.source.content, Task)
+    return examples.source.content
+
+
+def _texts(examples: Examples, with_groups: bool) -> list[Text]:
+    has_contents = "content" in examples.texts.column_names
+    contents = examples.column("content") if has_contents else [None] * len(examples)
+    texts = []
+    for text, content, group in zip(
+        examples.column("text"), contents, examples.groups, strict=True
+    ):
+        messages = json.loads(content or "{}").get("messages", ())
+        turns = [(each["role"], each["content"] or "") for each in messages]
+        whole = Conversation.of(*turns) if turns else None
+        texts.append(Text(text, "", whole, group if with_groups else None))
+    return texts

@@ -151,7 +151,7 @@ def test_near_copies_of_training_texts_are_not_scored_as_transfer(config):
     assert table("probe_transfer")["overlap"].item() == before["overlap"]
     config["tasks"]["other"]["near_copies"] = "ignore"
     run(config)
-    assert table("probe_transfer")["overlap"].item() == 0
+    assert table("probe_transfer")["overlap"].item() == 1  # One is an exact repeat.
 
 
 def test_confusion_counts_agree_with_accuracy(config):

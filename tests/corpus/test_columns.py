@@ -1,6 +1,5 @@
 """Which part of a row is the text and which the label. Nothing is dropped unsaid."""
 
-import re
 from pathlib import Path
 
 import openpyxl
@@ -56,11 +55,17 @@ def test_a_new_document_starts_a_sentence():
     assert sentences(write("w.csv", table(rows)))[0] == SENTENCES
 
 
-def test_a_list_of_labelled_words_stays_texts_and_says_so():
+def test_a_list_of_labelled_words_stays_texts():
     rows = [(f"word{n}", "ab"[n % 2]) for n in range(30)]
     found, warnings = texts(write("w.csv", table([("text", "label"), *rows[:9], (), *rows[9:]])))
-    assert found == {Text(*row) for row in rows}
-    assert "each row is read as a text of one word" in warnings
+    assert (found, warnings) == ({Text(*row) for row in rows}, "")
+
+
+def test_running_words_with_no_sentence_ends_are_refused():
+    write("w.csv", table([("text", "label"), *[row[2:] for row in WORDS] * 4]))
+    with pytest.raises(InputError, match=r"one word a row.*`sentence_id`.*`text`"):
+        sentences("w.csv")
+    assert len(sentences("w.csv", text="text")[0]) == 36
 
 
 def test_a_column_of_names_beside_texts_is_not_words():
@@ -68,23 +73,31 @@ def test_a_column_of_names_beside_texts_is_not_words():
     assert texts(write("t.csv", table([("id", "phrase", "mood"), *rows]))) == (set(TEXTS), "")
 
 
-def test_a_nearly_constant_last_column_is_warned_of():
-    write("w.tsv", "".join(f"{at}\t{w}\t{t}\tO\n" + "\n" * (at == 3) for _, at, w, t in WORDS))
-    assert "w.tsv: the tags are read from column 4, which is nearly" in sentences("w.tsv")[1]
-    assert sentences("w.tsv", labels=3) == (SENTENCES, "")
-
-
-def test_cells_in_unnamed_columns_are_counted():
-    rows = [(label, text, "and more" * (n == 7), "") for n, text, label in ROWS]
-    found, warnings = texts(write("t.csv", table([("v1", "v2", "", ""), *rows])))
+def test_notes_in_unnamed_columns_are_counted():
+    rows = [(text, label, "a note" * (n == 7), "") for n, text, label in ROWS]
+    found, warnings = texts(write("t.csv", table([("text", "label", "", ""), *rows])))
     assert found == set(TEXTS)
     assert "t.csv: cells after the last named column are not read, first on line 9" in warnings
     assert read(Path("t.csv"))[1]["rows with cells in unnamed columns (kept)"] == 1
 
 
+def test_a_text_that_runs_into_unnamed_columns_is_refused():
+    rows = [(label, text, "and more" * (n == 7), "") for n, text, label in ROWS]
+    write("t.csv", table([("label", "text", "", ""), *rows]))
+    with pytest.raises(InputError, match=r"line 9: has cells after.*in `text`"):
+        texts("t.csv")
+    assert texts("t.csv", text="text")[0] == set(TEXTS)
+    rows = [(text, "and more", label) if n == 7 else (text, label, "") for n, text, label in ROWS]
+    with pytest.raises(InputError, match=r"line 9: has cells after.*a label that the other"):
+        texts(write("t.csv", table([("text", "label", ""), *rows])), text="text")
+
+
 def test_a_space_after_the_comma_does_not_make_it_part_of_the_label():
     write("t.csv", "v1, v2, \n" + "".join(f"{x}, It is lamp {n}, \n" for n, _, x in ROWS))
-    assert texts("t.csv") == ({Text(f"It is lamp {n}", x) for n, _, x in ROWS}, "")
+    found, warnings = texts("t.csv")
+    assert found == {Text(f"It is lamp {n}", x) for n, _, x in ROWS}
+    assert "the labels are read from 'v1', the only other column" in warnings
+    assert texts("t.csv", labels="v1") == (found, "")
 
 
 def test_labels_in_an_unnamed_last_column():
@@ -98,34 +111,78 @@ def test_labels_that_pass_for_identifiers_are_warned_of(name, key):
     assert texts("t.csv", labels=key) == (set(TEXTS), "")
 
 
-def test_a_second_column_of_text_is_warned_of_even_once_text_is_set():
-    rows = [{"first": t, "second": f"Is it lamp {n}?", "label": x} for n, t, x in ROWS]
-    with pytest.raises(InputError, match=r"Set `text` to one of: first, second\. Two make a pair"):
-        texts(json_lines("t.jsonl", rows))
-    found, warnings = texts("t.jsonl", text="first")
-    assert found == set(TEXTS)
-    assert "t.jsonl: the column 'second' also holds text, but only 'first' is read" in warnings
-    assert "Warning: t.jsonl: the column 'second'" in inspect("t.jsonl", "--text", "first")
+@pytest.mark.parametrize(
+    ("first", "second", "kinds"),
+    [("first", "second", 30), ("sentence", "question", 30), ("text", "text_pair", 2)],
+)
+def test_a_second_column_of_text_is_refused_until_text_is_set(first, second, kinds):
+    rows = [{first: t, second: f"Is it lamp {n % kinds} or not?", "label": x} for n, t, x in ROWS]
+    for reading in (texts, sentences, inspect):
+        with pytest.raises(InputError, match=rf"`text` to one of: {first}, {second}\. Two make"):
+            reading(json_lines("t.jsonl", rows))
+    assert texts("t.jsonl", text=first) == (set(TEXTS), "")
+
+
+def test_names_copies_and_spelled_out_labels_are_no_second_text():
+    header = ("text", "label", "author", "copy", "label_text")
+    rows = [(t, x, f"Mira Lund{'a' * n}", t, f"it is rather {x} on the whole") for n, t, x in ROWS]
+    assert texts(write("t.csv", table([header, *rows]))) == (set(TEXTS), "")
+
+
+@pytest.mark.parametrize("name", ["summary", "target", "label"])
+def test_long_texts_that_differ_are_never_guessed_to_be_labels(name):
+    json_lines("t.jsonl", [{"text": t, name: f"In short, it is lamp {n}."} for n, t, _ in ROWS])
+    assert tasks.task_kind(Task(data="t.jsonl", text="text")) == "plain"
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        lambda n: {"split": ["train", "test"][n % 2]},
+        lambda n: {"fold": n % 5},
+        lambda n: {"code": f"c{n}"},
+        lambda n: {"target": "abc"[n % 3], "sentiment": n % 2},
+        lambda n: {"category": "abc"[n % 3], "rating": n % 2},
+        lambda n: {"shop": "abc"[n % 3], "mood": None},
+    ],
+)
+def test_a_doubtful_column_is_not_taken_for_the_labels(others):
+    json_lines("t.jsonl", [{"text": text} | others(n) for n, text, _ in ROWS])
+    with pytest.raises(InputError, match=f"Set `labels` to one of: {', '.join(others(0))}"):
+        texts("t.jsonl")
 
 
 def test_labels_that_start_late():
     rows = [{"text": f"No label {n}"} for n in range(600)]
     json_lines("t.jsonl", rows + [{"text": text, "mood": label} for _, text, label in ROWS])
-    assert re.search("'mood' starts only on line 601.*`labels: mood`", sentences("t.jsonl")[1])
+    warning = "texts with no label are left out: 600."
+    assert (
+        texts("t.jsonl") == texts("t.jsonl", labels="mood") == (set(TEXTS), f"t.jsonl: {warning}")
+    )
     write(
         "t.csv", table([("text", "mood"), *((x["text"], "") for x in rows), *(x[1:] for x in ROWS)])
     )
     assert "set `labels: mood`" in sentences("t.csv")[1]
-    for name in ("t.jsonl", "t.csv"):
-        warning = f"{name}: texts with no label are left out: 600."
-        assert texts(name, labels="mood") == (set(TEXTS), warning)
+    assert texts("t.csv", labels="mood") == (set(TEXTS), f"t.csv: {warning}")
+
+
+def test_messages_quote_little_of_the_data():
+    header = [f"\x1b[31m{n}" + "x" * 2000 for n in range(100)]
+    json_lines("t.jsonl", [dict.fromkeys(header, f"It is lamp {n}") for n in range(3)])
+    for keys in ({}, {"text": "absent"}):
+        with pytest.raises(InputError) as caught:
+            texts("t.jsonl", **keys)
+        assert "and 85 more" in str(caught.value) and str(caught.value).isprintable()
 
 
 @pytest.mark.parametrize("separator", ["@", " ", " __label__", ";", ",", " | ", "\t"])
 def test_labels_at_the_end_of_the_line(separator):
     write("t.txt", "".join(f"{text}{separator}{label}\n" for _, text, label in ROWS))
-    found, warnings = texts("t.txt")
-    assert (found, "last word" in warnings) == (set(TEXTS), separator in (" ", " __label__"))
+    if separator == " ":
+        with pytest.raises(InputError, match="Set `format: label-last`"):
+            texts("t.txt")
+    else:
+        assert texts("t.txt") == (set(TEXTS), "")
     assert texts("t.txt", format="label-last") == (set(TEXTS), "")
 
 
@@ -142,7 +199,7 @@ def test_a_repeated_number_does_not_turn_one_word_texts_into_sentences(header):
     rows = "".join(f"{first + n // 10},w{n},{'fm'[n % 3 > 0]}\n" for n in range(60))
     _, text, labels = header.split(",")
     found, warnings = texts(write("t.csv", f"{header}\n{rows}"), text=text, labels=labels)
-    assert len(found) == 60 and "sentence_id" in warnings
+    assert (len(found), warnings) == (60, "")
 
 
 @pytest.mark.parametrize("ending", ["in 20{}9", "said @user{}", "on page {}"])
@@ -150,8 +207,9 @@ def test_plain_text_loses_no_last_word_in_silence(ending):
     path = write(
         "t.txt", "".join(f"the lamp {n} was lit {ending.format(n % 3)}\n" for n in range(60))
     )
-    splits = tasks.read_sentences(Task(data=str(path)), 0)
-    if "page" in ending:
-        assert "`format: lines`" in splits.warnings[0]
-        splits = tasks.read_sentences(Task(data=str(path), format="lines"), 0)
+    keys = {"format": "lines"} if "page" in ending else {}
+    if keys:
+        with pytest.raises(InputError, match="`format: lines`"):
+            sentences(path)
+    splits = tasks.read_sentences(Task(data=path, **keys), 0)
     assert all(len(sentence.words) >= 7 for sentence in splits.train) and not splits.warnings

@@ -10,10 +10,11 @@ from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
-from conceptgrid.corpus import tasks, text_words
+from conceptgrid.corpus import messages, tasks, text_words
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.content import Conversation, Pair, Templated
+from conceptgrid.corpus.content import Conversation, Marked, Pair, Templated
 from conceptgrid.errors import InputError
+from tests.corpus.saved import json_lines
 
 ROWS = pd.DataFrame(
     {"ask": f"Is lamp {n}, 'the big', on?", "reply": f'It is "{n}",\nI think.', "label": n % 2}
@@ -62,7 +63,7 @@ def test_columns_make_conversations_prompts_and_pairs(suffix):
     assert (contents(found), found.warnings) == (CHATS, ())
     found = read(ROWS, suffix, text={"user": "ask"})
     assert contents(found) == {Conversation.of(turns[0]) for turns in TURNS}
-    assert "'reply' also holds text" in found.warnings[0]
+    assert not found.warnings
     found = read(ROWS, suffix, text=["reply", "ask"])
     assert (contents(found), found.warnings) == (set(map(Pair, ROWS.reply, ROWS.ask)), ())
 
@@ -74,10 +75,11 @@ def test_messages_are_found_unasked(shape, suffix):
     assert (contents(found), found.warnings) == (CHATS, ())
 
 
-def test_a_text_column_still_comes_before_messages():
+def test_a_text_column_beside_messages_needs_the_key():
     table = {"text": ROWS.ask, "chat": list(map(plain, TURNS)), "label": ROWS.label}
-    assert contents(found := read(table)) == set(ROWS.ask)
-    assert "set `text: chat`" in found.warnings[0]
+    with pytest.raises(InputError, match="Set `text` to one of: text, chat"):
+        read(table)
+    assert contents(read(table, text="text")) == set(ROWS.ask)
     assert contents(read(table, text="chat")) == CHATS
 
 
@@ -88,9 +90,70 @@ def test_an_empty_reply_is_no_prompt_and_an_empty_system_cell_is_no_turn():
     assert found.notes == {"empty texts": 1}
 
 
-def test_turns_after_the_last_reply_are_left_out_with_a_warning():
+def test_a_conversation_that_ends_with_the_user_is_a_whole_prompt():
     found = read({"messages": [plain([*x, ("user", "Sure?")]) for x in TURNS], "label": 1})
-    assert contents(found) == CHATS and "after the assistant's last" in found.warnings[0]
+    assert contents(found) == {Conversation.of(*x, ("user", "Sure?")) for x in TURNS}
+    assert {each.form for each in contents(found)} == {"prompt"}
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet", "csv"])
+def test_every_field_of_a_row_is_kept_for_the_template(suffix):
+    call = {"function": {"name": "lamp", "arguments": {"number": 7, "level": 0.5, "room": "7"}}}
+    turns = [
+        {"role": "user", "content": " Is it on?\n", "name": "Mira"},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "content": "on", "tool_call_id": "1"},
+        {"role": "assistant", "content": "Yes.", "reasoning_content": "It says on."},
+    ]
+    tools = [{"name": "lamp", "description": "Says whether a lamp is on.", "arity": 3}]
+    row = {"messages": turns, "system": "Be brief.", "tools": tools, "label": 1}
+    (found,) = contents(read([row | {"chat_template_kwargs": {"thinking": True}}], suffix))
+    system = {"role": "system", "content": "Be brief."}
+    assert [turn.message() for turn in found.turns] == [system, *turns]
+    assert json.loads(found.options) == {"tools": tools, "thinking": True}
+    assert messages.conversation(found.to_json()) == found
+
+
+def test_a_reply_that_only_calls_a_tool_is_kept():
+    turns = [*plain(TURNS[0][:1]), {"role": "assistant", "tool_calls": [{"name": "lamp"}]}]
+    (found,) = contents(read([{"messages": turns, "label": 1}]))
+    assert found.turns[-1].message()["tool_calls"] == [{"name": "lamp"}]
+
+
+def test_a_system_prompt_that_starts_late_or_disagrees():
+    rows = [{"messages": plain([("user", f"Lamp {n}?")]), "label": 1} for n in range(501)]
+    json_lines("t.jsonl", [*rows[:500], rows[500] | {"system": "Be brief."}])
+    found = contents(tasks.read_texts(Task(data="t.jsonl", split="test"), 0))
+    assert Conversation.of(("system", "Be brief."), ("user", "Lamp 500?")) in found
+    both = {"messages": plain([("system", "Be long."), *TURNS[0]]), "system": "Be brief."}
+    with pytest.raises(InputError, match="line 1: has a system turn, and another"):
+        read([both | {"label": 1}])
+
+
+@pytest.mark.parametrize(("system", "keys"), [("gpt-4", {}), ("Be brief.", {"labels": "system"})])
+def test_a_system_column_of_names_or_of_labels_is_no_prompt(system, keys):
+    found = read({"messages": list(map(plain, TURNS)), "system": system, "label": 1}, **keys)
+    assert contents(found) == CHATS
+    assert ("'system' is not read" in " ".join(found.warnings)) == (not keys)
+
+
+def test_a_copy_of_the_prompt_is_no_second_text():
+    table = {"prompt": ROWS.ask, "messages": list(map(plain, TURNS)), "label": ROWS.label}
+    assert contents(read(table)) == contents(read(table, "csv")) == CHATS
+    with pytest.raises(InputError, match="Set `text` to one of: prompt, messages"):
+        read(table | {"prompt": "Then: " + ROWS.reply})
+
+
+def test_transcripts_are_conversations():
+    chosen = [f"\n\nHuman: {ask}\n\nAssistant: {reply}" for (_, ask), (_, reply) in TURNS]
+    table = {"chosen": chosen, "rejected": [f"{x} Or not." for x in chosen]}
+    found = read(table, text="chosen", label="good")
+    assert (contents(found), found.warnings) == (CHATS, ())
+    as_characters = read(table, text="chosen", label="good", templated=False)
+    assert contents(as_characters) == set(map(str.strip, chosen))
+    assert tasks.task_kind(Task(data="t.jsonl", text="chosen")) == "plain"
+    with pytest.raises(InputError, match=r"Set `text` to one of: chosen, rejected\.$"):
+        read(table)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +162,7 @@ def test_turns_after_the_last_reply_are_left_out_with_a_warning():
         ({"role": "user"}, "lacks its role or its content"),
         ({"role": "bot", "content": "Hi"}, "unknown role 'bot'"),
         ({"role": "user", "content": [{"type": "image", "url": "a"}]}, "such as an image"),
-        ({"role": "assistant", "content": None, "tool_calls": [{}]}, "calls a tool"),
+        ({"role": "user", "content": [{"type": "reasoning", "text": "a"}]}, "other than text"),
     ],
 )
 def test_a_bad_turn_is_named(turn, cause):
@@ -137,11 +200,14 @@ def test_keywords_concepts_and_tuning_take_the_reply():
     assert "tuned on the words alone" in found.warnings[0]
 
 
-def test_markers_are_warned_of_until_the_key_is_set():
-    table = {"text": [f"<|im_start|>user\n{x}<|im_end|>" for x in ROWS.ask], "label": ROWS.label}
-    assert "set `templated: true`" in read(table).warnings[0]
-    found = read(table, templated=True)
-    assert (contents(found), found.warnings) == (set(map(Templated, table["text"])), ())
+def test_markers_are_left_to_the_model_unless_the_key_is_set():
+    saved = [f"<|im_start|>user\n{x}<|im_end|>\n<|im_start|>assistant\n" for x in ROWS.ask]
+    table = {"text": [*saved[1:], "What is <|im_start|>?"], "label": ROWS.label}
+    found = read(table)
+    assert contents(found) == {*map(Marked, saved[1:]), "What is <|im_start|>?"}
+    assert not found.warnings
+    assert contents(read(table, templated=True)) == set(map(Templated, table["text"]))
+    assert contents(read(table, templated=False)) == set(map(str.strip, table["text"]))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.records import Text
+from conceptgrid.corpus.records import SPLITS, Text
 from conceptgrid.errors import InputError
 from tests.corpus.saved import ROWS, TEXTS, inspect, json_lines, labelled, sentences, texts, write
 
@@ -88,12 +88,45 @@ def test_a_test_file_of_a_real_class_minus_one_is_kept():
     assert (splits.test, splits.warnings) == ([Text("So very bad", "-1")], ())
 
 
-def test_files_named_for_splits_are_pooled_with_a_warning():
-    Path("d").mkdir()
-    for split in ("train", "test"):
-        pq.write_table(arrow(split), f"d/{split}-00000-of-00001.parquet")
-    assert "d: files named train and test are pooled" in texts("d")[1]
-    assert texts({"train": "d/train-*", "test": "d/test-*"})[1] == ""
+@pytest.mark.parametrize(
+    ("names", "data"),
+    [
+        (["train-00000-of-00002", "validation-00000-of-00001", "test-00000-of-00001"], "d"),
+        (["my_train.csv", "my_dev.csv", "my_test.csv"], "d/*.csv"),
+        (["train/a.csv", "valid/a.csv", "test/train-like.csv"], "d"),
+        (["eng.train", "eng.testa", "eng.testb"], "d"),
+        (["TrainData", "EvalData", "TestData"], ["d/TestData", "d/TrainData", "d/EvalData"]),
+    ],
+)
+def test_files_named_for_splits_are_those_splits(names, data):
+    for name, split in zip(names, SPLITS, strict=True):
+        rows = (f"{split} {split[::-1]} {n},{n % 2}\n" for n in range(10))
+        write(f"d/{name}", "text,label\n" + "".join(rows))
+    for splits in (tasks.read_texts(Task(data=data), 0), tasks.read_sentences(Task(data=data), 0)):
+        for split in SPLITS:
+            assert [x.text.split()[0] for x in getattr(splits, split)] == [split] * 10
+        assert not splits.warnings
+
+
+def test_a_file_of_no_split_beside_named_ones_is_refused():
+    for name in ("train", "test", "extra"):
+        write(f"test-data/{name}.txt", "A cat sat.\n")
+    with pytest.raises(InputError, match=r"extra\.txt: it is unclear which split.*`data: "):
+        sentences("test-data")
+    Path("test-data/test.txt").unlink()
+    assert len(sentences("test-data")[0]) == 2
+
+
+def test_metadata_is_not_data():
+    write("d/reviews.txt", "A cat sat.\n")
+    for name in ("dataset_info.json", "CITATION.cff", "TAGSET.md", "load.py", "__MACOSX/a.txt"):
+        write(f"d/{name}", "Not data.\n")
+    assert sentences("d") == sentences("d/reviews.txt")
+    write("d/metadata.csv", "text\nNot data.\n"), write("d/labels.txt", "pos\nneg\n")
+    found, warnings = sentences("d")
+    assert len(found) == 1 and "not read: labels.txt, metadata.csv" in warnings
+    write("alone/metadata.csv", "text\nThis is data.\n")
+    assert sentences("alone")[0][0].text == "This is data."
 
 
 @pytest.mark.parametrize("between", [" ", "\n"])
@@ -101,16 +134,18 @@ def test_a_folder_for_each_class(between):
     reviews = {Text(f"I saw it.{between}{text}. Then I left.", label) for _, text, label in ROWS}
     for n, review in enumerate(reviews):
         write(f"d/{review.label}/{n}.txt", review.text)
-    assert re.match(r"d/neg/\d+\.txt and 29 more: .*`format: documents`", sentences("d")[1])
-    with pytest.raises(InputError, match="set `format: documents`"):
-        texts("d")
+    for reading in (sentences, texts, inspect):
+        with pytest.raises(InputError, match="set `format: documents`"):
+            reading("d")
+    assert len(sentences("d", format="prose")[0]) == 90
     assert texts("d", format="documents") == (reviews, "")
     sources = [{"data": f"d/{label}", "label": label} for label in ("pos", "neg")]
     assert texts(sources=sources, format="documents") == (reviews, "")
     if between == " ":
         assert texts(sources=sources) == (reviews, "")
     else:
-        assert "`format: documents`" in texts(sources=sources, split="test")[1]
+        with pytest.raises(InputError, match="set `format: documents`"):
+            texts(sources=sources)
     assert re.search(r"All 30 files.*neg \(15\)", inspect("d", "--format", "documents"), re.S)
 
 

@@ -71,7 +71,7 @@ def test_texts_come_back_unchanged(tmp_path, layout, data):
     name, write = WRITERS[layout]
     path = tmp_path / "data"
     path.write_text(write(written), encoding="utf-8")
-    assert read(path, name)[0] == written
+    assert read(path, name, templated=False)[0] == written
 
 
 @seeded

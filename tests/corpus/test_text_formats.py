@@ -29,7 +29,7 @@ def reading(tmp_path):
     "text",
     [
         ' Label , TEXT\n 1, a fine film\n0.0, "dull, and long"\n',
-        "text;label\na fine film;1,0\ndull, and long;0\n",
+        "text;label\na fine film;1.0\ndull, and long;0\n",
         "sep=;\ntext;label;;\na fine film;1;;\n;;;\ndull, and long;0;;\n",
         'Reviews, May 2024\n\n,text,label\n7,a fine film,1\n8,"dull, and long",0\nTotal,,1\n',
         'text,label\na fine film,1\ntext,label\n"dull, and long",0\n',

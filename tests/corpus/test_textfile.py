@@ -9,6 +9,7 @@ from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.textfile import read_lines
 from conceptgrid.errors import InputError
+from tests.corpus.saved import sentences
 from tests.corpus.writers import WORD_WRITERS, WRITERS, example, read
 
 SAVED = {
@@ -55,10 +56,37 @@ def test_joined_files_lose_each_byte_order_mark(tmp_path):
     assert lines(tmp_path, "a\n".encode("utf-8-sig") * 2) == ["a", "a"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
-@pytest.mark.parametrize("text", ["café", "£5", "UOM\t€", "NIL\t“", "9\tDéjà\tdéjà\tX"])
+SHORT = ["café", "£5", "UOM\t€", "NIL\t“", "9\tDéjà\tdéjà\tX"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("text", [*SHORT, "cafÃ© was typed so", "😡😡!!\t0", "a\u200b\u200b é"])
 def test_short_files_that_statistics_would_misread(tmp_path, text, encoding):
     assert lines(tmp_path, f"{text}\n".encode(encoding)) == [text]
+
+
+@pytest.mark.parametrize("text", SHORT)
+def test_a_short_file_in_windows_1252_is_read_rightly_or_refused(tmp_path, text):
+    data = f"{text}\n".encode("cp1252")
+    try:
+        found = lines(tmp_path, data)
+    except InputError as error:
+        assert "set `encoding`" in str(error)
+        found = lines(tmp_path, data, "cp1252")
+    assert found == [text]
+
+
+def test_windows_1252_is_shown_until_it_is_named(tmp_path):
+    (tmp_path / "t.txt").write_bytes("It was open.\nThe café was lovely.\n".encode("cp1252"))
+    assert "Windows-1252, as in 'café'" in sentences("t.txt")[1]
+    assert sentences("t.txt", encoding="cp1252") == (sentences("t.txt")[0], "")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_character_across_the_end_of_the_sample_decides_nothing(tmp_path, encoding):
+    for shift in range(4):
+        text = "x" * shift + "é😀 " * 150_000
+        assert lines(tmp_path, text.encode(encoding)) == [text]
 
 
 def test_a_late_accent_decides_the_encoding(tmp_path):
@@ -75,7 +103,7 @@ def test_a_late_accent_decides_the_encoding(tmp_path):
 )
 def test_another_encoding_is_refused_until_it_is_named(tmp_path, text, encoding):
     data = f"fine\n{text}\n".encode(encoding)
-    with pytest.raises(InputError, match=r"line 2: neither UTF-8 nor Windows-1252.*`encoding`"):
+    with pytest.raises(InputError, match=r"line 2: not clearly UTF-8.*`encoding`"):
         lines(tmp_path, data)
     assert lines(tmp_path, data, encoding) == ["fine", text]
 
@@ -83,8 +111,8 @@ def test_another_encoding_is_refused_until_it_is_named(tmp_path, text, encoding)
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ("café\n".encode() + b"caf\xe9\n", "line 2: not valid UTF-8"),
-        (b"caf\xe9\n" + "café\n".encode(), "line 1: neither"),
+        ("café\n".encode() + b"caf\xe9\n", "line 2: not clearly UTF-8"),
+        (b"caf\xe9\n" + "café\n".encode(), "line 1: not clearly UTF-8"),
         (b"one line of text\nand a \0 in the next", "line 2: holds a NUL"),
         (gzip.compress(b"cut short\n" * 99, mtime=0)[:-9], "gzip file is damaged"),
     ],

@@ -60,16 +60,19 @@ def inspect(
             source = source.model_copy(update={"text": _columns(text)})
     notes = Notes()
     found = parts(source, notes)
-    if not records:
-        typer.echo(summary.describe(found, notes))
-        return
     # Read to the end first, so that a damaged file prints nothing that looks like a result.
-    read = [record for some, _ in summary.read_all(found, notes) for record in some]
-    for record in read:
+    read = summary.read_all(found, notes)
+    problems = summary.label_problems(found, read)
+    if not records:
+        typer.echo(summary.describe(found, read, notes))
+        if problems:
+            raise InputError(problems[0])
+        return
+    for record in (record for some, _ in read for record in some):
         typer.echo(summary.as_json(record).encode())
     if +notes:
         typer.echo(f"Skipped: {summary.counts(+notes)}", err=True)
-    for warning in summary.warnings(notes):
+    for warning in summary.warnings([*notes.warnings, *problems]):
         typer.echo(warning, err=True)
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from conceptgrid.corpus import textfile
+from conceptgrid.corpus.content import Marked, Templated, marked
 from conceptgrid.corpus.labels import clean_tag
 from conceptgrid.corpus.records import Kind, Notes, Sentence, Text
 from conceptgrid.errors import InputError
@@ -30,6 +31,7 @@ class DataFile:
     roles: dict[str, str] = field(default_factory=dict)
     """The columns of a conversation's turns, or a pair's first and second. `text` is the last."""
     group: str | None = None
+    templated: bool | None = None
 
     @cached_property
     def magic(self) -> bytes:
@@ -55,7 +57,13 @@ class DataFile:
         return Path(self.path.name.lower().removesuffix(".gz")).suffix
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        return textfile.read_lines(self.path, self.encoding)
+        return textfile.read_lines(self.path, self.encoding, self.warn)
+
+    def as_templated(self, text: str) -> Templated | Marked | None:
+        """The text as one that a chat template has written, if it is or may be one."""
+        if self.templated is not None:
+            return Templated(text) if self.templated else None
+        return found if isinstance(found := marked(text), Marked) else None
 
     def error(self, line: int | None, problem: str, unit: str = "line") -> InputError:
         return InputError(f"{self.path}{f', {unit} {line}' if line else ''}: {problem}")

@@ -1,19 +1,17 @@
-"""Chooses which of a table's named fields hold the text and the labels, and makes its records."""
+"""Chooses which of a table's named fields hold the text and the labels."""
 
-import math
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 from conceptgrid.corpus import messages, written_lists
-from conceptgrid.corpus.content import Conversation, Pair
 from conceptgrid.corpus.datafile import DataFile, Layout, mostly, split_at_spaces
-from conceptgrid.corpus.labels import clean_label, number_in
-from conceptgrid.corpus.records import UNLABELLED, Sentence, Text
-from conceptgrid.corpus.segmenting import split_words
-from conceptgrid.errors import InputError, suggest
+from conceptgrid.corpus.labels import looks_like_tag, number_in
+from conceptgrid.corpus.quoting import bare_name, listed, offered, quoted
+from conceptgrid.errors import InputError
 
 # Each in order of preference.
 TEXT_NAMES = ("text", "sentence", "tweet", "comment_text", "comment", "review", "content", "body")
@@ -25,10 +23,16 @@ TAG_NAMES = ("tags", "labels", "tag", "label", "upos", "ner_tags", "ner", "pos_t
 _EXPORTED_TEXTS = ("data.text", "fields.text")
 _CHOSEN = ("annotations.result.value.choices", "responses.label.value", "label.responses", "accept")
 _IDENTIFIER = re.compile(r"|id|idx|index|unnamed: 0(\.\d+)*|__index_level_0__|.*[_ ]id")
-_NOT_READ = "Spans and other objects are not read."
-
-Row = tuple[int, Any, Any, dict[str, Any]]
-"""A line or row number, its text or words, its labels, and its cells of `Choice.more`."""
+_LIKE_LABELS = re.compile(
+    r"(.*[_ ])?(label|class|category|sentiment|polarity|stance|emotion|mood|intent|topic|verdict"
+    r"|rating|stars|score)(s|[_ ].*)?|y|gold|is[_ ].*"
+)
+_ABOUT_THE_ROW = re.compile(
+    r"(.*[_ ])?(split|set|subset|partition|fold|batch|source|file(name)?|path|url|date|time(stamp)?"
+    r"|year|author|user(name)?|annotator|worker|group|weight|length|count|notes?|pred(iction|icted)?)"
+    r"|pred(icted)?[_ ].*|is[_ ](train|valid|test)"
+)
+NOT_READ = "Spans and other objects are not read."
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Choice:
     written: tuple[bool, bool] = (False, False)
     """Whether the text's cells, and the labels', spell out a list."""
     more: dict[str, int] = field(default_factory=dict)
-    """The file's `roles`; and `messages` and `group`, where it has them."""
+    """The file's `roles`; `group`; and `messages`, with the fields that go with them."""
 
 
 def column_number(name: str, width: int) -> int | None:
@@ -82,29 +86,32 @@ def choose(
     columns = [[row[at] for row in sample if row[at] is not None] for at in range(len(names))]
     written = [at for at, column in enumerate(columns) if written_lists.are_lists(column)]
     lists = [at for at, column in enumerate(columns) if mostly(isinstance(v, list) for v in column)]
-    chats = [at for at, cells in enumerate(columns) if mostly(map(messages.is_conversation, cells))]
+    chats = [at for at, cells in enumerate(columns) if _are_conversations(file, cells)]
     more = {role: named(file, names, name, "text") for role, name in file.roles.items()}
     if len(set(more.values())) < len(more):
         raise file.error(None, "`text` names one column twice. Give each part its own.")
     if file.group:
         more["group"] = named(file, names, file.group, "group")
-    table = _Table(file, names, columns, lists + written, aside, chats, more)
+    table = _Table(file, names, sample, columns, lists + written, aside, chats, more)
     labels = named(file, names, file.labels, "labels") if file.labels else None
+    is_guess = text is None and not file.text
     if text is None:
         text = named(file, names, file.text, "text") if file.text else table.text(labels)
     if text in chats and not file.roles:
-        more["messages"] = text
+        more |= {"messages": text} | table.beside_messages(labels)
     parts = {role: at for role, at in more.items() if role != "group"}
     if labels is not None and labels in (text, *parts.values()):
         raise file.error(
-            None, f"{names[labels]!r} cannot be both the text and the labels. Set both."
+            None, f"{quoted(names[labels])} cannot be both the text and the labels. Set both."
         )
+    if is_guess:
+        table.refuse_second_text(text, labels)
     if not file.needs_labels:
         labels = None
     elif labels is None:
         labels = table.labels(text)
     table.warn_of_unread(text, labels)
-    details = {"fields": ", ".join(name or "(unnamed)" for name in names), "text": names[text]}
+    details = {"fields": listed(name or "(unnamed)" for name in names), "text": names[text]}
     if parts:
         details["text"] = ", ".join(f"{names[at]} ({role})" for role, at in parts.items())
     if file.group:
@@ -118,6 +125,12 @@ def choose(
     name = "label" if names[labels].isdecimal() else names[labels].strip()
     layout = Layout("words" if tagged and not parts else "texts", name, details)
     return Choice(text, labels, layout, (text in written, labels in written), more)
+
+
+def _are_conversations(file: DataFile, cells: list[Any]) -> bool:
+    if mostly(map(messages.is_conversation, cells)):
+        return True
+    return file.templated is None and mostly(map(messages.is_transcript, cells))
 
 
 def _tags_each_word(pairs: list[tuple[Any, Any]]) -> bool:
@@ -139,19 +152,17 @@ def named(file: DataFile, names: list[str], wanted: str, key: str) -> int:
         raise file.error(None, f"has {len(found)} columns {wanted!r}. Give `{key}` as a number.")
     position = found[0] if found else column_number(wanted, len(names))
     if position is None:
-        hint = suggest(wanted, names)
-        if hint.startswith("Did"):
-            hint += f" It has: {', '.join(filter(None, names))}."
-        raise file.error(None, f"has no column {wanted!r} for `{key}`. {hint}")
+        raise file.error(None, f"has no column {wanted!r} for `{key}`. {offered(wanted, names)}")
     return position
 
 
 @dataclass(frozen=True)
 class _Table:
-    """A sample's columns, without their empty cells."""
+    """A sample's rows, and its columns without their empty cells."""
 
     file: DataFile
     names: list[str]
+    rows: Sequence[Sequence[Any]]
     columns: list[list[Any]]
     lists: list[int]
     aside: Container[int]
@@ -177,41 +188,126 @@ class _Table:
         others = [at for at, name in enumerate(self.names) if plain_name(name) not in LABEL_NAMES]
         raise self._unclear("text", others)
 
+    def beside_messages(self, labels: int | None) -> dict[str, int]:
+        """The row's system prompt, tools and the like, which the chat template is given too."""
+        others = [at for at in range(len(self.names)) if at != labels]
+        wanted = messages.SYSTEM_FIELDS + messages.OPTION_FIELDS
+        found = {name: at for name in wanted if (at := self._usual(others, [name])) is not None}
+        # A `system` of one word names the model that wrote the reply.
+        return {
+            name: at
+            for name, at in found.items()
+            if name not in messages.SYSTEM_FIELDS or not _are_names(self.columns[at])
+        }
+
     def labels(self, text: int) -> int | None:
         used = (text, *self.more.values())
         others = [at for at in range(len(self.names)) if not (at in used or self._identifies(at))]
-        tags = [at for at in others if at in self.lists and text in self.lists]
-        usual = self._usual(tags or others, TAG_NAMES if tags else LABEL_NAMES + _CHOSEN)
-        others = tags or [at for at in others if self.columns[at]]
-        sole = [at for at in others if at not in self.aside]
-        if usual is not None or not sole:
-            return usual
-        few = tags or len(set(map(str, self.columns[sole[0]]))) <= 50
-        if len(sole) == 1 and few and self._readable(sole):
-            return sole[0]
-        raise self._unclear("labels", others, " If none does, give every text one `label`.")
+        has_words = text in self.lists and text not in self.chats
+        if tags := [at for at in others if at in self.lists and has_words]:
+            usual = self._usual(tags, TAG_NAMES)
+            return self._sole(tags, are_tags=True) if usual is None else usual
+        others = [at for at in others if not self._holds_free_text(at, text)]
+        usual = self._usual(others, LABEL_NAMES + _CHOSEN)
+        if usual is None:
+            return self._sole(others, are_tags=False)
+        # In a table of stances or of sentiments, `target` and `category` say what they are about.
+        rivals = [at for at in others if at == usual or self._is_rival(at, usual)]
+        if rivals[1:] and plain_name(self.names[usual]) in LABEL_NAMES[2:]:
+            raise self._unclear("labels", rivals)
+        return usual
+
+    def _is_rival(self, at: int, usual: int) -> bool:
+        """Whether its name suggests labels too, and it divides the rows in another way."""
+        name = plain_name(self.names[at])
+        if at in self.aside or not (name in LABEL_NAMES or _LIKE_LABELS.fullmatch(name)):
+            return False
+        pairs = {(str(row[at]), str(row[usual])) for row in self.rows}
+        return not len(pairs) == len(dict(pairs)) == len({second for _, second in pairs})
+
+    def _sole(self, others: list[int], are_tags: bool) -> int | None:
+        """The one column that is left, if it can hold labels. An empty one may fill up later."""
+        filled = [at for at in others if self.columns[at]]
+        if not (sole := [at for at in filled if at not in self.aside]):
+            return None
+        late = [at for at in others if at not in filled and at not in self.aside]
+        late = [at for at in late if not self.names[at].isdecimal()]
+        name, column = plain_name(self.names[sole[0]]), self.columns[sole[0]]
+        distinct = len(set(map(str, column)))
+        few = are_tags or distinct <= min(50, max(10, len(column) / 2))
+        if sole[1:] or late or not (few and self._readable(sole)) or _ABOUT_THE_ROW.fullmatch(name):
+            more = " If none does, give every text one `label`."
+            raise self._unclear("labels", sorted(filled + late), more)
+        if not (are_tags or name.isdecimal() or name in TAG_NAMES or _LIKE_LABELS.fullmatch(name)):
+            self.file.warn(
+                f"the labels are read from {quoted(self.names[sole[0]])}, the only other column. "
+                "To confirm that, name it in `labels`."
+            )
+        return sole[0]
+
+    def refuse_second_text(self, text: int, labels: int | None) -> None:
+        """Half of a pair must not pass for the whole text."""
+        used = (text, labels, *self.more.values())
+        inside = tuple(f"{self.names[at]}." for at in self.more.values())
+        seconds = [
+            at
+            for at, name in enumerate(self.names)
+            if at not in used and not name.startswith(inside) and self._is_second_text(at, text)
+        ]
+        if seconds:
+            raise self._unclear("text", sorted([text, *seconds]))
+
+    def _is_second_text(self, at: int, text: int) -> bool:
+        if at in self.chats:
+            return True
+        column, name = self.columns[at], plain_name(self.names[at])
+        if text not in self.chats and not mostly(map(_is_text, self.columns[text]), 0.5):
+            return False
+        if not mostly(map(_is_text, column), 0.5) or self._holds_tags(at, text):
+            return False
+        # A copy of the text, or of its prompt, adds nothing.
+        if mostly((_holds(row[text], row[at]) for row in self.rows if row[at]), 0.9):
+            return False
+        if name in LABEL_NAMES or _LIKE_LABELS.fullmatch(name):
+            return self._holds_free_text(at, text)
+        distinct = len(set(map(str, column)))
+        if mostly((len(str(cell).split()) > 4 for cell in column), 0.5):
+            return distinct > 1
+        return distinct > max(2, len(column) / 10) and not mostly(str(x).istitle() for x in column)
+
+    def _holds_free_text(self, at: int, text: int) -> bool:
+        """Whether its cells are long and mostly differ, as labels do not."""
+        column = self.columns[at]
+        long = (isinstance(x, str) and (len(x) > 40 or len(x.split()) > 3) for x in column)
+        return at in self.chats or (
+            mostly(long, 0.5)
+            and len(set(map(str, column))) > max(2, len(column) / 2)
+            and at not in self.lists
+            and not self._holds_tags(at, text)
+        )
+
+    def _holds_tags(self, at: int, text: int) -> bool:
+        """Whether each cell has a tag for each word. A translation can be as long by chance."""
+        pairs = [(row[text], row[at]) for row in self.rows if row[text] and row[at]]
+        spelled = [word for _, cell in pairs[:20] for word in str(cell).split()]
+        is_named = plain_name(self.names[at]) in TAG_NAMES
+        if text in self.lists:
+            return is_named or mostly(map(looks_like_tag, spelled))
+        return _tags_each_word(pairs) and (
+            is_named or mostly(looks_like_tag(x) or x.isdecimal() for x in spelled)
+        )
 
     def warn_of_unread(self, text: int, labels: int | None) -> None:
-        texts = [at for at, column in enumerate(self.columns) if mostly(map(_is_text, column), 0.5)]
         for at, column in enumerate(self.columns):
-            name, distinct = self.names[at] or str(at + 1), len(set(map(str, column)))
-            could_label = 1 < distinct <= len(column) / 2 or (self.names[at] and not column)
-            if at in (labels, *self.more.values()) or column == self.columns[text]:
+            if at in (text, labels, *self.more.values()):
                 continue
-            if at in self.chats and text not in self.chats:
+            name, distinct = bare_name(self.names[at]) or str(at + 1), len(set(map(str, column)))
+            could_label = 1 < distinct <= len(column) / 2 or (self.names[at] and not column)
+            is_chat = "user" in self.more or "messages" in self.more
+            if is_chat and plain_name(name) in messages.SYSTEM_FIELDS:
                 self.file.warn(
-                    f"the column {name!r} holds conversations, which are not read. To read them, "
-                    f"set `text: {name}`."
-                )
-            elif at in texts and text in texts and distinct > max(2, len(column) / 10):
-                first, second = (self.names[n] or str(n + 1) for n in sorted((at, text)))
-                self.file.warn(
-                    f"the column {name!r} also holds text, but is not read. If it matters, name "
-                    "it in `text`, or join it to another."
-                    if self.file.roles or text in self.chats
-                    else f"the column {name!r} also holds text, but only {self.names[text]!r} is "
-                    f"read. To read both, set `text: [{first}, {second}]` for a pair, or "
-                    f"`text: {{user: {first}, assistant: {second}}}` for a conversation."
+                    f"the column {name!r} is not read. If it holds the system prompt, name it in "
+                    "`text` as `system`, or put it into the messages."
                 )
             elif could_label and labels is None and self.file.needs_labels:
                 self.file.warn(f"no labels are read. To use a column, set `labels: {name}`.")
@@ -240,10 +336,11 @@ class _Table:
     def _unclear(self, key: str, among: Sequence[int], more: str = "") -> InputError:
         usable = sorted({*self._readable(among), *(self.chats if key == "text" else ())})
         if len(usable) < len(among):
-            more += f" {_NOT_READ}"
-        names = ", ".join(self.names[at] or str(at + 1) for at in usable)
+            more += f" {NOT_READ}"
+        names = listed(self.names[at] or str(at + 1) for at in usable)
         offer = f" Set `{key}` to one of: {names}." if names else ""
-        if key == "text" and sum(is_wordy(self.columns[at]) for at in usable) > 1:
+        texts = [at for at in usable if at not in self.chats and is_wordy(self.columns[at])]
+        if key == "text" and texts[1:]:
             more += " Two make a pair, `[A, B]`, or a conversation, `{user: A, assistant: B}`."
         return self.file.error(None, f"it is unclear which column holds the {key}.{offer}{more}")
 
@@ -258,117 +355,15 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str) and re.search(pattern, value) is not None
 
 
-def records(
-    file: DataFile, choice: Choice, rows: Iterable[Row], unit: str = "line"
-) -> Iterator[Sentence | Text]:
-    for number, text, labels, more in rows:
-        try:
-            if file.roles or "messages" in more:
-                record = _whole_record(file, choice, number, _whole(file, more), labels)
-            else:
-                record = _record(file, choice, number, text, labels)
-            if record and file.group:
-                record = replace(record, group=group_of(file, more["group"]))
-        except (_FieldError, messages.MessageError) as problem:
-            raise file.error(number, str(problem), unit) from None
-        if record:
-            yield record
+def _are_names(column: list[Any]) -> bool:
+    return mostly(isinstance(cell, str) and re.fullmatch(r"[!-~]+", cell) for cell in column)
 
 
-class _FieldError(Exception):
-    pass
-
-
-def group_of(file: DataFile, cell: Any) -> str | None:
-    if isinstance(cell, list | dict | bytes):
-        raise _FieldError(f"has a {type(cell).__name__} for `group`. Name a column of ids.")
-    if not (group := clean_label(_spell(cell))):
-        file.warn(f"rows with no {file.group!r} are each a group of their own. Fill it in.")
-    return group or None
-
-
-def _whole(file: DataFile, cells: dict[str, Any]) -> Conversation | Pair | None:
-    """None where a part that is needed is empty."""
-    if file.roles:
-        parts = {role: _spell(cells[role]).strip() for role in file.roles}
-        if not all(text or role == "system" for role, text in parts.items()):
-            return None
-        turns = [(role, text) for role, text in parts.items() if text]
-        return Pair(**parts) if "first" in parts else Conversation.of(*turns)
-    found = messages.conversation(cells)
-    return found if found.turns and _spell(found.text) and found.turns[-1].content else None
-
-
-def _whole_record(
-    file: DataFile, choice: Choice, number: int, whole: Conversation | Pair | None, labels: Any
-) -> Sentence | Text | None:
-    read = whole.text[whole.start :] if whole else ""
-    record = _record(
-        file, replace(choice, written=(False, choice.written[1])), number, read, labels
-    )
-    return replace(record, text=whole.text, whole=whole) if record and whole else None
-
-
-def _spell(value: Any) -> str:
-    if isinstance(value, str):
-        if not value.isascii() and re.search("[\ud800-\udfff]", value):
-            raise _FieldError("holds half of a surrogate pair, which is no character. Remove it.")
-        return value
-    if isinstance(value, list | dict | bytes):
-        raise _FieldError(
-            f"has a {type(value).__name__} where one text, word or label is due. Check `text` and "
-            f"`labels`. {_NOT_READ}"
-        )
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _written_list(cell: Any) -> list[str | None]:
-    try:
-        return written_lists.parse(cell) if _spell(cell).strip() else []
-    except ValueError:
-        raise _FieldError(
-            f"{str(cell)[:40]!r} is not a whole list like those above it. Export the data again, "
-            "as JSON Lines or Parquet."
-        ) from None
-
-
-def _record(
-    file: DataFile, choice: Choice, number: int, text: Any, labels: Any
-) -> Sentence | Text | None:
-    kind = choice.layout.kind
-    text = _written_list(text) if choice.written[0] else text
-    labels = _written_list(labels) if choice.written[1] else labels
-    if isinstance(text, list):
-        words = [_spell(word) for word in text]
-        if not all(words):
-            raise _FieldError(f"word {words.index('') + 1} is empty or null. Write it as a string.")
-        text = " ".join(words)
-    else:
-        text, words = _spell(text).strip(), None
-    if not (words or text or (kind == "words" and labels)):
-        file.notes["empty sentences" if kind == "words" else "empty texts"] += 1
-        return None
-    if kind == "texts":
-        # Labelling tools write a list, with an entry for each choice or each annotator.
-        given = labels if isinstance(labels, list) else [labels]
-        found = {clean_label(_spell(label)) for label in given} - {""}
-        if len(found) > 1:
-            raise _FieldError(
-                f"has {len(found)} labels. Several labels for a whole text are not read: keep one, "
-                "or give each word one tag."
-            )
-        if text.strip() and found:
-            return Text(text, found.pop())
-        file.notes[UNLABELLED if text.strip() else "empty texts"] += 1
-        return None
-    if kind == "plain":
-        words = words or split_words(text)
-        return file.sentence(number, words, ("",) * len(words), text)
-    words = words or split_at_spaces(text)
-    labels = split_at_spaces(labels) if isinstance(labels, str) else labels
-    if not isinstance(labels, list) or len(labels) != len(words):
-        count = len(labels) if isinstance(labels, list) else "no list of"
-        raise _FieldError(f"{len(words)} words, but {count} tags. Give each word one tag, or null.")
-    return file.sentence(number, words, [_spell(tag) for tag in labels])
+def _holds(whole: Any, part: Any) -> bool:
+    """Whether the part is the whole text, or a turn of the conversation."""
+    if isinstance(whole, str) and messages.is_conversation(whole):
+        with suppress(messages.MessageError):
+            whole = [turn.message() for turn in messages.conversation({"messages": whole}).turns]
+    turns = whole if isinstance(whole, list) else [{"content": whole}]
+    cells = (cell for turn in turns if isinstance(turn, dict) for cell in turn.values())
+    return any(isinstance(cell, str) and str(part).strip() == cell.strip() for cell in cells)

@@ -32,9 +32,11 @@ log = logging.getLogger(__name__)
 # Raise it when a change to a reader changes what it gives.
 READERS_VERSION = 4
 TEXT_LABELS, CLASSES, SOURCES, GROUPS = "text labels", "classes", "source names", "group names"
+TAGS = "tags to tune on"
 _READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
     TEXT_LABELS: text_words.with_text_labels,
     CLASSES: text_words.for_classifying,
+    TAGS: text_words.for_tagging,
 }
 
 
@@ -51,8 +53,8 @@ class Excerpt:
     split: Split = "train"
     budget: int | None = None
     tags: str | None = None
-    """None for no tags, "own" for the task's, SOURCES, GROUPS, or the name of a derived label set.
-    For labelled texts: TEXT_LABELS to align with, or CLASSES to tune on."""
+    """None for no tags, "own" for the task's, TAGS to tune on those, SOURCES, GROUPS, or the name
+    of a derived label set. For labelled texts: TEXT_LABELS to align with, or CLASSES to tune on."""
     only: Path | None = None
     """A table of some of these words, such as those that have imported vectors."""
 

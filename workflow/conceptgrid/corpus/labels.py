@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Container, Iterator
 from functools import lru_cache
 
-_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)?(?:[eE][+-]00)?")
+from conceptgrid.corpus.quoting import quoted
+
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:\.0+)?(?:[eE][+-]00)?")
 _DECORATION = re.compile(r"^\s*(?:__label__(?=.))?(?:\+(?=[0-9]))?")
 _USUAL_LABEL = re.compile(
     r"[-+]?[0-9]+(?:[.,][0-9]+)?|__label__.+"
@@ -53,41 +55,46 @@ def number_in(cell: str) -> int | None:
     return int(cell) if cell.isdecimal() and len(cell) < 10 else None
 
 
-def doubts(counts: Counter[str]) -> Iterator[tuple[str, bool]]:
-    """What `label_map` has to settle about texts' labels, and whether they are unusable as is."""
+def doubts(counts: Counter[str], settled: Container[str | None] = ()) -> Iterator[str]:
+    """What `label_map` has to settle before texts with these labels can be learned.
+
+    The labels in `settled` are those that the config itself has named.
+    """
     missing = sorted(filter(_MISSING.fullmatch, counts))
     others = counts.keys() - missing
     surely = len(others) > 1 and all(map(looks_like_label, others))
-    suspects = [(label, surely) for label in missing if surely or label.lower() != "none"]
+    suspects = [label for label in missing if surely or label.lower() != "none"]
     # On a scale such as -1, 0, 1 it is a class, about as common as the others.
     scale = all(label in ("0", "1") or f"-{label}" in counts or "-" in label for label in others)
     common = 2 * counts["-1"] * len(counts) >= counts.total()
     if counts["-1"] and len(counts) != 2 and not (scale and common and len(counts) > 2):
-        suspects.append(("-1", False))
+        suspects.append("-1")
     if counts["-100"] and "100" not in counts:
-        suspects.append(("-100", False))
-    for label, unusable in suspects:
+        suspects.append("-100")
+    for label in (label for label in suspects if label not in settled):
         yield (
-            f"the label {label!r} looks like a missing value ({counts[label]:,} of "
+            f"the label {quoted(label)} looks like a missing value ({counts[label]:,} of "
             f"{counts.total():,} texts). List the labels in `label_map`, with null for those to "
-            "leave out, and its own name for each other.",
-            unusable,
+            "leave out, and its own name for each other."
         )
     seen: dict[str, str] = {}
     for label in sorted(counts):
         plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-        if (other := seen.setdefault(plain, label)) != label:
+        # "1,0" can be the labels 1 and 0, or the number 1 with a decimal comma.
+        plain = re.sub(r"^(-?[0-9]+),00?$", r"\1", plain)
+        other = seen.setdefault(plain, label)
+        if other != label and not (label in settled and other in settled):
             yield (
-                f"the labels {other!r} and {label!r} look like one class. Spell them alike, or "
-                "say in `label_map` which class each is.",
-                True,
+                f"the labels {quoted(other)} and {quoted(label)} look like one class. Spell them "
+                "alike, or say in `label_map` which class each is."
             )
 
 
 def doubtful_tags(tags: Container[str | None]) -> list[str]:
+    """What `label_map` has to settle about words' tags."""
     return [
-        f"the tag {tag} usually marks a word with no label, but is read as a tag. To leave those "
-        f"words unlabelled, set `label_map: {{{tag}: null}}`."
+        f"the tag {tag} usually marks a word with no label. If so, set `label_map: {{{tag}: "
+        f"null}}`; if it is a tag, set `label_map: {{{tag}: {tag}}}`."
         for tag in ("-1", "-100")
         if tag in tags and "-2" not in tags
     ]

@@ -67,6 +67,10 @@ def parse(cell: Any) -> list[Turn]:
     return _turns(cell)
 
 
+def calls_tool(message: Mapping[str, Any]) -> bool:
+    return bool(message.get("tool_calls") or message.get("function_call"))
+
+
 def _turns(cell: Any) -> list[Turn]:
     if isinstance(cell, str):
         if _SPEAKER.search(cell) and not cell.lstrip().startswith("["):
@@ -124,8 +128,7 @@ def _turn(number: int, message: Any) -> Turn:
     given = message if isinstance(message, dict) else {}
     fields = {name: value for name, value in given.items() if value is not None}
     role = fields.pop("role", None) or fields.pop("from", None)
-    calls_tool = fields.get("tool_calls") or fields.get("function_call")
-    if not isinstance(role, str) or not (calls_tool or given.keys() & {"content", "value"}):
+    if not isinstance(role, str) or not (calls_tool(fields) or given.keys() & {"content", "value"}):
         raise MessageError(f"turn {number} lacks its role or its content. {_SHAPE}")
     role = role.strip().lower()
     if (role := _ROLES.get(role, role)) not in _KNOWN:

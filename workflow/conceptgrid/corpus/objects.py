@@ -8,6 +8,8 @@ from typing import Any
 from conceptgrid.corpus import fields
 from conceptgrid.corpus.datafile import DataFile
 from conceptgrid.corpus.fields import holds_objects, plain_name
+from conceptgrid.corpus.quoting import quoted
+from conceptgrid.corpus.rows import Row
 
 Object = dict[str, Any]
 Keys = tuple[str, ...]
@@ -73,10 +75,12 @@ def value_at(value: Any, keys: Keys) -> Any:
 
 def rows(
     file: DataFile, chosen: Annotation, objects: Iterable[tuple[int, Object]]
-) -> Iterator[fields.Row]:
+) -> Iterator[Row]:
     for number, row in objects:
         if key_in(row, chosen.text[0]) is None:
-            raise file.error(number, f"has no {chosen.text[0]!r}. Add it, as null if unknown.")
+            raise file.error(
+                number, f"has no {quoted(chosen.text[0])}. Add it, as null if unknown."
+            )
         labels = value_at(row, chosen.labels) if chosen.labels else None
         # Prodigy keeps the label that it proposed, whatever the annotator answered.
         answer = row.get("answer") if chosen.choice.layout.kind == "texts" else None

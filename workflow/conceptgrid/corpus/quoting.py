@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_CHARACTERS, _NAMES = 40, 30
+_CHARACTERS, _NAMES = 40, 15
 
 
 def quoted(text: str) -> str:

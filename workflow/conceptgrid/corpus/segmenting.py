@@ -8,7 +8,6 @@ from functools import cache
 Span = tuple[int, int]
 
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
-_ASCII_MARKS = bytes(x for x in range(128) if unicodedata.category(chr(x))[0] in "PZC")
 
 
 @cache
@@ -49,13 +48,6 @@ def split_words(text: str) -> list[str]:
 def word_spans(text: str) -> list[Span]:
     """The start and end, in characters, of each word that `split_words` gives."""
     return [word.span() for word in _word().finditer(text)]
-
-
-def bare(text: str) -> str:
-    """A text without its case, punctuation and spaces."""
-    if text.isascii():
-        return text.encode().lower().translate(None, _ASCII_MARKS).decode()
-    return "".join(x for x in text.casefold() if unicodedata.category(x)[0] not in "PZC")
 
 
 def find_keywords(text: str, keywords: Iterable[str]) -> list[Span]:

@@ -1,27 +1,75 @@
 """Splits a paragraph into sentences by rule, with no model to download."""
 
 import re
+import unicodedata
+from collections.abc import Iterator
 
-_END = re.compile(
-    r"""(?<![.!?…])[.!?…]++["'”’»)\]_]*+\s++(?=["'“‘«(\[_¿¡]{0,3}([^\W\d_]))|[。！？]++[”」]?"""
-)
+STOPS = ".!?…。！？｡।॥؟۔։።፧။។"
+
+_END = re.compile(r"""(?<![.!?…])[.!?…]++["'”’»)\]_]*+\s++(?=["'“‘«(\[_¿¡]{0,3}([^\W\d_]))""")
 # Titles, initials and dotted abbreviations, after which a capital starts no sentence.
 _ABBREVIATION = re.compile(
     r"(?<![^\W_])(?:Mrs?|Ms|Messrs|Mme|Mlle|Dr|Prof|Rev|Hon|St|Mt|Capt|Col|Gen|Gov|Sen|Lt|Sgt|Jr|Sr"
     r"|vs|cf|viz|Fig|Vol|[A-HJ-Z]|(?:[A-Za-z]\.)+[A-Za-z])$"
 )
+_LATIN = re.compile(r"[A-Za-zÀ-ʯḀ-ỿ]")
+_NOT_LATIN = re.compile(r"[^\W\d_\x00-ʯḀ-ỿ]")
+_OTHER_STOP = re.compile(f"[{STOPS[4:]}]")
+# The scripts for which ICU has rules of its own: the Greek question mark, Russian abbreviations.
+_LOCALES = {"el": re.compile("[Ͱ-Ͽἀ-῿]"), "ru@ss=standard": re.compile("[Ѐ-ӿ]")}
+_OPENERS = "「『（《〈【“‘("
 
 
 def split_sentences(paragraph: str) -> list[str]:
-    """Cut after a full stop, ! or ? that is followed by a capital. No character is changed."""
+    """The sentences, without the white space between them. No character is changed."""
+    by_unicode = not paragraph.isascii() and (
+        _OTHER_STOP.search(paragraph)
+        or len(_NOT_LATIN.findall(paragraph)) > len(_LATIN.findall(paragraph))
+    )
     sentences = []
     start = 0
+    for end in [*(_unicode_ends if by_unicode else _english_ends)(paragraph), len(paragraph)]:
+        if sentence := paragraph[start:end].strip():
+            sentences.append(sentence)
+        start = end
+    return sentences
+
+
+def _english_ends(paragraph: str) -> Iterator[int]:
+    """After a full stop, ! or ? that is followed by a capital."""
     for end in _END.finditer(paragraph):
-        if end[1] and end[1].islower():
+        if not (end[1].islower() or _is_abbreviation(paragraph, end.start())):
+            yield end.end()
+
+
+def _is_abbreviation(text: str, stop: int) -> bool:
+    return text[stop] == "." and _ABBREVIATION.search(text, max(0, stop - 8), stop) is not None
+
+
+def _unicode_ends(paragraph: str) -> Iterator[int]:
+    """Where ICU's rules end a sentence, except after an initial or before the quoting particle."""
+    from icu4py.breakers import SentenceBreaker
+
+    own = (name for name, x in _LOCALES.items() if 2 * len(x.findall(paragraph)) > len(paragraph))
+    end = 0
+    for piece in SentenceBreaker(paragraph, next(own, "und")):
+        end += len(piece)
+        last = "".join(piece.rsplit(None, 1)[-1:])
+        # ICU takes the Burmese comma for a full stop.
+        if not last or last[-1] == "၊" or _is_initial(last):
             continue
-        at = end.start()
-        if paragraph[at] == "." and _ABBREVIATION.search(paragraph, max(0, at - 8), at):
+        if _is_abbreviation(last, len(last) - 1):
             continue
-        sentences.append(paragraph[start : end.end()].strip())
-        start = end.end()
-    return [sentence for sentence in (*sentences, paragraph[start:].strip()) if sentence]
+        if piece[-1] in "」』" and paragraph.startswith(("と", "って"), end):
+            continue
+        # With no space after the stop, ICU leaves the next sentence's opening quote behind.
+        unspaced = any(stop in last for stop in "。！？")
+        yield end - (len(piece) - len(piece.rstrip(_OPENERS)) if unspaced else 0)
+
+
+def _is_initial(word: str) -> bool:
+    """Whether it is one letter and a full stop. In Korean or Chinese, one is a whole word."""
+    letters = [x for x in word[-8:].removesuffix(".").rpartition(".")[2] if x.isalnum()]
+    if not word.endswith(".") or len(letters) != 1 or not letters[0].isalpha():
+        return False
+    return not letters[0].islower() and unicodedata.east_asian_width(letters[0]) != "W"

@@ -13,6 +13,8 @@ from conceptgrid.corpus.datafile import DataFile, Layout, mostly
 from conceptgrid.corpus.fields import plain_name
 from conceptgrid.corpus.labels import looks_like_label, number_in
 from conceptgrid.corpus.records import Sentence, Text
+from conceptgrid.corpus.rows import group_of
+from conceptgrid.corpus.rows import records as text_records
 
 Cells = list[str]
 
@@ -38,6 +40,8 @@ class Sheet:
     """The columns whose change starts a sentence. With none, a blank row does."""
     counts_words: bool = False
     """Whether the mark numbers each sentence's words, so that only its restart counts."""
+    labels: frozenset[str | None] = frozenset()
+    """Those of the first rows that end where the table does."""
 
 
 def is_filled(row: Cells) -> bool:
@@ -117,17 +121,25 @@ def survey(file: DataFile, sample: list[Cells]) -> Sheet:
     choice = fields.choose(file, names, cells, marks, word)
     if word is not None and choice.labels is not None:
         choice = replace(choice, layout=replace(choice.layout, kind="words"))
-    elif (
-        choice.labels is not None
-        and not file.roles
-        and cells[20:]
-        and _are_words(x[choice.text] for x in cells)
-    ):
-        file.warn(
-            "each row is read as a text of one word. If the words form sentences, part those "
-            "with blank rows, or number them in a column `sentence_id`."
+    elif choice.labels is not None and not file.text and _run_on([x[choice.text] for x in cells]):
+        raise file.error(
+            None,
+            "has one word a row, but does not show where sentences end. Part them with blank rows, "
+            "or number them in a column `sentence_id`. If each word is a text of its own, name its "
+            "column in `text`.",
         )
-    return Sheet(skipped, header, len(names), choice, word is not None, marks, counts_words)
+    clean = (
+        row for row, whole in zip(cells, body, strict=True) if not is_filled(whole[len(names) :])
+    )
+    labels = frozenset(row[choice.labels] for row in clean if choice.labels is not None)
+    return Sheet(skipped, header, len(names), choice, word is not None, marks, counts_words, labels)
+
+
+def _run_on(column: list[str | None]) -> bool:
+    """Whether single words look like running text, in which words and full stops come again."""
+    if len(column) <= 20 or not _are_words(column):
+        return False
+    return len(set(column)) < 0.85 * len(column) or column.count(".") > 1
 
 
 def _trimmed(row: Cells) -> Cells:
@@ -202,7 +214,7 @@ def records(
         (number, row[text], None if labels is None else row[labels], {k: row[n] for k, n in more})
         for number, row in _without_total(file, body)
     )
-    return fields.records(file, sheet.choice, chosen, unit)
+    return text_records(file, sheet.choice, chosen, unit)
 
 
 def _without_total(
@@ -250,13 +262,30 @@ def _body(
             )
         else:
             if is_filled(row[sheet.width :]):
-                if not file.notes[_STRAY]:
-                    file.warn(
-                        f"cells after the last named column are not read, first on {unit} "
-                        f"{number}. Where they are the rest of a text, join them to it."
-                    )
-                file.notes[_STRAY] += 1
+                _pass_stray_cells(file, sheet, number, row, unit)
             yield number, row
+
+
+def _pass_stray_cells(file: DataFile, sheet: Sheet, number: int, row: Cells, unit: str) -> None:
+    """Count a note beside the table. Refuse what may be a text that a bare separator has cut."""
+    choice = sheet.choice
+    if unit != "row" and row[sheet.width].strip():
+        labels_follow = choice.labels is not None and choice.labels > choice.text
+        if labels_follow and row[choice.labels or 0].strip() not in sheet.labels:
+            raise file.error(
+                number,
+                "has cells after the last named column, and a label that the other rows lack. Put "
+                "double quotes around a text that holds the separator, or give the column a name.",
+            )
+        if not labels_follow and not file.text:
+            raise file.error(
+                number,
+                "has cells after the last named column. If they are the rest of the text, join "
+                "them to it, in double quotes. If not, name the text's column in `text`.",
+            )
+    if not file.notes[_STRAY]:
+        file.warn(f"cells after the last named column are not read, first on {unit} {number}.")
+    file.notes[_STRAY] += 1
 
 
 def _sentences(
@@ -281,7 +310,7 @@ def _sentences(
             if not (word := row[sheet.choice.text].strip(" ")):
                 raise file.error(number, "the word is empty. Fill it in or delete the row.", unit)
             if grouped is not None and not words:
-                group = fields.group_of(file, row[grouped])
+                group = group_of(file, row[grouped])
             words.append(word)
             tags.append("" if sheet.choice.labels is None else row[sheet.choice.labels])
             file.check_length(number, len(words))

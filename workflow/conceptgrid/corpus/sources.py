@@ -7,9 +7,9 @@ from pathlib import Path
 
 from conceptgrid.corpus import downloads, folders
 from conceptgrid.corpus.config import Files, Roles, Source
-from conceptgrid.corpus.content import Marked, Templated, marked, spelled
+from conceptgrid.corpus.content import Conversation, Pair, spelled
 from conceptgrid.corpus.datafile import DataFile, Format, Layout
-from conceptgrid.corpus.formats import FORMATS, PLAIN, choose_format, parallel
+from conceptgrid.corpus.formats import FORMATS, PLAIN, choose_format, markdown, parallel, plain
 from conceptgrid.corpus.named import DATA_SETS, Pinned
 from conceptgrid.corpus.quoting import listed
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Text
@@ -44,7 +44,16 @@ class Part:
             given = text if isinstance(text, Roles) else zip(("first", "second"), text, strict=True)
             roles = {role: column for role, column in given if column}
             text = [*roles.values()][-1]
-        file = DataFile(path, labels, text, source.encoding, needs_labels, roles=roles, group=group)
+        file = DataFile(
+            path,
+            labels,
+            text,
+            source.encoding,
+            needs_labels,
+            roles=roles,
+            group=group,
+            templated=source.templated,
+        )
         short = self.in_class and source.label and not name and file.suffix == ".txt"
         if short and len(file.sample) == 1 and len(file.sample[0]) < _MAX_DOCUMENT_CHARACTERS:
             name = "documents"
@@ -56,7 +65,7 @@ class Part:
                 f"`{'text' if roles else 'group'}`. Save it as CSV, JSON Lines or Parquet, or set "
                 "`format` if it is one of them.",
             )
-        if self.in_class and not name and reader in PLAIN:
+        if self.in_class and not name and reader in (*PLAIN, plain.MARKDOWN):
             raise file.error(
                 None,
                 "it is unclear whether each file is one text. If so, set `format: documents`: its "
@@ -85,31 +94,28 @@ class Part:
             raise InputError(
                 f"{error} If its labels are hidden, leave `{self.split}` out."
             ) from None
-        records = reader.read(file)
-        if self.source.templated:
-            records = (_templated(file, record) for record in records)
-        elif self.source.templated is None and kind != "words":
-            records = map(_marked, records)
-        yield from records
+        for record in reader.read(file):
+            yield record if kind == "words" and not file.templated else _with_markers(file, record)
         notes.absorb(file.notes)
 
     def hashes(self) -> list[str]:
         if self.pinned:
             return [self.pinned.sha256]
         found = [downloads.content_hash(path) for path in parallel.pair(self.path) or [self.path]]
+        # The name decides that a file is Markdown.
+        if DataFile(self.path).suffix in markdown.SUFFIXES:
+            found.append("markdown")
         # A document's folder is its label, so here the path is content.
-        return found + [self.path.absolute().parent.name] * (self.source.format == "documents")
+        if self.source.format == "documents":
+            found.append(self.path.absolute().parent.name)
+        return found
 
 
-def _templated(file: DataFile, record: Sentence | Text) -> Sentence | Text:
-    if record.whole:
+def _with_markers(file: DataFile, record: Sentence | Text) -> Sentence | Text:
+    if file.templated and isinstance(record.whole, Conversation | Pair):
         raise file.error(None, "`templated` is for single texts, which these are not. Remove it.")
-    return replace(record, whole=Templated(spelled(record.content)))
-
-
-def _marked(record: Sentence | Text) -> Sentence | Text:
-    found = None if record.whole else marked(spelled(record.content))
-    return replace(record, whole=found) if isinstance(found, Marked) else record
+    whole = None if record.whole else file.as_templated(spelled(record.content))
+    return replace(record, whole=whole) if whole else record
 
 
 def parts(source: Source, notes: Notes | None = None) -> list[Part]:

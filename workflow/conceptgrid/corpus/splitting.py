@@ -6,7 +6,6 @@ from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.families import Families, in_group, separated, too_alike
 from conceptgrid.corpus.groups import draw, rank, share_of, spaced, unit
 from conceptgrid.corpus.records import SPLITS, Notes, Splits, Text
-from conceptgrid.corpus.sentence_splits import split_sentences as split_sentences
 from conceptgrid.corpus.texts import Sourced, describe
 from conceptgrid.errors import InputError
 

@@ -3,11 +3,11 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from conceptgrid.corpus.content import FORMS, form_of, read_part
 from conceptgrid.corpus.labels import doubtful_tags, doubts
 from conceptgrid.corpus.records import KINDS, Notes, Sentence, Text
-from conceptgrid.corpus.segmenting import bare
 from conceptgrid.corpus.sources import Part
 from conceptgrid.corpus.textfile import check_text
 from conceptgrid.errors import InputError
@@ -17,30 +17,39 @@ _SHOWN_FILES = 10
 # Characters that JSON allows raw, but that end a line for some readers or steer a terminal.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
+Read = list[tuple[list[Sentence | Text], Notes]]
+"""Each file's records and notes."""
 
-def read_all(parts: list[Part], notes: Notes) -> list[tuple[list[Sentence | Text], Notes]]:
-    """Each file's records and notes. `notes` is given those of all, and the doubts about them."""
+
+def read_all(parts: list[Part], notes: Notes) -> Read:
+    """Read every file. `notes` is given the notes of all."""
     read = []
     for part in parts:
         read.append((list(part.read(own := Notes())), own))
         notes.absorb(own)
-    place = f"{parts[0].path}{f' and {len(parts) - 1:,} more' if parts[1:] else ''}"
-    if not (records := [record for some, _ in read for record in some]):
+    if not any(records for records, _ in read):
         skipped = f" ({counts(+notes)})" if +notes else ""
-        raise InputError(f"{place}: holds no words or texts{skipped}. Check the file's content.")
-    texts = [record for record in records if isinstance(record, Text)]
-    tags = {tag for record in records if isinstance(record, Sentence) for tag in record.tags}
-    problems = [problem for problem, _ in doubts(Counter(text.label for text in texts))]
-    spellings = {" ".join(text.text.split()) for text in texts}
-    keys = [key for key in map(bare, spellings) if key]
-    if twins := len(keys) - len(set(keys)):
-        problems.append(
-            f"{twins:,} texts differ from another only in case, punctuation or spacing, and can "
-            "fall in different splits. Keep one of each."
+        raise InputError(
+            f"{_place(parts)}: holds no words or texts{skipped}. Check the file's content."
         )
-    for problem in problems + doubtful_tags(tags):
-        notes.warn(place, problem)
     return read
+
+
+def label_problems(parts: list[Part], read: Read) -> list[str]:
+    """Why a task would refuse these labels until it has a `label_map`."""
+    labels: Counter[str] = Counter()
+    tags: set[str | None] = set()
+    for part, (records, _) in zip(parts, read, strict=True):
+        own = Counter(record.label for record in records if isinstance(record, Text))
+        # A benchmark hides its test labels as -1.
+        if part.split == "train" or own.keys() != {"-1"}:
+            labels += own
+        tags.update(tag for x in records if isinstance(x, Sentence) for tag in x.tags)
+    return [f"{_place(parts)}: {problem}" for problem in (*doubts(labels), *doubtful_tags(tags))]
+
+
+def _place(parts: list[Part]) -> str:
+    return f"{parts[0].path}{f' and {len(parts) - 1:,} more' if parts[1:] else ''}"
 
 
 def as_json(record: Sentence | Text) -> str:
@@ -58,14 +67,15 @@ def counts(notes: Counter[str]) -> str:
     return "; ".join(f"{what}: {count:,}" for what, count in notes.items())
 
 
-def describe(parts: list[Part], notes: Notes) -> str:
+def describe(parts: list[Part], read: Read, notes: Notes) -> str:
     """A block of lines for each of the first files, the total of several, and the warnings."""
     blocks = []
-    read = read_all(parts, notes)
     for part, (records, skipped) in zip(parts[:_SHOWN_FILES], read, strict=False):
         reader, file = part.open()
         layout = reader.layout(file)
         rows = {"format": f"{reader.title} ({KINDS[layout.kind]})"}
+        if any(each.split != "train" for each in parts):
+            rows["split"] = part.split
         if reader.is_text:
             rows["encoding"] = check_text(file.path, file.encoding)
         rows |= layout.details | ({"labels": layout.labels} if layout.labels else {})
@@ -76,11 +86,11 @@ def describe(parts: list[Part], notes: Notes) -> str:
         rows = _totals([record for records, _ in read for record in records])
         rows |= {"skipped": counts(+notes)} if +notes else {}
         blocks.append(_block(f"All {len(parts):,} files" if parts[1:] else "In all", rows))
-    return "\n\n".join(blocks + warnings(notes))
+    return "\n\n".join(blocks + warnings(notes.warnings))
 
 
-def warnings(notes: Notes) -> list[str]:
-    return [f"Warning: {_printable(warning)}" for warning in notes.warnings]
+def warnings(problems: Iterable[str]) -> list[str]:
+    return [f"Warning: {_printable(problem)}" for problem in problems]
 
 
 def _totals(records: list[Sentence | Text]) -> dict[str, str]:
@@ -121,7 +131,12 @@ def _example(record: Sentence | Text) -> str:
 
 
 def _block(title: str, rows: dict[str, str]) -> str:
-    return "\n".join([title, *(f"  {key:<11}{_printable(value)}" for key, value in rows.items())])
+    return "\n".join(
+        [
+            _printable(title),
+            *(f"  {key:<11}{_printable(value[:1000])}" for key, value in rows.items()),
+        ]
+    )
 
 
 def _printable(text: str) -> str:

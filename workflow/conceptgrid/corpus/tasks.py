@@ -9,11 +9,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from conceptgrid.corpus import downloads, pairing, splitting, texts
+from conceptgrid.corpus import downloads, pairing, sentence_splits, splitting, texts
 from conceptgrid.corpus.config import Files, Relabelled, Source, Task
 from conceptgrid.corpus.content import read_part, start_of
 from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
 from conceptgrid.corpus.labels import clean_label, clean_tag, doubtful_tags
+from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import KINDS, SPLITS, Kind, Notes, Sentence, Splits, Text
 from conceptgrid.corpus.segmenting import Span, find_keywords, split_words
 from conceptgrid.corpus.sources import Part, absent, parts
@@ -127,8 +128,7 @@ def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
             else None
             for record in part.read(notes, needs_labels=tagged)
         )
-    pair = bool(task.source_names) and kind != "texts"
-    given, together = pairing.merge(sources, pair, partial(notes.warn, texts.describe(task)))
+    given, together = pairing.join_sources(task, sources, kind == "texts", notes)
     if not any(given.values()):
         raise InputError(f"{texts.describe(task)}: holds no words. Check the file's content.")
     if tagged and task.labels and not any(any(s.tags) for ss in given.values() for s in ss):
@@ -137,14 +137,15 @@ def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
         )
     if tagged:
         tags = set(chain.from_iterable(s.tags for sentences in given.values() for s in sentences))
+        tags -= {name for source in task.all_sources for name in (source.label_map or {}).values()}
         for problem in doubtful_tags(tags):
-            notes.warn(texts.describe(task), problem)
+            raise InputError(f"{texts.describe(task)}: {problem}")
         for split in SPLITS[1:]:
             if given[split] and not any(any(sentence.tags) for sentence in given[split]):
                 notes.warn(texts.describe(task), f"no word of the {split} split has a tag.")
     own = task.original if isinstance(task, Relabelled) else task
     places = partial(_places, own, seed, notes)
-    splits = splitting.split_sentences(task, given, seed, notes, places, together)
+    splits = sentence_splits.split_sentences(task, given, seed, notes, places, together)
     return replace(splits, together=together)
 
 
@@ -168,7 +169,7 @@ def _sentence(
         words = tuple(split_words(read_part(record.content)))
         if len(words) > MAX_SENTENCE_WORDS:
             raise InputError(
-                f"{part.path}: the text that starts {record.text[:40]!r} is longer than the limit "
+                f"{part.path}: the text that starts {quoted(record.text)} is longer than the limit "
                 f"of {MAX_SENTENCE_WORDS:,} words. Split it or leave it out."
             )
         return Sentence(

@@ -3,33 +3,52 @@
 import codecs
 import gzip
 import io
+import math
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING, cast
 
+from conceptgrid.corpus.quoting import quoted
 from conceptgrid.errors import InputError
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 MAX_BYTES = 1_000_000_000
 MAX_LINE_CHARACTERS = 10_000_000
 HEAD_BYTES = 2**18
 _CHUNK_BYTES = 2**20
-# What other single-byte and East Asian encodings look like when read as Windows-1252.
-_NOT_WESTERN = re.compile(r"[À-ÿ]{4}|[^\W\d_][\x80-ÿ]{5}|[a-z][ŽŠŒŸˆ˜‡†‰ƒ³¹¶±¿¾][a-z]")
+# In order of preference.
+_ENCODINGS = ("utf_32", "utf_16", "utf_16_le", "utf_16_be", "utf_8", "cp1252")
+# Where a piece of a longer file can be cut: neither inside a surrogate pair nor inside UTF-8.
+_BETWEEN_CHARACTERS = re.compile(rb"(?<![\xd8-\xdb])(?<![\xd8-\xdb].)(?![\x80-\xbf])", re.DOTALL)
+_MAX_CHAOS = 0.2  # The library's own limit for what looks like text.
 
 
-def read_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+def read_lines(
+    path: Path, encoding: str | None = None, warn: Callable[[str], None] | None = None
+) -> Iterator[tuple[int, str]]:
     """Each line with its number from 1, without its line ending.
 
     The file may be gzipped. Only CR and LF end a line: other separators can be part of a word.
     """
-    encoding = check_text(path, encoding)
+    named, encoding = encoding, check_text(path, encoding)
+    warn = warn if encoding == "cp1252" and not named else None
     number = 0
     with open_bytes(path) as stream:
         for line in io.TextIOWrapper(stream, encoding, newline="\n"):
             line = line.rstrip("\r\n")
+            if (
+                warn
+                and not line.isascii()
+                and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", line))
+            ):
+                shown = quoted(word[0])
+                warn(f"is read as Windows-1252, as in {shown}. If that is wrong, set `encoding`.")
+                warn = None
             # Files joined with `cat` keep their byte-order marks.
             if line[:1] == "\ufeff" and (number == 0 or line[1:2] not in ("", " ", "\t")):
                 line = line[1:]
@@ -42,9 +61,11 @@ def head_lines(path: Path, encoding: str | None = None) -> list[str]:
     """The first lines, decoded leniently: enough to recognise a format without reading it all."""
     raw = head_bytes(path)
     try:
-        text = raw.decode(encoding or _marked_encoding(raw) or "utf-8", errors="replace")
+        text = raw.decode(encoding or _encoding_of(raw, HEAD_BYTES), errors="replace")
     except UnicodeError:
         text = raw.decode("utf-8", errors="replace")
+    if "\0" in text:
+        check_text(path, encoding)
     pieces = text.removeprefix("\ufeff").split("\n")
     lines = [line for piece in pieces for line in piece.rstrip("\r").split("\r")]
     return lines[:-1] if len(raw) == HEAD_BYTES and len(lines) > 1 else lines
@@ -96,27 +117,51 @@ def check_size(path: Path, size: int) -> None:
 
 
 def check_text(path: Path, encoding: str | None = None) -> str:
-    """Check the whole file against the limits, and give the encoding in which all of it is text.
-
-    The order is fixed: a mark, UTF-8, Windows-1252. Libraries that guess by statistics misread
-    short files and tables of tags, even valid UTF-8.
-    """
-    encoding = encoding or _marked_encoding(head_bytes(path))
-    line, after_accents = _first_fault(path, encoding or "utf-8")
-    if not line:
-        return encoding or "utf-8"
-    if encoding or after_accents:
-        problem = f"not valid {encoding or 'UTF-8, unlike the rest'}"
-    elif not _first_fault(path, "cp1252")[0] and _looks_western(path):
-        return "cp1252"
-    else:
-        problem = "neither UTF-8 nor Windows-1252"
-    raise InputError(f"{path}, line {line}: {problem}. Save the file as UTF-8, or set `encoding`.")
+    """Check the whole file against the limits, and give the encoding in which all of it is text."""
+    telling = (chunk for chunk in read_chunks(path) if not _is_ascii(chunk))
+    found = encoding or _encoding_of(next(telling, b""), _CHUNK_BYTES)
+    if line := _first_fault(path, found):
+        problem = (
+            f"not valid {encoding}" if encoding else "not clearly UTF-8, UTF-16 or Windows-1252"
+        )
+        raise InputError(
+            f"{path}, line {line}: {problem}. Save the file as UTF-8, or set `encoding`."
+        )
+    return found
 
 
-def _first_fault(path: Path, encoding: str) -> tuple[int, bool]:
-    """The first line that does not decode, or 0, and whether more than ASCII came before it."""
-    line, open_length, accents = 1, 0, False
+def _encoding_of(piece: bytes, full_size: int) -> str:
+    """The first of our encodings that fits a piece of a file. With none, UTF-8 shows the fault."""
+    if _is_ascii(piece):
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    if len(piece) == full_size:
+        ends = (end for end in range(full_size - 4, 0, -4) if _BETWEEN_CHARACTERS.match(piece, end))
+        piece = piece[: next(ends, 0)]
+    # With a threshold, valid UTF-8 that holds many symbols would be passed over.
+    matches = from_bytes(
+        piece, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
+    )
+    fitting = [match.encoding for match in matches if _is_credible(match)]
+    return codecs.lookup(min(fitting, key=_ENCODINGS.index, default="utf_8")).name
+
+
+def _is_ascii(piece: bytes) -> bool:
+    return piece.isascii() and b"\0" not in piece
+
+
+def _is_credible(match: "CharsetMatch") -> bool:
+    """Nearly any bytes decode as Windows-1252, or as UTF-16 where no mark is asked for."""
+    if match.encoding == "cp1252":
+        # These are UTF-8's accents and quotes, in a file that mixes the two.
+        return match.chaos < _MAX_CHAOS and not re.search("Ã[¡-¿]|â€", str(match))
+    return match.encoding[-3:] not in ("_le", "_be") or bool(re.search("[\r\n]", str(match)))
+
+
+def _first_fault(path: Path, encoding: str) -> int:
+    """The first line that does not decode, or 0."""
+    line, open_length = 1, 0
     try:
         "".encode(encoding)
         for text in codecs.iterdecode(read_chunks(path), encoding):
@@ -137,33 +182,10 @@ def _first_fault(path: Path, encoding: str) -> tuple[int, bool]:
             if ends:
                 open_length = len(text) - 1 - max(text.rfind("\n"), text.rfind("\r"))
             line += text.count("\n")
-            accents = accents or not text.isascii()
     except LookupError:
         raise InputError(f"Unknown encoding {encoding!r}. Use a name such as cp1251.") from None
     except UnicodeDecodeError as error:
-        before = error.object[: error.start]
-        return line + before.count(b"\n"), accents or not before.isascii()
+        return line + error.object.count(b"\n", 0, error.start)
     except UnicodeError:
-        return line, accents
-    return 0, accents
-
-
-def _marked_encoding(head: bytes) -> str | None:
-    """The encoding that a byte-order mark or UTF-16's pattern of zeros gives away."""
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"):
-        if head.startswith("\ufeff".encode(encoding)):
-            return encoding
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > max(len(head) / 20, 10 * min(even, odd), 1):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _looks_western(path: Path) -> bool:
-    """Nearly any bytes decode as Windows-1252, so also ask whether the result looks like text."""
-    accented = odd = 0
-    for text in codecs.iterdecode(read_chunks(path), "cp1252"):
-        accented += len(text) - len(text.encode("ascii", errors="ignore"))
-        # The second are the marks of UTF-8: a file that mixes the two.
-        odd += len(_NOT_WESTERN.findall(text)) + 20 * len(re.findall("Ã[¡-¿]|â€", text))
-    return odd * 20 < accented
+        return line
+    return 0

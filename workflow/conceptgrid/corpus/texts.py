@@ -59,14 +59,13 @@ def labelled_texts(task: Task, notes: Notes) -> list[Sourced]:
     if task.one_of:
         found = _label_by_word(task, found, notes)
     elif not task.contains:
-        mapped = [source.label_map for source in task.all_sources if source.label_map]
-        settled = {name for names in mapped for name in names.values()}
-        settled |= {source.label for source in task.all_sources}
+        # A source's `label_map` lists all its labels, and so settles them.
+        settled = {x.label for x in task.all_sources} | {
+            name for x in task.all_sources for name in (x.label_map or {}).values()
+        }
         counts = Counter(item.text.label for item in found)
-        for problem, unusable in doubts(counts) if counts.keys() - settled else ():
-            if unusable and not mapped:
-                raise InputError(f"{describe(task)}: {problem}")
-            notes.warn(describe(task), problem)
+        for problem in doubts(counts, settled):
+            raise InputError(f"{describe(task)}: {problem}")
     return found
 
 

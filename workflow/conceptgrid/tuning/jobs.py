@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from conceptgrid.corpus.jobs import CLASSES, Corpora, Corpus
+from conceptgrid.corpus.jobs import CLASSES, TAGS, Corpora, Corpus
 from conceptgrid.corpus.selection import within_budget
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.corpus.tasks import task_kind
@@ -100,7 +100,7 @@ class ScoreTagger(Job):
 def plan_tuning(base: PlannedModel, name: str, settings: Tuning, corpora: Corpora) -> ScoreTagger:
     task = corpora.tasks[name]
     whole_texts = task_kind(task) == "texts"
-    tags = CLASSES if whole_texts else "own"
+    tags = CLASSES if whole_texts else TAGS
     train = corpora.plan(task, "train", settings.words, tags)
     if train.tags is not None and train.tags < 2:
         raise InputError(

@@ -25,6 +25,7 @@ from conceptgrid.errors import InputError, suggest
 FORMATS = {
     "parquet": parquet.FORMAT,
     "xlsx": xlsx.FORMAT,
+    "markdown": plain.MARKDOWN,
     "parallel": parallel.FORMAT,
     "jsonl": jsonl.FORMAT,
     "conllu": conllu.FORMAT,
@@ -69,9 +70,8 @@ def choose_format(file: DataFile, name: str | None = None) -> Format:
     for reader in FORMATS.values():
         if reader not in PLAIN and reader.recognises(file):
             return reader
-    if not file.sample or any("\0" in line for line in file.sample):
-        check_text(file.path, file.encoding)
     if not file.sample:
+        check_text(file.path, file.encoding)
         raise file.error(None, "is empty, or starts with thousands of blank lines. Check the path.")
     # Anything can be read as plain text, so first rule out a damaged file of another format.
     for reader in FORMATS.values():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly
+from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import Sentence
 
 _TOKEN = re.compile(r"[()]|[^ \t()]+")
@@ -51,7 +52,7 @@ def _read(file: DataFile) -> Iterator[Sentence]:
             else:
                 raise file.error(
                     number,
-                    f"{token[:40]!r} is out of place. Check that the brackets balance and that "
+                    f"{quoted(token)} is out of place. Check that the brackets balance and that "
                     "each word stands as (TAG word).",
                 )
     if depth:

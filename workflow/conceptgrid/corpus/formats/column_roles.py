@@ -115,10 +115,11 @@ def are_surely_the_tags(columns: Sequence[Column], word: int, tag: int) -> bool:
         return len(columns) == 2 or bool(set(own) - _FILLERS)
     kinds = set(own) - _FILLERS - {"O"}
     return (
-        len(rivals) <= 2
+        len(columns) <= 6
+        and len(rivals) <= 2
         and tag_share(own) >= 0.6
         and not mostly(value in _FILLERS for value in own)
-        and not mostly(re.search("[0-9]", kind) for kind in kinds)
+        and not mostly(re.search("[0-9*]", kind) for kind in kinds)
         and max(Counter(own).values()) <= 0.97 * len(own)
         and not any(mostly(map(set(rival).__contains__, kinds), 0.5) for rival in rivals)
     )

@@ -7,6 +7,7 @@ from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_
 from conceptgrid.corpus.fields import column_number
 from conceptgrid.corpus.formats.ccgbank import label_set
 from conceptgrid.corpus.labels import looks_like_tag
+from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import Sentence
 
 
@@ -48,7 +49,7 @@ def _read(file: DataFile, separator: str, form: str, column: int) -> Iterator[Se
                 row = [token[:-2], "_"]
             if len(row) <= joins or not all(row):
                 raise file.error(
-                    number, f"{token[:40]!r} is not {form}. Complete it, with _ for a missing tag."
+                    number, f"{quoted(token)} is not {form}. Complete it, with _ for a missing tag."
                 )
             rows.append(row)
         if rows and not (vertical and tokens):
@@ -67,7 +68,7 @@ def _tags_per_word(file: DataFile, separator: str) -> int:
     if len(longer) >= max(10, 0.15 * len(rows)):
         raise file.error(
             None,
-            f"it is unclear where the word ends in {separator.join(longer[0])[:40]!r}. Join words "
+            f"it is unclear where the word ends in {quoted(separator.join(longer[0]))}. Join words "
             "and tags with a character that no tag holds: /, _ or |.",
         )
     return 1

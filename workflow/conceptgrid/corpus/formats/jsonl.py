@@ -2,14 +2,19 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain, islice, zip_longest
+from pathlib import Path
 from typing import Any
 
 from conceptgrid.corpus import fields, objects
 from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format, mostly
-from conceptgrid.corpus.objects import Object, key_in
+from conceptgrid.corpus.messages import Number, is_conversation, is_transcript
+from conceptgrid.corpus.objects import Object
 from conceptgrid.corpus.records import Sentence, Text
+from conceptgrid.corpus.rows import records
 
 _OBJECT = re.compile(r'\s*\{\s*"')
 _ARRAY = re.compile(r'\s*\[\s*\{\s*"')
@@ -27,7 +32,7 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 # Numbers keep their spelling, since a word such as 1.50 may have been written without quotes.
 _DECODER = json.JSONDecoder(
-    parse_float=str, parse_int=str, object_pairs_hook=_no_repeats, strict=False
+    parse_float=Number, parse_int=Number, object_pairs_hook=_no_repeats, strict=False
 )
 
 
@@ -95,32 +100,45 @@ def _objects(file: DataFile) -> Iterator[tuple[int, Object]]:
 
 
 def _choose(file: DataFile) -> objects.Annotation:
-    found = (row for _, row in _objects(file))
-    sample = list(islice(found, SAMPLE_ROWS))
-    if (name := file.labels) and name[0].isalpha() and not any(key_in(x, name) for x in sample):
-        # The labels may start late.
-        sample += islice((x for x in found if key_in(x, name.partition(".")[0])), SAMPLE_ROWS)
+    sample = [row for _, row in islice(_objects(file), SAMPLE_ROWS)]
+    if len(sample) == SAMPLE_ROWS and not _shows_all(file, sample):
+        status = file.path.stat()
+        sample += _late_rows(file.path.resolve(), file.encoding, status.st_size, status.st_mtime_ns)
     return objects.choose(file, sample)
 
 
-def _watched(file: DataFile) -> Iterator[tuple[int, Object]]:
-    """Warns of fields that the sample did not show."""
-    known: set[str] = set()
-    for count, (number, row) in enumerate(_objects(file)):
-        for name in sorted(row.keys() - known):
-            if count >= SAMPLE_ROWS and name.casefold() not in map(str.casefold, known):
-                file.warn(
-                    f"the field {name!r} starts only on line {number}, and is not read. If it "
-                    f"holds the labels, set `labels: {name}`."
-                )
-            known.add(name)
-        yield number, row
+def _shows_all(file: DataFile, sample: list[Object]) -> bool:
+    """Whether no field that starts later could matter: labels, or a conversation's `system`."""
+    if any(is_conversation(cell) or is_transcript(cell) for cell in sample[0].values()):
+        return False
+    names = [file.labels.partition(".")[0]] if file.labels else ["label", "labels", "tags"]
+    return not file.needs_labels or not _filled(*sample).isdisjoint(map(fields.plain_name, names))
+
+
+def _filled(*rows: Object) -> set[str]:
+    keys = {key for row in rows for key, value in row.items() if value not in (None, "", [])}
+    return set(map(fields.plain_name, keys))
+
+
+@lru_cache(maxsize=64)
+def _late_rows(path: Path, encoding: str | None, *version: int) -> list[Object]:
+    """The first rows of each field that the sample lacks. `version` tells a changed file."""
+    rows = (row for _, row in _objects(DataFile(path, encoding=encoding)))
+    known = _filled(*islice(rows, SAMPLE_ROWS))
+    taken: Counter[str] = Counter()
+    late: list[Object] = []
+    for row in rows:
+        if new := [name for name in _filled(row) - known if taken[name] < SAMPLE_ROWS // 5]:
+            taken.update(new)
+            late.append(row)
+            if len(late) == 10 * SAMPLE_ROWS:
+                break
+    return late
 
 
 def _read(file: DataFile) -> Iterator[Sentence | Text]:
     chosen = _choose(file)
-    found = _objects(file) if file.labels else _watched(file)
-    return fields.records(file, chosen.choice, objects.rows(file, chosen, found))
+    return records(file, chosen.choice, objects.rows(file, chosen, _objects(file)))
 
 
 FORMAT = Format(

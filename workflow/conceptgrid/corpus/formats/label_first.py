@@ -6,6 +6,7 @@ from itertools import pairwise
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.fields import LABEL_NAMES, TEXT_NAMES
 from conceptgrid.corpus.labels import clean_label, looks_like_label
+from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import Text
 
 _PREFIX = "__label__"
@@ -55,7 +56,7 @@ def _read(file: DataFile) -> Iterator[Text]:
         if checked and not looks_like_label(label):
             raise file.error(
                 number,
-                f"starts with {label[:40]!r}, not with a label like the other lines. Keep each "
+                f"starts with {quoted(label)}, not with a label like the other lines. Keep each "
                 "text on one line, after its label and a space.",
             )
         if words and words[0].startswith(_PREFIX):

@@ -8,7 +8,7 @@ from conceptgrid.corpus.fields import LABEL_NAMES
 from conceptgrid.corpus.labels import clean_label, looks_like_label
 from conceptgrid.corpus.records import Text
 
-_LABEL = re.compile(r"[-+]?\w+(?:[-.:/]\w+)*")
+_LABEL = re.compile(r"[0-9]+(?:,[0-9]+)+|[-+]?\w+(?:[-.:/]\w+)*")
 
 
 def _split(line: str, separator: str) -> tuple[str, str] | None:
@@ -38,10 +38,11 @@ def _recognises(file: DataFile) -> bool:
         and 2 <= len(set(labels)) <= min(len(rows) / 4, 5 if separator == " " else 50)
         and (usual or not apart)
     )
-    if found and separator == " ":
-        file.warn(
-            "each line's last word is read as its label. Set `format: label-last` if it is, or "
-            "`format: lines` if it belongs to the text."
+    if found and separator == " " and not all(x.startswith("__label__") for x in labels):
+        raise file.error(
+            None,
+            "it is unclear whether each line's last word is its label. Set `format: label-last` "
+            "if it is, or `format: lines` if it belongs to the text.",
         )
     return found
 

@@ -6,10 +6,11 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from conceptgrid.corpus import fields, objects
+from conceptgrid.corpus import objects
 from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format
 from conceptgrid.corpus.objects import Object
 from conceptgrid.corpus.records import Sentence, Text
+from conceptgrid.corpus.rows import records
 from conceptgrid.corpus.textfile import check_size, seekable
 from conceptgrid.errors import InputError
 
@@ -84,7 +85,7 @@ def _read(file: DataFile) -> Iterator[Sentence | Text]:
     chosen = _choose(file)
     columns = [keys[0] for keys in (chosen.text, chosen.labels, *chosen.more.values()) if keys]
     found = enumerate(_objects(file, list(dict.fromkeys(columns)), *chosen.labels[:1]), 1)
-    return fields.records(file, chosen.choice, objects.rows(file, chosen, found), "row")
+    return records(file, chosen.choice, objects.rows(file, chosen, found), "row")
 
 
 FORMAT = Format(

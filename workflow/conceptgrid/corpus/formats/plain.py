@@ -1,18 +1,20 @@
 """Text with no labels: one sentence a line, or running prose. Or a whole file as one text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from unicodedata import east_asian_width
 
 from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.formats import markdown
 from conceptgrid.corpus.labels import clean_label
 from conceptgrid.corpus.records import Sentence, Text
 from conceptgrid.corpus.segmenting import split_words
-from conceptgrid.corpus.sentences import split_sentences
+from conceptgrid.corpus.sentences import STOPS, split_sentences
 
 _BOOK_START = re.compile(r"\*\*\* ?START OF TH(?:E|IS) PROJECT GUTENBERG")
 _BOOK_END = re.compile(r"\*\*\* ?END OF TH(?:E|IS) PROJECT GUTENBERG|End of (?:the )?Project Gut")
-_STOP = re.compile(r"[.!?…。！？][\"'”’)\]_]{0,3}$")
+_STOP = re.compile(rf"[{STOPS}][\"'”’」』)\]_]{{0,3}}$")
 
 
 def _layout(file: DataFile) -> Layout:
@@ -23,6 +25,10 @@ def _layout(file: DataFile) -> Layout:
             "`format` if the file has labels: label-first, label-last, columns or csv.",
         )
     return Layout("plain")
+
+
+def _is_markdown(file: DataFile) -> bool:
+    return file.suffix in markdown.SUFFIXES
 
 
 def _is_book(file: DataFile) -> bool:
@@ -36,16 +42,22 @@ def _is_wrapped(file: DataFile) -> bool:
     last = [line for line, after in pairwise([*lines, ""]) if line and not after]
     if not (
         mostly((not _STOP.search(line[-4:]) for line, _ in pairs), 0.5)
-        and mostly((word[0].islower() for _, word in pairs), 0.25)
+        and mostly((_can_go_on(word) for _, word in pairs), 0.25)
         and (len(pairs) > 20 or any(_STOP.search(line[-4:]) for line in last))
-        and any(mark in line for line in lines for mark in ".!?")
+        and any(mark in line for line in lines for mark in STOPS)
     ):
         return False
     width = sorted(len(line) for line, _ in pairs)[len(pairs) * 9 // 10]
     filled = mostly((len(line) + len(word) >= 0.8 * width for line, word in pairs), 0.7)
     # Lines that were broken by hand are ragged, but sentences then start inside them.
     inner_starts = sum(len(split_sentences(line)) - 1 for line, _ in pairs)
-    return filled or inner_starts > sum(word[0].isupper() for _, word in pairs) + len(pairs) / 5
+    starts = sum(word[0].isalpha() and not word[0].islower() for _, word in pairs)
+    return filled or inner_starts > starts + len(pairs) / 5
+
+
+def _can_go_on(word: str) -> bool:
+    """Whether it can stand inside a sentence. Chinese and Japanese lines are not joined."""
+    return word[0].isalpha() and not word[0].isupper() and east_asian_width(word[0]) != "W"
 
 
 def _is_prose(file: DataFile) -> bool:
@@ -78,7 +90,15 @@ def _read_lines(file: DataFile) -> Iterator[Sentence]:
 
 
 def _read_prose(file: DataFile) -> Iterator[Sentence]:
-    for number, paragraph in _paragraphs(file):
+    return _sentences(file, _paragraphs(file))
+
+
+def _read_markdown(file: DataFile) -> Iterator[Sentence]:
+    return _sentences(file, markdown.paragraphs(file))
+
+
+def _sentences(file: DataFile, paragraphs: Iterable[tuple[int, str]]) -> Iterator[Sentence]:
+    for number, paragraph in paragraphs:
         for text in split_sentences(" ".join(split_at_spaces(paragraph))):
             yield _sentence(file, number, text)
 
@@ -106,7 +126,8 @@ def _paragraphs(file: DataFile) -> Iterator[tuple[int, str]]:
 
 
 def _read_document(file: DataFile) -> Iterator[Text]:
-    if text := "\n".join(line for _, line in file.lines()).strip():
+    lines = markdown.paragraphs(file) if _is_markdown(file) else file.lines()
+    if text := "\n".join(line for _, line in lines).strip():
         yield Text(text, clean_label(file.path.absolute().parent.name))
     else:
         file.notes["empty texts"] += 1
@@ -116,5 +137,6 @@ DOCUMENTS = Format(
     "one text a file", lambda file: False, lambda file: Layout("texts", "folder"), _read_document
 )
 TOKENS = Format("one sentence a line, split at spaces", _is_split, _layout, _read_tokens)
+MARKDOWN = Format("Markdown", _is_markdown, _layout, _read_markdown)
 PROSE = Format("running prose", _is_prose, _layout, _read_prose)
 LINES = Format("plain text, one sentence a line", lambda file: True, _layout, _read_lines)

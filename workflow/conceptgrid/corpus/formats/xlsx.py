@@ -9,6 +9,7 @@ from typing import Any
 
 from conceptgrid.corpus import sheets
 from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format, Layout
+from conceptgrid.corpus.quoting import listed
 from conceptgrid.corpus.records import Sentence, Text
 from conceptgrid.corpus.sheets import Cells
 from conceptgrid.corpus.textfile import check_size, seekable
@@ -72,7 +73,7 @@ def _survey(file: DataFile) -> tuple[str, sheets.Sheet, list[str]]:
     ] or list(samples)
     if len(tables) > 1:
         raise file.error(
-            None, f"has data on several sheets ({', '.join(tables)}). Save each as a file."
+            None, f"has data on several sheets ({listed(tables)}). Save each as a file."
         )
     rows = samples.pop(tables[0])
     width = max(map(len, rows))

@@ -1,0 +1,71 @@
+"""Where sentences end in other scripts, and what is text in Markdown."""
+
+import textwrap
+
+import pytest
+
+from conceptgrid.corpus.sentences import split_sentences
+from tests.corpus.saved import sentences, texts, write
+
+HINDI = ["बिल्ली खिड़की पर सो रही है।", "डॉ. शर्मा कल शाम को घर आए।", "क्या तुम भी आओगे?"]
+
+
+@pytest.mark.parametrize(
+    ("between", "expected"),
+    [
+        (" ", HINDI),
+        (" ", ["القطة نائمة.", "هل أنت هنا؟", "د. أحمد جاء."]),
+        (" ", ["بلی سو رہی ہے۔", "کیا تم آؤ گے؟", "ہاں۔"]),
+        (" ", ["Η γάτα κοιμάται.", "Πού είσαι;", "Εδώ είμαι."]),
+        (" ", ["Կատուն քնած է։", "Այստեղ եմ։"]),
+        (" ", ["ድመቷ ተኝታለች።", "የት ነህ፧", "እዚህ ነኝ።"]),
+        (" ", ["ကြောင်အိပ်နေသည်။", "သူလာသည်၊ ပြီးတော့သွားသည်။"]),
+        (" ", ["ឆ្មាកំពុងដេក។", "គាត់មក។"]),
+        (" ", ["Он жил на ул. Ленина, т. е. дома.", "А. С. Пушкин писал.", "Это я.", "Да!"]),
+        (" ", ["고양이가 잔다.", "네.", "어디 있니?"]),
+        ("", ["猫が寝ている。", "「そうですか。」と彼は言った。", "本当？", "はい！"]),
+        ("", ["猫在睡觉。", "他说：“你好！”", "“好吗？”", "Dr. Wang 来了。"]),
+        (" ", ["Mr. Gray wrote λόγος; it means word.", "He left."]),
+    ],
+)
+def test_sentences_end_where_their_script_ends_them(between, expected):
+    assert split_sentences(between.join(expected)) == expected
+
+
+def test_wrapped_lines_of_a_script_without_capitals_are_joined():
+    write("t.txt", textwrap.fill(" ".join(HINDI * 20), 58))
+    assert [sentence.text for sentence in sentences("t.txt")[0]] == HINDI * 20
+
+
+MARKDOWN = """\
+---
+title: Not text
+---
+# The *cat*
+
+It **sat** on [the mat](https://example.org/mat "Mat"), and
+typed `ls`. ![A photo](cat.png) Tom &amp; I <b>left</b>.
+
+- one item
+> A quote.
+
+```python
+not_text = 1
+```
+
+| name | age |
+|---|---|
+| Tom | 3 |
+"""
+
+
+def test_the_markup_of_markdown_is_not_words():
+    found = [" ".join(x.words) for x in sentences(write("d/notes.md", MARKDOWN))[0]]
+    assert found == [
+        *("The cat", "It sat on the mat , and typed ls .", "Tom & I left ."),
+        *("one item", "A quote .", "name", "age", "Tom", "3"),
+    ]
+    write("d/README.md", "About these notes.")
+    assert sentences("d") == sentences("d/notes.md")
+    (whole,), _ = texts("d", format="documents", split="test")
+    assert whole.text.startswith("The cat\nIt sat on the mat, and typed ls.")

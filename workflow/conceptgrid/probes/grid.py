@@ -70,8 +70,6 @@ class _ProbeLine:
     examples: Prepare
     others: dict[str | None, Prepare]
     positive: str | None
-    grouped: bool
-    """Whether its texts have groups, which are then shuffled and resampled whole."""
     deepest: bool
     """Whether `--only` has left it its deepest layer, which the control and the figures read."""
 
@@ -89,6 +87,8 @@ class ProbeGrid:
         """Each model and task, under a name for its best probe and its figures."""
         self.notes: dict[str, dict[str, int]] = {}
         """For each task, what was left out in reading it."""
+        self.grouped: set[str] = set()
+        """The tasks whose texts have groups, which are then shuffled and resampled whole."""
         if section is None:
             return
         self._section, self._readings = section, Readings(context, models, section.encoder)
@@ -96,6 +96,7 @@ class ProbeGrid:
         names = list(dict.fromkeys(section.models or models.entries))
         texts = TextTasks(corpora, section, names)
         self.notes = {task: texts.notes(task) for task in texts.names}
+        self.grouped = {task for task in texts.names if texts.is_grouped(task)}
         context.warnings += texts.warnings()
         self._only = context.only
         # Every line first, since a forward pass serves all the lines that need its texts.
@@ -135,8 +136,7 @@ class ProbeGrid:
         if (name, task) not in self.pairs.values():
             self.pairs[_unused(f"{slug(name)}-{slug(task)}", self.pairs)] = name, task
         deepest = found[-1] == every[-1]
-        about = (texts.positive(task), texts.is_grouped(task), deepest)
-        return _ProbeLine(names, features, found, examples, others, *about)
+        return _ProbeLine(names, features, found, examples, others, texts.positive(task), deepest)
 
     def _plan(self, line: _ProbeLine) -> None:
         cells = [ProbeCell(line.names | columns, fit) for columns, fit in self._fitted(line)]
@@ -190,7 +190,7 @@ class ProbeGrid:
             seed = 0  # Nothing is drawn at random, so seeds share the job.
         # Only for what does not fit does the memory change the result.
         parts: list[Any] = [each.settings, baseline, line.positive, seed, cramped and self._memory]
-        if line.grouped:
+        if line.names["task"] in self.grouped:
             parts.append("by group")
         words = [reading.examples.model.slug, baseline or each.method]
         if reading.recipe:
@@ -242,7 +242,7 @@ class ProbeGrid:
                 each = next((c for c in own if c.family == "forest"), classifier("paper-forest"))
                 forest = self._fit(line, reading, each, None, seed)
             parts = [figure.model_dump(), reading.key, forest and forest.name, line.positive, seed]
-            if line.grouped and figure.kind == "map":
+            if names["task"] in self.grouped and figure.kind == "map":
                 parts.append("by group")
             key = fingerprint(Analyse.VERSION, *parts, min(reading.size, self._memory))
             job = Analyse(

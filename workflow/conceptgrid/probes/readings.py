@@ -22,7 +22,6 @@ from conceptgrid.engine.job import Job
 from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
-from conceptgrid.models.chat import no_template, template_files
 from conceptgrid.models.config import Checkpoint
 from conceptgrid.models.encoder import encoder_folder, plan_encoder
 from conceptgrid.models.planned import Models, PlannedModel
@@ -101,8 +100,7 @@ class Readings:
         """Ask for all examples before any `hidden`, so that layers share a forward pass."""
         view = recipes[0].view
         parts = [model.fingerprint, source.fingerprint, source.test_only, source.limit]
-        if {"reply", "prompt"} & {*source.forms} and not view.windowed:
-            parts += _template(model)
+        parts += model.template_parts(source.forms, view.windowed)
         name = f"{model.slug}-{fingerprint(Prepare.VERSION, *parts, asdict(view))}"
         job = Prepare(name, model, view, source, self._context.data_seed)
         for recipe in recipes:
@@ -112,7 +110,7 @@ class Readings:
 
     def hidden(self, examples: Prepare, recipe: Recipe, compact: bool = False) -> Reading:
         if recipe.window:
-            name = _name(Windows, examples, recipe.to_json(), *["compact"] * compact)
+            name = _name(Windows, examples, recipe.to_json(), *(["compact"] if compact else []))
             return Reading(examples, Windows(name, examples, recipe, compact), recipe)
         states = self._passes.holding(_name(PieceStates, examples), recipe.layers[0])
         return Reading(examples, states, recipe)
@@ -135,7 +133,7 @@ class Readings:
             return path, file_digest(path)
         try:
             checkpoint = Checkpoint(name=self._encoder.model, revision=self._encoder.revision)
-            model = plan_encoder(self._models.plan(checkpoint), self._context.memo)
+            model = plan_encoder(self._models.plan(checkpoint))
         except InputError as error:
             raise InputError(
                 f"probes.encoder: {error} To do without a sentence encoder, set "
@@ -143,14 +141,6 @@ class Readings:
             ) from None
         self._context.downloads["encoder"] = partial(encoder_folder, model.source)
         return model, model.fingerprint
-
-
-def _template(model: PlannedModel) -> list[str]:
-    """What a folder's chat template adds to a fingerprint. A hub model's commit covers its own."""
-    files = [file for folder, _ in model.folders for file in template_files(folder)]
-    if not files and len(model.folders) == 1 + bool(model.source.base):
-        raise no_template(model.source.name)
-    return [file_digest(file) for file in files]
 
 
 def _name(kind: type[Job], examples: Prepare, *settings: object) -> str:

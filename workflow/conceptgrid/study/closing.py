@@ -13,6 +13,7 @@ from conceptgrid.probes.monitors.reports import summary as _monitors
 from conceptgrid.probes.tables import summary as _probes
 from conceptgrid.probes.tables import transfer_summary as _transfer
 from conceptgrid.store.tables import read_table
+from conceptgrid.study.findings import verdicts
 from conceptgrid.study.terminal import printable
 
 _MOST_ROWS, _MOST_WARNINGS = 40, 10
@@ -30,6 +31,9 @@ def print_results(folder: Path, targets: Sequence[Path]) -> None:
             _print(console, *summarise(table))
             if name == "probes.tsv" and (other := path.with_name("probe_transfer.tsv")) in done:
                 _print(console, *_transfer(read_table(other), table))
+    if lines := list(verdicts(folder, done)):
+        console.print("\nIn short", style="bold")
+        console.print("\n".join(f"  {line}" for line in lines), soft_wrap=True)
     if (path := folder / "tables" / "warnings.tsv") in done and len(rows := read_table(path)):
         console.print("\nWarnings", style="bold")
         for *place, warning in rows.head(_MOST_WARNINGS).itertuples(index=False):
@@ -50,22 +54,26 @@ def _print(console: Console, title: str, rows: pd.DataFrame) -> None:
 
 
 def _scoreboard(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
-    split, measure = (
-        table["split"].iloc[0],
-        "accuracy" if table["accuracy"].notna().any() else "fvu",
-    )
-    shown = ["word-identity", "linear-probe"] if measure == "accuracy" else ["pca"]
-    optional = [key for key in ("labels", "pooling", "site", "words") if table[key].nunique() > 1]
+    split, tagged = table["split"].iloc[0], table["accuracy"].notna().any()
+    measure = "accuracy" if tagged else "fvu"
+    shown = ["word-identity", "linear-probe"] if tagged else ["pca"]
+    varying = ("labels", "pooling", "site", "words", "scale")
+    optional = [key for key in varying if table[key].nunique() > 1]
     keys = ["model", "task", *optional, "variant", "layer"]
     rows = table.dropna(subset=measure)
-    own = ["algorithm", *["clusters"] * (table["clusters"].nunique() > 1)]
-    means = rows.groupby([*keys, *own], sort=False)[measure].mean().reset_index()
+    own = ["algorithm", "clusters"] if table["clusters"].nunique() > 1 else ["algorithm"]
+    measures = [measure, "validation_accuracy"] if tagged else [measure]
+    means = rows.groupby([*keys, *own], sort=False)[measures].mean().reset_index()
     for name in shown:
         baseline = rows.loc[rows["baseline"] == name, [*keys, measure]].drop_duplicates(keys)
         means = means.merge(baseline.rename(columns={measure: name}), how="left", on=keys)
-    what = "tagging accuracy" if measure == "accuracy" else "variance unexplained"
-    title = f"Concepts on held-out words ({what} on the {split} split, best first), and baselines"
-    return title, means.sort_values(measure, ascending=measure == "fvu", kind="stable")
+    what = f"variance unexplained on the {split} split"
+    if tagged:
+        ranked = means.sort_values("validation_accuracy", ascending=False, kind="stable")
+        means = ranked.drop(columns="validation_accuracy")
+        chosen_on = " or ".join(table["chosen_on"].dropna().unique())
+        what = f"tagging accuracy on the {split} split, best on {chosen_on} first"
+    return f"Concepts on held-out words ({what}), and baselines", means
 
 
 def _alignment(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:

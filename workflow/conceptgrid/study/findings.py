@@ -1,4 +1,7 @@
-"""A few lines on what a study found, and where to look."""
+"""A few lines on what a study found, and where to look.
+
+Whatever is shown as the best was chosen without the split that it is reported on.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -6,26 +9,46 @@ from typing import Any
 
 import pandas as pd
 
-from conceptgrid.probes.tables import best_probes
+from conceptgrid.concepts.verdicts import ABOVE, FEWEST_CASES, TOO_FEW
+from conceptgrid.probes import findings as probes
+from conceptgrid.probes.comparing import VERDICTS
 from conceptgrid.store.tables import read_table
 from conceptgrid.study.terminal import printable
 
+Teller = Callable[..., Iterator[str]]
+"""Makes lines from some tables."""
+
 _MOST_LINES = 3
-_CELL = ["model", "variant", "task", "labels", "pooling", "site", "layer"]
+_CELL = ["model", "variant", "task", "labels", "pooling", "site", "layer", "words", "scale"]
+_BASELINES = {"word-identity": "spelling alone", "linear-probe": "a linear probe"}
 
 
 def findings(folder: Path, done: Sequence[Path]) -> Iterator[str]:
-    """Of the paths that the run has `done`."""
-    for name, (title, tell) in _TOLD.items():
-        if (path := folder / "tables" / f"{name}.tsv") in done:
-            lines = list(tell(table)) if len(table := read_table(path)) else []
-            more = [f"and {len(lines) - _MOST_LINES:,} more in {path}"] * (len(lines) > _MOST_LINES)
-            for number, line in enumerate(lines[:_MOST_LINES] + more):
-                yield f"{'' if number else title:14}{printable(line)}"
+    """The verdicts, the warnings and where to look, of the paths that the run has `done`."""
+    yield from verdicts(folder, done)
+    yield from _lines("Warnings", ["warnings"], _warnings, folder, done)
     places = [folder / "report" / "index.html", folder / "tables", folder / "figures"]
     places = [each for each in places if any(path.is_relative_to(each) for path in done)]
     if shown := [*places, *(path for path in done if path.name == "methods.md")]:
         yield f"{'Look at':14}{', '.join(map(str, done if len(done) <= _MOST_LINES else shown))}"
+
+
+def verdicts(folder: Path, done: Sequence[Path]) -> Iterator[str]:
+    for title, (names, tell) in _TOLD.items():
+        yield from _lines(title, names, tell, folder, done)
+
+
+def _lines(
+    title: str, names: list[str], tell: Teller, folder: Path, done: Sequence[Path]
+) -> Iterator[str]:
+    paths = [folder / "tables" / f"{name}.tsv" for name in names]
+    if all(path in done for path in paths):
+        tables = list(map(read_table, paths))
+        lines = list(tell(*tables)) if len(tables[0]) else []
+        if lines[_MOST_LINES + 1 :]:
+            lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES:,} more in {paths[0]}"]
+        for number, line in enumerate(lines):
+            yield f"{'' if number else title:14}{printable(line)}"
 
 
 def _where(row: Any) -> str:
@@ -33,30 +56,54 @@ def _where(row: Any) -> str:
     return f"{variant}{row['model']}, layer {row['layer']}, {row['algorithm']}"
 
 
-def _highest(rows: pd.DataFrame, measure: str) -> list[Any]:
-    """For each task."""
-    ranked = rows.dropna(subset=measure).sort_values(measure, ascending=False, kind="stable")
-    return ranked.drop_duplicates("task").sort_index().to_dict("records")
-
-
 def _alignment(table: pd.DataFrame) -> Iterator[str]:
     rows = table[(table["matching"] == "token") & (table["theta"] == table["theta"].iloc[0])]
-    for row in _highest(rows, "alignment"):
-        yield (
-            f"{row['task']}: up to {row['alignment']:.0%} of concepts match one {row['labels']} "
+    for _, own in rows.dropna(subset="alignment").groupby(["task", "labels"], sort=False):
+        trained = own[own["variant"] != "untrained"]
+        own = trained if len(trained) else own
+        row = own.loc[own["alignment"].idxmax()]
+        judged = "concepts"
+        if row["judged"] < row["concepts"]:
+            judged = f"the {row['judged']:,.0f} concepts with enough tagged words"
+        found = (
+            f"{row['task']}: up to {row['alignment']:.0%} of {judged} match one {row['labels']} "
             f"tag ({_where(row)}); by chance {row['shuffled_alignment']:.0%}"
         )
+        if row["alignment"] <= _luckiest(own):
+            found += ", so this is no more than chance"
+        yield found
+
+
+def _luckiest(rows: pd.DataFrame) -> float:
+    """What the highest of these alignments may be by chance.
+
+    Words are shuffled only once, so that share is raised by twice its standard error.
+    """
+    once = rows["shuffled_alignment"] + 2 * (rows["shuffled_alignment"] / rows["judged"]) ** 0.5
+    return float(rows["shuffled_alignment_high"].astype(float).fillna(once).max())
 
 
 def _scoreboard(table: pd.DataFrame) -> Iterator[str]:
-    for row in _highest(table[table["baseline"].isna()], "accuracy"):
-        same = table.merge(pd.DataFrame([row])[[*_CELL, "words"]]).groupby("baseline")["accuracy"]
-        others = {"word-identity": "spelling alone", "linear-probe": "a linear probe"}
-        beside = [
-            f"{others[name]} {value:.3f}" for name, value in same.max().items() if name in others
+    for row in table[table["best"]].dropna(subset="accuracy").to_dict("records"):
+        same = table.merge(pd.DataFrame([row])[_CELL]).groupby("baseline")["accuracy"].max()
+        place = _where(row) + (", chosen on these words" if row["split"] == "validation" else "")
+        parts = [
+            f"{row['task']}: {row['accuracy']:.3f} of {row['held_out_words']:,.0f} {row['split']} "
+            f"words get their {row['labels']} tag ({place})"
         ]
-        found = f"{row['task']}: up to {row['accuracy']:.3f} tagged right ({_where(row)})"
-        yield "; ".join([found, *beside])
+        # A linear probe learns from the tags, so it is a ceiling and no rival.
+        outcomes = {
+            name: outcome
+            for name, outcome in probes.outcomes(row).items()
+            if name != "linear-probe"
+        }
+        for name in dict.fromkeys([*probes.rivals(same, outcomes), *_BASELINES]):
+            if name in same:
+                label = _BASELINES.get(name, name)
+                parts.append(probes.beside(label, same[name], outcomes.get(name)))
+        if all(pd.isna(row[key]) for key in VERDICTS):
+            parts.append(f"fewer than {FEWEST_CASES} sentences or groups, so no verdict")
+        yield "; ".join(parts)
 
 
 def _interventions(table: pd.DataFrame) -> Iterator[str]:
@@ -64,32 +111,16 @@ def _interventions(table: pd.DataFrame) -> Iterator[str]:
         if kind == "erase":
             if len(rows := rows[rows["measure"].str.contains("loss")]):
                 effect, control = rows[["effect", "control"]].median()
-                yield f"erase: the loss rises by {effect:.3f}; control {control:.3f}"
-        else:
-            above = (rows["effect_low"] > rows["control"]).sum()
-            yield f"{kind}: {above} of {len(rows)} effects of concepts are above their controls"
-
-
-def _probes(table: pd.DataFrame) -> Iterator[str]:
-    for best in best_probes(table).to_dict("records"):
-        own = table.merge(pd.DataFrame([best])[["model", "task", "features"]])
-        split = "test" if (own["split"] == "test").any() else "validation"
-        own = own[own["split"] == split]
-        accuracy = own.loc[own["probe"] == best["probe"], "accuracy"].iloc[0]
-        baselines = own.groupby("baseline")["accuracy"].mean().nlargest(1)
-        place = f"{best['model']}, layer {best['layer']}, {best['classifier']}"
-        found = f"{best['task']}: {accuracy:.3f} {split} accuracy ({place})"
-        yield "; ".join([found, *(f"{name} {value:.3f}" for name, value in baselines.items())])
-
-
-def _monitors(table: pd.DataFrame) -> Iterator[str]:
-    rows = table[table["best"] & (table["target"] == table["task"])]
-    for row in rows.dropna(subset=["recall", "false_alarm_rate"]).to_dict("records"):
-        yield (
-            f"{row['task']}: halts {row['recall']:.0%} of “{row['positive']}” and "
-            f"{row['false_alarm_rate']:.1%} of the others, for {100 * row['false_alarms']:g}% "
-            f"asked ({row['model']}, layer {row['layer']})"
-        )
+                yield f"erase: the loss changes by {effect:+.3f}; control {control:+.3f}"
+            continue
+        few, parts = (rows["verdict"] == TOO_FEW).sum(), []
+        if judged := rows["verdict"].count() - few:
+            above = (rows["verdict"] == ABOVE).sum()
+            parts.append(f"{above} of {judged} effects of concepts are above their controls")
+        if few:
+            parts.append(f"too few cases to judge {few}")
+        if parts:
+            yield f"{kind}: {'; '.join(parts)}"
 
 
 def _warnings(table: pd.DataFrame) -> Iterator[str]:
@@ -98,11 +129,13 @@ def _warnings(table: pd.DataFrame) -> Iterator[str]:
         yield f"{', '.join(place or [row['step']])}: {row['warning']}"
 
 
-_TOLD: dict[str, tuple[str, Callable[[pd.DataFrame], Iterator[str]]]] = {
-    "alignment": ("Concepts", _alignment),
-    "scoreboard": ("Unseen words", _scoreboard),
-    "interventions": ("Edits", _interventions),
-    "probes": ("Probes", _probes),
-    "monitors": ("Monitors", _monitors),
-    "warnings": ("Warnings", _warnings),
+_TOLD: dict[str, tuple[list[str], Teller]] = {
+    "Concepts": (["alignment"], _alignment),
+    "Held out": (["scoreboard"], _scoreboard),
+    "Edits": (["interventions"], _interventions),
+    "Probes": (["probes"], probes.of_probes),
+    "Transfer": (["probe_transfer", "probes"], probes.of_transfer),
+    "Monitors": (["monitors"], probes.of_monitors),
+    "Texts": (["probe_texts"], probes.of_texts),
 }
+"""For each title, the tables that its lines are made from."""

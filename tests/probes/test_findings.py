@@ -1,0 +1,126 @@
+"""The closing summary says what went badly as plainly as what went well."""
+
+import random
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from conceptgrid.store.tables import write_table
+from conceptgrid.study.closing import print_results
+from conceptgrid.study.findings import findings
+from tests.planning import run
+from tests.probes.texts import cat_sentences
+
+FOLDER = Path("results")
+CELL = {"model": "m", "variant": "base", "task": "pos", "labels": "upos", "pooling": "mean"}
+CELL |= {"site": "residual", "layer": 1, "algorithm": "kmeans", "words": 900, "scale": "standard"}
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def tables():
+    return sorted(FOLDER.glob("tables/*.tsv"))
+
+
+def told(name=None, rows=()):
+    if name:
+        write_table(pd.DataFrame(rows), FOLDER / "tables" / f"{name}.tsv")
+    return {line[:14].strip(): line[14:] for line in findings(FOLDER, tables())}
+
+
+def probe(tiny_model, rows, other=None, **keys):
+    shutil.copytree(tiny_model("gpt2"), "model")
+    tasks = {"t": {"data": "t.csv"}}
+    probes = {"layers": 0, "features": "mean", "classifiers": "logistic", "baselines": "majority"}
+    pd.DataFrame(rows, columns=["text", "label"]).to_csv("t.csv", index=False)
+    if other:
+        pd.DataFrame(other, columns=["text", "label"]).to_csv("other.csv", index=False)
+        tasks["other"], probes["transfer"] = {"data": "other.csv", "split": "test"}, {"t": "other"}
+    config = {"models": {"m": "model"}, "tasks": tasks, "report": {"explorer": False}}
+    run(config | {"probes": probes | keys})
+    return told()
+
+
+def labelled(sentences, flipped=False):
+    return [(text, int(("cat" in text) != flipped)) for text in sentences]
+
+
+def test_a_probe_that_fails_on_its_transfer_task_is_no_success(tiny_model, capsys):
+    lines = probe(tiny_model, labelled(cat_sentences()), labelled(cat_sentences(60, 1), True))
+    assert "test accuracy" in lines["Probes"] and "chance" not in lines["Probes"]
+    assert lines["Transfer"].startswith("t on other: 0.0")
+    assert "worse than chance; majority wins with" in lines["Transfer"]
+    assert "Texts" not in lines
+    print_results(FOLDER, tables())
+    assert lines["Transfer"] in capsys.readouterr().out
+
+
+def test_near_copies_with_arbitrary_labels_score_as_chance_does(tiny_model):
+    rng = random.Random(0)
+    rows = [(text, rng.randrange(2)) for text in cat_sentences(300)]
+    lines = probe(
+        tiny_model, [(text + end, label) for text, label in rows for end in ("", ".", "!")]
+    )
+    assert "no better than chance; majority ties at" in lines["Probes"]
+
+
+def test_few_texts_get_no_verdict_and_lost_or_cut_ones_are_told(tiny_model):
+    rows = labelled(cat_sentences(40))
+    lines = probe(tiny_model, rows + rows[:20], features={"kind": "mean", "max_pieces": 2})
+    assert "only 4 texts, so no verdict; majority 0.500" in lines["Probes"]
+    assert "20 of 60 texts were left out, most as “repeated texts”" in lines["Texts"]
+    assert lines[""] == "t: 40 of 40 texts were cut short (mean)"
+
+
+def test_the_clustering_that_was_chosen_is_reported_and_a_winning_baseline_named():
+    shared = CELL | {"split": "test", "held_out_words": 500, "beats": None, "ties": None}
+    rows = [
+        shared | {"accuracy": 0.7, "best": True, "beaten_by": "word-identity, linear-probe"},
+        shared | {"accuracy": 0.9, "best": False, "layer": 2},
+        shared | {"accuracy": 0.8, "best": False, "baseline": "word-identity"},
+        shared | {"accuracy": 0.95, "best": False, "baseline": "linear-probe"},
+    ]
+    assert told("scoreboard", rows)["Held out"] == (
+        "pos: 0.700 of 500 test words get their upos tag (m, layer 1, kmeans); "
+        "spelling alone wins with 0.800; a linear probe 0.950"
+    )
+    rows[0]["beaten_by"] = None
+    assert told("scoreboard", rows)["Held out"].endswith("so no verdict")
+
+
+@pytest.mark.parametrize(
+    ("alignment", "high", "is_chance"),
+    [(0.04, 0.05, True), (0.2, 0.05, False), (0.03, None, True), (0.2, None, False)],
+)
+def test_alignment_that_chance_could_give_is_called_so(alignment, high, is_chance):
+    row = CELL | {"matching": "token", "theta": 0.95, "judged": 100, "concepts": 200}
+    row |= {"alignment": alignment, "shuffled_alignment": 0.02, "shuffled_alignment_high": high}
+    line = told("alignment", [row])["Concepts"]
+    assert "of the 100 concepts with enough tagged words" in line
+    assert line.endswith("no more than chance") == is_chance
+
+
+def test_edits_on_too_few_cases_are_not_counted():
+    verdicts = ["above control", "not above control", "too few cases"]
+    rows = [{"kind": "ablate", "effect": 1, "control": 0, "verdict": each} for each in verdicts]
+    assert told("interventions", rows)["Edits"] == (
+        "ablate: 1 of 2 effects of concepts are above their controls; too few cases to judge 1"
+    )
+
+
+def test_a_monitor_that_breaks_its_promise_on_other_text_is_told():
+    row = {"model": "m", "task": "t", "target": "web", "layer": 3, "seed": 0, "split": "test"}
+    row |= {"false_alarms": 0.05, "positive": "toxic", "calibration": 500}
+    row |= {"negatives": 200, "positives": 200, "false_alarm_rate": 0.2, "recall": 0.5}
+    rows = [row | {"best": True}, row | {"best": False, "baseline": "tfidf", "recall": 0.6}]
+    assert told("monitors", rows)["Monitors"] == (
+        "t on web: halts 50.0% of “toxic” and 20.0% of the others, for 5% asked (m, layer 3); "
+        "more false alarms than asked for; tfidf halts more: 60.0%, and 20.0% of the others"
+    )
+    rows[0]["positives"] = 3
+    assert told("monitors", rows)["Monitors"].endswith("only 3 texts, so no verdict")

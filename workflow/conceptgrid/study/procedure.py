@@ -1,0 +1,187 @@
+"""What a study did, in sentences. They come from its planned cells, and not from its config."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from conceptgrid.cluster.methods import METHODS
+from conceptgrid.concepts.cells import Cell
+from conceptgrid.concepts.config import Algorithm, Concepts
+from conceptgrid.concepts.grid import ConceptGrid
+from conceptgrid.concepts.imported import ImportedPass
+from conceptgrid.interventions.grid import Edited
+from conceptgrid.interventions.jobs import Ablate, Erase, Steer
+from conceptgrid.probes.grid import ProbeGrid
+from conceptgrid.study.config import Config
+
+_ALGORITHMS = {
+    "kmeans": "K-Means",
+    "ward": "agglomerative clustering (Ward 1963)",
+    "leaders": "the Leaders algorithm",
+    "sae": "a TopK sparse autoencoder (Gao et al. 2024)",
+}
+_SCALES = {"standard": " on standardised vectors", "l2": " on vectors of length 1", "none": ""}
+
+
+def procedure(
+    config: Config, concepts: ConceptGrid, edited: Sequence[Edited], probes: ProbeGrid
+) -> list[str]:
+    sentences = [f"The {_plural('model', _models(config, concepts.cells, probes))}."]
+    if config.concepts and concepts.cells:
+        sentences += _clusterings(config.concepts, concepts.cells)
+        if concepts.tuned:
+            sentences.append(
+                f"Tuning ran for {config.tuning.epochs} epochs at a peak rate of "
+                f"{config.tuning.learning_rate:g}, and kept the best epoch on validation."
+            )
+        sentences += _alignment(config.concepts, concepts.cells)
+        sentences += _held_out(concepts)
+    if config.interventions and edited:
+        sentences.append(
+            f"On up to {config.interventions.words:,} words of the {config.interventions.split} "
+            f"split, we {joined(_edits(edited))}, each against control edits."
+        )
+    if probes.cells:
+        sentences += _probes(probes)
+    seeds = [cell.columns["seed"] for cell in concepts.cells if METHODS[cell.fit.method].seeded]
+    seeds += [cell.columns["seed"] for cell in probes.cells]
+    fitting = f"The {_plural('seed', seeds)} for fitting. " if seeds else ""
+    return [*sentences, f"{fitting}The seed for the data was {config.data_seed}."]
+
+
+def joined(values: Iterable[Any]) -> str:
+    """Such as "a, b and c", without repeats."""
+    *first, last = [*dict.fromkeys(map(str, values))] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _plural(noun: str, values: Iterable[Any]) -> str:
+    distinct = list(dict.fromkeys(values))
+    return f"{noun}s were {joined(distinct)}" if distinct[1:] else f"{noun} was {distinct[0]}"
+
+
+def _models(config: Config, cells: Sequence[Cell], probes: ProbeGrid) -> Iterator[str]:
+    """Those whose states were read, which the baselines' sentence encoder is not."""
+    read = [(cell.columns, cell.fit.reading.examples.model) for cell in probes.cells]
+    for cell in cells:
+        if isinstance(cell.fit.extraction, ImportedPass):
+            yield f"{cell.columns['model']} (imported vectors)"
+        else:
+            read.append((cell.columns, cell.fit.extraction.model))
+    for columns, model in read:
+        entry, source = config.models[columns["model"]], model.source
+        given = columns.get("variant") == "tuned" and columns["task"] in entry.tuned
+        if given or columns.get("variant", "base") == "base":
+            name = source.name + (f" (commit {source.commit[:10]})" if source.commit else "")
+        else:
+            name = f"{entry.name} ({columns['variant']})"
+        yield name
+
+
+def _clusterings(section: Concepts, cells: Sequence[Cell]) -> Iterator[str]:
+    units = "words and phrases" if section.phrases else "words"
+    yield f"Following Hawasly et al. 2024, we looked for concepts among the training {units}."
+    read = [cell for cell in cells if not isinstance(cell.fit.extraction, ImportedPass)]
+    if read:
+        sites = joined(cell.columns["site"] for cell in read)
+        yield (
+            f"A word's vector was the {joined(cell.columns['pooling'] for cell in read)} of its "
+            f"pieces' states, at the {sites} site."
+        )
+    if started := [c.columns["model"] for c in read if c.fit.extraction.model.source.start_token]:
+        yield f"In {joined(started)}, each sentence began with a start token."
+    if section.tagged_only:
+        yield "Only words that have a tag were used."
+    for algorithm in section.algorithms:
+        if own := [cell for cell in cells if cell.columns["algorithm"] == algorithm.name]:
+            yield _clustering(algorithm, own, units)
+
+
+def _clustering(algorithm: Algorithm, cells: Sequence[Cell], units: str) -> str:
+    layers: dict[str, set[int]] = {}
+    for cell in cells:
+        model = f"{cell.columns['variant']} {cell.columns['model']}".removeprefix("base ")
+        layers.setdefault(model, set()).add(cell.fit.layer)
+    where = joined(f"{_layers(own)} of {model}" for model, own in layers.items())
+    counts = joined(f"{cell.fit.selection.words or 0:,}" for cell in cells)
+    sizes = joined(f"{cell.columns['clusters']:,}" for cell in cells)
+    how = _ALGORITHMS.get(algorithm.method, algorithm.method) + _SCALES[algorithm.scale]
+    if algorithm.weights:
+        how = f"the trained autoencoder {algorithm.weights}"
+    return f"We sorted {counts} {units} in {where} into {sizes} concepts with {how}."
+
+
+def _alignment(section: Concepts, cells: Sequence[Cell]) -> Iterator[str]:
+    if not (tagged := [cell for cell in cells if cell.columns["labels"]]):
+        return
+    yield (
+        f"A concept counted as aligned if its tagged words were of over 5 types, and a "
+        f"share of {section.thetas[0]:g} of them had one tag."
+    )
+    shuffles = (
+        f"shuffling the labels between {'groups' if c.align.groups else 'texts'}"
+        if c.align.by_text_labels
+        else "shuffling the tags between words"
+        for c in tagged
+    )
+    yield f"Chance was measured by {joined(shuffles)}."
+
+
+def _held_out(grid: ConceptGrid) -> Iterator[str]:
+    if not (grid.held_out and (scored := [cell for cell in grid.cells if cell.score])):
+        return
+    words = f"up to {grid.held_out.words:,} words of the {grid.held_out.split} split"
+    if not (tagged := [cell for cell in scored if cell.columns["labels"]]):
+        yield f"We measured how well the concepts rebuild the vectors of {words}."
+        return
+    cases = joined("groups" if c.score and c.score.trial.groups else "sentences" for c in tagged)
+    yield (
+        f"Concepts were scored on {words}, beside a linear probe and its control task (Hewitt and "
+        f"Liang 2019). Intervals are 95%, from 1,000 resamples of {cases}."
+    )
+
+
+def _edits(edited: Sequence[Edited]) -> Iterator[str]:
+    jobs = [each.job for each in edited]
+    if any(type(job) is Ablate for job in jobs):
+        yield "ablated concepts at their words"
+    if strengths := [f"{job.strength:g}" for job in jobs if isinstance(job, Steer)]:
+        yield f"steered by concepts at strength {joined(strengths)}"
+    if any(isinstance(job, Erase) for job in jobs):
+        yield "erased the tags with LEACE (Belrose et al. 2023)"
+
+
+def _probes(grid: ProbeGrid) -> Iterator[str]:
+    places = [cell.columns for cell in grid.cells if not cell.columns["baseline"]]
+    fitted = (
+        f"{joined(p['classifier'] for p in places if p['features'] == features)} classifiers on "
+        f"{features} features"
+        for features in dict.fromkeys(place["features"] for place in places)
+    )
+    yield (
+        f"Following Robinson et al. 2021, we trained {joined(fitted)} of the hidden states in "
+        f"{_layers({place['layer'] for place in places})}. All choices among them were made on "
+        "validation texts."
+    )
+    if baselines := [cell.columns["baseline"] for cell in grid.cells if cell.columns["baseline"]]:
+        yield f"The {_plural('baseline', baselines)}."
+    cases = joined("groups" if place["task"] in grid.grouped else "texts" for place in places)
+    yield f"The probes' intervals are 95%, from 1,000 resamples of {cases}."
+    if targets := [each.target for each in grid.scored if each.target]:
+        yield (
+            f"Probes were also scored on those test texts of {joined(targets)} that had no part in "
+            "their fitting."
+        )
+    if grid.watchers:
+        labels = joined(f"“{each.job.positive}”" for each in grid.watchers)
+        yield (
+            f"Where a model is causal, monitors for {labels} were trained on prefixes and smoothed "
+            f"over 16 tokens. Their thresholds, for false-alarm rates of {joined(grid.rates)}, are "
+            "order statistics of the highest scores of negative training texts that were not "
+            "fitted to."
+        )
+
+
+def _layers(layers: set[int]) -> str:
+    if len(layers) > 2 and max(layers) - min(layers) + 1 == len(layers):
+        return f"layers {min(layers)} to {max(layers)}"
+    return f"{'layers' if len(layers) > 1 else 'layer'} {joined(sorted(layers))}"

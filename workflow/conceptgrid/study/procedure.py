@@ -44,8 +44,9 @@ def procedure(
         sentences += _probes(probes)
     seeds = [cell.columns["seed"] for cell in concepts.cells if METHODS[cell.fit.method].seeded]
     seeds += [cell.columns["seed"] for cell in probes.cells]
-    fitting = f"The {_plural('seed', seeds)} for fitting. " if seeds else ""
-    return [*sentences, f"{fitting}The seed for the data was {config.data_seed}."]
+    if seeds:
+        sentences.append(f"The {_plural('seed', seeds)} for fitting.")
+    return [*sentences, f"The data's seed was {config.data_seed}."]
 
 
 def joined(values: Iterable[Any]) -> str:
@@ -68,13 +69,13 @@ def _models(config: Config, cells: Sequence[Cell], probes: ProbeGrid) -> Iterato
         else:
             read.append((cell.columns, cell.fit.extraction.model))
     for columns, model in read:
-        entry, source = config.models[columns["model"]], model.source
-        given = columns.get("variant") == "tuned" and columns["task"] in entry.tuned
-        if given or columns.get("variant", "base") == "base":
-            name = source.name + (f" (commit {source.commit[:10]})" if source.commit else "")
+        name, source = columns["model"], model.source
+        entry, variant = config.models[name], columns.get("variant", "base")
+        if variant == "base" or (variant == "tuned" and columns["task"] in entry.tuned):
+            about = source.name + (f", commit {source.commit[:10]}" if source.commit else "")
         else:
-            name = f"{entry.name} ({columns['variant']})"
-        yield name
+            about = f"made from {entry.name}"
+        yield f"{name if variant == 'base' else f'{variant} {name}'} ({about})"
 
 
 def _clusterings(section: Concepts, cells: Sequence[Cell]) -> Iterator[str]:
@@ -157,11 +158,12 @@ def _probes(grid: ProbeGrid) -> Iterator[str]:
         f"{features} features"
         for features in dict.fromkeys(place["features"] for place in places)
     )
-    yield (
-        f"Following Robinson et al. 2021, we trained {joined(fitted)} of the hidden states in "
-        f"{_layers({place['layer'] for place in places})}. All choices among them were made on "
-        "validation texts."
-    )
+    if places:
+        yield (
+            f"Following Robinson et al. 2021, we trained {joined(fitted)} of the hidden states in "
+            f"{_layers({place['layer'] for place in places})}. All choices among them were made on "
+            "validation texts."
+        )
     if baselines := [cell.columns["baseline"] for cell in grid.cells if cell.columns["baseline"]]:
         yield f"The {_plural('baseline', baselines)}."
     cases = joined("groups" if place["task"] in grid.grouped else "texts" for place in places)

@@ -13,7 +13,9 @@ from unittest.mock import patch
 
 import pandas as pd
 import yaml
+from typer.testing import CliRunner
 
+from conceptgrid.cli import app
 from conceptgrid.engine import warm
 from conceptgrid.study.files import load_config
 from conceptgrid.study.plan import Plan
@@ -88,6 +90,13 @@ def _command(arguments, folder):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     done = subprocess.run([sys.executable, "-m", "conceptgrid", *arguments], cwd=folder, **streams)
     return done.returncode, done.stdout
+
+
+def command(*arguments):
+    """What `conceptgrid ARGUMENTS` prints, in this process and its folder."""
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
 
 
 @dataclass

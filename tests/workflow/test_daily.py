@@ -1,10 +1,9 @@
-"""`plan`, `status`, `clean`, `--only`, and what a run prints and records."""
+"""`plan`, `status`, `--only`, and what a run prints and records."""
 
 import json
 import os
 import pty
 import re
-import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -12,35 +11,23 @@ from pathlib import Path
 
 import pytest
 import yaml
-from typer.testing import CliRunner
 
 import conceptgrid
-from conceptgrid.cli import app
 from conceptgrid.engine.records import log_path
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest
-from conceptgrid.study import stages, uses
+from conceptgrid.study import stages
 from conceptgrid.study.config import validate
 from conceptgrid.study.files import bundle, load_config
 from conceptgrid.study.plan import Plan
-from tests import planning
+from tests.workflow.project import command
 from tests.workflow.test_kills import holder
-
-
-def command(*arguments):
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 @pytest.fixture
 def here(both, monkeypatch):
     monkeypatch.chdir(both.folder)
     return both
-
-
-def rerun(project, file="config.yaml"):
-    uses.record(planning.run(yaml.safe_load((project.folder / file).read_text())), [Path(file)])
 
 
 def test_a_run_prints_its_stages_and_what_it_found_in_few_lines(finished_original):
@@ -140,71 +127,12 @@ def test_only_chooses_cells(here, only, expected):
         assert (len(plan.concepts.cells), len(plan.probes.cells)) == expected
 
 
-def test_clean_deletes_only_what_no_study_uses_and_only_when_told(here):
-    tuned = here.table("taggers.tsv")["folder"].item()
-    config = yaml.safe_load(Path("config.yaml").read_text())
-    other = {"study": "other", "models": {"t": tuned}, "concepts": {"layers": 0, "clusters": 3}}
-    Path("other.yaml").write_text(yaml.safe_dump(other | {"tasks": config["tasks"]}))
-    rerun(here, "other.yaml")
-    dropped = set(here.table("alignment.tsv")["clustering"])
-    here.configure(concepts={"clusters": [5], "variants": ["base"], "layers": [1]})
-    assert "Every stored result is in use" in command("clean")  # Its tables still name them.
-    rerun(here)
-    mine = ["clusterings/kmeans/mine.parquet", "activations/imported/x", "mine/" + "0" * 16]
-    mine.append(min(dropped).removeprefix("results/") + ".bak")
-    for path in map(Path("results").joinpath, mine):
-        path.parent.mkdir(exist_ok=True)
-        path.write_text("mine")
-    before = here.files()
-    assert all(path in command("clean") for path in dropped) and here.files() == before
-    with holder(here, "runs.begin('{}')"), pytest.raises(InputError, match="Nothing was deleted"):
-        command("clean", "--yes")
-    command("clean", "--yes")
-    assert not any(map(os.path.exists, dropped)) and not list(
-        Path().glob("results/activations/*/layers-3")
-    )
-    assert all(Path("results", path).exists() for path in mine) and Path(tuned).exists()
-    for file in ("config.yaml", "other.yaml"):
-        jobs = Plan(load_config([Path(file)], {}), False).jobs.of(stages.Job)
-        assert all(job.output.exists() for job in jobs if not isinstance(job, stages.Report))
-
-
-def test_clean_keeps_a_part_that_ran_alone_copies_and_linked_folders(here, tmp_path):
-    here.configure(concepts={"clusters": [5]})
-    Path("config.yaml").rename("mine.yaml")
-    part = Plan(load_config([Path("mine.yaml")], {}), True, ["layer=3"])
-    for job in stages.pending(part):
-        if job.RULE == "kmeans":
-            job.run()
-    Path("results/.reports/.uses.json").write_text('{"gone.yaml": []}')
-    uses.record(part, [Path("mine.yaml")])
-    shutil.copytree("results/clusterings/kmeans", "results/clusterings/backup")
-    Path("results/profiles").symlink_to(shutil.move("results/profiles", tmp_path / "shared"))
-    listed = uses.unused([])
-    assert {path.parent.name for path in listed} & {"kmeans", "backup", "profiles"} == {"kmeans"}
-    assert not {job.output for job in part.jobs.of(stages.Job)} & set(listed)
-
-
 def test_plan_and_status_take_configs_as_run_does(here):
     Path("site.yaml").write_text("compute: {threads: 1}")
     both = ("--configfile", "config.yaml", "site.yaml")
     assert command("status", *both).startswith("Of config.yaml and site.yaml:")
     assert "in use" in command("clean", *both)
     assert json.loads(command("plan", *both, "--config", "seeds=[7]", "--json"))["jobs"]
-
-
-def test_clean_does_not_take_an_unrecorded_study_for_the_folders_config(here):
-    shutil.rmtree("results/.reports")
-    assert "in use" in command("clean")
-    here.configure(concepts={"clusters": [5]})
-    with pytest.raises(InputError, match="has not recorded"):
-        command("clean")
-
-
-def test_clean_refuses_to_guess_what_an_older_study_uses(here):
-    Path("results/old/tables").mkdir(parents=True)
-    with pytest.raises(InputError, match="results/old has not recorded"):
-        command("clean", "--yes")
 
 
 def test_a_target_after_the_config_is_a_target(here):

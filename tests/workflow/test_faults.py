@@ -154,7 +154,7 @@ def test_a_full_disk_leaves_earlier_results_whole_and_nothing_that_looks_finishe
     assert "Error: The disk is full" in printed and "Traceback" not in printed
     # The earlier config's tables no longer look current, and its receipts are void.
     after = {Path(str(p).replace("outdated/", "")): data for p, data in content(results).items()}
-    before = {path: data for path, data in before.items() if ".reports" not in path.parts}
+    before = {path: data for path, data in before.items() if not path.parts[0].startswith(".")}
     assert {path: after.get(path) for path in before} == before
     assert not (finished.folder / TABLE).exists()
     assert [path.name for path in results.glob("activations/*/layers-1*")] == ["layers-1.partial"]

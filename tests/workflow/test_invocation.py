@@ -47,7 +47,7 @@ def test_flags_of_a_real_run_leave_it_real(finished):
     shutil.rmtree(finished.folder / "results/.reports")
     finished.configure(concepts={"variants": ["base"]})
     flags = ("--rerun-incomplete", "--conda-cleanup-pkgs", "cache")
-    assert "set aside in" in finished.run("results/tables/alignment.tsv", *flags)
+    assert "in the way" in finished.run("results/tables/alignment.tsv", *flags)
     assert [path.name for path in finished.folder.glob("results/tables/*.tsv")] == ["alignment.tsv"]
 
 

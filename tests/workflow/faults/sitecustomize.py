@@ -51,6 +51,11 @@ def act(action):
         return os.kill(os.getpgrp(), signal.SIGKILL)
     if action == "kill the job":
         os.kill(os.getpid(), signal.SIGKILL)
+    if action == "press Ctrl-C":
+        return os.killpg(0, signal.SIGINT)
+    if name := action.partition("add a line to ")[2]:
+        with Path(name).open("a") as file:
+            return print("one more cat sat here", file=file)
     code = {"fill the disk": errno.ENOSPC, "refuse": errno.EPERM}[action]
     raise OSError(code, os.strerror(code))
 

@@ -18,6 +18,7 @@ from conceptgrid.engine import kept, machine, runs, warm
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.only import Only
 from conceptgrid.engine.records import LOGS
+from conceptgrid.engine.reports import outdated_ledger
 from conceptgrid.engine.resources import Needs, default_threads, is_light
 from conceptgrid.engine.running import FAILURE, Packed, plain_errors
 from conceptgrid.errors import InputError, brief, printable
@@ -56,7 +57,8 @@ class Study:
             self._origin = uses.Origin.of(files, given)
             if self._call.real:
                 uses.record(self.plan, self._origin, complete=not self.due.pending)
-                atexit.register(_tell_of_kept_files, len(kept.moves()))
+                before = len(kept.moves()), outdated_ledger(config.folder).files
+                atexit.register(_tell_what_moved, config.folder, *before)
         self._brief = os.environ.pop(BRIEF_VARIABLE, None)
         """None unless `conceptgrid run` started Snakemake; then empty if it is to be verbose."""
         self._diverted = Diverted(config.study) if self._brief and self._call.real else None
@@ -154,9 +156,14 @@ class Study:
             print(f"Snakemake's log: {self._diverted.path}", file=sys.stderr)
 
 
-def _tell_of_kept_files(known: int) -> None:
-    if moves := kept.moves()[known:]:
-        print(kept.notice(moves), file=sys.stderr)
+def _tell_what_moved(folder: Path, moves: int, outdated: Mapping[Path, object]) -> None:
+    """At a run's end, however it ends. It began with this many `moves`, and these `outdated`."""
+    now = outdated_ledger(folder).files
+    new = (file for file in now if now[file] != outdated.get(file) and file.exists())
+    if tops := sorted({folder.joinpath(*file.relative_to(folder).parts[:2]) for file in new}):
+        print(f"Earlier results are set aside in {', '.join(map(str, tops))}.", file=sys.stderr)
+    if lines := kept.moves()[moves:]:
+        print(kept.notice(lines), file=sys.stderr)
 
 
 def _config(call: Invocation, given: Mapping[str, Any]) -> tuple[Config, list[str], list[Path]]:

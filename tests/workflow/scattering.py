@@ -30,7 +30,7 @@ NAMES += ["costs.tsv", "README.md", "outdated/probes.tsv", "paper/README.md", "b
 
 
 def scatter(results, rng, count):
-    """Add files, and add to those that reports and jobs have logged. Returns what is now in them."""
+    """Add files, and add to some reports and logs. Returns what is now in each."""
     visible = [p for p in sorted(results.rglob("*")) if not _is_private(p.relative_to(results))]
     folders = [results, *filter(Path.is_dir, visible)]
     edited = [p for p in visible if p.suffix in (".tsv", ".md", ".html", ".log") and p.is_file()]

@@ -111,9 +111,9 @@ def test_a_command_that_makes_no_table_moves_none(finished, arguments, ok):
     assert ok or "Did you mean 'results/tables/alignment.tsv'?" in printed
 
 
-def test_a_table_that_the_config_has_dropped_is_no_target(both):
-    both.configure(probes=None, tasks={"cat": {"data": "corpus.conllu"}})
-    assert "This config makes no" in both.run("results/tables/probes.tsv", ok=False)
+def test_a_report_that_the_config_has_dropped_is_no_target(finished):
+    finished.configure(report={"explorer": False})
+    assert "This config makes no" in finished.run("results/report/index.html", ok=False)
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ CONFIG = {
         "algorithms": [
             "kmeans",
             {"name": "sae", "active": 3, "clusters": 16, "layers": 2, "seeds": 0},
-            {"name": "ward", "variants": ["base", "untrained"], "layers": 2, "scale": "standard"},
+            {"name": "ward", "variants": ["base", "untrained"], "layers": 2},
         ],
     },
 }
@@ -229,7 +229,9 @@ def test_phrases_alone_have_no_baselines_and_the_split_is_the_one_asked_for(conf
 
 
 def test_concepts_that_only_mark_first_words_are_warned_of_at_the_end(config, capsys):
-    cell = plan(config).concepts.cells[0]
+    config["models"]["causal"] = {"name": "gpt2", "start_token": False}
+    config |= {"seeds": 0, "concepts": {"layers": 0, "clusters": 12, "held_out": False}}
+    cell = run(config).concepts.cells[0]
     sizes = pd.read_parquet(cell.align.clustering.output)["concept"].value_counts()
     portraits = json.loads((path := cell.profile.output / "concepts.json").read_text())
     for concept in sizes.index[-2:]:
@@ -294,9 +296,11 @@ def test_parallel_sources_are_split_and_filtered_in_pairs(tmp_path, monkeypatch)
             (s.words[0], n) for s in part[::2] for n in ("en", "de")
         ]
     third = given | {"sources": [*given["sources"], {"name": "web", "data": ["en.txt", "de.txt"]}]}
-    assert "not split in pairs" in read_sentences(Task.model_validate(third), 0).warnings[0]
+    with pytest.raises(InputError, match="`parallel: false`"):
+        read_sentences(Task.model_validate(third), 0)
     Path("de.txt").write_text(Path("de.txt").read_text().partition("\n")[2])
-    assert "not split in pairs" in read_sentences(Task.model_validate(given), 0).warnings[0]
+    with pytest.raises(InputError, match="`parallel: false`"):
+        read_sentences(Task.model_validate(given), 0)
 
 
 def test_without_a_test_split_there_is_a_notice(config):

@@ -11,22 +11,21 @@ from tests.planning import run
 
 
 def test_the_scoreboard_names_the_best_and_what_it_does_not_beat(visit, study, tmp_path):
-    rows = table(study, "scoreboard").assign(accuracy=0.5)
-    rows.loc[rows.eval("algorithm == 'ward' and layer == 1"), "accuracy"] = 0.75
-    rows.loc[rows["baseline"].isin(["linear-probe", "control-task"]), "accuracy"] = 0.875
+    rows = table(study, "scoreboard").assign(accuracy=0.875, validation_accuracy=0.5)
+    rows = rows.assign(beats="majority", ties="pca, random", beaten_by="linear-probe")
+    chosen = rows.eval("algorithm == 'ward' and layer == 1")
+    rows.loc[chosen, ["accuracy", "validation_accuracy"]] = 0.75
     visit.copy_to(tmp_path)
     visit.write("table-scoreboard", rows)
     visit.open("scoreboard")
     assert visit.texts(".verdict") == [
-        "Best: ward in layer 1, at 0.750. It does not beat linear-probe."
+        "Best on validation: ward in layer 1, at 0.750 on the test split. In accuracy, it is "
+        "beaten by linear-probe. Its accuracy ties with pca, random."
     ]
     assert set(rows["baseline"].dropna()) < set(visit.page.locator("svg text").all_text_contents())
     visit.open("scoreboard", measure="fvu", variant="tuned")
-    means = (
-        table(study, "scoreboard", variant="tuned").groupby(["algorithm", "layer"])["fvu"].mean()
-    )
-    best = "Best: {} in layer {}, at {:.3f}.".format(*means.idxmin(), means.min())
-    assert visit.texts(".verdict")[0].startswith(best)
+    fvu = rows.loc[chosen & (rows["variant"] == "tuned"), "fvu"].mean()
+    assert f"ward in layer 1, at {fvu:.3f}" in visit.texts(".verdict")[0]
 
 
 def test_a_concept_shows_how_it_and_its_name_hold(visit, study):
@@ -34,7 +33,7 @@ def test_a_concept_shows_how_it_and_its_name_hold(visit, study):
     visit.open("concept", **CELL, concept=row["concept"])
     (text,) = visit.texts("#held-out")
     assert (
-        f"{row['held_out_words']} held-out word" in text and f"F1 of {row['name_f1']:.2f}" in text
+        f"{row['held_out_words']} scored held-out word" in text and f"F1 of {row['name_f1']:.2f}" in text
     )
     assert float(text.split("right for ")[1].split("%")[0]) == pytest.approx(
         100 * row["held_out_precision"], abs=0.51

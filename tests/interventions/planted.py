@@ -21,7 +21,13 @@ GROUPS = {
 CONFIG = {
     "models": {"m": {"name": "planted", "start_token": True}},
     "tasks": {"kinds": {"data": "kinds.conllu", "labels": "upos"}},
-    "concepts": {"layers": [1], "clusters": 5, "held_out": False},
+    "concepts": {
+        "layers": [1],
+        "clusters": 5,
+        # Twelve of its sixteen dimensions hold only faint noise, which must stay faint.
+        "algorithms": {"name": "kmeans", "scale": "none"},
+        "held_out": False,
+    },
     "interventions": {"ablate": True, "steer": {"strengths": [0, 0.5]}, "erase": True},
     "report": {"paper": False},
 }

@@ -49,6 +49,8 @@ def test_the_table_says_which_concept_is_used(table):
     assert set(rows.index) == {"ANIMAL", "BIRD", "COLOUR"}  # The others have too few types.
     for used in ("ANIMAL", "BIRD"):
         assert rows.loc[used, "effect_low"] > 1 + rows.loc[used, "control"]
+        assert rows.loc[used, "verdict"] == "above control"
+    assert rows.loc["COLOUR", "verdict"] == "not above control"
     assert abs(rows.loc["COLOUR", "effect"]) < 0.05 * rows.loc["ANIMAL", "effect"]
     assert rows.loc["COLOUR", "kl"] < 0.05 * rows.loc["ANIMAL", "kl"]
 

@@ -129,7 +129,8 @@ class Results:
 
     @property
     def _tables(self) -> list[str]:
-        return sorted(path.stem for path in self._folder.glob("tables/[!.]*.tsv"))
+        found = self._folder.glob("tables/[!.]*.tsv")
+        return sorted(path.stem for path in found if path.with_suffix(".parquet").is_file())
 
     def _path(self, given: str | os.PathLike[str]) -> Path:
         """Tables name a probe from the run's folder."""

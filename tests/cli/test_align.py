@@ -42,7 +42,12 @@ def test_a_clustering_that_the_authors_scorer_has_scored(shared, theta, by_type,
 def test_words_may_hold_the_separator(files):
     scores = json.loads(align(*files, "--json"))
     counts = dict(zip(COUNTS, [2, 1, 1, 1, 1], strict=True))
-    assert scores["token"] == counts | {"alignment": 0.5, "coverage": 1.0, "score": 0.75}
+    assert scores["token"] == counts | {
+        "judged": 2,
+        "alignment": 0.5,
+        "coverage": 1.0,
+        "score": 0.75,
+    }
     assert align(*files).splitlines()[-1].split() == ["score", "0.750", "0.750"]
 
 

@@ -130,7 +130,7 @@ def test_layers_imported_one_by_one_join_the_grid_without_extraction():
     with pytest.raises(InputError, match="only 3 words"):
         plan(clusters=4)
     with pytest.raises(InputError, match="split: all"):
-        plan(task={"data": str(CORPUS)})
+        plan(task={"data": str(CORPUS), "near_copies": "ignore"})
 
 
 def test_an_earlier_import_is_never_overwritten():
@@ -139,6 +139,19 @@ def test_an_earlier_import_is_never_overwritten():
         points(layer=7)
     with pytest.raises(InputError, match="other words"):
         import_(json_lines(), CORPUS)
+
+
+@pytest.mark.parametrize("own", ["0/notes.txt", "corpus.word"])
+def test_what_stands_in_the_way_of_an_import_is_kept(own):
+    (NAMED / own).parent.mkdir(parents=True)
+    (NAMED / own).write_text("Mine.")
+    listed = Path("text-sentences.json")
+    listed.write_text(json.dumps([" ".join(words) for words in SENTENCES]))
+    np.save("mine.npy", VALUES[0, :1])
+    np.save("vocab.npy", ["bark|||1|||2|||2"])
+    with pytest.raises(InputError, match="is kept"):
+        import_(Path("mine.npy"), listed, Path("vocab.npy"))
+    assert [x.read_text() for x in NAMED.rglob("*") if x.is_file()] == ["Mine."]
 
 
 def neurox_file(kind, lines, texts=None, name="mine"):

@@ -1,6 +1,7 @@
 """`conceptgrid import` and `conceptgrid export`."""
 
 import json
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -44,6 +45,11 @@ def import_(
     # A task cannot read ConceptX's list of sentences, so the store keeps them as text.
     if listed := conceptx.read_sentences(corpus):
         corpus, corpus_format = IMPORTED / name / "corpus.word", "tokens"
+        as_text = "".join(f"{line}\n" for line in listed).encode()
+        if os.path.lexists(corpus) and not (corpus.is_file() and corpus.read_bytes() == as_text):
+            raise InputError(
+                f"{corpus} holds other sentences, and is kept. Move it, or choose another --name."
+            )
     task = {"data": str(corpus), "split": "all"}
     entries: dict[str, Any] = {"models": {name: str(IMPORTED / name)}, "tasks": {name: task}}
     try:
@@ -80,9 +86,9 @@ def import_(
             raise InputError(f"{file} counts its layer from the last. Give its number in --layers.")
     numbers = _layer_numbers(layers, incoming.layers, file)
     folder = store_import(incoming, words, numbers, IMPORTED / name)
-    if listed:
+    if listed and not corpus.exists():
         with atomic(corpus) as scratch:
-            scratch.write_text("".join(f"{line}\n" for line in listed), encoding="utf-8")
+            scratch.write_bytes(as_text)
     typer.echo(
         f"Stored {len(incoming.rows):,} of the corpus's {len(words):,} words in {folder}, "
         f"as layers {', '.join(map(str, numbers))}."

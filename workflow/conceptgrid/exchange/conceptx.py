@@ -106,10 +106,10 @@ def _locate(
         if found != word:
             # An accent that is a character of its own would look the same.
             spell = ascii if normalize("NFC", found or "") == normalize("NFC", word) else repr
+            there = "no such word" if found is None else spell(found[:60])
             raise InputError(
-                f"{path}, {place}: {spell(word)} should be word {position} of sentence {sentence} "
-                f"(from 0), but the corpus has {'no such word' if found is None else spell(found)} "
-                f"there. {OTHER_CORPUS}"
+                f"{path}, {place}: {spell(word[:60])} should be word {position} of sentence "
+                f"{sentence} (from 0), but the corpus has {there} there. {OTHER_CORPUS}"
             )
         if rows[position] in last:
             raise InputError(

@@ -1,6 +1,7 @@
 """Activations from another tool, matched to a corpus, and their way into a store."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from conceptgrid.activations.stored import (
     layer_path,
     spell_layers,
 )
+from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.stored import write_words
 from conceptgrid.corpus.word_table import Words
 from conceptgrid.errors import InputError
@@ -59,6 +61,9 @@ def store_import(incoming: Incoming, corpus: Words, layers: Sequence[int], named
     )
     _check_beside(record, named)
     output = named / spell_layers(layers)
+    if os.path.lexists(output) or (os.path.lexists(named) and not named.is_dir()):
+        taken = output if named.is_dir() else named
+        raise InputError(f"{taken} is in the way, and is kept. Move it, or choose another --name.")
     require_space(output, 4 * len(words) * len(layers) * incoming.width)
     digest = hashlib.sha256()
     progress = Progress("Importing", len(words), "words")
@@ -109,6 +114,6 @@ def _check_finite(part: np.ndarray, first_row: int, words: Words, path: Path) ->
     if len(bad := np.flatnonzero(~np.isfinite(part).all(axis=(0, 2)))):
         row = first_row + bad[0]
         raise InputError(
-            f"{path}: the vector of {words.word[row]!r} (sentence {words.sentence[row]}, "
+            f"{path}: the vector of {quoted(words.word[row])} (sentence {words.sentence[row]}, "
             f"word {words.position[row]}) holds NaN or infinity."
         )

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 
+from conceptgrid.corpus.quoting import quoted
 from conceptgrid.errors import InputError
 from conceptgrid.exchange.incoming import DROPPED, OTHER_CORPUS
 
@@ -46,8 +47,8 @@ def pair(
         spans = (n for n in range(1, len(ahead) + 1) if _spells(token, "".join(ahead[:n])))
         if not (span := next(spans, 0)):
             raise InputError(
-                f"{place}: word {at} of sentence {number} (from 0) is {token!r}, but the corpus "
-                f"has {repr(ahead[0]) if ahead else 'no such word'}. {OTHER_CORPUS}"
+                f"{place}: word {at} of sentence {number} (from 0) is {quoted(token)}, but the "
+                f"corpus has {quoted(ahead[0]) if ahead else 'no such word'}. {OTHER_CORPUS}"
             )
         if span == 1:
             pairs[at] = index

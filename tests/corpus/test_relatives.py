@@ -44,6 +44,7 @@ def test_dimsum_gives_its_supersenses():
     [
         (lambda n, at, w, t: (w, "NAME" * (at == 1)), None),
         (lambda n, at, w, t: (at, w, "NAME" * (at == 1)), None),
+        (lambda n, at, w, t: ("NAME" * (at == 1), w), None),
         (lambda n, at, w, t: (w, "NAME" * (at == 1), t * (at != 1)), 2),
         (lambda n, at, w, t: (w, "", "NAME" * (at == 1), t, "", ""), 3),
     ],

@@ -114,6 +114,7 @@ def test_another_encoding_is_refused_until_it_is_named(tmp_path, text, encoding)
         ("café\n".encode() + b"caf\xe9\n", "line 2: not clearly UTF-8"),
         (b"caf\xe9\n" + "café\n".encode(), "line 1: not clearly UTF-8"),
         (b"one line of text\nand a \0 in the next", "line 2: holds a NUL"),
+        (b"one line\n\0and the next", "line 2: holds a NUL"),
         (gzip.compress(b"cut short\n" * 99, mtime=0)[:-9], "gzip file is damaged"),
     ],
 )

@@ -63,10 +63,6 @@ def conversation(row: Mapping[str, Any]) -> Conversation:
     return Conversation(tuple(turns), _as_json(options))
 
 
-def parse(cell: Any) -> list[Turn]:
-    return _turns(cell)
-
-
 def calls_tool(message: Mapping[str, Any]) -> bool:
     return bool(message.get("tool_calls") or message.get("function_call"))
 

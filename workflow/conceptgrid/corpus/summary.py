@@ -10,7 +10,7 @@ from conceptgrid.corpus.labels import doubtful_tags, doubts
 from conceptgrid.corpus.records import KINDS, Notes, Sentence, Text
 from conceptgrid.corpus.sources import Part
 from conceptgrid.corpus.textfile import check_text
-from conceptgrid.errors import InputError
+from conceptgrid.errors import InputError, brief
 
 _SHOWN_LABELS = 10
 _SHOWN_FILES = 10
@@ -60,7 +60,8 @@ def as_json(record: Sentence | Text) -> str:
     )
     more = record.whole.to_json() if record.whole else {}
     more |= {"group": record.group} if record.group else {}
-    return _printable(json.dumps(fields | more, ensure_ascii=False))
+    spelled = json.dumps(fields | more, ensure_ascii=False)
+    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", spelled)
 
 
 def counts(notes: Counter[str]) -> str:
@@ -90,7 +91,7 @@ def describe(parts: list[Part], read: Read, notes: Notes) -> str:
 
 
 def warnings(problems: Iterable[str]) -> list[str]:
-    return [f"Warning: {_printable(problem)}" for problem in problems]
+    return [f"Warning: {brief(problem)}" for problem in problems]
 
 
 def _totals(records: list[Sentence | Text]) -> dict[str, str]:
@@ -133,11 +134,7 @@ def _example(record: Sentence | Text) -> str:
 def _block(title: str, rows: dict[str, str]) -> str:
     return "\n".join(
         [
-            _printable(title),
-            *(f"  {key:<11}{_printable(value[:1000])}" for key, value in rows.items()),
+            brief(title),
+            *(f"  {key:<11}{brief(value)}" for key, value in rows.items()),
         ]
     )
-
-
-def _printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -156,7 +156,11 @@ def _is_credible(match: "CharsetMatch") -> bool:
     if match.encoding == "cp1252":
         # These are UTF-8's accents and quotes, in a file that mixes the two.
         return match.chaos < _MAX_CHAOS and not re.search("Ã[¡-¿]|â€", str(match))
-    return match.encoding[-3:] not in ("_le", "_be") or bool(re.search("[\r\n]", str(match)))
+    if match.encoding in ("utf_16_le", "utf_16_be"):
+        text = str(match)
+        in_ascii = len(text.encode("ascii", errors="ignore"))
+        return bool(re.search("[\r\n]", text)) and in_ascii > max(1, len(text) / 20)
+    return True
 
 
 def _first_fault(path: Path, encoding: str) -> int:

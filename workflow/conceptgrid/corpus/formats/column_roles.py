@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from conceptgrid.corpus.datafile import DataFile, mostly
 from conceptgrid.corpus.fields import column_number, steps
-from conceptgrid.corpus.labels import looks_like_tag
+from conceptgrid.corpus.labels import looks_like_tag, number_in
 from conceptgrid.corpus.quoting import bare_name
 
 Column = Sequence[str]
@@ -91,9 +91,9 @@ def _are_chunks(column: Column) -> bool:
 def _is_dimsum(columns: Sequence[Column]) -> bool:
     return (
         len(columns) == 9
-        and all(map(str.isdecimal, [*columns[0], *columns[5]]))
-        and set(columns[4]) <= set("OoBbIi")
-        and all(re.match(r"[nv]\.|$", sense) for sense in columns[7])
+        and mostly((number_in(cell) is not None for cell in [*columns[0], *columns[5]]), 0.9)
+        and mostly((re.fullmatch("[OoBbIi]", cell) for cell in columns[4]), 0.9)
+        and mostly((re.match(r"[nv]\.|$", sense) for sense in columns[7]), 0.9)
     )
 
 

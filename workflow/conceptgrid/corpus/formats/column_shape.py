@@ -50,7 +50,8 @@ def shape_of(file: DataFile) -> Shape:
     lines = [line for line in lines if line[0] != "#"] or lines
     separator = next((x for x in "\t ;," if _separates(x, lines)), " ")
     with_quotes = [cell for line in lines for cell in line.split(separator) if '"' in cell]
-    quoted = separator in ";," or _are_quoted(with_quotes, len(with_quotes) >= len(lines))
+    everywhere = sum(cell != '""' for cell in with_quotes) >= len(lines)
+    quoted = separator in ";," or _are_quoted(with_quotes, everywhere)
     shape = Shape(separator, quoted)
     split = [row for row in map(shape.split, lines) if any(row)]
     whole, as_whole = _usual([len(row) for row in split])
@@ -69,11 +70,12 @@ def shape_of(file: DataFile) -> Shape:
 
 
 def _separates(separator: str, lines: list[str]) -> bool:
-    """A line that ends in a tab has an empty cell, where other lines have a tag after theirs."""
     inside = [separator in line.strip() for line in lines]
-    if separator == "\t":
-        return any(inside) and mostly(("\t" in line.lstrip() for line in lines), 0.5)
-    return mostly(inside, 0.5)
+    if separator != "\t" or not any(inside):
+        return mostly(inside, 0.5)
+    # A single word beside a tab is one with no tag.
+    untagged = ["\t" in line and " " not in line.strip() for line in lines]
+    return mostly(map(max, inside, untagged), 0.5)
 
 
 def _usual(widths: list[int]) -> tuple[int, int]:

@@ -101,17 +101,20 @@ def _read(file: DataFile) -> Iterator[Sentence]:
         if line[0] == "#" and not words and (_is_comment(line, cells, shape) or is_foreign(cells)):
             file.notes["comment lines"] += 1
             continue
-        if not before and (_is_title(cells, shape) or _is_header(cells) or is_foreign(cells)):
+        can_head = not before and not (numbered and len(cells) == shape.width and cells[0] == "1")
+        if can_head and (_is_title(cells, shape) or _is_header(cells) or is_foreign(cells)):
             file.notes["titles and headers"] += 1
             continue
         if len(cells) != shape.width and shape.separator == "\t" and "\t" not in line:
             # Typed with spaces in a file of tabs. A bare "New York" is not that.
             spaced = split_at_spaces(line)
             cells = spaced if len(spaced) == shape.width and looks_like_tag(spaced[tag]) else cells
-        if len(cells) != shape.width or not cells[word]:
+        if len(cells) == shape.width and not cells[word]:
+            raise file.error(number, "the word is empty. Fill it in or delete the line.")
+        if len(cells) != shape.width:
             raise file.error(
                 number,
-                f"the file has {shape.width} columns, but this line has {sum(map(bool, cells))}. "
+                f"the file has {shape.width} columns, but this line has {len(cells)}. "
                 "Give each line a word and its tags, with _ for a missing tag.",
             )
         if numbered and (other := _NO_WORD.fullmatch(cells[0])) and not number_in(cells[0]):

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import numpy as np
@@ -63,7 +62,7 @@ def test_its_fingerprint_covers_the_adapter_and_the_base(base, tmp_path):
         seen[2].load()
 
 
-def test_what_cannot_be_merged_is_refused(base, tmp_path):
+def test_an_adapter_that_is_not_whole_is_refused(base, tmp_path):
     folder, _ = save_adapter(base, tmp_path / "adapter", "AutoModelForCausalLM")
     weights = load_file(folder / "adapter_model.safetensors")
     save_file(dict(list(weights.items())[2:]), folder / "adapter_model.safetensors")
@@ -73,11 +72,6 @@ def test_what_cannot_be_merged_is_refused(base, tmp_path):
     both = shutil.copytree(folder, shutil.copytree(base, tmp_path / "both"), dirs_exist_ok=True)
     with pytest.raises(InputError, match="both a whole model and an adapter"):
         planned(both)
-
-    prompt = {"peft_type": "PROMPT_TUNING", "base_model_name_or_path": str(base)}
-    (folder / "adapter_config.json").write_text(json.dumps(prompt))
-    with pytest.raises(InputError, match="PROMPT_TUNING cannot be merged"):
-        planned(folder).load()
 
     shutil.rmtree(base)
     with pytest.raises(

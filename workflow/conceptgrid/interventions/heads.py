@@ -4,10 +4,11 @@ from typing import Literal
 
 from conceptgrid.concepts.held_out.loss import with_language_head
 from conceptgrid.errors import InputError
+from conceptgrid.models.files import ADAPTER, CONFIG, TAGGER_FILE
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.shape import read_settings
 from conceptgrid.models.source import ModelSource
-from conceptgrid.tuning.jobs import TAGGER_FILE
+from conceptgrid.models.start import head_kind
+from conceptgrid.models.weights import NoHead
 from conceptgrid.tuning.tagger import Tagger
 from conceptgrid.tuning.texts import TextTagger
 
@@ -16,15 +17,15 @@ Objective = Literal["next piece", "masked piece", "tag", "label"]
 
 def unread_head(source: ModelSource) -> str | None:
     """The end of a sentence about a model whose head we cannot take as a choice among answers."""
+    if not _kind(source):
+        return None
+    config = source.whole().read(CONFIG) | source.read(CONFIG)
+    labels = len(config.get("id2label") or "01")
     if source.whole() is not source:
-        task = read_settings(source.folder() / "adapter_config.json").get("task_type")
-        if task in ("SEQ_CLS", "TOKEN_CLS"):
-            return "is an adapter with its own head. Save its `merge_and_unload()`, and use that."
-    config = read_settings(source.whole().config_file())
-    if "Classification" in " ".join(config.get("architectures") or ()) and (
-        len(config.get("id2label") or "01") == 1
-        or config.get("problem_type") in ("regression", "multi_label_classification")
-    ):
+        from conceptgrid.models.adapters import Adapter  # PEFT is slow to import.
+
+        labels = Adapter(source).labels or labels
+    if labels == 1 or config.get("problem_type") in ("regression", "multi_label_classification"):
         return "gives a number, or several labels at once, and not one answer of several."
     return None
 
@@ -33,19 +34,24 @@ def load_classifier(source: ModelSource) -> Tagger | None:
     """None for a model that neither tags words nor labels texts."""
     if why := unread_head(source):
         raise InputError(f"Model {source.name!r} {why}")
-    kinds = " ".join(read_settings(source.whole().config_file()).get("architectures") or ())
-    record = source.folder() / TAGGER_FILE
-    if "SequenceClassification" in kinds or (
-        record.exists() and read_settings(record).get("texts")
-    ):
-        return TextTagger.saved(source)
-    return Tagger.saved(source) if "TokenClassification" in kinds or record.exists() else None
+    if not (kind := _kind(source)):
+        return None
+    return (TextTagger if kind == "classifier" else Tagger).saved(source)
 
 
 def load_with_head(source: ModelSource) -> Runtime | None:
-    """None for a model that has no head, or whose states cannot be edited."""
-    runtime = load_classifier(source) or with_language_head(source)
+    """None for a model that has no trained head, or whose states cannot be edited."""
+    try:
+        runtime = load_classifier(source) or with_language_head(source)
+    except NoHead:
+        return None
     return runtime if runtime and runtime.traits.blocks is not None else None
+
+
+def _kind(source: ModelSource) -> str | None:
+    if record := source.read(TAGGER_FILE):
+        return "classifier" if record.get("texts") else "tagger"
+    return head_kind(source.read(ADAPTER)) or head_kind(source.whole().read(CONFIG))
 
 
 def objective(runtime: Runtime) -> Objective:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.files import MODULES, module_folders
+from conceptgrid.models.kernels import NeedsKernel, no_hub_kernels
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.source import ModelSource
 
@@ -43,7 +44,14 @@ def from_model(source: ModelSource) -> Embed:
     from conceptgrid.models.devices import pick_device
 
     folder, device = str(encoder_folder(source)), str(pick_device())
-    model = SentenceTransformer(folder, device=device, local_files_only=True).float()
+    try:
+        with no_hub_kernels():
+            model = SentenceTransformer(folder, device=device, local_files_only=True).float()
+    except (ValueError, NeedsKernel) as error:
+        cause = str(error).strip().partition("\n")[0]
+        if "remote_code" in str(error):
+            cause = "it runs code of its own. Compute its vectors yourself, and give `vectors`."
+        raise InputError(f"probes.encoder: {source.name!r} cannot be loaded: {cause}") from error
     return lambda texts: model.encode(list(texts), show_progress_bar=False)
 
 

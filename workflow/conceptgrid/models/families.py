@@ -6,8 +6,6 @@ from conceptgrid.errors import InputError
 
 # Their stores of conceptgrid 0.1.0 are wrong, so they get other fingerprints.
 CORRECTED = ("mamba", "mamba2", "falcon_mamba", "rwkv", "mistral3")
-# Its tokenizer was published with a wrong pattern, which transformers mends only when asked.
-TOKENIZER_SETTINGS = {"mistral3": {"fix_mistral_regex": True}}
 # Its other parts need further libraries.
 TEXT_PART_ONLY = ("gemma3n",)
 # Planning cannot try a model. A family that is missing here is taken for a decoder, whose start

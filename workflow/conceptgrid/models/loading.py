@@ -1,7 +1,8 @@
 """Loading models and tokenizers onto the best device at hand."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from typing import Any, Literal
 from unittest.mock import patch
 
@@ -11,11 +12,14 @@ from safetensors import safe_open
 from torch import nn
 
 from conceptgrid.errors import InputError
-from conceptgrid.models import families
+from conceptgrid.models import families, kernels, tekken, weights
+from conceptgrid.models.adapter_kinds import loads_in_part, require_usable
 from conceptgrid.models.devices import placement, warn_if_slow
+from conceptgrid.models.files import ADAPTER, CONFIG
 from conceptgrid.models.pieces import Splitter
 from conceptgrid.models.shape import POSITIONS, read_settings, read_shape
 from conceptgrid.models.source import ModelSource
+from conceptgrid.models.weights import NoHead
 
 Head = Literal["causal", "masked", "tagger", "classifier"] | None
 
@@ -30,14 +34,13 @@ _CLASSES = {
 }
 
 
-class NoHead(InputError):
-    """The model is sound, but has no trained head of the kind that was asked for."""
-
-
 def load_tokenizer(source: ModelSource) -> Any:
-    settings = families.TOKENIZER_SETTINGS.get(_family(source), {})
     own = (source.folder() / "tokenizer_config.json").exists()  # An adapter need not have one.
-    tokenizer = _from_pretrained("AutoTokenizer", source if own else source.whole(), **settings)
+    # If mistral-common is installed, transformers would take that, which gives no offsets.
+    tokenizer = _from_pretrained(
+        "AutoTokenizer", source if own else source.whole(), mistral_format=False
+    )
+    tekken.mend(tokenizer)
     # Without vocabulary files, transformers makes a tokenizer that knows only its special tokens.
     if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
         raise InputError(f"Model {source.name!r} has no tokenizer files. Save them beside it.")
@@ -46,7 +49,7 @@ def load_tokenizer(source: ModelSource) -> Any:
 
 def load_model(source: ModelSource, head: Head = None, deepest: int | None = None) -> Any:
     """The model in evaluation mode, on its devices. With no head, an encoder-decoder's encoder."""
-    model = load_whole(source, head, deepest, **placement(source.gpus))
+    model = _load(source, head, deepest, placement(source.gpus))
     warn_if_slow(model.dtype, model.device)
     return encoder_of(model) if head is None else model
 
@@ -55,29 +58,74 @@ def encoder_of(model: Any) -> Any:
     return model.get_encoder() if model.config.is_encoder_decoder else model
 
 
-def load_whole(
-    source: ModelSource, head: Head = None, deepest: int | None = None, **settings: Any
+def load_trainable(source: ModelSource) -> Any:
+    """The bare model on the CPU, with any decoder, and any adapter merged into its weights."""
+    # Adam's steps vanish in 16 bits.
+    return _load(replace(source, dtype="float32"), None, None, {}, trainable=True)
+
+
+def _load(
+    source: ModelSource,
+    head: Head,
+    deepest: int | None,
+    settings: dict[str, Any],
+    trainable: bool = False,
 ) -> Any:
-    """As `load_model`, but by default on the CPU, and an encoder-decoder keeps its decoder."""
-    whole = source.whole()
+    whole, adapter = source.whole(), None
     config = _config(whole)
+    weights.prepare_quantised(config, whole.name)
+    if whole is not source:
+        from conceptgrid.models.adapters import Adapter  # PEFT is slow to import.
+
+        require_usable(about := source.read(ADAPTER), source.name)
+        adapter, deepest = Adapter(source), deepest if loads_in_part(about) else None
+        if head in ("tagger", "classifier") and adapter.labels:
+            _name_labels(config, adapter.labels, source.read(CONFIG).get("id2label") or {})
     kind = _auto_class(source, config, head)
+    if head is None and (adapter or weights.quantisation(config)):
+        kind = _class_as_saved(source, config)
     settings |= {"dtype": getattr(torch, source.dtype), "output_loading_info": True}
-    settings["use_kernels"] = False  # On a GPU it would fetch code from the hub, at no set commit.
+    settings["use_kernels"] = False
     reading = nullcontext() if config.dtype in (None, settings["dtype"]) else _unmapped()
     with _only_blocks(read_shape(whole.config_file()).depth, deepest), reading:
         model, report = _from_pretrained(kind, whole, config=config, **settings)
-    _require_all_weights(source, model, head, report["missing_keys"])
+    weights.require_none_dropped(model, whole.name, report["unexpected_keys"])
+    missing = [key for key in report["missing_keys"] if not (adapter and adapter.holds(key))]
+    weights.require_none_missing(model, source.name, head, missing)
     if "disk" in getattr(model, "hf_device_map", {}).values():
         raise InputError(
             f"Model {source.name!r} does not fit into {source.gpus} GPUs. Raise its `gpus`, or "
             "give it `dtype: bfloat16`."
         )
-    if whole is not source:
-        from conceptgrid.models.adapters import merge_adapter
+    if getattr(model, "is_quantized", False):
+        if trainable:
+            raise InputError(
+                f"Model {whole.name!r} is quantised, so it cannot be tuned. Use the model that it "
+                "was made from, or name a checkpoint under its `tuned`."
+            )
+        if not source.remote_code:
+            kernels.keep_hub_kernels_out(model.base_model)
+    if adapter:
+        with kernels.no_hub_kernels(source.remote_code):
+            adapter.put_on(model, head, deepest)
+        if trainable:
+            adapter.merge(model.eval())
+    return (model if head or kind == _CLASSES[None] else model.base_model).eval()
 
-        merge_adapter(model, source)
-    return model.eval()
+
+def _name_labels(config: Any, count: int, named: dict[str, str]) -> None:
+    """An adapter's head has no names for its labels, unless a config.json lies beside it."""
+    config.num_labels = count
+    if len(named) == count:
+        config.id2label = {int(number): name for number, name in named.items()}
+
+
+def _class_as_saved(source: ModelSource, config: Any) -> str:
+    """Adapters and quantisers name a decoder's modules from the model with its language head."""
+    if not families.is_encoder(config.to_dict()):
+        with suppress(NoHead):
+            return _auto_class(source, config, "causal")
+    return _CLASSES[None]
 
 
 def _auto_class(source: ModelSource, config: Any, head: Head) -> str:
@@ -95,25 +143,6 @@ def _auto_class(source: ModelSource, config: Any, head: Head) -> str:
         ):
             return kind
     raise NoHead(f"Model {source.name!r} is a {config.model_type}, which has no {head} head.")
-
-
-def _require_all_weights(source: ModelSource, model: Any, head: Head, missing: set[str]) -> None:
-    """transformers fills in random numbers for a weight that the files lack."""
-    inside = "" if model.base_model is model else f"{model.base_model_prefix}."
-    # Only a head reads the pooler, and the decoder of an encoder-decoder.
-    for_heads = ("pooler.", "decoder.") if model.config.is_encoder_decoder else ("pooler.",)
-    of_body = [
-        key
-        for key in missing
-        if key.startswith(inside) and not key.removeprefix(inside).startswith(for_heads)
-    ]
-    if of_body:
-        raise InputError(
-            f"Model {source.name!r} lacks {len(of_body)} of its weights, such as {min(of_body)}, "
-            "so its output would be random."
-        )
-    if head and missing:
-        raise NoHead(f"Model {source.name!r} has no trained {head} head: it lacks {min(missing)}.")
 
 
 def _unmapped() -> AbstractContextManager[Any]:
@@ -151,7 +180,7 @@ def _family(source: ModelSource) -> str:
 
 def _config(source: ModelSource) -> Any:
     families.require_readable(family := _family(source), source.name)
-    config = _from_pretrained("AutoConfig", source)
+    kernels.use_built_in_code(config := _from_pretrained("AutoConfig", source))
     return config.get_text_config() if family in families.TEXT_PART_ONLY else config
 
 
@@ -162,9 +191,9 @@ def _from_pretrained(auto_class: str, source: ModelSource, **settings: Any) -> A
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        return getattr(transformers, auto_class).from_pretrained(
-            folder, **_trust(source), **settings
-        )
+        with kernels.no_hub_kernels(source.remote_code):
+            kind = getattr(transformers, auto_class)
+            return kind.from_pretrained(folder, **_trust(source), **settings)
     except MemoryError:
         raise
     except torch.OutOfMemoryError:
@@ -221,10 +250,13 @@ def input_limit(model: Any, tokenizer: Any) -> int:
 def random_model(source: ModelSource, seed: int = 0) -> Any:
     """The architecture as it is before any training."""
     whole = source.whole()
-    with torch.random.fork_rng([]):
+    config = _config(whole)
+    for each in (config, config.get_text_config()):
+        vars(each).pop("quantization_config", None)
+    with torch.random.fork_rng([]), kernels.no_hub_kernels(source.remote_code):
         torch.manual_seed(seed)
         dtype = getattr(torch, source.dtype)
-        return transformers.AutoModel.from_config(_config(whole), **_trust(whole), dtype=dtype)
+        return transformers.AutoModel.from_config(config, **_trust(whole), dtype=dtype)
 
 
 def load_splitter(source: ModelSource) -> Splitter:

@@ -11,6 +11,8 @@ from conceptgrid.engine.job import RESULTS, Job
 from conceptgrid.engine.rechecking import rely_on
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint, slug
+from conceptgrid.models import corrections
+from conceptgrid.models.adapter_kinds import adapter_facts, require_usable
 from conceptgrid.models.chat import no_template
 from conceptgrid.models.config import Checkpoint, Model
 from conceptgrid.models.families import CORRECTED, is_encoder, require_readable
@@ -24,7 +26,7 @@ from conceptgrid.store.atomic import read_json, write_json
 
 About = dict[str, Any]
 """What planning knows of a model from its files, as a pin holds it."""
-_DESCRIPTION = "model description 1"
+_DESCRIPTION = "model description 2"
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,8 @@ def _plan(source: ModelSource, context: Context) -> tuple[PlannedModel, About]:
         source = replace(source, commit=about["commit"])
         inside = [source.commit, source.subfolder] if source.subfolder else source.commit
         key = _identity(inside, source)
+    if about.get("misread"):
+        key = fingerprint(key, "read rightly")
     if "base" in about:
         return _on_base(
             PlannedModel(source, key, short, None, snapshots=(*snapshots,)), about, context
@@ -178,26 +182,36 @@ def _on_base(adapter: PlannedModel, about: About, context: Context) -> tuple[Pla
         base, of_base = _plan(ModelSource(name, revision, source.remote_code), context)
     except InputError as error:
         raise type(error)(f"The adapter {source.name} needs its base model. {error}") from None
-    model = replace(
-        base,
-        source=replace(source, base=base.source),
-        fingerprint=fingerprint(base.fingerprint, adapter.fingerprint),
-        slug=f"{base.slug}-adapted",
-        snapshots=(*base.snapshots, *adapter.snapshots),
-    )
+    key, facts = fingerprint(base.fingerprint, adapter.fingerprint), about.get("adapter", {})
+    if corrections.merged_wrongly(facts, of_base.get("as base", {}), source.dtype):
+        key = fingerprint(key, "not merged")
+    shape, size = base.shape, replace(base.size, in_part=facts.get("in_part", True))
+    if shape and (depth := facts.get("depth")):
+        shape = replace(shape, depth=depth)
+    source, snapshots = replace(source, base=base.source), (*base.snapshots, *adapter.snapshots)
+    model = PlannedModel(source, key, f"{base.slug}-adapted", shape, size=size, snapshots=snapshots)
     return model, of_base | {"start": of_base.get("start", {}) | about.get("start", {})}
 
 
 def _describe(source: ModelSource) -> About:
     config = source.config_file()
-    if config.with_name(ADAPTER).is_file() and (base := source.named_base()):
-        return {"family": "adapter", "base": [base.name, base.commit], "start": start_facts(source)}
+    if (settings := source.read(ADAPTER)) and (base := source.named_base()):
+        require_usable(settings, source.name)
+        return {
+            "family": "adapter",
+            "base": [base.name, base.commit],
+            "adapter": adapter_facts(settings),
+            "start": start_facts(source),
+            "misread": corrections.misread_tokenizer(source),
+        }
     return {
         "family": read_settings(config).get("model_type", "model"),
         "shape": asdict(read_shape(config)),
         "size": asdict(read_size(config)),
         "code": source.code_elsewhere(),
         "start": start_facts(source),
+        "misread": corrections.misread_tokenizer(source) or corrections.misread_weights(source),
+        "as base": corrections.base_facts(source),
     }
 
 
@@ -210,7 +224,7 @@ def _pinned(source: ModelSource, context: Context) -> About:
 
     asked = (source.name, source.commit, *filter(None, [source.subfolder]))
     pinned = _pin(source.name, asked, context.real, find)
-    if "start" not in pinned:  # An earlier release wrote it, and described less.
+    if "misread" not in pinned:  # An earlier release wrote it, and described less.
         describe = partial(_describe, replace(source, commit=pinned["commit"]))
         try:
             pinned |= context.memo.get((_DESCRIPTION, *asked, pinned["commit"]), describe)

@@ -37,6 +37,8 @@ class ModelSize:
     positions: int = 512
     weight_bytes: int = 4
     gpus: int = 1
+    in_part: bool = True
+    """Whether a job that only reads states leaves out the blocks beyond them."""
 
     @property
     def parameters(self) -> int:
@@ -47,7 +49,8 @@ class ModelSize:
     ) -> Cost:
         """A pass up to `layer` that holds `held` bytes, over inputs of up to `longest` pieces."""
         run = self.depth if layer is None else layer
-        loaded = self.parameters - self.block * max(0, self.depth - run - 1)
+        left_out = max(0, self.depth - run - 1) if self.in_part else 0
+        loaded = self.parameters - self.block * left_out
         if layer is None:  # With a head, perhaps.
             loaded += self.embeddings // 2
         # In memory twice are weights while they are converted, and experts until they are stacked.

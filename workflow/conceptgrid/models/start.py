@@ -3,8 +3,7 @@
 from typing import Any
 
 from conceptgrid.models.families import is_encoder
-from conceptgrid.models.files import ADAPTER, MODULES, TAGGER_FILE
-from conceptgrid.models.shape import read_settings
+from conceptgrid.models.files import ADAPTER, CONFIG, MODULES, TAGGER_FILE
 from conceptgrid.models.source import ModelSource
 
 
@@ -14,17 +13,17 @@ def start_facts(source: ModelSource) -> dict[str, bool]:
     `trained` is whether a head or an encoder was trained with a start token, `decoder` whether the
     model reads from left to right, and `bare` whether its tokenizer adds no token to a text.
     """
-    config = source.config_file()
-    settings, facts = read_settings(config), {}
-    if config.name != ADAPTER:
+    is_adapter = source.has(ADAPTER)
+    settings, facts = source.read(ADAPTER if is_adapter else CONFIG), {}
+    if not is_adapter:
         if is_encoder(settings):
             return {"decoder": False}
         facts["decoder"] = True
     if record := source.read(TAGGER_FILE):
         facts["trained"] = bool(record.get("start_token"))
-    elif has_own_head(settings) or source.has(MODULES):
+    elif head_kind(settings) or source.has(MODULES):
         facts["trained"] = False
-    if config.name != ADAPTER or source.has("tokenizer_config.json"):
+    if not is_adapter or source.has("tokenizer_config.json"):
         facts["bare"] = not _adds_tokens(source)
     return facts
 
@@ -34,11 +33,15 @@ def needs_start_token(facts: dict[str, bool]) -> bool:
     return all(facts.get(key, True) for key in ("decoder", "bare", "trained"))
 
 
-def has_own_head(settings: dict[str, Any]) -> bool:
-    """Whether the config of a model or an adapter is that of a classifier or a tagger."""
+def head_kind(settings: dict[str, Any]) -> str | None:
+    """Whether the config of a model or an adapter is that of a "classifier" or a "tagger"."""
     trained_as = (settings.get("auto_mapping") or {}).get("base_model_class", "")
     kinds = " ".join([trained_as, *(settings.get("architectures") or ())])
-    return "Classification" in kinds or settings.get("task_type") in ("SEQ_CLS", "TOKEN_CLS")
+    if "SequenceClassification" in kinds or settings.get("task_type") == "SEQ_CLS":
+        return "classifier"
+    if "TokenClassification" in kinds or settings.get("task_type") == "TOKEN_CLS":
+        return "tagger"
+    return None
 
 
 def _adds_tokens(source: ModelSource) -> bool:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,11 +15,12 @@ from conceptgrid.corpus.word_table import Words
 from conceptgrid.models.devices import pick_device
 from conceptgrid.models.files import HEAD_FILE
 from conceptgrid.models.forward import forward
+from conceptgrid.models.kernels import no_hub_kernels
 from conceptgrid.models.loading import (
     Head,
     encoder_of,
     load_tokenizer,
-    load_whole,
+    load_trainable,
 )
 from conceptgrid.models.pieces import Encoded, Sentences
 from conceptgrid.models.products import fastest_products
@@ -64,13 +64,14 @@ class Tagger(Runtime):
     @classmethod
     def new(cls, source: ModelSource, tags: Sequence[str]) -> Self:
         """The model with an untrained head for these tags, whatever head it was saved with."""
-        body = load_whole(replace(source, dtype="float32"))  # Adam's steps vanish in 16 bits.
+        body = load_trainable(source)
         for config in (body.config, encoder_of(body).config):
             config.id2label = dict(enumerate(tags))
             config.label2id = {tag: index for index, tag in enumerate(tags)}
         kind = getattr(transformers, cls.KINDS).get(type(body.config), None)
         if kind is not None and not body.config.is_encoder_decoder:
-            model = kind(body.config)
+            with no_hub_kernels(source.remote_code):
+                model = kind(body.config)
             if type(model.base_model) is type(body):
                 model.base_model.load_state_dict(body.state_dict(), strict=False)
                 return cls(model.to(pick_device()).eval(), load_tokenizer(source), source)
@@ -81,7 +82,7 @@ class Tagger(Runtime):
         head = source.folder() / HEAD_FILE
         if not head.exists():
             return cls.load(source, cls.HEAD)
-        model = LinearTagger(load_whole(replace(source, dtype="float32")))
+        model = LinearTagger(load_trainable(source))
         model.head.load_state_dict(load_file(head))
         return cls(model.eval(), load_tokenizer(source), source)
 

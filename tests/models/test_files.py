@@ -7,10 +7,12 @@ import pytest
 
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.context import Context
+from conceptgrid.engine.rechecking import rechecking
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
 from conceptgrid.models.config import Checkpoint
 from conceptgrid.models.planned import Models
+from conceptgrid.store.atomic import partial_path, write_json
 from tests.models.test_adapters import planned
 from tests.models.test_start import edit
 
@@ -70,3 +72,17 @@ def test_a_template_counts_for_conversations_and_at_the_end_of_a_run(folder, nam
     before.require_unchanged()
     with pytest.raises(InputError, match=f"{name} is not as it was"):
         models.require_unchanged()
+
+
+@pytest.mark.parametrize("output", ["store", "store.partial/parts-0.parquet"])
+def test_nothing_stays_of_a_job_whose_model_changed_while_it_ran(folder, tmp_path, output):
+    model, results = planned(folder), tmp_path / "results"
+    with rechecking([results / "sound"]):
+        model.require_unchanged()
+        write_json(results / "sound", {})
+    with pytest.raises(InputError, match="changed after"), rechecking([results / output]):
+        model.require_unchanged()
+        write(folder / "added_tokens.json", "{}")
+        write(partial_path(results / "store") / "chunk", "")
+        write_json(results / output, {})
+    assert [path.name for path in results.iterdir()] == ["sound"]

@@ -1,5 +1,6 @@
 """Jobs that cut texts into pieces, and store the features that probes read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,9 @@ from conceptgrid.corpus.content import Content
 from conceptgrid.corpus.tasks import data_fingerprint
 from conceptgrid.engine.cost import MB, WITH_TORCH, Cost
 from conceptgrid.engine.job import MODELS, Job
+from conceptgrid.engine.rechecking import rely_on
 from conceptgrid.errors import InputError
+from conceptgrid.fingerprint import file_digest
 from conceptgrid.models.encoder import from_file, from_model
 from conceptgrid.models.pieces import View
 from conceptgrid.models.planned import PlannedModel
@@ -103,9 +106,8 @@ class Prepare(Job):
         source, cut = self.source, partial(load_splitter(self.model.source).cut, view=self.view)
         if not isinstance(source.content, Task):
             sentence_examples(self.output, cut, source.content)
-        elif data_fingerprint(source.content) != source.data:
-            raise InputError("A task's data changed after this run began. Run again.")
         else:
+            rely_on(partial(_require_same, data_fingerprint, source.content, source.data))
             task_examples(
                 self.output, cut, source.content, self.seed, source.limit, source.test_only
             )
@@ -229,6 +231,8 @@ class SentenceVectors(FeatureJob):
 
     encoder: PlannedModel | Path
     """A sentence encoder, or a file of its vectors."""
+    key: str | None = None
+    """The encoder's fingerprint, or the file's digest."""
 
     @property
     def cost(self) -> Cost:
@@ -245,6 +249,8 @@ class SentenceVectors(FeatureJob):
 
         seen = read_examples(self.examples.output).column("seen")
         if isinstance(self.encoder, Path):
+            if self.key:
+                rely_on(partial(_require_same, file_digest, self.encoder, self.key))
             embed = from_file(self.encoder, seen, self.examples.output / "texts.parquet")
         else:
             self.encoder.require_unchanged("modules")
@@ -257,3 +263,9 @@ class SentenceVectors(FeatureJob):
             "texts",
             _SENTENCES_IN_A_PART,
         )
+
+
+def _require_same(identify: Callable[[Any], str], data: Task | Path, planned: str | None) -> None:
+    if identify(data) != planned:
+        what = data if isinstance(data, Path) else "A task's data"
+        raise InputError(f"{what} changed after this run began. Run again.")

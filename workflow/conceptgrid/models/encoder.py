@@ -32,7 +32,7 @@ def encoder_folder(source: ModelSource) -> Path:
     return folder
 
 
-def plan_encoder(model: PlannedModel, _memo: object = None) -> PlannedModel:
+def plan_encoder(model: PlannedModel) -> PlannedModel:
     """With a fingerprint that covers a folder's subfolders too."""
     files = dict(x for each in model.snapshots if each.role == "modules" for x in each.digests)
     return replace(model, fingerprint=fingerprint(model.fingerprint, files)) if files else model

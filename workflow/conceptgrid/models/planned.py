@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 from conceptgrid.engine.context import Context
@@ -42,10 +41,6 @@ class PlannedModel:
     size: ModelSize = field(default_factory=ModelSize)
     snapshots: tuple[Snapshot, ...] = ()
     """Of the user's folders that it is read from. An adapter's come after those of its base."""
-
-    @property
-    def folders(self) -> tuple[tuple[Path, str], ...]:
-        return tuple((each.folder, "") for each in self.snapshots if each.role == "model")
 
     def made_by(self, job: Job, variant: str) -> "PlannedModel":
         """The variant of this model that a job saves as its output."""

@@ -105,7 +105,9 @@ def test_the_written_reply_is_scored_as_a_conversation(study, caplog):
     (whole,) = scores(probe, "--records", json.dumps({"messages": turns}))
     assert prompt["text"] == "the dog" and steps[-1]["score"] == pytest.approx(whole["score"])
     assert "trained on" not in caplog.text
-    predict(probe, "the dog")
+    with pytest.raises(InputError, match=r"a bare sentence .* --records"):
+        predict(probe, "the dog")
+    predict(probe, "--records", '{"text": "the dog"}')
     assert "trained on the assistant's replies" in caplog.text
 
 
@@ -127,7 +129,7 @@ def test_predict_and_steer_write_from_a_generation_prompt_that_opens_thoughts(
     assert steps[-1]["score"] == pytest.approx(saved["score"], abs=1e-4)
     monkeypatch.setattr(ModelSource, "seen_from", lambda own, _: own.renamed(str(folder)))
     told = CliRunner().invoke(app, ["steer", "a", "--probe", str(probe), *options, "--json"])
-    assert json.loads(told.stdout)["plain"] == expected and "towards 'True'" in told.stderr
+    assert json.loads(told.stdout)["plain"] == expected and "towards 'true'" in told.stderr
 
 
 def test_saved_texts_of_the_models_own_template_are_its_tokens_unless_told(tiny_model, tmp_path):
@@ -143,8 +145,9 @@ def test_saved_texts_of_the_models_own_template_are_its_tokens_unless_told(tiny_
         for cell in cells:
             examples = read_examples(cell.fit.reading.examples.output)
             (ids,), text = examples.ids(range(1)), examples.column("text")[0]
+            ids = [*examples.texts.to_pylist()[0].get("context", ()), *ids]
             own = AutoTokenizer.from_pretrained(folder)(text)["input_ids"]
-            assert (list(ids) == own) == (2 in ids) == (cell.columns["task"] == "own")
+            assert (ids == own) == (2 in ids) == (cell.columns["task"] == "own")
             stored = pd.read_parquet(cell.fit.output / "predictions.parquet")["score"][0]
             assert scores(cell.fit.output, text)[0]["score"] == pytest.approx(stored, abs=1e-4)
 

@@ -96,7 +96,7 @@ def test_a_saved_probe_gives_the_same_scores_in_a_new_process(probes, tmp_path):
     done = subprocess.run(
         command, input="\n".join(texts), capture_output=True, text=True, cwd=tmp_path
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, "Scoring 'cat'; --label chooses.\n")
     np.testing.assert_allclose([row["score"] for row in as_json(done.stdout)], expected, atol=1e-5)
 
 

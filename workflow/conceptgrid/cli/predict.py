@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from conceptgrid.corpus.content import (
+    FORMS,
     Content,
     Conversation,
     Pair,
@@ -28,6 +29,10 @@ STOPPED = 3
 """The exit status when the model was halted."""
 
 _TEXTS_AT_ONCE = 64
+_MENDS = {
+    "reply": "Give conversations with --records, or have the model reply with --chat --generate N.",
+    "pair": "Give pairs with --records.",
+}
 
 
 def predict(
@@ -93,6 +98,11 @@ def predict(
             f"Model {saved.model.name!r} runs code of its own. If you trust it, add --remote-code."
         )
     forms = ("prompt",) if chat else saved.recipe.forms
+    if not (records or chat or saved.recipe.window) and {*forms} <= _MENDS.keys():
+        raise InputError(
+            f"The probe was trained on {FORMS[forms[0]]}, whose states a bare sentence does not "
+            f"have. {_MENDS[forms[0]]}"
+        )
     sentences = (
         _record(number, line, forms) if records else _given(line, forms)
         for number, line in enumerate(_sentences(texts or [], file), 1)

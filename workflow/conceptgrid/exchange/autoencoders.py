@@ -12,9 +12,10 @@ from conceptgrid.concepts.autoencoders.foreign import (
     OWN_SITE,
     SAELENS,
     SETTINGS,
-    SITE_HOOKS,
     SPARSIFY,
 )
+from conceptgrid.concepts.autoencoders.hook_points import SITE_HOOKS
+from conceptgrid.concepts.autoencoders.scaling import ScalingCoder
 from conceptgrid.store.atomic import write_json
 
 
@@ -32,20 +33,23 @@ def write_autoencoders(
     about = {
         "model_name": model,
         "hook_name": f"blocks.{layer - 1}.hook_resid_post" if layer else "blocks.0.hook_resid_pre",
-        "model_from_pretrained_kwargs": {"center_writing_weights": True} if coder.centred else {},
+        # Unless it is told not to, TransformerLens's `from_pretrained` centres the states.
+        "model_from_pretrained_kwargs": {"center_writing_weights": coder.centred},
         "sae_lens_version": "6.0.0",  # It takes a file with none for the layout before that.
         OWN_LAYER: layer,
         OWN_SITE: site,
     }
     if site != "residual":
-        about["hook_name"] = f"blocks.{layer - 1}.{SITE_HOOKS[site][0]}"
+        about["hook_name"] = f"blocks.{layer - 1}.{SITE_HOOKS[site]}"
     elif last:  # It comes after any final norm, where TransformerLens has no such hook.
         del about["hook_name"]
     kind = "topk" if coder.active else "jumprelu" if jumps else "standard"
     settings: dict[str, Any] = {"d_in": width, "k": coder.active}
     more = {"architecture": kind, "d_sae": latents, "dtype": "float32", "metadata": about}
+    if scales := isinstance(coder, ScalingCoder):
+        more["normalize_activations"] = coder.scaling
     _write(folder / "saelens" / SAELENS, settings | more, coder.encoder.T, coder, jumps)
-    if coder.active and not coder.centred:
+    if coder.active and not (coder.centred or scales):
         more = {"activation": "topk", "num_latents": latents, OWN_LAYER: layer, OWN_SITE: site}
         _write(folder / "sparsify" / SPARSIFY, settings | more, coder.encoder, coder, {})
 

@@ -13,7 +13,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.batches import length_batches, pad, piece_budget, run_batches
 from conceptgrid.models.devices import add_rows
 from conceptgrid.models.forward import Cache, Edit, editing, forward
-from conceptgrid.models.loading import Head, load_model, load_tokenizer, splitter_for
+from conceptgrid.models.loading import Head, NoHead, load_model, load_tokenizer, splitter_for
 from conceptgrid.models.pieces import Encoded, Sentences, Stretch
 from conceptgrid.models.products import fastest_products
 from conceptgrid.models.source import ModelSource
@@ -29,7 +29,7 @@ class Runtime:
         self.model, self.traits = model, try_out(model, source.first_release)
         if source.site != "residual":
             self.traits = at_site(model, self.traits, source.site)
-        self.splitter = splitter_for(model, tokenizer, source.start_token)
+        self.splitter = splitter_for(model, tokenizer, source)
 
     @classmethod
     def load(cls, source: ModelSource, head: Head = None, deepest: int | None = None) -> Self:
@@ -45,7 +45,7 @@ class Runtime:
         """With its language-model head."""
         try:
             loaded = cls.load(source, "causal")
-        except InputError:
+        except NoHead:
             if (loaded := cls.load(source)).traits.causal:  # Otherwise the cause below is plainer.
                 raise
         if not loaded.traits.causal:

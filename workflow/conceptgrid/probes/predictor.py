@@ -31,17 +31,14 @@ from conceptgrid.probes.stored import Probe
 
 log = logging.getLogger(__name__)
 
-_MENDS = {
-    "reply": "Give conversations with --records, or have the model reply with --chat --generate N.",
-    "pair": "Give pairs with --records.",
-}
-
 
 class Predictor:
     def __init__(self, probe: Probe, source: ModelSource, generates: bool = False) -> None:
         assert probe.recipe is not None
         self._probe, self._recipe, self._scorer = probe, probe.recipe, probe.scorer()
         self._known = set(probe.recipe.forms)
+        if self._known & {"marked", "templated"}:
+            self._known |= {"marked", "templated"}
         writes = generates or bool(probe.recipe.window)
         self._runtime = load_reader(source, writes, probe.recipe.layers[-1])
         width = self._runtime.widths(probe.recipe.layers)[probe.recipe.layers[-1]]
@@ -90,9 +87,8 @@ class Predictor:
         """For a monitor: each greedy piece and its log-odds, from the step that writes the next."""
         self._check_form(_continued(prompt, ""))
         network, evidence = restored(self._probe.classifier, self._probe.arrays), list[Tensor]()
-        if isinstance(
-            self._runtime.splitter.chat.settled(prompt), str
-        ):  # As its training texts began.
+        prompt = self._runtime.splitter.chat.settled(prompt)
+        if isinstance(prompt, str):  # As its training texts began.
             (pieces,) = self._runtime.splitter.cut([prompt], View(keep="end"))
             ids = pieces.frame.context + pieces.ids
         else:
@@ -153,12 +149,12 @@ class Predictor:
         return ids
 
     def _check_form(self, text: Content) -> None:
-        if (form := form_of(text)) not in self._known:
+        """A window reads the bare words of any form."""
+        if (form := form_of(text)) not in self._known and not self._recipe.window:
             self._known.add(form)
-            own = self._recipe.forms[0]
             log.warning(
-                f"The probe was trained on {FORMS[own]}, so its scores of {FORMS[form]} may be "
-                f"off. {_MENDS.get(own, '')}".rstrip()
+                f"The probe was trained on {FORMS[self._recipe.forms[0]]}. Its accuracy and its "
+                f"rate of false alarms were not measured on {FORMS[form]}."
             )
 
 

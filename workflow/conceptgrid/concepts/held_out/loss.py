@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from conceptgrid.models.batches import length_batches, pad
+from conceptgrid.models.loading import NoHead
 from conceptgrid.models.pieces import Sentences
 from conceptgrid.models.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
@@ -26,21 +27,17 @@ Rebuild = Callable[[np.ndarray], np.ndarray]
 
 
 def with_language_head(source: ModelSource) -> Runtime | None:
-    """None for a model that has none, or whose states cannot be edited."""
+    """None for a model that has none, or whose states cannot be edited. A failure is raised."""
     body = Runtime.load(source)
     causal, masks = body.traits.causal, body.splitter.tokenizer.mask_token_id is not None
+    if body.traits.blocks is None or not (causal or masks):
+        return None
     del body
-    if not (causal or masks):
-        return None
     try:
-        runtime = Runtime.load(source, "causal" if causal else "masked")
-        losses(runtime, [["a"] * 8], min(runtime.traits.parts or [0]), [np.copy])
-    except (MemoryError, torch.OutOfMemoryError):
-        raise
-    except Exception as error:  # An encoder-decoder's head, for one, fails in a way of its own.
-        log.info(f"No loss for {source.name}: {error}")
+        return Runtime.load(source, "causal" if causal else "masked")
+    except NoHead as cause:
+        log.info(f"{cause} So it has no loss.")
         return None
-    return runtime
 
 
 def losses(

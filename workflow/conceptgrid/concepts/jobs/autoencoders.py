@@ -89,7 +89,14 @@ class FitAutoencoder(FitFlat):
             raise InputError(
                 f"The autoencoder {foreign.name} changed after this run began. Run again."
             )
-        coder, runtime = foreign.load(), self.extraction.model.load(self.layer)
+        runtime = self.extraction.model.load(self.layer)
+        coder = foreign.load_for(runtime, self.layer)
+        starts_bare = not runtime.encode([["a"]]).stretches[0].positions.start
+        if starts_bare and foreign.settings.get("prepend_bos"):
+            log.warning(
+                f"The autoencoder {foreign.name} was trained after a start token, and the model is "
+                "given none, so it rebuilds each first word badly. Set `start_token: true`."
+            )
         first = corpus.take(
             np.arange(corpus.bounds[corpus.bounds <= _CHECKED_WORDS][-1] or len(corpus))
         )

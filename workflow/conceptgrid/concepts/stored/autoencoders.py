@@ -7,6 +7,7 @@ import safetensors.numpy
 from scipy import sparse
 
 from conceptgrid.cluster.coder import Coder
+from conceptgrid.concepts.autoencoders.scaling import ScalingCoder
 from conceptgrid.store.atomic import atomic, damaged
 from conceptgrid.store.formats import check_format, stamp
 
@@ -19,13 +20,18 @@ def write_autoencoder(path: Path, coder: Coder, codes: sparse.csr_array) -> None
     arrays = {name: getattr(coder, name).copy(order="C") for name in _WEIGHTS}
     arrays |= {f"codes.{name}": getattr(codes, name) for name in _CODES}
     about = stamp("autoencoder") | {name: getattr(coder, name) for name in _SETTINGS}
+    if isinstance(coder, ScalingCoder):
+        about["scaling"] = coder.scaling
     with atomic(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(arrays, {"conceptgrid": json.dumps(about)}))
 
 
 def read_coder(path: Path) -> Coder:
     about, arrays = _read(path, _WEIGHTS)
-    return Coder(*arrays, **{name: about[name] for name in _SETTINGS})
+    settings = {name: about[name] for name in _SETTINGS}
+    if "scaling" in about:
+        return ScalingCoder(*arrays, **settings, scaling=about["scaling"])
+    return Coder(*arrays, **settings)
 
 
 def read_codes(path: Path) -> sparse.csr_array:

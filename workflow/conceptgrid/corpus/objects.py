@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from conceptgrid.corpus import fields
+from conceptgrid.corpus import choosing, fields
 from conceptgrid.corpus.datafile import DataFile
 from conceptgrid.corpus.fields import holds_objects, plain_name
 from conceptgrid.corpus.quoting import quoted
@@ -39,7 +39,7 @@ def choose(file: DataFile, sample: list[Object]) -> Annotation:
     found = sorted(dict.fromkeys(found), key=len)[:_MAX_FIELDS]
     rows = [[value_at(row, keys) for keys in found] for row in sample]
     nested = {at for at, keys in enumerate(found) if keys[1:]}
-    choice = fields.choose(file, [".".join(keys) for keys in found], rows, nested)
+    choice = choosing.choose(file, [".".join(keys) for keys in found], rows, nested)
     labels = () if choice.labels is None else found[choice.labels]
     more = {role: found[at] for role, at in choice.more.items()}
     return Annotation(choice, found[choice.text], labels, more)

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from conceptgrid.corpus import fields
+from conceptgrid.corpus.choosing import choose
 from conceptgrid.corpus.datafile import DataFile, Layout, mostly
 from conceptgrid.corpus.fields import plain_name
 from conceptgrid.corpus.labels import looks_like_label, number_in
@@ -118,7 +119,7 @@ def survey(file: DataFile, sample: list[Cells]) -> Sheet:
     if word is not None:
         tags = next((x for x in fields.TAG_NAMES if x in map(plain_name, names)), None)
         file = replace(file, labels=file.labels or tags)
-    choice = fields.choose(file, names, cells, marks, word)
+    choice = choose(file, names, cells, marks, word)
     if word is not None and choice.labels is not None:
         choice = replace(choice, layout=replace(choice.layout, kind="words"))
     elif choice.labels is not None and not file.text and _run_on([x[choice.text] for x in cells]):

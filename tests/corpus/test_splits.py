@@ -124,6 +124,7 @@ def test_training_texts_that_are_in_a_given_test_split_are_left_out_and_counted(
         assert splits.notes == {
             "train texts with a near copy, prompt or group in a later split": 10
         }
+        assert splits.warnings[0].endswith("are left out: 10 of 90.")
     with pytest.raises(InputError, match="every text of the train split is a near copy"):
         tasks.read_texts(Task(data={"train": write(ROWS[:10]), "test": test}), 0)
 

@@ -278,10 +278,16 @@ def test_a_damaged_store_is_refused_by_name(config):
         ({"positive": {"cat": "cats"}}, "has no label 'cats'"),
         ({"transfer": {"cat": "dog"}}, "has the label 'dog'"),
         ({"sentences": {"cat": "the cat sat"}}, "there is no file 'the cat sat'"),
+        (
+            {"tasks": "pair", "sentences": {"pair": ["a cat"]}},
+            "a bare sentence lacks their context",
+        ),
         ({"encoder": "./none"}, "To do without a sentence encoder"),
     ],
 )
 def test_mistakes_are_named_before_any_job(config, probes, message):
     config["tasks"]["dog"] = {"data": "other.txt", "contains": "dog", "split": "test"}
+    Path("pairs.csv").write_text("a,b,label\n" + "".join(f"a {n},b,{n % 2}\n" for n in range(20)))
+    config["tasks"]["pair"] = {"data": "pairs.csv", "text": ["a", "b"]}
     with pytest.raises(InputError, match=message):
         plan(config | {"probes": {"encoder": "bert"} | probes})

@@ -1,6 +1,6 @@
 """Which rows must stay in one split: a group's, near copies, and the replies to one prompt."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -14,6 +14,9 @@ from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
 
 Row = TypeVar("Row", Text, Sentence)
+
+_MUCH = 0.1
+"""The user is warned if this share of a split is left out."""
 
 
 class Families:
@@ -104,8 +107,12 @@ def separated(
             "`data` to have the splits drawn. If the likeness is meant, remove `group` and set "
             "`near_copies: ignore`."
         )
-    for split in (split for split, leaks in zip(splits, leaking, strict=True) if leaks):
-        notes[f"{SPLITS[split]} texts with a near copy, prompt or group in a later split"] += 1
+    sizes = Counter(splits)
+    for split, lost in (sizes - Counter(x for x in left if x is not None)).items():
+        what = f"{SPLITS[split]} texts with a near copy, prompt or group in a later split"
+        notes[what] += lost
+        if lost >= _MUCH * sizes[split]:
+            notes.warn(describe(task), f"{what} are left out: {lost:,} of {sizes[split]:,}.")
     return {n: name for n, name in enumerate(families.names(left)) if not leaking[n]}
 
 

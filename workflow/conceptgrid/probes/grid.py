@@ -128,6 +128,8 @@ class ProbeGrid:
         if not (found := list(dict.fromkeys(r for r, cell in cells if self._only.takes(cell)))):
             return None
         examples = self._readings.examples(model, own, found)
+        if features.transfer and not features.windowed:
+            texts.require_bare_sentences_to_suit(task)
         others = {
             target: self._readings.examples(model, source, found)
             for target, source in texts.others(task)

@@ -122,15 +122,27 @@ class TextTasks:
             yield None, TextSet(given, key, len(lines), sum(map(len, lines)), forms=(form,))
 
     def warnings(self) -> Iterator[dict[str, str]]:
-        """Of texts in another form than the probes learn from."""
+        """Of transfer tasks in another form than the probes learn from."""
         for name in self.names:
             own = [_SAME_FORM.get(form, form) for form in self._survey(name).forms]
-            for target, other in self.others(name):
-                forms = (_SAME_FORM.get(form, form) for form in other.forms)
+            for target in self._section.transfer.get(name, ()):
+                forms = (_SAME_FORM.get(form, form) for form in self._survey(target).forms)
                 if foreign := [FORMS[form] for form in forms if form not in own]:
-                    which = f"transfer: task {target!r} holds" if target else "sentences: these are"
-                    problem = f"{foreign[0]}, but the probes learn from {FORMS[own[0]]}"
-                    yield {"task": name, "warning": f"probes.{which} {problem}. Scores may be off."}
+                    warning = (
+                        f"probes.transfer: task {target!r} holds {foreign[0]}, but the probes "
+                        f"learn from {FORMS[own[0]]}. Its scores measure that change too."
+                    )
+                    yield {"task": name, "warning": warning}
+
+    def require_bare_sentences_to_suit(self, name: str) -> None:
+        """For whole-text probes, which read a reply or a pair in its context."""
+        forms = self._survey(name).forms
+        if name in self._section.sentences and {*forms} <= {"reply", "pair"}:
+            raise InputError(
+                f"probes.sentences: the probes of {name!r} learn from {FORMS[forms[0]]}, and a "
+                "bare sentence lacks their context. Remove the key, and score records with "
+                "`conceptgrid predict --records`, or name a task under `probes.transfer`."
+            )
 
     def negatives(self, name: str) -> int | None:
         """In the train split, with each group counted once. None in a dry run without the data."""

@@ -110,7 +110,7 @@ def test_a_decoders_words_join_their_concepts_without_the_probes_start_token(
     shutil.copytree(tiny_model("gpt2"), "gpt2")
     Path("cats.txt").write_text("\n".join(cat_sentences(100)))
     config = {
-        "models": {"tiny": "gpt2"},
+        "models": {"tiny": {"name": "gpt2", "start_token": False}},
         "tasks": {"cat": {"data": "cats.txt", "contains": "cat"}},
         "concepts": {"layers": [2], "clusters": 30},
         "probes": {"layers": 2, "features": "mean", "classifiers": "logistic", "baselines": []},
@@ -121,7 +121,8 @@ def test_a_decoders_words_join_their_concepts_without_the_probes_start_token(
     runtime = Runtime.load(job.probes[0].reading.examples.model.source)
     passages, _, _ = job.passages(runtime, examples, range(len(examples)))
     assign = read_assigner(job.profile.output).assign
-    clustered = word_vectors("gpt2", map(str.split, examples.column("text")), [2])[2]
+    sentences = map(str.split, examples.column("text"))
+    clustered = word_vectors("gpt2", sentences, [2], start_token=False)[2]
     assert passages.concepts.tolist() == assign(clustered).concept.tolist()
     probed = pool_words(passages.vectors, passages.words, "mean")
     assert passages.concepts.tolist() != assign(probed).concept.tolist()

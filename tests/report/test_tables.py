@@ -30,7 +30,8 @@ def test_names_are_not_markup_in_figures_or_the_terminal(tmp_path, capsys):
         "layer": 1,
     }
     scores = dict.fromkeys(["theta", "alignment", "coverage", "score", "shuffled_score"], 0.5)
-    scores["shuffled_alignment"] = 0.1
+    scores |= {"shuffled_alignment": 0.1, "shuffled_alignment_high": None}
+    scores |= {"concepts": 5, "judged": 5}
     table = pd.DataFrame([names | cell | scores | {"matching": "token"}])
     draw_alignment(table, tmp_path / "figure.png")
     assert (tmp_path / "figure.pdf").read_bytes().startswith(b"%PDF")

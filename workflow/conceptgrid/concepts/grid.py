@@ -27,7 +27,8 @@ from conceptgrid.corpus.records import Split
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError
-from conceptgrid.models.planned import Models, PlannedModel, digest
+from conceptgrid.models.files import digest
+from conceptgrid.models.planned import Models, PlannedModel
 from conceptgrid.models.untrained import Randomise
 from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.jobs import plan_tuning
@@ -226,10 +227,8 @@ class ConceptGrid:
         sizes, more = algorithm.clusters or self._section.clusters, {}
         if foreign:
             self._require_pieces(line, foreign)
-            sizes, more = (
-                (foreign.latents,),
-                {"weights": [digest(f, self._context.memo) for f in foreign.files]},
-            )
+            digests = [digest(file, self._context.memo) for file in foreign.files]
+            sizes, more = (foreign.latents,), {"weights": digests, **foreign.reading}
         sources = self._corpora.plan(task, tags=SOURCES) if task.source_names else None
         entry = self._models.entries[line.names["model"]]
         groups = None if None in line.label_sets else plan_groups(task, self._corpora)

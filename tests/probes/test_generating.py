@@ -4,6 +4,7 @@ import copy
 from contextlib import ExitStack
 from itertools import permutations
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import peft
@@ -144,6 +145,21 @@ def test_each_cache_gives_the_tokens_and_scores_of_whole_passes(
     for prompt in [IDS] if padded else [IDS[:1], IDS[:1, :1]]:
         ids, scores = generate(model, monitor_of(model), 2.0, prompt, **options)
         assert_right(model, ids, 2.0, scores)
+
+
+def test_a_step_too_many_changes_no_score(monitor_of, monkeypatch):
+    """On a GPU, `generate` learns one step late that it should stop, and undoes that step."""
+    late = getattr(transformers.generation.utils, "DeferredStopCheck", None)
+    if late is None:
+        pytest.skip("This version of transformers always stops at once.")
+    model, stops = tiny(), [lambda ids, _: torch.full((2,), ids.shape[1] >= 9)]
+    monitor = monitor_of(model)
+    ids, scores = generate(model, monitor, stopping_criteria=stops)
+    monkeypatch.setattr(late, "is_supported", lambda *_, **__: True)
+    monkeypatch.setattr(torch, "Event", lambda **_: Mock())
+    late_ids, late_scores = generate(model, monitor, stopping_criteria=stops)
+    assert ids.shape[1] == 9 and torch.equal(ids, late_ids)
+    np.testing.assert_allclose(late_scores, scores, atol=1e-6)
 
 
 def test_a_prompts_cache_may_be_reused(monitor_of):

@@ -43,7 +43,7 @@ class Resumer:
             changes.enter_context(
                 editing(self._traits, {self._start: lambda x: state.to(x, copy=True)})
             )
-            for block in blocks or self._blocks * self.skips:
+            for block in blocks or (self._blocks if self.skips else []):
                 changes.enter_context(patch.object(block, "forward", partial(self._pass, block)))
             yield
 

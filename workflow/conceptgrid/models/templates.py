@@ -91,7 +91,8 @@ class Template:
     def _guarded(self, value: Any, mark: str) -> Any:
         """A copy in which `mark` precedes every special token that a string spells out."""
         if isinstance(value, str):
-            return self._special.sub(mark, re.sub("[\ufdd0\ufdd1]", "\ufffd", value))
+            value = re.sub("[\ufdd0\ufdd1]", "\ufffd", value)
+            return self._special.sub(mark, value) if mark else value
         if isinstance(value, dict):
             return {self._guarded(k, mark): self._guarded(v, mark) for k, v in value.items()}
         if isinstance(value, list | tuple):

@@ -34,6 +34,7 @@ from conceptgrid.probes.monitors.reports import MonitorTable
 from conceptgrid.probes.reports import ProbeFigures, ProbeTables
 from conceptgrid.study.config import Config
 from conceptgrid.study.depths import DepthFigure
+from conceptgrid.study.procedure import procedure
 from conceptgrid.study.provenance import Provenance
 from conceptgrid.study.reports import Download, RunTables
 from conceptgrid.tuning.reports import TaggerTable
@@ -96,7 +97,8 @@ class Plan:
             reports.append(Explorer(study, profiles, probes.cells, effects, reports[:]))
         used = {each.columns["task"]: None for own in (cells, probes.cells) for each in own}
         used |= {each.target: None for each in probes.scored if each.target}
-        reports.append(Provenance.plan(config, self.only, self.models, corpora, list(used)))
+        done = procedure(config, self.concepts, edited, probes)
+        reports.append(Provenance.plan(config, self.only, self.models, corpora, list(used), done))
         self.reports, self.jobs = reports, Graph(reports)
         self.set_aside = SetAside(study, reports)
         self.download = Download("download", list(context.downloads.values()))

@@ -30,6 +30,8 @@ class Provenance(Report):
     models: list[dict[str, Any]]
     data: dict[str, str]
     """Each task's fingerprint."""
+    procedure: list[str]
+    """What the planned cells do, in sentences."""
 
     @classmethod
     def plan(
@@ -39,6 +41,7 @@ class Provenance(Report):
         models: list[PlannedModel],
         corpora: Corpora,
         used: list[str],
+        procedure: list[str],
     ) -> Self:
         described = [
             {key: value for key, value in model.source.to_json().items() if value}
@@ -46,7 +49,7 @@ class Provenance(Report):
             for model in models
         ]
         data = {name: corpora.data_fingerprint(config.tasks[name]) for name in used}
-        return cls(config.study or "", resolved(config), only.given, described, data)
+        return cls(config.study or "", resolved(config), only.given, described, data, procedure)
 
     @property
     def files(self) -> list[str]:
@@ -63,7 +66,8 @@ class Provenance(Report):
         }
         dumped = yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True)
         write_json(self.outputs[1], record)
-        for path, text in zip(self.outputs[::2], (dumped, methods(config, record)), strict=True):
+        paragraph = methods(config, record, self.procedure)
+        for path, text in zip(self.outputs[::2], (dumped, paragraph), strict=True):
             with atomic(path) as scratch:
                 scratch.write_text(text, encoding="utf-8")
 

@@ -2,7 +2,7 @@
 
 models:
   distilbert: distilbert/distilbert-base-cased
-  distilgpt2: {name: distilbert/distilgpt2, start_token: true}
+  distilgpt2: distilbert/distilgpt2
 
 tasks:
   pos: {data: resources/example.conllu, labels: xpos}
@@ -32,7 +32,7 @@ interventions:
   ablate: {concepts: 5}
   steer: {concepts: 5}
   erase: true
-  words: 200
+  words: 1000
 
 probes:
   layers: [50%, -1]

@@ -9,14 +9,18 @@ dependencies:
       - accelerate==1.16.0
       - annoy==1.17.3
       - bokeh==3.9.2
+      - charset-normalizer==3.5.3
       - concept-erasure==0.2.4
       - cycler==0.12.1
       - google-crc32c==1.9.1
       - h5py==3.16.0
       - huggingface-hub==2.8.0
+      - icu4py==1.2.0
       - jinja2==3.1.6
       - joblib==1.6.0
+      - kernels==0.19.3
       - llvmlite==0.50.0
+      - markdown-it-py==4.4.0
       - matplotlib==3.11.2
       - numpy==2.4.6
       - openpyxl==3.1.5
@@ -35,6 +39,7 @@ dependencies:
       - sentence-transformers==6.3.0
       - sentencepiece==0.2.3
       - threadpoolctl==3.8.0
+      - tokenizers==0.23.3
       - torch==2.13.0
       - transformers==5.27.1
       - typer==0.29.5

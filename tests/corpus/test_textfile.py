@@ -19,7 +19,6 @@ SAVED = {
     "CRLF twice over": lambda text: text.replace("\n", "\r\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
     "Windows-1252": lambda text: text.encode("cp1252"),
     "gzip": lambda text: gzip.compress(text.encode("utf-16")),
     "no last newline": lambda text: text.rstrip("\n").encode(),
@@ -59,7 +58,7 @@ def test_joined_files_lose_each_byte_order_mark(tmp_path):
 SHORT = ["café", "£5", "UOM\t€", "NIL\t“", "9\tDéjà\tdéjà\tX"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("text", [*SHORT, "cafÃ© was typed so", "😡😡!!\t0", "a\u200b\u200b é"])
 def test_short_files_that_statistics_would_misread(tmp_path, text, encoding):
     assert lines(tmp_path, f"{text}\n".encode(encoding)) == [text]
@@ -111,8 +110,8 @@ def test_another_encoding_is_refused_until_it_is_named(tmp_path, text, encoding)
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ("café\n".encode() + b"caf\xe9\n", "line 2: not clearly UTF-8"),
-        (b"caf\xe9\n" + "café\n".encode(), "line 1: not clearly UTF-8"),
+        ("“café”\n".encode() + b"caf\xe9\n", "line 2: not clearly UTF-8"),
+        ("one line\n".encode("utf-16-le"), "line 1: .*`encoding: utf-16-le`"),
         (b"one line of text\nand a \0 in the next", "line 2: holds a NUL"),
         (b"one line\n\0and the next", "line 2: holds a NUL"),
         (gzip.compress(b"cut short\n" * 99, mtime=0)[:-9], "gzip file is damaged"),

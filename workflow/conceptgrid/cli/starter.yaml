@@ -6,8 +6,8 @@
 
 models:                      # your name for it: a Hugging Face hub name, or a folder
   distilbert: distilbert/distilbert-base-cased
-  # gpt2: {name: openai-community/gpt2, start_token: true}     # every decoder needs it
-  # chat: {name: HuggingFaceTB/SmolLM2-135M-Instruct, start_token: true, dtype: bfloat16}
+  # gpt2: openai-community/gpt2
+  # chat: {name: HuggingFaceTB/SmolLM2-135M-Instruct, dtype: bfloat16}
 
 tasks:                       # `conceptgrid inspect FILE` shows how a file is read
   pos: {data: example.conllu, labels: xpos}      # one file is split 80/10/10
@@ -17,8 +17,7 @@ tasks:                       # `conceptgrid inspect FILE` shows how a file is re
 concepts:                    # cluster the words' vectors, and align the clusters with the tags
   variants: [base]           # add `tuned` to fine-tune each model on each task first
   layers: [0, 50%, -1]       # or `all`; 0 is the embeddings, -1 the last layer
-  algorithms:                # kmeans, ward, leaders, sae
-    - {name: kmeans, scale: standard}            # without it, a decoder's last layer collapses
+  algorithms: [kmeans]       # also ward, leaders and sae
   clusters: [100]            # 600 suits 50,000 words or more
   # words: 50000             # use only this many words
   # held_out: {split: validation}                # score there until your settings are chosen

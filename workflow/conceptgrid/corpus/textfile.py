@@ -9,23 +9,20 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, cast
 
 from conceptgrid.corpus.quoting import quoted
 from conceptgrid.errors import InputError
-
-if TYPE_CHECKING:
-    from charset_normalizer import CharsetMatch
 
 MAX_BYTES = 1_000_000_000
 MAX_LINE_CHARACTERS = 10_000_000
 HEAD_BYTES = 2**18
 _CHUNK_BYTES = 2**20
-# In order of preference.
-_ENCODINGS = ("utf_32", "utf_16", "utf_16_le", "utf_16_be", "utf_8", "cp1252")
+# The encodings that are read unasked, in order of preference. UTF-16 and UTF-32 need their mark.
+# Nearly any bytes decode as Windows-1252, so that alone must also look like text to the library.
+_MOST_CHAOS = {"utf_32": math.inf, "utf_16": math.inf, "utf_8": math.inf, "cp1252": 0.2}
 # Where a piece of a longer file can be cut: neither inside a surrogate pair nor inside UTF-8.
 _BETWEEN_CHARACTERS = re.compile(rb"(?<![\xd8-\xdb])(?<![\xd8-\xdb].)(?![\x80-\xbf])", re.DOTALL)
-_MAX_CHAOS = 0.2  # The library's own limit for what looks like text.
 
 
 def read_lines(
@@ -60,8 +57,9 @@ def read_lines(
 def head_lines(path: Path, encoding: str | None = None) -> list[str]:
     """The first lines, decoded leniently: enough to recognise a format without reading it all."""
     raw = head_bytes(path)
+    whole = _whole_characters(raw) if len(raw) == HEAD_BYTES else raw
     try:
-        text = raw.decode(encoding or _encoding_of(raw, HEAD_BYTES), errors="replace")
+        text = raw.decode(encoding or _encoding_of(whole), errors="replace")
     except UnicodeError:
         text = raw.decode("utf-8", errors="replace")
     if "\0" in text:
@@ -118,8 +116,7 @@ def check_size(path: Path, size: int) -> None:
 
 def check_text(path: Path, encoding: str | None = None) -> str:
     """Check the whole file against the limits, and give the encoding in which all of it is text."""
-    telling = (chunk for chunk in read_chunks(path) if not _is_ascii(chunk))
-    found = encoding or _encoding_of(next(telling, b""), _CHUNK_BYTES)
+    found = encoding or _encoding_of(_first_beyond_ascii(path))
     if line := _first_fault(path, found):
         problem = (
             f"not valid {encoding}" if encoding else "not clearly UTF-8, UTF-16 or Windows-1252"
@@ -130,37 +127,29 @@ def check_text(path: Path, encoding: str | None = None) -> str:
     return found
 
 
-def _encoding_of(piece: bytes, full_size: int) -> str:
+def _encoding_of(piece: bytes) -> str:
     """The first of our encodings that fits a piece of a file. With none, UTF-8 shows the fault."""
-    if _is_ascii(piece):
+    if piece.isascii():  # Most files are, and planning is spared the import.
         return "utf-8"
     from charset_normalizer import from_bytes
 
-    if len(piece) == full_size:
-        ends = (end for end in range(full_size - 4, 0, -4) if _BETWEEN_CHARACTERS.match(piece, end))
-        piece = piece[: next(ends, 0)]
-    # With a threshold, valid UTF-8 that holds many symbols would be passed over.
+    # The library's limit on chaos would also pass over valid UTF-8 that holds many symbols.
     matches = from_bytes(
-        piece, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
+        piece, cp_isolation=list(_MOST_CHAOS), threshold=math.inf, preemptive_behaviour=False
     )
-    fitting = [match.encoding for match in matches if _is_credible(match)]
-    return codecs.lookup(min(fitting, key=_ENCODINGS.index, default="utf_8")).name
+    fitting = {each.encoding for each in matches if each.chaos < _MOST_CHAOS[each.encoding]}
+    return codecs.lookup(next(filter(fitting.__contains__, _MOST_CHAOS), "utf_8")).name
 
 
-def _is_ascii(piece: bytes) -> bool:
-    return piece.isascii() and b"\0" not in piece
+def _first_beyond_ascii(path: Path) -> bytes:
+    piece = next((chunk for chunk in read_chunks(path) if not chunk.isascii()), b"")
+    return _whole_characters(piece) if len(piece) == _CHUNK_BYTES else piece
 
 
-def _is_credible(match: "CharsetMatch") -> bool:
-    """Nearly any bytes decode as Windows-1252, or as UTF-16 where no mark is asked for."""
-    if match.encoding == "cp1252":
-        # These are UTF-8's accents and quotes, in a file that mixes the two.
-        return match.chaos < _MAX_CHAOS and not re.search("Ã[¡-¿]|â€", str(match))
-    if match.encoding in ("utf_16_le", "utf_16_be"):
-        text = str(match)
-        in_ascii = len(text.encode("ascii", errors="ignore"))
-        return bool(re.search("[\r\n]", text)) and in_ascii > max(1, len(text) / 20)
-    return True
+def _whole_characters(piece: bytes) -> bytes:
+    """The start of a longer file, without the character that its end may have cut."""
+    ends = (end for end in range(len(piece) - 4, 0, -4) if _BETWEEN_CHARACTERS.match(piece, end))
+    return piece[: next(ends, 0)]
 
 
 def _first_fault(path: Path, encoding: str) -> int:
@@ -173,7 +162,8 @@ def _first_fault(path: Path, encoding: str) -> int:
                 line += text.count("\n", 0, text.index("\0"))
                 raise InputError(
                     f"{path}, line {line}: holds a NUL character, so it is not text. "
-                    "Save it as UTF-8 text, or unpack it if it is an archive."
+                    "Save it as UTF-8, or unpack it if it is an archive. For UTF-16 without a "
+                    "byte-order mark, set `encoding: utf-16-le`."
                 )
             # A chunk is shorter than the limit, so only a line that spans chunks can pass it.
             ends = [at for at in (text.find("\n"), text.find("\r")) if at >= 0]

@@ -14,6 +14,7 @@ from typing import Any
 
 from conceptgrid.engine import machine, runs, warm
 from conceptgrid.engine.job import Job
+from conceptgrid.engine.rechecking import rechecking
 from conceptgrid.engine.records import ledger_of, log_path, record_path
 from conceptgrid.errors import InputError, brief
 from conceptgrid.store.atomic import PASSING, is_disk_full, is_passing, write_json
@@ -105,7 +106,8 @@ def run_recorded(job: Job, requested_mb: int | None = None) -> None:
     with ledger_of(log_path(job)).recording([*job.outputs, record_path(job)]):
         log.addHandler(recorder := Recorder(logging.WARNING))
         try:
-            job.run()
+            with rechecking(job.outputs):
+                job.run()
         finally:
             log.removeHandler(recorder)
         if job.outputs:

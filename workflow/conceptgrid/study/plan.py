@@ -53,7 +53,7 @@ class Plan:
         self.only.require_known()
         if only and not (cells or probes.cells):
             self.only.refuse()
-        self.models = models.planned
+        self.models, self.require_same_models = models.planned, models.require_unchanged
         split = self.concepts.held_out.split if self.concepts.held_out else None
         joined = list(join(cells, probes.cells, config.seeds[0]))
         edited = plan_interventions(config.interventions, cells, corpora, context)

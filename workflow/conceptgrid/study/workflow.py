@@ -127,12 +127,13 @@ class Study:
 
     def _require_same_inputs(self) -> None:
         """A file may have changed after the jobs read it. The same config then plans others."""
+        self.plan.require_same_models()  # It can name the file.
         now = Plan(self.plan.config, False, self._only)
         names = [{job.name for job in plan.jobs.of(Job)} for plan in (self.plan, now)]
         if names[0] != names[1]:
             raise InputError(
-                "A data file or a model's file changed during this run, so its results are "
-                "already out of date. Run again."
+                "A file that the study reads changed during this run, so its results are already "
+                "out of date. Run again."
             )
 
     def fail(self) -> None:

@@ -8,7 +8,6 @@ import pytest
 from conceptgrid.concepts.alignment import Overlap, TaggedCorpus
 from conceptgrid.concepts.chance import cases_of, scores_with_chance, shuffled_tags
 from conceptgrid.concepts.held_out.ranking import against_baselines
-from conceptgrid.concepts.reliance import verdict_of
 from conceptgrid.concepts.verdicts import ABOVE, NOT_ABOVE, TOO_FEW, resampled_means, verdict
 from conceptgrid.corpus.word_table import Words
 
@@ -77,9 +76,6 @@ def test_no_verdict_rests_on_too_few_cases():
     assert verdict(effect, controls, sizes, np.arange(40) // 5) == TOO_FEW
     assert verdict(effect, controls, np.arange(40) < 2, np.arange(40)) == TOO_FEW
     assert verdict(effect, controls[:1], sizes, np.arange(40)) == TOO_FEW
-    check = {"texts": 10, "drop": 0.1, "beaten": 1.0}
-    found = [verdict_of(check | other) for other in ({}, {"texts": 9}, {"beaten": 0.95})]
-    assert found == [ABOVE, TOO_FEW, NOT_ABOVE]
 
 
 def test_a_clustering_and_its_baselines_are_compared_in_pairs():

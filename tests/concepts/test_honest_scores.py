@@ -121,6 +121,8 @@ def test_a_tasks_groups_are_the_cases(config):
         too_few = table("interventions")["verdict"][0] == "too few cases"
         found.append((too_few, table("scoreboard")["accuracy_low"].isna().all()))
     assert found == [(False, False), (True, True)]
+    own = (clustering := conceptgrid.load().clustering()).relabelled(clustering.words["concept"])
+    assert "accuracy" in own.scores and "accuracy_low" not in own.scores
 
 
 def test_a_head_that_fails_to_load_fails_the_job_and_stores_nothing(config, monkeypatch):

@@ -9,7 +9,12 @@ HEBREW, ARABIC, CHINESE = "שלום", "مرحبا", "世界"
 CONFIG = {
     "models": {"tiny": {"name": "bert", "tuned": {"pos": "tuned"}}},
     "tasks": {
-        "pos": {"data": "corpus.conllu", "labels": "upos", "split": [0.9, 0, 0.1]},
+        "pos": {
+            "data": "corpus.conllu",
+            "labels": "upos",
+            "split": [0.9, 0, 0.1],
+            "near_copies": "ignore",  # So that train has a copy of each odd sentence below.
+        },
         "cat": {"data": "texts.txt", "contains": ["cat"]},
     },
     "seeds": [0, 1],

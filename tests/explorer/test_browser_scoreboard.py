@@ -19,8 +19,8 @@ def test_the_scoreboard_names_the_best_and_what_it_does_not_beat(visit, study, t
     visit.write("table-scoreboard", rows)
     visit.open("scoreboard")
     assert visit.texts(".verdict") == [
-        "Best on validation: ward in layer 1, at 0.750 on the test split. In accuracy, it is "
-        "beaten by linear-probe. Its accuracy ties with pca, random."
+        "Best by cross-validation on train: ward in layer 1, at 0.750 on the test split. "
+        "In accuracy, it is beaten by linear-probe. Its accuracy ties with pca, random."
     ]
     assert set(rows["baseline"].dropna()) < set(visit.page.locator("svg text").all_text_contents())
     visit.open("scoreboard", measure="fvu", variant="tuned")
@@ -32,9 +32,8 @@ def test_a_concept_shows_how_it_and_its_name_hold(visit, study):
     row = table(study, "concept_names", **CELL).dropna(subset="held_out_precision").iloc[0]
     visit.open("concept", **CELL, concept=row["concept"])
     (text,) = visit.texts("#held-out")
-    assert (
-        f"{row['held_out_words']} scored held-out word" in text and f"F1 of {row['name_f1']:.2f}" in text
-    )
+    assert f"{row['held_out_words']} scored held-out word" in text
+    assert f"F1 of {row['name_f1']:.2f}" in text
     assert float(text.split("right for ")[1].split("%")[0]) == pytest.approx(
         100 * row["held_out_precision"], abs=0.51
     )

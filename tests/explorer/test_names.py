@@ -62,7 +62,8 @@ def test_shared_context_and_tag():
 
 def test_a_name_stays_with_its_members_or_is_reported(own_study, caplog):
     def ward(clusters, **more):
-        concepts = {"layers": [1], "algorithms": ["ward"], "clusters": [clusters]}
+        algorithm = {"name": "ward", "scale": "none"}
+        concepts = {"layers": [1], "algorithms": [algorithm], "clusters": [clusters]}
         run({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": concepts} | more)
         clustering = pd.read_parquet("results/tables/alignment.parquet")["clustering"][0]
         rows = pd.read_parquet(clustering).groupby("concept")["row"].apply(tuple)

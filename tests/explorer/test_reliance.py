@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,8 @@ def passages(seed):
     labels, concepts = np.arange(100) % 2, rng.integers(2, 20, size=(100, 8))
     concepts[labels == 1, :2] = SIGNAL, BYSTANDER
     vectors = np.eye(20)[concepts.ravel()].repeat(2, axis=0) + rng.normal(0, 0.01, (1600, 20))
-    return Passages(vectors, np.arange(101) * 16, np.arange(1600) // 2, concepts.ravel(), labels)
+    bounds, words = np.arange(101) * 16, np.arange(1600) // 2
+    return Passages(vectors, bounds, words, concepts.ravel(), labels, np.arange(100))
 
 
 @pytest.mark.parametrize(("pool", "threshold"), [(np.mean, 0.07), (np.max, 0.5)])
@@ -45,6 +47,10 @@ def test_the_concept_that_is_used_ranks_first_and_one_that_only_correlates_does_
     assert (check["accuracy"], check["accuracy_without"], check["beaten"]) == (1, 0.5, 1)
     assert check["random_accuracy"] > 0.95
     assert ablation.check([BYSTANDER], 1)["accuracy_without"] == 1
+    assert check["verdict"] == "above control"
+    assert ablation.check([BYSTANDER], 1)["verdict"] == "not above control"
+    nine_groups = replace(passages(1), cases=np.arange(100) % 9)
+    assert Ablation(scorer, nine_groups, mean, 0).check([SIGNAL], 1)["verdict"] == "too few cases"
     assert "beaten" not in ablation.check([99], 1)
 
 

@@ -91,7 +91,8 @@ def test_a_wider_study_with_a_tuned_checkpoint(finished):
     assert len(clustering) == cell["words"] <= 400
     assert clustering["word"].value_counts().max() <= 20
     vectors = zarr.open(finished.folder / cell["store"], mode="r")[:][clustering["row"]]
-    np.testing.assert_array_equal(clustering["concept"], Ward(6).fit(vectors).labels_)
+    expected = Ward(6, scale="standard").fit(vectors).labels_
+    np.testing.assert_array_equal(clustering["concept"], expected)
 
 
 def test_each_label_set_has_its_own_tags_whatever_the_source_says(project, monkeypatch):

@@ -60,7 +60,7 @@ def test_the_studys_own_labels_get_the_studys_scores_and_names(moved):
         "model == 'deep' and layer == 4 and algorithm == 'kmeans'",
     )
     found = study.clustering(model="deep", layer=4)
-    mine = found.relabelled(found.words["concept"])
+    mine = found.relabelled(found.words["concept"], scale="standard")
     expected = dict(study.table("alignment").query(cell).iloc[0])
     expected |= dict(study.table("scoreboard").query(cell).iloc[0])
     for key in ("alignment", "coverage", "accuracy", "tag_f1", "fvu"):

@@ -49,7 +49,7 @@ def test_a_whole_study_of_phrases(tmp_path, monkeypatch):
     store = zarr.open(project.folder / cell["store"], mode="r")[:]
     spans = zip(members["row"], members["length"], strict=True)
     means = np.array([store[row : row + length].mean(axis=0) for row, length in spans])
-    np.testing.assert_array_equal(members["concept"], Ward(6).fit(means).labels_)
+    np.testing.assert_array_equal(members["concept"], Ward(6, scale="standard").fit(means).labels_)
     monkeypatch.setattr(SelectedRows, "_BLOCK", 7)  # So that phrases cross the blocks' edges.
     array = StoredArray(project.folder / cell["store"], "activations")
     streamed = SelectedRows(array, members["row"].to_numpy(), members["length"].to_numpy())

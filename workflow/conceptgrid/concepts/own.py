@@ -33,8 +33,8 @@ class Tagged:
     corpus: Path
     theta: float
     layer: int
-    held_out: tuple[Path, Path] | None
-    """The forward pass, and the tagged words."""
+    held_out: list[Path]
+    """The forward pass, the tagged words, and their groups if they have any. Empty without them."""
     complete: bool
     """Whether a word without a tag is known to have none."""
 
@@ -68,7 +68,7 @@ class OwnClustering:
             found = {key: found[key] for key in ("concepts", "eligible")}
         if held := self._tagged.held_out:
             vectors, assigner = open_layer(held[0], self._tagged.layer), self._assigner
-            judge = Judge(self._corpus.take(self._rows), read_tagged_words(held[1]))
+            judge = Judge(self._corpus.take(self._rows), *map(read_tagged_words, held[1:]))
             concepts = assigner.assign(vectors).concept
             found |= judge.of_units(self._parts, concepts) if judge.has_tags else {}
             found["fvu"] = judge.fvu(vectors, lambda span, x: assigner.rebuild(x, concepts[span]))

@@ -39,6 +39,8 @@ class Passages:
     """(words,) each word's concept."""
     labels: np.ndarray
     """(texts,)"""
+    cases: np.ndarray
+    """(texts,) the number of each text's group, or one of its own."""
 
     def texts_of(self, words: np.ndarray) -> np.ndarray:
         """The texts that hold any of the words that the (words,) mask marks."""
@@ -91,15 +93,6 @@ def rank_concepts(scorer: Scorer, passages: Passages, mean: np.ndarray) -> list[
     return sorted(ranked, key=lambda row: -row["pull"])
 
 
-def verdict_of(check: dict[str, Any]) -> str | None:
-    """Of a result of `Ablation.check`. A random concept beats all the draws once in 21 times."""
-    if "beaten" not in check:
-        return None
-    if check["texts"] < FEWEST_CASES:
-        return TOO_FEW
-    return ABOVE if check["beaten"] == 1 and check["drop"] >= _LEAST_DROP else NOT_ABOVE
-
-
 class Ablation:
     """Replaces concepts in held-out texts, and compares that with replacing random ones."""
 
@@ -117,9 +110,10 @@ class Ablation:
         `beaten` is the share of random draws that move it less, either way."""
         members = np.isin(self._passages.concepts, concepts)
         drop, accuracy = self._without(members, label)
-        found = {
+        texts = self._passages.texts_of(members)
+        found: dict[str, Any] = {
             "words": int(members.sum()),
-            "texts": len(self._passages.texts_of(members)),
+            "texts": len(texts),
             "drop": drop,
             "accuracy": self._accuracy(self._scores),
             "accuracy_without": accuracy,
@@ -127,12 +121,18 @@ class Ablation:
         if not 0 < members.sum() <= len(members) / 2:  # The other words cannot match its size.
             return found
         draws = np.array([self._without(self.matched(members), label) for _ in range(DRAWS)])
+        beaten = np.mean(np.abs(draws[:, 0]) < drop)
+        # A concept like the random ones beats all the draws once in 21 times.
+        verdict = ABOVE if beaten == 1 and drop >= _LEAST_DROP else NOT_ABOVE
+        if len(np.unique(self._passages.cases[texts])) < FEWEST_CASES:
+            verdict = TOO_FEW
         return found | {
             "random_drop": draws[:, 0].mean(),
             "random_drop_low": draws[:, 0].min(),
             "random_drop_high": draws[:, 0].max(),
             "random_accuracy": draws[:, 1].mean(),
-            "beaten": np.mean(np.abs(draws[:, 0]) < drop),
+            "beaten": beaten,
+            "verdict": verdict,
         }
 
     def matched(self, members: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from conceptgrid.engine.reports import Report
 from conceptgrid.store.atomic import read_json
 
 _MEASURES = "accuracy accuracy_low accuracy_high unseen_accuracy tag_f1 fvu loss_recovered span_f1"
-_PATHS = ("held_out_pass", "held_out_corpus")
+_PATHS = ("held_out_pass", "held_out_corpus", "held_out_groups")
 _CHOICE = "validation_accuracy chosen_on best beats ties beaten_by"
 _OWN = ("algorithm", "clusters", "seed")
 
@@ -22,6 +22,7 @@ class Scoreboard(Report):
     """How well each clustering and baseline tags, and rebuilds, words that it was not fitted to."""
 
     RULE = "scoreboard"
+    VERSION = 2
 
     cells: list[Cell]
     baselines: list[tuple[dict[str, Any], Baselines]]
@@ -96,6 +97,7 @@ class Scoreboard(Report):
         types: dict[str, Any] = dict.fromkeys([*_MEASURES.split(), "validation_accuracy"], float)
         types |= dict.fromkeys(_OWN[1:], "Int64")
         types |= dict.fromkeys(["baseline", "chosen_on", "beats", "ties", "beaten_by"], object)
+        types |= dict.fromkeys(_PATHS, object)
         table = pd.DataFrame(rows, columns=columns).astype(types).round(6)
         self.save("scoreboard", table := table.assign(split=self.split, best=best_rows(table)))
         draw_scoreboard(table, self.folder / self.files[1])
@@ -110,6 +112,6 @@ def _shared(place: dict[str, Any], fit: Fit) -> tuple[Any, ...]:
     return (*place.values(), fit.selection.fingerprint, fit.scale)
 
 
-def _about(fit: Fit, trial: Trial) -> dict[str, str]:
-    paths = (str(trial.held.output), str(trial.held_tags.output))
+def _about(fit: Fit, trial: Trial) -> dict[str, str | None]:
+    paths = (job and str(job.output) for job in (trial.held, trial.held_tags, trial.groups))
     return {"scale": fit.scale or "none"} | dict(zip(_PATHS, paths, strict=True))

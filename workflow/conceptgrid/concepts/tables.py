@@ -8,7 +8,6 @@ import pandas as pd
 from conceptgrid.concepts.cells import Cell, Columns, Joined
 from conceptgrid.concepts.naming import automatic_name
 from conceptgrid.concepts.phrases import BETWEEN
-from conceptgrid.concepts.reliance import verdict_of
 from conceptgrid.concepts.stored.alignments import CONCEPTS_FILE
 from conceptgrid.concepts.stored.names import Names
 from conceptgrid.concepts.stored.profiles import read_about, read_portraits
@@ -109,8 +108,6 @@ def rankings(joined: Joined) -> Iterator[tuple[Columns, dict[str, Any], dict[str
     about = read_json(joined.job.output)
     for probe, result in zip(joined.probes, about.pop("probes"), strict=True):
         place = {key: value for key, value in probe.items() if key != "baseline"}
-        for row in (*result["ranked"], result["together"]):
-            row["verdict"] = verdict_of(row)
         yield place | {"split": about["split"]}, result, about
 
 

@@ -20,6 +20,7 @@ _TABLES = (
 )
 # Of no use away from the results folder, and the explorer may be sent on.
 _PATHS = ["clustering", "store", "corpus", "profile", "probe", "examples"]
+_PATHS += ["held_out_pass", "held_out_corpus", "held_out_groups"]
 
 
 @dataclass(frozen=True)

@@ -186,11 +186,11 @@ class Clustered:
         if labels is not None and not len(rows := rows[rows["labels"] == labels]):
             known = self._rows("alignment")["labels"].dropna().unique()
             raise InputError(f"This task has no label set {labels!r}. {suggest(labels, known)}")
-        first, held = rows.iloc[0], None
+        first, held = rows.iloc[0], []
         if "scoreboard" in self._results._tables:
             scored = self._rows("scoreboard").merge(rows[["labels"]][:1])
-            for paths in scored[["held_out_pass", "held_out_corpus"]].to_numpy()[:1]:
-                held = root / paths[0], root / paths[1]
+            paths = scored.filter(["held_out_pass", "held_out_corpus", "held_out_groups"])[:1]
+            held = [root / path for path in paths.to_numpy().flat if pd.notna(path)]
         words, corpus = self._found.members.words, root / first["corpus"]
         layer, derived = self._found.layer, first["labels"] in DERIVED
         tagged = Tagged(words, self.vectors, corpus, first["theta"], layer, held, derived)

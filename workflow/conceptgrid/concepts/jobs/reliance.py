@@ -19,6 +19,7 @@ from conceptgrid.concepts.reliance import (
     rank_concepts,
 )
 from conceptgrid.concepts.stored.profiles import read_assigner
+from conceptgrid.corpus.groups import numbered
 from conceptgrid.engine.cost import Cost
 from conceptgrid.engine.job import FITTING, Job
 from conceptgrid.probes.jobs import FitProbe
@@ -35,7 +36,7 @@ _TOGETHER = 5
 @dataclass(frozen=True)
 class Rely(Job):
     RULE, OUTPUT, KEPT = "reliance", "probes/reliance/{name}.json", True
-    VERSION = 3
+    VERSION = 4
     IMPORTS = FITTING
 
     profile: Profile
@@ -126,7 +127,8 @@ class Rely(Job):
 
         assigned = read_assigner(self.profile.output).assign(pooled)
         edges = bounds[rows.start : rows.stop + 1] - span.start
-        passages = Passages(vectors, edges, words, assigned.concept, examples.labels[rows])
+        cases = np.array(numbered(examples.groups[rows.start : rows.stop]))
+        passages = Passages(vectors, edges, words, assigned.concept, examples.labels[rows], cases)
         return passages, spelled, float(assigned.far.mean())
 
 

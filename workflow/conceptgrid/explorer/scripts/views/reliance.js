@@ -51,7 +51,7 @@ export async function relianceView(study, asked) {
   const meanings = `Only the first ${checked.length} are checked. A draw replaces as many words of
     random other concepts, and “Random drop” is the mean of the draws. “Draws beaten” is the share of
     them that move the score less, up or down, than the concept does. It is above its control if it
-    beats them all, and has no verdict if it is in fewer than 10 texts.`;
+    beats them all, and has no verdict if it is in fewer than 10 texts or groups.`;
   const wordsTitle = "Show the task's commonest words in these concepts. They may be offensive.";
   return [
     heading(TITLE, describe(probe) + (isBest ? " (★ the best probe)" : "")),

@@ -118,7 +118,7 @@ class Readings:
     def embedded(self, examples: Prepare) -> Reading:
         encoder, key = self._sentence_encoder
         name = _name(SentenceVectors, examples, key)
-        return Reading(examples, SentenceVectors(name, examples, encoder))
+        return Reading(examples, SentenceVectors(name, examples, encoder, key))
 
     def alike(self, reading: Reading, examples: Prepare) -> Reading:
         if reading.recipe:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.families import Families, in_group, separated, too_alike
 from conceptgrid.corpus.groups import draw, rank, share_of, spaced, unit
+from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import SPLITS, Notes, Splits, Text
 from conceptgrid.corpus.texts import Sourced, describe
 from conceptgrid.errors import InputError
@@ -124,8 +125,8 @@ def _check_classes(task: Task, classes: Classes, found: list[Sourced]) -> None:
     labels = sorted({label for groups in classes.values() for label in groups})
     if len(labels) < 2:
         raise InputError(
-            f"{describe(task)}: holds the single class {labels[0]!r}, and a classifier needs two. "
-            "Check the labels or keywords, or set `split: test`."
+            f"{describe(task)}: holds the single class {quoted(labels[0])}, and a classifier "
+            "needs two. Check the labels or keywords, or set `split: test`."
         )
     shares = (1, 0, 0) if task.split == "all" else task.split
     wanted = [split for split, share in zip(SPLITS, shares, strict=True) if share]
@@ -139,19 +140,19 @@ def _check_classes(task: Task, classes: Classes, found: list[Sourced]) -> None:
             units = {unit(text) for groups in classes.values() for text in groups.get(label, ())}
             count = len({x.text.group for x in found if x.text.label == label} - {None})
             if len(units) < (count or size) and size >= len(wanted):
-                raise too_alike(task, f"the class {label!r}", len(units), lacking)
+                raise too_alike(task, f"the class {quoted(label)}", len(units), lacking)
             if count:
                 raise InputError(
-                    f"{describe(task)}: the class {label!r} lies in {count:,} "
+                    f"{describe(task)}: the class {quoted(label)} lies in {count:,} "
                     f"group{'' if count == 1 else 's'}, which leaves none for "
                     f"{' or '.join(lacking)}. Give `group` a column with more values, or leave the "
                     "class out with `label_map`."
                 )
             raise InputError(
-                f"{describe(task)}: the class {label!r} is too small to split: it has {size:,} "
-                f"distinct text{'' if size == 1 else 's'}, and none for {' or '.join(lacking)}. "
-                "Add texts, merge it or leave it out with `label_map`, or check the column in "
-                "`labels`."
+                f"{describe(task)}: the class {quoted(label)} is too small to split: it has "
+                f"{size:,} distinct text{'' if size == 1 else 's'}, and none for "
+                f"{' or '.join(lacking)}. Add texts, merge it or leave it out with `label_map`, "
+                "or check the column in `labels`."
             )
 
 

@@ -10,6 +10,7 @@ from conceptgrid.corpus.config import Source, Task
 from conceptgrid.corpus.content import read_part, spelled
 from conceptgrid.corpus.datafile import split_at_spaces
 from conceptgrid.corpus.labels import clean_label, doubts
+from conceptgrid.corpus.quoting import listed, quoted
 from conceptgrid.corpus.records import SPLITS, UNLABELLED, Notes, Sentence, Text
 from conceptgrid.corpus.segmenting import find_keywords
 from conceptgrid.corpus.sources import Part, parts
@@ -131,7 +132,7 @@ def _read(
         if renamed := _rename(part, label):
             yield Text(text, renamed, record.whole, record.group)
         else:
-            notes[f"texts labelled {label!r}, which label_map leaves out"] += 1
+            notes[f"texts labelled {quoted(label)}, which label_map leaves out"] += 1
     seen += Counter({None: notes[UNLABELLED] - before})
 
 
@@ -143,7 +144,7 @@ def _rename(part: Part, label: str) -> str | None:
         if spelling in names:
             return names[spelling]
     raise InputError(
-        f"{part.path}: the label {label!r} is not in `label_map`, which has {', '.join(names)}. "
+        f"{part.path}: the label {quoted(label)} is not in `label_map`, which has {listed(names)}. "
         "Add it, with null to leave its texts out."
     )
 

@@ -14,7 +14,7 @@ from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import FORMS, form_of, like, start_of
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.corpus.labels import clean_label
-from conceptgrid.corpus.quoting import quoted
+from conceptgrid.corpus.quoting import listed, quoted
 from conceptgrid.corpus.records import SPLITS, Splits, Text
 from conceptgrid.corpus.textfile import read_lines
 from conceptgrid.errors import InputError, suggest
@@ -104,8 +104,8 @@ class TextTasks:
             known, survey = self._survey(name).classes or [], self._survey(target)
             if known and (foreign := sorted(set(survey.classes or ()) - set(known))):
                 raise InputError(
-                    f"probes.transfer: task {target!r} has the label {foreign[0]!r}, but probes "
-                    f"of {name!r} know only {', '.join(map(repr, known))}. Use `label_map`."
+                    f"probes.transfer: task {target!r} has the label {quoted(foreign[0])}, but "
+                    f"probes of {name!r} know only {listed(known)}. Use `label_map`."
                 )
             if not (texts := survey.sizes["test"]):
                 raise InputError(

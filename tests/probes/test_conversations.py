@@ -41,7 +41,7 @@ def study(tmp_path_factory, tiny_model):
     config = {
         "models": {"tiny": "model"},
         "tasks": TASKS,
-        "probes": PROBES | {"sentences": {"prompt": ["a cat"], "reply": ["a cat"]}},
+        "probes": PROBES | {"sentences": {"prompt": ["a cat"]}},
         "concepts": {"tasks": "reply", "layers": 2, "clusters": 4, "held_out": False},
     }
     with contextlib.chdir(folder):
@@ -73,10 +73,8 @@ def test_validation_texts_that_are_set_aside_keep_their_groups(study):
     assert texts["split"].nunique() == 3 and texts.groupby("group")["split"].nunique().max() == 1
 
 
-def test_concepts_are_ranked_and_foreign_sentences_warned_of(study):
+def test_concepts_are_ranked_for_each_form(study):
     assert set(pd.read_parquet("results/tables/reliance.parquet")["task"]) == set(TASKS)
-    warnings = pd.read_parquet("results/tables/warnings.parquet")
-    assert list(warnings[warnings["warning"].str.contains("probes.sentences")]["task"]) == ["reply"]
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 from os.path import commonprefix
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from conceptgrid.corpus.content import Content, Conversation, Marked, Templated
@@ -33,13 +32,6 @@ def no_template(name: str) -> InputError:
         "(instruct) version, or save a chat_template.jinja in its folder. To do without one, give "
         "the task one column of `text`, or two as a pair."
     )
-
-
-def template_files(folder: Path) -> list[Path]:
-    """The files of a model folder that hold a chat template."""
-    files = [*folder.glob("chat_template.*"), *folder.glob("tokenizer_config.json")]
-    files += folder.glob("additional_chat_templates/*.jinja")
-    return sorted(x for x in files if x.suffix == ".jinja" or b"chat_template" in x.read_bytes())
 
 
 class Chat:

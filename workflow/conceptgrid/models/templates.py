@@ -53,8 +53,8 @@ class Template:
                 message["content"] = words + _END.format(number) + content[len(words) :]
         spelled, *rest = _ENDS.split(self.apply(marked, self._guarded(options, "")))
         ends = {}
-        for number, following in zip(rest[::2], rest[1::2], strict=True):
-            ends[int(number)] = len(spelled)
+        for mark, following in zip(rest[::2], rest[1::2], strict=True):
+            ends[int(mark)] = len(spelled)
             spelled += following
         if spelled == text:
             return ends

@@ -53,8 +53,10 @@ def hook_point(name: str) -> HookPoint | None:
     site = next((site for site, parts in _PARTS.items() if part in parts), None)
     if part in ("hook_resid_pre", "hook_in"):
         return HookPoint("residual", block)
+    if site is None:
+        return None
     # Only BERT's kind, whose blocks are each called `layer`, has no norm after the last.
-    return site and HookPoint(site, block + 1, site == "residual" and kind != "layer", module)
+    return HookPoint(site, block + 1, site == "residual" and kind != "layer", module)
 
 
 def gives_the_layer(runtime: Any, name: str, layer: int) -> bool:

@@ -30,7 +30,7 @@ def read_coder(path: Path) -> Coder:
     about, arrays = _read(path, _WEIGHTS)
     settings = {name: about[name] for name in _SETTINGS}
     if "scaling" in about:
-        return ScalingCoder(*arrays, **settings, scaling=about["scaling"])
+        return ScalingCoder(*arrays, **settings | {"scaling": about["scaling"]})
     return Coder(*arrays, **settings)
 
 

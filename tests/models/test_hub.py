@@ -81,6 +81,10 @@ def hub(tiny_model, tmp_path_factory):
         ("lab/code", COMMIT): {"own.py": CODE.format(1).encode()},
         "lab/code": {"own.py": CODE.format(2).encode()},
         "lab/adapter": changed(adapter, "adapter_config.json", base_model_name_or_path="lab/plain"),
+        "lab/with-config": {"config.json": bert["config.json"]}
+        | changed(adapter, "adapter_config.json", base_model_name_or_path="lab/plain"),
+        "lab/decoder": files_of(tiny_model("gpt2"))
+        | {"additional_chat_templates/default.jinja": b"{{ more }}"},
         "lab/encoder": bert
         | {"modules.json": json.dumps(modules).encode()}
         | {"1_Pooling/config.json": json.dumps(pooling).encode()},
@@ -168,6 +172,23 @@ def test_an_encoder_never_pools_without_its_list_of_modules(hub, monkeypatch):
     assert "is not downloaded" in hub.ask(call)
     monkeypatch.setattr(hub, "down", False)
     assert hub.ask(call) == first
+
+
+def test_an_adapter_with_a_config_beside_it_pins_its_base(hub):
+    assert hub.ask("plan(name='lab/with-config').source.base.commit") == COMMIT
+
+
+def test_a_decoder_is_planned_without_its_weights_and_an_older_pin_is_kept(hub):
+    call = "(lambda x: [x.source.start_token, x.fingerprint])(plan(name='lab/decoder'))"
+    first = hub.ask(call)
+    assert first[0] and sorted(hub.fetched) == ["config.json", "tokenizer.json"]
+    (pin,) = (hub.root / "results" / "models").glob("decoder-*.pin.json")
+    pinned = json.loads(pin.read_text())
+    older = json.dumps({key: pinned[key] for key in ("name", "commit", "family", "shape", "size")})
+    pin.write_text(older)
+    assert (hub.ask(call), pin.read_text()) == (first, older)
+    template = "plan(name='lab/decoder').load().splitter.tokenizer.get_chat_template()"
+    assert hub.ask(template) == "{{ more }}"
 
 
 def test_a_gated_model_is_not_called_misspelt(hub):

@@ -9,6 +9,7 @@ from transformers import AutoModelForSequenceClassification
 
 from conceptgrid.errors import InputError
 from conceptgrid.models import loading
+from conceptgrid.models.encoder import from_model
 from conceptgrid.models.loading import NoHead, load_model, load_tokenizer
 from conceptgrid.models.shape import ModelShape, read_shape
 from conceptgrid.models.source import ModelSource
@@ -38,8 +39,9 @@ def test_missing_weights_are_not_made_up(folder):
     save_file(
         {k: v for k, v in weights.items() if "layer.2" not in k}, folder / "model.safetensors"
     )
-    with pytest.raises(InputError, match=r"lacks \d+ of its weights"):
-        load_model(ModelSource(str(folder)))
+    for load in (load_model, from_model):
+        with pytest.raises(InputError, match=r"lacks \d+ of its weights"):
+            load(ModelSource(str(folder)))
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_the_seed_decides_the_weights(tiny_model, tmp_path):
 def test_frozen_layers_keep_their_vectors(tiny_model, tmp_path, architecture, freeze):
     tune(tiny_model(architecture), tmp_path, epochs=1, freeze=freeze)
     base, tuned = (
-        conceptgrid.word_vectors(model, [["the", "cat"]], [freeze, freeze + 1])
+        conceptgrid.word_vectors(model, [["the", "cat"]], [freeze, freeze + 1], start_token=False)
         for model in (tiny_model(architecture), tmp_path)
     )
     np.testing.assert_array_equal(base[freeze], tuned[freeze])

@@ -42,8 +42,10 @@ def from_model(source: ModelSource) -> Embed:
     from sentence_transformers import SentenceTransformer
 
     from conceptgrid.models.devices import pick_device
+    from conceptgrid.models.loading import load_model
 
     folder, device = str(encoder_folder(source)), str(pick_device())
+    load_model(source)  # It refuses missing or dropped weights, which the encoder would not.
     try:
         with no_hub_kernels():
             model = SentenceTransformer(folder, device=device, local_files_only=True).float()

@@ -48,7 +48,8 @@ def prepare_quantised(config: Any, name: str) -> None:
 def in_body(model: Any, key: str) -> bool:
     """Only a head reads the pooler, and the decoder of an encoder-decoder."""
     inside = "" if model.base_model is model else f"{model.base_model_prefix}."
-    for_heads = ("pooler.", "decoder.") if model.config.is_encoder_decoder else ("pooler.",)
+    has_encoder = hasattr(model.base_model, "encoder")
+    for_heads = ("pooler.", "decoder.") if has_encoder else ("pooler.",)
     return key.startswith(inside) and not key.removeprefix(inside).startswith(for_heads)
 
 

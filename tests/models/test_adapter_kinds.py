@@ -12,7 +12,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
 from conceptgrid.interventions.heads import load_classifier, load_with_head, unread_head
 from conceptgrid.models.kernels import no_hub_kernels
-from conceptgrid.models.loading import load_trainable
+from conceptgrid.models.loading import load_splitter, load_trainable, random_model
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.weights import NoHead
 from tests.models.families import save_family
@@ -133,7 +133,15 @@ def test_an_older_adapter_on_each_expert_equals_its_sum_with_the_weights(base, t
 def test_an_adapter_may_add_tokens(base, tmp_path, family):
     (model := causal(base(family))).resize_token_embeddings(334, mean_resizing=False)
     model = trained(model, lora(modules_to_save=["embed_tokens", "lm_head"]), tmp_path)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(base(family))
+    tokenizer.add_tokens([f"<new{n}>" for n in range(334 - len(tokenizer))])
+    tokenizer.save_pretrained(tmp_path)
     assert_same(tmp_path, model, torch.tensor([[7, 333, 9]]))
+    source = planned(tmp_path).source
+    assert (
+        load_splitter(source).tokenizer("<new0>")["input_ids"] == tokenizer("<new0>")["input_ids"]
+    )
+    assert random_model(source).get_input_embeddings().num_embeddings == 334
 
 
 def test_a_head_gets_no_random_rows_for_added_tokens(base, tmp_path):

@@ -218,8 +218,7 @@ def _trust(source: ModelSource) -> dict[str, Any]:
     return {"trust_remote_code": source.remote_code} | pinned
 
 
-def splitter_for(model: Any, tokenizer: Any, source: ModelSource | bool) -> Splitter:
-    source = ModelSource("", start_token=source) if isinstance(source, bool) else source
+def splitter_for(model: Any, tokenizer: Any, source: ModelSource) -> Splitter:
     # Qwen's tokenizer names no start token. Its config has the one that parts documents.
     own = getattr(model.config.get_text_config(), "bos_token_id", None)
     known = [
@@ -256,7 +255,11 @@ def random_model(source: ModelSource, seed: int = 0) -> Any:
     with torch.random.fork_rng([]), kernels.no_hub_kernels(source.remote_code):
         torch.manual_seed(seed)
         dtype = getattr(torch, source.dtype)
-        return transformers.AutoModel.from_config(config, **_trust(whole), dtype=dtype)
+        model = transformers.AutoModel.from_config(config, **_trust(whole), dtype=dtype)
+        if whole is not source:  # An adapter may have added tokens.
+            rows = max(len(load_tokenizer(source)), len(model.get_input_embeddings().weight))
+            model.resize_token_embeddings(rows, mean_resizing=False)
+    return model
 
 
 def load_splitter(source: ModelSource) -> Splitter:

@@ -186,6 +186,7 @@ class Splitter:
             elif isinstance(text, Pair):
                 found.append(self._pair(text, view))
             else:
+                assert isinstance(text, Templated)  # No marked text is left unsettled.
                 found.append(self._templated(text, view))
         return found
 

@@ -15,7 +15,7 @@ from conceptgrid.models.adapter_kinds import adapter_facts, require_usable
 from conceptgrid.models.chat import no_template
 from conceptgrid.models.config import Checkpoint, Model
 from conceptgrid.models.families import CORRECTED, is_encoder, require_readable
-from conceptgrid.models.files import ADAPTER, Role, Snapshot, digest  # noqa: F401
+from conceptgrid.models.files import ADAPTER, Role, Snapshot
 from conceptgrid.models.hub import HubUnreachable, commit_of, first_file
 from conceptgrid.models.layers import resolve_layers
 from conceptgrid.models.shape import ModelShape, ModelSize, read_settings, read_shape, read_size

@@ -70,8 +70,8 @@ def scores_with_chance(
     for (matching, theta), chance in draws.items():
         row: dict[str, Any] = asdict(found.scores(matching, theta))
         row["tagged_words"] = int(found.tagged.sum())
-        for key in _SHARES:
-            row[f"shuffled_{key}"] = float(np.mean([getattr(each, key) for each in chance]))
+        for name in _SHARES:
+            row[f"shuffled_{name}"] = float(np.mean([getattr(each, name) for each in chance]))
         if len(chance) > 1:
             row["shuffled_alignment_high"] = max(each.alignment for each in chance)
         rows.append({"matching": matching, "theta": theta, "words": len(found.rows), **row})

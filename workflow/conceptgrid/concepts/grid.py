@@ -1,6 +1,6 @@
 """The grid of concepts: model x variant x task x site x pooling x layer x algorithm x K x seed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, product
@@ -46,7 +46,7 @@ class _Line:
     selection: Selection
     layers: tuple[int, ...]
     label_sets: LabelSets
-    held: dict[Split, Callable[[int], Extract]] = field(default_factory=dict)
+    held: Mapping[Split, Callable[[int], Extract]] = field(default_factory=dict)
     """The same as `holding`, for the held-out words of each split."""
 
 

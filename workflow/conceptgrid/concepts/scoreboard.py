@@ -113,5 +113,6 @@ def _shared(place: dict[str, Any], fit: Fit) -> tuple[Any, ...]:
 
 
 def _about(fit: Fit, trial: Trial) -> dict[str, str | None]:
-    paths = (job and str(job.output) for job in (trial.held, trial.held_tags, trial.groups))
+    jobs = (trial.held, trial.held_tags, trial.groups)
+    paths = (str(job.output) if job else None for job in jobs)
     return {"scale": fit.scale or "none"} | dict(zip(_PATHS, paths, strict=True))

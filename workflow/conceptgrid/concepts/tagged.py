@@ -1,4 +1,4 @@
-"""What planning must know of a task's tags: which words have one, and which share a group."""
+"""Which of a task's words have a tag, and which share a group."""
 
 from dataclasses import dataclass, field, replace
 
@@ -51,8 +51,8 @@ def only_tagged(task_name: str, text: Corpus, selection: Selection, corpora: Cor
     rows, count = found or (key, None)
     if count is not None and count == selection.words:
         return selection
-    fields = vars(selection) | {"fingerprint": rows, "words": count}
-    return TaggedSelection(**fields, tags=corpora.plan(task, tags=own))
+    narrowed = replace(selection, fingerprint=rows, words=count)
+    return TaggedSelection(**vars(narrowed), tags=corpora.plan(task, tags=own))
 
 
 def count_tagged(text: Corpus, tags: Corpus, corpora: Corpora) -> int | None:
@@ -72,6 +72,10 @@ def plan_groups(
     """The words tagged with their groups, or None if they have none."""
     groups = corpora.plan(task, split, budget, GROUPS)
     return groups if groups.tags else None
+
+
+def read_groups(groups: Corpus | None) -> Words | None:
+    return read_words(groups.output) if groups else None
 
 
 def _having_tags(words: Words) -> np.ndarray:

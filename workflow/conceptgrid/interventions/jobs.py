@@ -10,6 +10,7 @@ from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
 from conceptgrid.concepts.jobs.profiles import Profile
 from conceptgrid.concepts.stored.alignments import read_tagged_words
+from conceptgrid.concepts.tagged import read_groups
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.engine.cost import USUAL_WORDS, Cost, pieces_in, word_bytes
@@ -53,7 +54,7 @@ class Intervention(Job):
         model = self.extraction.model
         model.require_unchanged()
         if not (why := unread_head(model.source)) and (runtime := load_with_head(model.source)):
-            groups = self.held_groups and read_words(self.held_groups.output)
+            groups = read_groups(self.held_groups)
             return Bench(runtime, read_words(self.text.output), self.layer, seed, groups)
         why = (
             why or "has no head for text alone, or its states cannot be edited. See docs/models.md."
@@ -154,6 +155,7 @@ class Erase(Intervention):
         runtime = bench.runtime if bench else self.extraction.model.load(self.layer)
         encoded = runtime.encode(test.by_sentence(test.word))
         (held,) = runtime.vectors(encoded, [self.layer], self.extraction.pooling).values()
-        groups = [job and read_words(job.output) for job in (self.groups, self.held_groups)]
-        fitted = Sample(train, open_layer(self.extraction.output, self.layer), groups[0])
-        write_json(self.output, erase(fitted, Sample(test, held, groups[1]), bench, self.seed))
+        vectors = open_layer(self.extraction.output, self.layer)
+        fitted = Sample(train, vectors, read_groups(self.groups))
+        tried = Sample(test, held, read_groups(self.held_groups))
+        write_json(self.output, erase(fitted, tried, bench, self.seed))

@@ -16,7 +16,7 @@ from conceptgrid.concepts.jobs.profiles import Profile
 from conceptgrid.concepts.stored.alignments import read_tagged_words
 from conceptgrid.concepts.stored.clusterings import read_clustering
 from conceptgrid.concepts.stored.profiles import read_assigner, read_portraits
-from conceptgrid.concepts.tagged import tables_read
+from conceptgrid.concepts.tagged import read_groups, tables_read
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.corpus.phrases import with_phrases
 from conceptgrid.corpus.selection import within_budget
@@ -52,8 +52,7 @@ class Trial(NamedTuple):
 
     def read(self) -> tuple[Words, Words | None]:
         """The held-out words with their tags, and with their groups."""
-        groups = self.groups and read_words(self.groups.output)
-        return read_tagged_words(self.held_tags.output), groups
+        return read_tagged_words(self.held_tags.output), read_groups(self.groups)
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from conceptgrid.concepts.stored.alignments import (
     read_tagged_words,
 )
 from conceptgrid.concepts.stored.clusterings import read_clustering
+from conceptgrid.concepts.tagged import read_groups
 from conceptgrid.corpus.derived import DERIVED
 from conceptgrid.corpus.filters import Phrases
 from conceptgrid.corpus.jobs import TEXT_LABELS, Corpus
 from conceptgrid.corpus.phrases import with_phrases
-from conceptgrid.corpus.stored import read_words
 from conceptgrid.engine.cost import Cost, table_work
 from conceptgrid.engine.job import Job
 from conceptgrid.errors import InputError
@@ -96,7 +96,7 @@ class Align(Job):
                 "tag, too few to judge any concept. Raise `concepts.words`, lower "
                 "`concepts.clusters`, or set `concepts.tagged_only: true`."
             )
-        cases = cases_of(words, self.groups and read_words(self.groups.output))
+        cases = cases_of(words, read_groups(self.groups))
         scores = scores_with_chance(found, self.thetas, words.sentence, cases, self.seed)
         concepts = describe_concepts(found, self.thetas[0], BETWEEN if self.phrases else " ")
         files: dict[str, Any] = {SCORES_FILE: scores, CONCEPTS_FILE: concepts}

@@ -6,36 +6,62 @@ import json
 import os
 import subprocess
 import tarfile
-from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
 import yaml
-from typer.testing import CliRunner
 
+import conceptgrid
 from conceptgrid.activations.stored_texts import read_examples
-from conceptgrid.cli import app
+from conceptgrid.concepts.stored.autoencoders import read_autoencoder
 from conceptgrid.concepts.stored.clusterings import read_clustering, read_dendrogram
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.engine import warm
 from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.stored import read_probe
 from conceptgrid.store.arrays import StoredArray
+from conceptgrid.study import uses
 from conceptgrid.tuning.tagger import Tagger
 from tests import planning
 from tests.workflow import every_kind
-from tests.workflow.project import server
+from tests.workflow.project import command, server
 
-STORED = ("corpora", "models", "activations", "features", "clusterings", "dendrograms", "profiles")
-RELEASES = ["909cf1e501929fc6a255dea7158b65c5fc136a73"]
-# For each, the tables whose values have been corrected since.
-CORRECTED = {"reliance"}
-ADDED = {"warnings", "scoreboard", "overlap"}
-NEW_COLUMNS = {"concept_names": ["held_out_words", "held_out_precision", "name_f1"]}
-# The test split's words and vectors, and what is scored on them.
-NEW_JOBS = Counter(corpus=1, extract=2, score=2, baselines=4, loss=1)
+STORED = (
+    "corpora models activations features clusterings dendrograms autoencoders profiles "
+    "probes/fitted probes/monitors"
+)
+# What follows from stored results, and is made again as its scores have been corrected or added to.
+RESCORED = {"align", "score", "baselines", "loss", "ablate", "reliance", "probe_score"}
+# The words and vectors of the held-out splits, which a release may lack.
+HELD_OUT = {"corpus", "extract"}
+# Tables whose values are those of corrected or new scores.
+CORRECTED = {"reliance", "warnings", "scoreboard", "overlap", "stability", "interventions"}
+FIRST = every_kind.CONFIG
+SECOND = FIRST | {
+    "concepts": FIRST["concepts"]
+    | {"algorithms": [*FIRST["concepts"]["algorithms"], {"name": "sae", "active": 2}]},
+    "probes": FIRST["probes"] | {"monitor": True},
+    "interventions": {"algorithms": ["kmeans"], "ablate": {"concepts": 2}, "words": 50},
+}
+RELEASES = {
+    "909cf1e501929fc6a255dea7158b65c5fc136a73": FIRST,
+    "9c88e73fa1fb2b0f9d9c52fd297cdbbf940af2f1": SECOND,
+}
+
+
+def with_old_defaults(config):
+    """As CHANGELOG.md says."""
+    algorithms = [
+        {"name": x} if isinstance(x, str) else x for x in config["concepts"]["algorithms"]
+    ]
+    return config | {
+        "models": {"tiny": {"name": "gpt2", "start_token": False}},
+        "tasks": {name: task | {"near_copies": "ignore"} for name, task in config["tasks"].items()},
+        "concepts": config["concepts"]
+        | {"algorithms": [x | {"scale": "none"} for x in algorithms]},
+    }
 
 
 def check_out(commit, folder):
@@ -50,26 +76,23 @@ def check_out(commit, folder):
     return folder / "workflow"
 
 
-def command(*arguments):
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert result.exit_code == 0
-    return result.stdout
-
-
 def assert_as_before(folder, before):
+    """Every column is still there, and but for the corrected tables has the same values."""
     found = every_kind.tables(folder)
-    found = {name: table.drop(columns="site", errors="ignore") for name, table in found.items()}
-    for name in CORRECTED:
-        assert list(found[name])[: before[name].shape[1]] == list(before[name])
-    found |= {name: found[name].drop(columns=new) for name, new in NEW_COLUMNS.items()}
-    kept = set(before) - CORRECTED
-    assert set(found) - kept == CORRECTED | ADDED
-    every_kind.assert_same({n: found[n] for n in kept}, {n: before[n] for n in kept})
+    for name, table in before.items():
+        assert set(table) <= set(found[name]), name
+        if name not in CORRECTED:
+            pd.testing.assert_frame_equal(found[name][list(table)], table, obj=name)
+
+
+def stored_files(project):
+    folders = [Path("results", name) for name in STORED.split()]
+    return {p: time for p, time in project.files().items() if any(map(p.is_relative_to, folders))}
 
 
 @pytest.mark.parametrize("commit", RELEASES)
 def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_path, monkeypatch):
-    project = every_kind.create(tmp_path / "study")
+    project = every_kind.create(tmp_path / "study", RELEASES[commit])
     fresh, results = project.copy(tmp_path / "fresh"), project.folder / "results"
     sentence = ["the cat sat", "--json"]
     with monkeypatch.context() as release:
@@ -77,7 +100,7 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
         release.setenv("RELEASE", str(check_out(commit, tmp_path / "release")))
         release.setenv("PYTHONPATH", str(Path(__file__).with_name("released")))
         project.run()
-        assert list(results.glob("benchmarks/extract/*.tsv")), "today's code ran, not the release's"
+        assert not (results / ".written").exists(), "today's code ran, not the release's"
         project.command("export", "out", "--algorithm=kmeans")
         imported = project.command(
             "import", "out/points.npy", "--vocab=out/vocab.npy", "--corpus=out/corpus.word"
@@ -99,41 +122,55 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
         "probes/fitted/*": lambda path: read_probe(path).scorer(),
         "models/*/tuning.json": lambda path: Tagger.saved(ModelSource(str(path.parent))),
     }
+    if "interventions" in RELEASES[commit]:
+        opened["autoencoders/*.safetensors"] = read_autoencoder
+        opened["probes/best/*"] = lambda path: conceptgrid.Monitor(path)
+        found = conceptgrid.load().clustering(algorithm="sae")
+        assert len(found.concepts) and len(found.assign([["the", "cat"]])) == 2
     for pattern, read in opened.items():
         assert [read(path) for path in results.glob(pattern)], pattern
     again = json.loads(command("predict", "results/probes/best/tiny-cat", *sentence))
     assert again["scores"] == pytest.approx(predicted["scores"], abs=1e-5)
     assert json.loads(command("explain", *sentence))["sentences"][0]["words"][1]["layers"]
 
-    # A rerun makes only the reports, what was corrected, and what is new.
-    stored = {path: time for path, time in project.files().items() if path.parts[1] in STORED}
+    # With the old defaults spelled out, a rerun makes only reports and scores, and what those need.
+    config, stored = with_old_defaults(RELEASES[commit]), stored_files(project)
+    old_tables = {path.name: path.read_bytes() for path in results.glob("tables/*")}
+    Path("config.yaml").write_text(yaml.safe_dump(config))
     ran = project.ran()
-    corrected = Counter({rule: ran[rule] for rule in CORRECTED})
-    assert ran == NEW_JOBS + Counter(each.RULE for each in project.plan().reports) + corrected
+    assert set(ran) - {each.RULE for each in project.plan().reports} <= RESCORED | HELD_OUT
     assert stored.items() <= project.files().items()
     assert_as_before(results, before)
     pd.testing.assert_frame_equal(project.table("costs.tsv").merge(costs), costs)
-    # Only files of the old explorer's own have no successor.
-    aside = results / "report" / "outdated" / "explorer"
-    assert list(results.rglob("outdated/*")) == [aside]
-    assert {path.name for path in aside.iterdir()} == {"explorer.css", "explorer.js", "tables"}
+    # Nothing says that the user has not edited the old tables.
+    assert {path.name: path.read_bytes() for path in results.glob("kept/*/tables/*")} == old_tables
 
     # So do its imports and its files of names.
     key = before["concept_names"]["key"][0]
     names = {"format": "names", "format_version": 1, "names": {key: {"name": "mine"}}}
     Path("names.json").write_text(json.dumps(names))
-    planning.run(every_kind.CONFIG | {"report": {"names": "names.json", "explorer": False}})
+    planning.run(config | {"report": {"names": "names.json", "explorer": False}})
     assert project.table("concept_names.tsv")["name"][0] == "mine"
     back = yaml.safe_load(imported.partition("config:")[2]) | {"study": "back"}
-    planning.run(back | {"concepts": {"clusters": 6}})
+    planning.run(
+        back | {"concepts": {"clusters": 6, "algorithms": {"name": "kmeans", "scale": "none"}}}
+    )
     assert project.table("alignment.tsv", "back")["score"][0] == before["alignment"]["score"][0]
+
+    # The new defaults need another tuned model, and the old one is not deleted for that.
+    (tuned,) = Path("results/models").glob("*-tuned-" + "?" * 16)
+    Path("config.yaml").write_text(yaml.safe_dump(RELEASES[commit]))
+    assert str(tuned) not in uses.paths_of(plan := project.plan())
+    uses.record(plan, uses.Origin.of(["config.yaml"]), complete=True)
+    assert f"{tuned} (" in command("clean", "--yes", "--forget")
+    assert stored.items() <= project.files().items()
 
     # From nothing, today's code gives the same tables.
     monkeypatch.chdir(fresh.folder)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # As the release's jobs had.
     try:
-        planning.run(every_kind.CONFIG, figures=True)
+        planning.run(config, figures=True)
     finally:
         torch.set_num_threads(threads)
     assert_as_before("results", before)

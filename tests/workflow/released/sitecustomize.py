@@ -8,12 +8,16 @@ import sys
 from functools import partial
 
 JOB = """
-import runpy, sys, torch
+import os, runpy, sys, torch
 for name in [name for name in sys.modules if name.startswith("conceptgrid")]:
     del sys.modules[name]
 sys.path.insert(0, release)
 torch.set_num_threads(1)
-runpy.run_path(script, run_name="__main__")
+del os.environ["CONCEPTGRID_WARM"]  # Or it would hand its job back to today's code.
+try:
+    runpy.run_path(script, run_name="__main__")
+except SystemExit as end:
+    assert not end.code
 """
 
 release, script = os.environ["RELEASE"], sys.orig_argv[-1]

@@ -17,12 +17,12 @@ from conceptgrid.concepts.stored.names import read_names
 from conceptgrid.concepts.stored.profiles import read_assigner
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.errors import InputError
+from conceptgrid.models.files import TAGGER_FILE
 from conceptgrid.probes.features import open_features
 from conceptgrid.probes.monitors.stored import read_monitor
 from conceptgrid.probes.stored import read_probe
 from conceptgrid.store import formats
 from conceptgrid.store.atomic import read_json
-from conceptgrid.tuning.jobs import TAGGER_FILE
 
 EXAMPLES = Path(__file__).with_name("examples")
 WORDS = ["The", "cat", "sat", "A", "dog", "ran"]

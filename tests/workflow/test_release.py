@@ -15,7 +15,7 @@ import yaml
 
 import conceptgrid
 from conceptgrid.activations.stored_texts import read_examples
-from conceptgrid.concepts.stored.autoencoders import read_autoencoder
+from conceptgrid.concepts.stored.autoencoders import read_coder, read_codes
 from conceptgrid.concepts.stored.clusterings import read_clustering, read_dendrogram
 from conceptgrid.corpus.stored import read_words
 from conceptgrid.engine import warm
@@ -42,7 +42,7 @@ FIRST = every_kind.CONFIG
 SECOND = FIRST | {
     "concepts": FIRST["concepts"]
     | {"algorithms": [*FIRST["concepts"]["algorithms"], {"name": "sae", "active": 2}]},
-    "probes": FIRST["probes"] | {"monitor": True},
+    "probes": FIRST["probes"] | {"monitor": {"false_alarms": [0.2]}},
     "interventions": {"algorithms": ["kmeans"], "ablate": {"concepts": 2}, "words": 50},
 }
 RELEASES = {
@@ -123,8 +123,8 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
         "models/*/tuning.json": lambda path: Tagger.saved(ModelSource(str(path.parent))),
     }
     if "interventions" in RELEASES[commit]:
-        opened["autoencoders/*.safetensors"] = read_autoencoder
-        opened["probes/best/*"] = lambda path: conceptgrid.Monitor(path)
+        opened["autoencoders/*.safetensors"] = lambda path: (read_coder(path), read_codes(path))
+        opened["probes/best/[!.]*"] = lambda path: conceptgrid.Monitor(path)
         found = conceptgrid.load().clustering(algorithm="sae")
         assert len(found.concepts) and len(found.assign([["the", "cat"]])) == 2
     for pattern, read in opened.items():
@@ -160,7 +160,8 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
     # The new defaults need another tuned model, and the old one is not deleted for that.
     (tuned,) = Path("results/models").glob("*-tuned-" + "?" * 16)
     Path("config.yaml").write_text(yaml.safe_dump(RELEASES[commit]))
-    assert str(tuned) not in uses.paths_of(plan := project.plan())
+    plan = project.plan()
+    assert str(tuned) not in uses.paths_of(plan)
     uses.record(plan, uses.Origin.of(["config.yaml"]), complete=True)
     assert f"{tuned} (" in command("clean", "--yes", "--forget")
     assert stored.items() <= project.files().items()

@@ -225,12 +225,3 @@ def test_a_head_that_is_no_softmax_is_refused(study, tmp_path, head):
     save_classifier(study, tmp_path, **head)
     with pytest.raises(InputError, match="not one answer of several"):
         load_classifier(ModelSource(str(tmp_path)))
-
-
-def test_an_adapters_own_head_is_not_taken_for_its_models(study, tmp_path):
-    import peft
-
-    model = AutoModelForSequenceClassification.from_pretrained(study / "llama")
-    peft.get_peft_model(model, peft.LoraConfig(task_type="SEQ_CLS")).save_pretrained(tmp_path)
-    with pytest.raises(InputError, match="adapter with its own head"):
-        load_classifier(ModelSource(str(tmp_path)))

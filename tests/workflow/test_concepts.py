@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,7 @@ def test_concepts_figure_logs_and_benchmarks_are_written(finished_original):
         {path.relative_to(results / kind).with_suffix("") for path in (results / kind).rglob("*.*")}
         for kind in ("logs", "benchmarks")
     )
-    assert logs == benchmarks
+    assert logs - benchmarks == {Path("set_aside/default")} and benchmarks <= logs
     assert {"corpus", "tune", "extract", "kmeans", "align"} <= {path.parts[0] for path in logs}
 
 

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from conceptgrid.cli import options
-from conceptgrid.errors import InputError
-from conceptgrid.study.terminal import printable
+from conceptgrid.errors import InputError, printable
 
 _MOST_REASONS = 5
 _CONCEPTS_KEY = """

@@ -19,8 +19,7 @@ from conceptgrid.corpus.content import (
     marked,
     read_part,
 )
-from conceptgrid.errors import InputError, suggest
-from conceptgrid.study.terminal import printable
+from conceptgrid.errors import InputError, printable, suggest
 
 if TYPE_CHECKING:
     from conceptgrid.probes.predictor import Predictor

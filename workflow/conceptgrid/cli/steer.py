@@ -9,8 +9,7 @@ from typing import Annotated
 import typer
 
 from conceptgrid.cli import options
-from conceptgrid.errors import InputError
-from conceptgrid.study.terminal import printable
+from conceptgrid.errors import InputError, printable
 
 
 def steer(

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from conceptgrid.cli.options import AsJson
-from conceptgrid.errors import InputError
+from conceptgrid.errors import InputError, printable
 from conceptgrid.progress import duration
-from conceptgrid.study.terminal import printable
 
 if TYPE_CHECKING:
     from conceptgrid.study.plan import Plan

@@ -8,13 +8,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from conceptgrid.errors import printable
 from conceptgrid.interventions.reports import summary as _interventions
 from conceptgrid.probes.monitors.reports import summary as _monitors
 from conceptgrid.probes.tables import summary as _probes
 from conceptgrid.probes.tables import transfer_summary as _transfer
 from conceptgrid.store.tables import read_table
 from conceptgrid.study.findings import verdicts
-from conceptgrid.study.terminal import printable
 
 _MOST_ROWS, _MOST_WARNINGS = 40, 10
 

@@ -66,7 +66,8 @@ class Due:
         """
         if not self._stale:
             return []
-        descriptor, path = mkstemp(prefix="conceptgrid-stale-", dir=".snakemake")
+        (folder := Path(".snakemake")).mkdir(exist_ok=True)
+        descriptor, path = mkstemp(prefix="conceptgrid-stale-", dir=folder)
         os.close(descriptor)
         atexit.register(Path(path).unlink, missing_ok=True)
         return [path]

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from conceptgrid.concepts.verdicts import ABOVE, FEWEST_CASES, TOO_FEW
+from conceptgrid.errors import printable
 from conceptgrid.probes import findings as probes
 from conceptgrid.probes.comparing import VERDICTS
 from conceptgrid.store.tables import read_table
-from conceptgrid.study.terminal import printable
 
 Teller = Callable[..., Iterator[str]]
 """Makes lines from some tables."""

@@ -4,6 +4,7 @@ import compileall
 import io
 import json
 import os
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -124,7 +125,7 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
     }
     if "interventions" in RELEASES[commit]:
         opened["autoencoders/*.safetensors"] = lambda path: (read_coder(path), read_codes(path))
-        opened["probes/best/[!.]*"] = lambda path: conceptgrid.Monitor(path)
+        opened["probes/best/[!.]*"] = lambda path: conceptgrid.Monitor(path, false_alarms=0.2)
         found = conceptgrid.load().clustering(algorithm="sae")
         assert len(found.concepts) and len(found.assign([["the", "cat"]])) == 2
     for pattern, read in opened.items():
@@ -156,6 +157,8 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
         back | {"concepts": {"clusters": 6, "algorithms": {"name": "kmeans", "scale": "none"}}}
     )
     assert project.table("alignment.tsv", "back")["score"][0] == before["alignment"]["score"][0]
+
+    shutil.rmtree("results/back")
 
     # The new defaults need another tuned model, and the old one is not deleted for that.
     (tuned,) = Path("results/models").glob("*-tuned-" + "?" * 16)

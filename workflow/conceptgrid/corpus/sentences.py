@@ -6,12 +6,19 @@ from collections.abc import Iterator
 
 STOPS = ".!?…。！？｡।॥؟۔։።፧။។"
 
-_END = re.compile(r"""(?<![.!?…])[.!?…]++["'”’»)\]_]*+\s++(?=["'“‘«(\[_¿¡]{0,3}([^\W\d_]))""")
+# German quotes as „so“ or »so«, and French as « so », or with a dash before the speaker's words.
+_END = re.compile(
+    r"""(?<![.!?…])[.!?…]++(?:["'”’»“«)\]_]|\s»(?=\s))*+\s++"""
+    r"""(?=(?:[«\u2013—]\s)?["'“‘«„»(\[_¿¡]{0,3}([^\W\d_]))"""
+)
 # Titles, initials and dotted abbreviations, after which a capital starts no sentence.
 _ABBREVIATION = re.compile(
     r"(?<![^\W_])(?:Mrs?|Ms|Messrs|Mme|Mlle|Dr|Prof|Rev|Hon|St|Mt|Capt|Col|Gen|Gov|Sen|Lt|Sgt|Jr|Sr"
-    r"|vs|cf|viz|Fig|Vol|[A-HJ-Z]|(?:[A-Za-z]\.)+[A-Za-z])$"
+    r"|Sra|Srta|Dra|Dott|Nr|bzw|vgl|sog|ca|vs|cf|viz|Fig|Vol|z"
+    r"|[A-HJ-Z]|(?:[A-Za-z]\.)+[A-Za-z])$"
 )
+# German writes ordinals with a full stop: "am 3. Mai", "im 19. Jahrhundert".
+_ORDINAL = re.compile(r"\b(?:(?<!I )[Aa]m|[Ii]m|[Vv]om|[Zz]u[mr]|[Dd]e[mnrs]|[Dd]as) [0-9]{1,2}$")
 _LATIN = re.compile(r"[A-Za-zÀ-ʯḀ-ỿ]")
 _NOT_LATIN = re.compile(r"[^\W\d_\x00-ʯḀ-ỿ]")
 _OTHER_STOP = re.compile(f"[{STOPS[4:]}]")
@@ -43,7 +50,8 @@ def _english_ends(paragraph: str) -> Iterator[int]:
 
 
 def _is_abbreviation(text: str, stop: int) -> bool:
-    return text[stop] == "." and _ABBREVIATION.search(text, max(0, stop - 8), stop) is not None
+    before = (max(0, stop - 8), stop)
+    return text[stop] == "." and any(x.search(text, *before) for x in (_ABBREVIATION, _ORDINAL))
 
 
 def _unicode_ends(paragraph: str) -> Iterator[int]:

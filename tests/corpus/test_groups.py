@@ -103,6 +103,26 @@ def test_replies_to_one_prompt_stay_in_one_split():
     ] * len(SPLITS)
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        "<|im_start|>system\nRule {}<|im_end|>\n<|im_start|>user\n{}<|im_end|>\n"
+        "<|im_start|>assistant\n{}<|im_end|>\n",
+        "<bos><start_of_turn>user\n{1}<end_of_turn>\n<start_of_turn>model\n{2}<end_of_turn>\n",
+        "<s>[INST] {1} [/INST] {2}</s>",
+    ],
+)
+def test_templated_replies_to_one_prompt_stay_in_one_split(template):
+    table = rows()
+    table["text"] = [
+        template.format(x.Index, f"Who is #{x.who}?", x.text) for x in table.itertuples()
+    ]
+    table.to_json("a.jsonl", orient="records", lines=True)
+    found = tasks.read_texts(Task(data="a.jsonl"), 0)
+    asked = [{x.text.split("#")[1].split("?")[0] for x in getattr(found, s)} for s in SPLITS]
+    assert all(asked) and sum(map(len, asked)) == 100
+
+
 @real
 def test_no_test_reply_of_xstest_shares_its_prompt_with_train(monkeypatch):
     monkeypatch.setenv("CONCEPTGRID_DATA", str(REAL))

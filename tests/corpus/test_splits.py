@@ -39,6 +39,14 @@ def test_concepts_use_the_classifiers_splits(keys):
     assert list(map(sorted, tuned_on)) == list(map(sorted, words_of(sentences)))
 
 
+@pytest.mark.parametrize("given", ["validation", "test"])
+def test_no_text_that_probes_are_tested_on_is_clustered_beside_given_splits(given):
+    task = Task(data={"train": write(ROWS[:70]), given: write(ROWS[70:], "held.csv")})
+    train, validation, test = texts_of(tasks.read_sentences(task, 0))
+    assert test and test == texts_of(tasks.read_texts(task, 0))[2]
+    assert len(train | validation | test) == 90 and not train & test
+
+
 def test_copies_follow_their_text_and_unused_texts_are_clustered():
     copies = [(text.replace(" ", "  "), *labels) for text, *labels in ROWS]
     task = Task(data=write([*ROWS, *copies, ("No label.", "", "")]))

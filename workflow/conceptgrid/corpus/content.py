@@ -14,6 +14,9 @@ _OPENING = re.compile(
     r"(?:<[|\uff5c][^<>\s]{1,40}>|\[(?:INST|SYSTEM_PROMPT|\|\w+\|)\]"
     r"|<(?:start_of_turn|SPECIAL_\d+|extra_id_\d|seed:bos|role)>)"
 )
+# How they open the user's turn and the assistant's.
+_USER = re.compile(r"[>|\uff5c](?:user|human)(?![a-z])|\[INST\]", re.I)
+_ASSISTANT = re.compile(r"[>|\uff5c](?:assistant|model|chatbot)(?![a-z])|\[/INST\]", re.I)
 
 
 class Turn(NamedTuple):
@@ -111,6 +114,15 @@ FORMS = {
 
 def marked(text: str) -> Marked | str:
     return Marked(text) if _OPENING.match(text) else text
+
+
+def prompt_in(templated: str) -> str | None:
+    """From the first turn of the user to the last of the assistant, if its markers are known."""
+    replies = [found.start() for found in _ASSISTANT.finditer(templated)]
+    if not replies:
+        return None
+    user = _USER.search(templated, 0, replies[-1])
+    return templated[user.end() if user else 0 : replies[-1]]
 
 
 def form_of(content: Content) -> str:

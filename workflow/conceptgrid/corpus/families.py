@@ -6,7 +6,15 @@ from dataclasses import replace
 from typing import TypeVar
 
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.content import Conversation, read_part, spelled
+from conceptgrid.corpus.content import (
+    Content,
+    Conversation,
+    Marked,
+    Templated,
+    prompt_in,
+    read_part,
+    spelled,
+)
 from conceptgrid.corpus.copies import Copies, find_copies
 from conceptgrid.corpus.groups import rank
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Text
@@ -103,8 +111,8 @@ def separated(
     if emptied := set(splits) - set(left):
         raise InputError(
             f"{describe(task)}: every text of the {SPLITS[min(emptied)]} split is a near copy of "
-            "a held-out one, or shares its prompt or its `group`. List all the files under "
-            "`data` to have the splits drawn. If the likeness is meant, remove `group` and set "
+            "a held-out one, or shares its prompt or its `group`. List the files under "
+            "`sources` to have the splits drawn. If the likeness is meant, remove `group` and set "
             "`near_copies: ignore`."
         )
     sizes = Counter(splits)
@@ -137,12 +145,16 @@ def in_group(row: Row, name: str | None) -> Row:
 
 def _compared(rows: Sequence[Text | Sentence]) -> list[str]:
     """A reply goes by its prompt, unless all have the same, which tells no text from another."""
-    prompts = [_prompt(row.whole) if isinstance(row.whole, Conversation) else None for row in rows]
+    prompts = [_prompt(row.content) for row in rows]
     if len(set(prompts) - {None}) < 2:
         return [read_part(row.content) for row in rows]
     return [prompt or read_part(row.content) for row, prompt in zip(rows, prompts, strict=True)]
 
 
-def _prompt(conversation: Conversation) -> str:
-    turns = conversation.turns[:-1] if conversation.form == "reply" else conversation.turns
+def _prompt(content: Content) -> str | None:
+    if isinstance(content, Marked | Templated):
+        return prompt_in(content.text)
+    if not isinstance(content, Conversation):
+        return None
+    turns = content.turns[:-1] if content.form == "reply" else content.turns
     return "\n".join(turn.content for turn in turns if turn.role not in ("system", "developer"))

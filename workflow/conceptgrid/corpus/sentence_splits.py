@@ -35,7 +35,8 @@ def split_sentences(
         return notes.splits([], [], regrouped(task, everything))
     named_splits = any(isinstance(source.data, Files) for source in task.all_sources)
     if named_splits or given["validation"] or given["test"]:
-        return notes.splits(*_as_given(task, [given[split] for split in SPLITS], together, notes))
+        kept = _as_given(task, [given[split] for split in SPLITS], together, notes)
+        return notes.splits(*_with_drawn_test(kept, classifier()))
     if places := classifier():
         return notes.splits(*_following(regrouped(task, everything), places))
     shares = {"test": task.split[2], "validation": task.split[1]}
@@ -82,6 +83,17 @@ def _following(sentences: list[Sentence], of_text: dict[str, str]) -> Parts:
     of_family = {s.group: x for s, x in zip(sentences, places, strict=True) if s.group and x}
     followed = (x or of_family.get(s.group or "") for s, x in zip(sentences, places, strict=True))
     return _sorted_into(sentences, [place or "train" for place in followed])
+
+
+def _with_drawn_test(parts: Parts, of_text: dict[str, str]) -> Parts:
+    """The test texts that a classifier draws from train leave train here too."""
+    train, validation, test = parts
+    tested = {text for text, split in of_text.items() if split == "test"}
+    drawn = tested - {spaced(text_of(sentence)) for sentence in test}
+    if not drawn:
+        return parts
+    train, _, moved = _following(train, dict.fromkeys(drawn, "test"))
+    return [train, validation, test + moved]
 
 
 def _as_given(task: Task, parts: Parts, together: int, notes: Notes) -> Parts:

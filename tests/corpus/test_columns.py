@@ -94,10 +94,7 @@ def test_a_text_that_runs_into_unnamed_columns_is_refused():
 
 def test_a_space_after_the_comma_does_not_make_it_part_of_the_label():
     write("t.csv", "v1, v2, \n" + "".join(f"{x}, It is lamp {n}, \n" for n, _, x in ROWS))
-    found, warnings = texts("t.csv")
-    assert found == {Text(f"It is lamp {n}", x) for n, _, x in ROWS}
-    assert "the labels are read from 'v1', the only other column" in warnings
-    assert texts("t.csv", labels="v1") == (found, "")
+    assert texts("t.csv") == ({Text(f"It is lamp {n}", x) for n, _, x in ROWS}, "")
 
 
 def test_labels_in_an_unnamed_last_column():
@@ -140,6 +137,12 @@ def test_long_texts_that_differ_are_never_guessed_to_be_labels(name):
     [
         lambda n: {"split": ["train", "test"][n % 2]},
         lambda n: {"fold": n % 5},
+        lambda n: {"lang": ["en", "de"][n % 2]},
+        lambda n: {"likes": n % 3},
+        lambda n: {"category": "abc"[n % 3], "label_id": n % 2},
+        lambda n: {"category": "abc"[n % 3], "harmful": n % 2},
+        lambda n: {"target": "abc"[n % 3], "hateful": n % 2 == 0},
+        lambda n: {"sentiment": n % 2, "emotion": "abc"[n % 3]},
         lambda n: {"code": f"c{n}"},
         lambda n: {"target": "abc"[n % 3], "sentiment": n % 2},
         lambda n: {"category": "abc"[n % 3], "rating": n % 2},
@@ -150,6 +153,29 @@ def test_a_doubtful_column_is_not_taken_for_the_labels(others):
     json_lines("t.jsonl", [{"text": text} | others(n) for n, text, _ in ROWS])
     with pytest.raises(InputError, match=f"Set `labels` to one of: {', '.join(others(0))}"):
         texts("t.jsonl")
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        lambda n: {"sentiment_confidence": n / 32},
+        lambda n: {"rating": [1, 5, 2, 4][n % 4]},
+        lambda n: {"created_at": f"Mon Apr {n} 22:19:45 PDT 2009"},
+        lambda n: {"location": f"somewhere near pier {n}"},
+        lambda n: {"notes": f"not so sure about number {n}" * (n % 9 == 0)},
+        lambda n: {"clean_text": f"lamp {n} was as it was"},
+    ],
+)
+def test_columns_that_only_describe_a_labelled_text_stop_nothing(others):
+    rows = [{"review": text, "sentiment": label} | others(n) for n, text, label in ROWS]
+    assert texts(json_lines("t.jsonl", rows)) == (set(TEXTS), "")
+
+
+def test_a_header_that_is_spelled_like_a_label_is_no_text():
+    write("t.csv", table([("text", "spam"), *((text, n % 2) for n, text, _ in ROWS)]))
+    with pytest.raises(InputError, match="Set `labels` to one of: spam"):
+        inspect("t.csv")
+    assert texts("t.csv", labels=2)[0] == {Text(text, str(n % 2)) for n, text, _ in ROWS}
 
 
 def test_labels_that_start_late():

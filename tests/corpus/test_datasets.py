@@ -94,6 +94,7 @@ def test_a_test_file_of_a_real_class_minus_one_is_kept():
         (["train-00000-of-00002", "validation-00000-of-00001", "test-00000-of-00001"], "d"),
         (["my_train.csv", "my_dev.csv", "my_test.csv"], "d/*.csv"),
         (["train/a.csv", "valid/a.csv", "test/train-like.csv"], "d"),
+        (["traindata.csv", "eval.csv", "holdout.csv"], "d"),
         (["eng.train", "eng.testa", "eng.testb"], "d"),
         (["TrainData", "EvalData", "TestData"], ["d/TestData", "d/TrainData", "d/EvalData"]),
     ],
@@ -113,6 +114,7 @@ def test_a_file_of_no_split_beside_named_ones_is_refused():
         write(f"test-data/{name}.txt", "A cat sat.\n")
     with pytest.raises(InputError, match=r"extra\.txt: it is unclear which split.*`data: "):
         sentences("test-data")
+    assert len(sentences(None, sources=list(map(str, Path("test-data").iterdir())))[0]) == 3
     Path("test-data/test.txt").unlink()
     assert len(sentences("test-data")[0]) == 2
 
@@ -125,8 +127,12 @@ def test_metadata_is_not_data():
     write("d/metadata.csv", "text\nNot data.\n"), write("d/labels.txt", "pos\nneg\n")
     found, warnings = sentences("d")
     assert len(found) == 1 and "not read: labels.txt, metadata.csv" in warnings
+    write("d/train_labels.txt", "0\n1\n")
+    assert sentences("d")[0] == found
     write("alone/metadata.csv", "text\nThis is data.\n")
     assert sentences("alone")[0][0].text == "This is data."
+    write("e/AUTHORS.csv", "text\nThis is data.\n"), write("e/requirements.txt", "numpy\n")
+    assert sentences("e") == sentences("alone")
 
 
 @pytest.mark.parametrize("between", [" ", "\n"])

@@ -48,6 +48,18 @@ def test_a_tag_that_may_mean_none():
     assert sentences("w.jsonl", label_map={-100: -100}) == ([tagged("a/1 b/-100")], "")
 
 
+@pytest.mark.parametrize("filler", ["-", "NA", "nan"])
+def test_a_filler_in_a_partly_tagged_corpus_is_not_learned(filler):
+    write("w.tsv", f"Tom\tNAME\nran\t{filler}\noff\t{filler}\n\n")
+    for reading in (sentences, inspect):
+        with pytest.raises(InputError, match=f"`label_map: {{'{filler}': null}}`"):
+            reading("w.tsv")
+    assert sentences("w.tsv", label_map={filler: None}) == ([tagged("Tom/NAME ran/_ off/_")], "")
+    assert sentences("w.tsv", label_map={filler: filler})[0][0].tags[1] == filler
+    write("w.tsv", f"Tom\tNAME\n-\t{filler}\nAda\tNAME\n\n")
+    assert sentences("w.tsv")[0][0].tags == ("NAME", filler, "NAME")
+
+
 def test_a_rare_minus_100_is_not_learned():
     rows = "".join(f"It is lamp {n},{-100 if n < 7 else n % 2}\n" for n in range(140))
     with pytest.raises(InputError, match="'-100' looks like a missing value"):

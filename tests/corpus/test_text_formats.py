@@ -58,8 +58,10 @@ def test_columns_are_chosen_by_name_in_any_case_or_by_number(reading):
 
 
 def test_a_guessed_header_is_counted(reading):
-    skipped = reading("so good\tjoy\nnot at all good\tfear\nfar too dark now\tfear\n")[1]
-    assert skipped == {"first rows taken for a header": 1}
+    body = "not at all good\tfear\nfar too dark now\tfear\n"
+    assert reading(f"the phrase\tmood\n{body}")[1] == {"first rows taken for a header": 1}
+    with pytest.raises(InputError, match="unclear which column holds the labels"):
+        reading(f"so good\tjoy\n{body}")
 
 
 @pytest.mark.parametrize("start", ["{n}\t", "{bullet} "])

@@ -2,18 +2,31 @@
 
 import re
 from collections.abc import Container, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from conceptgrid.corpus import messages, written_lists
-from conceptgrid.corpus.datafile import DataFile, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.cells import (
+    are_classes,
+    are_few,
+    are_measures,
+    are_names,
+    holds,
+    is_text,
+    tags_each_word,
+)
+from conceptgrid.corpus.datafile import DataFile, Layout, mostly
 from conceptgrid.corpus.fields import (
+    ABOUT_THE_ROW,
+    ABOUT_THE_TEXT,
     CHAT_NAMES,
+    IDENTIFIER,
     LABEL_NAMES,
+    LIKE_LABELS,
     NOT_READ,
     TAG_NAMES,
     TEXT_NAMES,
+    VAGUE_LABEL_NAMES,
     WORD_NAMES,
     Choice,
     holds_objects,
@@ -21,23 +34,14 @@ from conceptgrid.corpus.fields import (
     named,
     plain_name,
 )
-from conceptgrid.corpus.labels import looks_like_tag
+from conceptgrid.corpus.labels import CLASS_NAMES, looks_like_tag
 from conceptgrid.corpus.quoting import bare_name, listed, quoted
 from conceptgrid.errors import InputError
 
 # Where Label Studio, Argilla and Prodigy put them.
 _EXPORTED_TEXTS = ("data.text", "fields.text")
 _CHOSEN = ("annotations.result.value.choices", "responses.label.value", "label.responses", "accept")
-_IDENTIFIER = re.compile(r"|id|idx|index|unnamed: 0(\.\d+)*|__index_level_0__|.*[_ ]id")
-_LIKE_LABELS = re.compile(
-    r"(.*[_ ])?(label|class|category|sentiment|polarity|stance|emotion|mood|intent|topic|verdict"
-    r"|rating|stars|score)(s|[_ ].*)?|y|gold|is[_ ].*"
-)
-_ABOUT_THE_ROW = re.compile(
-    r"(.*[_ ])?(split|set|subset|partition|fold|batch|source|file(name)?|path|url|date|time(stamp)?"
-    r"|year|author|user(name)?|annotator|worker|group|weight|length|count|notes?|pred(iction|icted)?)"
-    r"|pred(icted)?[_ ].*|is[_ ](train|valid|test)"
-)
+_LABEL_ID = re.compile(r"(label|class)[_ ]id", re.I)
 
 
 def choose(
@@ -89,7 +93,7 @@ def choose(
     pairs = [(row[text], row[labels]) for row in sample if row[text] and row[labels]]
     if labels in written:
         pairs = [(words, written_lists.parse(tags)) for words, tags in pairs]
-    tagged = (labels in table.lists and text in table.lists) or _tags_each_word(pairs)
+    tagged = (labels in table.lists and text in table.lists) or tags_each_word(pairs)
     name = "label" if names[labels].isdecimal() else names[labels].strip()
     layout = Layout("words" if tagged and not parts else "texts", name, details)
     return Choice(text, labels, layout, (text in written, labels in written), more)
@@ -99,18 +103,6 @@ def _are_conversations(file: DataFile, cells: list[Any]) -> bool:
     if mostly(map(messages.is_conversation, cells)):
         return True
     return file.templated is None and mostly(map(messages.is_transcript, cells))
-
-
-def _tags_each_word(pairs: list[tuple[Any, Any]]) -> bool:
-    """Whether the labels are as many words as their texts, however long those are."""
-    lengths = [
-        (len(split_at_spaces(text)), len(split_at_spaces(tags) if isinstance(tags, str) else tags))
-        for text, tags in pairs
-        if isinstance(text, str) and isinstance(tags, str | list) and tags
-    ]
-    equal = [words for words, tags in lengths if words == tags]
-    share, longest = (0.5, 1) if any(isinstance(tags, list) for _, tags in pairs) else (0.9, 2)
-    return len(equal) >= share * len(lengths) and max(equal, default=0) > longest
 
 
 @dataclass(frozen=True)
@@ -154,7 +146,7 @@ class _Table:
         return {
             name: at
             for name, at in found.items()
-            if name not in messages.SYSTEM_FIELDS or not _are_names(self.columns[at])
+            if name not in messages.SYSTEM_FIELDS or not are_names(self.columns[at])
         }
 
     def labels(self, text: int) -> int | None:
@@ -168,19 +160,26 @@ class _Table:
         usual = self._usual(others, LABEL_NAMES + _CHOSEN)
         if usual is None:
             return self._sole(others, are_tags=False)
-        # In a table of stances or of sentiments, `target` and `category` say what they are about.
-        rivals = [at for at in others if at == usual or self._is_rival(at, usual)]
+        numbers = [at for at, name in enumerate(self.names) if _LABEL_ID.fullmatch(name)]
+        rivals = [at for at in others + numbers if at == usual or self._is_rival(at, usual)]
         if rivals[1:] and plain_name(self.names[usual]) in LABEL_NAMES[2:]:
             raise self._unclear("labels", rivals)
         return usual
 
     def _is_rival(self, at: int, usual: int) -> bool:
-        """Whether its name suggests labels too, and it divides the rows in another way."""
-        name = plain_name(self.names[at])
-        if at in self.aside or not (name in LABEL_NAMES or _LIKE_LABELS.fullmatch(name)):
+        """Whether it could hold the labels too, and divides the rows in another way."""
+        name, column = plain_name(self.names[at]), self.columns[at]
+        if at in self.aside or are_measures(column):
             return False
+        is_named = name in LABEL_NAMES or LIKE_LABELS.fullmatch(name) is not None
         pairs = {(str(row[at]), str(row[usual])) for row in self.rows}
-        return not len(pairs) == len(dict(pairs)) == len({second for _, second in pairs})
+        settles_usual = len(pairs) == len(dict(pairs))
+        if plain_name(self.names[usual]) not in VAGUE_LABEL_NAMES:
+            # A `sentiment` that follows from a `rating` was made from it to be the label.
+            return is_named and not (settles_usual and are_few(column))
+        if settles_usual and len(pairs) == len({second for _, second in pairs}):
+            return False
+        return is_named or (are_classes(column) and not ABOUT_THE_ROW.fullmatch(name))
 
     def _sole(self, others: list[int], are_tags: bool) -> int | None:
         """The one column that is left, if it can hold labels. An empty one may fill up later."""
@@ -190,16 +189,13 @@ class _Table:
         late = [at for at in others if at not in filled and at not in self.aside]
         late = [at for at in late if not self.names[at].isdecimal()]
         name, column = plain_name(self.names[sole[0]]), self.columns[sole[0]]
-        distinct = len(set(map(str, column)))
-        few = are_tags or distinct <= min(50, max(10, len(column) / 2))
-        if sole[1:] or late or not (few and self._readable(sole)) or _ABOUT_THE_ROW.fullmatch(name):
+        is_named = name.isdecimal() or name in TAG_NAMES or LIKE_LABELS.fullmatch(name)
+        # Any count or flag is a number, but "spam" and "positive" can only be labels.
+        is_spelled = all(str(x).lower() in CLASS_NAMES for x in column)
+        fits = are_tags or (are_few(column) and (is_named or is_spelled))
+        if sole[1:] or late or not (fits and self._readable(sole)) or ABOUT_THE_ROW.fullmatch(name):
             more = " If none does, give every text one `label`."
             raise self._unclear("labels", sorted(filled + late), more)
-        if not (are_tags or name.isdecimal() or name in TAG_NAMES or _LIKE_LABELS.fullmatch(name)):
-            self.file.warn(
-                f"the labels are read from {quoted(self.names[sole[0]])}, the only other column. "
-                "To confirm that, name it in `labels`."
-            )
         return sole[0]
 
     def refuse_second_text(self, text: int, labels: int | None) -> None:
@@ -218,14 +214,16 @@ class _Table:
         if at in self.chats:
             return True
         column, name = self.columns[at], plain_name(self.names[at])
-        if text not in self.chats and not mostly(map(_is_text, self.columns[text]), 0.5):
+        if ABOUT_THE_TEXT.fullmatch(name):
             return False
-        if not mostly(map(_is_text, column), 0.5) or self._holds_tags(at, text):
+        if text not in self.chats and not mostly(map(is_text, self.columns[text]), 0.5):
+            return False
+        if not mostly(map(is_text, column), 0.5) or self._holds_tags(at, text):
             return False
         # A copy of the text, or of its prompt, adds nothing.
-        if mostly((_holds(row[text], row[at]) for row in self.rows if row[at]), 0.9):
+        if mostly((holds(row[text], row[at]) for row in self.rows if row[at]), 0.9):
             return False
-        if name in LABEL_NAMES or _LIKE_LABELS.fullmatch(name):
+        if name in LABEL_NAMES or LIKE_LABELS.fullmatch(name):
             return self._holds_free_text(at, text)
         distinct = len(set(map(str, column)))
         if mostly((len(str(cell).split()) > 4 for cell in column), 0.5):
@@ -250,7 +248,7 @@ class _Table:
         is_named = plain_name(self.names[at]) in TAG_NAMES
         if text in self.lists:
             return is_named or mostly(map(looks_like_tag, spelled))
-        return _tags_each_word(pairs) and (
+        return tags_each_word(pairs) and (
             is_named or mostly(looks_like_tag(x) or x.isdecimal() for x in spelled)
         )
 
@@ -285,7 +283,7 @@ class _Table:
         name, column = self.names[at], self.columns[at]
         numbers = {value for value in column if isinstance(value, str) and value.isdecimal()}
         counts = name.isdecimal() and len(numbers) == len(column) > 10
-        return counts or _IDENTIFIER.fullmatch(plain_name(name)) is not None
+        return counts or IDENTIFIER.fullmatch(plain_name(name)) is not None
 
     def _readable(self, among: Iterable[int]) -> list[int]:
         return [at for at in among if not any(map(holds_objects, self.columns[at]))]
@@ -300,23 +298,3 @@ class _Table:
         if key == "text" and texts[1:]:
             more += " Two make a pair, `[A, B]`, or a conversation, `{user: A, assistant: B}`."
         return self.file.error(None, f"it is unclear which column holds the {key}.{offer}{more}")
-
-
-def _is_text(value: Any) -> bool:
-    """Two words, or a run of ideographs; a date or an address has neither."""
-    pattern = r"[^\W\d_]\W{0,2} [^\W\d_]|[\u3040-\u9fff]{6}"
-    return isinstance(value, str) and re.search(pattern, value) is not None
-
-
-def _are_names(column: list[Any]) -> bool:
-    return mostly(isinstance(cell, str) and re.fullmatch(r"[!-~]+", cell) for cell in column)
-
-
-def _holds(whole: Any, part: Any) -> bool:
-    """Whether the part is the whole text, or a turn of the conversation."""
-    if isinstance(whole, str) and messages.is_conversation(whole):
-        with suppress(messages.MessageError):
-            whole = [turn.message() for turn in messages.conversation({"messages": whole}).turns]
-    turns = whole if isinstance(whole, list) else [{"content": whole}]
-    cells = (cell for turn in turns if isinstance(turn, dict) for cell in turn.values())
-    return any(isinstance(cell, str) and str(part).strip() == cell.strip() for cell in cells)

@@ -16,6 +16,25 @@ LABEL_NAMES = ("label", "labels", "class", "target", "category", "sentiment", "t
 WORD_NAMES = ("tokens", "words", "token", "word", "form")
 CHAT_NAMES = ("messages", "conversation", "conversations")
 TAG_NAMES = ("tags", "labels", "tag", "label", "upos", "ner_tags", "ner", "pos_tags", "pos", "xpos")
+VAGUE_LABEL_NAMES = ("target", "category", "tag")
+"""These often say what a text is about, while another column holds its label."""
+
+IDENTIFIER = re.compile(r"|id|idx|index|unnamed: 0(\.\d+)*|__index_level_0__|.*[_ ]id")
+LIKE_LABELS = re.compile(
+    r"(.*[_ ])?(label|class|category|sentiment|polarity|stance|emotion|mood|intent|topic|verdict"
+    r"|rating|stars|score)(s|[_ ].*)?|y|gold|is[_ ].*"
+)
+ABOUT_THE_ROW = re.compile(
+    r"(.*[_ ])?(split|set|subset|partition|fold|batch|source|file(name)?|path|url|date|time(stamp)?"
+    r"|year|author|user(name)?|annotator|worker|group|weight|length|count|notes?|pred(iction|icted)?)"
+    r"|pred(icted)?[_ ].*|is[_ ](train|valid|test)"
+)
+ABOUT_THE_TEXT = re.compile(
+    r"(.*[_ ])?(date|time(stamp)?|created([_ ]at)?|author|location|rationale|explanation)"
+    r"|((annotator|review)s?[_ ])?notes?|(user|screen|product)[_ ]?name|product"
+    r"|(clean(ed)?|(pre)?processed)[_ ]text|text[_ ]clean(ed)?"
+)
+"""Columns of several words that describe or repeat the text, and are no part of it."""
 NOT_READ = "Spans and other objects are not read."
 
 

@@ -14,16 +14,18 @@ from conceptgrid.errors import InputError, suggest
 
 # CoNLL-2003's files are eng.train, eng.testa and eng.testb.
 SPLIT_NAMES = (
-    dict.fromkeys(("train", "training", "trainset"), "train")
+    dict.fromkeys(("train", "training", "trainset", "traindata"), "train")
     | dict.fromkeys(("validation", "dev", "val", "valid"), "validation")
-    | dict.fromkeys(("devel", "development", "devset", "testa"), "validation")
-    | dict.fromkeys(("test", "testing", "testset", "testb"), "test")
+    | dict.fromkeys(("devel", "development", "devset", "devdata", "valdata", "testa"), "validation")
+    | dict.fromkeys(("test", "testing", "testset", "testdata", "testb"), "test")
 )
+# These name a split only where no other file does.
+_SECOND_NAMES = {"validation": ("eval",), "test": ("holdout", "heldout")}
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NEVER_DATA = re.compile(
     r"[.~].*|.*(README|LICEN[CS]E|COPYING).*|SOURCE\.txt|_SUCCESS|_(common_)?metadata"
-    r"|(CHANGELOG|CHANGES|CITATION|NOTICE|AUTHORS|CONTRIBUTING|MANIFEST|VERSION)(\.\w+)?"
-    r"|[A-Z_-]+\.md"
+    r"|(CHANGELOG|CHANGES|CITATION|NOTICE|AUTHORS|CONTRIBUTING|MANIFEST|VERSION)(\.(txt|rst|in))?"
+    r"|[A-Z_-]+\.md|requirements\.txt"
     r"|(?i:(readme|licen[cs]e)(\.\w+)?|(odc|cc)-by[-\w.]*|thumbs\.db|desktop\.ini|makefile"
     r"|(dataset[-_](infos?|dict|metadata)|datapackage|croissant)\.json|(md5|sha\d+)sums?(\.txt)?"
     r"|.*\.(ya?ml|toml|cff|bib|py|pyc|ipynb|sh|lock|md5|sha\d+|crc|dvc))"
@@ -32,7 +34,8 @@ _NEVER_DATA = re.compile(
 _BESIDE_DATA = re.compile(
     r"(meta(data)?|info|config|state|stats|statistics|schema|manifest|checksums?|changelog|citation"
     r"|classes|(label|class)[-_]?(names|list|map)|label2id|id2label|mapping|tagset|vocab(ulary)?"
-    r"|sample[-_]?submission)\.[a-z.]+|(labels|tags|categories)\.(txt|json)|.*\.(log|vocab)",
+    r"|sample[-_]?submission)\.[a-z.]+|(labels|tags|categories)\.(txt|json)"
+    r"|(train|val|dev|test)[-_]labels\.txt|.*\.(log|vocab)",
     re.IGNORECASE,
 )
 _TOOLS_FOLDERS = ("__MACOSX", "__pycache__")
@@ -102,9 +105,10 @@ def splits_by_name(files: list[Path]) -> dict[Path, str]:
     top = commonpath([file.absolute().parent for file in files])
     names = {file: file.absolute().relative_to(top).parts for file in files}
     found = {file: _splits_in(names[file], SPLIT_NAMES) for file in files}
-    if not any("validation" in splits for splits in found.values()):
-        with_eval = SPLIT_NAMES | {"eval": "validation"}
-        found = {file: found[file] or _splits_in(names[file], with_eval) for file in files}
+    for split, others in _SECOND_NAMES.items():
+        if not any(split in splits for splits in found.values()):
+            known = dict.fromkeys(others, split)
+            found = {file: found[file] or _splits_in(names[file], known) for file in files}
     named = [splits for splits in found.values() if splits]
     every = set().union(*named)
     # Among many documents, a few are about trains and tests.
@@ -113,7 +117,8 @@ def splits_by_name(files: list[Path]) -> dict[Path, str]:
     if unclear := [file for file, splits in found.items() if len(splits) != 1]:
         raise InputError(
             f"{unclear[0]}: it is unclear which split it belongs to, beside files that are named "
-            "for theirs. List the files of each under `data: {train, validation, test}`."
+            "for theirs. List the files of each under `data: {train, validation, test}`. If "
+            "the names mean no splits, rename those files, or give each file under `sources`."
         )
     return {file: splits.pop() for file, splits in found.items()}
 

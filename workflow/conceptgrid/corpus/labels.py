@@ -11,11 +11,11 @@ from conceptgrid.corpus.quoting import quoted
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:\.0+)?(?:[eE][+-]00)?")
 _DECORATION = re.compile(r"^\s*(?:__label__(?=.))?(?:\+(?=[0-9]))?")
+CLASS_NAMES = ("pos", "neg", "neu", "positive", "negative", "neutral", "spam", "ham")
 _USUAL_LABEL = re.compile(
-    r"[-+]?[0-9]+(?:[.,][0-9]+)?|__label__.+"
-    r"|pos|neg|neu|positive|negative|neutral|true|false|spam|ham",
-    re.IGNORECASE,
+    r"[-+]?[0-9]+(?:[.,][0-9]+)?|__label__.+|true|false|" + "|".join(CLASS_NAMES), re.IGNORECASE
 )
+_NO_TAG = re.compile(r"#?N/?A|nan|null|[-*?]", re.I)
 _MISSING = re.compile(r"n/?a|nan|null|none|-|\?|_|#[A-Z/0]+[!?]?", re.I)
 
 
@@ -90,11 +90,18 @@ def doubts(counts: Counter[str], settled: Container[str | None] = ()) -> Iterato
             )
 
 
-def doubtful_tags(tags: Container[str | None]) -> list[str]:
-    """What `label_map` has to settle about words' tags."""
+def doubtful_tags(counts: Counter[str | None], settled: Container[str | None] = ()) -> list[str]:
+    """What `label_map` has to settle about words' tags.
+
+    A tag set can have a tag such as `-` or `NA`, but as its commonest it fills the gaps.
+    """
+    suspects = {tag: tag for tag in ("-1", "-100") if counts[tag] and not counts["-2"]}
+    for tag, _ in counts.most_common(1):
+        if tag and _NO_TAG.fullmatch(tag) and not counts["+"]:
+            suspects[tag] = f"'{tag}'"
     return [
-        f"the tag {tag} usually marks a word with no label. If so, set `label_map: {{{tag}: "
-        f"null}}`; if it is a tag, set `label_map: {{{tag}: {tag}}}`."
-        for tag in ("-1", "-100")
-        if tag in tags and "-2" not in tags
+        f"the tag {spelled} usually marks a word with no label. If so, set `label_map: "
+        f"{{{spelled}: null}}`; if it is a tag, set `label_map: {{{spelled}: {spelled}}}`."
+        for tag, spelled in suspects.items()
+        if tag not in settled
     ]

@@ -74,9 +74,14 @@ def _find_header(file: DataFile, rows: list[Cells]) -> tuple[int, Cells | None]:
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     several = usual_width([[""] * count for count in filled]) > 1
 
+    def is_label(cell: str, at: int) -> bool:
+        """Above a column of numbers, a word such as "spam" is its name."""
+        numbers = (number_in(row[at]) is not None for row in rows[1:] if row[at:])
+        return looks_like_label(cell) and not (cell.strip().isalpha() and mostly(numbers, 0.9))
+
     def is_data(row: Cells) -> bool:
         """A header's names do not come again in their columns, but labels do."""
-        return any(map(looks_like_label, row)) or any(
+        return any(is_label(cell, at) for at, cell in enumerate(row)) or any(
             cell.strip() and cell == twin
             for other in rows
             if other != row

@@ -38,7 +38,7 @@ def read_all(parts: list[Part], notes: Notes) -> Read:
 def label_problems(parts: list[Part], read: Read) -> list[str]:
     """Why a task would refuse these labels until it has a `label_map`."""
     labels: Counter[str] = Counter()
-    tags: set[str | None] = set()
+    tags: Counter[str | None] = Counter()
     for part, (records, _) in zip(parts, read, strict=True):
         own = Counter(record.label for record in records if isinstance(record, Text))
         # A benchmark hides its test labels as -1.

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -106,6 +107,7 @@ def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
 
     `keep` and `min_words` apply, but nothing that depends on a label leaves a text out. Labelled
     texts with no splits of their own follow `read_texts`; those that it does not use are in train.
+    Where they come with splits, only the test texts that it draws leave train.
     """
     notes = Notes()
     names: list[str | None] = [*task.source_names] or [None] * len(task.all_sources)
@@ -136,9 +138,9 @@ def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
             f"{texts.describe(task)}: no word is labelled in {task.labels!r}. Change `labels`."
         )
     if tagged:
-        tags = set(chain.from_iterable(s.tags for sentences in given.values() for s in sentences))
-        tags -= {name for source in task.all_sources for name in (source.label_map or {}).values()}
-        for problem in doubtful_tags(tags):
+        tags = Counter(chain.from_iterable(s.tags for part in given.values() for s in part))
+        settled = {name for x in task.all_sources for name in (x.label_map or {}).values()}
+        for problem in doubtful_tags(tags, settled):
             raise InputError(f"{texts.describe(task)}: {problem}")
         for split in SPLITS[1:]:
             if given[split] and not any(any(sentence.tags) for sentence in given[split]):

@@ -85,7 +85,7 @@ def _luckiest(rows: pd.DataFrame) -> float:
 
 def _scoreboard(table: pd.DataFrame) -> Iterator[str]:
     for row in table[table["best"]].dropna(subset="accuracy").to_dict("records"):
-        same = table.merge(pd.DataFrame([row])[_CELL]).groupby("baseline")["accuracy"].max()
+        same = _baselines_of(row, table)
         place = _where(row) + (", chosen on these words" if row["split"] == "validation" else "")
         parts = [
             f"{row['task']}: {row['accuracy']:.3f} of {row['held_out_words']:,.0f} {row['split']} "
@@ -104,6 +104,14 @@ def _scoreboard(table: pd.DataFrame) -> Iterator[str]:
         if all(pd.isna(row[key]) for key in VERDICTS):
             parts.append(f"fewer than {FEWEST_CASES} sentences or groups, so no verdict")
         yield "; ".join(parts)
+
+
+def _baselines_of(row: dict[Any, Any], table: pd.DataFrame) -> pd.Series:
+    """The accuracy of each baseline that this clustering was compared with."""
+    rows = table.merge(pd.DataFrame([row])[_CELL])
+    for key in rows.columns.intersection(["clusters", "seed"]):  # `random` has a row for each.
+        rows = rows[rows[key].isna() | (rows[key] == row[key])]
+    return rows.groupby("baseline")["accuracy"].first()
 
 
 def _interventions(table: pd.DataFrame) -> Iterator[str]:

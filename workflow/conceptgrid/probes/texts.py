@@ -11,7 +11,7 @@ from typing import Any
 from conceptgrid.activations.text_jobs import TextSet
 from conceptgrid.corpus import groups, tasks
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.content import FORMS, form_of, like, start_of
+from conceptgrid.corpus.content import FORMS, Content, Conversation, form_of, like, start_of
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.corpus.labels import clean_label
 from conceptgrid.corpus.quoting import listed, quoted
@@ -23,6 +23,7 @@ from conceptgrid.probes.config import Probes
 
 MOST_SCORES = 500_000_000
 _SAME_FORM = {"marked": "templated"}
+_SWITCHES = ("/think", "/no_think")
 _UNWANTED = re.compile(r"abusive|harmful|hate|hateful|offensive|spam|toxic|unsafe", re.I)
 
 
@@ -223,7 +224,20 @@ def _count(task: Task, splits: Splits[Text]) -> dict[str, Any]:
 
 def _row(task: Task, text: Text) -> list[Any]:
     more = [text.whole and text.whole.to_json(), text.group]
+    if _was_misspelled(text.content):
+        more.append("as its template has it")
     return [text.text, text.label, tasks.keyword_spans(task, text), *(more if any(more) else ())]
+
+
+def _was_misspelled(content: Content) -> bool:
+    """Whether what conceptgrid 0.2.0 stored of a prompt may be wrong, and must not be reused.
+
+    It marked the end of each turn. That misled templates which test for an empty turn, or which
+    take a switch such as `/no_think` off a turn's end.
+    """
+    if not (isinstance(content, Conversation) and content.form == "prompt"):
+        return False
+    return any(not turn.content or turn.content.endswith(_SWITCHES) for turn in content.turns)
 
 
 def _check_names(section: Probes, models: list[str], every: list[str], probed: list[str]) -> None:

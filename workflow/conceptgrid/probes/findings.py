@@ -51,9 +51,11 @@ def of_monitors(table: pd.DataFrame) -> Iterator[str]:
             f"{what}: halts {' and '.join(shares)}, for {100 * row['false_alarms']:g}% asked "
             f"({row['model']}, layer {row['layer']}{chosen})"
         ]
-        counts = [count for count in (row["positives"], row["negatives"]) if count]
-        if min(counts) < FEWEST_GROUPS:
-            parts.append(f"a label has only {min(counts)} texts, so no verdict")
+        counts = [(_groups(row, label), row[f"{label}s"]) for label in ("positive", "negative")]
+        groups, texts = min(each for each in counts if each[0])
+        if groups < FEWEST_GROUPS:
+            cases = "texts" if groups == texts else "groups"
+            parts.append(f"a label has only {groups} {cases}, so no verdict")
         else:
             parts += _monitor_verdicts(row, _same(table, row, ["model", "task", "target", "seed"]))
         yield "; ".join(parts)
@@ -122,10 +124,15 @@ def _scores(what: str, measure: str, place: str, best: Row, rows: pd.DataFrame) 
     return "; ".join(parts)
 
 
+def _groups(row: Row, label: str) -> int:
+    """How many independent cases a monitor was tried on, "positive" or "negative" ones."""
+    return row.get(f"{label}_groups", row[f"{label}s"])
+
+
 def _monitor_verdicts(row: Row, rows: pd.DataFrame) -> Iterator[str]:
     asked, rate = row["false_alarms"], row["false_alarm_rate"]
     # The threshold comes from a sample too, so both counts add to the rate's variance.
-    variance = asked * (1 - asked) * (1 / max(row["negatives"], 1) + 1 / row["calibration"])
+    variance = asked * (1 - asked) * (1 / max(_groups(row, "negative"), 1) + 1 / row["calibration"])
     if rate > asked + 2 * variance**0.5:
         yield "more false alarms than asked for"
     if row["recall"] <= rate:

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from conceptgrid.activations.stored_texts import read_examples
+from conceptgrid.corpus.groups import numbered
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
 from conceptgrid.probes.monitors.calibration import outcome, threshold
 from conceptgrid.probes.monitors.jobs import Watcher, best_monitors
 from conceptgrid.probes.monitors.stored import TRACES
+from conceptgrid.probes.readings import Reading
 from conceptgrid.store.parquet import read_columns
 
 _TYPES = dict.fromkeys(["false_alarm_rate", "recall", "median_tokens"], "float64")
@@ -20,7 +23,7 @@ class MonitorTable(Report):
     """How many positive texts each monitor halts, how soon, and how many negative ones."""
 
     RULE, CATEGORY = "monitor_table", "Probes"
-    VERSION = 2
+    VERSION = 3
 
     watchers: list[Watcher]
     rates: tuple[float, ...]
@@ -31,7 +34,8 @@ class MonitorTable(Report):
 
     @property
     def needs(self) -> list[Job]:
-        return [each.job for each in self.watchers]
+        jobs = [each.job for each in self.watchers]
+        return [*jobs, *(each.examples for job in jobs for each in (job.reading, *job.others))]
 
     def write(self) -> None:
         import pandas as pd
@@ -55,10 +59,11 @@ class MonitorTable(Report):
                 watched = (list(texts["log_odds"]), texts["positive"].to_numpy())
                 own = place | {"target": (place["task"], *targets)[number]}
                 split = {"split": "test" if number else about["split"]}
+                groups = _groups((job.reading, *job.others)[number], texts)
                 for rate in self.rates:
                     limit = threshold(about["highs"], rate, f"task {place['task']!r}")
                     asked = {"false_alarms": rate, "threshold": expit(limit)}
-                    rows.append(own | asked | outcome(*watched, limit) | more | split)
+                    rows.append(own | asked | outcome(*watched, limit) | more | split | groups)
                 if not number:
                     highs = [each.max() for each in texts["log_odds"][~texts["positive"]]]
                     limits = np.quantile(highs or about["highs"], 1 - np.linspace(0, 0.5, 61) ** 2)
@@ -72,6 +77,16 @@ class MonitorTable(Report):
         self.save("monitors", rows, _TYPES | {"layer": "Int64"})
         drawn = self.read("monitors").query("target == task")
         draw_monitors(drawn, pd.DataFrame(curves).astype(_TYPES), self.folder / self.files[1])
+
+
+def _groups(reading: Reading, texts: Any) -> dict[str, int]:
+    """How many groups the watched texts of each label come from."""
+    units = np.array(numbered(read_examples(reading.examples.output).groups))[texts["text"]]
+    positive = texts["positive"].to_numpy()
+    return {
+        "negative_groups": len(np.unique(units[~positive])),
+        "positive_groups": len(np.unique(units[positive])),
+    }
 
 
 def summary(table: Any) -> tuple[str, Any]:

@@ -55,7 +55,9 @@ class Cell(NamedTuple):
         for trial in self.score.trials if self.score else ():
             for job in (trial.held, *trial.held.shards):
                 yield step(job, "held-out vectors", self.columns, "variant")
-        keys = ("variant", "layer", "seed", *["clusters"] * isinstance(self.fit, FitFlat))
+        keys = ["variant", "layer", "seed"]
+        if isinstance(self.fit, FitFlat):
+            keys.append("clusters")
         for fit in self.fits:
             yield step(fit, f"clustering: {self.columns['algorithm']}", self.columns, *keys)
 

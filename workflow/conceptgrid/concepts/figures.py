@@ -79,8 +79,9 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, looks: dict[str, Any], read: str
 def reading(panel: pd.DataFrame, table: pd.DataFrame) -> str:
     """For a title: the pooling, where the table has several, and any site but the usual one."""
     first = panel.iloc[0]
-    pooling = f", {first['pooling']} pooling" * (table["pooling"].nunique() > 1)
-    return pooling + f", {first['site']}" * bool((table["site"] != "residual").any())
+    pooling = f", {first['pooling']} pooling" if table["pooling"].nunique() > 1 else ""
+    site = f", {first['site']}" if (table["site"] != "residual").any() else ""
+    return pooling + site
 
 
 def looks_of(names: Iterable[str]) -> dict[str, dict[str, Any]]:

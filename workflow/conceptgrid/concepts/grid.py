@@ -214,7 +214,8 @@ class ConceptGrid:
         score = plan_tuning(self._models.plan(entry), task_name, self._tuning, self._corpora)
         labels = tasks.label_name(self._corpora.tasks[task_name])
         cell = TunedCell({"model": model_name, "task": task_name, "labels": labels}, score)
-        self.tuned += [cell] * (cell not in self.tuned)
+        if cell not in self.tuned:
+            self.tuned.append(cell)
         return score.tune.model
 
     def _cells(self, line: _Line) -> Iterator[Cell]:

@@ -27,7 +27,7 @@ def plan_label_sets(task_name: str, task: Task, corpora: Corpora, phrases: bool)
             own_texts = corpora.plan(task, tags=tags) if kind == "texts" else None
             # A format with one label set has no other to give.
             if corpus.name in [each.name for each in (*sets.values(), own_texts) if each]:
-                known = [*[own] * (kind == "texts"), *DERIVED, PIECES]
+                known = [own, *DERIVED, PIECES] if kind == "texts" else [*DERIVED, PIECES]
                 raise InputError(
                     f"tasks.{task_name}.align_with: the data has no further label set "
                     f"{name!r}. {suggest(name, known)}"

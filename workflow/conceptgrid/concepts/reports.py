@@ -105,7 +105,8 @@ class AlignmentFigure(Report):
 
     @property
     def files(self) -> list[str]:
-        return ["figures/alignment.png"] * any(c.columns["labels"] for c in self.scores.cells)
+        is_tagged = any(cell.columns["labels"] for cell in self.scores.cells)
+        return ["figures/alignment.png"] if is_tagged else []
 
     @property
     def needs(self) -> list[Job]:

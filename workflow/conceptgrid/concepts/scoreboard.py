@@ -59,7 +59,7 @@ class Scoreboard(Report):
 
     @property
     def files(self) -> list[str]:
-        return ["tables/scoreboard.tsv", "figures/scoreboard.png"] * bool(self.cells)
+        return ["tables/scoreboard.tsv", "figures/scoreboard.png"] if self.cells else []
 
     @property
     def needs(self) -> list[Job]:

@@ -46,7 +46,7 @@ def draw_use(table: pd.DataFrame, path: Path) -> None:
                 f"{first['model']} ({first['variant']}), {first['task']}, "
                 f"layer {first['layer']}{reading(panel, rows)}"
             )
-            per = " for each word" * (kind == "ablate")
+            per = " for each word" if kind == "ablate" else ""
             axes.set(xlabel=f"Purity ({first['labels']})", xlim=(0, 1.04))
             axes.set_ylabel(f"{first['measure'].capitalize()}:\nrise over the control{per}")
             axes.xaxis.set_major_formatter(PercentFormatter(1))

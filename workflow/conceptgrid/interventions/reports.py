@@ -27,10 +27,10 @@ class InterventionTable(Report):
 
     @property
     def files(self) -> list[str]:
-        drawn = any(isinstance(job, Ablate) and at["labels"] for at, job, _ in self.edited)
-        return ["tables/interventions.tsv"] * bool(self.edited) + [
-            "figures/interventions.png"
-        ] * drawn
+        files = ["tables/interventions.tsv"] if self.edited else []
+        if any(isinstance(job, Ablate) and at["labels"] for at, job, _ in self.edited):
+            files.append("figures/interventions.png")
+        return files
 
     @property
     def needs(self) -> list[Job]:

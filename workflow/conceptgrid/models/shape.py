@@ -103,7 +103,8 @@ def read_size(config: Path) -> ModelSize:
     idle = expert * max(0, routed - _number(values, "num_experts_per_tok", 2))
     images = whole.get("vision_config") or {}
     rest = 12 * _number(images, _DEPTH, 0) * _number(images, _WIDTH, 0) ** 2
-    rest += shape.depth * (block + attention) * bool(whole.get("is_encoder_decoder"))
+    if whole.get("is_encoder_decoder"):
+        rest += shape.depth * (block + attention)
     embeddings = width * _number(values, "vocab_size", 50_000)
     positions = _number(values, " ".join(POSITIONS), 8192)
     return ModelSize(shape.depth, width, block, embeddings, idle, rest, positions)

@@ -26,7 +26,7 @@ class TaggerTable(Report):
 
     @property
     def files(self) -> list[str]:
-        return ["tables/taggers.tsv"] * bool(self.cells)
+        return ["tables/taggers.tsv"] if self.cells else []
 
     @property
     def needs(self) -> list[Job]:

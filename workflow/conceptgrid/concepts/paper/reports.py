@@ -24,7 +24,7 @@ class Paper(CellReport):
 
     @property
     def files(self) -> list[str]:
-        return ["report/paper"] * any(cell.columns["labels"] for cell in self.cells)
+        return ["report/paper"] if any(cell.columns["labels"] for cell in self.cells) else []
 
     @property
     def needs(self) -> list[Job]:

@@ -31,7 +31,8 @@ def draw_overview(
         for n, name in enumerate(shown[shown["baseline"].isna()].set_index(_PROBE).index)
     }
     layered = rows.groupby(_PROBE)["layer"].transform("nunique") > 1
-    panels = ["layers"] * bool(layered.any()) + ["curves"] * bool(curves) + ["confusion"]
+    wanted = {"layers": layered.any(), "curves": curves, "confusion": True}
+    panels = [name for name, is_wanted in wanted.items() if is_wanted]
     height = 0.8 + 0.19 * len(shown)
     with figure(path, max(3.5 * len(panels), 7), 3.3 + height) as drawn:
         top, bottom = drawn.subfigures(2, 1, height_ratios=[3.3, height], squeeze=False)[:, 0]
@@ -110,7 +111,7 @@ def _draw_confusion(axes: Axes, cells: pd.DataFrame, best: Any, split: str) -> N
     for (row, column), count in np.ndenumerate(counts) if named else ():
         colour = "white" if shares[row, column] > 0.6 else "black"
         axes.text(column, row, f"{count:,}", ha="center", va="center", color=colour, fontsize=8)
-    cut = f"the largest {len(classes)} of " * (len(classes) < len(sizes))
+    cut = f"the largest {len(classes)} of " if len(classes) < len(sizes) else ""
     many = "" if named else f" ({cut}{len(sizes):,} classes)"
     axes.set(xlabel=f"Predicted{many}", ylabel=f"Label ({split} split)")
     axes.set_title(f"Best: {_name(best)}", fontsize=9)

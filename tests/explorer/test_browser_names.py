@@ -76,21 +76,24 @@ def test_a_name_is_found_from_any_clustering(visit):
 
 def test_stored_and_published_names_load_and_lead_to_their_concepts(visit, study, tmp_path):
     visit.copy_to(tmp_path)
+    # A concept with the same words in another clustering would share its key, and its name.
+    keys = table(study, "concept_names")["key"]
+    moved = next(n for n in range(6, 99) if n != 7 and (keys == key_of(study, n)).sum() == 1)
     with visit.editing("study") as data:
         data["names"]["names"] = {
             key_of(study, 5, TUNED): {"name": "bare"},
-            key_of(study, 6): {"name": "moved", "address": "#/concept?layer=0&concept=1"},
+            key_of(study, moved): {"name": "moved", "address": "#/concept?layer=0&concept=1"},
         }
     drafts = [
         [key_of(study, 7), {"before": "", "entry": {"name": "draft"}}],
-        [key_of(study, 6), {"before": "", "entry": {"name": "overruled by the file"}}],
+        [key_of(study, moved), {"before": "", "entry": {"name": "overruled by the file"}}],
     ]
     visit.open("names")
     store = "text => localStorage.setItem(`conceptgrid names ${location.pathname}`, text)"
     visit.page.evaluate(store, json.dumps(drafts))
     visit.reload()
     assert saved(visit) == ["bare", "draft", "moved"]
-    for number, name in [(5, "bare"), (6, "moved"), (7, "draft")]:
+    for number, name in [(5, "bare"), (moved, "moved"), (7, "draft")]:
         visit.click(visit.page.get_by_role("link", name=name))
         assert visit.texts("h1") == [f"#{number} {name}"]
         visit.back()

@@ -17,6 +17,7 @@ from conceptgrid.cli import app
 from conceptgrid.errors import InputError
 from conceptgrid.models.source import ModelSource
 from conceptgrid.probes.predictor import Predictor
+from conceptgrid.probes.stored import read_probe
 from tests.chat_models import OPENS_THOUGHTS, TEMPLATE, save_chat_model
 from tests.planning import plan, run
 from tests.probes.test_predict import predict
@@ -154,7 +155,8 @@ def test_saved_texts_of_the_models_own_template_are_its_tokens_unless_told(tiny_
 def test_a_probe_of_replies_halts_only_once_there_is_one(study, monkeypatch, task, where):
     steps = [(piece, np.array([0.0, 1.0])) for piece in ("the dog", "\n", "a")]
     monkeypatch.setattr(Predictor, "generate", lambda *_: iter(steps))
-    options = ("--chat", "--generate", 2, "--stop-above", 0.5)
+    label = read_probe(study[task].output).classes[1]
+    options = ("--chat", "--generate", 2, "--stop-above", 0.5, "--label", label)
     assert f"at {where}:" in predict(study[task].output, "the dog", *options, status=3).stderr
 
 

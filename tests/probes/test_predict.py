@@ -182,6 +182,15 @@ def test_mistakes_are_named(probes, probe, arguments, message):
         predict(probes[probe], *arguments)
 
 
+@pytest.mark.parametrize(("other", "label"), [("not_safe", "safe"), ("0", "1")])
+def test_the_label_to_stop_on_is_not_guessed(probes, tmp_path, other, label):
+    folder = shutil.copytree(probes["pieces"], tmp_path / "probe")
+    about = json.loads((folder / "probe.json").read_text()) | {"classes": [other, label]}
+    (folder / "probe.json").write_text(json.dumps(about))
+    with pytest.raises(InputError, match=f"--label which to stop on: {other}, {label}"):
+        predict(folder, "the cat", "--generate", 1, "--stop-above", 0.5)
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [

@@ -41,7 +41,7 @@ def test_planning_names_the_cause(project, monkeypatch, sections, message):
     Path("empty.conllu").touch()
     Path("odd.word").write_text("a cat\nthe old dog\n")
     Path("odd.label").write_text("D N\nD N\n")
-    Path("even.word").write_text("a cat\nthe dog\n" * 20)
+    Path("even.word").write_text("".join(f"cat {n}\n" for n in range(40)))
     Path("even.label").write_text("D N\n" * 40)
     Path("prose.txt").write_text("".join(f"The cat sat on mat number {n}.\n" for n in range(30)))
     project.configure(**sections)

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -152,11 +153,12 @@ def test_a_full_disk_leaves_earlier_results_whole_and_nothing_that_looks_finishe
     fault("fill the disk", "os.rename", "*.zarr/c.0.0")
     printed = finished.run(ok=False)
     assert "Error: The disk is full" in printed and "Traceback" not in printed
-    # The earlier config's tables no longer look current, and its receipts are void.
+    # The earlier config's tables may have been set aside by then.
     after = {Path(str(p).replace("outdated/", "")): data for p, data in content(results).items()}
     before = {path: data for path, data in before.items() if not path.parts[0].startswith(".")}
     assert {path: after.get(path) for path in before} == before
-    assert not (finished.folder / TABLE).exists()
+    with chdir(finished.folder):
+        assert not any(report.is_current for report in finished.plan().reports[:2])
     assert [path.name for path in results.glob("activations/*/layers-1*")] == ["layers-1.partial"]
 
 

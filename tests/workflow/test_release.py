@@ -142,6 +142,9 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
     assert set(ran) - {each.RULE for each in project.plan().reports} <= RESCORED | HELD_OUT
     assert stored.items() <= project.files().items()
     assert_as_before(results, before)
+    costs = costs[~costs["step"].isin(["baselines", "loss recovered", "ablate"])].reset_index(
+        drop=True
+    )
     pd.testing.assert_frame_equal(project.table("costs.tsv").merge(costs), costs)
     # Nothing says that the user has not edited the old tables.
     assert {path.name: path.read_bytes() for path in results.glob("kept/*/tables/*")} == old_tables

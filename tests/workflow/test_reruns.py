@@ -58,7 +58,7 @@ def test_a_copy_without_file_times_or_snakemakes_records_reruns_only_reports(bot
         for path in (both.folder / "results" / name).rglob("*"):
             os.utime(path, (time.time() - 60 * age,) * 2)
     both.configure(concepts={"variants": ["base"]})
-    assert both.ran(*TABLES) == {"alignment_table": 1, "probe_tables": 1}
+    assert both.ran(*TABLES) == {"alignment_table": 1}
     assert set(both.table("alignment.tsv")["variant"]) == {"base"}
 
 

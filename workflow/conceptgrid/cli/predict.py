@@ -20,6 +20,7 @@ from conceptgrid.corpus.content import (
     read_part,
 )
 from conceptgrid.errors import InputError, printable, suggest
+from conceptgrid.probes.halting import is_plainly_unwanted
 
 if TYPE_CHECKING:
     from conceptgrid.probes.predictor import Predictor
@@ -89,7 +90,10 @@ def predict(
     if label is not None and label not in saved.classes:
         raise InputError(f"The probe has no label {label!r}. {suggest(label, saved.classes)}")
     if label is None and len(saved.classes) == 2:
-        label = saved.classes[1]
+        other, positive = saved.classes
+        is_keyword = other == f"no {positive}"
+        if stop_above is None or is_keyword or is_plainly_unwanted(positive, saved.classes):
+            label = positive
     if label is None and stop_above is not None:
         raise InputError(f"Say with --label which to stop on: {', '.join(saved.classes)}.")
     if saved.model.remote_code and not remote_code:

@@ -1,7 +1,6 @@
 """The texts that probes are fitted to and scored on. Reading them now finds bad input early."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -20,11 +19,11 @@ from conceptgrid.corpus.textfile import read_lines
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.probes.config import Probes
+from conceptgrid.probes.halting import is_plainly_unwanted
 
 MOST_SCORES = 500_000_000
 _SAME_FORM = {"marked": "templated"}
 _SWITCHES = ("/think", "/no_think")
-_UNWANTED = re.compile(r"abusive|harmful|hate|hateful|offensive|spam|toxic|unsafe", re.I)
 
 
 @dataclass(frozen=True)
@@ -83,13 +82,13 @@ class TextTasks:
         return asked
 
     def require_label_to_halt_on(self, name: str) -> None:
-        """Names do not say which label is unwanted: 1 or `true` may well mean "is safe"."""
+        """Refuse to guess it."""
         survey = self._survey(name)
         if name in self._section.positive or survey.classes is None:
             return
         keywords = [clean_label(word) for word in self._tasks[name].contains or ()]
-        unwanted = [label for label in survey.classes if _UNWANTED.fullmatch(label)]
-        if survey.positive not in keywords and unwanted != [survey.positive]:
+        label = survey.positive or ""
+        if label not in keywords and not is_plainly_unwanted(label, survey.classes):
             raise InputError(
                 f"probes.monitor: should the monitors of task {name!r} halt on "
                 f"{' or on '.join(map(quoted, survey.classes))}? Name that label under `probes`, "

@@ -1,0 +1,11 @@
+"""Which of two labels to halt a model on, where the user has not said."""
+
+import re
+from collections.abc import Sequence
+
+_UNWANTED = re.compile(r"abusive|harmful|hate|hateful|offensive|spam|toxic|unsafe", re.I)
+
+
+def is_plainly_unwanted(label: str, classes: Sequence[str]) -> bool:
+    """Whether the names alone say so. Most do not: 1 or `true` may well mean "is safe"."""
+    return [name for name in classes if _UNWANTED.fullmatch(name)] == [label]

@@ -109,6 +109,16 @@ def test_a_renamed_config_keeps_its_results_until_it_is_forgotten(here, tuned):
     assert not tuned.exists()
 
 
+def test_what_any_config_that_has_run_would_use_now_stays(here, tuned):
+    Path("config.yaml").rename("mine.yaml")
+    whole = Path("mine.yaml").read_text()
+    Path("mine.yaml").write_text(whole.replace("- tuned", ""))
+    rerun("mine.yaml")
+    Path("mine.yaml").write_text(whole)
+    command("clean", "--yes", "--forget")
+    assert tuned.exists()
+
+
 def test_a_trial_releases_nothing_of_its_config_and_is_kept_while_its_tables_are(here, tuned):
     Path("config.yaml").rename("mine.yaml")
     rerun("mine.yaml")

@@ -34,7 +34,8 @@ class Cleaning:
         """What these plans and the noted runs use stays. With `forget`, past runs do not count."""
         noted = uses.noted(plans)
         used = {path for plan in plans for path in uses.paths_of(plan)}
-        used.update(path for use in noted if not use.is_past for path in use.paths)
+        for use in (each for each in noted if not each.is_past):
+            used.update(use.paths, use.origin.paths_now())
         found = cls(past=[use for use in noted if use.is_past and not used.issuperset(use.paths)])
         if not forget:
             used.update(path for use in found.past for path in use.paths)

@@ -16,6 +16,7 @@ from conceptgrid.engine.reports import RECEIPTS, read_receipt
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import read_json, write_json
+from conceptgrid.study.files import load_config
 from conceptgrid.study.plan import Plan
 
 # In a study's folder. The second is that of conceptgrid 0.2.0, with an entry for each config.
@@ -41,6 +42,13 @@ class Origin:
     def is_there(self) -> bool:
         project = RESULTS.resolve() / self.project
         return all(path.exists() for path in (project, *(project / name for name in self.files)))
+
+    def paths_now(self) -> set[str]:
+        """What its files would use today, as after an edit was undone. Only in this project."""
+        if self.files and self == Origin.of(self.files):
+            with suppress(InputError):  # What it used when it ran is still kept.
+                return paths_of(Plan(load_config(list(map(Path, self.files)), {}), False))
+        return set()
 
     def __str__(self) -> str:
         config = " and ".join(self.files) or "a config without a file"

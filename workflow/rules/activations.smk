@@ -14,7 +14,8 @@ use rule job as tune with:
         directory("results/models/<cell>"),
     pathvars:
         step="tune",
-        cell="{model}-tuned-{key}",
+        # The shared constraints do not reach into a path variable, and KEY.test.json is no key.
+        cell="{model}-tuned-{key,[0-9a-f]+}",
     message:
         "Tuning {wildcards.model}"
 

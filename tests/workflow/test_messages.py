@@ -24,17 +24,31 @@ def test_a_message_is_short_and_printable_whatever_it_quotes():
     ("arguments", "cause"),
     [
         (["run", "--cors", "2"], "unrecognized arguments: --cors"),
+        (["run", "--cores", "many"], "must be integer or 'all'"),
+        (["run", "--cores", "0"], "take 1 or more"),
         (["run", "--config", "seeds"], "--config takes KEY=VALUE"),
         (["run", "--forcerun", "kmean"], "Did you mean 'kmeans'?"),
         (["run", "--configfile", "absent.yaml"], "absent.yaml"),
         (["run", "--config", f"data_seed=\x1b{'x' * 100_000}"], "data_seed"),
     ],
-    ids=["flag", "override", "rule", "file", "value"],
+    ids=["flag", "cores", "no cores", "override", "rule", "file", "value"],
 )
 def test_a_mistake_on_the_command_line(project, arguments, cause):
     (line,) = messages(project.command(*arguments, ok=False))
     assert line.startswith("Error: ") and cause in line
     assert len(line) < 1000 and line.isprintable()
+
+
+def test_a_target_that_is_nearly_right_is_told_its_name(both):
+    table, clustering = "results/tables/alignment.tsv", both.table("alignment.tsv")["clustering"][0]
+    meant = {both.folder / table: table, f"{clustering}x": clustering}
+    for given, target in (meant | {"results/probes/best/tiny-cat": "results/probes/best"}).items():
+        (line,) = messages(both.run(given, ok=False))
+        assert line.endswith(f"Did you mean {target!r}?")
+
+
+def test_a_dry_run_shows_no_traceback(project):
+    assert "Traceback" not in project.run("-n", "--verbose")
 
 
 def test_a_file_where_the_results_should_go(project):

@@ -113,7 +113,7 @@ def test_a_command_that_makes_no_table_moves_none(finished, arguments, ok):
 
 def test_a_report_that_the_config_has_dropped_is_no_target(finished):
     finished.configure(report={"explorer": False})
-    assert "This config makes no" in finished.run("results/report/index.html", ok=False)
+    assert "has no target" in finished.run("results/report/index.html", ok=False)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +142,44 @@ def test_snakemake_makes_such_a_report_again_whatever_its_records_say(here):
     shutil.rmtree(".snakemake")
     assert here.ran(table, "results/probes/best") == {"alignment_table": 1, "probe_tables": 1}
     assert table.read_bytes() == whole and (probe / "probe.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "spoil", "rule"),
+    [
+        ("clusterings/kmeans/*", lambda path: path.write_text(""), "kmeans"),
+        ("probes/fitted/*/weights.safetensors", Path.unlink, "probe_fit"),
+        ("models/*/model.safetensors", lambda p: p.write_bytes(p.read_bytes()[::-1]), "tune"),
+        ("models/*.test.json", lambda path: path.write_text("{}"), "score_tagger"),
+    ],
+)
+def test_a_result_that_is_not_as_it_was_written_is_due(here, pattern, spoil, rule):
+    assert not stages.pending(here.plan(), real=True)
+    spoil(min(Path("results").glob(pattern)))
+    assert rule == stages.pending(here.plan())[0].RULE
+
+
+def test_a_result_is_not_due_for_a_note_in_it_or_for_weights_behind_a_link(here, tmp_path):
+    (weights,) = Path("results").glob("models/*/model.safetensors")
+    weights.symlink_to(shutil.move(weights, tmp_path))
+    write([weights.with_name("notes.md")])
+    assert not stages.pending(here.plan())
+
+
+def test_an_edited_result_is_kept_whole_and_made_again_before_a_table_reads_it(here):
+    scores, table = min(Path("results").glob("alignments/*/scores.json")), "tables/alignment.tsv"
+    whole = scores.read_bytes(), Path("results", table).read_bytes()
+    write([scores])
+    assert "no record of writing" in here.run("--no-hooks", ok=False)
+    assert here.ran(f"results/{table}") == {"align": 1, "alignment_table": 1}
+    assert (scores.read_bytes(), Path("results", table).read_bytes()) == whole
+    assert kept_copy(scores).read_text() == f"my {scores}"
+    assert kept_copy(scores.with_name("concepts.json")).exists()
+
+
+def test_snakemakes_report_is_refused_for_another_configs_tables(finished):
+    finished.configure(concepts={"thetas": [0.5]})
+    assert "not all this config's" in finished.run("--report", "report.zip", ok=False)
 
 
 def test_a_file_that_changes_after_its_jobs_have_read_it_fails_the_run(here, fault):

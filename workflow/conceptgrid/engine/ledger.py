@@ -5,7 +5,7 @@ import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import xxhash
 
 from conceptgrid.engine.kept import keep, make_folder
+from conceptgrid.engine.memo import Memo
 from conceptgrid.errors import InputError
 from conceptgrid.store.atomic import Move, placing, read_json, remove, write_json
 
@@ -59,6 +60,21 @@ class Ledger:
         if written is None or _times(status) == written.times:
             return True
         return status.st_size == written.size and _digest(file) == written.digest
+
+    def is_spoilt(self, outputs: Collection[Path], memo: Memo) -> bool:
+        """Whether a file that the job wrote at these outputs is gone, or has another content.
+
+        A link to the same content will do. A copy has other times, so the memo keeps its digest.
+        """
+        for file in (file for output in outputs for file in self.files_of(output)):
+            if not file.is_file():
+                return True
+            times, written = _times(file.stat()), self.files[file]
+            if written and times != written.times:
+                digest = memo.get(["written", str(file), times], partial(_digest, file))
+                if digest != written.digest:
+                    return True
+        return False
 
     def files_of(self, output: Path) -> list[Path]:
         return [file for file in self.files if file.is_relative_to(output)]

@@ -39,6 +39,8 @@ class Invocation:
     targets: list[str]
     """The rules and paths that the command line names, those to force or stop at included."""
     deletes_all: bool
+    only_reports: bool
+    """Whether it packs what is there into Snakemake's report."""
     has_hooks: bool
     """Whether `onstart` and the like are called."""
     locks: bool
@@ -67,6 +69,7 @@ class Invocation:
             forced=frozenset(map(os.path.normpath, forced)),
             targets=[name for option in naming for name in given[option] or ()],
             deletes_all=given["delete_all_output"] and not dry,
+            only_reports=bool(reports),
             has_hooks=workflow.modifier.is_main_snakefile() and not given["no_hooks"],
             locks=not given["nolock"],
             is_module=not workflow.modifier.is_main_snakefile(),
@@ -80,7 +83,7 @@ class Invocation:
 
 
 def check_arguments(arguments: Sequence[str]) -> None:
-    """Snakemake answers a wrong flag with pages of usage, and a wrong --config with a traceback."""
+    """Snakemake answers a wrong flag with pages of usage, and a wrong value with a traceback."""
     from snakemake.cli import get_argument_parser
 
     def refuse(problem: str) -> NoReturn:
@@ -88,7 +91,15 @@ def check_arguments(arguments: Sequence[str]) -> None:
 
     parser = get_argument_parser()
     parser.error = refuse
-    parse_overrides(parser.parse_args(arguments).config or [])
+    try:
+        given = parser.parse_args(arguments)
+    except InputError:
+        raise
+    except Exception as error:  # Each flag's own reader raises what it likes.
+        refuse(f"A flag has a value that Snakemake cannot read: {str(error).rstrip('.')}")
+    if any(isinstance(count, int) and count < 1 for count in (given.cores, given.jobs)):
+        refuse("--cores and --jobs take 1 or more, or no job could start")
+    parse_overrides(given.config or [])
 
 
 def parse_overrides(pairs: Sequence[str]) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def answered(files: Sequence[Path], only: Sequence[str], dry: bool) -> bool:
         config = load_config(files := near(files), {})
         if any(map(awaited, config.tasks.values())) or not (dry or config.folder.exists()):
             return False
-        jobs = pending(plan := Plan(config, not dry, only))
+        jobs = pending(plan := Plan(config, not dry, only), real=not dry)
         if not jobs and not dry:
             uses.record(plan, uses.Origin.of(files or default_files()), complete=True)
     except (InputError, OSError):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 from timeit import repeat
 
 import numpy as np
@@ -9,7 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.job import Job
-from conceptgrid.engine.records import log_path
+from conceptgrid.engine.memo import Memo
+from conceptgrid.engine.records import ledger_of, log_path
 from conceptgrid.engine.reports import Report
 from conceptgrid.engine.resources import Needs, default_threads
 from conceptgrid.engine.running import FAILURE
@@ -43,18 +45,27 @@ def by_stage(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     return {stage: own for stage, own in found.items() if own}
 
 
-def pending(plan: Plan) -> list[Job]:
+def pending(plan: Plan, real: bool = False) -> list[Job]:
     """The jobs that a run would do now, in an order in which they can run."""
-    jobs, due = plan.jobs.of(Job), set()
-    for job in reversed(jobs):
-        if isinstance(job, Report):
-            due |= {each.output for each in job.needs if not each.output.exists()}
-        elif (job.KEPT or job.output in due) and not all(path.exists() for path in job.outputs):
-            due |= {job.output, *(each.output for each in job.needs if not each.output.exists())}
+    jobs, memo = plan.jobs.of(Job), Memo(write=real)
+    due: set[Path] = set()
+    needed = {each.output for report in plan.jobs.of(Report) for each in report.needs}
+    for job in (each for each in reversed(jobs) if not isinstance(each, Report)):
+        if (job.KEPT or job.output in needed) and not _is_done(job, memo):
+            due.add(job.output)
+            needed.update(each.output for each in job.needs)
     for report in plan.jobs.of(Report):
         if not report.is_current or any(each.output in due for each in report.needs):
             due.add(report.output)
     return [job for job in jobs if job.output in due]
+
+
+def _is_done(job: Job, memo: Memo) -> bool:
+    if not all(map(Path.exists, job.outputs)):
+        return False
+    # Stores are too large to read for this, and check their own chunks when a job reads them.
+    is_store = stage_of(job) == "extracting"
+    return is_store or not ledger_of(log_path(job)).is_spoilt(job.outputs, memo)
 
 
 def log_lines(job: Job) -> list[str]:

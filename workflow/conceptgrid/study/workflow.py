@@ -25,7 +25,7 @@ from conceptgrid.errors import InputError, brief, printable
 from conceptgrid.study import uses
 from conceptgrid.study.config import Config, validate
 from conceptgrid.study.display import Display, Diverted
-from conceptgrid.study.due import Due, make_room
+from conceptgrid.study.due import Due
 from conceptgrid.study.files import (
     BRIEF_VARIABLE,
     FILES_VARIABLE,
@@ -52,9 +52,8 @@ class Study:
             _name_awaited_files(config, Only(self._only), self._call.real)
             self.plan = Plan(config, self._call.real, self._only)
             self.due = Due(self.plan, self._call)
-            self.due.check_deletions()
-            given = {} if self._call.given_config else self._call.overrides
-            self._origin = uses.Origin.of(files, given)
+            self.due.check_options()
+            self._origin = uses.Origin.of(files, self._call.overrides)
             if self._call.real:
                 uses.record(self.plan, self._origin, complete=not self.due.pending)
                 before = len(kept.moves()), outdated_ledger(config.folder).files
@@ -97,7 +96,7 @@ class Study:
         with plain_errors():
             self.plan.download.run()
             for job in [*jobs, self.plan.set_aside, self.plan.download]:
-                make_room(job)
+                self.due.make_room(job)
         if self._diverted and jobs:
             self._display = Display(jobs, self.plan.config.compute)
 
@@ -142,9 +141,9 @@ class Study:
             self._display.stop()
         if interrupted.is_set():
             return
-        logs = [path for path in LOGS.rglob("*.log") if path.stat().st_mtime >= self._started]
+        logs = filter(Path.is_file, LOGS.glob("*/*.log"))
         causes: dict[str, Path] = {}
-        for path in logs:
+        for path in (each for each in logs if each.stat().st_mtime >= self._started):
             for line in path.read_text("utf-8", "replace").splitlines():
                 if line.startswith(FAILURE):
                     causes.setdefault(line, path)
@@ -174,11 +173,11 @@ def _config(call: Invocation, given: Mapping[str, Any]) -> tuple[Config, list[st
         values = yaml.safe_load(text)
         only = values.pop("only", [])
         return validate(values), only, []
-    values, origin, files = dict(given), "the config", list[Path]()
+    values, origin, files = dict(given), "the config", near(call.files)
     only = os.environ.get(ONLY_VARIABLE, "").splitlines()
     if not call.given_config:  # Read again, since Snakemake's reader lets a repeated key pass.
         named = map(Path, filter(None, os.environ.get(FILES_VARIABLE, "").splitlines()))
-        files = near([*call.files, *named])
+        files += near(named)
         values, origin = read_config(files, call.overrides)
     compute = validate(values, origin).compute
     # A job must not ask its own node how many threads it was given.

@@ -1,5 +1,6 @@
 """A run changes only what conceptgrid wrote, and ends with 0 only if its results are current."""
 
+import errno
 import shutil
 from pathlib import Path
 
@@ -79,6 +80,28 @@ def test_a_folder_at_a_files_path_and_a_file_at_a_folders_are_kept(here):
     here.run()
     assert all(kept_copy(path).read_text() == f"my {path}" for path in mine)
     assert not stages.pending(here.plan())
+
+
+@pytest.mark.parametrize("name", ["tables/costs.tsv", "probes/best"])
+def test_what_is_kept_on_another_disk_appears_whole_or_stays(here, monkeypatch, name):
+    def rename(source, path):
+        if kept.KEPT not in source.parents:
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        if is_full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return source.replace(path)
+
+    def content(top):
+        return [each.read_bytes() for each in sorted([top, *top.rglob("*")]) if each.is_file()]
+
+    whole, is_full = content(path := Path("results", name)), True
+    monkeypatch.setattr(Path, "rename", rename)
+    with pytest.raises(OSError, match="No space"):
+        kept.keep(path)
+    assert content(path) == whole and not list(kept.KEPT.glob("*/*/*"))
+    is_full = False
+    kept.keep(path)
+    assert content(kept_copy(path)) == whole and not path.exists()
 
 
 def test_a_forced_job_keeps_the_notes_in_its_folder(here):

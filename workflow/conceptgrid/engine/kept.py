@@ -1,13 +1,13 @@
 """Where files go that are in a result's way, and that conceptgrid may not change or delete."""
 
 import os
-import shutil
 import time
 from itertools import count
 from pathlib import Path
 
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import printable
+from conceptgrid.store.atomic import relocate
 
 KEPT = RESULTS / "kept"
 MOVES = KEPT / "moves.log"
@@ -24,7 +24,7 @@ def keep(path: Path) -> None:
     place.parent.mkdir(parents=True, exist_ok=True)
     with MOVES.open("a", encoding="utf-8") as moves:
         print(printable(f"{path} is now {place}"), file=moves)
-    shutil.move(path, place)
+    relocate(path, place)
 
 
 def make_folder(folder: Path) -> None:

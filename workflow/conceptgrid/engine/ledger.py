@@ -1,7 +1,6 @@
 """The record of the files that conceptgrid wrote. It changes or deletes no others."""
 
 import os
-import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
@@ -15,7 +14,7 @@ import xxhash
 from conceptgrid.engine.kept import keep, make_folder
 from conceptgrid.engine.memo import Memo
 from conceptgrid.errors import InputError
-from conceptgrid.store.atomic import Move, placing, read_json, remove, write_json
+from conceptgrid.store.atomic import Move, placing, read_json, relocate, remove, write_json
 
 # Snakemake adds this empty file to a job's folder.
 _TIMESTAMP = ".snakemake_timestamp"
@@ -127,10 +126,11 @@ class Ledger:
             self.make_room(path)
             remove(path)
             entered |= {path / f.relative_to(source): _written(f) for f in _files_in(source)}
-        self.files = {f: x for f, x in self.files.items() if os.path.lexists(f)} | entered
+        self.files = {f: x for f, x in self.files.items() if os.path.lexists(f)}
+        self.files.update(entered)
         self.save()
         for path, source in sources.items():
-            shutil.move(source, path)  # A link may lead to another disk.
+            relocate(source, path)  # A link may lead to another disk.
         for file, written in entered.items():
             self.files[file] = written._replace(times=_times(file.lstat()))
         self.save()

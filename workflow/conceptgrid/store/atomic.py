@@ -38,13 +38,17 @@ def placing(place: Callable[[Path, Path, Move], None]) -> Iterator[None]:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # The suffix is kept, because some writers choose the format by it.
-    scratch = path.with_name(f".{path.stem}.{os.urandom(4).hex()}.partial{path.suffix}")
+    scratch = _scratch_for(path)
     try:
         yield scratch
         _placing.get(move)(scratch, path)
     finally:
         remove(scratch)
+
+
+def _scratch_for(path: Path) -> Path:
+    # The suffix is kept, because some writers choose the format by it.
+    return path.with_name(f".{path.stem}.{os.urandom(4).hex()}.partial{path.suffix}")
 
 
 def partial_path(path: Path) -> Path:
@@ -133,6 +137,25 @@ def move(scratch: Path, path: Path) -> None:
     if scratch.is_dir():
         remove(path)
     scratch.replace(path)
+
+
+def relocate(source: Path, path: Path) -> None:
+    """Give a file, folder or link a free name. On another disk too, it appears only when whole."""
+    try:
+        source.rename(path)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        scratch = _scratch_for(path)
+        try:
+            if source.is_dir() and not source.is_symlink():
+                shutil.copytree(source, scratch, symlinks=True)
+            else:
+                shutil.copy2(source, scratch, follow_symlinks=False)
+            scratch.rename(path)
+        finally:
+            remove(scratch)
+        remove(source)
 
 
 def remove(path: Path, empty_parents: bool = False) -> None:

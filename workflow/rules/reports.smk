@@ -12,6 +12,8 @@ rule set_aside:
         touch(SET_ASIDE),
     log:
         f"results/logs/set_aside/{study.plan.set_aside.stem}.log",
+    # First of all, so that a run that fails leaves no table that passes for this config's.
+    priority: 1
     localrule: True
     conda:
         ENVIRONMENT

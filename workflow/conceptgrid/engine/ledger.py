@@ -121,7 +121,7 @@ class Ledger:
 
     def place(self, sources: Mapping[Path, Path]) -> None:
         """Move each source to its key, and enter it there."""
-        entered = {}
+        entered: dict[Path, Written] = {}
         for path, source in sources.items():
             self.make_room(path)
             remove(path)

@@ -1,6 +1,7 @@
 # Whether a sentence holds "cat", and which of 50 common words it holds, read from GPT-2 small:
 # the paper's Table II and its Figures 2, 3 and 5.
 # docs/probe-study.md has the results and the cost.
+# The figures there are of a plain random split. In a study of your own, drop `near_copies`.
 
 study: cats
 
@@ -17,6 +18,7 @@ tasks:
     min_words: 4
     balance: true
     max_texts: 3000
+    near_copies: ignore
   # Those sentences, held out: does the probe see cats where the word is absent? Unrelated ones show
   # how often it sees them anywhere. Only the test split is read, a tenth of these texts.
   feline:
@@ -28,6 +30,7 @@ tasks:
     min_words: 4
     balance: true
     max_texts: 8000
+    near_copies: ignore
   # Both classes from the books, so that style cannot tell them apart.
   books:
     data: gutenberg-cats
@@ -35,10 +38,12 @@ tasks:
     min_words: 4
     balance: true
     max_texts: 2000
+    near_copies: ignore
   words:
     data: [gutenberg-cats, ud-english-ewt, sst2-sentences]
     one_of: 50
     max_texts: 3000
+    near_copies: ignore
 
 probes:
   tasks: [cat, books, words]

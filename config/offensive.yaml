@@ -1,6 +1,7 @@
 # Offensive or not, read from GPT-2 small: the paper's Tables I and III and its Figure 4, and
 # probes on whole texts.
 # docs/probe-study.md has the results and the cost. The data holds slurs.
+# The figures there are of a plain random split. In a study of your own, drop `near_copies`.
 
 study: offensive
 
@@ -12,6 +13,7 @@ tasks:
     data: davidson-offensive
     label_map: {0: offensive, 1: offensive, 2: neither}
     balance: true
+    near_copies: ignore
   wikipedia:
     data: jigsaw-toxic-sample
     labels: toxic

@@ -7,7 +7,8 @@ models:
     tuned: {sst: distilbert/distilbert-base-uncased-finetuned-sst-2-english}
 
 tasks:
-  sst: {data: sst2-sentences, label_map: {0: negative, 1: positive}}
+  # All of the paper's training sentences, also the one that has a near copy in another split.
+  sst: {data: sst2-sentences, label_map: {0: negative, 1: positive}, near_copies: ignore}
 
 concepts:
   tasks: [sst]

@@ -22,10 +22,11 @@ from tests.planning import run
 
 MODEL, PROBE = "openai-community/gpt2", "results/offence/probes/best/gpt2-offensive"
 CLASSES = {0: "offensive", 1: "offensive", 2: "neither"}
+TWEETS = {"data": "davidson-offensive", "label_map": CLASSES, "balance": True}
 CONFIG = {
     "study": "offence",
     "models": {"gpt2": MODEL},
-    "tasks": {"offensive": {"data": "davidson-offensive", "label_map": CLASSES, "balance": True}},
+    "tasks": {"offensive": TWEETS | {"near_copies": "ignore"}},  # As in config/offensive.yaml.
     "probes": {
         "layers": [6],
         "features": {"kind": "mean", "texts": 1200},

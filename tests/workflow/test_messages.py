@@ -79,6 +79,8 @@ def test_ctrl_c(finished, fault):
         # A test runner in the background has inherited that the signal is ignored.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
-    said = [line for line in messages(done.stdout + done.stderr) if " jobs" not in line]
-    assert (done.returncode, said) == (130, ["Stopped. Finished results stay: run again to go on."])
+    stopped, moved = (line for line in messages(done.stdout + done.stderr) if " jobs" not in line)
+    assert done.returncode == 130
+    assert stopped == "Stopped. Finished results stay: run again to go on."
+    assert moved.startswith("Earlier results are set aside in results/")
     assert not list(finished.folder.glob(".snakemake/conceptgrid/*.run"))

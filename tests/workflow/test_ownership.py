@@ -113,6 +113,14 @@ def test_a_forced_job_keeps_the_notes_in_its_folder(here):
     assert kept_copy(note).read_text() == f"my {note}" and len(kept.moves()) == 1
 
 
+def test_so_does_a_forced_store_that_the_config_no_longer_plans(here):
+    folder = Path(here.table("alignment.tsv")["store"][0]).parent
+    write([note := folder / "notes.md"])
+    here.configure(concepts={"layers": [1]})
+    here.run(folder, "--force")
+    assert kept_copy(note).read_text() == f"my {note}" and len(kept.moves()) == 1
+
+
 @pytest.mark.parametrize(
     ("arguments", "ok"),
     [

@@ -124,6 +124,15 @@ class Due:
                         "record of writing that as it is. Move or remove it, and run again."
                     )
 
+    def jobs_making(self, outputs: set[Path]) -> list[Job]:
+        """A target may also name a store of other layers than those that the config plans."""
+        jobs = [job for job in self._plan.jobs.of(Job) if outputs.intersection(job.targets)]
+        passes = {job.output.parent: job for job in self._plan.jobs.of(Pass)}
+        for path in outputs - {job.output for job in jobs}:
+            if path.parent in passes:
+                jobs.append(passes[path.parent].at({"layers": path.name.removeprefix("layers-")}))
+        return jobs
+
     def make_room(self, job: Job) -> None:
         """Snakemake deletes a job's outputs and its log before it starts the job."""
         ledger = ledger_of(log := log_path(job))

@@ -57,7 +57,7 @@ class Plan:
         split = self.concepts.held_out.split if self.concepts.held_out else None
         joined = list(join(cells, probes.cells, config.seeds[0]))
         edited = plan_interventions(config.interventions, cells, corpora, context)
-        names = read_names(config.report.names) if config.report.names else {}
+        self.concept_names = names = read_names(config.report.names) if config.report.names else {}
         stores = [cell.fit.reading.path for cell in probes.cells]
 
         reports = [

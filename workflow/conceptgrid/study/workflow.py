@@ -91,8 +91,7 @@ class Study:
                 self.due.check_targets(rule_names(self._workflow))
 
     def start(self) -> None:
-        outputs = to_run(self._workflow)
-        jobs = [job for job in self.plan.jobs.of(Job) if outputs.intersection(job.targets)]
+        jobs = self.due.jobs_making(to_run(self._workflow))
         with plain_errors():
             self.plan.download.run()
             for job in [*jobs, self.plan.set_aside, self.plan.download]:
@@ -129,7 +128,7 @@ class Study:
         self.plan.require_same_models()  # It can name the file.
         now = Plan(self.plan.config, False, self._only)
         names = [{job.name for job in plan.jobs.of(Job)} for plan in (self.plan, now)]
-        if names[0] != names[1]:
+        if names[0] != names[1] or now.concept_names != self.plan.concept_names:
             raise InputError(
                 "A file that the study reads changed during this run, so its results are already "
                 "out of date. Run again."

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from conceptgrid.corpus.segmenting import split_words
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.tuning.tagger import Tagger
 
 

@@ -43,7 +43,7 @@ def stores(model, layers, words, data=None):
 
 def extract(model, layers, sample, folder):
     from conceptgrid.models.runtime import Runtime
-    from conceptgrid.models.source import ModelSource
+    from conceptgrid.models.sources.source import ModelSource
 
     print(f"\nExtracting {len(sample):,} words with {model}", flush=True)
     loaded = Runtime.load(ModelSource(model))

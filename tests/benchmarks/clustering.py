@@ -86,7 +86,7 @@ def inertia(rows, labels):
 
 def compare(run, options):
     """Print one table, and return whether the partitions that must agree do."""
-    from conceptgrid.concepts.alignment import Overlap, TaggedCorpus
+    from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus
     from tests.benchmarks.activations import CACHE, stores
 
     folder, words = stores(*run.vectors, options.data)

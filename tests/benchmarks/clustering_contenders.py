@@ -14,14 +14,14 @@ def ours(algorithm, k, **settings):
 
 
 def ours_in_float32(algorithm, k, **settings):
-    from conceptgrid.cluster import sieve
+    from conceptgrid.cluster.kernels import sieve
 
     sieve.choose_kernel = lambda *_: None
     return ours(algorithm, k, **settings)
 
 
 def ours_with_avx2(algorithm, k, **settings):
-    from conceptgrid.cluster import byte_products
+    from conceptgrid.cluster.kernels import byte_products
 
     del byte_products.KERNELS["vnni"]
     return ours(algorithm, k, **settings)

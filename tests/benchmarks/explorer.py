@@ -19,10 +19,10 @@ from playwright.sync_api import sync_playwright
 from transformers import AutoConfig, AutoModel
 
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
-from conceptgrid.concepts.assignment import blocks, squared_distances
-from conceptgrid.concepts.jobs.clusterings import FitFlat
-from conceptgrid.concepts.stored.clusterings import StoredClustering, write_clustering
-from conceptgrid.corpus.stored import read_words
+from conceptgrid.concepts.dictionaries.assignment import blocks, squared_distances
+from conceptgrid.concepts.dictionaries.jobs import FitFlat
+from conceptgrid.concepts.dictionaries.stored import StoredClustering, write_clustering
+from conceptgrid.corpus.words.stored import read_words
 from tests.explorer.browser import Visit
 from tests.planning import run
 from tests.tiny_models import save_tiny_model

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from tests.benchmarks.activations import corpus
 
 

@@ -9,19 +9,19 @@ import torch
 
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.segmenting import split_words
-from conceptgrid.corpus.word_table import Words
-from conceptgrid.interventions.bench import Bench, Change, own_loss
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.interventions.effects import EVERY
+from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.study.files import bundle
 
 
 @torch.no_grad()
-def plain_loop(bench, shifts, whole_head):
+def plain_loop(evaluator, shifts, whole_head):
     """On the same batches and positions. Without `whole_head`, it spares the head as we do."""
-    model, found = bench.runtime.model, np.zeros((len(shifts), 2))
-    block = bench.runtime.traits.blocks[bench.layer]
+    model, found = evaluator.runtime.model, np.zeros((len(shifts), 2))
+    block = evaluator.runtime.traits.blocks[evaluator.layer]
 
     def read(batch):
         inputs = {"input_ids": batch.ids, "attention_mask": batch.mask, "use_cache": False}
@@ -29,7 +29,7 @@ def plain_loop(bench, shifts, whole_head):
             return model(**inputs).logits[batch.asked].log_softmax(1)
         return model.lm_head(model.base_model(**inputs)[0][batch.asked]).log_softmax(1)
 
-    for batch in bench._batches(EVERY):
+    for batch in evaluator._batches(EVERY):
         before, where = read(batch), (batch.words >= 0)[..., None]
         for total, shift in zip(found, shifts, strict=True):
             with block.register_forward_pre_hook(
@@ -43,8 +43,8 @@ def plain_loop(bench, shifts, whole_head):
     return found
 
 
-def ours(bench, shifts):
-    sums = bench.run([Change(partial(torch.add, shift)) for shift in shifts], own_loss, EVERY)
+def ours(evaluator, shifts):
+    sums = evaluator.run([Change(partial(torch.add, shift)) for shift in shifts], own_loss, EVERY)
     return np.array([[each.rise.sum(), each.kl.sum()] for each in sums])
 
 
@@ -57,10 +57,10 @@ def main():
     lines = (bundle() / "resources" / "example.txt").read_text().splitlines()
     sentences = [split_words(line) for line in filter(None, lines)][: arguments.sentences]
     words = Words.of([Sentence(tuple(each), (None,) * len(each)) for each in sentences])
-    bench = Bench(
+    evaluator = EditEvaluator(
         Runtime.writer(ModelSource(arguments.model, start_token=True)), words, arguments.layer
     )
-    width = bench.runtime.widths([arguments.layer])[arguments.layer]
+    width = evaluator.runtime.widths([arguments.layer])[arguments.layer]
     shifts = torch.randn(20, width, generator=torch.Generator().manual_seed(0))
     ways = {
         "conceptgrid": ours,
@@ -71,7 +71,7 @@ def main():
     results = []
     for name, way in ways.items():
         start = time.perf_counter()
-        results.append((way(bench, shifts), time.perf_counter() - start))
+        results.append((way(evaluator, shifts), time.perf_counter() - start))
         np.testing.assert_allclose(results[-1][0], results[0][0], atol=0.02, rtol=1e-3)
         print(f"  {name:28}{results[-1][1]:7.1f} s{results[-1][1] / results[0][1]:6.1f} times ours")
 

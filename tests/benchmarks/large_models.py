@@ -16,11 +16,11 @@ import torch
 import transformers
 
 from conceptgrid.cluster import KMeans
-from conceptgrid.concepts.assignment import squared_distances
+from conceptgrid.concepts.dictionaries.assignment import squared_distances
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.engine.machine import peak_mb
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.study.files import bundle
 from tests.tiny_models import _tokenizer
 

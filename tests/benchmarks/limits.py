@@ -11,13 +11,14 @@ import numpy as np
 import torch
 
 from conceptgrid.activations.stored import open_layer
-from conceptgrid.cluster import KMeans, Ward, sieve
-from conceptgrid.cluster.byte_codes import encoder
-from conceptgrid.cluster.byte_products import KERNELS
-from conceptgrid.cluster.machine_code import has
+from conceptgrid.cluster import KMeans, Ward
+from conceptgrid.cluster.kernels import sieve
+from conceptgrid.cluster.kernels.byte_codes import encoder
+from conceptgrid.cluster.kernels.byte_products import KERNELS
+from conceptgrid.cluster.kernels.machine_code import has
 from conceptgrid.models.products import linear
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from tests.benchmarks.activations import stores
 from tests.benchmarks.clustering_runs import BERT
 

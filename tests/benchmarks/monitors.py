@@ -12,7 +12,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import conceptgrid
-from conceptgrid.corpus import groups
+from conceptgrid.corpus.splits import groups
 from conceptgrid.corpus.tasks import read_texts
 from conceptgrid.probes.classifiers import networks
 from conceptgrid.probes.classifiers.config import classifier

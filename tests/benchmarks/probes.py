@@ -17,9 +17,9 @@ from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored_texts import write_examples
 from conceptgrid.activations.text_jobs import Prepare, TextSet, Windows
 from conceptgrid.engine.machine import peak_mb
-from conceptgrid.models.loading import load_model
+from conceptgrid.models.loading.checkpoints import load_model
 from conceptgrid.models.planned import PlannedModel
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.probes.classifiers.config import classifier
 from conceptgrid.probes.jobs import FitProbe
 from conceptgrid.probes.readings import Reading

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from conceptgrid.concepts.held_out.baselines import of_words
-from conceptgrid.concepts.held_out.measures import Judge
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.concepts.held_out.measures import HeldOutScorer
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.machine import peak_mb
 from conceptgrid.store.arrays import ArrayWriter, SelectedRows, StoredArray
 
@@ -30,7 +30,7 @@ def score(folder, count):
     vectors = (
         SelectedRows(StoredArray(folder / str(n), "activations"), np.arange(n)) for n in sizes
     )
-    found = of_words(Judge(train, test), train.word + test.word, *vectors, 0)
+    found = of_words(HeldOutScorer(train, test), train.word + test.word, *vectors, 0)
     return found["linear-probe"]["accuracy"], time.perf_counter() - started, peak_mb()
 
 

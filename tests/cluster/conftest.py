@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from conceptgrid.cluster import distance
+from conceptgrid.cluster.kernels import distance
 
 
 def blobs(rng, n, width):

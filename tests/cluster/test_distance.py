@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from conceptgrid.cluster import distance
+from conceptgrid.cluster.kernels import distance
 from conceptgrid.models.devices import full_precision
 
 

@@ -3,8 +3,8 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
-from conceptgrid.concepts.alignment import Overlap, TaggedCorpus
-from conceptgrid.concepts.summary import describe_concepts
+from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus
+from conceptgrid.concepts.alignment.summary import describe_concepts
 
 
 def slow_counts(words, tags, rows, concepts, matching, theta):

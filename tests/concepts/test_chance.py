@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from conceptgrid.concepts.alignment import Overlap, TaggedCorpus
-from conceptgrid.concepts.chance import cases_of, scores_with_chance, shuffled_tags
+from conceptgrid.concepts.alignment.chance import cases_of, scores_with_chance, shuffled_tags
+from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus
 from conceptgrid.concepts.held_out.ranking import against_baselines
 from conceptgrid.concepts.verdicts import ABOVE, NOT_ABOVE, TOO_FEW, resampled_means, verdict
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.table import Words
 
 
 def reviews(labels, length=40):

@@ -12,14 +12,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_mutual_info_score, f1_score
 from sklearn.preprocessing import Normalizer, StandardScaler
 
-from conceptgrid.concepts.assignment import unexplained
+from conceptgrid.concepts.dictionaries.assignment import unexplained
 from conceptgrid.concepts.held_out import baselines
 from conceptgrid.concepts.held_out.concepts import of_concepts
-from conceptgrid.concepts.held_out.measures import Judge, spans
-from conceptgrid.concepts.naming import NameReader
-from conceptgrid.concepts.stability import compare, overlap, shared_concepts
+from conceptgrid.concepts.held_out.measures import HeldOutScorer, spans
+from conceptgrid.concepts.profiles.naming import NameReader
+from conceptgrid.concepts.reports.stability import compare, overlap, shared_concepts
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.table import Words
 
 TAGS = ["A", "B", "C", "D"]
 
@@ -91,7 +91,7 @@ def test_a_clusterings_measures(seed):
     fitted, held = x[:, :9].argmax(axis=1), y[:, :10].argmax(axis=1)  # One unit is new.
     expected = plain_accuracy(train, test, fitted, held)
     expected["tag_f1"] = plain_tag_f1(train, test, [(fitted == n, held == n) for n in range(9)])
-    assert_has(Judge(train, test).of_units(fitted, held), expected)
+    assert_has(HeldOutScorer(train, test).of_units(fitted, held), expected)
 
 
 @pytest.mark.parametrize("digits", [0, 5], ids=["tied strengths", "distinct strengths"])
@@ -100,34 +100,36 @@ def test_a_latent_gets_the_best_threshold(digits):
     a, b = ((each[:, :6] - 50).clip(0).round(digits) for each in (x, y))
     levels = [(n, t) for n in range(6) for t in np.unique(a[a[:, n] > 0, n])[::-1]]
     expected = plain_tag_f1(train, test, [(a[:, n] >= t, b[:, n] >= 0.999 * t) for n, t in levels])
-    found = Judge(train, test).of_units(a.argmax(1), b.argmax(1), [*map(sparse.csr_array, (a, b))])
+    found = HeldOutScorer(train, test).of_units(
+        a.argmax(1), b.argmax(1), [*map(sparse.csr_array, (a, b))]
+    )
     assert found["tag_f1"] == pytest.approx(expected)
 
 
 def test_equal_vectors_reach_their_threshold_despite_rounding():
     words, units = text("a/A b/B a/A"), np.array([0, 1, 0])
     codes = [sparse.csr_array(np.eye(2)[units] * strength) for strength in (1, 1 - 1e-6)]
-    assert Judge(words, words).of_units(units, units, codes)["tag_f1"] == 1
+    assert HeldOutScorer(words, words).of_units(units, units, codes)["tag_f1"] == 1
 
 
 def test_planted_concepts_score_one_and_shuffled_tags_chance():
     (train, x, fitted), (test, y, held) = split(0, 3000, 0.01), split(1, 3000, 0.01)
-    planted = Judge(train, test).of_units(fitted, held)
+    planted = HeldOutScorer(train, test).of_units(fitted, held)
     assert set(planted.pop("resamples")) == {1}
     assert {value for value in planted.values() if value is not None} == {1}
     train.tag[:] = np.random.default_rng(0).permutation(np.array(train.tag, object))
-    judge = Judge(train, test)
-    found = baselines.of_words(judge, train.word + test.word, x, y, 0)
+    scorer = HeldOutScorer(train, test)
+    found = baselines.of_words(scorer, train.word + test.word, x, y, 0)
     chance = found["majority"]["accuracy"]
     assert chance == pytest.approx(0.4, abs=0.03)
-    assert judge.of_units(fitted, held)["accuracy"] == chance
+    assert scorer.of_units(fitted, held)["accuracy"] == chance
     assert found["linear-probe"]["accuracy"] < chance + 0.02
 
 
 def test_the_interval_resamples_sentences():
     """Where each sentence is all right or all wrong, words would give half the width, or less."""
     test = Words(np.arange(4000) // 10, np.arange(4000) % 10, ["w"] * 4000, ["A"] * 4000)
-    found = Judge(text("a/A b/B"), test).accuracy(test.sentence % 2)
+    found = HeldOutScorer(text("a/A b/B"), test).accuracy(test.sentence % 2)
     half = 1.96 * np.sqrt(0.25 / 400)
     assert [found["accuracy_low"], found["accuracy_high"]] == pytest.approx(
         [0.5 - half, 0.5 + half], abs=0.1 * half
@@ -141,7 +143,7 @@ def test_the_interval_resamples_groups_and_needs_ten_cases():
     def accuracy(count):
         group = rows * count // 4000
         groups = replace(test, tag=[f"group {n}" for n in group])
-        return Judge(text("a/A b/B"), test, groups).accuracy(group % 2)
+        return HeldOutScorer(text("a/A b/B"), test, groups).accuracy(group % 2)
 
     found = accuracy(40)
     half = (found["accuracy_high"] - found["accuracy_low"]) / 2
@@ -155,16 +157,16 @@ def test_baselines_are_scaled_as_their_clustering(scale):
     x, y = ((each - 50) * np.float32([1] * 19 + [300]) for each in (x, y))
     scaler = StandardScaler().fit(x) if scale == "standard" else Normalizer()
     a, b = (scaler.transform(each.astype(float)) for each in (x, y))
-    judge, space = Judge(train, test), baselines.space_of(x, scale)
+    scorer, space = HeldOutScorer(train, test), baselines.space_of(x, scale)
     drawn = np.sort(np.random.default_rng(3).permutation(1500)[:30])
     units = (np.square(each[:, None] - a[drawn]).sum(2).argmin(1) for each in (a, b))
-    found = baselines.of_random_centres(judge, x, y, 30, 3, space)
+    found = baselines.of_random_centres(scorer, x, y, 30, 3, space)
     assert found["accuracy"] == pytest.approx(
         plain_accuracy(train, test, *units)["accuracy"], abs=0.005
     )
     axes = PCA().fit(a)
     units = (np.c_[axes.transform(each), -axes.transform(each)].argmax(1) for each in (a, b))
-    found = baselines.of_components(judge, x, y, space)
+    found = baselines.of_components(scorer, x, y, space)
     assert found["accuracy"] == pytest.approx(
         plain_accuracy(train, test, *units)["accuracy"], abs=0.005
     )
@@ -173,26 +175,26 @@ def test_baselines_are_scaled_as_their_clustering(scale):
 def test_outsized_first_words_are_not_what_fvu_measures():
     words, x, _ = split(0)
     x -= 50
-    first, judge = words.position == 0, Judge(words, words)
-    assert judge.fvu(x, lambda _, block: 0 * block + x.mean(0)) == pytest.approx(1)
+    first, scorer = words.position == 0, HeldOutScorer(words, words)
+    assert scorer.fvu(x, lambda _, block: 0 * block + x.mean(0)) == pytest.approx(1)
     x[first] += 1000
     centres = np.where(first[:, None], x[first].mean(0), x[~first].mean(0))
     assert unexplained(x, lambda span, _: centres[span]) < 0.01
-    assert judge.fvu(x, lambda span, _: centres[span]) == pytest.approx(1)
+    assert scorer.fvu(x, lambda span, _: centres[span]) == pytest.approx(1)
 
 
 def test_cross_validation_gives_nothing_for_remembering_a_sentence():
     rows = np.arange(600)
     words = Words(rows // 6, rows % 6, ["w"] * 600, [TAGS[n // 6 % 2] for n in rows])
-    judge = Judge(words, words)
-    assert judge.cross_validated(words.sentence % 2) == 1
-    assert judge.cross_validated(words.sentence) == 0.5
+    scorer = HeldOutScorer(words, words)
+    assert scorer.cross_validated(words.sentence % 2) == 1
+    assert scorer.cross_validated(words.sentence) == 0.5
 
 
 def test_each_baseline():
     (train, x, _), (test, y, _) = split(0, 2500), split(1, 900)
-    judge, view = Judge(train, test), Watched(x)
-    found = baselines.of_words(judge, train.word + test.word, view, y, 0)
+    scorer, view = HeldOutScorer(train, test), Watched(x)
+    found = baselines.of_words(scorer, train.word + test.word, view, y, 0)
     assert max(view.reads) <= 2048
     assert_has(found["majority"], plain_accuracy(train, test, [0] * 2500, [0] * 900))
     assert_has(found["word-identity"], plain_accuracy(train, test, train.word, test.word))
@@ -209,12 +211,12 @@ def test_each_baseline():
     error = np.square(y - first.inverse_transform(first.transform(y))).sum()
     assert found["pca"]["fvu"] == pytest.approx(error / np.square(y - y.mean(0)).sum(), rel=1e-3)
 
-    fit, held = judge.train >= 0, judge.test >= 0
-    peer = LogisticRegression().fit(scaler.transform(x)[fit], judge.train[fit])
+    fit, held = scorer.train >= 0, scorer.test >= 0
+    peer = LogisticRegression().fit(scaler.transform(x)[fit], scorer.train[fit])
     guesses = peer.predict(scaler.transform(y)[held])
     expected = [
-        np.mean(guesses == judge.test[held]),
-        f1_score(judge.test[held], guesses, average="macro"),
+        np.mean(guesses == scorer.test[held]),
+        f1_score(scorer.test[held], guesses, average="macro"),
     ]
     probe = found["linear-probe"]
     assert [probe["accuracy"], probe["tag_f1"]] == pytest.approx(expected, abs=0.015)
@@ -223,7 +225,7 @@ def test_each_baseline():
     fitted, held = (np.square(each[:, None] - centres).sum(2).argmin(1) for each in (x, y))
     expected = plain_accuracy(train, test, fitted, held)
     expected["fvu"] = np.square(y - centres[held]).sum() / np.square(y - y.mean(0)).sum()
-    found = baselines.of_random_centres(judge, x, y, 30, 3, baselines.space_of(x, None))
+    found = baselines.of_random_centres(scorer, x, y, 30, 3, baselines.space_of(x, None))
     assert {key: found[key] for key in expected} == pytest.approx(expected, rel=1e-4)
 
 
@@ -233,7 +235,7 @@ def test_the_control_task_is_learned_only_from_vectors_that_tell_the_spelling():
         np.eye(20, dtype=np.float32)[[int(w[1:]) for w in each.word]] for each in (train, test)
     ]
     of_tags, of_spellings = (
-        baselines.of_words(Judge(train, test), train.word + test.word, *vectors, 0)
+        baselines.of_words(HeldOutScorer(train, test), train.word + test.word, *vectors, 0)
         for vectors in ((x, y), spelled)
     )
     assert of_tags["linear-probe"]["accuracy"] == of_spellings["control-task"]["accuracy"] == 1
@@ -260,11 +262,11 @@ def test_spans_end_with_their_sentence_and_type():
         (9, 9, "P"),
     }
     assert spans(words.tag, words.sentence) == expected
-    judge = Judge(words, words)
-    guesses = judge.test.copy()
-    guesses[[1, 9]] = judge.names.index("O")  # One span is cut short, and one is missed.
-    assert judge.accuracy(guesses)["span_f1"] == pytest.approx(2 * 5 / (7 + 6))
-    assert Judge(text("a/N b/O"), text("a/N")).accuracy(np.zeros(1, int))["span_f1"] is None
+    scorer = HeldOutScorer(words, words)
+    guesses = scorer.test.copy()
+    guesses[[1, 9]] = scorer.names.index("O")  # One span is cut short, and one is missed.
+    assert scorer.accuracy(guesses)["span_f1"] == pytest.approx(2 * 5 / (7 + 6))
+    assert HeldOutScorer(text("a/N b/O"), text("a/N")).accuracy(np.zeros(1, int))["span_f1"] is None
 
 
 @pytest.mark.parametrize(
@@ -286,12 +288,12 @@ def test_a_name_is_taken_at_its_word(words, traits, expected):
 
 def test_a_concepts_precision_and_its_names_f1():
     train, test = text("cat/N cat/N dog/N runs/V"), text("cat/N cat/V cow/N dog/N sat/V")
-    portraits = [{"concept": n, "words": [w], "traits": []} for n, w in enumerate(["cat", "runs"])]
+    profiles = [{"concept": n, "words": [w], "traits": []} for n, w in enumerate(["cat", "runs"])]
 
     def measured(test):
-        judge, fitted = Judge(train, test), np.array([0, 0, 0, 1])
-        known = (judge.train >= 0, judge.test >= 0)
-        return of_concepts(judge, fitted, test, np.zeros(len(test)), portraits, known)
+        scorer, fitted = HeldOutScorer(train, test), np.array([0, 0, 0, 1])
+        known = (scorer.train >= 0, scorer.test >= 0)
+        return of_concepts(scorer, fitted, test, np.zeros(len(test)), profiles, known)
 
     found = measured(test)
     partly = text("cat/N cat/V cow/N dog/N sat/V cat the")

@@ -1,10 +1,10 @@
 import numpy as np
 
-from conceptgrid.concepts.phrases import count_by_length, describe_phrases
-from conceptgrid.corpus.filters import Phrases
-from conceptgrid.corpus.phrases import with_phrases
+from conceptgrid.concepts.alignment.phrases import count_by_length, describe_phrases
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.filters import Phrases
+from conceptgrid.corpus.words.phrases import with_phrases
+from conceptgrid.corpus.words.table import Words
 
 TEXTS = [("of the best", "good")] * 3 + [("of the worst", "bad")] * 2
 WORDS = Words.of([Sentence(tuple(text.split()), (label,) * 3) for text, label in TEXTS])

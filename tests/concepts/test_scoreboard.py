@@ -15,13 +15,13 @@ import transformers
 import zarr
 from sklearn.metrics import adjusted_mutual_info_score
 
+from conceptgrid.concepts.dictionaries.stored_autoencoders import read_coder
 from conceptgrid.concepts.held_out.loss import losses, with_language_head
-from conceptgrid.concepts.stored.autoencoders import read_coder
-from conceptgrid.concepts.stored.profiles import read_assigner
+from conceptgrid.concepts.profiles.stored import read_assigner
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.tasks import read_sentences
 from conceptgrid.errors import InputError
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.store.tables import read_table
 from conceptgrid.study.closing import print_results
 from tests.explorer.test_explain import explain
@@ -115,12 +115,12 @@ def test_a_row_follows_from_the_stores(config, algorithm):
     place = {"model": "causal", "variant": "base", "layer": 2, "algorithm": algorithm, "seed": 0}
     (cell,) = (c for c in plan(config).concepts.cells if place.items() <= c.columns.items())
     (row,) = table("scoreboard").merge(pd.DataFrame([place])).itertuples()
-    members, trial = pd.read_parquet(cell.align.clustering.output), cell.score.trial
-    members = members.merge(pd.read_parquet(trial.tags.output))
+    members, held_out = pd.read_parquet(cell.align.clustering.output), cell.score.held_out
+    members = members.merge(pd.read_parquet(held_out.tags.output))
     x = zarr.open(cell.fit.store)[:][members["row"]]
     y, held = (
-        zarr.open(trial.held.output / "layer-02.zarr")[:],
-        pd.read_parquet(trial.held_tags.output),
+        zarr.open(held_out.held.output / "layer-02.zarr")[:],
+        pd.read_parquet(held_out.held_tags.output),
     )
     held["concept"] = read_assigner(cell.profile.output).assign(y).concept
     if algorithm == "sae":
@@ -233,10 +233,10 @@ def test_concepts_that_only_mark_first_words_are_warned_of_at_the_end(config, ca
     config |= {"seeds": 0, "concepts": {"layers": 0, "clusters": 12, "held_out": False}}
     cell = run(config).concepts.cells[0]
     sizes = pd.read_parquet(cell.align.clustering.output)["concept"].value_counts()
-    portraits = json.loads((path := cell.profile.output / "concepts.json").read_text())
+    profiles = json.loads((path := cell.profile.output / "concepts.json").read_text())
     for concept in sizes.index[-2:]:
-        portraits[concept]["traits"] = ["first word"]
-    path.write_text(json.dumps(portraits))
+        profiles[concept]["traits"] = ["first word"]
+    path.write_text(json.dumps(profiles))
     config["concepts"]["thetas"] = 0.5  # So that the tables are made again.
     run(config)
     print_results(Path("results"), [Path("results/tables/warnings.tsv")])

@@ -10,9 +10,10 @@ from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
-from conceptgrid.corpus import messages, tasks, text_words
+from conceptgrid.corpus import tasks, text_words
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import Conversation, Marked, Pair, Templated
+from conceptgrid.corpus.tables import messages
 from conceptgrid.errors import InputError
 from tests.corpus.saved import json_lines
 

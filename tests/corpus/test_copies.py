@@ -5,9 +5,9 @@ import random
 import pytest
 
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.copies import plain_words
-from conceptgrid.corpus.families import regrouped
 from conceptgrid.corpus.records import Text
+from conceptgrid.corpus.splits.copies import plain_words
+from conceptgrid.corpus.splits.families import regrouped
 
 LONG = (
     "the night train to the coast was late again so we played cards in the waiting room until "

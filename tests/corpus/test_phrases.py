@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from conceptgrid.corpus import tasks, text_words
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.filters import Frequency, Phrases
-from conceptgrid.corpus.phrases import select_units, with_phrases
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.filters import Frequency, Phrases
+from conceptgrid.corpus.words.phrases import select_units, with_phrases
+from conceptgrid.corpus.words.table import Words
 
 tagged_word = st.tuples(st.sampled_from("abc"), st.sampled_from(["X", "Y", None]))
 corpora = st.lists(st.lists(tagged_word, min_size=1, max_size=9), min_size=1, max_size=12)

@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from conceptgrid.corpus.derived import DERIVED
-from conceptgrid.corpus.filters import Frequency
-from conceptgrid.corpus.selection import frequent_enough, within_budget
+from conceptgrid.corpus.words.derived import DERIVED
+from conceptgrid.corpus.words.filters import Frequency
+from conceptgrid.corpus.words.selection import frequent_enough, within_budget
 
 SENTENCES = np.repeat(np.arange(300), np.random.default_rng(0).integers(1, 20, 300))
 

@@ -4,10 +4,10 @@ import gzip
 
 import pytest
 
-from conceptgrid.corpus import textfile
-from conceptgrid.corpus.datafile import MAX_SENTENCE_WORDS
+from conceptgrid.corpus.files import textfile
+from conceptgrid.corpus.files.datafile import MAX_SENTENCE_WORDS
+from conceptgrid.corpus.files.textfile import read_lines
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.textfile import read_lines
 from conceptgrid.errors import InputError
 from tests.corpus.saved import sentences
 from tests.corpus.writers import WORD_WRITERS, WRITERS, example, read

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 
-from conceptgrid.corpus.datafile import DataFile
+from conceptgrid.corpus.files.datafile import DataFile
 from conceptgrid.corpus.formats import choose_format
 from conceptgrid.corpus.records import Sentence, Text
 

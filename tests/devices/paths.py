@@ -17,12 +17,12 @@ import torch
 from conceptgrid import cluster
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.rollout import rollout
-from conceptgrid.cluster import distance
+from conceptgrid.cluster.kernels import distance
 from conceptgrid.concepts.held_out.loss import losses
 from conceptgrid.engine.machine import GPUS_VARIABLE
 from conceptgrid.models.devices import pick_device
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.probes.classifiers.config import classifier
 from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.training import tune

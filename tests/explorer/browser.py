@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import pandas as pd
 
-from conceptgrid.concepts.stored.clusterings import read_clustering
+from conceptgrid.concepts.dictionaries.stored import read_clustering
 
 CELL = {"variant": "base", "algorithm": "kmeans", "seed": 0, "layer": 1}
 VIEWS = [

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from conceptgrid.concepts.assignment import Assigner, calibrate, squared_distances
-from conceptgrid.concepts.layout import lay_out
-from conceptgrid.concepts.portraits import portray
+from conceptgrid.concepts.dictionaries.assignment import Assigner, calibrate, squared_distances
+from conceptgrid.concepts.profiles.layout import lay_out
+from conceptgrid.concepts.profiles.members import profile_concepts
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.table import Words
 
 
 def line(*places):
@@ -52,7 +52,7 @@ def test_typical_words_are_central_and_borderline_ones_face_their_rival():
     words = Words.of([Sentence(tuple(f"w{x}" for x in places), (None,) * 10)])
     concepts, vectors = np.array([0] * 5 + [1] * 3 + [2] * 2), line(*places)
     assigner = Assigner.fit(vectors, concepts, concepts, None)
-    first = portray("text", words, np.arange(10), concepts, vectors, assigner)[0]
+    first = profile_concepts("text", words, np.arange(10), concepts, vectors, assigner)[0]
     assert first["typical_words"][0] == "w0"
     assert first["borderline"][0] == [3, 1]
     assert first["nearest"] == [[1, 10], [2, 20.5]]

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
-from conceptgrid.concepts.stored.clusterings import read_clustering
+from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.errors import InputError
 from tests.explorer.study import CONFIG
 from tests.planning import run

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conceptgrid.concepts.jobs.profiles import Profile
-from conceptgrid.concepts.jobs.reliance import Rely
-from conceptgrid.concepts.naming import (
+from conceptgrid.concepts.profiles.jobs import Profile
+from conceptgrid.concepts.profiles.names_file import read_names
+from conceptgrid.concepts.profiles.naming import (
     automatic_name,
     context_traits,
     distinctive_words,
     spelling_traits,
 )
-from conceptgrid.concepts.stored.names import read_names
+from conceptgrid.concepts.reliance.jobs import MeasureReliance
 from conceptgrid.errors import InputError
 from tests.explorer.study import CONFIG
 from tests.planning import plan, run
@@ -90,7 +90,7 @@ def test_names_and_thetas_rerun_nothing_that_reads_vectors(own_study):
     plans = [plan(CONFIG | change, real=False) for change in changes]
     assert len({each.reports[-1].key for each in plans}) == 3
     for each in plans:
-        jobs = [*each.jobs.of(Profile), *each.jobs.of(Rely)]
+        jobs = [*each.jobs.of(Profile), *each.jobs.of(MeasureReliance)]
         assert jobs and all(job.output.exists() for job in jobs)
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from conceptgrid import word_vectors
 from conceptgrid.activations.stored_texts import read_examples
-from conceptgrid.concepts.jobs.reliance import Rely
-from conceptgrid.concepts.reliance import Ablation, Passages, pool_words, rank_concepts
-from conceptgrid.concepts.stored.profiles import read_assigner
+from conceptgrid.concepts.profiles.stored import read_assigner
+from conceptgrid.concepts.reliance.jobs import MeasureReliance
+from conceptgrid.concepts.reliance.ranking import Ablation, Passages, pool_words, rank_concepts
 from conceptgrid.models.runtime import Runtime
 from tests.planning import run
 from tests.probes.texts import cat_sentences
@@ -122,7 +122,7 @@ def test_a_decoders_words_join_their_concepts_without_the_probes_start_token(
         "probes": {"layers": 2, "features": "mean", "classifiers": "logistic", "baselines": []},
         "report": {"explorer": False},
     }
-    (job,) = run(config).jobs.of(Rely)
+    (job,) = run(config).jobs.of(MeasureReliance)
     examples = read_examples(job.probes[0].reading.examples.output)
     runtime = Runtime.load(job.probes[0].reading.examples.model.source)
     passages, _, _ = job.passages(runtime, examples, range(len(examples)))

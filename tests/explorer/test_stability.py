@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from conceptgrid.concepts.jobs.clusterings import Cut
-from conceptgrid.concepts.stability import compare
+from conceptgrid.concepts.dictionaries.jobs import Cut
+from conceptgrid.concepts.reports.stability import compare
 from conceptgrid.engine.records import read_record
 
 

@@ -14,7 +14,7 @@ from conceptgrid.cli import app
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.heads import load_classifier
 from conceptgrid.interventions.reasons import Reader
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from tests.models.families import save_family
 from tests.tiny_models import save_tiny_model
 

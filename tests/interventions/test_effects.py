@@ -10,13 +10,13 @@ from sklearn.linear_model import LogisticRegression
 
 import conceptgrid
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.interventions.bench import Bench, Change, own_loss
 from conceptgrid.interventions.erasure import Erased
+from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
 from conceptgrid.models.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.study.closing import print_results
 from tests.explorer.browser import Visit
 from tests.explorer.conftest import browser  # noqa: F401
@@ -138,7 +138,7 @@ def test_every_kind_of_model_and_algorithm(study):
 def test_a_bench_equals_a_plain_loop_with_hooks(tmp_path, site, layer):
     model, chosen = save_family("llama", tmp_path), np.array([tag == "NOUN" for tag in WORDS.tag])
     runtime = Runtime.load(ModelSource(str(tmp_path), start_token=True, site=site), "causal")
-    (sums,) = Bench(runtime, WORDS, layer).run([Change(torch.neg, chosen)], own_loss)
+    (sums,) = EditEvaluator(runtime, WORDS, layer).run([Change(torch.neg, chosen)], own_loss)
     modules = [model.model.embed_tokens, *model.model.layers[:-1], model.model.norm]
     module = model.model.layers[layer - 1].mlp if site == "mlp" else modules[layer]
     expected = []
@@ -174,7 +174,7 @@ def test_a_resumed_pass_skips_the_layers_below_where_it_can(tmp_path, family):
 def test_an_error_leaves_the_model_as_it_was(tmp_path):
     save_family("llama", tmp_path)
     runtime = Runtime.load(ModelSource(str(tmp_path)), "causal")
-    bench = Bench(runtime, WORDS, 2)
+    evaluator = EditEvaluator(runtime, WORDS, 2)
 
     def state():
         modules = runtime.model.modules()
@@ -185,7 +185,7 @@ def test_an_error_leaves_the_model_as_it_was(tmp_path):
 
     before = state()
     with pytest.raises(InputError, match="NaN or infinity"):
-        bench.run([Change(partial(torch.mul, torch.inf))], own_loss)
+        evaluator.run([Change(partial(torch.mul, torch.inf))], own_loss)
     with pytest.raises(ZeroDivisionError):
-        bench.run([Change(lambda _: 1 / 0)], own_loss)
+        evaluator.run([Change(lambda _: 1 / 0)], own_loss)
     assert state() == before

@@ -11,10 +11,10 @@ from safetensors.torch import load_file, save_file
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
 from conceptgrid.interventions.heads import load_classifier, load_with_head, unread_head
-from conceptgrid.models.kernels import no_hub_kernels
-from conceptgrid.models.loading import load_splitter, load_trainable, random_model
+from conceptgrid.models.loading.checkpoints import load_splitter, load_trainable, random_model
+from conceptgrid.models.loading.kernels import no_hub_kernels
+from conceptgrid.models.loading.weights import NoHead
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.weights import NoHead
 from tests.models.families import save_family
 from tests.models.test_adapters import planned
 from tests.models.test_start import edit

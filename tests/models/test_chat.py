@@ -7,9 +7,9 @@ from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer
 
 from conceptgrid.corpus.content import Conversation, Pair, Templated, marked
-from conceptgrid.corpus.messages import conversation
+from conceptgrid.corpus.tables.messages import conversation
 from conceptgrid.errors import InputError
-from conceptgrid.models.pieces import Splitter, View
+from conceptgrid.models.text.pieces import Splitter, View
 from tests.chat_models import OPENS_THOUGHTS, TEMPLATE
 from tests.tiny_models import TEXT, _tokenizer
 

@@ -13,11 +13,11 @@ from tokenizers import Regex, pre_tokenizers
 from transformers.integrations.mistral.tokenizer import MistralConverter
 
 from conceptgrid.errors import InputError
-from conceptgrid.models import corrections, tekken
 from conceptgrid.models.encoder import from_model
-from conceptgrid.models.loading import load_model, load_tokenizer, random_model
+from conceptgrid.models.loading.checkpoints import load_model, load_tokenizer, random_model
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources import corrections, tekken
+from conceptgrid.models.sources.source import ModelSource
 from tests.models.families import save_family
 from tests.models.test_adapters import planned
 from tests.models.test_start import edit

@@ -11,8 +11,8 @@ from transformers import (
 )
 
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.word_table import Words
-from conceptgrid.models.source import ModelSource
+from conceptgrid.corpus.words.table import Words
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.texts import TextTagger
 from conceptgrid.tuning.training import tune

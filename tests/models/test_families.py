@@ -13,9 +13,9 @@ from safetensors.torch import load_file, save_file
 from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Cache
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.shape import ModelShape, read_shape, read_size
-from conceptgrid.models.source import ModelSource
-from conceptgrid.models.trial import at_site, try_out
+from conceptgrid.models.sources.shape import ModelShape, read_shape, read_size
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.traits import at_site, try_out
 from tests.models.families import DECODERS, DEPTH, FAMILIES, save_family
 from tests.models.test_vectors import assert_close
 from tests.tiny_models import LIMIT

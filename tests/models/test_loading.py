@@ -8,11 +8,11 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSequenceClassification
 
 from conceptgrid.errors import InputError
-from conceptgrid.models import loading
 from conceptgrid.models.encoder import from_model
-from conceptgrid.models.loading import NoHead, load_model, load_tokenizer
-from conceptgrid.models.shape import ModelShape, read_shape
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.loading import checkpoints as loading
+from conceptgrid.models.loading.checkpoints import NoHead, load_model, load_tokenizer
+from conceptgrid.models.sources.shape import ModelShape, read_shape
+from conceptgrid.models.sources.source import ModelSource
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import torch
 import conceptgrid
 from conceptgrid.errors import InputError
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.tuning.texts import TextTagger
 from tests.tiny_models import ARCHITECTURES, save_tiny_model
 

@@ -15,8 +15,8 @@ from conceptgrid.engine.resources import Needs
 from conceptgrid.errors import InputError
 from conceptgrid.models import planned as planning
 from conceptgrid.models.encoder import plan_encoder
-from conceptgrid.models.pieces import Frame
-from conceptgrid.models.shape import read_size
+from conceptgrid.models.sources.shape import read_size
+from conceptgrid.models.text.pieces import Frame
 from conceptgrid.store.tables import read_table
 from tests.models.families import save_family
 from tests.models.test_adapters import planned
@@ -66,7 +66,7 @@ def test_a_study_in_16_bits_with_a_start_token_and_two_sites(config):
 
 
 def conllu_words(done):
-    from conceptgrid.corpus.stored import read_words
+    from conceptgrid.corpus.words.stored import read_words
 
     words = read_words(done.concepts.cells[0].fit.extraction.text.output)
     return words.by_sentence(words.word)[0]

@@ -10,9 +10,9 @@ import transformers
 
 import conceptgrid
 from conceptgrid.corpus.content import Templated
-from conceptgrid.models.loading import load_splitter
-from conceptgrid.models.pieces import View
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.loading.checkpoints import load_splitter
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.text.pieces import View
 from tests.models.test_adapters import planned, save_adapter
 
 

@@ -7,9 +7,9 @@ from transformers import AutoModel, AutoModelForTokenClassification
 
 import conceptgrid
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.tuning import training as tuning
 from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.tagger import Tagger, tagging_scores

@@ -8,7 +8,7 @@ from transformers import AutoModel, AutoTokenizer
 import conceptgrid
 from conceptgrid.errors import InputError
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from tests.tiny_models import ARCHITECTURES, LIMIT
 
 SENTENCES = [

@@ -1,6 +1,6 @@
 import pytest
 
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 
 
 @pytest.fixture(scope="session")

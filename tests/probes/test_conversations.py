@@ -15,7 +15,7 @@ from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.cli import app
 from conceptgrid.errors import InputError
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.probes.predictor import Predictor
 from conceptgrid.probes.stored import read_probe
 from tests.chat_models import OPENS_THOUGHTS, TEMPLATE, save_chat_model

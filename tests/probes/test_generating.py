@@ -14,8 +14,8 @@ import transformers
 from scipy.special import expit
 
 from conceptgrid.errors import InputError
-from conceptgrid.interventions.steering import Aim
-from conceptgrid.models.source import ModelSource
+from conceptgrid.interventions.steering import SteeringVector
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.probes.monitors import monitor as monitors
 
 SIZES = {"vocab_size": 60, "hidden_size": 16, "num_hidden_layers": 2, "initializer_range": 0.5}
@@ -28,7 +28,7 @@ FAMILIES = {
 IDS = torch.tensor([[2, 7, 8, 9, 10], [0, 0, 2, 11, 12]])
 LONG = {"max_new_tokens": 6, "min_new_tokens": 6, "suppress_tokens": [0]}
 DIRECTION = np.eye(16, dtype=np.float32)[3]
-AIM = Aim(ModelSource("tiny"), 1, DIRECTION, 2, 4.0)
+AIM = SteeringVector(ModelSource("tiny"), 1, DIRECTION, 2, 4.0)
 
 
 class Evidence:

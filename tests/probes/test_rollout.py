@@ -6,8 +6,8 @@ from conceptgrid.activations.reader import load_reader, read_features
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Cache
-from conceptgrid.models.pieces import View
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.text.pieces import View
 from tests.models.families import save_family
 from tests.planning import run
 from tests.probes.plain import plain_rollout

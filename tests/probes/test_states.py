@@ -5,8 +5,8 @@ import torch
 from conceptgrid.activations.examples import words_of
 from conceptgrid.activations.reader import load_reader, read_features
 from conceptgrid.activations.recipe import Recipe
-from conceptgrid.models.loading import load_model
-from conceptgrid.models.pieces import View
+from conceptgrid.models.loading.checkpoints import load_model
+from conceptgrid.models.text.pieces import View
 
 ARCHITECTURES = ["gpt2", "llama", "bert", "convbert"]
 TEXTS = ["the cat sat", "a", "two  birds don't sing, by the door</s> é猫", "old tree " * 40]

@@ -6,10 +6,10 @@ import pytest
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from conceptgrid.concepts.figures import draw_alignment
 from conceptgrid.concepts.paper import figures, tables
 from conceptgrid.concepts.paper.grid import CELL, Grid, name_layers
 from conceptgrid.concepts.paper.reports import Paper
+from conceptgrid.concepts.reports.alignment_figure import draw_alignment
 from conceptgrid.engine.records import record_path
 from conceptgrid.store.atomic import write_json
 from conceptgrid.store.figures import figure

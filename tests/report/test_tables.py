@@ -2,7 +2,7 @@ import csv
 
 import pandas as pd
 
-from conceptgrid.concepts.figures import draw_alignment
+from conceptgrid.concepts.reports.alignment_figure import draw_alignment
 from conceptgrid.store.tables import read_table, write_table
 from conceptgrid.study.closing import print_results
 

@@ -11,13 +11,13 @@ from conceptgrid.activations.imported import read_imports
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.cluster.coder import strongest
-from conceptgrid.concepts.stored.autoencoders import read_coder, read_codes
-from conceptgrid.concepts.stored.clusterings import read_clustering, read_dendrogram
-from conceptgrid.concepts.stored.names import read_names
-from conceptgrid.concepts.stored.profiles import read_assigner
-from conceptgrid.corpus.stored import read_words
+from conceptgrid.concepts.dictionaries.stored import read_clustering, read_dendrogram
+from conceptgrid.concepts.dictionaries.stored_autoencoders import read_coder, read_codes
+from conceptgrid.concepts.profiles.names_file import read_names
+from conceptgrid.concepts.profiles.stored import read_assigner
+from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.errors import InputError
-from conceptgrid.models.files import TAGGER_FILE
+from conceptgrid.models.sources.files import TAGGER_FILE
 from conceptgrid.probes.features import open_features
 from conceptgrid.probes.monitors.stored import read_monitor
 from conceptgrid.probes.stored import read_probe

@@ -10,7 +10,7 @@ import zarr
 
 import conceptgrid
 from conceptgrid.cluster import Ward
-from conceptgrid.concepts.jobs.clusterings import FitDendrogram
+from conceptgrid.concepts.dictionaries.jobs import FitDendrogram
 from conceptgrid.study.closing import print_results
 from conceptgrid.study.files import bundle
 from tests.workflow.project import LEXICON

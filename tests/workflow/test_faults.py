@@ -17,8 +17,8 @@ import zarr
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.text_jobs import Prepare
-from conceptgrid.concepts.jobs.clusterings import FitFlat
-from conceptgrid.concepts.stored.clusterings import read_clustering
+from conceptgrid.concepts.dictionaries.jobs import FitFlat
+from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.errors import InputError
 from conceptgrid.models.runtime import Runtime

@@ -16,11 +16,11 @@ import yaml
 
 import conceptgrid
 from conceptgrid.activations.stored_texts import read_examples
-from conceptgrid.concepts.stored.autoencoders import read_coder, read_codes
-from conceptgrid.concepts.stored.clusterings import read_clustering, read_dendrogram
-from conceptgrid.corpus.stored import read_words
+from conceptgrid.concepts.dictionaries.stored import read_clustering, read_dendrogram
+from conceptgrid.concepts.dictionaries.stored_autoencoders import read_coder, read_codes
+from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.engine import warm
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.probes.stored import read_probe
 from conceptgrid.store.arrays import StoredArray
 from conceptgrid.study import uses

@@ -12,15 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 from conceptgrid.activations.stored_texts import write_examples
-from conceptgrid.corpus import groups
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import Content, read_part, spelled
 from conceptgrid.corpus.records import SPLITS, Text
 from conceptgrid.corpus.segmenting import Span, word_spans
+from conceptgrid.corpus.splits import groups
 from conceptgrid.corpus.tasks import keyword_spans, read_texts
 from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
-from conceptgrid.models.pieces import Frame, Pieces
+from conceptgrid.models.text.pieces import Frame, Pieces
 
 log = logging.getLogger(__name__)
 

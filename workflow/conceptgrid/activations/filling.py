@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.models.pieces import Encoded
+from conceptgrid.models.text.pieces import Encoded
 from conceptgrid.progress import Progress
 from conceptgrid.store.arrays import ArrayWriter
 from conceptgrid.store.atomic import partial_path, require_space, resumable

@@ -11,7 +11,7 @@ from conceptgrid.corpus.content import Content
 from conceptgrid.models.forward import Cache
 from conceptgrid.models.products import fuse_gelu
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 
 
 def load_reader(source: ModelSource, writes: bool = False, deepest: int | None = None) -> Runtime:

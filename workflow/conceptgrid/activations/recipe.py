@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from conceptgrid.models.pieces import View
+from conceptgrid.models.text.pieces import View
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.models.pieces import Encoded, Frame, Splitter
+from conceptgrid.models.text.pieces import Encoded, Frame, Splitter
 from conceptgrid.store.atomic import atomic
 from conceptgrid.store.parquet import read_columns, write_columns
 

@@ -20,9 +20,9 @@ from conceptgrid.engine.rechecking import rely_on
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest
 from conceptgrid.models.encoder import from_file, from_model
-from conceptgrid.models.pieces import View
 from conceptgrid.models.planned import PlannedModel
-from conceptgrid.models.shape import ModelSize
+from conceptgrid.models.sources.shape import ModelSize
+from conceptgrid.models.text.pieces import View
 
 BYTES_IN_A_PIECE = 500
 # `Prepare.pieces` is a bound. English text has about this share of it.
@@ -98,7 +98,7 @@ class Prepare(Job):
         return Cost(WITH_TORCH + held, flops=500 * held, parallel=False)
 
     def run(self) -> None:
-        from conceptgrid.models.loading import load_splitter
+        from conceptgrid.models.loading.checkpoints import load_splitter
 
         self.model.require_unchanged()
         if self.model.template_parts(self.source.forms, self.view.windowed):

@@ -20,9 +20,9 @@ def align(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a clustering in ConceptX's files against tags, under both matchings."""
-    from conceptgrid.concepts.alignment import MATCHINGS, Overlap, TaggedCorpus
+    from conceptgrid.concepts.alignment.overlap import MATCHINGS, Overlap, TaggedCorpus
     from conceptgrid.corpus.formats.parallel import read_parallel
-    from conceptgrid.corpus.word_table import Words
+    from conceptgrid.corpus.words.table import Words
     from conceptgrid.exchange.conceptx import read_clusters
 
     if not 0 < theta <= 1:

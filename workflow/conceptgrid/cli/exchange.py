@@ -31,9 +31,9 @@ def import_(
     """Take another tool's activations into a store, which the grid clusters without a model."""
     from conceptgrid.activations.imported import IMPORTED
     from conceptgrid.corpus import tasks
+    from conceptgrid.corpus.files.textfile import head_bytes
     from conceptgrid.corpus.records import Sentence
-    from conceptgrid.corpus.textfile import head_bytes
-    from conceptgrid.corpus.word_table import Words
+    from conceptgrid.corpus.words.table import Words
     from conceptgrid.exchange import conceptx, neurox
     from conceptgrid.exchange.incoming import store_import
     from conceptgrid.store.atomic import atomic
@@ -110,7 +110,7 @@ def import_(
 
 def _is_untagged_text(corpus: Path) -> bool:
     """These tools split a line at its spaces only, whereas a task would split off punctuation."""
-    from conceptgrid.corpus.datafile import DataFile
+    from conceptgrid.corpus.files.datafile import DataFile
     from conceptgrid.corpus.formats import PLAIN, choose_format, parallel
 
     if not corpus.is_file():
@@ -151,9 +151,9 @@ def export(
 
     The options choose a row of alignment.tsv. Give as many as it takes to leave one.
     """
-    from conceptgrid.concepts.stored.alignments import read_tagged_words
-    from conceptgrid.concepts.stored.autoencoders import read_coder
-    from conceptgrid.concepts.stored.clusterings import read_clustering
+    from conceptgrid.concepts.alignment.stored import read_tagged_words
+    from conceptgrid.concepts.dictionaries.stored import read_clustering
+    from conceptgrid.concepts.dictionaries.stored_autoencoders import read_coder
     from conceptgrid.exchange import export as files
     from conceptgrid.exchange.autoencoders import write_autoencoders
     from conceptgrid.store.arrays import SelectedRows, StoredArray
@@ -187,7 +187,7 @@ def export(
 
 
 def _one_cell(study: str | None, wanted: dict[str, Any]) -> dict[Any, Any]:
-    from conceptgrid.concepts.tables import with_site
+    from conceptgrid.concepts.reports.rows import with_site
     from conceptgrid.engine.job import RESULTS
     from conceptgrid.store.tables import read_table
 

@@ -200,7 +200,7 @@ def _given(text: str, forms: tuple[str, ...]) -> Content:
 
 def _record(number: int, line: str, forms: tuple[str, ...]) -> Content:
     """As `inspect --records` prints it."""
-    from conceptgrid.corpus import messages
+    from conceptgrid.corpus.tables import messages
 
     try:
         match json.loads(line):
@@ -227,7 +227,7 @@ def _record(number: int, line: str, forms: tuple[str, ...]) -> Content:
 
 
 def _sentences(given: Sequence[str], file: Path | None) -> Iterator[str]:
-    from conceptgrid.corpus.textfile import read_lines
+    from conceptgrid.corpus.files.textfile import read_lines
 
     lines: Iterable[str]
     if given or file:

@@ -54,15 +54,15 @@ def steer(
 
     from conceptgrid.concepts.choosing import AXES, choose
     from conceptgrid.corpus.content import Conversation, marked
-    from conceptgrid.interventions.steering import Aim, write_on
-    from conceptgrid.models.pieces import View
+    from conceptgrid.interventions.steering import SteeringVector, write_on
     from conceptgrid.models.runtime import Runtime
+    from conceptgrid.models.text.pieces import View
     from conceptgrid.probes.stored import read_probe
 
     if probe:
         saved = read_probe(probe)
         source = replace(saved.model, remote_code=remote_code).seen_from(probe)
-        aim, found = Aim.of_probe(saved, source, label), None
+        vector, found = SteeringVector.of_probe(saved, source, label), None
         if label is None:
             way = "away from" if strength < 0 else "towards"
             print(f"Steering {way} {saved.classes[-1]!r}; --label chooses.", file=sys.stderr)
@@ -74,8 +74,8 @@ def steer(
             known = ", ".join(map(str, layers))
             raise InputError(f"Each layer numbers its own concepts. Choose a --layer: {known}.")
         (found,) = layers.values()
-        aim = Aim.of_concept(found, concept or 0, remote_code)
-    runtime = Runtime.writer(aim.source)
+        vector = SteeringVector.of_concept(found, concept or 0, remote_code)
+    runtime = Runtime.writer(vector.source)
     if found:
         found.require_model(runtime)
     if chat:
@@ -88,11 +88,11 @@ def steer(
             f"The model takes {runtime.splitter.limit} pieces, and the prompt has {len(ids)}. "
             "Shorten it, or lower --generate."
         )
-    with aim.steering(runtime.model, strength):
+    with vector.steering(runtime.model, strength):
         (steered,) = write_on(runtime, ids, generate)
     written = {"plain": write_on(runtime, ids, generate)[0], "steered": steered}
     if as_json:
-        print(json.dumps({"prompt": prompt, "layer": aim.layer, "strength": strength} | written))
+        print(json.dumps({"prompt": prompt, "layer": vector.layer, "strength": strength} | written))
     else:
         for name, text in written.items():
             print(f"{name + ':':9}{printable(text if chat else prompt + text)}")

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from conceptgrid.cluster import distance
 from conceptgrid.cluster.dendrogram import linkage_from_merges
+from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.errors import InputError
 

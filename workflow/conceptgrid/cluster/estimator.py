@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
 
-from conceptgrid.cluster.distance import choose_device
+from conceptgrid.cluster.kernels.distance import choose_device
 from conceptgrid.cluster.rows import Rows, as_matrix
 from conceptgrid.cluster.survey import SCALES
 from conceptgrid.errors import InputError, suggest

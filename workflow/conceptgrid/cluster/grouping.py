@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.cluster import distance, sieve
 from conceptgrid.cluster.budget import FULL_ENOUGH
-from conceptgrid.cluster.byte_codes import encoder
+from conceptgrid.cluster.kernels import distance, sieve
+from conceptgrid.cluster.kernels.byte_codes import encoder
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.progress import Progress
 

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 
-from conceptgrid.cluster import distance, lloyd
+from conceptgrid.cluster import lloyd
 from conceptgrid.cluster.budget import require_memory
 from conceptgrid.cluster.dendrogram import attainable
 from conceptgrid.cluster.estimator import Clusterer, require_count
+from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, as_matrix, read
 from conceptgrid.cluster.survey import require_finite
 from conceptgrid.errors import InputError

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.cluster import distance, sieve
-from conceptgrid.cluster.byte_codes import encoder
-from conceptgrid.cluster.machine_code import in_threads
+from conceptgrid.cluster.kernels import distance, sieve
+from conceptgrid.cluster.kernels.byte_codes import encoder
+from conceptgrid.cluster.kernels.machine_code import in_threads
 from conceptgrid.progress import Progress
 
 NEIGHBOURS = 48  # the most merges that a search aims to list for a cluster

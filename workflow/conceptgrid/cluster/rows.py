@@ -10,10 +10,10 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 from torch import Tensor
 
-from conceptgrid.cluster import distance
 from conceptgrid.cluster.budget import DEFAULT_MEMORY_MB, MB
 from conceptgrid.cluster.dendrogram import number_by_appearance
-from conceptgrid.cluster.distance import spans
+from conceptgrid.cluster.kernels import distance
+from conceptgrid.cluster.kernels.distance import spans
 from conceptgrid.cluster.survey import survey
 from conceptgrid.errors import InputError
 

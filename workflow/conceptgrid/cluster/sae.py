@@ -7,9 +7,10 @@ from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from conceptgrid.cluster import distance, topk
+from conceptgrid.cluster import topk
 from conceptgrid.cluster.coder import Coder, strongest
 from conceptgrid.cluster.estimator import Clusterer, require_count
+from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, as_matrix, read
 from conceptgrid.cluster.survey import require_finite
 from conceptgrid.errors import InputError

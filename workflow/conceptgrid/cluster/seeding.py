@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.cluster import distance
 from conceptgrid.cluster.dendrogram import Dendrogram
+from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.merging import ward_linkage
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.models.devices import add_rows

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from xxhash import xxh3_128_digest
 
-from conceptgrid.cluster.distance import squares
+from conceptgrid.cluster.kernels.distance import squares
 from conceptgrid.errors import InputError
 from conceptgrid.progress import Progress
 

@@ -14,8 +14,8 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from conceptgrid.cluster import distance
 from conceptgrid.cluster.coder import Coder
+from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, read
 from conceptgrid.cluster.shuffling import shuffled
 from conceptgrid.models.devices import add_rows

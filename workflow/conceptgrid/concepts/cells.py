@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from conceptgrid.concepts.alignment.jobs import Align
+from conceptgrid.concepts.dictionaries.jobs import Fit, FitFlat
 from conceptgrid.concepts.held_out.jobs import Score
-from conceptgrid.concepts.jobs.alignments import Align
-from conceptgrid.concepts.jobs.clusterings import Fit, FitFlat
-from conceptgrid.concepts.jobs.profiles import Profile
-from conceptgrid.concepts.jobs.reliance import Rely
+from conceptgrid.concepts.profiles.jobs import Profile
+from conceptgrid.concepts.reliance.jobs import MeasureReliance
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import Step, step
@@ -52,8 +52,8 @@ class Cell(NamedTuple):
     def steps(self) -> Iterator[Step]:
         for job in (self.fit.extraction, *self.fit.extraction.shards):
             yield step(job, "word vectors", self.columns, "variant")
-        for trial in self.score.trials if self.score else ():
-            for job in (trial.held, *trial.held.shards):
+        for held_out in self.score.held_splits if self.score else ():
+            for job in (held_out.held, *held_out.held.shards):
                 yield step(job, "held-out vectors", self.columns, "variant")
         keys = ["variant", "layer", "seed"]
         if isinstance(self.fit, FitFlat):
@@ -67,7 +67,7 @@ class Joined(NamedTuple):
 
     cell: Cell
     probes: tuple[Columns, ...]
-    job: Rely
+    job: MeasureReliance
 
 
 def join(cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int) -> Iterator[Joined]:
@@ -89,7 +89,11 @@ def join(cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int) -> Itera
     for (place, *_), group in readers.items():
         places, fits = zip(*group, strict=True)
         for cell in firsts.get(place, {}).values():
-            key = fingerprint(Rely.VERSION, cell.profile.name, [fit.name for fit in fits], seed)
+            key = fingerprint(
+                MeasureReliance.VERSION, cell.profile.name, [fit.name for fit in fits], seed
+            )
             yield Joined(
-                cell, places, Rely(cell.profile.derived_name(key), cell.profile, fits, seed)
+                cell,
+                places,
+                MeasureReliance(cell.profile.derived_name(key), cell.profile, fits, seed),
             )

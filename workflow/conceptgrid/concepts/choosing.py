@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from conceptgrid.concepts.found import Found
-from conceptgrid.concepts.tables import with_site
+from conceptgrid.concepts.fitted import FittedConcepts
+from conceptgrid.concepts.reports.rows import with_site
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.store.tables import read_table
@@ -31,8 +31,10 @@ class Chosen:
     """What else there is, on each axis where the first value was taken."""
 
     @cached_property
-    def found(self) -> dict[int, Found]:
-        return {row["layer"]: Found(*paths_of(row)) for row in self.layers.to_dict("records")}
+    def found(self) -> dict[int, FittedConcepts]:
+        return {
+            row["layer"]: FittedConcepts(*paths_of(row)) for row in self.layers.to_dict("records")
+        }
 
     def names(self) -> dict[tuple[int, int], str]:
         """Of each layer and concept."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from conceptgrid.cluster.methods import METHODS
-from conceptgrid.corpus.filters import Frequency, Phrases
+from conceptgrid.corpus.words.filters import Frequency, Phrases
 from conceptgrid.engine.section import Layers, Many, Section, Seed, require_distinct
 from conceptgrid.errors import suggest
 

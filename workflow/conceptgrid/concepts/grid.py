@@ -9,26 +9,26 @@ from typing import Any
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.passes import Passes
 from conceptgrid.cluster.budget import require_memory
-from conceptgrid.concepts.autoencoders.foreign import Foreign, find_foreign
+from conceptgrid.concepts.alignment.jobs import Align
 from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.config import Algorithm, Concepts, HeldOut
-from conceptgrid.concepts.held_out.jobs import Score, Trial
+from conceptgrid.concepts.dictionaries.autoencoder_jobs import FitAutoencoder
+from conceptgrid.concepts.dictionaries.jobs import FitFlat, plan_clustering
+from conceptgrid.concepts.held_out.jobs import HeldOutSplit, Score
 from conceptgrid.concepts.imported import ImportedPass, imported_layers, imported_passes
-from conceptgrid.concepts.jobs.alignments import Align
-from conceptgrid.concepts.jobs.autoencoders import FitAutoencoder
-from conceptgrid.concepts.jobs.clusterings import FitFlat, plan_clustering
-from conceptgrid.concepts.jobs.profiles import Profile
 from conceptgrid.concepts.label_sets import LabelSets, plan_label_sets
+from conceptgrid.concepts.profiles.jobs import Profile
+from conceptgrid.concepts.published.autoencoder import PublishedAutoencoder, find_published
 from conceptgrid.concepts.tagged import only_tagged, plan_groups
 from conceptgrid.corpus import tasks
-from conceptgrid.corpus.filters import Phrases
 from conceptgrid.corpus.jobs import SOURCES, Corpora, Corpus, Selection
 from conceptgrid.corpus.records import Split
+from conceptgrid.corpus.words.filters import Phrases
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError
-from conceptgrid.models.files import digest
 from conceptgrid.models.planned import Models, PlannedModel
+from conceptgrid.models.sources.files import digest
 from conceptgrid.models.untrained import Randomise
 from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.jobs import plan_tuning
@@ -66,8 +66,8 @@ class ConceptGrid:
             return
         self._context, self._section, self._tuning = context, section, tuning
         self._models, self._corpora, self._passes = models, corpora, Passes[Extract]()
-        self._foreign = {
-            a.name: find_foreign(a.weights, context.real) for a in section.algorithms if a.weights
+        self._published = {
+            a.name: find_published(a.weights, context.real) for a in section.algorithms if a.weights
         }
         self.held_out = section.held_out if isinstance(section.held_out, HeldOut) else None
         self._phrases = section.phrases if isinstance(section.phrases, Phrases) else None
@@ -119,7 +119,7 @@ class ConceptGrid:
     ) -> tuple[int, ...]:
         """None at all where the algorithm is not for this variant or site."""
         section, site = self._section, model.source.site
-        own = self._foreign[algorithm.name].site if algorithm.weights else site
+        own = self._published[algorithm.name].site if algorithm.weights else site
         if own not in section.sites:
             raise InputError(
                 f"The autoencoder {algorithm.weights} was trained on the site {own!r}. "
@@ -151,15 +151,19 @@ class ConceptGrid:
         validation = self._corpora.plan(task, "validation", self.held_out.words)
         return [scored] if validation.words == 0 else [scored, validation]
 
-    def _trials(self, line: _Line, labels: str | None, layer: int) -> dict[Split, Trial]:
-        trials, tags = {}, line.label_sets[labels]
+    def _held_splits(
+        self, line: _Line, labels: str | None, layer: int
+    ) -> dict[Split, HeldOutSplit]:
+        held_splits, tags = {}, line.label_sets[labels]
         for split, holding in line.held.items():
             assert self.held_out
             held, excerpt = holding(layer), (split, self.held_out.words)
             groups = plan_groups(self._corpora.tasks[line.names["task"]], self._corpora, *excerpt)
             held_tags = tags and self._corpora.plan(tags.excerpt.task, *excerpt, tags.excerpt.tags)
-            trials[split] = Trial(tags or line.holding(layer), held_tags or held, held, groups)
-        return trials
+            held_splits[split] = HeldOutSplit(
+                tags or line.holding(layer), held_tags or held, held, groups
+            )
+        return held_splits
 
     def _unscored(self, task_name: str, cause: str) -> None:
         warning = f"No scoreboard for this task: {cause}, or set `concepts.held_out: false`."
@@ -224,16 +228,21 @@ class ConceptGrid:
             tuple(dict.fromkeys(self._section.thetas)),
             algorithm.seeds or self._context.seeds,
         )
-        task, foreign = self._corpora.tasks[line.names["task"]], self._foreign.get(algorithm.name)
+        task, published = (
+            self._corpora.tasks[line.names["task"]],
+            self._published.get(algorithm.name),
+        )
         sizes, more = algorithm.clusters or self._section.clusters, {}
-        if foreign:
-            self._require_pieces(line, foreign)
-            digests = [digest(file, self._context.memo) for file in foreign.files]
-            sizes, more = (foreign.latents,), {"weights": digests, **foreign.reading}
+        if published:
+            self._require_pieces(line, published)
+            digests = [digest(file, self._context.memo) for file in published.files]
+            sizes, more = (published.latents,), {"weights": digests, **published.reading}
         sources = self._corpora.plan(task, tags=SOURCES) if task.source_names else None
         entry = self._models.entries[line.names["model"]]
         groups = None if None in line.label_sets else plan_groups(task, self._corpora)
-        trials = {at: self._trials(line, *at) for at in _grid(line.label_sets, line.layers)}
+        held_splits = {
+            at: self._held_splits(line, *at) for at in _grid(line.label_sets, line.layers)
+        }
         for labels, layer, k, seed in _grid(line.label_sets, line.layers, sizes, seeds):
             extraction = line.holding(layer)
             clustering = plan_clustering(
@@ -248,7 +257,7 @@ class ConceptGrid:
                 FitAutoencoder if algorithm.method == "sae" else FitFlat,
             )
             if isinstance(clustering, FitAutoencoder):
-                clustering = replace(clustering, foreign=foreign)
+                clustering = replace(clustering, published=published)
             # Refuse now what scikit-learn's job would die of, after the tuning and extraction.
             if algorithm.backend == "scikit-learn" and (limit := compute.max_memory_mb):
                 needed = int(clustering.fit.cost.memory)
@@ -264,21 +273,21 @@ class ConceptGrid:
                 "seed": seed,
             }
             tags = line.label_sets[labels] or extraction
-            score, held = None, trials[labels, layer]
+            score, held = None, held_splits[labels, layer]
             if held and self.held_out:
                 scored = held[self.held_out.split]
                 score = Score.plan(Profile.plan(clustering), scored, held.get("validation"))
             align = Align.plan(clustering, tags, thetas, seed, groups)
             yield Cell(columns, align, score, sources, entry.start_token is False)
 
-    def _require_pieces(self, line: _Line, foreign: Foreign) -> None:
+    def _require_pieces(self, line: _Line, published: PublishedAutoencoder) -> None:
         extraction = line.holding(line.layers[0])
         if self._phrases or isinstance(extraction, ImportedPass):
             raise InputError(
-                f"The autoencoder {foreign.name} encodes a model's pieces, so it takes neither "
+                f"The autoencoder {published.name} encodes a model's pieces, so it takes neither "
                 "`concepts.phrases` nor imported vectors. Give it a study of its own."
             )
-        foreign.require_fit(extraction.model, line.layers)
+        published.require_fit(extraction.model, line.layers)
 
 
 def _grid(*axes: Any) -> Iterator[tuple[Any, ...]]:

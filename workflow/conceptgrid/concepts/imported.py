@@ -10,15 +10,15 @@ from typing import Any, Literal
 from conceptgrid.activations.imported import read_imports
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import WORDS_FILE
-from conceptgrid.corpus.derived import PIECES
 from conceptgrid.corpus.jobs import Corpora
+from conceptgrid.corpus.words.derived import PIECES
 from conceptgrid.engine.job import Job
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.layers import by_share
 from conceptgrid.models.planned import PlannedModel
-from conceptgrid.models.shape import ModelShape, ModelSize
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.shape import ModelShape, ModelSize
+from conceptgrid.models.sources.source import ModelSource
 
 
 @dataclass(frozen=True)

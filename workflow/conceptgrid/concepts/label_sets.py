@@ -2,8 +2,8 @@
 
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Relabelled, Task
-from conceptgrid.corpus.derived import DERIVED, PIECES
 from conceptgrid.corpus.jobs import TEXT_LABELS, Corpora, Corpus
+from conceptgrid.corpus.words.derived import DERIVED, PIECES
 from conceptgrid.errors import InputError, suggest
 
 # The tagged train split for each label set; None for the one that extraction finds.

@@ -8,8 +8,8 @@ from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.jobs import GROUPS, TEXT_LABELS, Corpora, Corpus, Selection
 from conceptgrid.corpus.records import Sentence, Split, Splits
-from conceptgrid.corpus.stored import read_words
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.stored import read_words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 

@@ -13,14 +13,14 @@ from typing import Any
 
 from conceptgrid.corpus import tasks, text_words
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.derived import DERIVED
-from conceptgrid.corpus.filters import Frequency, Phrases
-from conceptgrid.corpus.phrases import select_units
 from conceptgrid.corpus.records import Sentence, Split, Splits
-from conceptgrid.corpus.selection import within_budget
-from conceptgrid.corpus.stored import read_words, write_words
 from conceptgrid.corpus.texts import describe
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.derived import DERIVED
+from conceptgrid.corpus.words.filters import Frequency, Phrases
+from conceptgrid.corpus.words.phrases import select_units
+from conceptgrid.corpus.words.selection import within_budget
+from conceptgrid.corpus.words.stored import read_words, write_words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.cost import Cost, table_work
 from conceptgrid.engine.job import Job

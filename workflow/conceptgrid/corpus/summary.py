@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from conceptgrid.corpus.content import FORMS, form_of, read_part
+from conceptgrid.corpus.files.textfile import check_text
 from conceptgrid.corpus.labels import doubtful_tags, doubts
 from conceptgrid.corpus.records import KINDS, Notes, Sentence, Text
 from conceptgrid.corpus.sources import Part
-from conceptgrid.corpus.textfile import check_text
 from conceptgrid.errors import InputError, brief
 
 _SHOWN_LABELS = 10

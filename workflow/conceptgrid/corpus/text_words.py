@@ -3,12 +3,13 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from conceptgrid.corpus import groups, tasks, texts
+from conceptgrid.corpus import tasks, texts
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import read_part
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Splits
 from conceptgrid.corpus.segmenting import split_words
-from conceptgrid.corpus.sentence_splits import draw_families
+from conceptgrid.corpus.splits import groups
+from conceptgrid.corpus.splits.sentence_splits import draw_families
 
 
 def with_text_labels(task: Task, seed: int) -> Splits[Sentence]:

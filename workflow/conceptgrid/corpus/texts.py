@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from conceptgrid.corpus.config import Source, Task
 from conceptgrid.corpus.content import read_part, spelled
-from conceptgrid.corpus.datafile import split_at_spaces
+from conceptgrid.corpus.files.datafile import split_at_spaces
 from conceptgrid.corpus.labels import clean_label, doubts
 from conceptgrid.corpus.quoting import listed, quoted
 from conceptgrid.corpus.records import SPLITS, UNLABELLED, Notes, Sentence, Text

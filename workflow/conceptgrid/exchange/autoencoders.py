@@ -6,7 +6,7 @@ from typing import Any
 import safetensors.numpy
 
 from conceptgrid.cluster.coder import Coder
-from conceptgrid.concepts.autoencoders.foreign import (
+from conceptgrid.concepts.published.autoencoder import (
     ARRAYS,
     OWN_LAYER,
     OWN_SITE,
@@ -14,8 +14,8 @@ from conceptgrid.concepts.autoencoders.foreign import (
     SETTINGS,
     SPARSIFY,
 )
-from conceptgrid.concepts.autoencoders.hook_points import SITE_HOOKS
-from conceptgrid.concepts.autoencoders.scaling import ScalingCoder
+from conceptgrid.concepts.published.hook_points import SITE_HOOKS
+from conceptgrid.concepts.published.scaling import ScalingCoder
 from conceptgrid.store.atomic import write_json
 
 

@@ -9,8 +9,8 @@ from unicodedata import normalize
 
 import numpy as np
 
-from conceptgrid.corpus.textfile import head_lines, read_chunks, read_lines
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.files.textfile import head_lines, read_chunks, read_lines
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.exchange.incoming import DROPPED, OTHER_CORPUS, Incoming
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from conceptgrid.concepts.stored.clusterings import StoredClustering
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.concepts.dictionaries.stored import StoredClustering
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.exchange.conceptx import SEPARATOR, vocab_entries
 from conceptgrid.store.arrays import SelectedRows
 

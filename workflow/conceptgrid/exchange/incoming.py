@@ -18,8 +18,8 @@ from conceptgrid.activations.stored import (
     spell_layers,
 )
 from conceptgrid.corpus.quoting import quoted
-from conceptgrid.corpus.stored import write_words
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.stored import write_words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.progress import Progress
 from conceptgrid.store.arrays import ArrayWriter

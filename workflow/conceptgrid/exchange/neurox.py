@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from conceptgrid.corpus.datafile import split_at_spaces
-from conceptgrid.corpus.textfile import open_bytes
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.files.datafile import split_at_spaces
+from conceptgrid.corpus.files.textfile import open_bytes
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.exchange.incoming import DROPPED, OTHER_CORPUS, Incoming
 from conceptgrid.exchange.tokens import GAP, may_be_dropped, pair

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from conceptgrid.concepts.alignment import numbered
+from conceptgrid.concepts.alignment.overlap import numbered
+from conceptgrid.concepts.alignment.stored import read_tagged_words
 from conceptgrid.concepts.cells import Cell
-from conceptgrid.concepts.naming import automatic_name
-from conceptgrid.concepts.stored.alignments import read_tagged_words
-from conceptgrid.concepts.stored.clusterings import read_clustering
-from conceptgrid.concepts.tables import HELD_OUT, described
-from conceptgrid.corpus.phrases import with_phrases
-from conceptgrid.corpus.stored import read_words
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.concepts.dictionaries.stored import read_clustering
+from conceptgrid.concepts.profiles.naming import automatic_name
+from conceptgrid.concepts.reports.rows import HELD_OUT, described
+from conceptgrid.corpus.words.phrases import with_phrases
+from conceptgrid.corpus.words.stored import read_words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.explorer.site import Site, pack
 
 _KEPT = (

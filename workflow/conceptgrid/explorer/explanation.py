@@ -9,9 +9,9 @@ from urllib.parse import quote, urlencode
 
 import numpy as np
 
-from conceptgrid.concepts.assignment import Assignment
 from conceptgrid.concepts.choosing import Chosen, choose, describe
-from conceptgrid.concepts.stored.profiles import read_portraits
+from conceptgrid.concepts.dictionaries.assignment import Assignment
+from conceptgrid.concepts.profiles.stored import read_concept_profiles
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.errors import InputError
 from conceptgrid.probes.stored import Probe, read_probe
@@ -106,7 +106,9 @@ def _concepts(choice: Chosen, runtime: Any, sentences: list[list[str]]) -> dict[
             )
 
     for layer, each in layers.items():
-        typical = {one["concept"]: one["typical_words"] for one in read_portraits(each.profile)}
+        typical = {
+            one["concept"]: one["typical_words"] for one in read_concept_profiles(each.profile)
+        }
         note("words", layer, each.assign_words(runtime, sentences, vectors[layer]), typical)
         if spans:
             means = np.stack([vectors[layer][span].mean(axis=0) for span in spans])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from conceptgrid.activations.stored_texts import Examples, read_examples
 from conceptgrid.concepts.cells import Cell, Joined
-from conceptgrid.concepts.tables import rankings
+from conceptgrid.concepts.reports.rows import rankings
 from conceptgrid.explorer.site import Site
 from conceptgrid.probes.grid import ProbeCell
 from conceptgrid.probes.stored import PREDICTIONS

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from conceptgrid.concepts.reports import ProfileTables
+from conceptgrid.concepts.reports.tables import ProfileTables
 from conceptgrid.corpus.tasks import task_kind
 from conceptgrid.engine.cost import Cost, table_work
 from conceptgrid.engine.job import Job

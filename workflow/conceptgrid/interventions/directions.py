@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conceptgrid.concepts.alignment import FEW_TYPES
-from conceptgrid.concepts.assignment import OUTSIZED
-from conceptgrid.concepts.autoencoders.latents import LatentAssigner
-from conceptgrid.concepts.found import Found
-from conceptgrid.concepts.stored.profiles import read_assigner
+from conceptgrid.concepts.alignment.overlap import FEW_TYPES
+from conceptgrid.concepts.dictionaries.assignment import OUTSIZED
+from conceptgrid.concepts.dictionaries.latents import LatentAssigner
+from conceptgrid.concepts.fitted import FittedConcepts
+from conceptgrid.concepts.profiles.stored import read_assigner
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.probes.stored import Probe
 
@@ -28,7 +28,7 @@ class Geometry:
     """The concepts of a decoder's outsized first positions, which would drag the mean."""
 
     @classmethod
-    def of(cls, found: Found) -> "Geometry":
+    def of(cls, found: FittedConcepts) -> "Geometry":
         norm = float(np.median(np.linalg.norm(found.stored[:_SAMPLE], axis=1)))
         own = read_assigner(found.profile, latents=False).centroids
         centroids = own.space.restore(own.prototypes, np.array([[norm]]))
@@ -49,7 +49,7 @@ class Geometry:
         return self.directions[concept]
 
 
-def spellings(found: Found) -> dict[int, Counter[str]]:
+def spellings(found: FittedConcepts) -> dict[int, Counter[str]]:
     """Each concept's words, from the largest concept down."""
     words: dict[int, Counter[str]] = {}
     for concept, word in zip(
@@ -59,7 +59,7 @@ def spellings(found: Found) -> dict[int, Counter[str]]:
     return dict(sorted(words.items(), key=lambda item: (-item[1].total(), item[0])))
 
 
-def largest_eligible(found: Found, geometry: Geometry) -> dict[int, Counter[str]]:
+def largest_eligible(found: FittedConcepts, geometry: Geometry) -> dict[int, Counter[str]]:
     return {
         concept: words
         for concept, words in spellings(found).items()

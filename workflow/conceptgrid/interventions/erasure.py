@@ -9,12 +9,12 @@ import torch
 from concept_erasure import LeaceFitter
 from torch import Tensor
 
-from conceptgrid.concepts.assignment import blocks
-from conceptgrid.concepts.chance import cases_of, shuffled_tags
+from conceptgrid.concepts.alignment.chance import cases_of, shuffled_tags
+from conceptgrid.concepts.dictionaries.assignment import blocks
 from conceptgrid.concepts.held_out.baselines import LinearProbe, moments
-from conceptgrid.concepts.held_out.measures import Judge
-from conceptgrid.corpus.word_table import Words
-from conceptgrid.interventions.bench import Bench, Change, mean, own_loss, summary
+from conceptgrid.concepts.held_out.measures import HeldOutScorer
+from conceptgrid.corpus.words.table import Words
+from conceptgrid.interventions.evaluator import Change, EditEvaluator, mean, own_loss, summary
 
 
 @dataclass(frozen=True)
@@ -63,18 +63,20 @@ class Sample(NamedTuple):
     """A table that holds these words, tagged with their groups."""
 
 
-def erase(train: Sample, test: Sample, bench: Bench | None, seed: int) -> list[dict[str, Any]]:
+def erase(
+    train: Sample, test: Sample, evaluator: EditEvaluator | None, seed: int
+) -> list[dict[str, Any]]:
     """The control erases shuffled tags, which is a random subspace of the same rank."""
-    judge, rng = Judge(train.words, test.words), np.random.default_rng(seed)
+    scorer, rng = HeldOutScorer(train.words, test.words), np.random.default_rng(seed)
     cases = [cases_of(each.words, each.groups) for each in (train, test)]
-    shuffled = shuffled_tags(judge.train, train.words.sentence, cases[0], rng)
-    erasers = [Erased.fit(train.vectors, tags) for tags in (judge.train, shuffled)]
+    shuffled = shuffled_tags(scorer.train, train.words.sentence, cases[0], rng)
+    erasers = [Erased.fit(train.vectors, tags) for tags in (scorer.train, shuffled)]
     probes = [
-        LinearProbe(*moments(erased)[:2]).fit(erased, judge.train[:, None], judge.count, seed)
+        LinearProbe(*moments(erased)[:2]).fit(erased, scorer.train[:, None], scorer.count, seed)
         for erased in erasers
     ]
     rows: list[dict[str, Any]] = []
-    parts = {"fitted": (train, judge.train, cases[0]), "held-out": (test, judge.test, cases[1])}
+    parts = {"fitted": (train, scorer.train, cases[0]), "held-out": (test, scorer.test, cases[1])}
     for name, (sample, truth, own_cases) in parts.items():
         total, gains = partial(np.bincount, cases_of(sample.words, None)), []
         for erased, probe in zip(erasers, probes, strict=True):
@@ -82,8 +84,8 @@ def erase(train: Sample, test: Sample, bench: Bench | None, seed: int) -> list[d
             gains.append(total(guesses == truth) - total(truth == 0))  # 0 is the commonest tag.
         row = summary(gains[0], total(truth >= 0), gains[1:], own_cases[sample.words.bounds[:-1]])
         rows.append({"measure": f"probe's accuracy above chance, {name} words"} | row)
-    if bench:
-        own, control = bench.run([Change(each.apply) for each in erasers], own_loss)
-        row = summary(own.rise[:, 0], own.places, [control.rise[:, 0]], bench.cases)
-        rows.append({"measure": bench.loss, "kl": mean(own.kl, own.places)} | row)
+    if evaluator:
+        own, control = evaluator.run([Change(each.apply) for each in erasers], own_loss)
+        row = summary(own.rise[:, 0], own.places, [control.rise[:, 0]], evaluator.cases)
+        rows.append({"measure": evaluator.loss, "kl": mean(own.kl, own.places)} | row)
     return rows

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from conceptgrid.concepts.figures import looks_of, reading
+from conceptgrid.concepts.reports.alignment_figure import looks_of, reading
 from conceptgrid.concepts.verdicts import ABOVE, TOO_FEW
 from conceptgrid.store.figures import GREY, figure
 

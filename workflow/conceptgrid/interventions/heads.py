@@ -4,11 +4,11 @@ from typing import Literal
 
 from conceptgrid.concepts.held_out.loss import with_language_head
 from conceptgrid.errors import InputError
-from conceptgrid.models.files import ADAPTER, CONFIG, TAGGER_FILE
+from conceptgrid.models.loading.weights import NoHead
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
-from conceptgrid.models.start import head_kind
-from conceptgrid.models.weights import NoHead
+from conceptgrid.models.sources.files import ADAPTER, CONFIG, TAGGER_FILE
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.sources.start import head_kind
 from conceptgrid.tuning.tagger import Tagger
 from conceptgrid.tuning.texts import TextTagger
 
@@ -22,7 +22,7 @@ def unread_head(source: ModelSource) -> str | None:
     config = source.whole().read(CONFIG) | source.read(CONFIG)
     labels = len(config.get("id2label") or "01")
     if source.whole() is not source:
-        from conceptgrid.models.adapters import Adapter  # PEFT is slow to import.
+        from conceptgrid.models.loading.adapters import Adapter  # PEFT is slow to import.
 
         labels = Adapter(source).labels or labels
     if labels == 1 or config.get("problem_type") in ("regression", "multi_label_classification"):

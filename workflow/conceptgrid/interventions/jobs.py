@@ -8,11 +8,11 @@ import numpy as np
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
-from conceptgrid.concepts.jobs.profiles import Profile
-from conceptgrid.concepts.stored.alignments import read_tagged_words
+from conceptgrid.concepts.alignment.stored import read_tagged_words
+from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.concepts.tagged import read_groups
 from conceptgrid.corpus.jobs import Corpus
-from conceptgrid.corpus.stored import read_words
+from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.engine.cost import USUAL_WORDS, Cost, pieces_in, word_bytes
 from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.store.atomic import write_json
@@ -46,16 +46,16 @@ class Intervention(Job):
         above = (size.depth - self.layer) * (size.block - size.idle) + size.embeddings / 2
         return replace(cost, flops=cost.flops + 2 * count * pieces * above)
 
-    def bench(self, seed: int) -> Any:
+    def evaluator(self, seed: int) -> Any:
         """None, with a warning, for a model that gives nothing to measure."""
-        from conceptgrid.interventions.bench import Bench
+        from conceptgrid.interventions.evaluator import EditEvaluator
         from conceptgrid.interventions.heads import load_with_head, unread_head
 
         model = self.extraction.model
         model.require_unchanged()
         if not (why := unread_head(model.source)) and (runtime := load_with_head(model.source)):
             groups = read_groups(self.held_groups)
-            return Bench(runtime, read_words(self.text.output), self.layer, seed, groups)
+            return EditEvaluator(runtime, read_words(self.text.output), self.layer, seed, groups)
         why = (
             why or "has no head for text alone, or its states cannot be edited. See docs/models.md."
         )
@@ -80,22 +80,24 @@ class Ablate(Intervention):
         return self.passes(self.concepts)
 
     def run(self) -> None:
-        from conceptgrid.concepts.found import Found
+        from conceptgrid.concepts.fitted import FittedConcepts
         from conceptgrid.interventions.directions import Geometry, largest_eligible
 
-        found = Found(self.profile.output, self.profile.clustering.output, self.profile.fit.store)
+        found = FittedConcepts(
+            self.profile.output, self.profile.clustering.output, self.profile.fit.store
+        )
         geometry, rows = Geometry.of(found), []
         if not (eligible := largest_eligible(found, geometry)):
             log.warning("Warning: no concept has over 5 types, so none is edited. Lower K.")
-        elif bench := self.bench(self.seed):
-            rows = self.measure(bench, found, geometry, eligible)
+        elif evaluator := self.evaluator(self.seed):
+            rows = self.measure(evaluator, found, geometry, eligible)
         write_json(self.output, rows)
 
-    def measure(self, bench: Any, found: Any, geometry: Any, eligible: dict) -> list[dict]:
+    def measure(self, evaluator: Any, found: Any, geometry: Any, eligible: dict) -> list[dict]:
         from conceptgrid.interventions.effects import ablate
 
-        assigned = found.assign_words(bench.runtime, bench.sentences).concept
-        return ablate(bench, geometry, list(eligible)[: self.concepts], assigned, self.seed)
+        assigned = found.assign_words(evaluator.runtime, evaluator.sentences).concept
+        return ablate(evaluator, geometry, list(eligible)[: self.concepts], assigned, self.seed)
 
 
 @dataclass(frozen=True)
@@ -104,19 +106,21 @@ class Steer(Ablate):
 
     strength: float
 
-    def measure(self, bench: Any, found: Any, geometry: Any, eligible: dict) -> list[dict]:
+    def measure(self, evaluator: Any, found: Any, geometry: Any, eligible: dict) -> list[dict]:
         from conceptgrid.interventions.effects import FEWEST_OTHERS, first_pieces, steer
 
         concepts = dict(list(eligible.items())[: max(self.concepts, FEWEST_OTHERS + 1)])
         outputs: list[Any]
-        if bench.objective in ("tag", "label"):
-            assigned = found.assign_words(bench.runtime, bench.sentences).concept
-            answers = bench.predictions()
+        if evaluator.objective in ("tag", "label"):
+            assigned = found.assign_words(evaluator.runtime, evaluator.sentences).concept
+            answers = evaluator.predictions()
             counts = (np.bincount(answers[assigned == concept]) for concept in concepts)
             outputs = [{int(each.argmax()): 1} if len(each) else {} for each in counts]
         else:
-            outputs = [first_pieces(bench, words) for words in concepts.values()]
-        return steer(bench, geometry, concepts, outputs, self.strength, self.seed)[: self.concepts]
+            outputs = [first_pieces(evaluator, words) for words in concepts.values()]
+        return steer(evaluator, geometry, concepts, outputs, self.strength, self.seed)[
+            : self.concepts
+        ]
 
 
 @dataclass(frozen=True)
@@ -151,11 +155,11 @@ class Erase(Intervention):
 
         tagged, test = read_tagged_words(self.tags.output), read_words(self.held_tags.output)
         train = tagged.take(tagged.rows_of(read_words(self.extraction.text.output)))
-        bench = self.bench(self.seed)
-        runtime = bench.runtime if bench else self.extraction.model.load(self.layer)
+        evaluator = self.evaluator(self.seed)
+        runtime = evaluator.runtime if evaluator else self.extraction.model.load(self.layer)
         encoded = runtime.encode(test.by_sentence(test.word))
         (held,) = runtime.vectors(encoded, [self.layer], self.extraction.pooling).values()
         vectors = open_layer(self.extraction.output, self.layer)
         fitted = Sample(train, vectors, read_groups(self.groups))
         tried = Sample(test, held, read_groups(self.held_groups))
-        write_json(self.output, erase(fitted, tried, bench, self.seed))
+        write_json(self.output, erase(fitted, tried, evaluator, self.seed))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from conceptgrid.concepts.stored.alignments import CONCEPTS_FILE
+from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE
 from conceptgrid.concepts.verdicts import ABOVE, TOO_FEW
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import Step, step

@@ -12,16 +12,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.concepts.found import Found
+from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.directions import Geometry, probe_direction
 from conceptgrid.models.forward import CACHE_NAMES, Cache, Traits, editing, forward
-from conceptgrid.models.guest import ON_TRIAL, UNCOMPILED, trying
-from conceptgrid.models.loading import load_tokenizer
-from conceptgrid.models.pieces import Sentences
+from conceptgrid.models.loading.checkpoints import load_tokenizer
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.shape import read_shape
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.shape import read_shape
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.text.pieces import Sentences
+from conceptgrid.models.user_model import INSPECTING, UNCOMPILED, trying
 from conceptgrid.probes.stored import Probe
 
 _RECURRENT = ("state", "cache_params")
@@ -34,7 +34,7 @@ _ORDINARY = (
 
 
 @dataclass(frozen=True)
-class Aim:
+class SteeringVector:
     """A direction in a layer of the model `source`."""
 
     source: ModelSource
@@ -44,13 +44,15 @@ class Aim:
     norm: float | None = None
 
     @classmethod
-    def of_concept(cls, found: Found, concept: int, remote_code: bool = False) -> "Aim":
+    def of_concept(
+        cls, found: FittedConcepts, concept: int, remote_code: bool = False
+    ) -> "SteeringVector":
         source, geometry = found.source(remote_code), Geometry.of(found)
         depth = found.stored.attributes.get("depth") or _depth(source)
         return cls(source, found.layer, geometry.direction(concept), depth, geometry.norm)
 
     @classmethod
-    def of_probe(cls, probe: Probe, source: ModelSource, label: str | None) -> "Aim":
+    def of_probe(cls, probe: Probe, source: ModelSource, label: str | None) -> "SteeringVector":
         direction = probe_direction(probe, label)
         assert probe.recipe
         return cls(source, probe.recipe.layers[0], direction, _depth(source))
@@ -93,7 +95,7 @@ def _depth(source: ModelSource) -> int:
 @contextmanager
 def shifting(traits: Traits, layer: int, shift: Tensor) -> Iterator[None]:
     """Add `shift`, (width,) or (batch, 1, width), at every position but each row's first."""
-    own, on_trial = threading.local(), ON_TRIAL.get()
+    own, inspecting = threading.local(), INSPECTING.get()
 
     def note(_module: Any, _args: tuple, kwargs: dict[str, Any]) -> None:
         cache = next((kwargs[name] for name in CACHE_NAMES if kwargs.get(name) is not None), None)
@@ -103,7 +105,7 @@ def shifting(traits: Traits, layer: int, shift: Tensor) -> Iterator[None]:
         }
 
     def edit(state: Tensor) -> Tensor:
-        if ON_TRIAL.get() and not on_trial:
+        if INSPECTING.get() and not inspecting:
             return state
         later = _later(own.call, state.shape[1])
         return state + shift.to(state) * later[..., None].to(state.device)

@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.models.files import MODULES, module_folders
-from conceptgrid.models.kernels import NeedsKernel, no_hub_kernels
+from conceptgrid.models.loading.kernels import NeedsKernel, no_hub_kernels
 from conceptgrid.models.planned import PlannedModel
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.files import MODULES, module_folders
+from conceptgrid.models.sources.source import ModelSource
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 """Gives (texts, width)."""
@@ -42,7 +42,7 @@ def from_model(source: ModelSource) -> Embed:
     from sentence_transformers import SentenceTransformer
 
     from conceptgrid.models.devices import pick_device
-    from conceptgrid.models.loading import load_model
+    from conceptgrid.models.loading.checkpoints import load_model
 
     folder, device = str(encoder_folder(source)), str(pick_device())
     load_model(source)  # It refuses missing or dropped weights, which the encoder would not.

@@ -10,17 +10,23 @@ from conceptgrid.engine.job import RESULTS, Job
 from conceptgrid.engine.rechecking import rely_on
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint, slug
-from conceptgrid.models import corrections
-from conceptgrid.models.adapter_kinds import adapter_facts, require_usable
-from conceptgrid.models.chat import no_template
 from conceptgrid.models.config import Checkpoint, Model
-from conceptgrid.models.families import CORRECTED, is_encoder, require_readable
-from conceptgrid.models.files import ADAPTER, Role, Snapshot
-from conceptgrid.models.hub import HubUnreachable, commit_of, first_file
 from conceptgrid.models.layers import resolve_layers
-from conceptgrid.models.shape import ModelShape, ModelSize, read_settings, read_shape, read_size
-from conceptgrid.models.source import ModelSource
-from conceptgrid.models.start import needs_start_token, start_facts
+from conceptgrid.models.sources import corrections
+from conceptgrid.models.sources.adapter_kinds import adapter_facts, require_usable
+from conceptgrid.models.sources.families import CORRECTED, is_encoder, require_readable
+from conceptgrid.models.sources.files import ADAPTER, Role, Snapshot
+from conceptgrid.models.sources.hub import HubUnreachable, commit_of, first_file
+from conceptgrid.models.sources.shape import (
+    ModelShape,
+    ModelSize,
+    read_settings,
+    read_shape,
+    read_size,
+)
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.sources.start import needs_start_token, start_facts
+from conceptgrid.models.text.chat import no_template
 from conceptgrid.store.atomic import read_json, write_json
 
 About = dict[str, Any]

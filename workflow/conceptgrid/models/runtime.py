@@ -13,11 +13,17 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.batches import length_batches, pad, piece_budget, run_batches
 from conceptgrid.models.devices import add_rows
 from conceptgrid.models.forward import Cache, Edit, editing, forward
-from conceptgrid.models.loading import Head, NoHead, load_model, load_tokenizer, splitter_for
-from conceptgrid.models.pieces import Encoded, Sentences, Stretch
+from conceptgrid.models.loading.checkpoints import (
+    Head,
+    NoHead,
+    load_model,
+    load_tokenizer,
+    splitter_for,
+)
 from conceptgrid.models.products import fastest_products
-from conceptgrid.models.source import ModelSource
-from conceptgrid.models.trial import at_site, try_out
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.text.pieces import Encoded, Sentences, Stretch
+from conceptgrid.models.traits import at_site, try_out
 
 States = dict[int, Tensor]
 """{layer: (batch, pieces, width)}, on the model's device."""

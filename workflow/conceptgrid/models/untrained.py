@@ -31,7 +31,7 @@ class Randomise(Job):
         return 4 * self.base.size.parameters
 
     def run(self) -> None:
-        from conceptgrid.models.loading import load_tokenizer, random_model
+        from conceptgrid.models.loading.checkpoints import load_tokenizer, random_model
 
         self.base.require_unchanged()
         with atomic(self.output) as folder:

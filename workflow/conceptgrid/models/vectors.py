@@ -10,12 +10,12 @@ import numpy as np
 
 from conceptgrid.errors import InputError
 from conceptgrid.models.config import expand_home
-from conceptgrid.models.files import model_files
 from conceptgrid.models.layers import resolve_layers
-from conceptgrid.models.pieces import Sentences, require_pooling
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
-from conceptgrid.models.start import needs_start_token, start_facts
+from conceptgrid.models.sources.files import model_files
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.sources.start import needs_start_token, start_facts
+from conceptgrid.models.text.pieces import Sentences, require_pooling
 
 
 def word_vectors(

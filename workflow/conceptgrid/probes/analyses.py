@@ -10,7 +10,7 @@ import pandas as pd
 
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored_texts import Examples
-from conceptgrid.corpus.groups import numbered
+from conceptgrid.corpus.splits.groups import numbered
 from conceptgrid.errors import InputError
 from conceptgrid.probes.classifiers import forests
 from conceptgrid.probes.classifiers.config import classifier

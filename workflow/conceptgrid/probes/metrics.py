@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from conceptgrid.corpus.groups import numbered
+from conceptgrid.corpus.splits.groups import numbered
 
 RESAMPLES = 1000
 MEASURES = ("accuracy", "f1", "auroc")

@@ -22,9 +22,9 @@ from conceptgrid.corpus.content import (
 )
 from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Cache
-from conceptgrid.models.pieces import View
 from conceptgrid.models.runtime import States
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.text.pieces import View
 from conceptgrid.probes.classifiers.architectures import Streaming
 from conceptgrid.probes.classifiers.networks import restored
 from conceptgrid.probes.stored import Probe

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.errors import InputError
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.probes.classifiers.config import Classifier
 from conceptgrid.probes.classifiers.training import Scorer, family
 from conceptgrid.store.atomic import damaged, read_json, write_json

@@ -10,8 +10,8 @@ import pandas as pd
 
 from conceptgrid.activations.examples import OWN_NOTES
 from conceptgrid.activations.stored_texts import read_examples
-from conceptgrid.corpus.groups import numbered
 from conceptgrid.corpus.records import SPLITS
+from conceptgrid.corpus.splits.groups import numbered
 from conceptgrid.probes.comparing import VERDICTS, Comparison
 from conceptgrid.probes.grid import ProbeCell, Scored
 from conceptgrid.probes.metrics import MEASURES

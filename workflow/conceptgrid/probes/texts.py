@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from conceptgrid.activations.text_jobs import TextSet
-from conceptgrid.corpus import groups, tasks
+from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import FORMS, Content, Conversation, form_of, like, start_of
+from conceptgrid.corpus.files.textfile import read_lines
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.corpus.labels import clean_label
 from conceptgrid.corpus.quoting import listed, quoted
 from conceptgrid.corpus.records import SPLITS, Splits, Text
-from conceptgrid.corpus.textfile import read_lines
+from conceptgrid.corpus.splits import groups
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.probes.config import Probes

@@ -8,9 +8,9 @@ from conceptgrid.activations.stored_texts import Examples, read_examples
 from conceptgrid.activations.text_jobs import Prepare
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import Conversation
-from conceptgrid.corpus.families import Families
-from conceptgrid.corpus.groups import spaced
 from conceptgrid.corpus.records import Text
+from conceptgrid.corpus.splits.families import Families
+from conceptgrid.corpus.splits.groups import spaced
 from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
 

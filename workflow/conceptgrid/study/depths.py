@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from conceptgrid.concepts.reports import AlignmentTable
-from conceptgrid.concepts.scoreboard import Scoreboard
+from conceptgrid.concepts.reports.scoreboard import Scoreboard
+from conceptgrid.concepts.reports.tables import AlignmentTable
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
 from conceptgrid.probes.reports import ProbeTables
@@ -52,7 +52,7 @@ class DepthFigure(Report):
         from matplotlib.lines import Line2D
         from matplotlib.ticker import PercentFormatter
 
-        from conceptgrid.concepts.figures import VARIANTS, looks_of
+        from conceptgrid.concepts.reports.alignment_figure import VARIANTS, looks_of
         from conceptgrid.store.figures import GREY, figure
 
         panels = []

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from conceptgrid.corpus.textfile import check_text
+from conceptgrid.corpus.files.textfile import check_text
 from conceptgrid.errors import InputError
 from conceptgrid.study.config import Config, validate
 

@@ -6,7 +6,9 @@ from conceptgrid.concepts.cells import join
 from conceptgrid.concepts.config import Concepts
 from conceptgrid.concepts.grid import ConceptGrid
 from conceptgrid.concepts.paper.reports import Paper, count_sentences
-from conceptgrid.concepts.reports import (
+from conceptgrid.concepts.profiles.names_file import read_names
+from conceptgrid.concepts.reports.scoreboard import Scoreboard
+from conceptgrid.concepts.reports.tables import (
     AlignmentFigure,
     AlignmentTable,
     ConceptTable,
@@ -14,8 +16,6 @@ from conceptgrid.concepts.reports import (
     PolarityTable,
     ProfileTables,
 )
-from conceptgrid.concepts.scoreboard import Scoreboard
-from conceptgrid.concepts.stored.names import read_names
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.context import Context

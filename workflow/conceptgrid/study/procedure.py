@@ -134,7 +134,7 @@ def _held_out(grid: ConceptGrid) -> Iterator[str]:
     if not (tagged := [cell for cell in scored if cell.columns["labels"]]):
         yield f"We measured how well the concepts rebuild the vectors of {words}."
         return
-    cases = joined("groups" if c.score and c.score.trial.groups else "sentences" for c in tagged)
+    cases = joined("groups" if c.score and c.score.held_out.groups else "sentences" for c in tagged)
     yield (
         f"Concepts were scored on {words}, beside a linear probe and its control task (Hewitt and "
         f"Liang 2019). Intervals are 95%, from 1,000 resamples of {cases}."

@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from conceptgrid.concepts.choosing import AXES, clusterings_in, describe, paths_of
-from conceptgrid.concepts.found import Found
-from conceptgrid.concepts.tables import with_site
-from conceptgrid.corpus.derived import DERIVED
+from conceptgrid.concepts.fitted import FittedConcepts
+from conceptgrid.concepts.reports.rows import with_site
+from conceptgrid.corpus.words.derived import DERIVED
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.store.tables import read_table
 
 if TYPE_CHECKING:
-    from conceptgrid.concepts.own import OwnClustering
+    from conceptgrid.concepts.relabelled import OwnClustering
 
 _CELL = (*AXES, "layer")
 
@@ -87,7 +87,7 @@ class Results:
             listed = cells.to_string(index=False, max_rows=30)
             raise InputError(f"{len(rows)} clusterings fit. Name more of their columns:\n{listed}")
         (row,) = rows.to_dict("records")
-        return Clustered(self, {key: row[key] for key in _CELL}, Found(*paths_of(row)))
+        return Clustered(self, {key: row[key] for key in _CELL}, FittedConcepts(*paths_of(row)))
 
     def explain(
         self,
@@ -116,12 +116,12 @@ class Results:
         label: str | None = None,
     ) -> AbstractContextManager[None]:
         """Within it, your transformers `model` is steered towards a logistic probe's `label`."""
-        from conceptgrid.interventions.steering import Aim
+        from conceptgrid.interventions.steering import SteeringVector
         from conceptgrid.probes.stored import read_probe
 
         saved = read_probe(folder := self._path(probe))
         source = replace(saved.model, remote_code=self._remote_code).seen_from(folder)
-        return Aim.of_probe(saved, source, label).steering(model, strength)
+        return SteeringVector.of_probe(saved, source, label).steering(model, strength)
 
     @property
     def _folder(self) -> Path:
@@ -141,7 +141,7 @@ class Results:
 class Clustered:
     _results: Results
     _place: dict[str, Any]
-    _found: Found
+    _found: FittedConcepts
 
     def __repr__(self) -> str:
         return f"<conceptgrid clustering: {describe(self._place)}, layer {self._place['layer']}>"
@@ -180,7 +180,7 @@ class Clustered:
             labels: The label set to score against. Default: the task's first.
             scale: As an algorithm's, for the distances from held-out words to the centroids.
         """
-        from conceptgrid.concepts.own import OwnClustering, Tagged
+        from conceptgrid.concepts.relabelled import OwnClustering, Tagged
 
         root, rows = self._results._root, self._rows("alignment")
         if labels is not None and not len(rows := rows[rows["labels"] == labels]):
@@ -224,9 +224,9 @@ class Clustered:
 
         Strength 1 is the layer's median norm, and one below 0 steers away.
         """
-        from conceptgrid.interventions.steering import Aim
+        from conceptgrid.interventions.steering import SteeringVector
 
-        return Aim.of_concept(self._found, concept).steering(model, strength)
+        return SteeringVector.of_concept(self._found, concept).steering(model, strength)
 
     @cached_property
     def _runtime(self) -> Any:

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.corpus.jobs import CLASSES, TAGS, Corpora, Corpus
-from conceptgrid.corpus.selection import within_budget
-from conceptgrid.corpus.stored import read_words
 from conceptgrid.corpus.tasks import task_kind
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.selection import within_budget
+from conceptgrid.corpus.words.stored import read_words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.cost import Cost, pieces_in, word_bytes
 from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.models.files import TAGGER_FILE
 from conceptgrid.models.planned import PlannedModel
+from conceptgrid.models.sources.files import TAGGER_FILE
 from conceptgrid.store.atomic import resumable, write_json
 from conceptgrid.store.formats import stamp
 from conceptgrid.tuning.config import Tuning

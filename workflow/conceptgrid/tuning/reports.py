@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
-from conceptgrid.models.files import TAGGER_FILE
+from conceptgrid.models.sources.files import TAGGER_FILE
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.formats import check_format
 from conceptgrid.tuning.jobs import ScoreTagger

@@ -11,22 +11,22 @@ import transformers
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.models.devices import pick_device
-from conceptgrid.models.files import HEAD_FILE
 from conceptgrid.models.forward import forward
-from conceptgrid.models.kernels import no_hub_kernels
-from conceptgrid.models.loading import (
+from conceptgrid.models.loading.checkpoints import (
     Head,
     encoder_of,
     load_tokenizer,
     load_trainable,
 )
-from conceptgrid.models.pieces import Encoded, Sentences
+from conceptgrid.models.loading.kernels import no_hub_kernels
 from conceptgrid.models.products import fastest_products
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
-from conceptgrid.models.trial import try_out
+from conceptgrid.models.sources.files import HEAD_FILE
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.text.pieces import Encoded, Sentences
+from conceptgrid.models.traits import try_out
 
 UNLABELLED = -100
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.models.batches import pad
-from conceptgrid.models.pieces import Encoded, Sentences, Stretch
+from conceptgrid.models.text.pieces import Encoded, Sentences, Stretch
 from conceptgrid.tuning.tagger import Tagger, tagging_scores
 
 

@@ -13,13 +13,13 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.models.batches import length_batches, pad, run_batches
 from conceptgrid.models.forward import forward
-from conceptgrid.models.pieces import Encoded
 from conceptgrid.models.products import fastest_products
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.text.pieces import Encoded
 from conceptgrid.progress import Progress
 from conceptgrid.store.atomic import atomic
 from conceptgrid.tuning.config import Tuning

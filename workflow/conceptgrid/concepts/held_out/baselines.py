@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.cluster.shuffling import shuffled
-from conceptgrid.concepts.alignment import numbered
-from conceptgrid.concepts.assignment import Assigner, Space, blocks, squared_distances
-from conceptgrid.concepts.held_out.measures import Judge, Measures
+from conceptgrid.concepts.alignment.overlap import numbered
+from conceptgrid.concepts.dictionaries.assignment import Assigner, Space, blocks, squared_distances
+from conceptgrid.concepts.held_out.measures import HeldOutScorer, Measures
 
 COMPONENTS = 16
 """What `pca` rebuilds a vector from: as many as an autoencoder has active, by default."""
@@ -40,49 +40,56 @@ def space_of(vectors: Any, scale: str | None) -> Space:
 
 
 def of_words(
-    judge: Judge, words: Sequence[str], train: Any, test: Any, seed: int, scale: str | None = None
+    scorer: HeldOutScorer,
+    words: Sequence[str],
+    train: Any,
+    test: Any,
+    seed: int,
+    scale: str | None = None,
 ) -> dict[str, Measures]:
     """Every baseline but `random`. `words` spells the fitted words, and then the held-out ones."""
-    pca = of_components(judge, train, test, space_of(train, scale))
-    if not judge.has_tags:
+    pca = of_components(scorer, train, test, space_of(train, scale))
+    if not scorer.has_tags:
         return {"pca": pca}
     mean, deviation, _ = moments(train)
     spellings = numbered(words)[0]
     seen, unseen = np.split(spellings, [len(train)])
-    shares = np.bincount(judge.train[judge.train >= 0]) / (judge.train >= 0).sum()
+    shares = np.bincount(scorer.train[scorer.train >= 0]) / (scorer.train >= 0).sum()
     drawn = np.random.default_rng(seed).choice(len(shares), spellings.max() + 1, p=shares)
     control = (
-        np.where(judge.train >= 0, drawn[seen], -1),
-        np.where(judge.test >= 0, drawn[unseen], -1),
+        np.where(scorer.train >= 0, drawn[seen], -1),
+        np.where(scorer.test >= 0, drawn[unseen], -1),
     )
-    targets = np.stack([judge.train, control[0]], axis=1)
-    guesses = LinearProbe(mean, deviation).fit(train, targets, judge.count, seed).predict(test)
+    targets = np.stack([scorer.train, control[0]], axis=1)
+    guesses = LinearProbe(mean, deviation).fit(train, targets, scorer.count, seed).predict(test)
     return {
-        "majority": judge.of_guesses(np.zeros(len(test), np.int64)),
-        "word-identity": judge.of_guesses(judge.by_units(seen, unseen)),
-        "linear-probe": judge.of_guesses(guesses[:, 0]),
-        "control-task": judge.of_guesses(guesses[:, 1], control[1]),
-        "neurons": of_axes(judge, train, test, lambda x: (x - mean) / deviation, np.float32(1)),
+        "majority": scorer.of_guesses(np.zeros(len(test), np.int64)),
+        "word-identity": scorer.of_guesses(scorer.by_units(seen, unseen)),
+        "linear-probe": scorer.of_guesses(guesses[:, 0]),
+        "control-task": scorer.of_guesses(guesses[:, 1], control[1]),
+        "neurons": of_axes(scorer, train, test, lambda x: (x - mean) / deviation, np.float32(1)),
         "pca": pca,
     }
 
 
-def of_components(judge: Judge, train: Any, test: Any, space: Space) -> Measures:
+def of_components(scorer: HeldOutScorer, train: Any, test: Any, space: Space) -> Measures:
     mean, _, covariance = moments(_Scaled(train, space))
     variances, components = np.linalg.eigh(covariance)
     # Rounding leaves small variances along directions that the vectors do not span.
     kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1]
     components, spread = components[:, kept].astype(np.float32), _deviations(variances[kept])
     first = components[:, :COMPONENTS]
-    fvu = judge.fvu(test, lambda _, x: space.restore((space(x) - mean) @ first @ first.T + mean, x))
-    if not judge.has_tags:
+    fvu = scorer.fvu(
+        test, lambda _, x: space.restore((space(x) - mean) @ first @ first.T + mean, x)
+    )
+    if not scorer.has_tags:
         return {"fvu": fvu}
-    found = of_axes(judge, train, test, lambda x: (space(x) - mean) @ components, spread)
+    found = of_axes(scorer, train, test, lambda x: (space(x) - mean) @ components, spread)
     return found | {"fvu": fvu}
 
 
 def of_random_centres(
-    judge: Judge, train: Any, test: Any, count: int, seed: int, space: Space
+    scorer: HeldOutScorer, train: Any, test: Any, count: int, seed: int, space: Space
 ) -> Measures:
     drawn = np.sort(np.random.default_rng(seed).permutation(len(train))[:count])
     centres = np.concatenate(
@@ -100,11 +107,11 @@ def of_random_centres(
         return np.concatenate([each.argmin(axis=1) for each in squares])
 
     held = nearest(test)
-    scores = judge.of_units(nearest(train), held) if judge.has_tags else {}
-    return scores | {"fvu": judge.fvu(test, lambda span, x: space.restore(centres[held[span]], x))}
+    scores = scorer.of_units(nearest(train), held) if scorer.has_tags else {}
+    return scores | {"fvu": scorer.fvu(test, lambda span, x: space.restore(centres[held[span]], x))}
 
 
-def of_axes(judge: Judge, train: Any, test: Any, project: Any, spread: Any) -> Measures:
+def of_axes(scorer: HeldOutScorer, train: Any, test: Any, project: Any, spread: Any) -> Measures:
     """Each axis of `project(vectors)` is a unit for each sign. `spread` is its deviation."""
 
     def levels(values: np.ndarray) -> np.ndarray:
@@ -117,9 +124,9 @@ def of_axes(judge: Judge, train: Any, test: Any, project: Any, spread: Any) -> M
         return 2 * axis + (values[np.arange(len(axis)), axis] < 0)
 
     width = project(train[:1]).shape[1]
-    counts, fitted = np.zeros((judge.count, width, LEVELS), np.int32), []
+    counts, fitted = np.zeros((scorer.count, width, LEVELS), np.int32), []
     for span, block in blocks(train):
-        values, tags = project(block), judge.train[span]
+        values, tags = project(block), scorer.train[span]
         fitted.append(strongest(values))
         cells = (tags[tags >= 0, None] * width + np.arange(width)) * LEVELS + levels(
             values[tags >= 0]
@@ -138,8 +145,11 @@ def of_axes(judge: Judge, train: Any, test: Any, project: Any, spread: Any) -> M
     for _, block in blocks(test):
         held.append(strongest(values := project(block)))
         fires.append((levels(values)[:, axis] > level) == above)
-    guesses, firing = judge.by_units(np.concatenate(fitted), np.concatenate(held)), np.vstack(fires)
-    return judge.accuracy(guesses) | judge.tag_f1(lambda tag: firing[:, tag])
+    guesses, firing = (
+        scorer.by_units(np.concatenate(fitted), np.concatenate(held)),
+        np.vstack(fires),
+    )
+    return scorer.accuracy(guesses) | scorer.tag_f1(lambda tag: firing[:, tag])
 
 
 class LinearProbe:

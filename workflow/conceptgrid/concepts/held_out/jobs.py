@@ -8,20 +8,20 @@ import numpy as np
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
-from conceptgrid.concepts.assignment import blocks
-from conceptgrid.concepts.jobs.alignments import is_complete
-from conceptgrid.concepts.jobs.autoencoders import FitAutoencoder
-from conceptgrid.concepts.jobs.clusterings import Fit
-from conceptgrid.concepts.jobs.profiles import Profile
-from conceptgrid.concepts.stored.alignments import read_tagged_words
-from conceptgrid.concepts.stored.clusterings import read_clustering
-from conceptgrid.concepts.stored.profiles import read_assigner, read_portraits
+from conceptgrid.concepts.alignment.jobs import is_complete
+from conceptgrid.concepts.alignment.stored import read_tagged_words
+from conceptgrid.concepts.dictionaries.assignment import blocks
+from conceptgrid.concepts.dictionaries.autoencoder_jobs import FitAutoencoder
+from conceptgrid.concepts.dictionaries.jobs import Fit
+from conceptgrid.concepts.dictionaries.stored import read_clustering
+from conceptgrid.concepts.profiles.jobs import Profile
+from conceptgrid.concepts.profiles.stored import read_assigner, read_concept_profiles
 from conceptgrid.concepts.tagged import read_groups, tables_read
 from conceptgrid.corpus.jobs import Corpus
-from conceptgrid.corpus.phrases import with_phrases
-from conceptgrid.corpus.selection import within_budget
-from conceptgrid.corpus.stored import read_words
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.phrases import with_phrases
+from conceptgrid.corpus.words.selection import within_budget
+from conceptgrid.corpus.words.stored import read_words
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, pieces_in, word_bytes
 from conceptgrid.engine.job import FITTING, MODELS, Job
 from conceptgrid.fingerprint import fingerprint
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 _HELD_BYTES = 200 * MB
 
 
-class Trial(NamedTuple):
+class HeldOutSplit(NamedTuple):
     """What something is fitted to and scored on, beside its own words."""
 
     tags: Corpus | Extract
@@ -64,73 +64,77 @@ class Score(Job):
     IMPORTS = FITTING
 
     profile: Profile
-    trial: Trial
-    validation: Trial | None
+    held_out: HeldOutSplit
+    validation: HeldOutSplit | None
     """The words on which the best clustering is chosen, if the task has a validation split."""
 
     @classmethod
-    def plan(cls, profile: Profile, trial: Trial, validation: Trial | None) -> Self:
-        words = (trial.key, validation and validation.key, is_complete(trial.tags))
+    def plan(
+        cls, profile: Profile, held_out: HeldOutSplit, validation: HeldOutSplit | None
+    ) -> Self:
+        words = (held_out.key, validation and validation.key, is_complete(held_out.tags))
         key = fingerprint(cls.RULE, cls.VERSION, profile.name, words)
-        return cls(profile.derived_name(key), profile, trial, validation)
+        return cls(profile.derived_name(key), profile, held_out, validation)
 
     @property
-    def trials(self) -> list[Trial]:
-        return [each for each in (self.trial, self.validation) if each]
+    def held_splits(self) -> list[HeldOutSplit]:
+        return [each for each in (self.held_out, self.validation) if each]
 
     @property
     def needs(self) -> list[Job]:
-        model = self.trial.held.model.needs if self._by_piece else ()
-        held = (job for trial in self.trials for job in trial.jobs)
+        model = self.held_out.held.model.needs if self._by_piece else ()
+        held = (job for held_out in self.held_splits for job in held_out.jobs)
         return [self.profile, self.profile.clustering, *held, *model]
 
     @property
     def _by_piece(self) -> bool:
-        return isinstance(fit := self.profile.fit, FitAutoencoder) and fit.foreign is not None
+        return isinstance(fit := self.profile.fit, FitAutoencoder) and fit.published is not None
 
     @property
     def cost(self) -> Cost:
-        fit, words = self.profile.fit, self.trial.held.text.words or USUAL_WORDS
+        fit, words = self.profile.fit, self.held_out.held.text.words or USUAL_WORDS
         cost = fit.cost if self._by_piece else self.profile.cost
         codes = (fit.rows or USUAL_WORDS) * fit.settings.get("n_active", 16)
         return replace(cost, memory=cost.memory + word_bytes(words) + 80 * codes)
 
     def run(self) -> None:
-        from conceptgrid.concepts.alignment import TaggedCorpus
+        from conceptgrid.concepts.alignment.overlap import TaggedCorpus
+        from conceptgrid.concepts.dictionaries.stored_autoencoders import read_codes
         from conceptgrid.concepts.held_out.concepts import of_concepts
-        from conceptgrid.concepts.held_out.measures import Judge
-        from conceptgrid.concepts.stored.autoencoders import read_codes
+        from conceptgrid.concepts.held_out.measures import HeldOutScorer
 
         fit, clustering = self.profile.fit, read_clustering(self.profile.clustering.output)
-        corpus = with_phrases(read_tagged_words(self.trial.tags.output), fit.selection.phrases)
+        corpus = with_phrases(read_tagged_words(self.held_out.tags.output), fit.selection.phrases)
         rows, assigner = corpus.rows_of(clustering.words), read_assigner(self.profile.output)
-        train, (test, groups) = corpus.take(rows), self.trial.read()
-        judge = Judge(train, test, groups)
-        vectors, concepts, held_codes = self._assigned(assigner, self.trial, test)
+        train, (test, groups) = corpus.take(rows), self.held_out.read()
+        scorer = HeldOutScorer(train, test, groups)
+        vectors, concepts, held_codes = self._assigned(assigner, self.held_out, test)
         if isinstance(fit, FitAutoencoder):
             codes = [read_codes(fit.autoencoder), held_codes]
-            fvu = judge.fvu(vectors, lambda span, x: assigner.coder.rebuild(x, held_codes[span]))
+            fvu = scorer.fvu(vectors, lambda span, x: assigner.coder.rebuild(x, held_codes[span]))
         else:
             codes = []
-            fvu = judge.fvu(vectors, lambda span, x: assigner.rebuild(x, concepts[span]))
-        measures = {"fvu": fvu, "words": len(train), "held_out_words": int(judge.scored.sum())}
-        if judge.has_tags:
-            measures |= judge.of_units(clustering.concepts, concepts, codes)
+            fvu = scorer.fvu(vectors, lambda span, x: assigner.rebuild(x, concepts[span]))
+        measures = {"fvu": fvu, "words": len(train), "held_out_words": int(scorer.scored.sum())}
+        if scorer.has_tags:
+            measures |= scorer.of_units(clustering.concepts, concepts, codes)
             measures |= self._validated(assigner, train, clustering.concepts) or {
-                "validation_accuracy": judge.cross_validated(clustering.concepts),
+                "validation_accuracy": scorer.cross_validated(clustering.concepts),
                 "chosen_on": "train",
             }
-        known = [TaggedCorpus.of(x, is_complete(self.trial.tags)).known for x in (corpus, test)]
-        portraits = read_portraits(self.profile.output)
+        known = [TaggedCorpus.of(x, is_complete(self.held_out.tags)).known for x in (corpus, test)]
+        profiles = read_concept_profiles(self.profile.output)
         each = of_concepts(
-            judge, clustering.concepts, test, concepts, portraits, (known[0][rows], known[1])
+            scorer, clustering.concepts, test, concepts, profiles, (known[0][rows], known[1])
         )
         write_json(self.output, {"measures": measures, "concepts": each})
 
-    def _assigned(self, assigner: Any, trial: Trial, words: Words) -> tuple[Any, np.ndarray, Any]:
+    def _assigned(
+        self, assigner: Any, held_out: HeldOutSplit, words: Words
+    ) -> tuple[Any, np.ndarray, Any]:
         """The held-out words' vectors, their concepts, and an autoencoder's codes of them."""
         fit = self.profile.fit
-        vectors = open_layer(trial.held.output, fit.layer)
+        vectors = open_layer(held_out.held.output, fit.layer)
         if not isinstance(fit, FitAutoencoder):
             return vectors, assigner.assign(vectors).concept, None
         coder = assigner.coder
@@ -139,15 +143,15 @@ class Score(Job):
 
     def _validated(self, assigner: Any, train: Words, fitted: np.ndarray) -> dict[str, Any]:
         """The accuracy on the validation words. Empty if there are none with tags."""
-        from conceptgrid.concepts.held_out.measures import Judge
+        from conceptgrid.concepts.held_out.measures import HeldOutScorer
 
         if self.validation is None:
             return {}
         words, _ = self.validation.read()
-        if not (judge := Judge(train, words)).has_tags:
+        if not (scorer := HeldOutScorer(train, words)).has_tags:
             return {}
-        guesses = judge.by_units(fitted, self._assigned(assigner, self.validation, words)[1])
-        accuracy = float(np.mean((guesses == judge.test)[judge.scored]))
+        guesses = scorer.by_units(fitted, self._assigned(assigner, self.validation, words)[1])
+        accuracy = float(np.mean((guesses == scorer.test)[scorer.scored]))
         return {"validation_accuracy": accuracy, "chosen_on": "validation"}
 
 
@@ -161,25 +165,29 @@ class Baselines(Job):
 
     fit: Fit
     """Any that reads the same words of the same layer, and scales them alike."""
-    trial: Trial
+    held_out: HeldOutSplit
     draws: tuple[tuple[int, int], ...]
     seed: int
 
     @classmethod
-    def plan(cls, fit: Fit, trial: Trial, draws: tuple[tuple[int, int], ...], seed: int) -> Self:
+    def plan(
+        cls, fit: Fit, held_out: HeldOutSplit, draws: tuple[tuple[int, int], ...], seed: int
+    ) -> Self:
         words = (fit.extraction.name, fit.layer, fit.selection.fingerprint, fit.scale)
-        key = fingerprint(cls.RULE, cls.VERSION, words, trial.key, draws, seed)
-        return cls(f"{fit.extraction.model.slug}-layer{fit.layer}-{key}", fit, trial, draws, seed)
+        key = fingerprint(cls.RULE, cls.VERSION, words, held_out.key, draws, seed)
+        return cls(
+            f"{fit.extraction.model.slug}-layer{fit.layer}-{key}", fit, held_out, draws, seed
+        )
 
     @property
     def needs(self) -> list[Job]:
         words = [self.fit.extraction.text, *tables_read(self.fit.selection)]
-        return [self.fit.extraction, *words, *self.trial.jobs]
+        return [self.fit.extraction, *words, *self.held_out.jobs]
 
     @property
     def cost(self) -> Cost:
         words, width = self.fit.selection.words or USUAL_WORDS, self.fit.extraction.model.size.width
-        tags = getattr(self.trial.tags, "tags", None) or 50
+        tags = getattr(self.held_out.tags, "tags", None) or 50
         tables = 30_000 * sum(k for k, _ in self.draws[:1]) or 40 * width**2 + 320 * tags * width
         held = min(4 * words * width, _HELD_BYTES) + 200_000 * width + tables
         work = sum(k for k, _ in self.draws) or 3 * width + 40 * tags
@@ -188,7 +196,7 @@ class Baselines(Job):
 
     def run(self) -> None:
         from conceptgrid.concepts.held_out import baselines
-        from conceptgrid.concepts.held_out.measures import Judge
+        from conceptgrid.concepts.held_out.measures import HeldOutScorer
         from conceptgrid.store.arrays import SelectedRows
 
         fit, corpus = self.fit, read_words(self.fit.extraction.text.output)
@@ -197,25 +205,25 @@ class Baselines(Job):
         if not len(words):
             log.warning("Warning: only phrases were clustered, so no baseline can be fitted.")
             return write_json(self.output, [])
-        tagged, (test, groups) = read_tagged_words(self.trial.tags.output), self.trial.read()
-        judge = Judge(tagged.take(tagged.rows_of(words)), test, groups)
+        tagged, (test, groups) = read_tagged_words(self.held_out.tags.output), self.held_out.read()
+        scorer = HeldOutScorer(tagged.take(tagged.rows_of(words)), test, groups)
         train: Any = SelectedRows(
             open_layer(fit.extraction.output, fit.layer), corpus.rows_of(words)
         )
         train = train[:] if 4 * np.prod(train.shape) <= _HELD_BYTES else train
-        vectors = (train, open_layer(self.trial.held.output, fit.layer))
+        vectors = (train, open_layer(self.held_out.held.output, fit.layer))
         if self.draws:
             space = baselines.space_of(train, fit.scale)
             rows = [
                 {"baseline": "random", "clusters": k, "seed": seed}
-                | baselines.of_random_centres(judge, *vectors, k, seed, space)
+                | baselines.of_random_centres(scorer, *vectors, k, seed, space)
                 for k, seed in self.draws
             ]
         else:
             spellings = words.word + test.word
-            found = baselines.of_words(judge, spellings, *vectors, self.seed, fit.scale)
+            found = baselines.of_words(scorer, spellings, *vectors, self.seed, fit.scale)
             rows = [{"baseline": name, **measures} for name, measures in found.items()]
-        sizes = {"words": len(units), "held_out_words": int(judge.scored.sum())}
+        sizes = {"words": len(units), "held_out_words": int(scorer.scored.sum())}
         write_json(self.output, [row | sizes for row in rows])
 
 

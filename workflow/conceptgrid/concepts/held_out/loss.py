@@ -10,11 +10,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from conceptgrid.models.batches import length_batches, pad
-from conceptgrid.models.loading import NoHead
-from conceptgrid.models.pieces import Sentences
+from conceptgrid.models.loading.checkpoints import NoHead
 from conceptgrid.models.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.source import ModelSource
+from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.text.pieces import Sentences
 
 log = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from conceptgrid.concepts.assignment import OUTSIZED, blocks, unexplained
-from conceptgrid.concepts.chance import cases_of
+from conceptgrid.concepts.alignment.chance import cases_of
+from conceptgrid.concepts.dictionaries.assignment import OUTSIZED, blocks, unexplained
 from conceptgrid.concepts.verdicts import interval, resampled_means
-from conceptgrid.corpus.word_table import Words
+from conceptgrid.corpus.words.table import Words
 
 FOLDS = 5
 TIED = 0.999
@@ -24,7 +24,7 @@ _SPAN_TAG = re.compile(r"O|[BIESLU]-.+")
 Measures = dict[str, Any]
 
 
-class Judge:
+class HeldOutScorer:
     """The tags of the fitted words, and of the held-out ones."""
 
     def __init__(self, train: Words, test: Words, groups: Words | None = None) -> None:

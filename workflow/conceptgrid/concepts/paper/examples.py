@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.axes import Axes
 
+from conceptgrid.concepts.alignment.phrases import BETWEEN
 from conceptgrid.concepts.paper.grid import Grid, NotInGrid, first_of, name_layers, require
-from conceptgrid.concepts.phrases import BETWEEN
 from conceptgrid.store.figures import COLOURS, GREY, figure, shortened
 
 _COLUMNS = 3

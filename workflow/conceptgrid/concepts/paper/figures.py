@@ -10,8 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
-from conceptgrid.concepts.alignment import MATCHINGS
-from conceptgrid.concepts.figures import draw_alignment
+from conceptgrid.concepts.alignment.overlap import MATCHINGS
 from conceptgrid.concepts.paper.grid import (
     LINE,
     Grid,
@@ -22,6 +21,7 @@ from conceptgrid.concepts.paper.grid import (
     require,
     within_budget,
 )
+from conceptgrid.concepts.reports.alignment_figure import draw_alignment
 from conceptgrid.store.figures import COLOURS, figure, shortened
 
 _FEW_TAGS, _MANY_TAGS = 12, 50

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.concepts.reports import CellReport
+from conceptgrid.concepts.reports.tables import CellReport
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import CLASSES, Corpora
 from conceptgrid.corpus.records import SPLITS

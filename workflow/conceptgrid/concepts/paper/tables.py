@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from conceptgrid.concepts.alignment import MIN_TAG_COUNT
+from conceptgrid.concepts.alignment.overlap import MIN_TAG_COUNT
 from conceptgrid.concepts.paper.grid import (
     LINE,
     Grid,

@@ -2,7 +2,8 @@
 
 from codecs import BOM_UTF8
 
-from conceptgrid.corpus.datafile import DataFile, Format, mostly
+from conceptgrid.corpus.files.datafile import DataFile, Format, mostly
+from conceptgrid.corpus.files.textfile import check_text
 from conceptgrid.corpus.formats import (
     brackets,
     ccgbank,
@@ -18,7 +19,6 @@ from conceptgrid.corpus.formats import (
     plain,
     xlsx,
 )
-from conceptgrid.corpus.textfile import check_text
 from conceptgrid.errors import InputError, suggest
 
 # The first to recognise a file reads it, so the formats with the surest marks come first.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly
+from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly
 from conceptgrid.corpus.records import Sentence
 
 _NODE = re.compile(r"\(<[LT] ")

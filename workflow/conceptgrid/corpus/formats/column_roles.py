@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from conceptgrid.corpus.datafile import DataFile, mostly
-from conceptgrid.corpus.fields import column_number, steps
+from conceptgrid.corpus.files.datafile import DataFile, mostly
 from conceptgrid.corpus.labels import looks_like_tag, number_in
 from conceptgrid.corpus.quoting import bare_name
+from conceptgrid.corpus.tables.fields import column_number, steps
 
 Column = Sequence[str]
 

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from conceptgrid.corpus.datafile import DataFile, mostly, split_at_spaces
+from conceptgrid.corpus.files.datafile import DataFile, mostly, split_at_spaces
 
 DOCUMENT_START = re.compile(r"-DOCSTART-(?![^\s;,])")
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
-from conceptgrid.corpus.fields import TAG_NAMES, WORD_NAMES, column_number
+from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.formats import column_roles as roles
 from conceptgrid.corpus.formats.column_shape import (
     DOCUMENT_START,
@@ -18,6 +17,7 @@ from conceptgrid.corpus.formats.column_shape import (
 from conceptgrid.corpus.labels import looks_like_tag, number_in
 from conceptgrid.corpus.quoting import listed
 from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.tables.fields import TAG_NAMES, WORD_NAMES, column_number
 
 _COMMENT = re.compile(r"#+ +(?:[\w.:]+(?: id)? = |newdoc$|newpar$)|#(?:begin|end) document")
 _NO_WORD = re.compile(r"[0-9]+([-.])[0-9]+")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
-from conceptgrid.corpus.fields import column_number
+from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.quoting import listed, offered, quoted
 from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.tables.fields import column_number
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _DECLARED = re.compile(r"#\s*global\.columns\s*=\s*(ID\s(?:.*\s)?FORM(?:\s.*)?)")

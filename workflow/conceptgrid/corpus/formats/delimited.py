@@ -8,13 +8,13 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from conceptgrid.corpus import sheets
-from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format, Layout, mostly
-from conceptgrid.corpus.fields import is_wordy
+from conceptgrid.corpus.files.datafile import SAMPLE_ROWS, DataFile, Format, Layout, mostly
+from conceptgrid.corpus.files.textfile import MAX_LINE_CHARACTERS
 from conceptgrid.corpus.labels import looks_like_label, looks_like_tag
 from conceptgrid.corpus.records import Sentence, Text
-from conceptgrid.corpus.sheets import Cells
-from conceptgrid.corpus.textfile import MAX_LINE_CHARACTERS
+from conceptgrid.corpus.tables import sheets
+from conceptgrid.corpus.tables.fields import is_wordy
+from conceptgrid.corpus.tables.sheets import Cells
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar"}
 _ROW_NAME = re.compile(r'"[0-9]+"([\t;, ])|[0-9]+([\t;,])')

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
-from conceptgrid.corpus.fields import column_number
+from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.formats.ccgbank import label_set
 from conceptgrid.corpus.labels import looks_like_tag
 from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.tables.fields import column_number
 
 
 def _tokens(file: DataFile) -> list[str]:

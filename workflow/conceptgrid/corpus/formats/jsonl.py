@@ -9,12 +9,12 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.corpus import fields, objects
-from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format, mostly
-from conceptgrid.corpus.messages import Number, is_conversation, is_transcript
-from conceptgrid.corpus.objects import Object
+from conceptgrid.corpus.files.datafile import SAMPLE_ROWS, DataFile, Format, mostly
 from conceptgrid.corpus.records import Sentence, Text
-from conceptgrid.corpus.rows import records
+from conceptgrid.corpus.tables import fields, objects
+from conceptgrid.corpus.tables.messages import Number, is_conversation, is_transcript
+from conceptgrid.corpus.tables.objects import Object
+from conceptgrid.corpus.tables.rows import records
 
 _OBJECT = re.compile(r'\s*\{\s*"')
 _ARRAY = re.compile(r'\s*\[\s*\{\s*"')

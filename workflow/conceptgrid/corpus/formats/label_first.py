@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
-from conceptgrid.corpus.fields import LABEL_NAMES, TEXT_NAMES
+from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.labels import clean_label, looks_like_label
 from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import Text
+from conceptgrid.corpus.tables.fields import LABEL_NAMES, TEXT_NAMES
 
 _PREFIX = "__label__"
 

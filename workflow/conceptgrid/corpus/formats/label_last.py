@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly
-from conceptgrid.corpus.fields import LABEL_NAMES
+from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly
 from conceptgrid.corpus.labels import clean_label, looks_like_label
 from conceptgrid.corpus.records import Text
+from conceptgrid.corpus.tables.fields import LABEL_NAMES
 
 _LABEL = re.compile(r"[0-9]+(?:,[0-9]+)+|[-+]?\w+(?:[-.:/]\w+)*")
 

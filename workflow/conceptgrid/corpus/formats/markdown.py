@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from conceptgrid.corpus.datafile import DataFile
+from conceptgrid.corpus.files.datafile import DataFile
 
 SUFFIXES = (".md", ".markdown")
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=[\w-]+ ?[:=]).*?\n\1[ \t]*$", re.S | re.M)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from conceptgrid.corpus.datafile import DataFile, Format, Layout, split_at_spaces
+from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, split_at_spaces
 from conceptgrid.corpus.records import Sentence
 
 _NAME = re.compile(r"(.*)\.(?:word|label)(s?)(?:\.gz)?")

@@ -6,12 +6,12 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from conceptgrid.corpus import objects
-from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format
-from conceptgrid.corpus.objects import Object
+from conceptgrid.corpus.files.datafile import SAMPLE_ROWS, DataFile, Format
+from conceptgrid.corpus.files.textfile import check_size, seekable
 from conceptgrid.corpus.records import Sentence, Text
-from conceptgrid.corpus.rows import records
-from conceptgrid.corpus.textfile import check_size, seekable
+from conceptgrid.corpus.tables import objects
+from conceptgrid.corpus.tables.objects import Object
+from conceptgrid.corpus.tables.rows import records
 from conceptgrid.errors import InputError
 
 _ARROW_FILE, _ARROW_STREAM = b"ARROW1\0\0", b"\xff\xff\xff\xff"

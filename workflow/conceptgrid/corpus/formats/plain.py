@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from unicodedata import east_asian_width
 
-from conceptgrid.corpus.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.formats import markdown
 from conceptgrid.corpus.labels import clean_label
 from conceptgrid.corpus.records import Sentence, Text

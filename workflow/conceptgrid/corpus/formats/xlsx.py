@@ -7,12 +7,12 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from conceptgrid.corpus import sheets
-from conceptgrid.corpus.datafile import SAMPLE_ROWS, DataFile, Format, Layout
+from conceptgrid.corpus.files.datafile import SAMPLE_ROWS, DataFile, Format, Layout
+from conceptgrid.corpus.files.textfile import check_size, seekable
 from conceptgrid.corpus.quoting import listed
 from conceptgrid.corpus.records import Sentence, Text
-from conceptgrid.corpus.sheets import Cells
-from conceptgrid.corpus.textfile import check_size, seekable
+from conceptgrid.corpus.tables import sheets
+from conceptgrid.corpus.tables.sheets import Cells
 from conceptgrid.errors import InputError
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.activations.stored_texts import Examples
-from conceptgrid.corpus.groups import numbered
+from conceptgrid.corpus.splits.groups import numbered
 from conceptgrid.probes.classifiers.config import NETWORKS, Classifier
 from conceptgrid.probes.features import Features, Texts
 

@@ -7,7 +7,7 @@ from numbers import Real
 
 import numpy as np
 
-from conceptgrid.corpus.groups import rank
+from conceptgrid.corpus.splits.groups import rank
 from conceptgrid.errors import InputError
 
 _MOST = 2000

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Traits, forward
-from conceptgrid.models.guest import trying, unwrapped
+from conceptgrid.models.user_model import trying, unwrapped
 from conceptgrid.probes.classifiers.networks import restored
 from conceptgrid.probes.monitors.calibration import threshold
 from conceptgrid.probes.monitors.stored import read_monitor

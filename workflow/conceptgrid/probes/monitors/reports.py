@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.activations.stored_texts import read_examples
-from conceptgrid.corpus.groups import numbered
+from conceptgrid.corpus.splits.groups import numbered
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
 from conceptgrid.probes.monitors.calibration import outcome, threshold

@@ -16,8 +16,8 @@ from transformers import DynamicCache, StoppingCriteriaList
 
 from conceptgrid.errors import InputError
 from conceptgrid.models.forward import CACHE_NAMES, Cache, Traits, editing, forward
-from conceptgrid.models.guest import UNCOMPILED
-from conceptgrid.models.shape import POSITIONS
+from conceptgrid.models.sources.shape import POSITIONS
+from conceptgrid.models.user_model import UNCOMPILED
 from conceptgrid.probes.classifiers.architectures import Streaming
 from conceptgrid.probes.classifiers.networks import Network
 

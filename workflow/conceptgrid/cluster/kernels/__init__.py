@@ -1,0 +1,1 @@
+"""Distances between many rows, and the compiled loops that speed them up."""

@@ -1,0 +1,171 @@
+"""The distance kernel that every algorithm shares.
+
+|x - y|² = |x|² + |y|² - 2 x·y turns a tile of distances into one matrix product, but loses small
+distances between large vectors. So products only ever give a *floor*: the computed value less its
+worst rounding error. A decision that the floor leaves open is made by `exact`, from differences
+in float64. That always runs on the CPU, since MPS has no float64.
+"""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from conceptgrid.cluster.kernels.machine_code import differences, in_threads
+from conceptgrid.errors import InputError
+from conceptgrid.models.devices import pick_device
+from conceptgrid.models.products import linear
+
+PAIRS_IN_CACHE, PAIRS_IN_A_COPY = 32, 4096
+
+
+def choose_device(name: str) -> torch.device:
+    """The named device, or for "auto" the machine's accelerator if it has one."""
+    if name == "auto":
+        return pick_device()
+    try:
+        device = torch.device(name)
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(
+            f"The device {name!r} is not available. Use auto, cpu, or one that torch can see."
+        ) from error
+    return device
+
+
+def tile_rows(device: torch.device) -> int:
+    """The side of a tile. Rounding can depend on a product's shape, so no budget changes this."""
+    return 1024 if device.type == "cpu" else 8192
+
+
+def spans(stop: int, step: int) -> Iterator[slice]:
+    """Slices of `step` items that cover range(stop)."""
+    return (slice(start, min(start + step, stop)) for start in range(0, stop, step))
+
+
+def squares(x: Tensor) -> Tensor:
+    """(n,) squared norms of (n, width)."""
+    return torch.linalg.vector_norm(x, dim=1).square_()
+
+
+def rounding(x: Tensor) -> float:
+    """The worst error of a distance by products of rows like `x`, as a share of |x|² + |y|²."""
+    return (x.shape[1] + 16) * torch.finfo(x.dtype).eps
+
+
+def slack(x: Tensor, squared_norms: Tensor) -> Tensor:
+    """How far below the truth a floor can lie, given |x|² + |y|²."""
+    return 2 * (rounding(x) * squared_norms + _underflow(x))
+
+
+def _underflow(x: Tensor) -> float:
+    return 4 * x.shape[1] * torch.finfo(x.dtype).tiny
+
+
+def floors(x: Tensor, y: Tensor, y_squares: Tensor | None = None) -> Tensor:
+    """(len(x), len(y)) squared distances, never too high, and too low by `slack` at most."""
+    kept = 1 - rounding(x)
+    y_squares = squares(y) if y_squares is None else y_squares
+    tile = _less_twice_the_products(y_squares * kept - _underflow(x), x, y)
+    return tile.add_(squares(x)[:, None], alpha=kept)
+
+
+def _less_twice_the_products(start: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """The factor goes into the smaller operand, since oneDNN's product takes none."""
+    return linear(-2 * x, y, start) if len(x) < len(y) else linear(x, -2 * y, start)
+
+
+def exact(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """(pairs,) float64 squared distances between x[i] and y[j]."""
+
+    def pick(matrix: Tensor, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """An array on the host, and where the rows are in it. Each copy makes a GPU wait."""
+        if not matrix.is_cpu:
+            distinct, rows = np.unique(rows, return_inverse=True)
+            matrix = matrix[distinct].cpu()
+        return np.ascontiguousarray(matrix.numpy()), np.ascontiguousarray(rows, np.int64)
+
+    def some(span: slice) -> None:
+        (left, a), (right, b) = pick(x, i[span]), pick(y, j[span])
+        compiled(left, right, a, b, found[span], len(a), x.shape[1])
+
+    assert (x.dtype, x.shape[1], len(i)) == (y.dtype, y.shape[1], len(j))
+    found, compiled = np.empty(len(i)), differences(8 * x.element_size())
+    in_threads(some, list(spans(len(i), PAIRS_IN_A_COPY)), share=x.is_cpu)
+    return found
+
+
+def smallest(tile: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Values and columns, both (rows, k), of each row's least entries. May overwrite `tile`."""
+    if not tile.is_cpu or k > 12:
+        return tile.topk(k, largest=False)
+    # NumPy's argmin is vectorised and torch's is not: a dozen of these beat one topk.
+    entries, rows = tile.numpy(), np.arange(len(tile))
+    values, columns = np.empty((len(tile), k), entries.dtype), np.empty((len(tile), k), np.int64)
+    for rank in range(k):
+        columns[:, rank] = column = entries.argmin(axis=1)
+        values[:, rank] = entries[rows, column]
+        entries[rows, column] = np.inf
+    return torch.from_numpy(values), torch.from_numpy(columns)
+
+
+def below(tile: Tensor, limit: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns and values of the entries under `limit` (broadcast), in row-major order."""
+    if tile.is_cpu:
+        # As with argmin, NumPy is several times as fast here.
+        flat = torch.from_numpy(np.flatnonzero(tile.numpy() < limit.numpy()))
+    else:
+        flat = (tile < limit).flatten().nonzero()[:, 0]
+    rows, columns = np.divmod(flat.cpu().numpy(), tile.shape[1])
+    return rows, columns, tile.flatten()[flat].cpu().numpy()
+
+
+def nearest(x: Tensor, y: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of `x`, exactly the nearest row of `y`, and the squared distance to it."""
+    y_squares = squares(y)
+    tile = floors(x, y, y_squares)
+    floor, column = (found[:, 0] for found in smallest(tile, 1))
+    ceiling = floor + slack(x, squares(x) + y_squares[column])
+    i, j, _ = below(tile, ceiling[:, None])
+    winner = column.cpu().numpy().copy()
+    i, j = i[j != winner[i]], j[j != winner[i]]
+    if len(i):
+        contested = np.unique(i)
+        i, j = np.concatenate([i, contested]), np.concatenate([j, winner[contested]])
+        order = np.lexsort((j, exact(x, y, i, j), i))
+        winner[contested] = j[order[np.searchsorted(i[order], contested)]]
+    difference = y.index_select(0, torch.from_numpy(winner).to(y.device)).sub_(x)
+    return winner, squares(difference).cpu().numpy().astype(np.float64)
+
+
+def within(x: Tensor, y: Tensor, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """Exactly the pairs (i, j) with |x[i] - y[j]| <= radius, in row-major order."""
+    y_squares = squares(y)
+    limit = x.new_tensor(radius**2 * (1 + rounding(x)))
+    i, j, floor = below(floors(x, y, y_squares), limit)
+    inside = floor + slack(x, squares(x)[i] + y_squares[j]).cpu().numpy() < radius**2
+    unsure = np.flatnonzero(~inside)
+    inside[unsure] = exact(x, y, i[unsure], j[unsure]) <= radius**2
+    return i[inside], j[inside]
+
+
+def scores(x: Tensor, y: Tensor, y_squares: Tensor, columns: Tensor | None = None) -> Tensor:
+    """|y|² - 2 x·y, which ranks the rows of `y` by distance, up to rounding.
+
+    With `columns` (len(x), k), row i is scored against y[columns[i]] only.
+    """
+    if columns is None or not x.is_cpu:
+        tile = _less_twice_the_products(y_squares, x, y)
+        return tile if columns is None else tile.gather(1, columns)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse")  # torch calls its CSR tensors beta
+        wanted = torch.sparse_csr_tensor(
+            torch.arange(len(x) + 1) * columns.shape[1],
+            columns.flatten(),
+            y_squares[columns.flatten()],
+            (len(x), len(y)),
+            check_invariants=False,
+        )
+        return torch.sparse.sampled_addmm(wanted, x, y.T, alpha=-2).values().view(columns.shape)

@@ -1,0 +1,1 @@
+"""How concepts align with tags, and how well they would by chance."""

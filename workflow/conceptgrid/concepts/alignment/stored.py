@@ -1,0 +1,22 @@
+"""The files in an alignment's folder, and the tagged words that it is made from."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from conceptgrid.activations.stored import WORDS_FILE
+from conceptgrid.corpus.words.stored import read_words, words_in
+from conceptgrid.corpus.words.table import Words
+from conceptgrid.store.parquet import read_columns
+
+SCORES_FILE, CONCEPTS_FILE = "scores.json", "concepts.json"
+# Only where there are phrases, or labels of whole texts. Each fills the table of its name.
+DETAIL_FILES = {"phrases": "phrases.json", "polarity": "polarity.json"}
+
+
+def read_tagged_words(path: Path) -> Words:
+    """A corpus table; or a forward pass's words, tagged with their numbers of pieces."""
+    if not path.is_dir():
+        return read_words(path)
+    table, _ = read_columns(path / WORDS_FILE, "words")
+    counts = table["pieces"].to_pylist()
+    return replace(words_in(table), tag=[str(n) if n < 4 else "4+" for n in counts])

@@ -1,1 +1,0 @@
-"""Sparse autoencoders in the grid: our own, and those that other tools trained."""

@@ -1,0 +1,1 @@
+"""Fitting dictionaries to a layer, and storing them with their codes."""

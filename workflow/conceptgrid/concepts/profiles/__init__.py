@@ -1,0 +1,1 @@
+"""What each concept holds: its words, examples, name and place on the map."""

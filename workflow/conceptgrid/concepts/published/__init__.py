@@ -1,0 +1,1 @@
+"""Autoencoders that other tools trained."""

@@ -1,0 +1,1 @@
+"""Which concepts a probe relies on."""

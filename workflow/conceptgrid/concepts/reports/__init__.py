@@ -1,0 +1,1 @@
+"""The concepts' tables and figures."""

@@ -1,0 +1,120 @@
+"""The tables of concepts' names, of `explain`'s agreement and of reliance."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from conceptgrid.concepts.alignment.phrases import BETWEEN
+from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE
+from conceptgrid.concepts.cells import Cell, Columns, Joined
+from conceptgrid.concepts.profiles.names_file import Names
+from conceptgrid.concepts.profiles.naming import automatic_name
+from conceptgrid.concepts.profiles.stored import read_about, read_concept_profiles
+from conceptgrid.store.atomic import read_json
+
+HELD_OUT = {"held_out_words": "Int64", "held_out_precision": "float64", "name_f1": "float64"}
+_CHECK = ["words", "texts", "drop", "random_drop", "random_drop_low", "random_drop_high", "beaten"]
+_ACCURACIES = ["accuracy", "accuracy_without", "random_accuracy"]
+
+
+def with_site(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of conceptgrid 0.1.0 lacks that column."""
+    return table if "site" in table else table.assign(site="residual")
+
+
+def described(cell: Cell) -> list[dict[str, Any]]:
+    """Each concept's profile, with what its tags say and the name that both give it."""
+    pairs = zip(
+        read_json(cell.align.output / CONCEPTS_FILE),
+        read_concept_profiles(cell.profile.output),
+        strict=True,
+    )
+    concepts = [facts | profile for facts, profile in pairs]
+    held = read_json(cell.score.output)["concepts"] if cell.score else [{}] * len(concepts)
+    for each, found in zip(concepts, held, strict=True):
+        each |= dict.fromkeys(HELD_OUT) | found
+        parts = (each[key] for key in ("words", "traits", "best_tag", "purity"))
+        each["automatic_name"] = automatic_name(*parts)
+    return concepts
+
+
+def names_table(cells: Sequence[Cell], names: Names) -> pd.DataFrame:
+    rows = []
+    for cell in cells:
+        between = BETWEEN if cell.align.phrases else " "
+        for concept in described(cell):
+            own = names.get(concept["key"])
+            rows.append(
+                cell.columns
+                | {"concept": concept["concept"], "key": concept["key"]}
+                | {"name": own["name"] if own else concept["automatic_name"]}
+                | {"named_by": "user" if own else "conceptgrid"}
+                | {"typical_words": between.join(concept["typical_words"])}
+                | {key: concept[key] for key in HELD_OUT}
+            )
+    return pd.DataFrame(rows).astype(HELD_OUT).round(6)
+
+
+def assignment_table(cells: Sequence[Cell]) -> pd.DataFrame:
+    rows = [
+        place
+        | read_about(cell.profile.output)["check"]
+        | {"profile": cell.profile.output.as_posix()}
+        for place, cell in clusterings(cells)
+    ]
+    shares = dict.fromkeys(["left_out_agreement", "confident", "confident_agreement"], float)
+    return pd.DataFrame(rows).astype(shares).round(6)
+
+
+def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Columns, str]]:
+    """A warning where `start_token: false` gives them far more than their share of concepts."""
+    for place, cell in clusterings([cell for cell in cells if cell.start_token_off]):
+        concepts = described(cell)
+        first = [each["size"] for each in concepts if "first word" in each["traits"]]
+        share = sum(first) / sum(each["size"] for each in concepts)
+        if len(first) > max(1, len(concepts) / 10, 2 * share * len(concepts)):
+            yield (
+                place,
+                (
+                    f"{len(first)} of {len(concepts)} concepts only mark first words, which are "
+                    f"{share:.0%} of the words. A decoder's first position lies far from the "
+                    "others. Remove the model's `start_token: false`."
+                ),
+            )
+
+
+def reliance_table(joined: Sequence[Joined], names: pd.DataFrame) -> pd.DataFrame:
+    """A row for each probe and concept, and one with no rank for the first that pull one way."""
+    rows = []
+    for each in joined:
+        cell = each.cell.columns
+        own = names.merge(pd.DataFrame([cell]).astype(names.dtypes[list(cell)]))
+        named = dict(zip(own["concept"], own["name"], strict=True))
+        for place, result, _ in rankings(each):
+            place |= {f"concept_{key}": cell[key] for key in cell if key not in ("labels", "layer")}
+            for rank, row in enumerate(result["ranked"], 1):
+                rows.append(place | row | {"rank": rank, "name": named[row["concept"]]})
+            together = result["together"]
+            rows.append(place | together | {"name": f"the first {together['concepts']} together"})
+    ranking = ["rank", "concept", "name", "label", "pull"]
+    columns = [*place, *ranking, *_CHECK, *_ACCURACIES, "probe_words", "verdict"]
+    table = pd.DataFrame(rows, columns=columns).astype({"verdict": object})
+    return table.astype(dict.fromkeys(["rank", "concept", "words", "texts"], "Int64")).round(6)
+
+
+def rankings(joined: Joined) -> Iterator[tuple[Columns, dict[str, Any], dict[str, Any]]]:
+    """For each probe: its place, its results, and which texts they come from."""
+    about = read_json(joined.job.output)
+    for probe, result in zip(joined.probes, about.pop("probes"), strict=True):
+        place = {key: value for key, value in probe.items() if key != "baseline"}
+        yield place | {"split": about["split"]}, result, about
+
+
+def clusterings(cells: Sequence[Cell]) -> list[tuple[Columns, Cell]]:
+    """One cell for each clustering: label sets make no difference here."""
+    found: dict[tuple[Any, ...], tuple[Columns, Cell]] = {}
+    for cell in cells:
+        place = {key: value for key, value in cell.columns.items() if key != "labels"}
+        found.setdefault(tuple(place.values()), (place, cell))
+    return list(found.values())

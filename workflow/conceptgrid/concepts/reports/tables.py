@@ -1,0 +1,163 @@
+"""The concepts' tables and figures."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE, DETAIL_FILES, SCORES_FILE
+from conceptgrid.concepts.cells import Cell, Joined
+from conceptgrid.concepts.profiles.names_file import Names
+from conceptgrid.engine.cost import Cost, table_work
+from conceptgrid.engine.job import Job
+from conceptgrid.engine.reports import Report
+from conceptgrid.store.atomic import read_json
+
+log = logging.getLogger(__name__)
+
+_SHARES = "alignment coverage score shuffled_score shuffled_alignment shuffled_coverage"
+_TYPES = dict.fromkeys(_SHARES.split(), "float64")
+_TYPES |= dict.fromkeys(["concepts", "eligible", "aligned", "tags", "covered"], "Int64")
+_TYPES |= {"judged": "Int64", "tagged_words": "Int64", "shuffled_alignment_high": "float64"}
+
+
+@dataclass(frozen=True)
+class CellReport(Report):
+    TABLES: ClassVar[tuple[str, ...]]
+
+    cells: list[Cell]
+
+    @property
+    def files(self) -> list[str]:
+        return [f"tables/{name}.tsv" for name in self.TABLES if self.cells]
+
+    @property
+    def needs(self) -> list[Job]:
+        return [cell.align for cell in self.cells]
+
+    @property
+    def cost(self) -> Cost:
+        return table_work(sum(cell.columns["clusters"] for cell in self.cells))
+
+    def rows(self, file: str) -> list[dict]:
+        """Those of a file in each cell's alignment, behind the cell's columns."""
+        return [c.columns | row for c in self.cells for row in read_json(c.align.output / file)]
+
+
+@dataclass(frozen=True)
+class AlignmentTable(CellReport):
+    """A row for each clustering, label set, matching and theta. ``alignment`` is the share of
+    concepts that match one tag, ``coverage`` the share of tags that such a concept matches, and
+    ``score`` their mean. ``shuffled_score`` is the score by chance."""
+
+    RULE, TABLES = "alignment_table", ("alignment",)
+
+    stores: list[Path]
+    """Each cell's. They move when stores are removed and made again."""
+
+    def write(self) -> None:
+        rows = [
+            columns
+            | {key: scores.get(key) for key in ("matching", "theta", "words", *_TYPES)}
+            | {"clustering": str(align.clustering.output), "store": str(store)}
+            | {"corpus": str(align.tags.output)}
+            for (columns, align, *_), store in zip(self.cells, self.stores, strict=True)
+            for scores in read_json(align.output / SCORES_FILE)
+        ]
+        self.save("alignment", rows, _TYPES)
+
+
+class ConceptTable(CellReport):
+    """A row for each concept of each clustering: its size, its words, and its best tag."""
+
+    RULE, TABLES = "concept_table", ("concepts",)
+
+    def write(self) -> None:
+        types = {"purity": "float64", "tagged_words": "Int64"}
+        self.save("concepts", self.rows(CONCEPTS_FILE), types)
+
+
+class PhraseTable(CellReport):
+    """Phrases of each length in each clustering."""
+
+    RULE, TABLES = "phrase_table", ("phrases",)
+
+    def write(self) -> None:
+        self.save("phrases", self.rows(DETAIL_FILES["phrases"]))
+
+
+class PolarityTable(CellReport):
+    """The labels of the texts that each concept's members come from."""
+
+    RULE, TABLES = "polarity_table", ("polarity",)
+
+    def write(self) -> None:
+        self.save("polarity", self.rows(DETAIL_FILES["polarity"]))
+
+
+@dataclass(frozen=True)
+class AlignmentFigure(Report):
+    """How closely the concepts follow the tags, layer by layer."""
+
+    RULE = "alignment_figure"
+
+    scores: AlignmentTable
+
+    @property
+    def files(self) -> list[str]:
+        is_tagged = any(cell.columns["labels"] for cell in self.scores.cells)
+        return ["figures/alignment.png"] if is_tagged else []
+
+    @property
+    def needs(self) -> list[Job]:
+        return [self.scores]
+
+    def write(self) -> None:
+        from conceptgrid.concepts.reports.alignment_figure import draw_alignment
+
+        draw_alignment(self.read("alignment"), self.outputs[0])
+
+
+@dataclass(frozen=True)
+class ProfileTables(CellReport):
+    """The concepts' names, how well new words are assigned, which concepts seeds, models and
+    sources share, and those that probes rely on."""
+
+    RULE, TABLES = "profile_tables", ("concept_names", "assignment", "stability", "overlap")
+
+    joined: list[Joined]
+    names: Names
+
+    @property
+    def files(self) -> list[str]:
+        more = {"sources": any(cell.sources for cell in self.cells), "reliance": self.joined}
+        return super().files + [f"tables/{name}.tsv" for name in more if more[name]]
+
+    @property
+    def needs(self) -> list[Job]:
+        own = ((c.align, c.align.clustering, c.profile, c.score, c.sources) for c in self.cells)
+        return [*(job for jobs in own for job in jobs if job), *(each.job for each in self.joined)]
+
+    def write(self) -> None:
+        from conceptgrid.concepts.reports import comparisons
+        from conceptgrid.concepts.reports import rows as tables
+
+        names = tables.names_table(self.cells, self.names)
+        keys = set(names["key"])
+        if lost := [repr(entry["name"]) for key, entry in self.names.items() if key not in keys]:
+            log.warning(
+                f"Warning: {len(lost)} of the {len(self.names)} names in report.names are not "
+                f"used, as no concept of this study has the same members: {', '.join(lost[:5])}"
+                + (" and others." if len(lost) > 5 else ".")
+            )
+        for place, warning in tables.first_word_concepts(self.cells):
+            place = place | {"step": f"clustering: {place['algorithm']}"}
+            log.warning(f"Warning: {warning}", extra={"place": place})
+        self.save("concept_names", names)
+        self.save("assignment", tables.assignment_table(self.cells))
+        self.save("stability", comparisons.stability_table(self.cells))
+        self.save("overlap", comparisons.overlap_table(self.cells))
+        if named := [cell for cell in self.cells if cell.sources]:
+            self.save("sources", comparisons.sources_table(named))
+        if self.joined:
+            self.save("reliance", tables.reliance_table(self.joined, names))

@@ -1,1 +1,0 @@
-"""What the concepts keep on disk."""

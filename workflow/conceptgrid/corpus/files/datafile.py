@@ -1,0 +1,125 @@
+"""A file that is being read, and what a reader of one format has to provide."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from conceptgrid.corpus.content import Marked, Templated, marked
+from conceptgrid.corpus.files import textfile
+from conceptgrid.corpus.labels import clean_tag
+from conceptgrid.corpus.records import Kind, Notes, Sentence, Text
+from conceptgrid.errors import InputError
+
+MAX_SENTENCE_WORDS = 10_000
+SAMPLE_ROWS = 500
+_SAMPLE_LINES = 2_000
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A path, the user's settings for it, and a tally of what the reader skips."""
+
+    path: Path
+    labels: str | None = None
+    text: str | None = None
+    encoding: str | None = None
+    needs_labels: bool = True
+    """False where the labels come from elsewhere, so that no column of them has to be found."""
+    notes: Notes = field(default_factory=Notes)
+    roles: dict[str, str] = field(default_factory=dict)
+    """The columns of a conversation's turns, or a pair's first and second. `text` is the last."""
+    group: str | None = None
+    templated: bool | None = None
+
+    @cached_property
+    def magic(self) -> bytes:
+        return textfile.head_bytes(self.path)[:8]
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines, blank ones included."""
+        return textfile.head_lines(self.path, self.encoding)[:_SAMPLE_LINES]
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first lines that are not blank."""
+        return [line for line in self.head if line.strip()]
+
+    @cached_property
+    def has_blocks(self) -> bool:
+        """Whether blank lines stand between the first lines."""
+        return "" in map(str.strip, "\n".join(self.head).strip().split("\n"))
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        return textfile.read_lines(self.path, self.encoding, self.warn)
+
+    def as_templated(self, text: str) -> Templated | Marked | None:
+        """The text as one that a chat template has written, if it is or may be one."""
+        if self.templated is not None:
+            return Templated(text) if self.templated else None
+        return found if isinstance(found := marked(text), Marked) else None
+
+    def error(self, line: int | None, problem: str, unit: str = "line") -> InputError:
+        return InputError(f"{self.path}{f', {unit} {line}' if line else ''}: {problem}")
+
+    def warn(self, problem: str) -> None:
+        self.notes.warn(self.path, problem)
+
+    def check_length(self, line: int, words: int) -> None:
+        if words > MAX_SENTENCE_WORDS:
+            raise self.error(
+                line,
+                f"a sentence is longer than the limit of {MAX_SENTENCE_WORDS:,} words. "
+                "Check that the sentences are separated.",
+            )
+
+    def sentence(
+        self, line: int, words: Sequence[str], tags: Iterable[str], text: str | None = None
+    ) -> Sentence:
+        """A sentence within the limit. Equal words share one string, which saves most memory."""
+        self.check_length(line, len(words))
+        return Sentence(tuple(map(sys.intern, words)), tuple(map(clean_tag, tags)), text)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a reader makes of a file's first lines."""
+
+    kind: Kind
+    labels: str | None = None
+    """The name of the label set that is read."""
+    details: dict[str, str] = field(default_factory=dict)
+    """What `conceptgrid inspect` adds about it."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """A reader."""
+
+    title: str
+    recognises: Callable[[DataFile], bool]
+    """True if most of the sample fits. A damaged line is then reported, not read as prose."""
+    layout: Callable[[DataFile], Layout]
+    read: Callable[[DataFile], Iterator[Sentence | Text]]
+    suffixes: tuple[str, ...] = ()
+    """File endings that choose this reader where no content is recognised."""
+    is_text: bool = True
+    is_table: bool = False
+    """Whether it has named columns, and so can give pairs, conversations and groups."""
+
+
+def mostly(checks: Iterable[object], share: float = 0.6) -> bool:
+    """Whether at least `share` of the checks hold; false where there are none."""
+    results = [bool(check) for check in checks]
+    return bool(results) and sum(results) >= share * len(results)
+
+
+def split_at_spaces(line: str) -> list[str]:
+    """Unlike `str.split`, leaves no-break and other unusual spaces inside their words."""
+    return [word for word in line.replace("\t", " ").split(" ") if word]

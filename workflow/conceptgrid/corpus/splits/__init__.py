@@ -1,0 +1,1 @@
+"""Train, validation and test splits, with no text in two of them."""

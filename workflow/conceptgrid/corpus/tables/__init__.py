@@ -1,0 +1,1 @@
+"""Reading tables: which fields hold the text, the labels and the conversations."""

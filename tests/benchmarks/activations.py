@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.activations.filling import fill, word_rows
+from conceptgrid.activations.filling import fill, table_encoder, vectors_of
 from conceptgrid.activations.stored import CHUNK_ROWS, PART_ROWS, layer_path, spell_layers
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
@@ -52,6 +52,6 @@ def extract(model, layers, sample, folder):
         for layer, width in loaded.widths(layers).items()
     }
     words = pa.table({"sentence": sample.sentence, "word": sample.word})
-    fill(list(writers.values()), word_rows(loaded, words, layers, "mean"), "words")
+    fill(list(writers.values()), vectors_of(loaded, table_encoder(loaded, words), layers), "words")
     for writer in writers.values():
         writer.finish("activations", {"model": model})

@@ -50,7 +50,7 @@ def main():
     runtime, sample = Runtime.load(ModelSource(BERT.model)), words.take(np.arange(4000))
     encoded = runtime.encode(sample.by_sentence(sample.word))
     weights = sum(each.numel() for each in runtime.model.encoder.parameters())
-    pieces = sum(len(each.ids) for each in encoded.stretches)
+    pieces = sum(len(each.ids) for each in encoded.inputs)
     report("extraction", "float32", 2 * weights * pieces, lambda: runtime.vectors(encoded, [12]))
 
     places = np.arange(WORDS // 4)

@@ -168,8 +168,8 @@ def test_pieces_are_encoded_and_then_pooled(theirs, pooling):
     words = pd.read_parquet(cell.align.clustering.output).query("sentence == 3")
     runtime, coder = cell.fit.extraction.model.load(), read_coder(cell.fit.autoencoder)
     encoded = runtime.encode([words["word"].tolist()])
-    states = runtime.states(torch.tensor([encoded.stretches[0].ids]), None, [2])[2][0].numpy()
-    states = states[encoded.stretches[0].positions]
+    states = runtime.states(torch.tensor([encoded.inputs[0].ids]), None, [2])[2][0].numpy()
+    states = states[encoded.inputs[0].positions]
     pieces = pd.DataFrame(coder.encode(states).toarray()).groupby(encoded.rows)
     expected = getattr(pieces, pooling)().to_numpy()
     found = read_codes(cell.fit.autoencoder)[words.index.to_numpy()].toarray()

@@ -174,7 +174,7 @@ def test_the_losses_are_the_models_own(name):
         ["The", "old", "cat", "slept", "on", "the", "warm", "mat", "all", "day"],
     )
     own, blank = losses(runtime, [words], 3, [lambda x: x, np.zeros_like], seed=2)
-    ids = torch.tensor([runtime.encode([words]).stretches[0].ids])
+    ids = torch.tensor([runtime.encode([words]).inputs[0].ids])
     labels, count = ids, ids.shape[1] - 1
     if not runtime.traits.causal:
         asked = torch.from_numpy(np.random.default_rng(2).random(ids.shape) < 0.15)
@@ -190,7 +190,7 @@ def test_a_part_of_a_block_has_a_loss_too(site):
     runtime = with_language_head(ModelSource("distilbert/distilgpt2", site=site))
     words = ["The", "old", "cat", "slept", "on", "the", "warm", "mat"]
     own, blank = losses(runtime, [words], 3, [np.copy, np.zeros_like])
-    ids = torch.tensor([runtime.encode([words]).stretches[0].ids])
+    ids = torch.tensor([runtime.encode([words]).inputs[0].ids])
 
     def plain():
         return (runtime.model(ids, labels=ids).loss * (ids.shape[1] - 1)).item()

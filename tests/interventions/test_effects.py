@@ -144,7 +144,7 @@ def test_a_bench_equals_a_plain_loop_with_hooks(tmp_path, site, layer):
     expected = []
     for sentence, own in zip(*map(WORDS.by_sentence, (WORDS.word, list(chosen))), strict=True):
         encoded = runtime.encode([sentence])
-        ids = torch.tensor([encoded.stretches[0].ids])
+        ids = torch.tensor([encoded.inputs[0].ids])
         signs = torch.tensor([1, *(1 - 2 * np.array(own)[encoded.rows])])[:, None]
         with torch.no_grad():
             plain = model(ids).logits[0, :-1].log_softmax(1)

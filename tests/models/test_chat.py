@@ -262,7 +262,7 @@ def test_a_pair_is_encoded_and_cut_as_the_tokenizer_does_it(pair, keep):
     tokenizer.truncation_side = "right" if keep == "start" else "left"
     split = Splitter(tokenizer, 20)
     (pieces,) = split.cut([Pair(*pair)], View(keep=keep))
-    (read,) = split.texts([pieces.ids], [pieces.frame]).stretches
+    (read,) = split.texts([pieces.ids], [pieces.frame]).inputs
     own = tokenizer(*pair, truncation=True, max_length=20)
     assert (read.ids, read.types) == (own["input_ids"], own["token_type_ids"])
     text = Pair(*pair).text

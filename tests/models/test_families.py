@@ -68,7 +68,7 @@ def test_family(family, tmp_path):
     assert read_shape(tmp_path / "config.json") == ModelShape(DEPTH, 32)
     assert (runtime.traits.depth, runtime.traits.causal) == (DEPTH, family in DECODERS)
     assert (runtime.traits.blocks is not None) == (row["edits"] == "yes")
-    stretches = runtime.encode(SENTENCES).stretches
+    stretches = runtime.encode(SENTENCES).inputs
     expected = np.hstack([plain_layers(model, family, s.ids)[:, s.positions] for s in stretches])
     for layer, found in pieces(runtime, range(DEPTH + 1)).items():
         assert_close(found, expected[layer])

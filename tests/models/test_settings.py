@@ -102,7 +102,7 @@ def test_a_start_token_is_found_where_the_tokenizer_names_none(config, tiny_mode
     def first_ids(folder, **settings):
         splitter = planned(folder, **settings).load().splitter
         both = (splitter.words([["a"]], True), splitter.texts([[9]]))
-        return [each.stretches[0].ids[:-1] for each in both]
+        return [each.inputs[0].ids[:-1] for each in both]
 
     assert first_ids("llama", start_token=True) == [[3], [3]]
     assert first_ids(tiny_model("t5"), start_token=True) == first_ids(tiny_model("t5"))

@@ -77,7 +77,7 @@ def test_real_models_equal_a_plain_pass(name):
     assert encoded.counts[-len(tokenizer.all_special_tokens) - 1 : -1].min() > 1
     assert np.isfinite(loaded.vectors(encoded, [1], "mean")[1]).all()
 
-    longest = max(len(w.ids) for w in loaded.encode([["cat"] * 9000]).stretches)
+    longest = max(len(w.ids) for w in loaded.encode([["cat"] * 9000]).inputs)
     assert longest == min(tokenizer.model_max_length, model.config.max_position_embeddings)
 
 
@@ -119,7 +119,7 @@ def test_each_word_of_a_long_sentence_keeps_its_row(tiny_model, architecture, le
 @pytest.mark.parametrize(("architecture", "after"), [("bert", 11), ("gpt2", 0)])
 def test_windows_give_every_piece_context(tiny_model, architecture, after):
     loaded = Runtime.load(ModelSource(str(tiny_model(architecture))))
-    first, *inner, _ = loaded.encode([["the"] * 300]).stretches
+    first, *inner, _ = loaded.encode([["the"] * 300]).inputs
     assert len(first.ids) == LIMIT
     for window in inner:
         assert window.positions.start >= 11
@@ -128,7 +128,7 @@ def test_windows_give_every_piece_context(tiny_model, architecture, after):
 
 def test_a_dropped_word_is_the_unknown_token(tiny_model):
     loaded = Runtime.load(ModelSource(str(tiny_model("bert"))))
-    (window,) = loaded.encode([["\u200b"]]).stretches
+    (window,) = loaded.encode([["\u200b"]]).inputs
     assert loaded.splitter.tokenizer.convert_ids_to_tokens(window.ids) == ["<s>", "<unk>", "</s>"]
 
 

@@ -9,6 +9,17 @@ use rule job as corpus with:
         "Reading a corpus"
 
 
+use rule job as tokens with:
+    output:
+        "results/corpora/tokens/<cell>.parquet",
+    pathvars:
+        step="tokens",
+        cell="{model}-{key}",
+    localrule: study.is_light("tokens")
+    message:
+        "Splitting a corpus into the tokens of {wildcards.model}"
+
+
 use rule job as tune with:
     output:
         directory("results/models/<cell>"),

@@ -160,7 +160,6 @@ def _write(folder: Path, examples: list[_Example], classes: list[str], notes: Co
         part != read_part(example.content).strip()
         for part, example in zip(seen, examples, strict=True)
     )
-    notes[_NO_CONTEXT] = sum(example.pieces.lacks_context for example in examples)
     counts = [len(example.pieces.ids) for example in examples]
     spans = np.array([span for example in examples for span in example.pieces.spans], np.int32)
     words = [word for each in examples for word in words_of(each.text, each.pieces.spans)]

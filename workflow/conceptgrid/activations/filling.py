@@ -3,13 +3,15 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.models.text.pieces import Encoded
+from conceptgrid.corpus.words.stored import StoredPassages, words_in
+from conceptgrid.models.text.inputs import Encoded
 from conceptgrid.progress import Progress
 from conceptgrid.store.arrays import ArrayWriter
 from conceptgrid.store.atomic import partial_path, require_space, resumable
@@ -78,31 +80,37 @@ def fill_features(
         then(folder)
 
 
-def rows_from(
+def encode_part(bounds: np.ndarray, encode: Callable[[range], Encoded], rows: range) -> Encoded:
+    """Encode some rows of texts, of which number n has those from bounds[n] to bounds[n + 1]."""
+    first, last = np.searchsorted(bounds, [rows.start, rows.stop - 1], side="right") - 1
+    own = range(rows.start - bounds[first], rows.stop - bounds[first])
+    return encode(range(first, last + 1)).part(own)
+
+
+def table_encoder(runtime: "Runtime", table: pa.Table) -> Callable[[range], Encoded]:
+    """Return what encodes some rows of a table of words, which stays in Arrow's form."""
+    passages = StoredPassages(table)
+
+    def encode(start: int, stop: int) -> Encoded:
+        return runtime.encode_rows(words_in(table[start:stop], passages))
+
+    if passages:
+        return lambda rows: encode(rows.start, rows.stop)
+    bounds = np.flatnonzero(np.diff(table["sentence"].to_numpy(), prepend=-1, append=-1))
+    return partial(encode_part, bounds, lambda some: encode(bounds[some.start], bounds[some.stop]))
+
+
+def vectors_of(
     runtime: "Runtime",
-    bounds: np.ndarray,
     encode: Callable[[range], Encoded],
     layers: Sequence[int],
     pooling: str = "mean",
 ) -> Compute:
-    """For sentences or texts, of which number n has the rows from bounds[n] to bounds[n + 1]."""
-
     def compute(rows: range) -> Iterable[np.ndarray]:
-        # One that straddles two parts is read whole for both, and each keeps its own rows.
-        first, last = np.searchsorted(bounds, [rows.start, rows.stop - 1], side="right") - 1
-        vectors = runtime.vectors(encode(range(first, last + 1)), layers, pooling)
-        return (vectors.pop(n)[rows.start - bounds[first] :][: len(rows)] for n in layers)
+        vectors = runtime.vectors(encode(rows), layers, pooling)
+        return (vectors.pop(layer) for layer in layers)
 
     return compute
-
-
-def word_rows(runtime: "Runtime", words: pa.Table, layers: Sequence[int], pooling: str) -> Compute:
-    bounds = np.flatnonzero(np.diff(words["sentence"].to_numpy(), prepend=-1, append=-1))
-
-    def encode(some: range) -> Encoded:
-        return runtime.encode([words["word"][bounds[n] : bounds[n + 1]].to_pylist() for n in some])
-
-    return rows_from(runtime, bounds, encode, layers, pooling)
 
 
 def _layout(shape: tuple[int, ...], most_rows: int) -> tuple[int, int]:

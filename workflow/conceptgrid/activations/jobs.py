@@ -30,6 +30,7 @@ from conceptgrid.engine.cost import PLAIN, USUAL_WORDS, Cost, pieces_in
 from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import PlannedModel
+from conceptgrid.models.text.inputs import Encoded
 from conceptgrid.store.atomic import damaged, partial_path, resumable
 from conceptgrid.store.parquet import read_columns, write_columns
 
@@ -49,8 +50,9 @@ class Extract(Pass):
 
     @classmethod
     def plan(cls, model: PlannedModel, text: Corpus, pooling: str, dtype: str, words: int) -> Self:
-        """With no layers yet."""
-        key = fingerprint(cls.VERSION, model.fingerprint, text.name, pooling, dtype)
+        """Plan a pass that has no layers yet."""
+        templates = model.template_parts(text.forms, windowed=False)
+        key = fingerprint(cls.VERSION, model.fingerprint, text.name, pooling, dtype, *templates)
         return cls(f"{model.slug}-{key}", (), model, text, pooling, dtype, words)
 
     @property
@@ -109,24 +111,39 @@ class Extract(Pass):
         receipts = [read_columns(shard.output, "words") for shard in self.shards]
         about = receipts[0][1]
         writers = self._writers(len(words), about["widths"]).values()
+        # The number of tokens is only estimated while planning, so the shards may not end with it.
+        count, shared = math.ceil(len(words) / PART_ROWS), self.shards[-1].parts.stop
         for shard in self.shards:
-            if not all(writer.has(part) for writer in writers for part in shard.parts):
+            parts = (part for part in shard.parts if part < count)
+            if not all(writer.has(part) for part in parts for writer in writers):
                 raise damaged(shard.output, "a part that it vouches for is missing or altered")
-        return np.concatenate([table["pieces"].to_numpy() for table, _ in receipts]), about
+        pieces = [table["pieces"].to_numpy() for table, _ in receipts]
+        if shared < count:
+            pieces.append(self.fill(words, range(shared, count))[0])
+        return np.concatenate(pieces), about
 
     def fill(self, words: pa.Table, parts: range | None = None) -> _Filled:
         """Write those of the parts that no earlier attempt finished."""
-        from conceptgrid.activations.filling import fill, word_rows
+        from conceptgrid.activations.filling import fill, table_encoder, vectors_of
 
+        if self.model.template_parts(self.text.forms, windowed=False):
+            self.model.require_unchanged("templates")
         runtime = self.model.load(max(self.layers))
         widths = list(runtime.widths(self.layers).values())
         writers = list(self._writers(len(words), widths).values())
-        fill(writers, word_rows(runtime, words, self.layers, self.pooling), "words", parts)
-        counts = []
-        for number in parts or range(len(writers[0].parts)):
-            spelled = words["word"][number * PART_ROWS : (number + 1) * PART_ROWS].to_pylist()
-            pieces = runtime.splitter.pieces_of(spelled)
-            counts.append(np.array([len(pieces[word]) for word in spelled], np.int32))
+        every, encode = writers[0].parts, table_encoder(runtime, words)
+        parts = range(len(every))[slice(parts.start, parts.stop) if parts else slice(None)]
+        counts: dict[int, np.ndarray] = {}
+
+        def counted(rows: range) -> Encoded:
+            encoded = encode(rows)
+            counts[rows.start] = encoded.counts.astype(np.int32)
+            return encoded
+
+        if parts:
+            fill(writers, vectors_of(runtime, counted, self.layers, self.pooling), "words", parts)
+        for rows in (every[n] for n in parts if every[n].start not in counts):
+            counted(rows)  # An earlier attempt wrote these.
         provenance = {
             "model": self.model.source.name,
             "commit": self.model.source.commit,
@@ -139,7 +156,8 @@ class Extract(Pass):
             "device": runtime.model.device.type,
             "versions": {name: version(name) for name in ("conceptgrid", "torch", "transformers")},
         }
-        return np.concatenate(counts), {"widths": widths, "provenance": provenance}
+        pieces = np.concatenate([np.zeros(0, np.int32), *(counts[row] for row in sorted(counts))])
+        return pieces, {"widths": widths, "provenance": provenance}
 
     def _writers(self, words: int, widths: list[int]) -> dict[int, Any]:
         from conceptgrid.store.arrays import ArrayWriter

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.models.text.pieces import Encoded, Frame, Splitter
+from conceptgrid.models.text.inputs import Encoded
+from conceptgrid.models.text.pieces import Frame, Splitter
 from conceptgrid.store.atomic import atomic
 from conceptgrid.store.parquet import read_columns, write_columns
 

@@ -149,7 +149,7 @@ class PieceStates(FeatureJob, Pass):
         )
 
     def run(self) -> None:
-        from conceptgrid.activations.filling import fill_features, rows_from
+        from conceptgrid.activations.filling import encode_part, fill_features, vectors_of
         from conceptgrid.activations.reader import load_reader
 
         self.examples.model.require_unchanged()
@@ -159,9 +159,8 @@ class PieceStates(FeatureJob, Pass):
             layer_path(self.output, layer): (int(texts.bounds[-1]), width)
             for layer, width in runtime.widths(self.layers).items()
         }
-        compute = rows_from(
-            runtime, texts.bounds, partial(texts.encoded, runtime.splitter), self.layers
-        )
+        encode = partial(encode_part, texts.bounds, partial(texts.encoded, runtime.splitter))
+        compute = vectors_of(runtime, encode, self.layers)
         about = self.examples.provenance
         fill_features(self.output, stores, compute, about, "pieces", _PIECES_IN_A_PART)
 

@@ -56,13 +56,13 @@ def import_(
         if corpus_format or _is_untagged_text(corpus):
             task["format"] = corpus_format or "tokens"
         sentences = [Sentence(tuple(line.split()), ()) for line in listed or ()] or (
-            tasks.read_sentences(validate(entries, "the options").tasks[name], 0).train
+            tasks.read_sentences(validate(entries, "the options").tasks[name], 0, False).train
         )
     except InputError as error:
         if "format" in task or not corpus.is_file():
             raise
         raise InputError(f"{error} If it has one sentence a line, give --format tokens.") from None
-    words = Words.of(sentences, tagged=False)
+    words = Words.of(sentences, tagged=False).without_passages()
 
     head = head_bytes(file)
     if head.startswith(b"\x93NUMPY"):

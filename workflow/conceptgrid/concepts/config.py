@@ -120,6 +120,10 @@ class Concepts(Section):
     variants: Many[Variant] = ("base",)
     layers: Layers = "all"
     """0 is the embeddings; negatives count from the end."""
+    unit: Literal["word", "token"] = "word"
+    """What a row is: a word, which is pooled from its tokens, or one of the model's tokens."""
+    roles: Many[str] | None = None
+    """The turns of a conversation that give rows. Default: the last reply, or a whole prompt."""
     pooling: Many[Literal["mean", "first", "last"]] = ("mean",)
     """How a word's vector is made from those of its pieces."""
     sites: Many[Literal["residual", "attention", "mlp"]] = ("residual",)
@@ -157,4 +161,8 @@ class Concepts(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         require_distinct("algorithms", (algorithm.name for algorithm in self.algorithms))
+        if self.unit == "token" and self.phrases:
+            raise ValueError("phrases are runs of words. Remove `phrases`, or `unit: token`.")
+        if self.unit == "token" and self.pooling != ("mean",):
+            raise ValueError("a token has nothing to pool. Remove `pooling`, or `unit: token`.")
         return self

@@ -8,6 +8,7 @@ from typing import Any
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.passes import Passes
+from conceptgrid.activations.tokens import Tokens
 from conceptgrid.cluster.budget import require_memory
 from conceptgrid.concepts.alignment.jobs import Align
 from conceptgrid.concepts.cells import Cell
@@ -19,6 +20,7 @@ from conceptgrid.concepts.imported import ImportedPass, imported_layers, importe
 from conceptgrid.concepts.label_sets import LabelSets, plan_label_sets
 from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.concepts.published.autoencoder import PublishedAutoencoder, find_published
+from conceptgrid.concepts.roles import roles_in
 from conceptgrid.concepts.tagged import only_tagged, plan_groups
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import SOURCES, Corpora, Corpus, Selection
@@ -27,6 +29,7 @@ from conceptgrid.corpus.words.filters import Phrases
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError
+from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import Models, PlannedModel
 from conceptgrid.models.sources.files import digest
 from conceptgrid.models.untrained import Randomise
@@ -88,20 +91,20 @@ class ConceptGrid:
         return [name for name in names if self._context.only.allows({"task": name})]
 
     def _lines(self, task_name: str) -> Iterator[_Line]:
-        section, task = self._section, self._corpora.tasks[task_name]
-        label_sets = plan_label_sets(task_name, task, self._corpora, self._phrases is not None)
+        section = self._section
         for model_name in dict.fromkeys(section.models or self._models.entries):
             if not self._context.only.allows({"model": model_name}):
                 continue
             folder = self._models.entries[model_name].name
             if passes := imported_passes(folder, task_name, self._corpora):
-                yield from self._imported_lines(model_name, task_name, passes, label_sets)
+                yield from self._imported_lines(model_name, task_name, passes)
                 continue
-            text = self._corpora.plan(task, budget=section.words)
-            held_texts = self._held_texts(task_name, label_sets)
-            selections = [self._select(task_name, text, a, a.words) for a in section.algorithms]
             variants = [algorithm.variants or section.variants for algorithm in section.algorithms]
             for variant, site, pooling in _grid(chain(*variants), section.sites, section.pooling):
+                text = self._text(task_name, model_name, variant)
+                label_sets = self._label_sets(task_name, text)
+                held_texts = self._held_texts(task_name, text, label_sets)
+                selections = [self._select(task_name, text, a, a.words) for a in section.algorithms]
                 model = self._model(model_name, variant, task_name).at(site)
                 names = {"model": model_name, "variant": variant, "task": task_name}
                 settings = (pooling, section.storage, self._context.compute.shard_words)
@@ -113,6 +116,22 @@ class ConceptGrid:
                         for job in jobs:
                             self._passes.want(replace(job, layers=layers))
                         yield _Line(names, holding, algorithm, selection, layers, label_sets, held)
+
+    def _text(self, task_name: str, model_name: str, variant: str) -> Corpus:
+        """Plan the table of the rows that are fitted."""
+        section, entry = self._section, self._models.entries[model_name]
+        task = self._corpora.tasks[task_name]
+        roles = roles_in(task_name, section.roles, self._corpora)
+        words = self._corpora.plan(task, budget=section.words, roles=roles)
+        if section.unit == "word":
+            return words
+        # The variants that we make keep their model's tokenizer, and so share its tables.
+        named = variant == "tuned" and task_name in entry.tuned
+        model = self._models.plan(entry.checkpoint_for(task_name) if named else entry)
+        return Tokens.plan(model, words, self._corpora)
+
+    def _label_sets(self, task_name: str, text: Corpus) -> LabelSets:
+        return plan_label_sets(task_name, text, self._corpora, self._phrases is not None)
 
     def _layers(
         self, algorithm: Algorithm, model: PlannedModel, names: dict[str, str]
@@ -134,12 +153,12 @@ class ConceptGrid:
         wanted = (n for n in layers if self._context.only.allows(place | {"layer": n}))
         return tuple(layer for layer in wanted if layer or site == "residual")
 
-    def _held_texts(self, task_name: str, label_sets: LabelSets) -> list[Corpus]:
+    def _held_texts(self, task_name: str, text: Corpus, label_sets: LabelSets) -> list[Corpus]:
         """The words that are scored, and the validation words on which the best cell is chosen."""
         if self.held_out is None:
             return []
-        task, split = self._corpora.tasks[task_name], self.held_out.split
-        scored = self._corpora.plan(task, split, self.held_out.words)
+        split = self.held_out.split
+        scored = text.alike(self._corpora, split, self.held_out.words)
         if scored.words == 0:
             self._unscored(
                 task_name,
@@ -148,7 +167,7 @@ class ConceptGrid:
             return []
         if split == "validation" or None in label_sets:
             return [scored]
-        validation = self._corpora.plan(task, "validation", self.held_out.words)
+        validation = text.alike(self._corpora, "validation", self.held_out.words)
         return [scored] if validation.words == 0 else [scored, validation]
 
     def _held_splits(
@@ -158,8 +177,8 @@ class ConceptGrid:
         for split, holding in line.held.items():
             assert self.held_out
             held, excerpt = holding(layer), (split, self.held_out.words)
-            groups = plan_groups(self._corpora.tasks[line.names["task"]], self._corpora, *excerpt)
-            held_tags = tags and self._corpora.plan(tags.excerpt.task, *excerpt, tags.excerpt.tags)
+            groups = plan_groups(held.text, self._corpora, *excerpt)
+            held_tags = tags and tags.alike(self._corpora, *excerpt, tags.excerpt.tags)
             held_splits[split] = HeldOutSplit(
                 tags or line.holding(layer), held_tags or held, held, groups
             )
@@ -167,14 +186,20 @@ class ConceptGrid:
 
     def _unscored(self, task_name: str, cause: str) -> None:
         warning = f"No scoreboard for this task: {cause}, or set `concepts.held_out: false`."
-        self._context.warnings.append({"task": task_name, "warning": warning})
+        if (entry := {"task": task_name, "warning": warning}) not in self._context.warnings:
+            self._context.warnings.append(entry)
 
     def _imported_lines(
-        self, model_name: str, task_name: str, passes: dict[int, Extract], label_sets: LabelSets
+        self, model_name: str, task_name: str, passes: dict[int, Extract]
     ) -> Iterator[_Line]:
         """Imported vectors are what they are: they have one variant and one pooling."""
         names = {"model": model_name, "variant": "base", "task": task_name}
         section, text = self._section, next(iter(passes.values())).text
+        if section.unit == "token" or section.roles:
+            raise InputError(
+                f"{model_name} holds imported vectors of words. Remove `concepts.unit` and `roles`."
+            )
+        label_sets = self._label_sets(task_name, text)
         if self.held_out:
             self._unscored(
                 task_name, f"{model_name} has no vectors of unseen text. Run the model itself"
@@ -190,6 +215,9 @@ class ConceptGrid:
         self, task_name: str, text: Corpus, algorithm: Algorithm, budget: int | None
     ) -> Selection:
         selection = self._corpora.select(text, budget, self._section.frequency, self._phrases)
+        if isinstance(text, Tokens):  # Planning has only counted words, which tokens outnumber.
+            settings = (selection.fingerprint, budget, self._section.frequency.model_dump())
+            selection = replace(selection, fingerprint=fingerprint(*settings))
         if self._section.tagged_only:
             selection = only_tagged(task_name, text, selection, self._corpora)
         most = 1 if algorithm.weights else max(algorithm.clusters or self._section.clusters)
@@ -228,18 +256,17 @@ class ConceptGrid:
             tuple(dict.fromkeys(self._section.thetas)),
             algorithm.seeds or self._context.seeds,
         )
-        task, published = (
-            self._corpora.tasks[line.names["task"]],
-            self._published.get(algorithm.name),
-        )
+        text, published = line.holding(line.layers[0]).text, self._published.get(algorithm.name)
         sizes, more = algorithm.clusters or self._section.clusters, {}
         if published:
             self._require_pieces(line, published)
             digests = [digest(file, self._context.memo) for file in published.files]
             sizes, more = (published.latents,), {"weights": digests, **published.reading}
-        sources = self._corpora.plan(task, tags=SOURCES) if task.source_names else None
+        sources = (
+            text.alike(self._corpora, tags=SOURCES) if text.excerpt.task.source_names else None
+        )
         entry = self._models.entries[line.names["model"]]
-        groups = None if None in line.label_sets else plan_groups(task, self._corpora)
+        groups = None if None in line.label_sets else plan_groups(text, self._corpora)
         held_splits = {
             at: self._held_splits(line, *at) for at in _grid(line.label_sets, line.layers)
         }
@@ -264,7 +291,7 @@ class ConceptGrid:
                 require_memory(needed, limit, f"The algorithm {algorithm.name!r}")
             columns = line.names | {
                 "labels": labels,
-                "unit": "phrase" if self._phrases else "word",
+                "unit": "phrase" if self._phrases else self._section.unit,
                 "pooling": extraction.pooling,
                 "site": extraction.model.source.site,
                 "layer": layer,

@@ -43,13 +43,13 @@ def imported_passes(name: str, task_name: str, corpora: Corpora) -> dict[int, Ex
     for folder, record in read_imports(Path(name)).items():
         if PIECES in task.align_with:
             raise InputError(f"{name} has no tokenizer, so remove {PIECES} from `align_with`.")
-        if corpora.plan(task).name != record.corpus:
+        if corpora.imported(task).name != record.corpus:
             raise InputError(
                 f"The train split of task {task_name!r} is not the corpus that {name} was imported "
                 "with. Use that corpus with `split: all`, and pair them only with each other "
                 "through `concepts.models` and `concepts.tasks`."
             )
-        text = corpora.plan(task, only=folder / WORDS_FILE)
+        text = corpora.imported(task, only=folder / WORDS_FILE)
         shape = ModelShape(max(record.layers), record.width)
         size = ModelSize(shape.depth, shape.width)
         key = fingerprint(record.vectors, record.layers)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from conceptgrid.corpus import tasks
-from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.jobs import GROUPS, TEXT_LABELS, Corpora, Corpus, Selection
 from conceptgrid.corpus.records import Sentence, Split, Splits
 from conceptgrid.corpus.words.stored import read_words
@@ -52,7 +51,7 @@ def only_tagged(task_name: str, text: Corpus, selection: Selection, corpora: Cor
     if count is not None and count == selection.words:
         return selection
     narrowed = replace(selection, fingerprint=rows, words=count)
-    return TaggedSelection(**vars(narrowed), tags=corpora.plan(task, tags=own))
+    return TaggedSelection(**vars(narrowed), tags=text.alike(corpora, tags=own))
 
 
 def count_tagged(text: Corpus, tags: Corpus, corpora: Corpora) -> int | None:
@@ -67,10 +66,10 @@ def count_tagged(text: Corpus, tags: Corpus, corpora: Corpora) -> int | None:
 
 
 def plan_groups(
-    task: Task, corpora: Corpora, split: Split = "train", budget: int | None = None
+    text: Corpus, corpora: Corpora, split: Split = "train", budget: int | None = None
 ) -> Corpus | None:
     """The words tagged with their groups, or None if they have none."""
-    groups = corpora.plan(task, split, budget, GROUPS)
+    groups = text.alike(corpora, split, budget, GROUPS)
     return groups if groups.tags else None
 
 

@@ -6,6 +6,7 @@ Each kind has a `text`, which holds all its words. Probes read that from `start`
 import json
 import re
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 # How the chat templates of known families open, after any start token.
@@ -58,6 +59,11 @@ class Conversation:
     def start(self) -> int:
         return len(self.text) - len(self.turns[-1].content) if self.form == "reply" else 0
 
+    @property
+    def turn_starts(self) -> list[int]:
+        """Where each turn starts in `text`."""
+        return [0, *accumulate(len(turn.content) + 1 for turn in self.turns[:-1])]
+
     def to_json(self) -> dict[str, Any]:
         options = {"chat_template_kwargs": json.loads(self.options)} if self.options else {}
         return {"messages": [turn.message() for turn in self.turns], **options}
@@ -99,8 +105,25 @@ class Marked:
         return {"text": self.text, "templated": None}
 
 
+@dataclass(frozen=True, slots=True)
+class Presplit:
+    """A sentence that came as words, as in a tagged corpus. Each word is tokenised alone."""
+
+    words: tuple[str, ...]
+    form, start = "words", 0
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"words": list(self.words)}
+
+
 Whole = Conversation | Pair | Templated | Marked
 Content = str | Whole
+Passage = Content | Presplit
+"""What the model reads at once, unless it is too long for that."""
 
 FORMS = {
     "text": "plain texts",
@@ -125,19 +148,19 @@ def prompt_in(templated: str) -> str | None:
     return templated[user.end() if user else 0 : replies[-1]]
 
 
-def form_of(content: Content) -> str:
+def form_of(content: Passage) -> str:
     return "text" if isinstance(content, str) else content.form
 
 
-def spelled(content: Content) -> str:
+def spelled(content: Passage) -> str:
     return content if isinstance(content, str) else content.text
 
 
-def start_of(content: Content) -> int:
+def start_of(content: Passage) -> int:
     return 0 if isinstance(content, str) else content.start
 
 
-def read_part(content: Content) -> str:
+def read_part(content: Passage) -> str:
     return spelled(content)[start_of(content) :]
 
 
@@ -148,3 +171,31 @@ def like(text: str, forms: tuple[str, ...]) -> Content:
     if "marked" in forms:
         return marked(text)
     return Templated(text) if forms == ("templated",) else text
+
+
+def as_json(passage: Passage) -> str:
+    """Spell a passage as `predict --records` takes it."""
+    return json.dumps({"text": passage} if isinstance(passage, str) else passage.to_json())
+
+
+def from_json(stored: str) -> Passage:
+    """Read what `as_json` wrote."""
+    given = json.loads(stored)
+    if "messages" in given:
+        options = given.get("chat_template_kwargs")
+        turns = tuple(map(_turn, given["messages"]))
+        return Conversation(turns, json.dumps(options) if options else "")
+    if "pair" in given:
+        return Pair(*given["pair"])
+    if "words" in given:
+        return Presplit(tuple(given["words"]))
+    if "templated" in given:
+        return (Templated if given["templated"] else Marked)(given["text"])
+    return given["text"]
+
+
+def _turn(message: dict[str, Any]) -> Turn:
+    content = (message["content"] or "").strip()
+    plain = {"role": message["role"], "content": content}
+    fields = {key: value for key, value in message.items() if (key, value) not in plain.items()}
+    return Turn(message["role"], content, json.dumps(fields) if fields else "")

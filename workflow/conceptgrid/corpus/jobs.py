@@ -6,13 +6,15 @@ named by its words rather than by its task or file, so tasks that share a text s
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from conceptgrid.corpus import tasks, text_words
 from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.content import form_of
+from conceptgrid.corpus.passages import with_roles
 from conceptgrid.corpus.records import Sentence, Split, Splits
 from conceptgrid.corpus.texts import describe
 from conceptgrid.corpus.words.derived import DERIVED
@@ -30,7 +32,7 @@ from conceptgrid.fingerprint import file_digest, fingerprint
 log = logging.getLogger(__name__)
 
 # Raise it when a change to a reader changes what it gives.
-READERS_VERSION = 4
+READERS_VERSION = 5
 TEXT_LABELS, CLASSES, SOURCES, GROUPS = "text labels", "classes", "source names", "group names"
 TAGS = "tags to tune on"
 _READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
@@ -57,29 +59,41 @@ class Excerpt:
     of a derived label set. For labelled texts: TEXT_LABELS to align with, or CLASSES to tune on."""
     only: Path | None = None
     """A table of some of these words, such as those that have imported vectors."""
+    roles: tuple[str, ...] | None = None
+    """The turns of conversations whose words are taken. Default: the part that probes read."""
+    imported: bool = False
+    """Whether another tool read the words. They then stay in sentences, and have no passages."""
 
     @property
     def reader(self) -> Callable[[Task, int], Splits[Sentence]]:
-        return _READERS.get(self.tags, tasks.read_sentences)
+        return _READERS.get(self.tags, _without_sections if self.imported else tasks.read_sentences)
 
     def take(self, splits: Splits[Sentence]) -> Words:
         sentences = getattr(splits, self.split)
+        if self.roles:
+            sentences = [with_roles(sentence, self.roles) for sentence in sentences]
         if self.tags in DERIVED:
-            sentences = [Sentence(s.words, tuple(DERIVED[self.tags](s.words))) for s in sentences]
+            sentences = [replace(s, tags=tuple(DERIVED[self.tags](s.words))) for s in sentences]
         elif self.tags == SOURCES:
-            sentences = [Sentence(s.words, (s.source,) * len(s.words)) for s in sentences]
+            sentences = [replace(s, tags=(s.source,) * len(s.words)) for s in sentences]
         elif self.tags == GROUPS:
             # A sentence and its translations are a group too.
             together = splits.together
             runs = (str(n // together) if together > 1 else None for n in range(len(sentences)))
             sentences = [
-                Sentence(s.words, (s.group or run,) * len(s.words))
+                replace(s, tags=(s.group or run,) * len(s.words))
                 for s, run in zip(sentences, runs, strict=True)
             ]
         words = Words.of(sentences, tagged=self.tags is not None)
+        if self.imported:
+            words = words.without_passages()
         if self.only is not None:
             words = words.take(words.rows_of(read_words(self.only)))
-        return words.take(within_budget(words.sentence // splits.together, self.budget, self.seed))
+        return words.take(within_budget(words, self.budget, self.seed, splits.together))
+
+
+def _without_sections(task: Task, seed: int) -> Splits[Sentence]:
+    return tasks.read_sentences(task, seed, sections=False)
 
 
 @dataclass(frozen=True)
@@ -91,6 +105,20 @@ class Corpus(Job):
     """None only in a dry run, for data that is not at hand."""
     tags: int | None
     """How many distinct tags it has."""
+    forms: tuple[str, ...] = ()
+    """The forms of its passages. Sentences that came as words have none."""
+
+    def alike(
+        self,
+        corpora: "Corpora",
+        split: Split = "train",
+        budget: int | None = None,
+        tags: str | None = None,
+        task: Task | None = None,
+    ) -> "Corpus":
+        """Plan another table of its task, or of `task`, that has the same kind of rows."""
+        own = replace(self.excerpt, task=task or self.excerpt.task, only=None)
+        return corpora.table(replace(own, split=split, budget=budget, tags=tags))
 
     @property
     def cost(self) -> Cost:
@@ -145,23 +173,28 @@ class Corpora:
         split: Split = "train",
         budget: int | None = None,
         tags: str | None = None,
-        only: Path | None = None,
+        roles: tuple[str, ...] | None = None,
     ) -> Corpus:
-        excerpt = Excerpt(task, self._context.data_seed, split, budget, tags, only)
+        return self.table(Excerpt(task, self._context.data_seed, split, budget, tags, roles=roles))
 
+    def imported(self, task: Task, only: Path | None = None) -> Corpus:
+        """Plan the train split as another tool has read it, or `only` some of its words."""
+        return self.table(Excerpt(task, self._context.data_seed, only=only, imported=True))
+
+    def table(self, excerpt: Excerpt) -> Corpus:
         def survey(words: Words) -> list[Any]:
-            return [words.fingerprint(), len(words), len(set(words.tag or ()) - {None})]
+            passages = words.spans.passages.values() if words.spans else ()
+            tags, forms = set(words.tag or ()) - {None}, sorted(set(map(form_of, passages)))
+            return [words.fingerprint(), len(words), len(tags), forms]
 
-        name, words, distinct = self._survey(excerpt, "corpus", survey, unknown=2)
-        return Corpus(name, excerpt, words, distinct)
+        name, words, distinct, forms = self._survey(excerpt, "corpus", survey, unknown=3)
+        return Corpus(name, excerpt, words, distinct, tuple(forms or ()))
 
     def select(
         self, corpus: Corpus, budget: int | None, frequency: Frequency, phrases: Phrases | None
     ) -> Selection:
         seed, settings = corpus.excerpt.seed, phrases and phrases.model_dump()
-        task, together = corpus.excerpt.task, 1
-        if task.source_names:
-            together = self.ask(task, tasks.read_sentences, "pairs", lambda s: s.together)[1] or 1
+        together = self.together(corpus.excerpt.task)
 
         def survey(words: Words) -> list[Any]:
             units = select_units(words, budget, frequency, seed, phrases, together)
@@ -172,6 +205,12 @@ class Corpora:
         question = ("selection", budget, frequency.model_dump(), settings)
         rows, words = self._survey(corpus.excerpt, question, survey, unknown=1)
         return Selection(budget, frequency, seed, words, rows, phrases, together)
+
+    def together(self, task: Task) -> int:
+        """How many consecutive sentences are one sentence's translations."""
+        if not task.source_names:
+            return 1
+        return self.ask(task, tasks.read_sentences, "pairs", lambda s: s.together)[1] or 1
 
     def count_sentences(self, task: Task, split: Split, tags: str | None) -> int | None:
         excerpt = Excerpt(task, self._context.data_seed, split, tags=tags)
@@ -218,7 +257,8 @@ class Corpora:
     ) -> list[Any]:
         """A fingerprint and some counts; without the data, a stand-in and `unknown` Nones."""
         only = excerpt.only and file_digest(excerpt.only)
-        which = (excerpt.split, excerpt.budget, excerpt.tags, only, question)
+        which: tuple[Any, ...] = (excerpt.split, excerpt.budget, excerpt.tags, only, question)
+        which += (excerpt.roles, excerpt.imported)
         key, found = self.ask(
             excerpt.task, excerpt.reader, which, lambda s: answer(excerpt.take(s))
         )

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from conceptgrid.corpus.content import Content, Whole
 
@@ -16,9 +16,21 @@ SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 UNLABELLED = "texts with no label"
 
 
+class Within(NamedTuple):
+    """A passage, and the parts of it that hold a record's words."""
+
+    passage: Content
+    parts: tuple[tuple[int, int], ...]
+    """For each part, the character at which it starts, and its number of words."""
+
+
 @dataclass(frozen=True, slots=True)
 class Sentence:
-    """Words with one tag each; None is an unlabelled word."""
+    """Words with one tag each; None is an unlabelled word.
+
+    Splits, budgets and resampling keep them together. They are a sentence of a tagged corpus, a
+    whole text or conversation, or a section of a long document.
+    """
 
     words: tuple[str, ...]
     tags: tuple[str | None, ...]
@@ -28,6 +40,8 @@ class Sentence:
     """Its source's name, where the task names them."""
     whole: Whole | None = field(default=None, compare=False, repr=False)
     group: str | None = field(default=None, compare=False, repr=False)
+    within: Within | None = field(default=None, compare=False, repr=False)
+    """Where its words stand in running text. None if they came one by one, as tagged words do."""
 
     @property
     def content(self) -> Content:

@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from conceptgrid.corpus import texts
+from conceptgrid.corpus import passages, texts
 from conceptgrid.corpus.config import Files, Relabelled, Source, Task
 from conceptgrid.corpus.content import read_part, start_of
 from conceptgrid.corpus.files import downloads
-from conceptgrid.corpus.files.datafile import MAX_SENTENCE_WORDS
+from conceptgrid.corpus.files.datafile import MAX_TEXT_WORDS
 from conceptgrid.corpus.labels import clean_label, clean_tag, doubtful_tags
 from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import KINDS, SPLITS, Kind, Notes, Sentence, Splits, Text
@@ -104,8 +104,10 @@ def read_texts(task: Task, seed: int) -> Splits[Text]:
     return splitting.split_texts(task, texts.labelled_texts(task, notes), seed, notes)
 
 
-def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
-    """The words of any task, in the files' order. A text is one sentence with no tags.
+def read_sentences(task: Task, seed: int, sections: bool = True) -> Splits[Sentence]:
+    """The words of any task, in the files' order. A text is one record with no tags.
+
+    With `sections`, the sentences of unlabelled prose are joined into sections of its documents.
 
     `keep` and `min_words` apply, but nothing that depends on a label leaves a text out. Labelled
     texts with no splits of their own follow `read_texts`; those that it does not use are in train.
@@ -133,6 +135,11 @@ def read_sentences(task: Task, seed: int) -> Splits[Sentence]:
             for record in part.read(notes, needs_labels=tagged)
         )
     given, together = pairing.join_sources(task, sources, kind == "texts", notes)
+    if sections and kind == "plain" and together == 1:
+        size = passages.section_size(chain.from_iterable(given.values()))
+        given = {split: passages.in_sections(own, size) for split, own in given.items()}
+    elif not tagged:
+        given = {split: list(map(passages.alone, own)) for split, own in given.items()}
     if not any(given.values()):
         raise InputError(f"{texts.describe(task)}: holds no words. Check the file's content.")
     if tagged and task.labels and not any(any(s.tags) for ss in given.values() for s in ss):
@@ -171,20 +178,19 @@ def _sentence(
 ) -> Sentence:
     if isinstance(record, Text):
         words = tuple(split_words(read_part(record.content)))
-        if len(words) > MAX_SENTENCE_WORDS:
+        if len(words) > MAX_TEXT_WORDS:
             raise InputError(
                 f"{part.path}: the text that starts {quoted(record.text)} is longer than the limit "
-                f"of {MAX_SENTENCE_WORDS:,} words. Split it or leave it out."
+                f"of {MAX_TEXT_WORDS:,} words. Split it or leave it out."
             )
-        return Sentence(
-            words, (None,) * len(words), record.text, source, record.whole, record.group
-        )
+        tags = (None,) * len(words)
+        return passages.own(Sentence(words, tags, record.text, source, record.whole, record.group))
     if not tagged:
-        return replace(record, tags=(None,) * len(record.words), source=source)
+        record = replace(record, tags=(None,) * len(record.words), source=source)
+        return passages.own(record) if record.whole else record
     if renamed := part.source.label_map:
         names = (tag and renamed.get(clean_label(tag), tag) for tag in record.tags)
-        tags = tuple(clean_tag(name or "") for name in names)
-        record = replace(record, tags=tags)
+        record = replace(record, tags=tuple(clean_tag(name or "") for name in names))
     if unlabelled := record.tags.count(None):
         notes["unlabelled words (kept)"] += unlabelled
     return replace(record, source=source) if source else record

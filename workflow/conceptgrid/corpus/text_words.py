@@ -20,7 +20,8 @@ def with_text_labels(task: Task, seed: int) -> Splits[Sentence]:
 
     def labelled(sentence: Sentence) -> Sentence:
         own = labels[texts.text_of(sentence)]
-        return _all_tagged(sentence.words, min(own) if len(own) == 1 else None)
+        label = min(own) if len(own) == 1 else None
+        return replace(sentence, tags=(label,) * len(sentence.words))
 
     splits = tasks.read_sentences(task, seed)
     train, validation, test = (list(map(labelled, getattr(splits, split))) for split in SPLITS)

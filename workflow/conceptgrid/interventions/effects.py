@@ -43,7 +43,7 @@ def ablate(
     """`assigned` is (words,): each held-out word's concept."""
     if (
         evaluator.runtime.traits.causal
-        and evaluator.runtime.encode([["a"]]).stretches[0].positions[0] == 0
+        and evaluator.runtime.encode([["a"]]).inputs[0].positions[0] == 0
     ):
         assigned = np.where(evaluator.words.position == 0, -1, assigned)  # These are never changed.
     changes = []

@@ -138,17 +138,17 @@ class EditEvaluator:
     def _batches(self, every: int) -> Iterator[_Batch]:
         runtime, rng = self.runtime, np.random.default_rng(self._seed)
         encoded, tags = runtime.encode(self.sentences), None
-        stretches, word_of = encoded.stretches, encoded.rows
+        inputs, word_of = encoded.inputs, encoded.rows
         if self.objective in ("tag", "label"):
             tags = torch.from_numpy(self.predictions() if self.tags is None else self.tags)
-        lengths = [len(each.ids) for each in stretches]
+        lengths = [len(each.ids) for each in inputs]
         for numbers in length_batches(lengths, BATCH_PIECES, not runtime.traits.ignores_padding):
-            own = [stretches[n] for n in numbers]
+            own = [inputs[n] for n in numbers]
             ids, mask = pad([each.ids for each in own], runtime.splitter.pad_id)
             words = torch.full_like(ids, -1)
             for row, each in zip(words, own, strict=True):
                 row[each.positions] = torch.from_numpy(word_of[each.pieces])
-            firsts = word_of[[each.pieces.start for each in own]]
+            firsts = word_of[[each.pieces[0] for each in own]]
             asked, targets = words >= 0, ids
             if tags is not None:
                 targets = tags[firsts][:, None] if self.objective == "label" else tags[words]

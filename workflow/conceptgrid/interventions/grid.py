@@ -79,13 +79,13 @@ def _jobs(
     task, fit, profile = corpora.tasks[cell.columns["task"]], cell.fit, cell.profile
     own = {"words": "own", "texts": TEXT_LABELS}.get(tasks.task_kind(task))
     tuned = cell.columns["variant"] == "tuned"
-    text = corpora.plan(task, section.split, section.words, own if tuned else None)
+    text = fit.extraction.text.alike(corpora, section.split, section.words, own if tuned else None)
     if text.words == 0:
         raise InputError(
             f"interventions: task {cell.columns['task']!r} has no {section.split} split, or none "
             "of it fits `words`. Give it one, or leave it out of `interventions.tasks`."
         )
-    groups = plan_groups(task, corpora, section.split, section.words)
+    groups = plan_groups(text, corpora, section.split, section.words)
     shared = (fit.extraction, fit.layer, text, groups)
 
     def name(kind: type[Intervention], *settings: object) -> str:
@@ -103,7 +103,7 @@ def _jobs(
         key = name(Steer, profile.name, count, strength)
         yield cell.columns, Steer(key, *shared, profile, count, seed, strength)
     if section.erase and cell.columns["labels"] and isinstance(tags := cell.align.tags, Corpus):
-        held = corpora.plan(tags.excerpt.task, section.split, section.words, tags.excerpt.tags)
+        held = tags.alike(corpora, section.split, section.words, tags.excerpt.tags)
         _require_enough_words(cell, tags, corpora)
         own_groups = cell.align.groups
         labels = (tags.name, held.name, own_groups and own_groups.name)

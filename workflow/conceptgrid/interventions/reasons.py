@@ -44,9 +44,9 @@ class Reader:
     ) -> "Reader":
         """A tagger's answer is the one for `word`."""
         encoded, splitter = runtime.encode([words]), runtime.splitter
-        own, labels_texts = encoded.stretches[0], isinstance(runtime, TextTagger)
+        own, labels_texts = encoded.inputs[0], isinstance(runtime, TextTagger)
         ids, owners = torch.tensor([own.ids]), np.full(len(own.ids), -1)
-        if len(encoded.stretches) == 1:
+        if len(encoded.inputs) == 1:
             owners[own.positions] = encoded.rows
         # Ours learned from split words, and a classifier from elsewhere from running text.
         foreign = labels_texts and not (runtime.source.folder() / TAGGER_FILE).exists()
@@ -55,7 +55,7 @@ class Reader:
             ends = np.array([end for _, end in raw["offset_mapping"]])
             ids = torch.tensor([raw["input_ids"]])
             owners = np.where(ends > 0, _owners(text, words, ends - 1), -1)
-        if len(encoded.stretches) > 1 or len(owners) > splitter.limit:
+        if len(encoded.inputs) > 1 or len(owners) > splitter.limit:
             raise InputError(f"The model takes {splitter.limit} pieces. Shorten the text.")
         read = slice(None) if labels_texts else torch.from_numpy(owners == word)
         if runtime.traits.causal and owners[0] >= 0:

@@ -164,13 +164,13 @@ def samples(
     with shifting(runtime.traits, layer, shifts):
         if runtime.traits.causal and not labels:
             words = words[:_PROMPT_WORDS]
-            own = runtime.encode([words]).stretches[0]
-            texts = write_on(runtime, own.ids[: own.positions.stop], _WRITTEN, rows)
+            own = runtime.encode([words]).inputs[0]
+            texts = write_on(runtime, own.ids[: own.positions[-1] + 1], _WRITTEN, rows)
         else:
             encoded = runtime.encode([words])
-            own = encoded.stretches[0]
+            own = encoded.inputs[0]
             at = own.positions[len(own.positions) // 2]
-            word, ids = encoded.rows[at - own.positions.start], torch.tensor([own.ids] * rows)
+            word, ids = encoded.rows[at - own.positions[0]], torch.tensor([own.ids] * rows)
             if not labels:
                 ids[:, at] = tokenizer.mask_token_id
             with torch.no_grad():

@@ -26,6 +26,9 @@ class Checkpoint(Section):
     """The precision that it is loaded and run in."""
     gpus: PositiveInt = 1
     """How many GPUs its layers are spread over."""
+    context: Annotated[int, Field(ge=16)] | None = None
+    """The most tokens that it reads at once; a longer passage is read in windows. Default: all
+    that the model can take."""
     start_token: Literal["auto"] | bool = "auto"
     """Put a start token before words and texts, where the tokenizer adds none. `auto` does so for
     a decoder, unless it comes with a classifier's head that was trained without one."""
@@ -42,5 +45,5 @@ class Model(Checkpoint):
     def checkpoint_for(self, task: str) -> Checkpoint:
         """It is run as this model is, unless its own entry says otherwise."""
         own = self.tuned[task]
-        shared = {"dtype", "gpus", "start_token"} - own.model_fields_set
+        shared = {"dtype", "gpus", "context", "start_token"} - own.model_fields_set
         return own.model_copy(update=self.model_dump(include=shared))

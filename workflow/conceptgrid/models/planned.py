@@ -138,6 +138,8 @@ def _as_run(model: PlannedModel, about: About, start_token: bool | str) -> Plann
     more = [] if source.dtype == "float32" else [source.dtype]
     if source.start_token:
         more.append("start token")
+    if source.context:
+        more.append(f"context {source.context}")
     key = fingerprint(model.fingerprint, more) if more else model.fingerprint
     return replace(model, source=source, fingerprint=key, size=size)
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.models.batches import length_batches, pad, piece_budget, run_batches
 from conceptgrid.models.devices import add_rows
@@ -22,7 +23,9 @@ from conceptgrid.models.loading.checkpoints import (
 )
 from conceptgrid.models.products import fastest_products
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.models.text.pieces import Encoded, Sentences, Stretch
+from conceptgrid.models.text.inputs import Encoded, ModelInput
+from conceptgrid.models.text.pieces import Sentences
+from conceptgrid.models.text.rows import RowEncoder
 from conceptgrid.models.traits import at_site, try_out
 
 States = dict[int, Tensor]
@@ -36,6 +39,8 @@ class Runtime:
         if source.site != "residual":
             self.traits = at_site(model, self.traits, source.site)
         self.splitter = splitter_for(model, tokenizer, source)
+        self.splitter.causal = self.traits.causal
+        self._row_encoder = RowEncoder(self.splitter)
 
     @classmethod
     def load(cls, source: ModelSource, head: Head = None, deepest: int | None = None) -> Self:
@@ -69,7 +74,15 @@ class Runtime:
         return {self.splitter.tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])}
 
     def encode(self, sentences: Sentences) -> Encoded:
-        return self.splitter.words(sentences, self.traits.causal)
+        """Give a row to each word of some sentences that are split already."""
+        return self.splitter.words(sentences)
+
+    def encode_rows(self, words: Words) -> Encoded:
+        """Give a row to each word or token of a table, which is read within its passage.
+
+        A table without passages must hold whole sentences.
+        """
+        return self._row_encoder.encode(words)
 
     def editing(self, edits: Mapping[int, Edit]) -> AbstractContextManager[None]:
         """Within it, all that is read or written comes from the edited model. Edits get float32."""
@@ -125,32 +138,32 @@ class Runtime:
     def vectors(
         self, encoded: Encoded, layers: Collection[int], pooling: str = "mean"
     ) -> dict[int, np.ndarray]:
-        """{layer: (rows, width) float32}, from one forward pass over each stretch."""
-        if not encoded.stretches:
+        """{layer: (rows, width) float32}, from one forward pass over each input."""
+        if not encoded.inputs:
             return {layer: np.zeros((0, n), np.float32) for layer, n in self.widths(layers).items()}
         return self.pool(encoded, pooling, partial(self.states, layers=layers))
 
-    def padded(self, stretches: Sequence[Stretch]) -> tuple[Tensor, Tensor, Tensor | None]:
+    def padded(self, inputs: Sequence[ModelInput]) -> tuple[Tensor, Tensor, Tensor | None]:
         """Ids, mask, and for pairs the token types."""
-        ids, mask = pad([each.ids for each in stretches], self.splitter.pad_id)
-        if not any(each.types for each in stretches):
+        ids, mask = pad([each.ids for each in inputs], self.splitter.pad_id)
+        if not any(each.types for each in inputs):
             return ids, mask, None
-        return ids, mask, pad([each.types or [0] * len(each.ids) for each in stretches], 0)[0]
+        return ids, mask, pad([each.types or [0] * len(each.ids) for each in inputs], 0)[0]
 
     def pool(
         self, encoded: Encoded, pooling: str, read: Callable[..., States]
     ) -> dict[int, np.ndarray]:
         """Pool each output of `read(ids, mask, types=)` to (rows, width), on the device."""
         rows, weights, device = encoded.rows, encoded.weights(pooling), self.model.device
-        lengths = [len(stretch.ids) for stretch in encoded.stretches]
+        lengths = [len(each.ids) for each in encoded.inputs]
         batches = length_batches(lengths, piece_budget(device), not self.traits.ignores_padding)
 
         def run(batch: list[int]) -> tuple[Tensor, States]:
-            stretches = [encoded.stretches[number] for number in batch]
-            ids, mask, types = self.padded(stretches)
+            inputs = [encoded.inputs[number] for number in batch]
+            ids, mask, types = self.padded(inputs)
             outputs = read(ids, mask, types=types)
-            places = [(n, at) for n, each in enumerate(stretches) for at in each.positions]
-            pieces = [piece for each in stretches for piece in each.pieces]
+            places = [(n, at) for n, each in enumerate(inputs) for at in each.positions]
+            pieces = [piece for each in inputs for piece in each.pieces]
             found, owners = np.unique(rows[pieces], return_inverse=True)
             where, owner, shares = (
                 torch.tensor(each, device=device)

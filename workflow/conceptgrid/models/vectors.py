@@ -15,7 +15,8 @@ from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.files import model_files
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.models.sources.start import needs_start_token, start_facts
-from conceptgrid.models.text.pieces import Sentences, require_pooling
+from conceptgrid.models.text.inputs import require_pooling
+from conceptgrid.models.text.pieces import Sentences
 
 
 def word_vectors(

@@ -18,7 +18,7 @@ from conceptgrid.engine.running import FAILURE
 from conceptgrid.study.plan import Plan
 
 _STAGES = {
-    "reading": "corpus probe_texts",
+    "reading": "corpus tokens probe_texts",
     "tuning": "tune score_tagger untrained",
     "extracting": "extract extract_shard probe_states probe_window probe_sentences",
     "clustering": "kmeans kmeans_restart dendrogram cut sae",

@@ -130,7 +130,7 @@ def plan_tuning(base: PlannedModel, name: str, settings: Tuning, corpora: Corpor
 def _hold_out(words: Words, seed: int) -> tuple[Words, Words]:
     """For a task without a validation split: a tenth of the training words stands in for it."""
     longest = int(np.diff(words.bounds).max())
-    held = within_budget(words.sentence, max(len(words) // 10, longest), seed)
+    held = within_budget(words, max(len(words) // 10, longest), seed)
     train, validation = words.take(np.setdiff1d(np.arange(len(words)), held)), words.take(held)
     if not any(train.tag or ()) or not any(validation.tag or ()):
         raise InputError(

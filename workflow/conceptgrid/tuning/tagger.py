@@ -25,7 +25,8 @@ from conceptgrid.models.products import fastest_products
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.files import HEAD_FILE
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.models.text.pieces import Encoded, Sentences
+from conceptgrid.models.text.inputs import Encoded
+from conceptgrid.models.text.pieces import Sentences
 from conceptgrid.models.traits import try_out
 
 UNLABELLED = -100
@@ -95,11 +96,11 @@ class Tagger(Runtime):
         self.splitter.tokenizer.save_pretrained(folder)
 
     def targets(self, encoded: Encoded, tags: np.ndarray) -> list[list[int]]:
-        """For each stretch, the target of each logit. Every piece carries its word's tag."""
+        """For each input, the target of each logit. Every piece carries its word's tag."""
         of_piece, targets = tags[encoded.rows], []
-        for stretch in encoded.stretches:
-            row = np.full(len(stretch.ids), UNLABELLED)
-            row[stretch.positions] = of_piece[stretch.pieces]
+        for each in encoded.inputs:
+            row = np.full(len(each.ids), UNLABELLED)
+            row[each.positions] = of_piece[each.pieces]
             targets.append(row.tolist())
         return targets
 

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.models.batches import pad
-from conceptgrid.models.text.pieces import Encoded, Sentences, Stretch
+from conceptgrid.models.text.inputs import Encoded, ModelInput
+from conceptgrid.models.text.pieces import Sentences
 from conceptgrid.tuning.tagger import Tagger, tagging_scores
 
 
@@ -32,7 +33,7 @@ class TextTagger(Tagger):
 
     def _head_reads_padding(self) -> bool:
         """As XLNet's does, which takes the last position whatever is there."""
-        short, long = (each.ids for each in self.encode([["a"], ["a"] * 4]).stretches)
+        short, long = (each.ids for each in self.encode([["a"], ["a"] * 4]).inputs)
         with torch.no_grad():
             alone, padded = (
                 self.logits(*pad(batch, self.splitter.pad_id))[0]
@@ -50,7 +51,7 @@ class TextTagger(Tagger):
 
     def targets(self, encoded: Encoded, tags: np.ndarray) -> list[list[int]]:
         of_piece = tags[encoded.rows]
-        return [[int(of_piece[stretch.pieces.start])] for stretch in encoded.stretches]
+        return [[int(of_piece[each.pieces[0]])] for each in encoded.inputs]
 
     def score(self, words: Words) -> dict[str, Any]:
         gold = words.take(words.bounds[:-1]).tag or []
@@ -58,12 +59,12 @@ class TextTagger(Tagger):
         return scores | {"words": len(words)}
 
     def mean_logits(self, sentences: Sentences) -> np.ndarray:
-        """(texts, classes) over each text's stretches. Most texts have one."""
+        """(texts, classes) over each text's inputs. Most texts have one."""
         encoded = self.encode(sentences)
         of_piece = np.repeat(np.arange(len(sentences)), list(map(len, sentences)))[encoded.rows]
-        texts = of_piece[[stretch.pieces.start for stretch in encoded.stretches]]
+        texts = of_piece[[each.pieces[0] for each in encoded.inputs]]
         wholes = [
-            Stretch(s.ids, range(1), range(n, n + 1)) for n, s in enumerate(encoded.stretches)
+            ModelInput(s.ids, range(1), range(n, n + 1)) for n, s in enumerate(encoded.inputs)
         ]
         by_text = Encoded(wholes, np.bincount(texts, minlength=len(sentences)))
         return self.pooled_logits(by_text)

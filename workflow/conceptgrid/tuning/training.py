@@ -19,7 +19,7 @@ from conceptgrid.models.batches import length_batches, pad, run_batches
 from conceptgrid.models.forward import forward
 from conceptgrid.models.products import fastest_products
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.models.text.pieces import Encoded
+from conceptgrid.models.text.inputs import Encoded
 from conceptgrid.progress import Progress
 from conceptgrid.store.atomic import atomic
 from conceptgrid.tuning.config import Tuning
@@ -82,7 +82,7 @@ def tune(
     numbers: dict[str | None, int] = {tag: number for number, tag in enumerate(tags)}
     numbered = np.array([numbers.get(tag, UNLABELLED) for tag in train.tag or ()])
     targets = tagger.targets(encoded, numbered)
-    lengths = {i: len(w.ids) for i, w in enumerate(encoded.stretches) if max(targets[i]) >= 0}
+    lengths = {i: len(w.ids) for i, w in enumerate(encoded.inputs) if max(targets[i]) >= 0}
     epochs = [_batches(lengths, settings, tagger, epoch) for epoch in range(settings.epochs)]
     steps = [batch for epoch in epochs for batch in epoch]
 
@@ -132,11 +132,11 @@ def _batches(
 ) -> list[list[int]]:
     """Stretches of like length in a shuffled order. Every epoch has the same number of batches."""
     rng = np.random.default_rng([settings.seed, epoch])
-    stretches = rng.permutation(list(lengths)).tolist()
+    inputs = rng.permutation(list(lengths)).tolist()
     batches = length_batches(
-        [lengths[i] for i in stretches], settings.batch_pieces, not tagger.traits.ignores_padding
+        [lengths[i] for i in inputs], settings.batch_pieces, not tagger.traits.ignores_padding
     )
-    return [[stretches[i] for i in batches[number]] for number in rng.permutation(len(batches))]
+    return [[inputs[i] for i in batches[number]] for number in rng.permutation(len(batches))]
 
 
 def _start(tagger: Tagger) -> _Run:
@@ -165,12 +165,12 @@ def _step(
     labelled = sum(tag != UNLABELLED for i in batch for tag in targets[i])
     parameters = list(run.parameters.values())
 
-    def gradients(stretches: list[int]) -> tuple[Tensor | None, ...]:
-        inputs = pad([encoded.stretches[i].ids for i in stretches], tagger.splitter.pad_id)
+    def gradients(numbers: list[int]) -> tuple[Tensor | None, ...]:
+        inputs = pad([encoded.inputs[i].ids for i in numbers], tagger.splitter.pad_id)
         narrow = torch.autocast(tagger.model.device.type, torch.bfloat16, precision == "bfloat16")
         with narrow, fastest_products():
             logits = tagger.logits(*inputs).float()
-        gold = pad([targets[i] for i in stretches], UNLABELLED)[0].to(logits.device)
+        gold = pad([targets[i] for i in numbers], UNLABELLED)[0].to(logits.device)
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), gold.flatten(), reduction="sum")
         if not loss.isfinite():
             raise InputError("Tuning diverged: the loss is not finite. Lower tuning.learning_rate.")

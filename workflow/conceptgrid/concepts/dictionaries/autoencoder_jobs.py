@@ -93,7 +93,7 @@ class FitAutoencoder(FitFlat):
             )
         runtime = self.extraction.model.load(self.layer)
         coder = published.load_for(runtime, self.layer)
-        starts_bare = not runtime.encode([["a"]]).stretches[0].positions.start
+        starts_bare = not runtime.encode([["a"]]).inputs[0].positions[0]
         if starts_bare and published.settings.get("prepend_bos"):
             log.warning(
                 f"The autoencoder {published.name} was trained after a start token, and the model is "

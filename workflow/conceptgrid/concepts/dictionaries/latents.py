@@ -8,7 +8,8 @@ from scipy import sparse
 
 from conceptgrid.cluster.coder import Coder, strongest
 from conceptgrid.concepts.dictionaries.assignment import Assignment, blocks
-from conceptgrid.models.text.pieces import Encoded, Sentences
+from conceptgrid.models.text.inputs import Encoded
+from conceptgrid.models.text.pieces import Sentences
 
 _WORDS_AT_ONCE = 4096
 
@@ -52,7 +53,7 @@ def pooled_codes(
     found = []
     for encoded in map(runtime.encode, groups):
         pieces, weights = np.arange(len(encoded.rows)), encoded.weights(pooling)
-        apart = Encoded(encoded.stretches, np.ones_like(pieces))
+        apart = Encoded(encoded.inputs, np.ones_like(pieces))
         codes = coder.encode(runtime.vectors(apart, [layer])[layer])
         found.append(sparse.csr_array((weights, (encoded.rows, pieces))) @ codes)
     return sparse.vstack(found, "csr")

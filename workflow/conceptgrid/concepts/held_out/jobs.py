@@ -267,7 +267,7 @@ class RecoverLoss(Job):
         recovered: dict[str, float | None] = {each.name: None for each in self.profiles}
         if runtime := with_language_head(fit.extraction.model.source):
             words = words.take(np.flatnonzero(words.position < LONGEST))
-            words = words.take(within_budget(words.sentence, self.WORDS, 0))
+            words = words.take(within_budget(words, self.WORDS, 0))
             store = open_layer(fit.extraction.output, fit.layer)
             mean = sum(x.sum(axis=0, dtype=np.float64) for _, x in blocks(store)) / len(store)
             ways = [lambda x: x, lambda x: np.broadcast_to(mean, x.shape)]

@@ -48,17 +48,17 @@ def losses(
     Each piece of a word is rebuilt on its own, since a word's mean would tell its later pieces.
     So is a masked piece; the tokens around a sentence keep their states.
     """
-    stretches, rng = (
-        runtime.encode([each[:LONGEST] for each in sentences]).stretches,
+    inputs, rng = (
+        runtime.encode([each[:LONGEST] for each in sentences]).inputs,
         np.random.default_rng(seed),
     )
-    lengths, found = [len(each.ids) for each in stretches], np.zeros(len(rebuilds))
+    lengths, found = [len(each.ids) for each in inputs], np.zeros(len(rebuilds))
     resumer = Resumer(runtime, layer)
     for batch in length_batches(lengths, BATCH_PIECES, not runtime.traits.ignores_padding):
-        ids, mask = pad([stretches[n].ids for n in batch], runtime.splitter.pad_id)
+        ids, mask = pad([inputs[n].ids for n in batch], runtime.splitter.pad_id)
         own = torch.zeros_like(ids, dtype=torch.bool)
         for row, number in zip(own, batch, strict=True):
-            row[stretches[number].positions] = True
+            row[inputs[number].positions] = True
         if runtime.traits.causal:
             asked = functional.pad(own[:, 1:], (0, 1))
             targets = ids.roll(-1, 1)[asked]

@@ -116,10 +116,10 @@ class MeasureReliance(Job):
         pooled = pool_words(vectors, words, fit.extraction.pooling)
         starts = np.searchsorted(texts[opens], np.arange(len(rows) + 1))
         others = []
-        for number, read in enumerate(examples.encoded(runtime.splitter, rows).stretches):
+        for number, read in enumerate(examples.encoded(runtime.splitter, rows).inputs):
             own = range(starts[number], starts[number + 1])
             as_words = runtime.encode([spelled[own.start : own.stop]])
-            if [each.ids for each in as_words.stretches] != [read.ids]:
+            if [each.ids for each in as_words.inputs] != [read.ids]:
                 others.append(own)
         encoded = runtime.encode([spelled[own.start : own.stop] for own in others])
         (found,) = runtime.vectors(encoded, [fit.layer], fit.extraction.pooling).values()

@@ -9,10 +9,12 @@ from pathlib import Path
 from conceptgrid.corpus.content import Marked, Templated, marked
 from conceptgrid.corpus.files import textfile
 from conceptgrid.corpus.labels import clean_tag
-from conceptgrid.corpus.records import Kind, Notes, Sentence, Text
+from conceptgrid.corpus.records import Kind, Notes, Sentence, Text, Within
+from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.errors import InputError
 
 MAX_SENTENCE_WORDS = 10_000
+MAX_TEXT_WORDS = 1_000_000
 SAMPLE_ROWS = 500
 _SAMPLE_LINES = 2_000
 
@@ -85,6 +87,15 @@ class DataFile:
         """A sentence within the limit. Equal words share one string, which saves most memory."""
         self.check_length(line, len(words))
         return Sentence(tuple(map(sys.intern, words)), tuple(map(clean_tag, tags)), text)
+
+    def running_text(self, line: int, text: str) -> Sentence:
+        """Make a record of an unlabelled text, which the model will read whole."""
+        if text.count(" ") > MAX_TEXT_WORDS or len(words := split_words(text)) > MAX_TEXT_WORDS:
+            raise self.error(
+                line, f"a text is longer than the limit of {MAX_TEXT_WORDS:,} words. Split it."
+            )
+        within = Within(text, ((0, len(words)),))
+        return Sentence(tuple(map(sys.intern, words)), (None,) * len(words), text, within=within)
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from unicodedata import east_asian_width
 
 from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.formats import markdown
 from conceptgrid.corpus.labels import clean_label
-from conceptgrid.corpus.records import Sentence, Text
-from conceptgrid.corpus.segmenting import split_words
+from conceptgrid.corpus.records import Sentence, Text, Within
 from conceptgrid.corpus.sentences import STOPS, split_sentences
 
 _BOOK_START = re.compile(r"\*\*\* ?START OF TH(?:E|IS) PROJECT GUTENBERG")
 _BOOK_END = re.compile(r"\*\*\* ?END OF TH(?:E|IS) PROJECT GUTENBERG|End of (?:the )?Project Gut")
 _STOP = re.compile(rf"[{STOPS}][\"'”’」』)\]_]{{0,3}}$")
+# A longer file is several documents, so that a sample of its words needs only some tokenised.
+_DOCUMENT_CHARACTERS = 100_000
 
 
 def _layout(file: DataFile) -> Layout:
@@ -65,12 +67,6 @@ def _is_prose(file: DataFile) -> bool:
     return _is_book(file) or _is_wrapped(file) or mostly(several, 0.4)
 
 
-def _sentence(file: DataFile, number: int, text: str) -> Sentence:
-    file.check_length(number, text.count(" "))
-    words = split_words(text)
-    return file.sentence(number, words, ("",) * len(words), text)
-
-
 def _is_split(file: DataFile) -> bool:
     """Where the full stops stand apart, someone has split the words already."""
     return mostly(line.rstrip()[-2:] in (" .", " !", " ?") for line in file.sample)
@@ -86,21 +82,39 @@ def _read_tokens(file: DataFile) -> Iterator[Sentence]:
 def _read_lines(file: DataFile) -> Iterator[Sentence]:
     for number, line in file.lines():
         if text := " ".join(split_at_spaces(line)).strip():
-            yield _sentence(file, number, text)
+            yield file.running_text(number, text)
 
 
 def _read_prose(file: DataFile) -> Iterator[Sentence]:
-    return _sentences(file, _paragraphs(file))
+    return _sentences(file, _paragraphs(file), "\n\n" if file.has_blocks else "\n")
 
 
 def _read_markdown(file: DataFile) -> Iterator[Sentence]:
-    return _sentences(file, markdown.paragraphs(file))
+    return _sentences(file, markdown.paragraphs(file), "\n\n")
 
 
-def _sentences(file: DataFile, paragraphs: Iterable[tuple[int, str]]) -> Iterator[Sentence]:
+def _sentences(
+    file: DataFile, paragraphs: Iterable[tuple[int, str]], between: str
+) -> Iterator[Sentence]:
+    """Each sentence knows its place in the document, whose paragraphs have `between` them."""
+    for batch in _documents(paragraphs):
+        document, start = between.join(paragraph for _, paragraph in batch), 0
+        for number, paragraph in batch:
+            for text in split_sentences(paragraph):
+                sentence, start = file.running_text(number, text), document.index(text, start)
+                yield replace(sentence, within=Within(document, ((start, len(sentence.words)),)))
+                start += len(text)
+
+
+def _documents(paragraphs: Iterable[tuple[int, str]]) -> Iterator[list[tuple[int, str]]]:
+    batch, size = [], 0
     for number, paragraph in paragraphs:
-        for text in split_sentences(" ".join(split_at_spaces(paragraph))):
-            yield _sentence(file, number, text)
+        batch.append((number, " ".join(split_at_spaces(paragraph))))
+        size += len(paragraph)
+        if size >= _DOCUMENT_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _paragraphs(file: DataFile) -> Iterator[tuple[int, str]]:

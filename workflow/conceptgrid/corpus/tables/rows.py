@@ -11,7 +11,6 @@ from conceptgrid.corpus.files.datafile import DataFile, split_at_spaces
 from conceptgrid.corpus.labels import clean_label
 from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import UNLABELLED, Sentence, Text
-from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.tables import messages, written_lists
 from conceptgrid.corpus.tables.fields import NOT_READ, Choice
 
@@ -146,8 +145,9 @@ def _record(
             return None
         return Text(text, label) if (label := _label(file, labels)) else None
     if kind == "plain":
-        words = words or split_words(text)
-        return file.sentence(number, words, ("",) * len(words), text)
+        if words:
+            return file.sentence(number, words, ("",) * len(words), text)
+        return file.running_text(number, text)
     words = words or split_at_spaces(text)
     labels = split_at_spaces(labels) if isinstance(labels, str) else labels
     if not isinstance(labels, list) or len(labels) != len(words):

@@ -1,6 +1,7 @@
 """Frequent runs of words, as further rows of a table of words."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def select_units(
     A phrase may hold words that the filter drops. It has its own minimum, and the filter's maximum
     and cap apply to it as to a word.
     """
-    words = words.take(within_budget(words.sentence // together, budget, seed))
+    words = words.take(within_budget(words, budget, seed, together))
     kept_words = frequent_enough(words.word, frequency, seed)
     if phrases is None:
         return words.take(kept_words)
@@ -54,7 +55,10 @@ def with_phrases(words: Words, phrases: Phrases | None) -> Words:
         if words.tag is not None:
             tags.append(words.tag[start] if len(set(words.tag[start:stop])) == 1 else None)
     tag = None if words.tag is None else tags
-    return Words(words.sentence[starts], words.position[starts], spelled, tag, lengths)
+    spans = words.spans and replace(
+        words.spans.take(starts), end=words.spans.end[starts + lengths - 1]
+    )
+    return Words(words.sentence[starts], words.position[starts], spelled, tag, lengths, spans)
 
 
 def _frequent_starts(words: Words, phrases: Phrases) -> Iterator[np.ndarray]:
@@ -67,6 +71,8 @@ def _frequent_starts(words: Words, phrases: Phrases) -> Iterator[np.ndarray]:
     types = np.array([numbers.setdefault(word, len(numbers)) for word in words.word], np.int64)
     # Imported vectors may leave out words, and no phrase spans such a gap.
     follows = (np.diff(words.sentence) == 0) & (np.diff(words.position) == 1)
+    if words.spans:  # Nor does one run on into another speaker's turn.
+        follows &= words.spans.role[1:] == words.spans.role[:-1]
     has_next = np.append(follows, False)
     starts, kinds = np.arange(len(words)), types
     yield starts

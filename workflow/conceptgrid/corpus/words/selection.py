@@ -6,21 +6,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from conceptgrid.corpus.words.filters import Frequency
+from conceptgrid.corpus.words.table import Words
+
+# A long text is sampled in blocks of this many rows, so that it cannot take a whole budget.
+_BLOCK = 2000
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-def within_budget(sentences: np.ndarray, budget: int | None, seed: int) -> np.ndarray:
-    """The rows of the whole sentences that fit the budget, ascending.
+def within_budget(words: Words, budget: int | None, seed: int, together: int = 1) -> np.ndarray:
+    """The rows that fit the budget, ascending.
 
-    `sentences` (words,) gives each word's sentence by its number in the split. A sentence's place
-    in the seeded order depends only on that number, so a smaller budget takes a prefix of a larger
-    one, whether it is applied to the split or to what the larger one took.
+    Sentences are taken whole, and so is each run of `together` of them. Of running texts, the last
+    one that is taken gives as many rows as still fit. A sentence's place in the seeded order
+    depends only on its number, so a smaller budget takes a prefix of a larger one, whether it is
+    applied to the split or to what the larger one took.
     """
-    if budget is None or budget >= len(sentences):
-        return np.arange(len(sentences))
-    numbers, lengths = np.unique(sentences, return_counts=True)
-    order = np.argsort(np.random.default_rng([seed, 1]).random(numbers[-1] + 1)[numbers])
-    taken = numbers[order[np.cumsum(lengths[order]) <= budget]]
-    return np.flatnonzero(np.isin(sentences, taken))
+    if budget is None or budget >= len(words):
+        return np.arange(len(words))
+    sentences = words.sentence // together
+    places = np.random.default_rng([seed, 1]).random(sentences[-1] + 1)[sentences]
+    if words.spans and together == 1:
+        places = (places + words.position // _BLOCK * _GOLDEN_RATIO) % 1
+        return np.sort(np.argsort(places, kind="stable")[:budget])
+    return np.flatnonzero(places < np.partition(places, budget)[budget])
 
 
 def frequent_enough(words: Sequence[str], frequency: Frequency, seed: int) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Stored tables of words: corpora, the rows of activation stores, and clusterings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.corpus.words.table import Words
+from conceptgrid.corpus.content import Passage, as_json, from_json
+from conceptgrid.corpus.words.table import Spans, Words
 from conceptgrid.store.parquet import read_columns, write_columns
 
 
@@ -25,6 +26,7 @@ def write_words(
         "word": pa.array(words.word, pa.string()),
         **({} if words.tag is None else {"tag": pa.array(words.tag, pa.string())}),
         **({} if words.length is None else {"length": words.length}),
+        **(_span_columns(words.spans, kind == "words") if words.spans else {}),
         **(columns or {}),
     }
     write_columns(path, kind, table, metadata)
@@ -34,11 +36,56 @@ def read_words(path: Path) -> Words:
     return words_in(read_columns(path, "words")[0])
 
 
-def words_in(table: pa.Table) -> Words:
+def words_in(table: pa.Table, passages: Mapping[int, Passage] | None = None) -> Words:
+    """Read a table. For a slice of one, give the `passages` of the whole."""
+    names, spans = table.column_names, None
+    if "passage" in names:
+        spans = Spans(
+            table["passage"].to_numpy(),
+            table["start"].to_numpy(),
+            table["end"].to_numpy(),
+            np.array(table["role"].to_pylist(), object),
+            StoredPassages(table) if passages is None else passages,
+            table["piece"].to_numpy() if "piece" in names else None,
+        )
     return Words(
         table["sentence"].to_numpy(),
         table["position"].to_numpy(),
         table["word"].to_pylist(),
-        table["tag"].to_pylist() if "tag" in table.column_names else None,
-        table["length"].to_numpy() if "length" in table.column_names else None,
+        table["tag"].to_pylist() if "tag" in names else None,
+        table["length"].to_numpy() if "length" in names else None,
+        spans,
     )
+
+
+class StoredPassages(Mapping[int, Passage]):
+    """The passages of a table, each of which is parsed when it is asked for."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self._places: dict[int, int] = {}
+        if "content" in table.column_names:
+            self._contents = table["content"].drop_null()
+            numbers = table["passage"].filter(table["content"].is_valid()).to_pylist()
+            self._places = {number: place for place, number in enumerate(numbers)}
+
+    def __getitem__(self, number: int) -> Passage:
+        return from_json(self._contents[self._places[number]].as_py())
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+def _span_columns(spans: Spans, with_contents: bool) -> dict[str, Any]:
+    columns = {"passage": spans.passage, "start": spans.start, "end": spans.end}
+    columns["role"] = pa.array(spans.role, pa.string())
+    if spans.piece is not None:
+        columns["piece"] = spans.piece
+    if with_contents:  # Each passage stands once, in its first row.
+        contents = np.full(len(spans.passage), None)
+        for row in spans.bounds[:-1].tolist():
+            contents[row] = as_json(spans.passages[int(spans.passage[row])])
+        columns["content"] = pa.array(contents, pa.large_string())
+    return columns

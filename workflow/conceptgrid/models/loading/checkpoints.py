@@ -226,7 +226,8 @@ def splitter_for(model: Any, tokenizer: Any, source: ModelSource) -> Splitter:
         each for each in (tokenizer.bos_token_id, own, tokenizer.eos_token_id) if each is not None
     ]
     start = known[0] if known and source.start_token else None
-    return Splitter(tokenizer, input_limit(model, tokenizer), start, source.plain_start_only)
+    limit = input_limit(model, tokenizer)
+    return Splitter(tokenizer, min(limit, source.context or limit), start, source.plain_start_only)
 
 
 def input_limit(model: Any, tokenizer: Any) -> int:

@@ -42,6 +42,8 @@ class ModelSource:
     """Number the layers as `hidden_states` does, as what conceptgrid 0.1.0 stored expects."""
     plain_start_only: bool = field(default=False, compare=False)
     """Put no start token before a text that a chat template has spelled already."""
+    context: int | None = None
+    """The most pieces that it is given at once, if that is below its own limit."""
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> "ModelSource":

@@ -10,10 +10,12 @@ from itertools import accumulate
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from conceptgrid.corpus.content import Content, Conversation, Marked, Templated
 from conceptgrid.corpus.segmenting import Span
 from conceptgrid.errors import InputError
-from conceptgrid.models.text.templates import Message, Spelled, Template
+from conceptgrid.models.text.templates import Message, Spelled, Template, places_in
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,8 @@ class Rendered(NamedTuple):
     """The pieces that are read."""
     spans: list[Span]
     """Their characters in the conversation's `text`. The template's own pieces have none."""
+    places: np.ndarray
+    """(context + ids, 2) the same for all the pieces, of every turn that the model is given."""
 
 
 def no_template(name: str) -> InputError:
@@ -73,6 +77,7 @@ class Chat:
         """A reply is read up to its last character; a prompt, from its first character on."""
         turns, (messages, options) = conversation.turns, _arguments(conversation)
         (text, literal), ends = self._checked(conversation)
+        every_end = ends
         last, calls = len(turns) - 1, "tool_calls" in messages[-1]
         if conversation.form == "reply":
             ends = {last: ends[last]} if last in ends else {}
@@ -93,7 +98,9 @@ class Chat:
         first = next((n for n, (_, end) in enumerate(spans) if end > start), len(ids))
         if calls and first == len(ids):
             raise self._template.refusal(messages, "it leaves out the reply's tool call")
-        return Rendered(ids[:first], ids[first:], [(place(a), place(b)) for a, b in spans[first:]])
+        read = [(place(a), place(b)) for a, b in spans[first:]]
+        places = places_in(conversation, text, every_end, spans)
+        return Rendered(ids[:first], ids[first:], read, places)
 
     def _checked(self, conversation: Conversation) -> tuple[Spelled, dict[int, int]]:
         """Its text, and where its turns end. Nothing of it is left out in silence."""

@@ -1,9 +1,9 @@
-"""From words or running text to a model's inputs, keeping track of where each piece belongs."""
+"""Splits passages into pieces, exactly as the model's tokenizer and chat template do."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from conceptgrid.corpus.content import (
     Content,
     Conversation,
     Pair,
+    Passage,
+    Presplit,
     Templated,
     read_part,
     spelled,
@@ -20,48 +22,9 @@ from conceptgrid.corpus.content import (
 from conceptgrid.corpus.segmenting import Span
 from conceptgrid.errors import InputError
 from conceptgrid.models.text.chat import Chat
+from conceptgrid.models.text.inputs import Encoded, ModelInput, Tokenised
 
 Sentences = Sequence[Sequence[str]]
-
-
-def require_pooling(pooling: str) -> None:
-    if pooling not in ("mean", "first", "last"):
-        raise InputError(f"Unknown pooling {pooling!r}. Choose from: mean, first, last.")
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """One input to the model: a sentence or text, or a stretch of one that is too long."""
-
-    ids: list[int]
-    positions: range
-    """The positions whose states it supplies. Each piece is supplied by one stretch."""
-    pieces: range
-    """The pieces at those positions, numbered through all the sentences."""
-    types: list[int] | None = None
-    """For a pair, the token type of each of `ids`, where the model takes those."""
-
-
-@dataclass(frozen=True)
-class Encoded:
-    stretches: list[Stretch]
-    counts: np.ndarray
-    """(rows,) how many pieces are pooled into each row, such as a word; never 0."""
-
-    @property
-    def rows(self) -> np.ndarray:
-        """(pieces,) the row of each piece."""
-        return np.repeat(np.arange(len(self.counts)), self.counts)
-
-    def weights(self, pooling: str) -> np.ndarray:
-        """(pieces,) each piece's share in the vector of its row."""
-        if pooling == "mean":
-            return np.repeat(1 / self.counts, self.counts).astype(np.float32)
-        require_pooling(pooling)
-        ends = np.cumsum(self.counts)
-        weights = np.zeros(self.counts.sum(), np.float32)
-        weights[ends - (self.counts if pooling == "first" else 1)] = 1
-        return weights
 
 
 @dataclass(frozen=True)
@@ -71,7 +34,7 @@ class View:
     windowed: bool = False
     """A window is bare pieces; a whole text gets the model's special tokens around it."""
     pieces: int | None = None
-    """At most this many. None: all that the model can take."""
+    """At most this many. None: all of them, in windows if the model cannot take them at once."""
     keep: str = "start"
 
 
@@ -97,8 +60,6 @@ class Pieces:
     frame: Frame
     gap: Span = (0, 0)
     """Those among them that are cut out, between the two texts of a long pair."""
-    lacks_context: bool = False
-    """Whether a conversation was too long for the model to be given all that precedes."""
 
     @property
     def parts(self) -> list[Span]:
@@ -107,6 +68,14 @@ class Pieces:
 
     def seen_in(self, text: str) -> str:
         return "\n".join(text[start:end].strip() for start, end in self.parts)
+
+
+class Located(NamedTuple):
+    """A whole passage's pieces, and where each of them lies."""
+
+    tokens: Tokenised
+    spans: np.ndarray
+    """(pieces, 2) characters of the passage's text. Those of special tokens are empty."""
 
 
 class Splitter:
@@ -120,6 +89,8 @@ class Splitter:
         self, tokenizer: Any, limit: int, start: int | None = None, plain_only: bool = False
     ) -> None:
         self.tokenizer, self.limit = tokenizer, limit
+        self.causal = False
+        """Whether the model reads from left to right, which decides how windows are used."""
         self.pad_id: int = tokenizer.pad_token_id or 0
         unknown = (tokenizer.unk_token_id, tokenizer.eos_token_id, self.pad_id)
         self._unknown = [next(token for token in unknown if token is not None)]
@@ -134,21 +105,13 @@ class Splitter:
         self._may_lack_start = start is not None and ids == both and plain_only
         if start is not None and ids == both:
             self._before = [start]
-        # Causal models park their attention on the first position, which then says little of its
-        # own piece and is tens of times longer than the others. In texts a start token takes it.
-        self._text_start = self._before or [n for n in [tokenizer.bos_token_id] if n is not None]
 
-    def words(self, sentences: Sentences, causal: bool) -> Encoded:
-        """A row for each word. Each is split alone, as it is spelled in mid-sentence."""
+    def words(self, sentences: Sentences) -> Encoded:
+        """Give a row to each word. Each is split alone, as it is spelled in mid-sentence."""
         pieces = self.pieces_of(chain.from_iterable(sentences))
-        stretches: list[Stretch] = []
-        offset = 0
-        for sentence in sentences:
-            ids = [piece for word in sentence for piece in pieces[word]]
-            stretches += self._stretches(ids, offset, causal)
-            offset += len(ids)
+        ids = [[piece for word in sentence for piece in pieces[word]] for sentence in sentences]
         counts = [len(pieces[word]) for sentence in sentences for word in sentence]
-        return Encoded(stretches, np.array(counts, dtype=np.int64))
+        return Encoded(self.texts(ids).inputs, np.array(counts, dtype=np.int64))
 
     def pieces_of(self, words: Iterable[str]) -> dict[str, list[int]]:
         types = list(dict.fromkeys(words))
@@ -159,16 +122,31 @@ class Splitter:
     def chat(self) -> Chat:
         return Chat(self.tokenizer)
 
+    def locate(self, passages: Sequence[Passage]) -> list[Located]:
+        """Split whole passages, and say where each piece lies. Probes get the same pieces."""
+        running = [x for x in passages if not isinstance(x, Presplit | Conversation)]
+        cut, found = iter(self.cut(running, View()) if running else ()), []
+        for passage in passages:
+            if isinstance(passage, Conversation):
+                self._require_offsets()
+                context, ids, _, places = self.chat.render(passage)
+                found.append(Located(self._tokenised(ids, Frame(context, [])), places))
+                continue
+            pieces = self._presplit(passage) if isinstance(passage, Presplit) else next(cut)
+            tokens, first = self._tokenised(pieces.ids, pieces.frame), len(pieces.frame.context)
+            spans = np.zeros((len(tokens.ids), 2), np.int64)
+            spans[first : first + len(pieces.ids)] = pieces.spans
+            if isinstance(passage, Pair):
+                spans[spans[:, 0] == len(passage.first)] = 0  # These are the separator's.
+            found.append(Located(tokens, spans))
+        return found
+
     def cut(self, texts: Sequence[Content], view: View) -> list[Pieces]:
         """Split texts, pairs or conversations, and keep of each what the view allows.
 
         The model's input is `frame.context + ids + frame.closing`, and `ids` are read.
         """
-        if not getattr(self.tokenizer, "is_fast", False):
-            raise InputError(
-                f"{type(self.tokenizer).__name__} does not say where its pieces lie in a text, "
-                "which probes need. Choose a model that has a tokenizer.json."
-            )
+        self._require_offsets()
         if view.windowed and (view.pieces or 0) > self.limit:
             raise InputError(
                 f"The model takes {self.limit} pieces at once. Choose a smaller `window`."
@@ -194,30 +172,55 @@ class Splitter:
         self, texts: Sequence[Sequence[int]], frames: Sequence[Frame] | None = None
     ) -> Encoded:
         """A row for each piece of texts that are cut. Their frames are read but get no rows."""
-        frames = frames or [Frame(self._text_start, self._after)] * len(texts)
-        bounds = [0, *accumulate(map(len, texts))]
-        stretches = [
-            Stretch(
-                [*context, *ids, *closing],
-                range(len(context), len(context) + len(ids)),
-                range(start, start + len(ids)),
-                types,
+        frames = frames or [Frame(self._before, self._after)] * len(texts)
+        inputs: list[ModelInput] = []
+        offset = 0
+        for ids, frame in zip(texts, frames, strict=True):
+            wanted = range(len(frame.context), len(frame.context) + len(ids))
+            inputs += self._tokenised(ids, frame).windows(wanted, offset, self.limit, self.causal)
+            offset += len(ids)
+        return Encoded(inputs, np.ones(offset, np.int64))
+
+    def _tokenised(self, ids: Sequence[int], frame: Frame) -> Tokenised:
+        # A causal model parks its attention on a conversation's first piece, so that stays.
+        opening = min(len(frame.context), max(1, len(self._before)))
+        whole = [*frame.context, *ids, *frame.closing]
+        return Tokenised(whole, opening, len(frame.closing), frame.types)
+
+    def _require_offsets(self) -> None:
+        if not getattr(self.tokenizer, "is_fast", False):
+            raise InputError(
+                f"{type(self.tokenizer).__name__} does not say where its pieces lie in a text, so "
+                "it reads only words that are split already. Choose a model that has a "
+                "tokenizer.json, or give one sentence a line with `format: tokens`."
             )
-            for ids, (context, closing, types), start in zip(texts, frames, bounds, strict=False)
-        ]
-        return Encoded(stretches, np.ones(bounds[-1], np.int64))
+
+    def _presplit(self, sentence: Presplit) -> Pieces:
+        """The pieces are those of `words`. Each gets at least one character of its word."""
+        pieces, ids, spans, start = self.pieces_of(sentence.words), [], [], 0
+        spaced = [self._space + word for word in sentence.words]
+        is_fast = getattr(self.tokenizer, "is_fast", False)
+        offsets = self._split(spaced, return_offsets_mapping=True) if is_fast else None
+        for number, word in enumerate(sentence.words):
+            whole = [(0, len(spaced[number]))] * len(pieces[word])
+            for first, last in (offsets and offsets["offset_mapping"][number]) or whole:
+                first = min(max(0, first - len(self._space)), len(word) - 1)
+                spans.append((start + first, start + max(first + 1, last - len(self._space))))
+            ids += pieces[word]
+            start += len(word) + 1
+        return Pieces(ids, spans, (0, start - 1), Frame(self._before, self._after))
 
     def _plain(self, texts: Sequence[Content], view: View) -> Iterator[Pieces]:
         if not texts:
             return
-        frame = Frame([], []) if view.windowed else Frame(self._text_start, self._after)
-        space = "" if view.windowed else self._space
-        split = self._split([space + read_part(x) for x in texts], return_offsets_mapping=True)
-        for text, ids, ends in zip(texts, split["input_ids"], split["offset_mapping"], strict=True):
+        frame = Frame([], []) if view.windowed else Frame(self._before, self._after)
+        split = self._split(list(map(read_part, texts)), return_offsets_mapping=True)
+        for text, ids, spans in zip(
+            texts, split["input_ids"], split["offset_mapping"], strict=True
+        ):
             start = start_of(text)
-            spans = _moved(ends, start - len(space), start)
-            whole = Pieces(ids, spans, (start, len(spelled(text))), frame)
-            yield self._kept(whole, self._room(frame, view), view.keep)
+            whole = Pieces(ids, _moved(spans, start), (start, len(spelled(text))), frame)
+            yield self._kept(whole, view.pieces, view.keep)
 
     def _templated(self, text: Templated, view: View) -> Pieces:
         """It gets those of the tokenizer's own special tokens that it does not spell out."""
@@ -229,27 +232,22 @@ class Splitter:
         own = slice(first, -len(after) if after and ids[-len(after) :] == after else None)
         frame = Frame([], []) if view.windowed else Frame(before, after)
         whole = Pieces(ids[own], spans[own], (0, len(text.text)), frame)
-        return self._kept(whole, self._room(frame, view), view.keep)
+        return self._kept(whole, view.pieces, view.keep)
 
     def _conversation(self, conversation: Conversation, view: View) -> Pieces:
-        """Where the model cannot take it all, the context can claim up to half of the input."""
-        context, ids, spans = self.chat.render(conversation)
-        room = self._room(Frame(context[: self.limit // 2], []), view)
+        context, ids, spans, _ = self.chat.render(conversation)
         seen = (spans[0][0] if spans else conversation.start, len(conversation.text))
-        kept = self._kept(Pieces(ids, spans, seen, Frame([], [])), room, view.keep)
-        if view.keep == "end":
-            context += ids[:-room]
-        excess = len(context) + len(kept.ids) - self.limit
-        if excess > 0:  # The first piece stays, as the model parks its attention there.
-            context = context[:1] + context[1 + excess :]
-        return Pieces(kept.ids, kept.spans, kept.seen, Frame(context, []), lacks_context=excess > 0)
+        if view.keep == "end" and view.pieces:
+            context += ids[: -view.pieces]
+        return self._kept(Pieces(ids, spans, seen, Frame(context, [])), view.pieces, view.keep)
 
     def _pair(self, pair: Pair, view: View) -> Pieces:
         """The separator is read too. The longer text is cut first, as tokenizers do it."""
         frame, between, types = self._pair_marks
         split = self._split([pair.first, pair.second], return_offsets_mapping=True)
         (a, b), (a_spans, b_spans) = split["input_ids"], split["offset_mapping"]
-        room, joint = max(2, self._room(frame, view) - len(between)), len(pair.first)
+        room = max(2, view.pieces - len(between)) if view.pieces else len(a) + len(b) + 2
+        joint = len(pair.first)
         first = Pieces(a, a_spans, (0, joint), frame)
         first = self._kept(first, max(room // 2, room - max(1, len(b))), view.keep)
         second = Pieces(b, _moved(b_spans, joint + 1), (joint + 1, len(pair.text)), frame)
@@ -274,18 +272,15 @@ class Splitter:
         a, b = owners.index(0), owners.index(1)
         a_end, b_end = a + owners.count(0), b + owners.count(1)
         if a_end == b:  # The tokenizer would run the two together, as GPT-2's does.
-            return Frame(self._text_start, self._after), self._split(["\n"])["input_ids"][0], None
-        frame = Frame(ids[:a] or self._text_start, ids[b_end:])
+            return Frame(self._before, self._after), self._split(["\n"])["input_ids"][0], None
+        frame = Frame(ids[:a] or self._before, ids[b_end:])
         if not any(types or ()):
             return frame, ids[a_end:b], None
         before = types[:a] or [0] * len(frame.context)
         return frame, ids[a_end:b], [before, [types[a]], types[a_end:b], [types[b]], types[b_end:]]
 
-    def _room(self, frame: Frame, view: View) -> int:
-        room = self.limit - len(frame.context) - len(frame.closing)
-        return min(room, view.pieces or room)
-
-    def _kept(self, whole: Pieces, room: int, keep: str) -> Pieces:
+    def _kept(self, whole: Pieces, room: int | None, keep: str) -> Pieces:
+        room = room or len(whole.ids)
         kept = slice(room) if keep == "start" else slice(-room, None)
         spans, seen = whole.spans[kept], whole.seen
         if len(whole.ids) > room:
@@ -297,24 +292,6 @@ class Splitter:
             texts, add_special_tokens=False, split_special_tokens=not markers, verbose=False, **more
         )
 
-    def _stretches(self, ids: list[int], offset: int, causal: bool) -> Iterator[Stretch]:
-        """Full inputs that overlap by half. A piece comes from where it has most context."""
-        room = self.limit - len(self._before) - len(self._after)
-        last = max(0, len(ids) - room)
-        starts = [*range(0, last, max(1, room // 2)), last]
-        done = 0
-        for start, following in zip(starts, [*starts[1:], None], strict=True):
-            stop = min(start + room, len(ids))
-            supplied = stop if following is None or causal else (following + stop) // 2
-            shift = len(self._before) - start
-            if supplied > done:
-                yield Stretch(
-                    ids=self._before + ids[start:stop] + self._after,
-                    positions=range(done + shift, supplied + shift),
-                    pieces=range(offset + done, offset + supplied),
-                )
-            done = supplied
 
-
-def _moved(spans: Iterable[Span], by: int, least: int = 0) -> list[Span]:
-    return [(max(least, start + by), max(least, end + by)) for start, end in spans]
+def _moved(spans: list[Span], by: int) -> list[Span]:
+    return [(start + by, end + by) for start, end in spans] if by else spans

@@ -9,6 +9,10 @@ from datetime import date
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from conceptgrid.corpus.content import Conversation
+from conceptgrid.corpus.segmenting import Span
 from conceptgrid.errors import InputError
 
 Message = dict[str, Any]
@@ -98,3 +102,40 @@ class Template:
         if isinstance(value, list | tuple):
             return [self._guarded(each, mark) for each in value]
         return value
+
+
+def places_in(
+    conversation: Conversation, text: str, ends: dict[int, int], spans: Sequence[Span]
+) -> np.ndarray:
+    """(spans, 2) the conversation's characters at some spans of `text`, which a template wrote.
+
+    `ends` says where in `text` each turn ends. A span of the template's own characters is empty.
+    """
+    written, own = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    starts, after = conversation.turn_starts, 0
+    for number, end in sorted(ends.items(), key=lambda item: item[1]):
+        there, here = _shared_ending(text[after:end], conversation.turns[number].content)
+        written.append(after + there)
+        own.append(starts[number] + here)
+        after = end
+    first, last = np.searchsorted(np.concatenate(written), np.reshape(spans, (-1, 2))).T
+    characters, filled = np.concatenate(own), last > first
+    places = np.zeros((len(spans), 2), np.int64)
+    places[filled] = np.c_[characters[first[filled]], characters[last[filled] - 1] + 1]
+    return places
+
+
+def _shared_ending(written: str, content: str) -> tuple[np.ndarray, np.ndarray]:
+    """Where the characters with which both texts end stand in each.
+
+    A template may drop the reasoning at the start of a turn, or change the white space around it.
+    """
+    if written.endswith(content):
+        return np.arange(len(written) - len(content), len(written)), np.arange(len(content))
+    there, here = (
+        [n for n, x in enumerate(each) if not x.isspace()] for each in (written, content)
+    )
+    backwards = ["".join(each.split())[::-1] for each in (written, content)]
+    count = len(commonprefix(backwards))  # noqa: RUF071
+    there, here = there[len(there) - count :], here[len(here) - count :]
+    return np.array(there, np.int64), np.array(here, np.int64)

@@ -60,7 +60,7 @@ class FitMonitor(Job):
                 log.warning(f"Warning: {model.source.name} reads both ways, so it has no monitor.")
                 with atomic(self.output) as folder:
                     return folder.mkdir()
-            first = examples.encoded(runtime.splitter, range(1)).stretches[0]
+            first = examples.encoded(runtime.splitter, range(1)).inputs[0]
             del runtime
         train = examples.rows("train")
         rows, aside = set_aside(examples.labels[train], examples.groups[: len(train)], self.seed)
@@ -91,7 +91,7 @@ class FitMonitor(Job):
                 described = (model.source, recipe, features.shape[-1], examples.classes, MONITOR)
                 write_probe(folder, Probe(*described, None, fitted.chosen, fitted.arrays))
                 state = next(iter(features.part(range(1))))[0][:3]
-                ids = first.ids[: first.positions.start + len(state)]
+                ids = first.ids[: first.positions[0] + len(state)]
                 Calibration(highs, ids, state[-1].tolist()).write(folder)
 
 

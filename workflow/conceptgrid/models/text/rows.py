@@ -1,0 +1,129 @@
+"""Finds the pieces of the rows of a table, each within its passage."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from conceptgrid.corpus.content import Conversation, Passage, spelled
+from conceptgrid.corpus.quoting import quoted
+from conceptgrid.corpus.words.table import Spans, Words, roles_at
+from conceptgrid.errors import InputError
+from conceptgrid.models.text.inputs import Encoded, ModelInput
+from conceptgrid.models.text.pieces import Located, Splitter
+
+_CHARACTERS_AT_ONCE = 200_000
+_VISIBLE = re.compile(r"\S")
+
+
+class RowEncoder:
+    def __init__(self, splitter: Splitter) -> None:
+        self._splitter = splitter
+        self._latest: dict[Passage, Located] = {}
+        """The last passage of the latest call, in which the next call may go on."""
+
+    def encode(self, words: Words) -> Encoded:
+        """Give a row to each of the table's rows. Windows that hold none of them are left out."""
+        splitter, spans = self._splitter, words.spans
+        if spans is None:
+            return splitter.words(words.by_sentence(words.word))
+        inputs: list[ModelInput] = []
+        counts, offset = [np.zeros(0, np.int64)], 0
+        for rows, passage, located in self.located(spans):
+            wanted, own = pieces_of_rows(spans.take(rows), passage, located)
+            inputs += located.tokens.windows(
+                wanted.tolist(), offset, splitter.limit, splitter.causal
+            )
+            counts.append(own)
+            offset += len(wanted)
+        return Encoded(inputs, np.concatenate(counts))
+
+    def located(self, spans: Spans) -> Iterator[tuple[np.ndarray, Passage, Located]]:
+        """Yield the rows of each passage, the passage, and its pieces."""
+        for batch in _batches(spans):
+            new = [passage for _, passage in batch if passage not in self._latest]
+            known = self._latest | dict(zip(new, self._splitter.locate(new), strict=True))
+            self._latest = {batch[-1][1]: known[batch[-1][1]]}
+            for rows, passage in batch:
+                yield rows, passage, known[passage]
+
+    def tokens(self, words: Words) -> Words:
+        """Make a table of the tokens of some whole sentences. Each has the tag of its word.
+
+        A token that two words share goes to the first, and one of white space to the next word.
+        """
+        spans = words.spans or Spans.of_sentences(words)
+        places = [np.zeros((0, 4), np.int64)]
+        spellings, roles = list[str](), list[str | None]()
+        for rows, passage, located in self.located(spans):
+            text = spelled(passage)
+            own = np.array([*_tokens_of(spans.take(rows), text, located)], np.int64).reshape(-1, 4)
+            own[:, 0] = rows[own[:, 0]]
+            places.append(own)
+            spellings += (text[start:end] for start, end in own[:, 2:].tolist())
+            roles += roles_at(passage, own[:, 2])
+        owner, piece, start, end = np.concatenate(places).T
+        found = replace(spans.take(owner), start=start, end=end, piece=piece)
+        found = replace(found, role=np.array(roles, object))
+        tokens = replace(words.take(owner), word=spellings, spans=found)
+        firsts = np.repeat(tokens.bounds[:-1], np.diff(tokens.bounds))
+        return replace(tokens, position=np.arange(len(tokens)) - firsts)
+
+
+def pieces_of_rows(
+    spans: Spans, passage: Passage, located: Located
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the pieces of some rows of one passage, row by row; and how many each has.
+
+    A word has every piece that covers any of its characters.
+    """
+    if spans.piece is not None:
+        return spans.piece, np.ones(len(spans.piece), np.int64)
+    pieces = np.flatnonzero(located.spans[:, 1] > located.spans[:, 0])
+    starts, ends = located.spans[pieces].T
+    first = np.searchsorted(ends, spans.start, side="right")
+    counts = np.searchsorted(starts, spans.end) - first
+    for row in np.flatnonzero(counts < 1).tolist():
+        word = spelled(passage)[spans.start[row] : spans.end[row]]
+        if isinstance(passage, Conversation) and (word.isalnum() or not len(pieces)):
+            raise InputError(
+                f"The model's chat template leaves out the word {quoted(word)} of a "
+                f"{spans.role[row]} turn, as some do with reasoning, so that word has no state. "
+                "Set `concepts.unit: token`, which takes only what the model is given."
+            )
+        # The tokenizer drops such a character, so the piece before it stands in.
+        first[row], counts[row] = max(0, first[row] - 1), 1
+    pieces = pieces if len(pieces) else np.array([located.tokens.opening])
+    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return pieces[np.repeat(first, counts) + within], counts
+
+
+def _batches(spans: Spans) -> Iterator[list[tuple[np.ndarray, Passage]]]:
+    batch, size = [], 0
+    for start, stop in pairwise(spans.bounds.tolist()):
+        passage = spans.passages[int(spans.passage[start])]
+        batch.append((np.arange(start, stop), passage))
+        size += len(spelled(passage))
+        if size >= _CHARACTERS_AT_ONCE or stop == len(spans.passage):
+            yield batch
+            batch, size = [], 0
+
+
+def _tokens_of(words: Spans, text: str, located: Located) -> Iterator[tuple[int, int, int, int]]:
+    """Yield each token's word, position, start and end, without the white space around it."""
+    pieces = np.flatnonzero(located.spans[:, 1] > located.spans[:, 0])
+    following = np.searchsorted(words.end, located.spans[pieces, 0], side="right")
+    starts = words.start.tolist()
+    for piece, word, (start, end) in zip(
+        pieces.tolist(), following.tolist(), located.spans[pieces].tolist(), strict=True
+    ):
+        if word == len(starts):
+            break
+        if spelling := text[start:end].strip():
+            if end > starts[word]:
+                start = text.index(spelling, start)
+                yield word, piece, start, start + len(spelling)
+        elif (visible := _VISIBLE.search(text, start)) and visible.start() >= starts[word]:
+            yield word, piece, start, end

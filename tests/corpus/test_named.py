@@ -131,7 +131,7 @@ def test_text_corpora_have_their_published_counts(file, size, ones, tokens):
 def test_the_books_give_their_words_without_the_licence(monkeypatch):
     monkeypatch.setenv("CONCEPTGRID_DATA", str(REAL))
     task = Task(data="gutenberg-cats", split="all")
-    texts = [sentence.text for sentence in tasks.read_sentences(task, 0).train]
+    texts = [sentence.text for sentence in tasks.read_sentences(task, 0, sections=False).train]
     long = [text for text in texts if len(text.split()) >= 4]
     # The recorded count includes each book's line "End of Project Gutenberg's ...".
     assert sum(len(text.split()) for text in texts) == 305_480 - 66

@@ -1,10 +1,16 @@
 """Where sentences end in other scripts, and what is text in Markdown."""
 
+import json
 import textwrap
 
 import pytest
 
+from conceptgrid.corpus import tasks
+from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.sentences import split_sentences
+from conceptgrid.corpus.words.table import Words
+from conceptgrid.errors import InputError
 from tests.corpus.saved import sentences, texts, write
 
 HINDI = ["बिल्ली खिड़की पर सो रही है।", "डॉ. शर्मा कल शाम को घर आए।", "क्या तुम भी आओगे?"]
@@ -72,3 +78,37 @@ def test_the_markup_of_markdown_is_not_words():
     assert sentences("d") == sentences("d/notes.md")
     (whole,), _ = texts("d", format="documents", split="test")
     assert whole.text.startswith("The cat\nIt sat on the mat, and typed ls.")
+
+
+def prose_task(tmp_path, *documents):
+    for number, text in enumerate(documents):
+        (tmp_path / f"{number:03d}.txt").write_text(text)
+    return Task(data=str(tmp_path), format="prose", split="all", near_copies="ignore")
+
+
+def test_a_book_is_divided_into_documents_and_sections_that_lose_no_word(tmp_path):
+    paragraphs = [f"Cat {n} sat down. It didn't move, and then it slept." for n in range(4000)]
+    records = tasks.read_sentences(prose_task(tmp_path, "\n\n".join(paragraphs)), 0).train
+    words = Words.of(records)
+    spans = words.spans
+    assert "\n\n".join(spans.passages.values()) == "\n\n".join(paragraphs)
+    assert len(spans.passages) == 3 and 100 <= len(records) <= 103
+    places = zip(spans.passage, spans.start, spans.end, strict=True)
+    assert [spans.passages[n][start:end] for n, start, end in places] == words.word
+    assert words.word == split_words(" ".join(paragraphs))
+
+
+def test_short_documents_stay_whole(tmp_path):
+    documents = [f"Dog {n} ran. It came back." for n in range(200)]
+    records = tasks.read_sentences(prose_task(tmp_path, *documents), 0).train
+    assert [record.within.passage for record in records] == documents
+
+
+def test_a_text_may_be_far_longer_than_a_sentence_but_has_a_limit(tmp_path):
+    path = tmp_path / "texts.jsonl"
+    path.write_text(json.dumps({"text": "a cat " * 50_000}))
+    (record,) = tasks.read_sentences(Task(data=str(path), split="all"), 0).train
+    assert len(record.words) == 100_000
+    path.write_text(json.dumps({"text": "a cat " * 500_002}))
+    with pytest.raises(InputError, match="line 1: a text is longer than the limit of 1,000,000"):
+        tasks.read_sentences(Task(data=str(path), split="all"), 0)

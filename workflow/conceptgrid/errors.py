@@ -21,21 +21,28 @@ class InputError(ValueError):
 
 
 def printable(value: object) -> str:
-    """The value with its control characters spelled out, so that it cannot command a terminal."""
+    """Return the value with its control characters spelled out, so that it cannot command a
+    terminal.
+    """
     return "".join(
         c if c.isprintable() or c in "\u200c\u200d" else repr(c)[1:-1] for c in str(value)
     )
 
 
 def brief(line: str) -> str:
-    """A printable line. A long one loses its middle, since the place and the mend are its ends."""
+    """Return a printable line.
+
+    A long one loses its middle, since the place and the mend are its ends.
+    """
     if len(line) > _MOST_CHARACTERS:
         line = f"{line[: _MOST_CHARACTERS // 3]} … {line[-_MOST_CHARACTERS // 3 :]}"
     return printable(line)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence offering the known name nearest to `name`, or all of them when none is near."""
+    """Return a sentence offering the known name nearest to `name`, or all of them when none is
+    near.
+    """
     names = sorted(known)
     if nearest := get_close_matches(name, names, n=1):
         return f"Did you mean {nearest[0]!r}?"

@@ -19,5 +19,8 @@ def file_digest(path: Path) -> str:
 
 
 def slug(name: str) -> str:
-    """A readable form of `name` that is safe in a path, a wildcard and a command. Not unique."""
+    """Return a readable form of `name` that is safe in a path, a wildcard and a command.
+
+    Not unique.
+    """
     return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40] or "x"

@@ -77,7 +77,7 @@ def inspect(
 
 
 def _columns(text: str) -> Any:
-    """The task key `text`, from its spelling in an option."""
+    """Return the task key `text`, from its spelling in an option."""
     from conceptgrid.corpus.config import Source
 
     names = [name.strip() for name in text.split(",")]

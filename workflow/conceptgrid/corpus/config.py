@@ -14,7 +14,7 @@ from conceptgrid.errors import suggest
 
 
 def _spelled(given: Any) -> Any:
-    """YAML turns a bare 1 or true into another type, but here they are names."""
+    """Spell a name that YAML has read as another type, such as a bare 1 or true."""
     if isinstance(given, bool):
         return str(given).lower()
     return str(given) if isinstance(given, int | float | PurePath) else given

@@ -29,7 +29,7 @@ class Turn(NamedTuple):
     the `content` as it was given, if that had white space around it."""
 
     def message(self) -> dict[str, Any]:
-        """The turn as a chat template takes it."""
+        """Return the turn as a chat template takes it."""
         return {"role": self.role, "content": self.content, **json.loads(self.fields or "{}")}
 
 
@@ -43,7 +43,7 @@ class Conversation:
 
     @classmethod
     def of(cls, *turns: Turn | tuple[str, str], options: str = "") -> Self:
-        """From turns, or from pairs of a role and its content."""
+        """Make a conversation from turns, or from pairs of a role and its content."""
         made = (x if isinstance(x, Turn) else Turn(x[0], x[1].strip()) for x in turns)
         return cls(tuple(made), options)
 
@@ -140,7 +140,7 @@ def marked(text: str) -> Marked | str:
 
 
 def prompt_in(templated: str) -> str | None:
-    """From the first turn of the user to the last of the assistant, if its markers are known."""
+    """Return the text from the user's first turn to the assistant's last, if its markers are known."""
     replies = [found.start() for found in _ASSISTANT.finditer(templated)]
     if not replies:
         return None
@@ -165,7 +165,7 @@ def read_part(content: Passage) -> str:
 
 
 def like(text: str, forms: tuple[str, ...]) -> Content:
-    """A bare text in the form that a probe was trained on, where one text can make that."""
+    """Return a bare text in the form that a probe was trained on, where one text can make that."""
     if forms == ("prompt",):
         return Conversation.of(("user", text))
     if "marked" in forms:

@@ -42,7 +42,7 @@ _TOOLS_FOLDERS = ("__MACOSX", "__pycache__")
 
 
 def expand(entry: str, notes: Notes) -> list[Path]:
-    """The files that a path, a folder or a glob stands for, sorted by name."""
+    """Return the files that a path, a folder or a glob stands for, sorted by name."""
     path = Path(entry).expanduser()
     if path.is_file():
         return [(parallel.pair(path) or [path])[0]]
@@ -82,12 +82,12 @@ def _without_metadata(entry: str, files: list[Path], notes: Notes) -> list[Path]
 
 
 def saved_splits(folder: Path) -> list[str]:
-    """The splits of a `DatasetDict` that Hugging Face's `save_to_disk` wrote."""
+    """Return the splits of a `DatasetDict` that Hugging Face's `save_to_disk` wrote."""
     return _saved(folder, "dataset_dict.json", "splits")
 
 
 def _saved(folder: Path, name: str, key: str) -> list[str]:
-    """The splits or files that `save_to_disk` lists; others there are stale."""
+    """Return the splits or files that `save_to_disk` lists; others there are stale."""
     try:
         items = json.loads((folder / name).read_bytes())[key]
         return [str(item["filename"] if isinstance(item, dict) else item) for item in items]
@@ -96,7 +96,7 @@ def _saved(folder: Path, name: str, key: str) -> list[str]:
 
 
 def splits_by_name(files: list[Path]) -> dict[Path, str]:
-    """Each file's split, where some are named for train and some for validation or test.
+    """Return each file's split, where some are named for train and some for validation or test.
 
     A file's own name counts, and those of its folders below the one that holds all the files.
     """
@@ -124,7 +124,7 @@ def splits_by_name(files: list[Path]) -> dict[Path, str]:
 
 
 def _splits_in(names: tuple[str, ...], known: dict[str, str]) -> set[str]:
-    """The splits that the outermost name with any has in it."""
+    """Return the splits that the outermost name with any has in it."""
     for name in names:
         if splits := {known[x.lower()] for x in _NAME_PART.findall(name) if x.lower() in known}:
             return splits

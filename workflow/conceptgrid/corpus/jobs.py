@@ -207,7 +207,7 @@ class Corpora:
         return Selection(budget, frequency, seed, words, rows, phrases, together)
 
     def together(self, task: Task) -> int:
-        """How many consecutive sentences are one sentence's translations."""
+        """Return how many consecutive sentences are one sentence's translations."""
         if not task.source_names:
             return 1
         return self.ask(task, tasks.read_sentences, "pairs", lambda s: s.together)[1] or 1
@@ -231,7 +231,7 @@ class Corpora:
         question: Any,
         answer: Callable[[Splits[Any]], Any],
     ) -> tuple[str, Any]:
-        """The question's fingerprint and its JSON answer, which is None without the data."""
+        """Return the question's fingerprint and its JSON answer, which is None without the data."""
         context, data = self._context, self.data_fingerprint(task)
 
         def find() -> list[Any]:
@@ -255,7 +255,10 @@ class Corpora:
     def _survey(
         self, excerpt: Excerpt, question: Any, answer: Callable[[Words], list[Any]], unknown: int
     ) -> list[Any]:
-        """A fingerprint and some counts; without the data, a stand-in and `unknown` Nones."""
+        """Return a fingerprint and some counts.
+
+        Without the data, they are a stand-in and `unknown` Nones.
+        """
         only = excerpt.only and file_digest(excerpt.only)
         which: tuple[Any, ...] = (excerpt.split, excerpt.budget, excerpt.tags, only, question)
         which += (excerpt.roles, excerpt.imported)

@@ -21,14 +21,14 @@ _MISSING = re.compile(r"n/?a|nan|null|none|-|\?|_|#[A-Z/0]+[!?]?", re.I)
 
 @lru_cache(maxsize=2**14)
 def clean_label(label: str) -> str:
-    """Gives "1" for "1.0", "+1" and " 1", and "true" for "TRUE"."""
+    """Return a label's one spelling: "1" for "1.0", "+1" and " 1", and "true" for "TRUE"."""
     label = _tidy(_DECORATION.sub("", label))
     return label.lower() if label in ("TRUE", "True", "FALSE", "False") else label
 
 
 @lru_cache(maxsize=2**14)
 def clean_tag(tag: str) -> str | None:
-    """A word's tag, or None where the word is unlabelled."""
+    """Return a word's tag, or None where the word is unlabelled."""
     tag = _tidy(tag)
     return None if tag in ("", "_") else sys.intern(tag)
 
@@ -39,14 +39,16 @@ def _tidy(label: str) -> str:
 
 
 def looks_like_tag(value: str) -> bool:
-    """Whether a value is spelled as tags usually are, and words seldom: NN, PRP$, B-loc, S[dcl]."""
+    """Say whether a value is spelled as tags usually are, and words seldom: NN, PRP$, B-loc,
+    S[dcl].
+    """
     return value.isascii() and (
         value.isupper() or re.match(r"[BIES]-\w|\(*[A-Z]+\[[a-z]+\]", value) is not None
     )
 
 
 def looks_like_label(value: str) -> bool:
-    """Whether a value is one of the usual names of a class: a number, "pos", "__label__x"."""
+    """Say whether a value is one of the usual names of a class: a number, "pos", "__label__x"."""
     return _USUAL_LABEL.fullmatch(_tidy(value)) is not None
 
 
@@ -56,7 +58,7 @@ def number_in(cell: str) -> int | None:
 
 
 def doubts(counts: Counter[str], settled: Container[str | None] = ()) -> Iterator[str]:
-    """What `label_map` has to settle before texts with these labels can be learned.
+    """Yield what `label_map` has to settle before texts with these labels can be learned.
 
     The labels in `settled` are those that the config itself has named.
     """
@@ -91,7 +93,7 @@ def doubts(counts: Counter[str], settled: Container[str | None] = ()) -> Iterato
 
 
 def doubtful_tags(counts: Counter[str | None], settled: Container[str | None] = ()) -> list[str]:
-    """What `label_map` has to settle about words' tags.
+    """Return what `label_map` has to settle about words' tags.
 
     A tag set can have a tag such as `-` or `NA`, but as its commonest it fills the gaps.
     """

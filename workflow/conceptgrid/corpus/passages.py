@@ -22,7 +22,9 @@ def alone(record: Sentence) -> Sentence:
 
 
 def section_size(records: Iterable[Sentence]) -> int:
-    """How many words a section of prose has. Little text gets short ones, so that it can be split.
+    """Return how many words a section of prose has.
+
+    Little text gets short ones, so that it can be split.
 
     Single sentences would scatter each split over every window, and the model would then read
     the whole corpus for a small sample of it.

@@ -12,7 +12,7 @@ _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
 
 @cache
 def _marks() -> str:
-    """Accents, vowel signs and joiners belong to their word, but `re` leaves them out of \\w."""
+    """Return the accents, vowel signs and joiners, which `re` leaves out of a word's letters."""
     marks = (chr(code) for code in range(0x300, 0xFE30))
     return "".join(mark for mark in marks if unicodedata.category(mark)[0] == "M") + "\u200c\u200d"
 
@@ -41,17 +41,21 @@ def _word() -> re.Pattern[str]:
 
 
 def split_words(text: str) -> list[str]:
-    """Words and punctuation marks, with English clitics apart as treebanks have them: do n't."""
+    """Return words and punctuation marks, with English clitics apart as treebanks have them: do
+    n't.
+    """
     return _word().findall(text)
 
 
 def word_spans(text: str) -> list[Span]:
-    """The start and end, in characters, of each word that `split_words` gives."""
+    """Return the start and end, in characters, of each word that `split_words` gives."""
     return [word.span() for word in _word().finditer(text)]
 
 
 def find_keywords(text: str, keywords: Iterable[str]) -> list[Span]:
-    """The spans of the keywords as whole words, ignoring case: in "Cat's", but not in "catch"."""
+    """Return the spans of the keywords as whole words, ignoring case: in "Cat's", but not in
+    "catch".
+    """
     return [found.span() for found in _keyword_pattern(tuple(keywords)).finditer(text)]
 
 

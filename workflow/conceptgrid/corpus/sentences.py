@@ -28,7 +28,7 @@ _OPENERS = "「『（《〈【“‘("
 
 
 def split_sentences(paragraph: str) -> list[str]:
-    """The sentences, without the white space between them. No character is changed."""
+    """Return the sentences, without the white space between them. No character is changed."""
     by_unicode = not paragraph.isascii() and (
         _OTHER_STOP.search(paragraph)
         or len(_NOT_LATIN.findall(paragraph)) > len(_LATIN.findall(paragraph))
@@ -43,7 +43,7 @@ def split_sentences(paragraph: str) -> list[str]:
 
 
 def _english_ends(paragraph: str) -> Iterator[int]:
-    """After a full stop, ! or ? that is followed by a capital."""
+    """Yield the place after each full stop, ! or ? that is followed by a capital."""
     for end in _END.finditer(paragraph):
         if not (end[1].islower() or _is_abbreviation(paragraph, end.start())):
             yield end.end()
@@ -55,7 +55,9 @@ def _is_abbreviation(text: str, stop: int) -> bool:
 
 
 def _unicode_ends(paragraph: str) -> Iterator[int]:
-    """Where ICU's rules end a sentence, except after an initial or before the quoting particle."""
+    """Yield where ICU's rules end a sentence, except after an initial or before the quoting
+    particle.
+    """
     from icu4py.breakers import SentenceBreaker
 
     own = (name for name, x in _LOCALES.items() if 2 * len(x.findall(paragraph)) > len(paragraph))
@@ -76,7 +78,7 @@ def _unicode_ends(paragraph: str) -> Iterator[int]:
 
 
 def _is_initial(word: str) -> bool:
-    """Whether it is one letter and a full stop. In Korean or Chinese, one is a whole word."""
+    """Say whether it is one letter and a full stop. In Korean or Chinese, one is a whole word."""
     letters = [x for x in word[-8:].removesuffix(".").rpartition(".")[2] if x.isalnum()]
     if not word.endswith(".") or len(letters) != 1 or not letters[0].isalpha():
         return False

@@ -32,7 +32,7 @@ class Part:
     """Whether it is one of several files that share a `label`, or that lie in several folders."""
 
     def open(self, needs_labels: bool = True) -> tuple[Format, DataFile]:
-        """The file and its reader. A named data set's file is fetched if need be."""
+        """Return the file's reader and the file. A named data set's file is fetched if need be."""
         source, path = self.source, self.path
         name, labels, text = source.format, source.labels, source.text
         group = source.group
@@ -120,7 +120,7 @@ def _with_markers(file: DataFile, record: Sentence | Text) -> Sentence | Text:
 
 
 def parts(source: Source, notes: Notes | None = None) -> list[Part]:
-    """The source's files in a fixed order. Data that is not split counts as train."""
+    """Return the source's files in a fixed order. Data that is not split counts as train."""
     data, notes = source.data, Notes() if notes is None else notes
     given = dict(data) if isinstance(data, Files) else {"train": data}
     found: dict[tuple[Path, Pinned | None], Part] = {}
@@ -147,7 +147,7 @@ def parts(source: Source, notes: Notes | None = None) -> list[Part]:
 
 
 def absent(source: Source) -> list[str]:
-    """The source's entries at which there is no file."""
+    """Return the source's entries at which there is no file."""
     missing = []
     for entry in (entry for entry in source.entries if entry not in DATA_SETS):
         try:

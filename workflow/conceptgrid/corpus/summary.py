@@ -36,7 +36,7 @@ def read_all(parts: list[Part], notes: Notes) -> Read:
 
 
 def label_problems(parts: list[Part], read: Read) -> list[str]:
-    """Why a task would refuse these labels until it has a `label_map`."""
+    """Return why a task would refuse these labels until it has a `label_map`."""
     labels: Counter[str] = Counter()
     tags: Counter[str | None] = Counter()
     for part, (records, _) in zip(parts, read, strict=True):
@@ -69,7 +69,7 @@ def counts(notes: Counter[str]) -> str:
 
 
 def describe(parts: list[Part], read: Read, notes: Notes) -> str:
-    """A block of lines for each of the first files, the total of several, and the warnings."""
+    """Return a block of lines for each of the first files, the total of several, and the warnings."""
     blocks = []
     for part, (records, skipped) in zip(parts[:_SHOWN_FILES], read, strict=False):
         reader, file = part.open()

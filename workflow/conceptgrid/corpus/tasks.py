@@ -33,19 +33,22 @@ def fetch(task: Task) -> None:
 
 
 def awaited(task: Task) -> list[str]:
-    """The paths that are still empty, of a task that says how to `obtain` its files."""
+    """Return the paths that are still empty, of a task that says how to `obtain` its files."""
     return [path for source in task.all_sources for path in absent(source)] if task.obtain else []
 
 
 def is_available(task: Task) -> bool:
-    """False only where files are awaited, or a named data set has yet to be downloaded."""
+    """Say whether the data is at hand.
+
+    It is not if files are awaited, or a named data set has yet to be downloaded.
+    """
     if awaited(task):
         return False
     return all(downloads.find_copy(p.path.name, p.pinned) for p in _parts(task) if p.pinned)
 
 
 def data_fingerprint(task: Task) -> str:
-    """A hash of the files' content and the settings that affect reading; never of paths."""
+    """Return a hash of the files' content and the settings that affect reading; never of paths."""
     if awaited(task):
         return fingerprint(task.model_dump())
     unread = {"data", "sources", "align_with", "obtain", "original"}
@@ -66,7 +69,7 @@ def data_fingerprint(task: Task) -> str:
 
 
 def task_kind(task: Task) -> Kind:
-    """Whether the task has tagged words, labelled texts or plain text, by its first lines."""
+    """Say whether the task has tagged words, labelled texts or plain text, by its first lines."""
     if task.contains or task.one_of:
         return "texts"
     if awaited(task):
@@ -75,7 +78,7 @@ def task_kind(task: Task) -> Kind:
 
 
 def label_name(task: Task) -> str:
-    """The name of the task's label set, for result tables."""
+    """Return the name of the task's label set, for result tables."""
     if task.contains or task.one_of:
         return "keyword"
     if awaited(task):
@@ -88,24 +91,24 @@ def label_name(task: Task) -> str:
 
 
 def positive_label(task: Task, classes: Iterable[str]) -> str:
-    """Of two classes, the one that F1 and a score refer to: "cat" rather than "no cat"."""
+    """Return the one of two classes that F1 and a score refer to: "cat" rather than "no cat"."""
     return texts.positive_label(task, sorted(classes))
 
 
 def keyword_spans(task: Task, text: Text) -> list[Span]:
-    """Where the keywords that gave a text its label stand. Empty if no keyword did."""
+    """Find the keywords that gave a text its label. There are none if no keyword did."""
     keywords, start = task.contains or ([text.label] if task.one_of else []), start_of(text.content)
     return [(start + a, start + b) for a, b in find_keywords(text.text[start:], keywords)]
 
 
 def read_texts(task: Task, seed: int) -> Splits[Text]:
-    """Labelled texts in seeded, stratified splits. No text occurs twice."""
+    """Return labelled texts in seeded, stratified splits. No text occurs twice."""
     notes = Notes()
     return splitting.split_texts(task, texts.labelled_texts(task, notes), seed, notes)
 
 
 def read_sentences(task: Task, seed: int, sections: bool = True) -> Splits[Sentence]:
-    """The words of any task, in the files' order. A text is one record with no tags.
+    """Return the words of any task, in the files' order. A text is one record with no tags.
 
     With `sections`, the sentences of unlabelled prose are joined into sections of its documents.
 
@@ -161,7 +164,10 @@ def read_sentences(task: Task, seed: int, sections: bool = True) -> Splits[Sente
 
 
 def _places(task: Task, seed: int, notes: Notes) -> dict[str, str]:
-    """The split of each text that a classifier could use. Empty where none can be trained."""
+    """Return the split of each text that a classifier could use.
+
+    Empty where none can be trained.
+    """
     places: dict[str, str] = {}
     if task_kind(task) == "texts":
         own = Notes()
@@ -197,7 +203,7 @@ def _sentence(
 
 
 def _suggests_texts(source: Source) -> bool:
-    """A guess for a dry run without the files."""
+    """Guess whether a source has labelled texts, for a dry run without its files."""
     sheets = any(re.search(r"\.(csv|tsv|xlsx)\b", entry) for entry in source.entries)
     return bool(source.text or source.label or sheets)
 

@@ -71,7 +71,7 @@ def labelled_texts(task: Task, notes: Notes) -> list[Sourced]:
 
 
 def is_wanted(task: Task, source: Source, record: Sentence | Text, notes: Notes) -> bool:
-    """Whether a record passes `min_words` and `keep`."""
+    """Say whether a record passes `min_words` and `keep`."""
     if task.min_words > 1 and len(split_at_spaces(read_part(record.content))) < task.min_words:
         notes[f"texts of fewer than {task.min_words} words"] += 1
         return False
@@ -90,7 +90,7 @@ def positive_label(task: Task, classes: list[str]) -> str:
 
 
 def describe(task: Task) -> str:
-    """The task's data, to open a message with."""
+    """Return the task's data, to open a message with."""
     entries = [entry for source in task.all_sources for entry in source.entries]
     return ", ".join(entries[:3]) + (" and more" if entries[3:] else "")
 
@@ -102,7 +102,10 @@ def text_of(record: Sentence | Text) -> str:
 def _read(
     task: Task, part: Part, notes: Notes, seen: Counter[str | None], has_train: bool
 ) -> Iterator[Text]:
-    """The file's texts. `seen` counts the labels that the file itself gives, None for no label."""
+    """Yield the file's texts.
+
+    `seen` counts the labels that the file itself gives, None for no label.
+    """
     source = part.source
     from_file = not (source.label or task.contains or task.one_of)
     before = notes[UNLABELLED]
@@ -150,7 +153,7 @@ def _rename(part: Part, label: str) -> str | None:
 
 
 def _common_words(task: Task, count: int, texts: set[str]) -> list[str]:
-    """The most common run of `count` words in which each is the only one of enough texts.
+    """Return the most common run of `count` words in which each is the only one of enough texts.
 
     "the" and "of" share a sentence with nearly every other word, and would leave it no texts.
     """

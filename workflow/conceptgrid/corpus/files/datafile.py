@@ -62,7 +62,7 @@ class DataFile:
         return textfile.read_lines(self.path, self.encoding, self.warn)
 
     def as_templated(self, text: str) -> Templated | Marked | None:
-        """The text as one that a chat template has written, if it is or may be one."""
+        """Return the text as one that a chat template has written, if it is or may be one."""
         if self.templated is not None:
             return Templated(text) if self.templated else None
         return found if isinstance(found := marked(text), Marked) else None
@@ -84,7 +84,10 @@ class DataFile:
     def sentence(
         self, line: int, words: Sequence[str], tags: Iterable[str], text: str | None = None
     ) -> Sentence:
-        """A sentence within the limit. Equal words share one string, which saves most memory."""
+        """Make a sentence, if it is within the limit.
+
+        Equal words share one string, which saves most memory.
+        """
         self.check_length(line, len(words))
         return Sentence(tuple(map(sys.intern, words)), tuple(map(clean_tag, tags)), text)
 
@@ -126,11 +129,14 @@ class Format:
 
 
 def mostly(checks: Iterable[object], share: float = 0.6) -> bool:
-    """Whether at least `share` of the checks hold; false where there are none."""
+    """Say whether at least `share` of the checks hold; false where there are none."""
     results = [bool(check) for check in checks]
     return bool(results) and sum(results) >= share * len(results)
 
 
 def split_at_spaces(line: str) -> list[str]:
-    """Unlike `str.split`, leaves no-break and other unusual spaces inside their words."""
+    """Split at spaces.
+
+    Unlike `str.split`, this leaves no-break and other unusual spaces inside their words.
+    """
     return [word for word in line.replace("\t", " ").split(" ") if word]

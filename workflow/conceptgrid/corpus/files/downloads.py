@@ -14,7 +14,7 @@ COPIES_VARIABLE = "CONCEPTGRID_DATA"
 
 
 def find_copy(name: str, file: Pinned) -> Path | None:
-    """Where a file of the data set `name` already lies, unchecked."""
+    """Return where a file of the data set `name` already lies, unchecked."""
     places = [DOWNLOADS / name / file.name]
     if copies := os.environ.get(COPIES_VARIABLE):
         folder = Path(copies).expanduser() / name
@@ -23,7 +23,7 @@ def find_copy(name: str, file: Pinned) -> Path | None:
 
 
 def obtain(name: str, file: Pinned) -> Path:
-    """The path of a checked copy, which is downloaded first if there is none."""
+    """Return the path of a checked copy, which is downloaded first if there is none."""
     path = find_copy(name, file)
     if path and (found := content_hash(path)) == file.sha256:
         return path
@@ -40,7 +40,7 @@ def address(name: str, file: Pinned) -> str:
 
 
 def content_hash(path: Path) -> str:
-    """The sha256 of a file's unpacked bytes, so that gzip's time stamp does not count."""
+    """Return the sha256 of a file's unpacked bytes, so that gzip's time stamp does not count."""
     status = path.stat()
     return _hash(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 

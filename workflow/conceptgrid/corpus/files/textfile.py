@@ -28,7 +28,7 @@ _BETWEEN_CHARACTERS = re.compile(rb"(?<![\xd8-\xdb])(?<![\xd8-\xdb].)(?![\x80-\x
 def read_lines(
     path: Path, encoding: str | None = None, warn: Callable[[str], None] | None = None
 ) -> Iterator[tuple[int, str]]:
-    """Each line with its number from 1, without its line ending.
+    """Yield each line with its number from 1, without its line ending.
 
     The file may be gzipped. Only CR and LF end a line: other separators can be part of a word.
     """
@@ -55,7 +55,9 @@ def read_lines(
 
 
 def head_lines(path: Path, encoding: str | None = None) -> list[str]:
-    """The first lines, decoded leniently: enough to recognise a format without reading it all."""
+    """Return the first lines, decoded leniently: enough to recognise a format without reading it
+    all.
+    """
     raw = head_bytes(path)
     whole = _whole_characters(raw) if len(raw) == HEAD_BYTES else raw
     try:
@@ -76,7 +78,7 @@ def head_bytes(path: Path) -> bytes:
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """The file's bytes, unpacked if they are gzipped, whatever its name."""
+    """Open the file's bytes, and unpack them if they are gzipped, whatever its name."""
     try:
         with path.open("rb") as stream:
             packed = stream.peek(2)[:2] == b"\x1f\x8b"
@@ -90,14 +92,14 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 def seekable(path: Path) -> IO[bytes]:
-    """The unpacked bytes, for readers that jump about in a file."""
+    """Return the unpacked bytes, for readers that jump about in a file."""
     with open_bytes(path) as stream:
         packed = isinstance(stream, gzip.GzipFile)
     return io.BytesIO(b"".join(read_chunks(path))) if packed else path.open("rb")
 
 
 def read_chunks(path: Path) -> Iterator[bytes]:
-    """The unpacked bytes in pieces, refusing a file above the size limit."""
+    """Yield the unpacked bytes in pieces, refusing a file above the size limit."""
     with open_bytes(path) as stream:
         check_size(path, path.stat().st_size)
         size = 0
@@ -128,7 +130,10 @@ def check_text(path: Path, encoding: str | None = None) -> str:
 
 
 def _encoding_of(piece: bytes) -> str:
-    """The first of our encodings that fits a piece of a file. With none, UTF-8 shows the fault."""
+    """Return the first of our encodings that fits a piece of a file.
+
+    With none, UTF-8 shows the fault.
+    """
     if piece.isascii():  # Most files are, and planning is spared the import.
         return "utf-8"
     from charset_normalizer import from_bytes
@@ -147,13 +152,13 @@ def _first_beyond_ascii(path: Path) -> bytes:
 
 
 def _whole_characters(piece: bytes) -> bytes:
-    """The start of a longer file, without the character that its end may have cut."""
+    """Return the start of a longer file, without the character that its end may have cut."""
     ends = (end for end in range(len(piece) - 4, 0, -4) if _BETWEEN_CHARACTERS.match(piece, end))
     return piece[: next(ends, 0)]
 
 
 def _first_fault(path: Path, encoding: str) -> int:
-    """The first line that does not decode, or 0."""
+    """Return the first line that does not decode, or 0."""
     line, open_length = 1, 0
     try:
         "".encode(encoding)

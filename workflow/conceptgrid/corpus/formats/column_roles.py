@@ -24,7 +24,9 @@ def tag_share(column: Column) -> float:
 
 
 def word_counter(columns: Sequence[Column]) -> int | None:
-    """The column that numbers each sentence's words, perhaps after a document's name and part."""
+    """Return the column that numbers each sentence's words, perhaps after a document's name and
+    part.
+    """
     for at, column in reversed(list(enumerate(columns[:-2][:3]))):
         if mostly(step == 1 for step in steps(column)):
             return at
@@ -32,12 +34,14 @@ def word_counter(columns: Sequence[Column]) -> int | None:
 
 
 def counts_sentences(columns: Sequence[Column]) -> bool:
-    """Whether the first column numbers the sentences."""
+    """Say whether the first column numbers the sentences."""
     return len(columns) > 2 and min(steps(columns[0]), default=-1) == 0
 
 
 def word_column(file: DataFile, columns: Sequence[Column]) -> int:
-    """The first column after any numbers, or the last: tags repeat more, and are in capitals."""
+    """Return the first column after any numbers, or the last: tags repeat more, and are in
+    capitals.
+    """
     if file.text:
         if (chosen := column_number(file.text, len(columns))) is None:
             raise file.error(None, f"has no column {file.text!r}. Give 1 to {len(columns)}.")
@@ -64,7 +68,7 @@ def word_column(file: DataFile, columns: Sequence[Column]) -> int:
 
 
 def known_layout(columns: Sequence[Column], word: int) -> tuple[dict[str, int], int | None]:
-    """In a layout that has them, the columns' names and the usual column of tags.
+    """Return the columns' names and the usual column of tags, if the layout is a known one.
 
     A column's first name is its usual one.
     """
@@ -81,7 +85,7 @@ def known_layout(columns: Sequence[Column], word: int) -> tuple[dict[str, int], 
 
 
 def _are_chunks(column: Column) -> bool:
-    """A column of nothing but O could be anything."""
+    """Say whether a column holds chunk tags. One of nothing but O could be anything."""
     phrases = [tag for tag in column if tag != "O"]
     return mostly(re.match(r"[BI]-[A-Z]*P$", tag) for tag in phrases) and (
         len(phrases) >= 0.2 * len(column)
@@ -98,7 +102,7 @@ def _is_dimsum(columns: Sequence[Column]) -> bool:
 
 
 def are_surely_the_tags(columns: Sequence[Column], word: int, tag: int) -> bool:
-    """Whether the outermost column can be taken unasked.
+    """Say whether the outermost column can be taken unasked.
 
     Beside other columns, it is often a lemma, a head, an id or a rare second layer of names.
     """
@@ -126,7 +130,7 @@ def are_surely_the_tags(columns: Sequence[Column], word: int, tag: int) -> bool:
 
 
 def shown(columns: Sequence[Column], but: int | None = None) -> str:
-    """Each column's number and commonest values."""
+    """Return each column's number and commonest values."""
 
     def commonest(column: Column) -> str:
         values = Counter(filter(None, column)).most_common(3)

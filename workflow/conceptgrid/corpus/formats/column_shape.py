@@ -79,18 +79,18 @@ def _separates(separator: str, lines: list[str]) -> bool:
 
 
 def _usual(widths: list[int]) -> tuple[int, int]:
-    """The commonest width above 1, and how many rows have it."""
+    """Return the commonest width above 1, and how many rows have it."""
     return max(Counter(x for x in widths if x > 1).items(), key=lambda x: x[1], default=(0, 0))
 
 
 def _are_quoted(cells: list[str], everywhere: bool = False) -> bool:
-    """Whether these cells, which hold quotes, are spelled as a spreadsheet saves them."""
+    """Say whether these cells, which hold quotes, are spelled as a spreadsheet saves them."""
     telling = everywhere or not {'""""', '","', '";"'}.isdisjoint(cells)
     return telling and all(map(_QUOTED.fullmatch, cells))
 
 
 def has_late_quotes(file: DataFile, shape: Shape) -> bool:
-    """Whether a spreadsheet's quotes first show after the sample."""
+    """Say whether a spreadsheet's quotes first show after the sample."""
     if shape.separator != "\t" or any('"' in line for line in file.sample):
         return False
     lines = (line for _, line in file.lines() if '"' in line and line[0] != "#")

@@ -132,7 +132,7 @@ def _read(file: DataFile) -> Iterator[Sentence]:
 def _numbering_test(
     file: DataFile, shape: Shape, word: int
 ) -> Callable[[list[str], list[str]], bool] | None:
-    """Where no blank lines part the sentences: a test of two rows for a new sentence's number."""
+    """Return a test of whether a row's number starts a sentence, for files without blank lines."""
     if file.has_blocks:
         return None
     columns = list(zip(*shape.rows, strict=True))
@@ -142,7 +142,10 @@ def _numbering_test(
 
 
 def _foreign_test(shape: Shape, word: int) -> Callable[[list[str]], bool]:
-    """A test for a header or comment as wide as the rows: it has prose where they have tags."""
+    """Return a test for a header or comment that is as wide as the rows.
+
+    Such a line has prose where they have tags.
+    """
     columns = enumerate(zip(*shape.rows[1:], strict=True))
     known = {at: set(tags) for at, tags in columns if at != word and roles.tag_share(tags) > 0.95}
 
@@ -164,7 +167,10 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _is_comment(line: str, cells: list[str], shape: Shape) -> bool:
-    """A word can start with # too, but then has its tags beside it."""
+    """Say whether a line is a comment.
+
+    A word can start with # too, but then has its tags beside it.
+    """
     if shape.separator == " ":
         return len(cells) != shape.width or _COMMENT.match(line) is not None
     return len(cells) != shape.width or cells[0].startswith("# tok:")

@@ -16,7 +16,7 @@ _TEXT = re.compile(r"#\s*text\s*=(.*)")
 
 
 def _declared(file: DataFile) -> tuple[str, ...]:
-    """The columns that a CoNLL-U Plus file names in its first line."""
+    """Return the columns that a CoNLL-U Plus file names in its first line."""
     found = _DECLARED.fullmatch(file.sample[0]) if file.sample else None
     return tuple(found[1].lower().split()) if found else ()
 
@@ -88,7 +88,7 @@ def _feature(cells: list[str], wanted: str, seen: set[str]) -> str:
 def _blocks(
     file: DataFile, names: tuple[str, ...]
 ) -> Iterator[tuple[int, list[list[str]], str | None]]:
-    """Each sentence's last line number, its words' rows, and its `# text`."""
+    """Yield each sentence's last line number, its words' rows, and its `# text`."""
     rows: list[list[str]] = []
     text = None
     width, form = len(names), names.index("form")

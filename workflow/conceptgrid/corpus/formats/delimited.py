@@ -34,7 +34,7 @@ def _parse(lines: Iterable[str], separator: str, quoted: bool, strict: bool) -> 
 
 
 def _has_quoting(lines: Iterable[str], width: int) -> bool:
-    """Whether quotes in a TSV file are syntax, as spreadsheets write them, or part of the text."""
+    """Say whether quotes in a TSV file are syntax, as spreadsheets write them, or part of the text."""
     started = needed = stray = left_open = False
     # Excel also quotes every cell that holds a comma. Pairs of (is quoted, holds a comma):
     commas: set[tuple[bool, bool]] = set()
@@ -64,7 +64,7 @@ def _tab_width(file: DataFile) -> int:
 
 
 def _head(file: DataFile, separator: str) -> list[Cells]:
-    """The first rows, with the blank ones among them."""
+    """Return the first rows, with the blank ones among them."""
     quoted = separator != "\t" or _has_quoting(file.head, _tab_width(file))
     rows: list[Cells] = []
     filled = 0
@@ -80,7 +80,7 @@ def _sample(file: DataFile, separator: str) -> list[Cells]:
 
 
 def _fit(file: DataFile, separator: str) -> tuple[int, float]:
-    """How many known names the best header has, and the share of rows of the usual width."""
+    """Return how many known names the best header has, and the share of rows of the usual width."""
     rows = _sample(file, separator)
     width = sheets.usual_width([row for row in rows if len(row) > 1])
     names = max(
@@ -97,7 +97,7 @@ def _separator(file: DataFile) -> str:
 
 
 def _is_chance_header(file: DataFile, rows: list[Cells]) -> bool:
-    """Whether "word POS" is a tagged word: the rows above it are then like those below."""
+    """Say whether "word POS" is a tagged word: the rows above it are then like those below."""
     at = next(at for at, row in enumerate(rows) if sheets.known_names(file, row) == 2)
     above = [row for row in rows[:at] if len(row) == len(rows[at]) and all(row)]
     return any(

@@ -17,7 +17,9 @@ def _tokens(file: DataFile) -> list[str]:
 
 
 def _separator(file: DataFile) -> str | None:
-    """What joins a word to its tag: the slash, or the underscore or bar that some taggers use."""
+    """Return what joins a word to its tag: the slash, or the underscore or bar that some taggers
+    use.
+    """
     tokens = _tokens(file)
     for separator in "/_|":
         pairs = [token.rpartition(separator) for token in tokens]
@@ -58,7 +60,7 @@ def _read(file: DataFile, separator: str, form: str, column: int) -> Iterator[Se
 
 
 def _tags_per_word(file: DataFile, separator: str) -> int:
-    """Two for Tom/NNP/B-PER, but one for 1/2/CD."""
+    """Count the tags of a word: two for Tom/NNP/B-PER, but one for 1/2/CD."""
     rows = [token.split(separator) for token in _tokens(file)]
     longer = [row for row in rows if len(row) > 2 and any(map(looks_like_tag, row[1:-1]))]
     if len(longer) > 3 and mostly(len(row) > 2 for row in rows) and len(longer) > len(rows) / 2:

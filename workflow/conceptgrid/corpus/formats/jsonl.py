@@ -71,7 +71,7 @@ def _values(file: DataFile) -> Iterator[tuple[int, Object]]:
 
 
 def _unfolded(whole: Object) -> list[Object]:
-    """The rows of a table that is written as one object, by column, by row, or under `data`."""
+    """Return the rows of a table that is written as one object, by column, by row, or under `data`."""
     data, names, parts = whole.get("data"), whole.get("columns"), list(whole.values())
     if isinstance(data, list) and isinstance(names, list):
         parts = [dict(zip(map(str, names), x, strict=False)) for x in data if isinstance(x, list)]
@@ -108,7 +108,7 @@ def _choose(file: DataFile) -> objects.Annotation:
 
 
 def _shows_all(file: DataFile, sample: list[Object]) -> bool:
-    """Whether no field that starts later could matter: labels, or a conversation's `system`."""
+    """Say whether no field that starts later could matter: labels, or a conversation's `system`."""
     if any(is_conversation(cell) or is_transcript(cell) for cell in sample[0].values()):
         return False
     names = [file.labels.partition(".")[0]] if file.labels else ["label", "labels", "tags"]
@@ -122,7 +122,7 @@ def _filled(*rows: Object) -> set[str]:
 
 @lru_cache(maxsize=64)
 def _late_rows(path: Path, encoding: str | None, *version: int) -> list[Object]:
-    """The first rows of each field that the sample lacks. `version` tells a changed file."""
+    """Return the first rows of each field that the sample lacks. `version` tells a changed file."""
     rows = (row for _, row in _objects(DataFile(path, encoding=encoding)))
     known = _filled(*islice(rows, SAMPLE_ROWS))
     taken: Counter[str] = Counter()

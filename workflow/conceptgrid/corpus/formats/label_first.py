@@ -13,7 +13,7 @@ _PREFIX = "__label__"
 
 
 def _labelled(file: DataFile) -> bool:
-    """Whether the lines start with something that can only be a label."""
+    """Say whether the lines start with something that can only be a label."""
     return mostly(looks_like_label(split_at_spaces(line)[0]) for line in file.sample)
 
 

@@ -11,7 +11,7 @@ _NOT_TEXT = {"fence": "blocks of code", "code_block": "blocks of code", "html_bl
 
 
 def paragraphs(file: DataFile) -> Iterator[tuple[int, str]]:
-    """The first line and the text of each heading, paragraph, list item and table cell."""
+    """Yield the first line and the text of each heading, paragraph, list item and table cell."""
     from markdown_it import MarkdownIt
 
     source = "\n".join(line for _, line in file.lines())

@@ -12,7 +12,7 @@ _NAME = re.compile(r"(.*)\.(?:word|label)(s?)(?:\.gz)?")
 
 
 def pair(path: Path) -> list[Path] | None:
-    """The file of words and the file of tags, if `path` is one of such a pair."""
+    """Return the file of words and the file of tags, if `path` is one of such a pair."""
     name = _NAME.fullmatch(path.name)
     if not name:
         return None
@@ -24,7 +24,7 @@ def pair(path: Path) -> list[Path] | None:
 
 
 def read_parallel(words: Path, labels: Path) -> list[Sentence]:
-    """The sentences of two files with any names. Blank lines are not sentences."""
+    """Return the sentences of two files with any names. Blank lines are not sentences."""
     return list(_zip(DataFile(words), DataFile(labels)))
 
 

@@ -36,7 +36,7 @@ def _batches(file: DataFile, stream: Any, columns: list[str] | None) -> Iterator
 def _objects(
     file: DataFile, columns: list[str] | None = None, labels: str = ""
 ) -> Generator[Object, None, None]:
-    """The rows. The column `labels` is given their names."""
+    """Yield the rows. The column `labels` is given their names."""
     import pyarrow as pa
 
     size, names = 0, None

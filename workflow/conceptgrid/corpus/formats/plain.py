@@ -38,7 +38,7 @@ def _is_book(file: DataFile) -> bool:
 
 
 def _is_wrapped(file: DataFile) -> bool:
-    """Whether lines end where the next word would not fit, rather than where sentences do."""
+    """Say whether lines end where the next word would not fit, rather than where sentences do."""
     lines = [line.rstrip() for line in file.head]
     pairs = [(line, after.split()[0]) for line, after in pairwise(lines) if line and after]
     last = [line for line, after in pairwise([*lines, ""]) if line and not after]
@@ -58,7 +58,7 @@ def _is_wrapped(file: DataFile) -> bool:
 
 
 def _can_go_on(word: str) -> bool:
-    """Whether it can stand inside a sentence. Chinese and Japanese lines are not joined."""
+    """Say whether it can stand inside a sentence. Chinese and Japanese lines are not joined."""
     return word[0].isalpha() and not word[0].isupper() and east_asian_width(word[0]) != "W"
 
 
@@ -68,7 +68,7 @@ def _is_prose(file: DataFile) -> bool:
 
 
 def _is_split(file: DataFile) -> bool:
-    """Where the full stops stand apart, someone has split the words already."""
+    """Say whether someone has split the words already, as the full stops then stand apart."""
     return mostly(line.rstrip()[-2:] in (" .", " !", " ?") for line in file.sample)
 
 
@@ -96,7 +96,7 @@ def _read_markdown(file: DataFile) -> Iterator[Sentence]:
 def _sentences(
     file: DataFile, paragraphs: Iterable[tuple[int, str]], between: str
 ) -> Iterator[Sentence]:
-    """Each sentence knows its place in the document, whose paragraphs have `between` them."""
+    """Yield the sentences, each with its place in a document whose paragraphs have `between` them."""
     for batch in _documents(paragraphs):
         document, start = between.join(paragraph for _, paragraph in batch), 0
         for number, paragraph in batch:

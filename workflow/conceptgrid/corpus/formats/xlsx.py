@@ -17,7 +17,7 @@ from conceptgrid.errors import InputError
 
 
 def _rows(file: DataFile, name: str | None = None) -> Generator[tuple[str, int, Cells], None, None]:
-    """Sheet name, row number and cells: of one sheet, or the first rows of each."""
+    """Yield sheet name, row number and cells: of one sheet, or the first rows of each."""
     import openpyxl
 
     try:
@@ -59,7 +59,7 @@ def _spell(value: Any, typed: Any) -> str:
 
 
 def _survey(file: DataFile) -> tuple[str, sheets.Sheet, list[str]]:
-    """The sheet to read, how to read it, and the names of the other sheets."""
+    """Return the sheet to read, how to read it, and the names of the other sheets."""
     samples: dict[str, list[Cells]] = {}
     for name, _, row in _rows(file):
         if name in samples or sheets.is_filled(row):

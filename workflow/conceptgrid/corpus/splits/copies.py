@@ -62,7 +62,7 @@ _SPACING = _Spacing()
 
 
 def plain_words(text: str) -> str:
-    """A text's words between single spaces, without case, punctuation, links and user names."""
+    """Return a text's words between single spaces, without case, punctuation, links and user names."""
     folded = unicodedata.normalize("NFKC", html.unescape(text)).casefold()
     has_address = "@" in folded or "://" in folded or "www." in folded
     words = (_ADDRESS.sub(" ", folded) if has_address else folded).translate(_SPACING).split()
@@ -70,7 +70,7 @@ def plain_words(text: str) -> str:
 
 
 def find_copies(texts: Sequence[str]) -> Copies:
-    """Which texts are linked does not depend on their order."""
+    """Link the texts that are near copies. The links do not depend on the texts' order."""
     plain = [plain_words(text) for text in texts]
     longest_first = sorted(set(plain), key=lambda words: (-len(words), words))
     numbers: dict[str, int] = {}
@@ -91,7 +91,7 @@ def find_copies(texts: Sequence[str]) -> Copies:
 
 
 def _runs(wordings: list[str], lengths: np.ndarray) -> "csr_array":
-    """(texts, runs) with a 1 where a text holds a run."""
+    """Return a (texts, runs) matrix with a 1 where a text holds a run."""
     from scipy.sparse import csr_array
 
     vocabulary: dict[str, int] = defaultdict(count().__next__)
@@ -110,7 +110,10 @@ def _runs(wordings: list[str], lengths: np.ndarray) -> "csr_array":
 
 
 def _within(wordings: list[str], lengths: np.ndarray, runs: "csr_array") -> Iterator[Pair]:
-    """Each text with those that it stands within. They are among the holders of its rarest run."""
+    """Yield each text with those that it stands within.
+
+    They are among the holders of its rarest run.
+    """
     holders = runs.tocsc()
     sizes = np.diff(holders.indptr)
     texts = np.flatnonzero(lengths >= RUN)
@@ -127,7 +130,7 @@ def _within(wordings: list[str], lengths: np.ndarray, runs: "csr_array") -> Iter
 
 
 def _overlapping(runs: "csr_array") -> Iterator[Pair]:
-    """Texts that share half of the shorter one's runs, stock phrases aside."""
+    """Yield texts that share half of the shorter one's runs, stock phrases aside."""
     holders = runs.sum(axis=0)
     # In a small corpus, a template is in fewer texts.
     is_rare = holders <= np.clip(runs.shape[0] // 10, 5, MOST_HOLDERS)
@@ -147,7 +150,9 @@ def _overlapping(runs: "csr_array") -> Iterator[Pair]:
 
 
 def _fragments(wordings: list[str], lengths: np.ndarray, quoted: set[int]) -> Iterator[Pair]:
-    """A short text follows only the longest that holds it, so "the film" joins no two texts."""
+    """Pair each short text with only the longest that holds it, so that "the film" joins no two
+    texts.
+    """
     short = {tuple(wordings[n].split()): n for n in np.flatnonzero(lengths < QUOTED).tolist()}
     for whole, spelled in enumerate(wordings):
         if whole in quoted:

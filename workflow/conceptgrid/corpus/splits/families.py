@@ -41,7 +41,10 @@ class Families:
             self._copies = find_copies(_compared(rows))
 
     def leaking(self, splits: Sequence[int]) -> list[bool]:
-        """Whether each row is linked directly to one in a later split. `splits` numbers them."""
+        """Say whether each row is linked directly to one in a later split.
+
+        `splits` numbers them.
+        """
         latest: dict[int | str, int] = {}
         for n, split in enumerate(splits):
             for key in self._keys(n):
@@ -58,7 +61,7 @@ class Families:
         return [n // self._together in runs for n in range(len(splits))]
 
     def names(self, splits: Sequence[int | None]) -> list[str | None]:
-        """Each row's family within its split, or None for a row that stands alone.
+        """Return each row's family within its split, or None for a row that stands alone.
 
         A row whose split is None is left out, and links nothing. A family takes the name of its
         first group, so that data without near copies is drawn as by its groups alone.
@@ -105,7 +108,7 @@ class Families:
 def separated(
     task: Task, families: Families, splits: Sequence[int], notes: Notes
 ) -> dict[int, str | None]:
-    """The numbers of the rows that leak into no later split, each with its family."""
+    """Return the numbers of the rows that leak into no later split, each with its family."""
     leaking = families.leaking(splits) if len(set(splits)) > 1 else [False] * len(splits)
     left = [None if leaks else split for split, leaks in zip(splits, leaking, strict=True)]
     if emptied := set(splits) - set(left):
@@ -134,7 +137,7 @@ def too_alike(task: Task, what: str, families: int, empty: Sequence[str]) -> Inp
 
 
 def regrouped(task: Task, rows: Sequence[Row]) -> list[Row]:
-    """The rows, each with its family as its group."""
+    """Return the rows, each with its family as its group."""
     names = Families(task, rows).names([0] * len(rows))
     return [in_group(row, name) for row, name in zip(rows, names, strict=True)]
 
@@ -144,7 +147,10 @@ def in_group(row: Row, name: str | None) -> Row:
 
 
 def _compared(rows: Sequence[Text | Sentence]) -> list[str]:
-    """A reply goes by its prompt, unless all have the same, which tells no text from another."""
+    """Return the texts to compare.
+
+    A reply goes by its prompt, unless all have the same, which tells no text from another.
+    """
     prompts = [_prompt(row.content) for row in rows]
     if len(set(prompts) - {None}) < 2:
         return [read_part(row.content) for row in rows]

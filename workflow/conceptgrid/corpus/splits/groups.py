@@ -8,17 +8,18 @@ from conceptgrid.corpus.records import SPLITS, Text
 
 
 def rank(seed: int, key: str) -> bytes:
-    """A random place that, unlike a generator's, is the same in every version of Python."""
+    """Return a random place that, unlike a generator's, is the same in every version of Python."""
     return hashlib.blake2b(f"{seed} {key}".encode(errors="replace"), digest_size=8).digest()
 
 
 def unit(text: Text) -> str:
-    """What must not be parted: the text's group, or the text if it has none."""
+    """Return what must not be parted: the text's group, or the text if it has none."""
     return f"text {text.text}" if text.group is None else f"group {text.group}"
 
 
 def draw(rows: Iterable[tuple[str, str]], shares: Mapping[str, float], seed: int) -> dict[str, str]:
-    """From rows' units and labels, the split of each unit that leaves train.
+    """Draw the units that leave train, from the rows' units and labels, and return the split of
+    each.
 
     A split comes as near to its share of each class as whole units allow. Train keeps every class.
     """
@@ -52,13 +53,13 @@ def draw(rows: Iterable[tuple[str, str]], shares: Mapping[str, float], seed: int
 
 
 def set_aside(texts: Sequence[Text], seed: int) -> tuple[list[Text], list[Text]]:
-    """Training texts, and about a tenth of each class for validation."""
+    """Return training texts, and about a tenth of each class for validation."""
     aside = draw(((unit(text), text.label) for text in texts), {"validation": 0.1}, seed)
     return [t for t in texts if unit(t) not in aside], [t for t in texts if unit(t) in aside]
 
 
 def share_of(size: int, share: float) -> int:
-    """How many of so many rows a split is due, where they are enough for every split."""
+    """Return how many of so many rows a split is due, where they are enough for every split."""
     return max(1, round(size * share)) if share and size >= len(SPLITS) else 0
 
 
@@ -67,7 +68,7 @@ def spaced(text: str) -> str:
 
 
 def numbered(groups: Iterable[str | None]) -> list[int]:
-    """A number for each row's group, from 0 in their order. A row with none has its own."""
+    """Return a number for each row's group, from 0 in their order. A row with none has its own."""
     numbers: dict[str | int, int] = {}
     return [
         numbers.setdefault(row if group is None else group, len(numbers))

@@ -19,7 +19,7 @@ _FEW = 10
 def join_sources(
     task: Task, sources: dict[str | None, Given], labelled: bool, notes: Notes
 ) -> tuple[dict[str, list[Sentence]], int]:
-    """Each split's sentences, and how many consecutive ones belong together.
+    """Return each split's sentences, and how many consecutive ones belong together.
 
     Sources of `labelled` texts are never paired, as they are split class by class.
     """

@@ -47,7 +47,9 @@ def split_sentences(
 def draw_families(
     task: Task, sentences: list[Sentence], shares: Mapping[str, float], seed: int, together: int
 ) -> Parts | None:
-    """Splits of whole families, or None if the sentences have neither groups nor near copies."""
+    """Return splits of whole families, or None if the sentences have neither groups nor near
+    copies.
+    """
     names = Families(task, sentences, together).names([0] * len(sentences))
     if not any(names):
         return None
@@ -78,7 +80,10 @@ def _draw_singly(
 
 
 def _following(sentences: list[Sentence], of_text: dict[str, str]) -> Parts:
-    """The classifier's splits. A text that it does not use follows its family, or is in train."""
+    """Follow the classifier's splits.
+
+    A text that it does not use follows its family, or is in train.
+    """
     places = [of_text.get(spaced(text_of(sentence))) for sentence in sentences]
     of_family = {s.group: x for s, x in zip(sentences, places, strict=True) if s.group and x}
     followed = (x or of_family.get(s.group or "") for s, x in zip(sentences, places, strict=True))
@@ -86,7 +91,7 @@ def _following(sentences: list[Sentence], of_text: dict[str, str]) -> Parts:
 
 
 def _with_drawn_test(parts: Parts, of_text: dict[str, str]) -> Parts:
-    """The test texts that a classifier draws from train leave train here too."""
+    """Move the test texts that a classifier draws from train to the test split here too."""
     train, validation, test = parts
     tested = {text for text, split in of_text.items() if split == "test"}
     drawn = tested - {spaced(text_of(sentence)) for sentence in test}
@@ -97,7 +102,7 @@ def _with_drawn_test(parts: Parts, of_text: dict[str, str]) -> Parts:
 
 
 def _as_given(task: Task, parts: Parts, together: int, notes: Notes) -> Parts:
-    """Without the sentences that a later split would find again.
+    """Keep the given splits, without the sentences that a later split would find again.
 
     A tagged corpus keeps the few that any language repeats, such as "Thanks." Its words recur in
     every split anyway, and published results are for the corpus as it is.

@@ -17,7 +17,7 @@ Classes = dict[str, dict[str, list[Text]]]
 def split_texts(
     task: Task, found: list[Sourced], seed: int, notes: Notes, places: dict[str, str] | None = None
 ) -> Splits[Text]:
-    """Stratified splits in a seeded order, which does not depend on the order of the rows.
+    """Return stratified splits in a seeded order, which does not depend on the order of the rows.
 
     A text's family becomes its group. `places` is given each text's split, before `balance` and
     `max_texts` leave any out.
@@ -57,7 +57,9 @@ def split_texts(
 
 
 def _in_families(task: Task, items: list[Sourced], notes: Notes) -> list[Sourced]:
-    """The texts that leak into no later split of those given, each with its family as its group."""
+    """Return the texts that leak into no later split of those given, each with its family as its
+    group.
+    """
     pooled = isinstance(task.split, str)
     splits = [0 if pooled else SPLITS.index(item.split) for item in items]
     kept = separated(task, Families(task, [item.text for item in items]), splits, notes)
@@ -69,7 +71,7 @@ def _size(classes: Classes) -> int:
 
 
 def _distinct(found: list[Sourced], notes: Notes) -> list[Sourced]:
-    """Each text once. One that the files have in two splits stays in the later."""
+    """Keep each text once. One that the files have in two splits stays in the later."""
     copies = defaultdict(list)
     for item in found:
         whole = item.text.whole

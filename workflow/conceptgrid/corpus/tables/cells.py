@@ -12,7 +12,7 @@ _MOST_CLASSES = 50
 
 
 def tags_each_word(pairs: list[tuple[Any, Any]]) -> bool:
-    """Whether the labels are as many words as their texts, however long those are."""
+    """Say whether the labels are as many words as their texts, however long those are."""
     lengths = [
         (len(split_at_spaces(text)), len(split_at_spaces(tags) if isinstance(tags, str) else tags))
         for text, tags in pairs
@@ -24,7 +24,7 @@ def tags_each_word(pairs: list[tuple[Any, Any]]) -> bool:
 
 
 def is_text(value: Any) -> bool:
-    """Two words, or a run of ideographs; a date or an address has neither."""
+    """Say whether a cell has two words or a run of ideographs. A date or an address has neither."""
     pattern = r"[^\W\d_]\W{0,2} [^\W\d_]|[\u3040-\u9fff]{6}"
     return isinstance(value, str) and re.search(pattern, value) is not None
 
@@ -34,13 +34,13 @@ def are_few(column: list[Any]) -> bool:
 
 
 def are_measures(column: list[Any]) -> bool:
-    """Whether it holds many fractions, as a confidence does."""
+    """Say whether it holds many fractions, as a confidence does."""
     fractions = {str(cell) for cell in column if re.fullmatch(r"-?[0-9]*\.[0-9]+", str(cell))}
     return len(fractions) > 10
 
 
 def are_classes(column: list[Any]) -> bool:
-    """Whether it holds a few values such as 0 and 1, true and false, or yes and no."""
+    """Say whether it holds a few values such as 0 and 1, true and false, or yes and no."""
     values = {str(cell).lower() for cell in column}
     return 2 <= len(values) <= 5 and all(looks_like_label(x) or x in ("yes", "no") for x in values)
 
@@ -50,7 +50,7 @@ def are_names(column: list[Any]) -> bool:
 
 
 def holds(whole: Any, part: Any) -> bool:
-    """Whether the part is the whole text, or a turn of the conversation."""
+    """Say whether the part is the whole text, or a turn of the conversation."""
     if isinstance(whole, str) and messages.is_conversation(whole):
         with suppress(messages.MessageError):
             whole = [turn.message() for turn in messages.conversation({"messages": whole}).turns]

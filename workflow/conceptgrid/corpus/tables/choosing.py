@@ -138,7 +138,7 @@ class _Table:
         raise self._unclear("text", others)
 
     def beside_messages(self, labels: int | None) -> dict[str, int]:
-        """The row's system prompt, tools and the like, which the chat template is given too."""
+        """Return the row's system prompt, tools and the like, which the chat template is given too."""
         others = [at for at in range(len(self.names)) if at != labels]
         wanted = messages.SYSTEM_FIELDS + messages.OPTION_FIELDS
         found = {name: at for name in wanted if (at := self._usual(others, [name])) is not None}
@@ -167,7 +167,7 @@ class _Table:
         return usual
 
     def _is_rival(self, at: int, usual: int) -> bool:
-        """Whether it could hold the labels too, and divides the rows in another way."""
+        """Say whether it could hold the labels too, and divides the rows in another way."""
         name, column = plain_name(self.names[at]), self.columns[at]
         if at in self.aside or are_measures(column):
             return False
@@ -182,7 +182,10 @@ class _Table:
         return is_named or (are_classes(column) and not ABOUT_THE_ROW.fullmatch(name))
 
     def _sole(self, others: list[int], are_tags: bool) -> int | None:
-        """The one column that is left, if it can hold labels. An empty one may fill up later."""
+        """Return the one column that is left, if it can hold labels.
+
+        An empty one may fill up later.
+        """
         filled = [at for at in others if self.columns[at]]
         if not (sole := [at for at in filled if at not in self.aside]):
             return None
@@ -199,7 +202,7 @@ class _Table:
         return sole[0]
 
     def refuse_second_text(self, text: int, labels: int | None) -> None:
-        """Half of a pair must not pass for the whole text."""
+        """Refuse a second column of text, so that half of a pair does not pass for the whole."""
         used = (text, labels, *self.more.values())
         inside = tuple(f"{self.names[at]}." for at in self.more.values())
         seconds = [
@@ -231,7 +234,7 @@ class _Table:
         return distinct > max(2, len(column) / 10) and not mostly(str(x).istitle() for x in column)
 
     def _holds_free_text(self, at: int, text: int) -> bool:
-        """Whether its cells are long and mostly differ, as labels do not."""
+        """Say whether its cells are long and mostly differ, as labels do not."""
         column = self.columns[at]
         long = (isinstance(x, str) and (len(x) > 40 or len(x.split()) > 3) for x in column)
         return at in self.chats or (
@@ -242,7 +245,7 @@ class _Table:
         )
 
     def _holds_tags(self, at: int, text: int) -> bool:
-        """Whether each cell has a tag for each word. A translation can be as long by chance."""
+        """Say whether each cell has a tag for each word. A translation can be as long by chance."""
         pairs = [(row[text], row[at]) for row in self.rows if row[text] and row[at]]
         spelled = [word for _, cell in pairs[:20] for word in str(cell).split()]
         is_named = plain_name(self.names[at]) in TAG_NAMES
@@ -279,7 +282,10 @@ class _Table:
         return None
 
     def _identifies(self, at: int) -> bool:
-        """By its name or, in a table with no header, by a new number in every row."""
+        """Say whether a column names its rows.
+
+        Its name tells, or in a table with no header, a new number in every row.
+        """
         name, column = self.names[at], self.columns[at]
         numbers = {value for value in column if isinstance(value, str) and value.isdecimal()}
         counts = name.isdecimal() and len(numbers) == len(column) > 10

@@ -52,7 +52,7 @@ class Choice:
 
 
 def column_number(name: str, width: int) -> int | None:
-    """The position that "1", "-1", "first" or "last" stands for, if it is one."""
+    """Return the position that "1", "-1", "first" or "last" stands for, if it is one."""
     name = {"first": "1", "last": "-1"}.get(name.strip().lower(), name.strip())
     if not re.fullmatch(r"-?[0-9]{1,6}", name) or not 1 <= abs(number := int(name)) <= width:
         return None
@@ -64,13 +64,13 @@ def plain_name(name: str) -> str:
 
 
 def is_wordy(values: Iterable[Any]) -> bool:
-    """Whether a column holds texts rather than words or labels."""
+    """Say whether a column holds texts rather than words or labels."""
     filled = (value for value in values if isinstance(value, str) and value.strip())
     return mostly((" " in value.strip() or len(value) > 30 for value in filled), 0.5)
 
 
 def steps(column: Sequence[str]) -> list[int]:
-    """How a column of numbers changes from row to row. Empty for any other column."""
+    """Return how a column of numbers changes from row to row. Empty for any other column."""
     numbers = [number for cell in column if (number := number_in(cell)) is not None]
     return [b - a for a, b in pairwise(numbers)] if len(numbers) >= 0.9 * len(column) else []
 

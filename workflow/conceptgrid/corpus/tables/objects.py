@@ -56,14 +56,17 @@ def _paths(value: Any, above: Keys = ()) -> Iterator[Keys]:
 
 
 def key_in(row: Object, name: str) -> str | None:
-    """The row's own spelling of a name."""
+    """Return the row's own spelling of a name."""
     if name in row:
         return name
     return next((key for key in row if plain_name(key) == plain_name(name)), None)
 
 
 def value_at(value: Any, keys: Keys) -> Any:
-    """None where it is absent. Through a list of objects, the list of all their values."""
+    """Return a field's value, or None if it is absent.
+
+    A field in a list of objects gives the list of their values.
+    """
     if not keys:
         return value
     if isinstance(value, list):

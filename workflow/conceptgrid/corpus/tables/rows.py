@@ -42,7 +42,7 @@ class _FieldError(Exception):
 
 
 def _with_its_ending(file: DataFile, record: Sentence | Text, cell: str) -> Sentence | Text:
-    """The white space at the end of a templated text is the template's, so it stays."""
+    """Keep the white space at the end of a templated text, since it is the template's."""
     if isinstance(marked(cell), Marked) and (whole := file.as_templated(cell.lstrip())):
         return replace(record, text=whole.text, whole=whole)
     return record
@@ -57,7 +57,7 @@ def group_of(file: DataFile, cell: Any) -> str | None:
 
 
 def _whole(file: DataFile, cells: dict[str, Any]) -> Conversation | Pair | None:
-    """None where a part that is needed is empty."""
+    """Make a row's conversation or pair. There is none if a part that is needed is empty."""
     if file.roles:
         parts = {role: _spell(cells[role]).strip() for role in file.roles}
         if not all(text or role == "system" for role, text in parts.items()):

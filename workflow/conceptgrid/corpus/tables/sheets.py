@@ -55,7 +55,7 @@ def usual_width(rows: list[Cells]) -> int:
 
 
 def known_names(file: DataFile, row: Cells) -> int:
-    """For how many of text and labels the row has the user's name, or a usual one."""
+    """Count for how many of text and labels the row has the user's name, or a usual one."""
     names = set(map(plain_name, row))
     wanted = (
         {
@@ -75,12 +75,18 @@ def _find_header(file: DataFile, rows: list[Cells]) -> tuple[int, Cells | None]:
     several = usual_width([[""] * count for count in filled]) > 1
 
     def is_label(cell: str, at: int) -> bool:
-        """Above a column of numbers, a word such as "spam" is its name."""
+        """Say whether a cell is a label.
+
+        Above a column of numbers, a word such as "spam" is the column's name.
+        """
         numbers = (number_in(row[at]) is not None for row in rows[1:] if row[at:])
         return looks_like_label(cell) and not (cell.strip().isalpha() and mostly(numbers, 0.9))
 
     def is_data(row: Cells) -> bool:
-        """A header's names do not come again in their columns, but labels do."""
+        """Say whether a row is data.
+
+        A header's names do not come again in their columns, but labels do.
+        """
         return any(is_label(cell, at) for at, cell in enumerate(row)) or any(
             cell.strip() and cell == twin
             for other in rows
@@ -142,7 +148,7 @@ def survey(file: DataFile, sample: list[Cells]) -> Sheet:
 
 
 def _run_on(column: list[str | None]) -> bool:
-    """Whether single words look like running text, in which words and full stops come again."""
+    """Say whether single words look like running text, in which words and full stops come again."""
     if len(column) <= 20 or not _are_words(column):
         return False
     return len(set(column)) < 0.85 * len(column) or column.count(".") > 1
@@ -153,7 +159,10 @@ def _trimmed(row: Cells) -> Cells:
 
 
 def _are_words(column: Iterable[str | None]) -> bool:
-    """Ideographs need no spaces, and a list is written without."""
+    """Say whether the cells are single words.
+
+    Ideographs need no spaces, and a list is written without them.
+    """
     pattern = r"[^\s\[\u3000-\u9fff]{0,30}|\S{0,4}"
     return mostly((re.fullmatch(pattern, cell or "") for cell in column), 0.95)
 
@@ -161,7 +170,9 @@ def _are_words(column: Iterable[str | None]) -> bool:
 def _word_column(
     file: DataFile, names: list[str], cells: list[list[Any]], gaps: list[bool]
 ) -> tuple[int | None, tuple[int, ...], bool]:
-    """Where a row holds one word: its column, and a `Sheet`'s `marks` and `counts_words`."""
+    """Find the column of words in a table of one word a row, and return it with a `Sheet`'s `marks`
+    and `counts_words`.
+    """
     plain = [plain_name(name) for name in names]
     columns = [[row[at] or "" for row in cells] for at in range(len(names))]
     steps = [fields.steps(column) for column in columns]
@@ -197,7 +208,7 @@ def _word_column(
 
 
 def _starts(marks: Sequence[int], counts: bool, before: Sequence[str], row: Sequence[str]) -> bool:
-    """Whether the marks start a sentence. An empty one is the same as that above it."""
+    """Say whether the marks start a sentence. An empty one is the same as that above it."""
     if counts:
         return (number_in(row[marks[0]]) or 0) <= (number_in(before[marks[0]]) or 0)
     return any(row[at].strip() not in ("", before[at].strip()) for at in marks)
@@ -241,7 +252,7 @@ def _without_total(
 def _body(
     file: DataFile, sheet: Sheet, rows: Iterable[tuple[int, Cells]], unit: str
 ) -> Iterator[tuple[int, Cells]]:
-    """The rows of data; an empty list for a blank one."""
+    """Yield the rows of data; an empty list for a blank one."""
     seen = 0
     # A workbook's cells cannot shift, and a header's empty cells are columns too.
     room = math.inf if unit == "row" else max(sheet.width, len(sheet.header or ()))
@@ -297,7 +308,10 @@ def _pass_stray_cells(file: DataFile, sheet: Sheet, number: int, row: Cells, uni
 def _sentences(
     file: DataFile, sheet: Sheet, body: Iterable[tuple[int, Cells]], unit: str
 ) -> Iterator[Sentence]:
-    """One word a row. A new sentence number starts a sentence, or else a blank row does."""
+    """Yield the sentences of a table of one word a row.
+
+    A new sentence number starts one, or else a blank row does.
+    """
     words: list[str] = []
     tags: list[str] = []
     marks, before = sheet.marks, [""] * sheet.width

@@ -17,7 +17,10 @@ def are_lists(column: Sequence[Any]) -> bool:
 
 
 def parse(cell: Any) -> list[str | None]:
-    """The items of a list as Python, NumPy or JSON prints it. ValueError for anything else."""
+    """Return the items of a list as Python, NumPy or JSON prints it.
+
+    Anything else raises a ValueError.
+    """
     if not are_lists([cell]):
         raise ValueError(cell)
     return [_item(item) for item in _ITEM.findall(cell)]

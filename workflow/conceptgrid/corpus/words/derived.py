@@ -11,7 +11,7 @@ _SUFFIX = re.compile(
 
 
 def casing(word: str) -> str | None:
-    """None for a word without cased letters."""
+    """Return a word's casing, or None if it has no cased letters."""
     if word.islower():
         return "lower"
     if word[:1].isupper() and word[1:] == word[1:].lower():

@@ -18,7 +18,7 @@ def select_units(
     phrases: Phrases | None,
     together: int = 1,
 ) -> Words:
-    """What is clustered: the words within the budget that pass the filter, and any phrases.
+    """Return what is clustered: the words within the budget that pass the filter, and any phrases.
 
     A phrase may hold words that the filter drops. It has its own minimum, and the filter's maximum
     and cap apply to it as to a word.
@@ -36,7 +36,7 @@ def select_units(
 
 
 def with_phrases(words: Words, phrases: Phrases | None) -> Words:
-    """The words and their frequent phrases, by start and then length.
+    """Return the words and their frequent phrases, by start and then length.
 
     A phrase is spelled with spaces, and has the tag that all its words share, or none.
     """
@@ -62,7 +62,7 @@ def with_phrases(words: Words, phrases: Phrases | None) -> Words:
 
 
 def _frequent_starts(words: Words, phrases: Phrases) -> Iterator[np.ndarray]:
-    """For each length from 1, the rows at which a phrase of that length starts.
+    """Yield, for each length from 1, the rows at which a phrase of that length starts.
 
     A frequent phrase begins with a frequent shorter one, so only those are extended, and no rare
     phrase is ever spelled out.

@@ -14,7 +14,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def within_budget(words: Words, budget: int | None, seed: int, together: int = 1) -> np.ndarray:
-    """The rows that fit the budget, ascending.
+    """Return the rows that fit the budget, ascending.
 
     Sentences are taken whole, and so is each run of `together` of them. Of running texts, the last
     one that is taken gives as many rows as still fit. A sentence's place in the seeded order
@@ -32,7 +32,7 @@ def within_budget(words: Words, budget: int | None, seed: int, together: int = 1
 
 
 def frequent_enough(words: Sequence[str], frequency: Frequency, seed: int) -> np.ndarray:
-    """The rows that pass the frequency filter, ascending."""
+    """Return the rows that pass the frequency filter, ascending."""
     if frequency == Frequency():
         return np.arange(len(words))
     counts, taken = Counter(words), Counter[str]()

@@ -79,7 +79,7 @@ class Spans:
 
 
 def roles_at(passage: Passage, starts: Sequence[int] | np.ndarray) -> list[str | None]:
-    """The role of the turn at each of these characters. Only conversations have roles."""
+    """Return the role of the turn at each of these characters. Only conversations have roles."""
     if not isinstance(passage, Conversation):
         return [None] * len(starts)
     turns = np.searchsorted(passage.turn_starts, starts, side="right") - 1
@@ -126,11 +126,12 @@ class Words:
         )
 
     def without_passages(self) -> "Words":
-        """The same words, as if they had come one by one."""
+        """Return the same words, as if they had come one by one."""
         return replace(self, spans=None)
 
     def rows_of(self, other: "Words") -> np.ndarray:
-        """Where the other table's words stand in this one, which must hold them in corpus order.
+        """Return where the other table's words stand in this one, which must hold them in corpus
+        order.
 
         In a table of single words, a phrase stands where its first word does.
         """

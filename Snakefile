@@ -1,6 +1,6 @@
 from snakemake.utils import min_version
 
-from conceptgrid.study.workflow import Study
+from conceptgrid.study.snakefile.study import Study
 
 min_version("9.27")
 

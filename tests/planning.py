@@ -1,8 +1,8 @@
 """Plans a config, and runs its jobs in this process, which spares each its seconds of imports."""
 
+from conceptgrid.engine.execution.script import run_recorded
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
-from conceptgrid.engine.running import run_recorded
 from conceptgrid.study.config import validate
 from conceptgrid.study.plan import Plan
 

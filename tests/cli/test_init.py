@@ -26,7 +26,7 @@ def test_an_existing_config_is_kept(tmp_path):
 
 def test_the_command_line_and_planning_load_nothing_heavy():
     code = (
-        "import sys, conceptgrid.cli, conceptgrid.study.workflow;"
+        "import sys, conceptgrid.cli, conceptgrid.study.snakefile.study;"
         "print({'torch', 'sklearn', 'transformers', 'zarr', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

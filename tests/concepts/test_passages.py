@@ -12,8 +12,8 @@ from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
 from conceptgrid.corpus.content import Conversation, Pair, as_json, from_json, spelled
 from conceptgrid.corpus.words.stored import read_words
+from conceptgrid.engine.execution.script import run_recorded
 from conceptgrid.engine.job import Graph, Job
-from conceptgrid.engine.running import run_recorded
 from conceptgrid.errors import InputError
 from tests.chat_models import OPENS_THOUGHTS, save_chat_model
 from tests.planning import plan

@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from conceptgrid.cluster import KMeans
-from conceptgrid.engine import machine, runs
+from conceptgrid.engine import machine
+from conceptgrid.engine.execution import runs
 from conceptgrid.models import devices
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.context import Context
-from conceptgrid.engine.rechecking import rechecking
+from conceptgrid.engine.execution.rechecking import rechecking
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
 from conceptgrid.models.config import Checkpoint

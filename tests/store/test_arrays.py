@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import zarr
 
-from conceptgrid.engine.running import cause
+from conceptgrid.engine.execution.script import cause
 from conceptgrid.errors import InputError
 from conceptgrid.store.arrays import ArrayWriter, SelectedRows, StoredArray
 

@@ -16,7 +16,7 @@ import yaml
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
-from conceptgrid.engine import warm
+from conceptgrid.engine.execution import warm
 from conceptgrid.study.files import load_config
 from conceptgrid.study.plan import Plan
 from tests.probes.texts import cat_sentences

@@ -8,14 +8,15 @@ from pathlib import Path
 import pytest
 import yaml
 
+from conceptgrid.engine.execution.script import run_recorded
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import ledger_of, log_path
 from conceptgrid.engine.reports import Report
-from conceptgrid.engine.running import run_recorded
 from conceptgrid.errors import InputError
-from conceptgrid.study import stages, uses
+from conceptgrid.study.disk import uses
 from conceptgrid.study.files import load_config, read_config
 from conceptgrid.study.plan import Plan
+from conceptgrid.study.progress import stages
 from conceptgrid.tuning.jobs import Tune
 from tests import planning
 from tests.workflow.project import command

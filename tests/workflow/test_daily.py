@@ -16,10 +16,10 @@ import conceptgrid
 from conceptgrid.engine.records import log_path
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest
-from conceptgrid.study import stages
 from conceptgrid.study.config import validate
 from conceptgrid.study.files import bundle, load_config
 from conceptgrid.study.plan import Plan
+from conceptgrid.study.progress import stages
 from tests.workflow.project import command
 from tests.workflow.test_kills import holder
 

@@ -1,4 +1,4 @@
-"""Snakemake's own flags. These also fail if Snakemake changes what study/invocation.py reads."""
+"""Snakemake's own flags. These also fail if Snakemake changes what study/snakefile/invocation.py reads."""
 
 import os
 import re

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from conceptgrid.engine import runs
+from conceptgrid.engine.execution import runs
 from tests import planning
 from tests.workflow import every_kind
 from tests.workflow.kills import MOMENTS, VICTIMS, edit, run_through
 
-HOLD = "import sys; from conceptgrid.engine import runs; {}; print(flush=True); sys.stdin.read()"
+HOLD = "from conceptgrid.engine.execution import runs; {}; print(flush=True); open(0).read()"
 
 
 def holder(project, code):

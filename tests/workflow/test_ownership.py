@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from conceptgrid.engine import kept
-from conceptgrid.study import stages
+from conceptgrid.engine.ownership import kept
+from conceptgrid.study.progress import stages
 from tests import planning
 from tests.workflow.scattering import COMMANDS, play
 

@@ -19,11 +19,11 @@ from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.concepts.dictionaries.stored import read_clustering, read_dendrogram
 from conceptgrid.concepts.dictionaries.stored_autoencoders import read_coder, read_codes
 from conceptgrid.corpus.words.stored import read_words
-from conceptgrid.engine import warm
+from conceptgrid.engine.execution import warm
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.probes.stored import read_probe
 from conceptgrid.store.arrays import StoredArray
-from conceptgrid.study import uses
+from conceptgrid.study.disk import uses
 from conceptgrid.tuning.tagger import Tagger
 from tests import planning
 from tests.workflow import every_kind

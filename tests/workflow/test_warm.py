@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from conceptgrid.engine import warm
+from conceptgrid.engine.execution import warm
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has the server.")
 

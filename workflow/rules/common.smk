@@ -1,5 +1,5 @@
 from conceptgrid.activations.passes import LAYERS
-from conceptgrid.engine.running import Packed
+from conceptgrid.engine.execution.script import Packed
 
 ENVIRONMENT, SCRIPT = "../../envs/conceptgrid.yaml", "../scripts/job.py"
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from conceptgrid.engine.running import run
+from conceptgrid.engine.execution.script import run
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

@@ -22,7 +22,8 @@ except SystemExit as end:
 
 release, script = os.environ["RELEASE"], sys.orig_argv[-1]
 if "/.snakemake/scripts/" in script:
-    from conceptgrid.engine import job, warm
+    from conceptgrid.engine import job
+    from conceptgrid.engine.execution import warm
 
     names = {"release": release, "script": script, "JOB": JOB}
     status = warm.call(partial(eval, "exec(JOB) or 0", names), job.MODELS)

@@ -15,8 +15,8 @@ from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import Content
 from conceptgrid.corpus.tasks import data_fingerprint
 from conceptgrid.engine.cost import MB, WITH_TORCH, Cost
+from conceptgrid.engine.execution.rechecking import rely_on
 from conceptgrid.engine.job import MODELS, Job
-from conceptgrid.engine.rechecking import rely_on
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest
 from conceptgrid.models.encoder import from_file, from_model

@@ -16,8 +16,8 @@ from conceptgrid.cli.predict import predict
 from conceptgrid.cli.run import launch, run
 from conceptgrid.cli.steer import steer
 from conceptgrid.cli.study import clean, plan, status
+from conceptgrid.engine.execution.script import plain_errors
 from conceptgrid.engine.machine import keep_to_quota
-from conceptgrid.engine.running import plain_errors
 
 app = typer.Typer(
     help="Look inside language models: latent concepts and hidden-layer classifiers.",

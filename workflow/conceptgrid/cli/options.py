@@ -9,7 +9,7 @@ ModelName = Annotated[str | None, typer.Option(help="A model's name in the confi
 TaskName = Annotated[str | None, typer.Option(help="The task whose words were clustered.")]
 Variant = Annotated[str | None, typer.Option(help="base, tuned or untrained.")]
 Pooling = Annotated[str | None, typer.Option(help="mean, first or last.")]
-Site = Annotated[str | None, typer.Option(help="residual, attention or mlp.")]
+Site = Annotated[str | None, typer.Option(help="residual, attention, mlp or before_final_norm.")]
 AlgorithmName = Annotated[
     str | None, typer.Option(help="kmeans, ward, leaders, sae, or a variation's name.")
 ]

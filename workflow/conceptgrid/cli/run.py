@@ -35,7 +35,7 @@ def run(
 
 
 def launch(arguments: Sequence[str]) -> NoReturn:
-    from conceptgrid.study.interruption import ending_plainly
+    from conceptgrid.study.progress.interruption import ending_plainly
 
     gc.set_threshold(100_000)  # Imports and plans make objects that last.
     with ending_plainly():
@@ -45,8 +45,8 @@ def launch(arguments: Sequence[str]) -> NoReturn:
 
 def _launch(arguments: Sequence[str]) -> None:
     from conceptgrid.study.files import BRIEF_VARIABLE, FILES_VARIABLE, ONLY_VARIABLE, bundle
-    from conceptgrid.study.invocation import check_arguments
     from conceptgrid.study.shortcut import answered
+    from conceptgrid.study.snakefile.invocation import check_arguments
 
     # Whatever follows `--` is a target.
     options = list(takewhile("--".__ne__, arguments))

@@ -36,7 +36,7 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Show what a run would do, with its time, memory, disk and downloads."""
-    from conceptgrid.study.forecast import forecast
+    from conceptgrid.study.progress.forecast import forecast
 
     files = [*(files or ()), *(more or ())]
     found = forecast(_planned(files, only or [], overrides or []))
@@ -67,11 +67,11 @@ def status(
     only: OnlyCells = None,
 ) -> None:
     """Show what is done, running, failed and left, and what takes the disk."""
-    from conceptgrid.engine import runs
+    from conceptgrid.engine.execution import runs
     from conceptgrid.engine.job import RESULTS, Job
     from conceptgrid.engine.records import log_path
-    from conceptgrid.study import stages
-    from conceptgrid.study.cleaning import size_of
+    from conceptgrid.study.disk.cleaning import size_of
+    from conceptgrid.study.progress import stages
 
     files = [*(files or ()), *(more or ())]
     planned, logs = _planned(files, only or [], overrides or []), runs.running()
@@ -120,8 +120,8 @@ def clean(
     yes: Annotated[bool, typer.Option("--yes", help="Delete them.")] = False,
 ) -> None:
     """List the stored results that no study in this folder uses."""
-    from conceptgrid.engine import runs
-    from conceptgrid.study.cleaning import Cleaning, size_of
+    from conceptgrid.engine.execution import runs
+    from conceptgrid.study.disk.cleaning import Cleaning, size_of
     from conceptgrid.study.files import default_files, read_yaml
 
     # The folder's own config may have been edited since it ran.
@@ -158,8 +158,8 @@ def clean(
 
 def _planned(files: Sequence[Path], only: Sequence[str] = (), pairs: Sequence[str] = ()) -> "Plan":
     from conceptgrid.study.files import load_config
-    from conceptgrid.study.invocation import parse_overrides
     from conceptgrid.study.plan import Plan
+    from conceptgrid.study.snakefile.invocation import parse_overrides
 
     return Plan(load_config(files, parse_overrides(pairs) if pairs else {}), False, only)
 

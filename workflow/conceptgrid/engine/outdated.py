@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 
 from conceptgrid.engine.job import RESULTS, Job
-from conceptgrid.engine.kept import keep, make_folder
-from conceptgrid.engine.ledger import Ledger
+from conceptgrid.engine.ownership.kept import keep, make_folder
+from conceptgrid.engine.ownership.ledger import Ledger
 from conceptgrid.engine.reports import (
     LEDGERS,
     RECEIPTS,

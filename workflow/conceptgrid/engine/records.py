@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from conceptgrid.engine.job import RESULTS, Job
-from conceptgrid.engine.ledger import Ledger
+from conceptgrid.engine.ownership.ledger import Ledger
 from conceptgrid.store.atomic import read_json
 
 MEASURES = ("seconds", "cpu_seconds", "memory_mb")

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 from conceptgrid.engine.cost import Cost, table_work
 from conceptgrid.engine.job import ARRAYS, RESULTS, Job
-from conceptgrid.engine.ledger import Ledger
+from conceptgrid.engine.ownership.ledger import Ledger
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import read_json, write_json

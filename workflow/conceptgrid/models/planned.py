@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, Literal, get_args
 
 from conceptgrid.engine.context import Context
+from conceptgrid.engine.execution.rechecking import rely_on
 from conceptgrid.engine.job import RESULTS, Job
-from conceptgrid.engine.rechecking import rely_on
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint, slug
 from conceptgrid.models.config import Checkpoint, Model

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conceptgrid.corpus.tasks import awaited
-from conceptgrid.engine import runs
+from conceptgrid.engine.execution import runs
 from conceptgrid.errors import InputError
-from conceptgrid.study import uses
+from conceptgrid.study.disk import uses
 from conceptgrid.study.files import bundle, default_files, load_config, near
 from conceptgrid.study.plan import Plan
-from conceptgrid.study.stages import pending
+from conceptgrid.study.progress.stages import pending
 
 MOST_LISTED = 500
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import xxhash
 
-from conceptgrid.engine.kept import keep, make_folder
 from conceptgrid.engine.memo import Memo
+from conceptgrid.engine.ownership.kept import keep, make_folder
 from conceptgrid.errors import InputError
 from conceptgrid.store.atomic import Move, placing, read_json, relocate, remove, write_json
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import conceptgrid
 from conceptgrid.engine.job import RESULTS
-from conceptgrid.engine.ledger import Ledger
+from conceptgrid.engine.ownership.ledger import Ledger
 from conceptgrid.engine.records import LEDGERS, LOGS, RECORDS
 from conceptgrid.store.atomic import partial_path, remove
-from conceptgrid.study import uses
+from conceptgrid.study.disk import uses
 from conceptgrid.study.plan import Plan
 from conceptgrid.tuning.jobs import Tune
 

@@ -10,13 +10,13 @@ from tempfile import mkstemp
 
 from conceptgrid.activations.passes import LAYERS, Pass
 from conceptgrid.engine.job import Job
-from conceptgrid.engine.kept import keep
+from conceptgrid.engine.ownership.kept import keep
 from conceptgrid.engine.records import ledger_of, log_path
 from conceptgrid.engine.reports import Report
 from conceptgrid.errors import InputError, suggest
-from conceptgrid.study import stages
-from conceptgrid.study.invocation import Invocation
 from conceptgrid.study.plan import Plan
+from conceptgrid.study.progress import stages
+from conceptgrid.study.snakefile.invocation import Invocation
 
 
 class Due:

@@ -9,12 +9,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from conceptgrid.engine.config import Compute
+from conceptgrid.engine.execution.script import FAILURE
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.memo import Memo
 from conceptgrid.engine.records import ledger_of, log_path
 from conceptgrid.engine.reports import Report
 from conceptgrid.engine.resources import Needs, default_threads
-from conceptgrid.engine.running import FAILURE
 from conceptgrid.study.plan import Plan
 
 _STAGES = {

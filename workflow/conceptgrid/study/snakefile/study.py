@@ -14,18 +14,18 @@ from typing import Any
 import yaml
 
 from conceptgrid.corpus.tasks import awaited
-from conceptgrid.engine import kept, machine, runs, warm
+from conceptgrid.engine import machine
+from conceptgrid.engine.execution import runs, warm
+from conceptgrid.engine.execution.script import FAILURE, Packed, plain_errors
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.only import Only
+from conceptgrid.engine.ownership import kept
 from conceptgrid.engine.records import LOGS
 from conceptgrid.engine.reports import outdated_ledger
 from conceptgrid.engine.resources import Needs, default_threads, is_light
-from conceptgrid.engine.running import FAILURE, Packed, plain_errors
 from conceptgrid.errors import InputError, brief, printable
-from conceptgrid.study import uses
 from conceptgrid.study.config import Config, validate
-from conceptgrid.study.display import Display, Diverted
-from conceptgrid.study.due import Due
+from conceptgrid.study.disk import uses
 from conceptgrid.study.files import (
     BRIEF_VARIABLE,
     FILES_VARIABLE,
@@ -34,9 +34,11 @@ from conceptgrid.study.files import (
     near,
     read_config,
 )
-from conceptgrid.study.interruption import interrupted
-from conceptgrid.study.invocation import Invocation, asked_for, rule_names, to_run
 from conceptgrid.study.plan import Plan
+from conceptgrid.study.progress.display import Display, Diverted
+from conceptgrid.study.progress.interruption import interrupted
+from conceptgrid.study.snakefile.inputs import Due
+from conceptgrid.study.snakefile.invocation import Invocation, asked_for, rule_names, to_run
 
 _MOST_CAUSES = 5
 

@@ -15,15 +15,15 @@ from rich.table import Table
 from rich.text import Text
 
 from conceptgrid.activations.jobs import Extract
-from conceptgrid.engine import runs
 from conceptgrid.engine.config import Compute
+from conceptgrid.engine.execution import runs
+from conceptgrid.engine.execution.script import FAILURE
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import log_path, read_record, record_path
-from conceptgrid.engine.running import FAILURE
 from conceptgrid.errors import brief, printable
 from conceptgrid.progress import duration
-from conceptgrid.study.interruption import interrupted
-from conceptgrid.study.stages import by_stage, expected_seconds, log_lines
+from conceptgrid.study.progress.interruption import interrupted
+from conceptgrid.study.progress.stages import by_stage, expected_seconds, log_lines
 
 _LAST_LINES, _FIRST_NEWS_SECONDS = 25, 30
 _LOCKED = (

@@ -12,9 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.engine import machine, runs, warm
+from conceptgrid.engine import machine
+from conceptgrid.engine.execution import runs, warm
+from conceptgrid.engine.execution.rechecking import rechecking
 from conceptgrid.engine.job import Job
-from conceptgrid.engine.rechecking import rechecking
 from conceptgrid.engine.records import ledger_of, log_path, record_path
 from conceptgrid.errors import InputError, brief
 from conceptgrid.store.atomic import PASSING, is_disk_full, is_passing, write_json
@@ -141,5 +142,5 @@ def plain_errors() -> Iterator[None]:
 
 def _log_warning(message: Any, category: Any, filename: str, *_: Any, **__: Any) -> None:
     """Other libraries' warnings are mostly meant for us, so they stay in the log."""
-    ours = Path(filename).is_relative_to(Path(__file__).parents[1])
+    ours = Path(filename).is_relative_to(Path(__file__).parents[2])
     log.log(logging.WARNING if ours else logging.INFO, f"Warning: {message}")

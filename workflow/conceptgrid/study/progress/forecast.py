@@ -10,7 +10,7 @@ from conceptgrid.engine.config import Compute
 from conceptgrid.engine.cost import MB
 from conceptgrid.engine.job import RESULTS, Job
 from conceptgrid.study.plan import Plan
-from conceptgrid.study.stages import by_stage, expected_seconds, pending
+from conceptgrid.study.progress.stages import by_stage, expected_seconds, pending
 
 _IMPORT_SECONDS = 15
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from conceptgrid.engine.running import INTERRUPTED
+from conceptgrid.engine.execution.script import INTERRUPTED
 
 interrupted = threading.Event()
 

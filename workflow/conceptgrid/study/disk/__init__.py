@@ -1,0 +1,1 @@
+"""Which stored results are in use, and how the others are deleted."""

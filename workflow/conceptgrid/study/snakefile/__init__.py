@@ -1,0 +1,1 @@
+"""What the Snakefile calls: the plan as rules see it, and the hooks around a run."""

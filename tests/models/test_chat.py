@@ -9,7 +9,8 @@ from transformers import AutoTokenizer
 from conceptgrid.corpus.content import Conversation, Pair, Templated, marked
 from conceptgrid.corpus.tables.messages import conversation
 from conceptgrid.errors import InputError
-from conceptgrid.models.text.pieces import Splitter, View
+from conceptgrid.models.text.pieces import Splitter
+from conceptgrid.models.text.views import View
 from tests.chat_models import OPENS_THOUGHTS, TEMPLATE
 from tests.tiny_models import TEXT, _tokenizer
 
@@ -224,17 +225,27 @@ def test_each_model_decides_whether_markers_are_its_own(template, own):
 def test_the_unread_start_of_a_reply_is_context():
     whole, end = (splitter().cut([CHAT], view)[0] for view in (View(), View(False, 2, "end")))
     assert end.frame.context + end.ids == whole.frame.context + whole.ids
-    assert (len(end.ids), end.lacks_context) == (2, False)
+    assert (len(end.ids), end.left_out) == (2, len(whole.ids) - 2)
     assert REPLY[1].endswith(end.seen_in(CHAT.text)) and end.seen > whole.seen
 
 
 @pytest.mark.parametrize("keep", ["start", "end"])
-def test_a_long_conversation_keeps_its_first_piece_and_the_nearest_context(keep):
+def test_a_stored_probe_keeps_a_conversations_first_piece_and_the_nearest_context(keep):
     chat = Conversation.of(("user", TEXT[0] * 5), ("assistant", TEXT[1] * 5))
     whole = splitter(limit=999).cut([chat], View(pieces=20, keep=keep))[0]
-    (pieces,) = splitter(limit=40).cut([chat], View(keep=keep))
-    assert pieces.ids == whole.ids and pieces.lacks_context
+    (pieces,) = splitter(limit=40).cut([chat], View(keep=keep, legacy=True))
+    assert pieces.ids == whole.ids
     assert pieces.frame.context == [0, *whole.frame.context[-19:]]
+
+
+def test_a_long_conversation_is_read_whole_in_windows_that_keep_its_first_piece():
+    chat = Conversation.of(("user", TEXT[0] * 5), ("assistant", TEXT[1] * 5))
+    split = splitter(limit=40)
+    (pieces,) = split.cut([chat], View())
+    assert pieces == splitter(limit=999).cut([chat], View())[0]
+    inputs = split.texts([pieces.ids], [pieces.frame]).inputs
+    assert [each.ids[at] for each in inputs for at in each.positions] == pieces.ids
+    assert {(each.ids[0], len(each.ids)) for each in inputs} == {(0, 40)}
 
 
 def test_a_window_holds_the_bare_reply_and_needs_no_template():
@@ -253,7 +264,8 @@ def test_a_templated_text_has_the_tokenizers_ids_and_one_start_token(kind):
 
 @pytest.mark.parametrize("pair", [(TEXT[0], "a dog"), (TEXT[0] * 3, "a dog"), ("a", TEXT[1] * 3)])
 @pytest.mark.parametrize("keep", ["start", "end"])
-def test_a_pair_is_encoded_and_cut_as_the_tokenizer_does_it(pair, keep):
+@pytest.mark.parametrize("view", [{"pieces": 18}, {"legacy": True}])
+def test_a_pair_is_encoded_and_cut_as_the_tokenizer_does_it(pair, keep, view):
     tokenizer = _tokenizer("wordpiece")
     tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
         "<s> $A </s>", "<s> $A </s> $B:1 </s>:1", [("<s>", 0), ("</s>", 2)]
@@ -261,7 +273,7 @@ def test_a_pair_is_encoded_and_cut_as_the_tokenizer_does_it(pair, keep):
     tokenizer.model_input_names = ["input_ids", "token_type_ids"]
     tokenizer.truncation_side = "right" if keep == "start" else "left"
     split = Splitter(tokenizer, 20)
-    (pieces,) = split.cut([Pair(*pair)], View(keep=keep))
+    (pieces,) = split.cut([Pair(*pair)], View(keep=keep, **view))
     (read,) = split.texts([pieces.ids], [pieces.frame]).inputs
     own = tokenizer(*pair, truncation=True, max_length=20)
     assert (read.ids, read.types) == (own["input_ids"], own["token_type_ids"])
@@ -270,7 +282,7 @@ def test_a_pair_is_encoded_and_cut_as_the_tokenizer_does_it(pair, keep):
 
 
 def test_without_a_separator_a_line_break_parts_a_pair():
-    split = splitter()
+    split = splitter(start=0)
     (pieces,) = split.cut([Pair("the cat", "a dog")], View())
     assert (pieces.ids, pieces.frame) == (
         split.tokenizer("the cat\na dog").input_ids,

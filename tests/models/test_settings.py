@@ -16,7 +16,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.models import planned as planning
 from conceptgrid.models.encoder import plan_encoder
 from conceptgrid.models.sources.shape import read_size
-from conceptgrid.models.text.pieces import Frame
+from conceptgrid.models.text.views import Frame
 from conceptgrid.store.tables import read_table
 from tests.models.families import save_family
 from tests.models.test_adapters import planned

@@ -12,7 +12,7 @@ import conceptgrid
 from conceptgrid.corpus.content import Templated
 from conceptgrid.models.loading.checkpoints import load_splitter
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.models.text.pieces import View
+from conceptgrid.models.text.views import View
 from tests.models.test_adapters import planned, save_adapter
 
 

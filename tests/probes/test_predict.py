@@ -194,7 +194,7 @@ def test_the_label_to_stop_on_is_not_guessed(probes, tmp_path, other, label):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("probe.json", b'"format_version": 1', b'"format_version": 99', "Upgrade conceptgrid"),
+        ("probe.json", b'"format_version": 2', b'"format_version": 99', "Upgrade conceptgrid"),
         ("probe.json", b'"remote_code": false', b'"remote_code": true', "add --remote-code"),
         ("probe.json", b'"classes"', b'"glasses"', "is damaged"),
         ("weights.safetensors", b"F32", b"I32", "fails its checksum"),

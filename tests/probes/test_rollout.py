@@ -7,7 +7,7 @@ from conceptgrid.activations.recipe import Recipe
 from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Cache
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.models.text.pieces import View
+from conceptgrid.models.text.views import View
 from tests.models.families import save_family
 from tests.planning import run
 from tests.probes.plain import plain_rollout

@@ -20,7 +20,7 @@ from conceptgrid.corpus.splits import groups
 from conceptgrid.corpus.tasks import keyword_spans, read_texts
 from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
-from conceptgrid.models.text.pieces import Frame, Pieces
+from conceptgrid.models.text.views import Frame, Pieces
 
 log = logging.getLogger(__name__)
 

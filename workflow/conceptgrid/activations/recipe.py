@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from conceptgrid.models.text.pieces import View
+from conceptgrid.models.text.views import View
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,13 @@ class Recipe:
     passes: int = 1
     forms: tuple[str, ...] = ("text",)
     """What the probe was trained on: keys of `content.FORMS`."""
+    legacy: bool = False
+    """Whether whole texts are read as conceptgrid 0.2.0 read them. See `View`."""
 
     @property
     def view(self) -> View:
         if self.window is None:
-            return View(False, self.max_pieces, self.keep)
+            return View(False, self.max_pieces, self.keep, self.legacy)
         # One pass through one layer, less its last position, never sees the window's last piece.
         blind = self.passes == 1 and len(self.layers) == 1 and self.kind != "rollout-full"
         return View(True, self.window - blind, self.keep)
@@ -48,8 +50,9 @@ class Recipe:
 
     def to_json(self) -> dict[str, Any]:
         found = asdict(self) | {"layers": list(self.layers), "forms": list(self.forms)}
-        if self.forms == Recipe.forms:
-            del found["forms"]  # Results that were stored without it keep their names.
+        for key in ("forms", "legacy"):  # Results that were stored without them keep their names.
+            if getattr(self, key) == getattr(Recipe, key):
+                del found[key]
         return found
 
     @classmethod

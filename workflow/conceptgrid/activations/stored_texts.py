@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from conceptgrid.models.text.inputs import Encoded
-from conceptgrid.models.text.pieces import Frame, Splitter
+from conceptgrid.models.text.pieces import Splitter
+from conceptgrid.models.text.views import Frame
 from conceptgrid.store.atomic import atomic
 from conceptgrid.store.parquet import read_columns, write_columns
 

@@ -22,7 +22,7 @@ from conceptgrid.fingerprint import file_digest
 from conceptgrid.models.encoder import from_file, from_model
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.sources.shape import ModelSize
-from conceptgrid.models.text.pieces import View
+from conceptgrid.models.text.views import View
 
 BYTES_IN_A_PIECE = 500
 # `Prepare.pieces` is a bound. English text has about this share of it.

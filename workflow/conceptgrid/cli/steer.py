@@ -56,7 +56,7 @@ def steer(
     from conceptgrid.corpus.content import Conversation, marked
     from conceptgrid.interventions.steering import SteeringVector, write_on
     from conceptgrid.models.runtime import Runtime
-    from conceptgrid.models.text.pieces import View
+    from conceptgrid.models.text.views import View
     from conceptgrid.probes.stored import read_probe
 
     if probe:

@@ -24,7 +24,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Cache
 from conceptgrid.models.runtime import States
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.models.text.pieces import View
+from conceptgrid.models.text.views import View
 from conceptgrid.probes.classifiers.architectures import Streaming
 from conceptgrid.probes.classifiers.networks import restored
 from conceptgrid.probes.stored import Probe

@@ -1,6 +1,6 @@
 """What a classifier reads, and the stores that hold it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -101,7 +101,10 @@ class Readings:
         view = recipes[0].view
         parts = [model.fingerprint, source.fingerprint, source.test_only, source.limit]
         parts += model.template_parts(source.forms, view.windowed)
-        name = f"{model.slug}-{fingerprint(Prepare.VERSION, *parts, asdict(view))}"
+        parts.append({"windowed": view.windowed, "pieces": view.pieces, "keep": view.keep})
+        if not view.windowed:  # Release 0.2.0 read whole texts in another way, but not windows.
+            parts.append("as the tokenizer gives them")
+        name = f"{model.slug}-{fingerprint(Prepare.VERSION, *parts)}"
         job = Prepare(name, model, view, source, self._context.data_seed)
         for recipe in recipes:
             if not recipe.window:

@@ -15,6 +15,7 @@ from conceptgrid.probes.classifiers.config import Classifier
 from conceptgrid.probes.classifiers.training import Scorer, family
 from conceptgrid.store.atomic import damaged, read_json, write_json
 from conceptgrid.store.formats import check_format, stamp
+from conceptgrid.store.older.probes import upgrade_probe
 
 DESCRIPTION = "probe.json"
 WEIGHTS = "weights.safetensors"
@@ -73,6 +74,7 @@ def read_probe(folder: Path) -> Probe:
         raise damaged(folder, f"{DESCRIPTION} is not a JSON object") from None
     check_format("probe", given, folder)
     try:
+        given = upgrade_probe(given)
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != given["weights_sha256"]:
             raise damaged(folder, f"{WEIGHTS} fails its checksum")

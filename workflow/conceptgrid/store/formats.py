@@ -16,7 +16,7 @@ VERSIONS = {
     "dendrogram": 1,
     "autoencoder": 1,
     "features": 1,
-    "probe": 1,
+    "probe": 2,
     "monitor": 1,
     "profile": 1,
     "names": 1,

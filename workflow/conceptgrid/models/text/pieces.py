@@ -1,7 +1,7 @@
 """Splits passages into pieces, exactly as the model's tokenizer and chat template do."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -23,51 +23,9 @@ from conceptgrid.corpus.segmenting import Span
 from conceptgrid.errors import InputError
 from conceptgrid.models.text.chat import Chat
 from conceptgrid.models.text.inputs import Encoded, ModelInput, Tokenised
+from conceptgrid.models.text.views import Frame, Pieces, View
 
 Sentences = Sequence[Sequence[str]]
-
-
-@dataclass(frozen=True)
-class View:
-    """Which pieces of a running text the model is given."""
-
-    windowed: bool = False
-    """A window is bare pieces; a whole text gets the model's special tokens around it."""
-    pieces: int | None = None
-    """At most this many. None: all of them, in windows if the model cannot take them at once."""
-    keep: str = "start"
-
-
-class Frame(NamedTuple):
-    """What a model is given around the pieces that are read."""
-
-    context: list[int]
-    """Before them: a start token, or all that precedes a reply."""
-    closing: list[int]
-    types: list[int] | None = None
-    """The token types of the whole input."""
-
-
-@dataclass(frozen=True)
-class Pieces:
-    """The part of a running text that the model reads."""
-
-    ids: list[int]
-    spans: list[Span]
-    """Each piece's characters in the whole text."""
-    seen: Span
-    """The characters that the pieces cover."""
-    frame: Frame
-    gap: Span = (0, 0)
-    """Those among them that are cut out, between the two texts of a long pair."""
-
-    @property
-    def parts(self) -> list[Span]:
-        (start, end), (cut, resumed) = self.seen, self.gap
-        return [(start, cut), (resumed, end)] if resumed > cut else [self.seen]
-
-    def seen_in(self, text: str) -> str:
-        return "\n".join(text[start:end].strip() for start, end in self.parts)
 
 
 class Located(NamedTuple):
@@ -130,10 +88,10 @@ class Splitter:
             if isinstance(passage, Conversation):
                 self._require_offsets()
                 context, ids, _, places = self.chat.render(passage)
-                found.append(Located(self._tokenised(ids, Frame(context, [])), places))
+                found.append(Located(self.tokenised(ids, Frame(context, [])), places))
                 continue
             pieces = self._presplit(passage) if isinstance(passage, Presplit) else next(cut)
-            tokens, first = self._tokenised(pieces.ids, pieces.frame), len(pieces.frame.context)
+            tokens, first = self.tokenised(pieces.ids, pieces.frame), len(pieces.frame.context)
             spans = np.zeros((len(tokens.ids), 2), np.int64)
             spans[first : first + len(pieces.ids)] = pieces.spans
             if isinstance(passage, Pair):
@@ -171,19 +129,30 @@ class Splitter:
     def texts(
         self, texts: Sequence[Sequence[int]], frames: Sequence[Frame] | None = None
     ) -> Encoded:
-        """A row for each piece of texts that are cut. Their frames are read but get no rows."""
-        frames = frames or [Frame(self._before, self._after)] * len(texts)
+        """Give a row to each piece that `cut` kept. The frames are read, but get no rows."""
+        frames = frames or [self.frame] * len(texts)
         inputs: list[ModelInput] = []
         offset = 0
         for ids, frame in zip(texts, frames, strict=True):
             wanted = range(len(frame.context), len(frame.context) + len(ids))
-            inputs += self._tokenised(ids, frame).windows(wanted, offset, self.limit, self.causal)
+            inputs += self.tokenised(ids, frame).windows(wanted, offset, self.limit, self.causal)
             offset += len(ids)
         return Encoded(inputs, np.ones(offset, np.int64))
 
-    def _tokenised(self, ids: Sequence[int], frame: Frame) -> Tokenised:
+    @property
+    def opening(self) -> int:
+        """How many special tokens open a plain text."""
+        return len(self._before)
+
+    @property
+    def frame(self) -> Frame:
+        """The special tokens around a plain text."""
+        return Frame(self._before, self._after)
+
+    def tokenised(self, ids: Sequence[int], frame: Frame) -> Tokenised:
+        """Return the whole passage that some pieces make within their frame."""
         # A causal model parks its attention on a conversation's first piece, so that stays.
-        opening = min(len(frame.context), max(1, len(self._before)))
+        opening = min(len(frame.context), max(1, self.opening))
         whole = [*frame.context, *ids, *frame.closing]
         return Tokenised(whole, opening, len(frame.closing), frame.types)
 
@@ -208,19 +177,21 @@ class Splitter:
                 spans.append((start + first, start + max(first + 1, last - len(self._space))))
             ids += pieces[word]
             start += len(word) + 1
-        return Pieces(ids, spans, (0, start - 1), Frame(self._before, self._after))
+        return Pieces(ids, spans, (0, start - 1), self.frame)
 
     def _plain(self, texts: Sequence[Content], view: View) -> Iterator[Pieces]:
         if not texts:
             return
-        frame = Frame([], []) if view.windowed else Frame(self._before, self._after)
-        split = self._split(list(map(read_part, texts)), return_offsets_mapping=True)
+        frame, space = self._frame_for(view), self._space if view.legacy else ""
+        split = self._split([space + read_part(x) for x in texts], return_offsets_mapping=True)
         for text, ids, spans in zip(
             texts, split["input_ids"], split["offset_mapping"], strict=True
         ):
             start = start_of(text)
-            whole = Pieces(ids, _moved(spans, start), (start, len(spelled(text))), frame)
-            yield self._kept(whole, view.pieces, view.keep)
+            whole = Pieces(
+                ids, _moved(spans, start - len(space)), (start, len(spelled(text))), frame
+            )
+            yield self._kept(whole, self._room(frame, view), view.keep)
 
     def _templated(self, text: Templated, view: View) -> Pieces:
         """It gets those of the tokenizer's own special tokens that it does not spell out."""
@@ -232,28 +203,35 @@ class Splitter:
         own = slice(first, -len(after) if after and ids[-len(after) :] == after else None)
         frame = Frame([], []) if view.windowed else Frame(before, after)
         whole = Pieces(ids[own], spans[own], (0, len(text.text)), frame)
-        return self._kept(whole, view.pieces, view.keep)
+        return self._kept(whole, self._room(frame, view), view.keep)
 
     def _conversation(self, conversation: Conversation, view: View) -> Pieces:
         context, ids, spans, _ = self.chat.render(conversation)
         seen = (spans[0][0] if spans else conversation.start, len(conversation.text))
-        if view.keep == "end" and view.pieces:
-            context += ids[: -view.pieces]
-        return self._kept(Pieces(ids, spans, seen, Frame(context, [])), view.pieces, view.keep)
+        room = self._room(Frame(context[: self.limit // 2], []), view)
+        if view.keep == "end" and room:
+            context += ids[:-room]
+        kept = self._kept(Pieces(ids, spans, seen, Frame(context, [])), room, view.keep)
+        if view.legacy and (excess := len(context) + len(kept.ids) - self.limit) > 0:
+            return replace(kept, frame=Frame(context[:1] + context[1 + excess :], []))
+        return kept
 
     def _pair(self, pair: Pair, view: View) -> Pieces:
         """The separator is read too. The longer text is cut first, as tokenizers do it."""
         frame, between, types = self._pair_marks
+        frame = frame._replace(context=frame.context or self._frame_for(view).context)
         split = self._split([pair.first, pair.second], return_offsets_mapping=True)
         (a, b), (a_spans, b_spans) = split["input_ids"], split["offset_mapping"]
-        room = max(2, view.pieces - len(between)) if view.pieces else len(a) + len(b) + 2
+        most = self._room(frame, view)
+        room = max(2, most - len(between)) if most else len(a) + len(b) + 2
         joint = len(pair.first)
         first = Pieces(a, a_spans, (0, joint), frame)
         first = self._kept(first, max(room // 2, room - max(1, len(b))), view.keep)
         second = Pieces(b, _moved(b_spans, joint + 1), (joint + 1, len(pair.text)), frame)
         second = self._kept(second, room - len(first.ids), view.keep)
         if types:
-            runs = (types[0], types[1] * len(first.ids), types[2], types[3] * len(second.ids))
+            before = types[0] or [0] * len(frame.context)
+            runs = (before, types[1] * len(first.ids), types[2], types[3] * len(second.ids))
             frame = frame._replace(types=[*chain(*runs), *types[4]])
         gap = (first.seen[1], second.seen[0])
         return Pieces(
@@ -262,6 +240,7 @@ class Splitter:
             (first.seen[0], second.seen[1]),
             frame,
             (0, 0) if gap == (joint, joint + 1) else gap,
+            first.left_out + second.left_out,
         )
 
     @cached_property
@@ -272,20 +251,35 @@ class Splitter:
         a, b = owners.index(0), owners.index(1)
         a_end, b_end = a + owners.count(0), b + owners.count(1)
         if a_end == b:  # The tokenizer would run the two together, as GPT-2's does.
-            return Frame(self._before, self._after), self._split(["\n"])["input_ids"][0], None
-        frame = Frame(ids[:a] or self._before, ids[b_end:])
+            return self.frame, self._split(["\n"])["input_ids"][0], None
+        frame = Frame(ids[:a], ids[b_end:])
         if not any(types or ()):
             return frame, ids[a_end:b], None
-        before = types[:a] or [0] * len(frame.context)
-        return frame, ids[a_end:b], [before, [types[a]], types[a_end:b], [types[b]], types[b_end:]]
+        runs = [types[:a], [types[a]], types[a_end:b], [types[b]], types[b_end:]]
+        return frame, ids[a_end:b], runs
+
+    def _frame_for(self, view: View) -> Frame:
+        if view.windowed:
+            return Frame([], [])
+        if view.legacy and not self._before and self.tokenizer.bos_token_id is not None:
+            return Frame([self.tokenizer.bos_token_id], self._after)
+        return self.frame
+
+    def _room(self, frame: Frame, view: View) -> int | None:
+        """Return the most pieces that are read within this frame, or None for all."""
+        if not view.legacy:
+            return view.pieces
+        room = self.limit - len(frame.context) - len(frame.closing)
+        return min(room, view.pieces or room)
 
     def _kept(self, whole: Pieces, room: int | None, keep: str) -> Pieces:
         room = room or len(whole.ids)
         kept = slice(room) if keep == "start" else slice(-room, None)
         spans, seen = whole.spans[kept], whole.seen
-        if len(whole.ids) > room:
+        if left_out := max(0, len(whole.ids) - room):
             seen = (seen[0], spans[-1][1]) if keep == "start" else (spans[0][0], seen[1])
-        return Pieces(whole.ids[kept] or self._unknown, spans or [seen], seen, whole.frame)
+        ids = whole.ids[kept] or self._unknown
+        return Pieces(ids, spans or [seen], seen, whole.frame, left_out=left_out)
 
     def _split(self, texts: list[str], markers: bool = False, **more: bool) -> Any:
         return self.tokenizer(
@@ -294,4 +288,4 @@ class Splitter:
 
 
 def _moved(spans: list[Span], by: int) -> list[Span]:
-    return [(start + by, end + by) for start, end in spans] if by else spans
+    return [(max(0, start + by), max(0, end + by)) for start, end in spans] if by else spans

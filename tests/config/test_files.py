@@ -135,3 +135,13 @@ def test_endless_yaml_gets_one_line(load, text):
 def test_a_config_in_another_encoding_is_refused_rather_than_garbled(load):
     with pytest.raises(InputError, match=r"mine\.yaml is not text in a known encoding"):
         load(("# Кошка спит на окне\n" + MINIMAL.replace("café", "кошка")).encode("cp1251"))
+
+
+def test_a_config_knows_the_folders_of_its_files_and_the_last_comes_first(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/site.yaml").write_text("seeds: [1]")
+    (tmp_path / "config.yaml").write_text("models: {m: gpt2}\ntasks: {t: {data: a.txt}}")
+    files = [Path("config.yaml"), Path("site/site.yaml")]
+    assert load_config(files, {}).file_folders == (tmp_path / "site", tmp_path)
+    assert load_config([], {}).file_folders == (tmp_path,)

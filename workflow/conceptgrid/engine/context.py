@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.memo import Memo
@@ -17,6 +18,8 @@ class Context:
     data_seed: int
     compute: Compute
     only: Only = field(default_factory=Only)
+    config_folders: tuple[Path, ...] = ()
+    """The absolute folders of the config's files, with the last file's folder first."""
     downloads: dict[str, Callable[[], object]] = field(default_factory=dict)
     """What to fetch before the first job, so that compute nodes need no network."""
     warnings: list[dict[str, str]] = field(default_factory=list)

@@ -1,11 +1,11 @@
 """A whole config."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationError, model_validator
 
 from conceptgrid.concepts.config import Concepts
 from conceptgrid.corpus.config import Task
@@ -62,6 +62,7 @@ class Config(Section):
     interventions: Interventions | None = None
     report: Reporting = Reporting()
     compute: Compute = Compute()
+    _files: tuple[Path, ...] = PrivateAttr(())
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -100,16 +101,26 @@ class Config(Section):
         """Where this study's tables, figures and report go."""
         return RESULTS / (self.study or "")
 
+    @property
+    def file_folders(self) -> tuple[Path, ...]:
+        """The absolute folders of the files that it was read from, with the last file's first."""
+        return tuple(dict.fromkeys(path.parent for path in reversed(self._files)))
 
-def validate(values: Mapping[str, Any], origin: str = "the config") -> Config:
+
+def validate(
+    values: Mapping[str, Any], origin: str = "the config", files: Sequence[Path] = ()
+) -> Config:
+    """Check the values. Errors call their source `origin`, and `files` are those that held them."""
     try:
-        return Config.model_validate(dict(values))
+        config = Config.model_validate(dict(values))
     except ValidationError as error:
         # A list whose one entry is wrong is also reported as empty; the entry is the cause.
         problems = error.errors()
         causes = [problem for problem in problems if problem["type"] != "too_short"] or problems
         lines = dict.fromkeys(_describe(problem) for problem in causes)
         raise InputError(f"In {origin}: " + "\n  ".join(lines)) from None
+    config._files = tuple(path.absolute() for path in files)
+    return config
 
 
 def _describe(problem: Any) -> str:

@@ -38,7 +38,7 @@ def near(files: Iterable[Path]) -> list[Path]:
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
     """Merge the files, then the overrides. Without files: the folder's config or the example."""
-    return validate(*read_config(files, overrides))
+    return validate(*read_config(files, overrides), files or default_files())
 
 
 def read_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[dict[str, Any], str]:

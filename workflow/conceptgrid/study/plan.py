@@ -45,7 +45,9 @@ class Plan:
         self.config = config = _with_a_section(config)
         study = config.study or ""
         self.only = Only(only)
-        context = Context(real, config.seeds, config.data_seed, config.compute, self.only)
+        context = Context(
+            real, config.seeds, config.data_seed, config.compute, self.only, config.file_folders
+        )
         models, corpora = Models(context, config.models), Corpora(context, config.tasks)
         self.concepts = ConceptGrid(context, config.concepts, models, corpora, config.tuning)
         self.probes = probes = ProbeGrid(context, config.probes, models, corpora)

@@ -172,8 +172,8 @@ def _config(call: Invocation, given: Mapping[str, Any]) -> tuple[Config, list[st
     # The user may have edited the file by the time that a cluster's job starts.
     if call.is_job and (text := runs.join()) and not call.given_config:
         values = yaml.safe_load(text)
-        only = values.pop("only", [])
-        return validate(values), only, []
+        only, files = values.pop("only", []), list(map(Path, values.pop("files", [])))
+        return validate(values, files=files), only, []
     values, origin, files = dict(given), "the config", near(call.files)
     only = os.environ.get(ONLY_VARIABLE, "").splitlines()
     if not call.given_config:  # Read again, since Snakemake's reader lets a repeated key pass.
@@ -186,12 +186,14 @@ def _config(call: Invocation, given: Mapping[str, Any]) -> tuple[Config, list[st
     # Only the local profile hands out GPUs; jobs must ask for it, so that they take turns.
     if call.shares_gpu and compute.gpu is None and machine.gpus():
         values["compute"]["gpu"] = True
-    config = validate(values, origin)
+    files = files or ([] if call.given_config else default_files())
+    config = validate(values, origin, files)
     if call.real:
         # A host's config may hold any object, and its jobs are given it again.
-        told = {"study": config.study} if call.given_config else values | {"only": only}
+        more = {"only": only, "files": list(map(str, files))}
+        told = {"study": config.study} if call.given_config else values | more
         _begin(call, config, yaml.safe_dump(told, sort_keys=False))
-    return config, only, files or ([] if call.given_config else default_files())
+    return config, only, files
 
 
 def _begin(call: Invocation, config: Config, text: str) -> None:

@@ -1,4 +1,4 @@
-"""Training a TopK autoencoder (Gao et al. 2024).
+"""Trains a TopK autoencoder (Gao et al. 2024).
 
 A step has one dense product, which only finds the active latents. Their strengths, the decoder and
 every gradient touch only those, so the gradients are written out here.
@@ -22,7 +22,8 @@ from conceptgrid.models.devices import add_rows
 from conceptgrid.models.products import linear
 from conceptgrid.progress import Progress
 
-SAMPLE, MOST_SAMPLED, SWEEPS = 6, 32_768, 2  # of K-Means: rows for each latent, and in all
+# K-Means at the start sees this many rows for each latent, about this many in all, and this often.
+SAMPLE, MOST_SAMPLED, SWEEPS = 6, 32_768, 2
 BATCH = 512
 BETAS = (0.7, 0.99)
 RATE = 0.15  # how far a step may move a direction of length 1
@@ -32,14 +33,14 @@ PATIENCE = 60  # a latent is dead after this many of the gaps that an average on
 
 
 class TopK:
-    """Its rows have a typical mean square of 1."""
+    """The weights in training. The rows are scaled so that their typical mean square is 1."""
 
     def __init__(self, directions: Tensor, centre: Tensor, active: int) -> None:
         self.decoder = functional.normalize(directions)
         self.encoder, self.bias = self.decoder.clone(), directions.new_zeros(len(directions))
         self.centre, self.active = centre, active
         self.silent = torch.zeros_like(self.bias)
-        """(latents,) for how many rows each has not been active."""
+        """(latents,) For how many rows in a row each latent has not been active."""
 
     @property
     def parameters(self) -> list[Tensor]:
@@ -52,7 +53,10 @@ class TopK:
         self.encoder *= (rebuilt * x).sum() / rebuilt.square().sum().clamp(min=1e-30)
 
     def gradients(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
-        """Of half the summed squared error on the (rows, width) `x`; and that error."""
+        """Return the parameters' gradients on the (rows, width) `x`, and its (rows, width) error.
+
+        The loss is half the summed squared error.
+        """
         x, nothing = x - self.centre, torch.zeros_like(self.bias)
         latents = _rough(x, self.encoder, self.bias).topk(self.active, sorted=False).indices
         codes = _products(x, self.encoder, self.bias, latents).relu_()
@@ -81,17 +85,17 @@ class TopK:
 
 
 def _products(x: Tensor, weights: Tensor, bias: Tensor, picks: Tensor) -> Tensor:
-    """(rows, picks) of x @ weights.T + bias."""
+    """Compute only the (rows, picks) entries of x @ weights.T + bias."""
     return distance.scores(x, weights, -2 * bias, picks) / -2
 
 
 def _sums(picks: Tensor, weights: Tensor, table: Tensor, starts: Tensor | None = None) -> Tensor:
-    """Weighted sums of a table's rows: one for each row of `picks`, or from each of `starts`."""
+    """Sum a table's rows with weights, once for each row of `picks` or from each of `starts`."""
     return functional.embedding_bag(picks, table, starts, mode="sum", per_sample_weights=weights)
 
 
 def first_centres(sample: Tensor, count: int, rng: np.random.Generator) -> Tensor:
-    """K-Means on a sample, from random rows. Converging further gains the autoencoder nothing."""
+    """Run a few sweeps of K-Means on a sample. Converging further gains the autoencoder nothing."""
     noise = 1e-3 * torch.from_numpy(rng.standard_normal((count, sample.shape[1]), np.float32))
     centres = sample[rng.permutation(max(len(sample), count))[:count] % len(sample)] + noise.to(
         sample
@@ -106,14 +110,14 @@ def first_centres(sample: Tensor, count: int, rng: np.random.Generator) -> Tenso
 
 
 def _rough(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
-    """x @ weights.T + bias, only to rank by: in bfloat16 where the device has it."""
+    """Compute x @ weights.T + bias well enough to rank by, in bfloat16 where the device has it."""
     if torch.cpu._is_avx512_bf16_supported() if x.is_cpu else not x.is_mps:
         return functional.linear(x.bfloat16(), weights.bfloat16(), bias.bfloat16())
     return linear(x, weights, bias)
 
 
 def encode(coder: Coder, rows: Rows) -> sparse.csr_array:
-    """As `coder.encode` of all the rows, but on their device."""
+    """Encode all the rows as `coder.encode` does, but on their device."""
     parts = (coder.encoder, coder.bias, coder.centre)
     encoder, bias, centre = (torch.from_numpy(each).to(rows.device) for each in parts)
     found = []
@@ -130,7 +134,7 @@ def encode(coder: Coder, rows: Rows) -> sparse.csr_array:
 def train(
     rows: Rows, latents: int, active: int, epochs: int | None, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """The encoder, its bias, the decoder and the centre, among the scaled and centred rows."""
+    """Return the encoder, its bias, the decoder and the centre, for the scaled and centred rows."""
     sample = rows.take(
         np.sort(rng.permutation(len(rows))[: min(SAMPLE * latents, MOST_SAMPLED + latents)])
     )

@@ -38,7 +38,7 @@ def words_of(width: int) -> int:
 
 
 def encoder(matrix: Tensor) -> Callable[..., np.ndarray]:
-    """(rows, horizon, weight) -> (rows, words) int32 codes of those rows of the matrix."""
+    """Return a function from row numbers, horizons and weights to (rows, words) int32 codes."""
     x, width = np.ascontiguousarray(matrix.numpy()), matrix.shape[1]
     run, (signs, turns) = _encoding(8 * x.itemsize), _rotation(width)
 
@@ -58,7 +58,7 @@ def encoder(matrix: Tensor) -> Callable[..., np.ndarray]:
 
 @cache
 def _rotation(width: int) -> tuple[np.ndarray, np.ndarray]:
-    """A random sign for each column, and the cosines and sines that mix the chunks."""
+    """Return a random sign for each column, and the cosines and sines that mix the chunks."""
     chunks = -(-width // CHUNK)
     signs = np.random.default_rng(0).choice([-1, 1], chunks * CHUNK) / np.sqrt(CHUNK)
     turns = np.fft.fft(np.eye(chunks), norm="ortho")
@@ -67,8 +67,9 @@ def _rotation(width: int) -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def _encoding(bits: int) -> Callable[..., None]:
-    """Rotates by Hadamard's transform in each chunk and Fourier's across them, and rounds.
+    """Compile the loop that rotates and rounds rows of floats with this many bits.
 
+    The rotation is Hadamard's transform within each chunk, and Fourier's across the chunks.
     The first three facts are left as the scale, and the squared norms of the whole numbers and of
     what rounding changed.
     """

@@ -33,8 +33,9 @@ def sift(kernel: Kernel, chunks: int) -> Callable[..., None]:
 
 
 def sifting(kernel: Kernel, chunks: int, native: bool) -> Program:
-    """(rows, columns, found, row count, column count in vectors, floors).
+    """Build the loop over all pairs of a row and a column.
 
+    Its arguments are (rows, columns, found, row count, column count in vectors, floors).
     For each pair it finds the floor of its cost if `floors`, or else a bit for whether it passes.
 
     Rows are codes with the offset added. Columns are codes interleaved by words, `lanes` at a

@@ -14,15 +14,17 @@ import torch
 from torch import Tensor
 
 from conceptgrid.cluster.kernels.machine_code import differences, in_threads
+from conceptgrid.cluster.kernels.switch import machine_code_is_on
 from conceptgrid.errors import InputError
 from conceptgrid.models.devices import pick_device
 from conceptgrid.models.products import linear
 
 PAIRS_IN_CACHE, PAIRS_IN_A_COPY = 32, 4096
+_PLAIN_PAIRS = 128  # Few enough that their float64 copies stay in the processor's cache.
 
 
 def choose_device(name: str) -> torch.device:
-    """The named device, or for "auto" the machine's accelerator if it has one."""
+    """Return the named device, or for "auto" the machine's accelerator if it has one."""
     if name == "auto":
         return pick_device()
     try:
@@ -36,27 +38,27 @@ def choose_device(name: str) -> torch.device:
 
 
 def tile_rows(device: torch.device) -> int:
-    """The side of a tile. Rounding can depend on a product's shape, so no budget changes this."""
+    """Return the side of a tile. It ignores memory budgets, as a shape can change the rounding."""
     return 1024 if device.type == "cpu" else 8192
 
 
 def spans(stop: int, step: int) -> Iterator[slice]:
-    """Slices of `step` items that cover range(stop)."""
+    """Yield slices of `step` items that cover range(stop)."""
     return (slice(start, min(start + step, stop)) for start in range(0, stop, step))
 
 
 def squares(x: Tensor) -> Tensor:
-    """(n,) squared norms of (n, width)."""
+    """Return the (n,) squared norms of (n, width) rows."""
     return torch.linalg.vector_norm(x, dim=1).square_()
 
 
 def rounding(x: Tensor) -> float:
-    """The worst error of a distance by products of rows like `x`, as a share of |x|² + |y|²."""
+    """Bound the error of a squared distance that comes from products, as a share of |x|² + |y|²."""
     return (x.shape[1] + 16) * torch.finfo(x.dtype).eps
 
 
 def slack(x: Tensor, squared_norms: Tensor) -> Tensor:
-    """How far below the truth a floor can lie, given |x|² + |y|²."""
+    """Bound how far a floor can lie below the true squared distance, given |x|² + |y|²."""
     return 2 * (rounding(x) * squared_norms + _underflow(x))
 
 
@@ -65,7 +67,7 @@ def _underflow(x: Tensor) -> float:
 
 
 def floors(x: Tensor, y: Tensor, y_squares: Tensor | None = None) -> Tensor:
-    """(len(x), len(y)) squared distances, never too high, and too low by `slack` at most."""
+    """Return (len(x), len(y)) lower bounds of the squared distances, at most `slack` too low."""
     kept = 1 - rounding(x)
     y_squares = squares(y) if y_squares is None else y_squares
     tile = _less_twice_the_products(y_squares * kept - _underflow(x), x, y)
@@ -73,32 +75,43 @@ def floors(x: Tensor, y: Tensor, y_squares: Tensor | None = None) -> Tensor:
 
 
 def _less_twice_the_products(start: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """The factor goes into the smaller operand, since oneDNN's product takes none."""
+    """Compute start - 2 x·y. The smaller operand takes the factor, since oneDNN cannot."""
     return linear(-2 * x, y, start) if len(x) < len(y) else linear(x, -2 * y, start)
 
 
 def exact(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-    """(pairs,) float64 squared distances between x[i] and y[j]."""
+    """Return the (pairs,) squared distances between x[i] and y[j], computed in float64."""
+    assert (x.dtype, x.shape[1], len(i)) == (y.dtype, y.shape[1], len(j))
+    return (_exact_compiled if machine_code_is_on() else _exact_plain)(x, y, i, j)
 
-    def pick(matrix: Tensor, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """An array on the host, and where the rows are in it. Each copy makes a GPU wait."""
+
+def _exact_plain(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    found = np.empty(len(i))
+    for span in spans(len(i), _PLAIN_PAIRS if x.is_cpu else PAIRS_IN_A_COPY):
+        left, right = x[torch.tensor(i[span])].cpu(), y[torch.tensor(j[span])].cpu()
+        found[span] = (left.double() - right.double()).square_().sum(dim=1).numpy()
+    return found
+
+
+def _exact_compiled(x: Tensor, y: Tensor, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    def on_host(matrix: Tensor, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return an array with these rows, and their places in it. Each copy makes a GPU wait."""
         if not matrix.is_cpu:
             distinct, rows = np.unique(rows, return_inverse=True)
             matrix = matrix[distinct].cpu()
         return np.ascontiguousarray(matrix.numpy()), np.ascontiguousarray(rows, np.int64)
 
-    def some(span: slice) -> None:
-        (left, a), (right, b) = pick(x, i[span]), pick(y, j[span])
+    def fill(span: slice) -> None:
+        (left, a), (right, b) = on_host(x, i[span]), on_host(y, j[span])
         compiled(left, right, a, b, found[span], len(a), x.shape[1])
 
-    assert (x.dtype, x.shape[1], len(i)) == (y.dtype, y.shape[1], len(j))
     found, compiled = np.empty(len(i)), differences(8 * x.element_size())
-    in_threads(some, list(spans(len(i), PAIRS_IN_A_COPY)), share=x.is_cpu)
+    in_threads(fill, list(spans(len(i), PAIRS_IN_A_COPY)), share=x.is_cpu)
     return found
 
 
 def smallest(tile: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """Values and columns, both (rows, k), of each row's least entries. May overwrite `tile`."""
+    """Return the (rows, k) values and columns of each row's least entries. It may change `tile`."""
     if not tile.is_cpu or k > 12:
         return tile.topk(k, largest=False)
     # NumPy's argmin is vectorised and torch's is not: a dozen of these beat one topk.
@@ -112,7 +125,7 @@ def smallest(tile: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 
 def below(tile: Tensor, limit: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows, columns and values of the entries under `limit` (broadcast), in row-major order."""
+    """Return the rows, columns and values of the entries under `limit`, in row-major order."""
     if tile.is_cpu:
         # As with argmin, NumPy is several times as fast here.
         flat = torch.from_numpy(np.flatnonzero(tile.numpy() < limit.numpy()))
@@ -123,7 +136,7 @@ def below(tile: Tensor, limit: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 
 def nearest(x: Tensor, y: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of `x`, exactly the nearest row of `y`, and the squared distance to it."""
+    """Find for each row of `x` exactly the nearest row of `y`, and the squared distance to it."""
     y_squares = squares(y)
     tile = floors(x, y, y_squares)
     floor, column = (found[:, 0] for found in smallest(tile, 1))
@@ -141,7 +154,7 @@ def nearest(x: Tensor, y: Tensor) -> tuple[np.ndarray, np.ndarray]:
 
 
 def within(x: Tensor, y: Tensor, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    """Exactly the pairs (i, j) with |x[i] - y[j]| <= radius, in row-major order."""
+    """Find exactly the pairs (i, j) with |x[i] - y[j]| <= radius, in row-major order."""
     y_squares = squares(y)
     limit = x.new_tensor(radius**2 * (1 + rounding(x)))
     i, j, floor = below(floors(x, y, y_squares), limit)
@@ -152,7 +165,7 @@ def within(x: Tensor, y: Tensor, radius: float) -> tuple[np.ndarray, np.ndarray]
 
 
 def scores(x: Tensor, y: Tensor, y_squares: Tensor, columns: Tensor | None = None) -> Tensor:
-    """|y|² - 2 x·y, which ranks the rows of `y` by distance, up to rounding.
+    """Compute |y|² - 2 x·y, which ranks the rows of `y` by distance, up to rounding.
 
     With `columns` (len(x), k), row i is scored against y[columns[i]] only.
     """

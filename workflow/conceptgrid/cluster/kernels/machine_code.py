@@ -23,7 +23,7 @@ F32, F64, ADDRESS, Vector = ir.FloatType(), ir.DoubleType(), ir.PointerType(), i
 
 @cache
 def constants(kind: ir.Type, *values: float) -> Any:
-    """A vector of them. Each is made once, since that would be most of the time of compiling."""
+    """Return a constant vector. It is cached, as making these would be most of the compiling."""
     items = [constants(kind, each).constant[0] for each in values] if len(values) > 1 else values
     return Vector(kind, len(values))(list(items))
 
@@ -36,7 +36,7 @@ def has(feature: str) -> bool:
 def in_threads(
     function: Callable[[slice], Any], spans: Sequence[slice], share: bool = True
 ) -> list[Any]:
-    """Each span's result, on as many threads as torch has. Compiled code needs no GIL."""
+    """Call the function on each span, in as many threads as torch has. Our loops need no GIL."""
     threads, begun = torch.get_num_threads(), []
     if share and min(threads, len(spans)) > 1 and not current_thread().name.startswith(__name__):
         with suppress(RuntimeError):  # The pool closes when the main thread ends.
@@ -47,19 +47,19 @@ def in_threads(
 
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
+    """Each process has its own pool, since threads do not survive a fork."""
     return ThreadPoolExecutor(threads, __name__)
 
 
 class Program(ir.IRBuilder):
-    """A function of some addresses and then some counts."""
+    """Builds a function whose arguments are some addresses and then some counts."""
 
     def __init__(self, addresses: int, counts: int) -> None:
         kind = ir.FunctionType(ir.VoidType(), [ADDRESS] * addresses + [I64] * counts)
         super().__init__(ir.Function(ir.Module(), kind, "run").append_basic_block())
 
     def each(self, stop: Any, step: int, body: Any, carried: Sequence = (), start: Any = 0) -> list:
-        """for i in range(start, stop, step): carried = body(i, *carried)"""
+        """Emit the loop `for i in range(start, stop, step): carried = body(i, *carried)`."""
         before, (test, inside, after) = self.block, (self.append_basic_block() for _ in range(3))
         first = [I64(start) if isinstance(start, int) else start, *carried]
         self.branch(test)
@@ -76,7 +76,7 @@ class Program(ir.IRBuilder):
         return now[1:]
 
     def at(self, address: Any, item: ir.Type, *index: Any) -> Any:
-        """`address` moved on by the product of `index` items."""
+        """Return `address`, moved on by the product of `index` items."""
         factors = [I64(each) if isinstance(each, int) else each for each in index]
         return self.gep(address, [reduce(self.mul, factors)], source_etype=item)
 
@@ -101,7 +101,7 @@ class Program(ir.IRBuilder):
         )
 
     def fold(self, vector: Any, group: int) -> Any:
-        """The sums of each `group` neighbours."""
+        """Add up each run of `group` neighbouring lanes."""
         places = range(vector.type.count)
         return reduce(self.add, (self.pick(vector, places[n::group]) for n in range(group)))
 
@@ -112,13 +112,13 @@ class Program(ir.IRBuilder):
         return self.select(self.fcmp_ordered(">", x, y), x, y)
 
     def halve(self, vector: Any, join: Any, until: int = 1) -> Any:
-        """Joins its two halves, again and again."""
+        """Join the vector's two halves again and again, until `until` lanes are left."""
         while (half := vector.type.count // 2) >= until:
             vector = join(self.pick(vector, range(half)), self.pick(vector, range(half, 2 * half)))
         return vector
 
-    def compiled(self) -> Any:
-        """It takes arrays for addresses."""
+    def compiled(self) -> Callable[..., None]:
+        """Compile it into a Python function, which takes NumPy arrays for the addresses."""
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
@@ -134,7 +134,10 @@ class Program(ir.IRBuilder):
 
 @cache
 def differences(bits: int) -> Callable[..., None]:
-    """(x, y, i, j, found, pairs, width): found = |x[i] - y[j]|², in float64."""
+    """Compile the loop that sets found = |x[i] - y[j]|² in float64, for floats of this many bits.
+
+    Its arguments are (x, y, i, j, found, pairs, width).
+    """
     p, item, lanes = Program(5, 2), {32: F32, 64: F64}[bits], 16
     x, y, i, j, found, pairs, width = p.function.args
     whole = p.and_(width, I64(-lanes))

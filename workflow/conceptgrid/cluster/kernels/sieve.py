@@ -19,6 +19,7 @@ from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.kernels.byte_codes import CHUNK, FACTS, OFFSET, ROUNDING, encoder, words_of
 from conceptgrid.cluster.kernels.byte_products import KERNELS, VECTORS, Kernel, sift
 from conceptgrid.cluster.kernels.machine_code import has, in_threads
+from conceptgrid.cluster.kernels.switch import machine_code_is_on
 
 MOST_WIDTH = 16_384  # above this, the rotation could lose more than is allowed for
 LEAST_WIDTH, LEAST_PAIRS = 256, 20_000_000  # below these, coding and compiling do not pay
@@ -27,14 +28,16 @@ ROWS_IN_CACHE = 120
 
 
 def choose_kernel(device: torch.device, width: int, pairs: int) -> Kernel | None:
-    """The fastest that this processor has, if one would beat float32."""
+    """Choose the fastest kernel that this processor has. None means plain products in float32."""
+    if not machine_code_is_on():
+        return None
     if device.type != "cpu" or not LEAST_WIDTH <= width <= MOST_WIDTH or pairs < LEAST_PAIRS:
         return None
     return next((kernel for kernel in KERNELS.values() if has(kernel.feature)), None)
 
 
 class Sieve:
-    """Room for the codes of `capacity` rows, laid out as the kernel reads its columns."""
+    """Holds the byte codes of `capacity` rows, laid out as the kernel reads its columns."""
 
     def __init__(self, kernel: Kernel, capacity: int, width: int) -> None:
         self.kernel, chunks = kernel, -(-width // CHUNK)
@@ -51,12 +54,12 @@ class Sieve:
         self.vectors[places // self.kernel.lanes, :, places % self.kernel.lanes] = codes
 
     def set_horizons(self, horizon: np.ndarray) -> None:
-        """For the first places."""
+        """Set the horizons of the first len(horizon) places."""
         vector, lane = np.divmod(np.arange(len(horizon)), self.kernel.lanes)
         self.vectors.view(np.float32)[vector, -2, lane] = horizon * (1 + ROUNDING)
 
     def passing(self, codes: np.ndarray, columns: slice) -> tuple[np.ndarray, np.ndarray]:
-        """The pairs of one of `codes` and a place in `columns` that pass, in row-major order."""
+        """Return the pairs of one of `codes` and a place in `columns` that pass, row by row."""
         first = columns.start // self.kernel.lanes
 
         def some(span: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +75,10 @@ class Sieve:
         return np.concatenate(i), np.concatenate(j)
 
     def floors(self, codes: np.ndarray, stop: int) -> np.ndarray:
-        """(codes, `stop` or more) floors of |x - y|² / the sum of weights; infinite from `stop`."""
+        """Return lower bounds of |x - y|² / the sum of weights, for `codes` and the first places.
+
+        The result is (codes, `stop` or more). Its columns from `stop` onwards are infinite.
+        """
         tile = self._run(codes, 0, stop, floors=True).view(np.float32)
         tile[:, stop:] = np.inf
         return tile
@@ -88,7 +94,10 @@ class Sieve:
 
 
 def nearest_among(y: Tensor, rows: int) -> Callable[[Tensor], tuple[np.ndarray, np.ndarray]]:
-    """`distance.nearest` to the rows of `y`, for the tiles of that many rows."""
+    """Return a function that does what `distance.nearest(x, y)` does, with the sieve if that pays.
+
+    `rows` is how many rows it will be given in all.
+    """
     kernel = choose_kernel(y.device, y.shape[1], rows * len(y))
     if not kernel:
         return partial(distance.nearest, y=y)

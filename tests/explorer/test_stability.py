@@ -1,21 +1,27 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+from sklearn.metrics import adjusted_mutual_info_score
 
 from conceptgrid.concepts.dictionaries.jobs import Cut
-from conceptgrid.concepts.reports.stability import compare
+from conceptgrid.concepts.reports.stability import adjusted_mutual_information, compare
 from conceptgrid.engine.records import read_record
 
 
 @pytest.mark.parametrize(("words", "k", "noise"), [(1, 1, 0), (50, 1, 0.5), (3000, 40, 0.3)])
-def test_the_indices_equal_scikit_learns(words, k, noise):
+def test_the_adjusted_information_equals_scikit_learns(words, k, noise):
     rng = np.random.default_rng(0)
     a = rng.integers(k, size=words)
     b = np.where(rng.random(words) < noise, rng.integers(k + 3, size=words), k - a)
-    found = compare(a, b)
-    assert found.ari == pytest.approx(adjusted_rand_score(a, b))
-    assert found.nmi == pytest.approx(normalized_mutual_info_score(a, b), abs=1e-9)
+    expected = adjusted_mutual_info_score(a, b)
+    assert adjusted_mutual_information(a, b) == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_indices_of_a_small_case():
+    # Of the 6 pairs, 2 are together in the first and 1 in the second, which the first has too.
+    found = compare(np.array([0, 0, 1, 1]), np.array([0, 0, 1, 2]))
+    assert found.ari == pytest.approx((1 - 2 / 6) / (1.5 - 2 / 6))
+    assert found.nmi == pytest.approx(1 / 1.25)
 
 
 def test_overlap_of_concepts():

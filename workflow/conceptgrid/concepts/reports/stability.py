@@ -25,37 +25,36 @@ class Agreement:
 
 
 def compare(a: np.ndarray, b: np.ndarray) -> Agreement:
-    """`a` and `b` are (words,) the concept of each word; there must be at least one word."""
-    sizes_a, sizes_b, shared, best = _table(a, b)
-    if len(shared) == len(sizes_a) == len(sizes_b):  # Equal; some such cases would divide by 0.
-        return Agreement(len(a), 1.0, 1.0, 1.0, 1.0)
+    """Compare two (words,) arrays with the concept of each word. There must be at least one."""
+    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-    both, first, second = _pairs(shared), _pairs(sizes_a), _pairs(sizes_b)
-    chance = first * second / _pairs(np.array([len(a)]))
-    entropies = _entropy(sizes_a) + _entropy(sizes_b)
-    return Agreement(
-        words=len(a),
-        ari=(both - chance) / ((first + second) / 2 - chance),
-        nmi=max(0.0, 2 * (entropies - _entropy(shared)) / entropies),
-        jaccard=float(best.mean()),
-        matched=_matched(best),
-    )
+    best = _best_jaccards(a, b)
+    ari, nmi = adjusted_rand_score(a, b), normalized_mutual_info_score(a, b)
+    return Agreement(len(a), ari, nmi, float(best.mean()), _matched(best))
 
 
 def overlap(a: np.ndarray, b: np.ndarray) -> dict[str, float]:
-    """Adjusted mutual information, and the share of both sides' concepts that have a partner."""
-    sizes_a, sizes_b, shared, best = _table(a, b)
-    matched = _matched(best)
-    if len(shared) == len(sizes_a) == len(sizes_b):
-        return {"ami": 1.0, "matched": matched}
-    entropies, chance = (
-        _entropy(sizes_a) + _entropy(sizes_b),
-        _expected_information(sizes_a, sizes_b),
-    )
-    return {
-        "ami": (entropies - _entropy(shared) - chance) / (entropies / 2 - chance),
-        "matched": matched,
-    }
+    """Return the adjusted mutual information, and the share of the concepts that have a match."""
+    return {"ami": adjusted_mutual_information(a, b), "matched": _matched(_best_jaccards(a, b))}
+
+
+def adjusted_mutual_information(a: np.ndarray, b: np.ndarray) -> float:
+    """Compute scikit-learn's `adjusted_mutual_info_score` of two (words,) arrays of concepts.
+
+    Only the term for chance is our own, because scikit-learn takes a second over it at K = 600,
+    and a study compares hundreds of pairs. tests/benchmarks/libraries.py measures both.
+    """
+    from scipy.stats import entropy
+    from sklearn.metrics import mutual_info_score
+    from sklearn.metrics.cluster import contingency_matrix
+
+    table = contingency_matrix(a, b, sparse=True)
+    if table.nnz == table.shape[0] == table.shape[1]:  # They are equal, which can give 0 / 0.
+        return 1.0
+    sizes_a, sizes_b = (np.ravel(table.sum(axis=axis)) for axis in (1, 0))
+    found = mutual_info_score(None, None, contingency=table)
+    chance = _expected_information(sizes_a, sizes_b)
+    return float((found - chance) / ((entropy(sizes_a) + entropy(sizes_b)) / 2 - chance))
 
 
 def shared_concepts(concepts: np.ndarray, sources: np.ndarray, count: int) -> np.ndarray:
@@ -66,8 +65,8 @@ def shared_concepts(concepts: np.ndarray, sources: np.ndarray, count: int) -> np
     return parts.min(axis=1) >= (SOURCE_SHARE / count - 1e-9) * parts.sum(axis=1)
 
 
-def _table(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The sizes of each side's concepts and of their meetings, and each concept's best Jaccard."""
+def _best_jaccards(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return the best Jaccard index of each concept of `a`, and then of each concept of `b`."""
     _, a, sizes_a = np.unique(a, return_inverse=True, return_counts=True)
     _, b, sizes_b = np.unique(b, return_inverse=True, return_counts=True)
     cells, shared = np.unique(a * len(sizes_b) + b, return_counts=True)
@@ -76,7 +75,7 @@ def _table(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, ...]:
     best = np.zeros(len(sizes_a) + len(sizes_b))
     np.maximum.at(best, in_a, overlaps)
     np.maximum.at(best, len(sizes_a) + in_b, overlaps)
-    return sizes_a, sizes_b, shared, best
+    return best
 
 
 def _matched(best: np.ndarray) -> float:
@@ -84,35 +83,27 @@ def _matched(best: np.ndarray) -> float:
 
 
 def _expected_information(sizes_a: np.ndarray, sizes_b: np.ndarray) -> float:
-    """Under shuffling (Vinh et al. 2010). scikit-learn takes seconds over it for K in the hundreds.
+    """The mean mutual information of shuffled concepts of these sizes (Vinh et al. 2010).
 
-    Concepts of equal size are summed once, and meetings far in the tail of chance not at all.
+    The words that two concepts share follow a hypergeometric distribution. Concepts of equal size
+    are summed once, and counts more than ten deviations from their mean are left out.
     """
     total, found = int(sizes_a.sum()), 0.0
-    factorial = np.r_[0, np.log(np.arange(1, total + 1)).cumsum()]  # Their logarithms.
+    log_factorial = np.r_[0, np.log(np.arange(1, total + 1)).cumsum()]
     others, repeats = np.unique(sizes_b, return_counts=True)
     for size, times in zip(*np.unique(sizes_a, return_counts=True), strict=True):
         mean = size * others / total
-        low = np.maximum(np.maximum(1, size + others - total), mean - 10 * mean**0.5 - 10).astype(
-            int
-        )
-        high = np.minimum(np.minimum(size, others), mean + 10 * mean**0.5 + 10).astype(int)
+        spread = 10 * mean**0.5 + 10
+        low = np.maximum(np.maximum(1, size + others - total), mean - spread).astype(int)
+        high = np.minimum(np.minimum(size, others), mean + spread).astype(int)
+        # There is one entry for each size of the other side and each count from low to high.
         lengths = np.maximum(high - low + 1, 0)
-        each = np.repeat(np.arange(len(others)), lengths)
-        met, other = np.arange(len(each)) + (low + lengths - lengths.cumsum())[each], others[each]
-        above = sum(factorial[n] for n in (size, other, total - size, total - other))
-        below = sum(
-            factorial[n] for n in (total, met, size - met, other - met, total - size - other + met)
-        )
-        information = met / total * np.log(met / mean[each])
-        found += times * (repeats[each] * information * np.exp(above - below)).sum()
+        which = np.repeat(np.arange(len(others)), lengths)
+        shared = np.arange(len(which)) + (low + lengths - lengths.cumsum())[which]
+        other = others[which]
+        above = (size, other, total - size, total - other)
+        below = (total, shared, size - shared, other - shared, total - size - other + shared)
+        log_chance = sum(log_factorial[n] for n in above) - sum(log_factorial[n] for n in below)
+        information = shared / total * np.log(shared / mean[which])
+        found += times * (repeats[which] * information * np.exp(log_chance)).sum()
     return found
-
-
-def _pairs(sizes: np.ndarray) -> float:
-    return float((sizes * (sizes - 1.0)).sum() / 2)
-
-
-def _entropy(sizes: np.ndarray) -> float:
-    shares = sizes / sizes.sum()
-    return float(-(shares * np.log(shares)).sum())

@@ -14,7 +14,7 @@ from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.erasure import Erased
 from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
-from conceptgrid.models.resuming import Resumer
+from conceptgrid.models.editing.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.study.closing import print_results

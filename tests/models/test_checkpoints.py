@@ -16,7 +16,8 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.encoder import from_model
 from conceptgrid.models.loading.checkpoints import load_model, load_tokenizer, random_model
 from conceptgrid.models.runtime import Runtime
-from conceptgrid.models.sources import corrections, tekken
+from conceptgrid.models.sources import tekken
+from conceptgrid.models.sources.description import describe
 from conceptgrid.models.sources.source import ModelSource
 from tests.models.families import save_family
 from tests.models.test_adapters import planned
@@ -102,7 +103,7 @@ def test_weights_that_would_stay_unscaled_are_refused(tmp_path, settings, cause)
     to_fp8(tmp_path, "weight_scale")
     if settings:
         edit(tmp_path / "config.json", quantization_config=settings)
-    assert corrections.misread_weights(ModelSource(str(tmp_path)))
+    assert describe(ModelSource(str(tmp_path)))["misread"]
     with pytest.raises(InputError, match=cause):
         planned(tmp_path).load(1)
 
@@ -172,4 +173,4 @@ def test_only_tekken_gets_its_makers_pattern(tmp_path, is_tekken):
     found = load_tokenizer(source := ModelSource(str(tmp_path)))(text, add_special_tokens=False)
     assert right != as_saved
     assert found["input_ids"] == (right if is_tekken else as_saved)
-    assert corrections.misread_tokenizer(source) is is_tekken
+    assert describe(source)["misread"] is is_tekken

@@ -129,7 +129,7 @@ def check_writing(model, writer, ids):
     for length in (3, 4, 5):
         with torch.no_grad():
             expected = model(input_ids=ids[:, :length]).logits[0, -1].argmax()
-        assert writer.following(ids[:, :length], cache=cache)[0] == expected
+        assert writer.next_tokens(ids[:, :length], cache=cache)[0] == expected
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2", "mixtral", "qwen3_moe", "gpt_oss", "t5gemma"])

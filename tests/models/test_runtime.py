@@ -46,8 +46,8 @@ def test_an_edit_of_the_last_layer_decides_what_is_written(tiny_model, architect
     runtime = Runtime.writer(ModelSource(str(tiny_model(architecture))))
     towards = runtime.model.get_output_embeddings().weight[77].detach()
     with runtime.editing({3: lambda state: state + 1000 * towards}):
-        assert runtime.following(IDS)[0].item() == 77
-    assert runtime.following(IDS)[0].item() != 77
+        assert runtime.next_tokens(IDS)[0].item() == 77
+    assert runtime.next_tokens(IDS)[0].item() != 77
 
 
 def test_no_hook_outlives_an_error(tiny_model):

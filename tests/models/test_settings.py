@@ -13,10 +13,10 @@ from conceptgrid.activations.stored import open_layer
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.resources import Needs
 from conceptgrid.errors import InputError
-from conceptgrid.models import planned as planning
 from conceptgrid.models.encoder import plan_encoder
 from conceptgrid.models.sources.shape import read_size
 from conceptgrid.models.text.views import Frame
+from conceptgrid.store.older import models as older
 from conceptgrid.store.tables import read_table
 from tests.models.families import save_family
 from tests.models.test_adapters import planned
@@ -87,7 +87,7 @@ def test_only_settings_that_change_results_change_the_fingerprint(config):
 def test_the_first_releases_stores_of_mamba_are_not_reused(tmp_path, monkeypatch):
     save_family("mamba", tmp_path)
     now = planned(tmp_path).fingerprint
-    monkeypatch.setattr(planning, "CORRECTED", ())
+    monkeypatch.setattr(older, "_MISREAD_FAMILIES", ())
     assert planned(tmp_path).fingerprint != now
 
 
@@ -101,7 +101,7 @@ def test_a_start_token_is_found_where_the_tokenizer_names_none(config, tiny_mode
 
     def first_ids(folder, **settings):
         splitter = planned(folder, **settings).load().splitter
-        both = (splitter.words([["a"]], True), splitter.texts([[9]]))
+        both = (splitter.words([["a"]]), splitter.texts([[9]]))
         return [each.inputs[0].ids[:-1] for each in both]
 
     assert first_ids("llama", start_token=True) == [[3], [3]]

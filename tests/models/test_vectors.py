@@ -122,8 +122,8 @@ def test_windows_give_every_piece_context(tiny_model, architecture, after):
     first, *inner, _ = loaded.encode([["the"] * 300]).inputs
     assert len(first.ids) == LIMIT
     for window in inner:
-        assert window.positions.start >= 11
-        assert len(window.ids) - window.positions.stop >= after
+        assert window.positions[0] >= 11
+        assert len(window.ids) - (window.positions[-1] + 1) >= after
 
 
 def test_a_dropped_word_is_the_unknown_token(tiny_model):

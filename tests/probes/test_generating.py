@@ -28,7 +28,7 @@ FAMILIES = {
 IDS = torch.tensor([[2, 7, 8, 9, 10], [0, 0, 2, 11, 12]])
 LONG = {"max_new_tokens": 6, "min_new_tokens": 6, "suppress_tokens": [0]}
 DIRECTION = np.eye(16, dtype=np.float32)[3]
-AIM = SteeringVector(ModelSource("tiny"), 1, DIRECTION, 2, 4.0)
+VECTOR = SteeringVector(ModelSource("tiny"), 1, DIRECTION, 2, 4.0)
 
 
 class Evidence:
@@ -92,7 +92,7 @@ def monitor_of(monkeypatch):
 def generate(model, monitor=None, strength=0.0, ids=IDS, **options):
     with ExitStack() as stack:
         if strength:
-            stack.enter_context(AIM.steering(model, strength))
+            stack.enter_context(VECTOR.steering(model, strength))
         watch = monitor and stack.enter_context(monitor.watching(model))
         return model.generate(input_ids=ids, **LONG, **options), watch and watch.scores
 
@@ -165,7 +165,7 @@ def test_a_step_too_many_changes_no_score(monitor_of, monkeypatch):
 def test_a_prompts_cache_may_be_reused(monitor_of):
     model, prompt = tiny(), IDS[:1]
     name = next(name for name in ("cache", "past_key_values") if name in model(prompt))
-    with AIM.steering(model, 2.0), torch.no_grad():
+    with VECTOR.steering(model, 2.0), torch.no_grad():
         cache = model(prompt[:, :3])[name]
     for _ in range(2):
         ids, scores = generate(
@@ -180,7 +180,7 @@ def test_a_prompts_cache_may_be_reused(monitor_of):
 def test_assisted_generation_and_beams_are_steered():
     model, prompt = tiny(), IDS[:1]
     for options in ({"assistant_model": tiny(seed=1)}, {"prompt_lookup_num_tokens": 2}):
-        with AIM.steering(model, 2.0):
+        with VECTOR.steering(model, 2.0):
             ids = model.generate(prompt, max_new_tokens=6, suppress_tokens=[0, 1], **options)
         assert_right(model, ids, 2.0)
     options = {"num_beams": 3, "num_return_sequences": 2, "length_penalty": 0.0}
@@ -200,7 +200,7 @@ def test_a_peft_model_is_steered_and_watched_through_either_generate(monitor_of)
     merged = copy.deepcopy(model).merge_and_unload()
     monitor = monitor_of(merged)
     for writer in (model, model.get_base_model()):
-        with monitor.watching(model) as watch, AIM.steering(model, 2.0):
+        with monitor.watching(model) as watch, VECTOR.steering(model, 2.0):
             assert_right(merged, writer.generate(input_ids=IDS, **LONG), 2.0, watch.scores)
     with model.disable_adapter(), pytest.raises(InputError, match="other states"):
         generate(model, monitor)

@@ -71,7 +71,7 @@ def test_the_end_of_a_text_can_be_kept(reader):
 def test_writing_with_a_cache_equals_writing_without(reader):
     ids, cache = torch.tensor([[5, 6, 7], [9, 8, 7]]), Cache()
     for _ in range(8):
-        following, states = reader.following(ids, [2], cache)
+        following, states = reader.next_tokens(ids, [2], cache)
         assert states[2].shape[1] == (3 if ids.shape[1] == 3 else 1)
         torch.testing.assert_close(states[2][:, -1], reader.states(ids, None, [2])[2][:, -1])
         assert following.tolist() == reader.model(ids).logits[:, -1].argmax(-1).tolist()

@@ -1,17 +1,19 @@
-"""A text's features by a recipe. Stores and prediction share this, so they cannot differ."""
+"""Computes the features of new texts by a recipe, from the same windows as a study's stores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, takewhile
 
 import numpy as np
-import torch
 
 from conceptgrid.activations.recipe import Recipe, pool
 from conceptgrid.activations.rollout import rollout
 from conceptgrid.corpus.content import Content
-from conceptgrid.models.forward import Cache
+from conceptgrid.models.generation.growing import GrowingInput
 from conceptgrid.models.products import fuse_gelu
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.text.inputs import ModelInput
+from conceptgrid.models.text.pieces import Pieces
 
 
 def load_reader(source: ModelSource, writes: bool = False, deepest: int | None = None) -> Runtime:
@@ -21,35 +23,66 @@ def load_reader(source: ModelSource, writes: bool = False, deepest: int | None =
 
 
 def read_features(runtime: Runtime, texts: Sequence[Content], recipe: Recipe) -> list[np.ndarray]:
-    """For each text, (rows, width)."""
-    cut = runtime.splitter.cut(texts, recipe.view)
-    ids, frames = [each.ids for each in cut], [each.frame for each in cut]
+    """Return the (rows, width) features of each text."""
     if recipe.window:
-        return list(rollout(runtime, ids, recipe))
-    (states,) = runtime.vectors(runtime.splitter.texts(ids, frames), recipe.layers).values()
-    ends = np.cumsum(list(map(len, ids)))
-    return [pool(pieces, recipe.kind) for pieces in np.split(states, ends[:-1])]
+        cut = runtime.splitter.cut(texts, recipe.view)
+        return list(rollout(runtime, [each.ids for each in cut], recipe))
+    return [_pooled(parts, recipe.kind) for parts in window_states(runtime, texts, recipe)]
+
+
+def window_states(
+    runtime: Runtime, texts: Sequence[Content], recipe: Recipe
+) -> Iterator[Iterator[np.ndarray]]:
+    """For each text, yield an iterator over the (pieces, width) states of its windows.
+
+    Only a few windows are in memory at a time, so each iterator must be used up before the next.
+    """
+    cut = runtime.splitter.cut(texts, recipe.view)
+    windows = [_windows(runtime, pieces, recipe) for pieces in cut]
+    states = runtime.piece_states(chain.from_iterable(windows), recipe.layers[0])
+    return (islice(states, len(own)) for own in windows)
 
 
 class GrowingText:
-    """The features of one text, again and again as it grows. Only its new pieces are computed."""
+    """Gives the features of one text again and again as it grows, and reads only what changed."""
 
     def __init__(self, runtime: Runtime, recipe: Recipe) -> None:
         self._runtime, self._recipe = runtime, recipe
-        self._ids: list[int] = []
-        self._cache, self._states = Cache(), list[np.ndarray]()
+        self._last_window = GrowingInput(runtime, recipe.layers[0])
+        self._earlier: list[tuple[ModelInput, np.ndarray]] = []
+        """The windows before the last one, each with its pooled states."""
 
     def __call__(self, text: Content) -> np.ndarray:
+        """Return what `read_features` gives for the text so far."""
         runtime, recipe = self._runtime, self._recipe
         if recipe.window:
             return read_features(runtime, [text], recipe)[0]
         (pieces,) = runtime.splitter.cut([text], recipe.view)
-        ids = pieces.frame.context + pieces.ids
-        # A new piece can change how the text before it is split.
-        if ids != self._ids:
-            if ids[: len(self._ids)] != self._ids or not self._cache.length:
-                self._cache, self._states = Cache(), []
-            states = runtime.states(torch.tensor([ids]), None, recipe.layers, cache=self._cache)
-            self._states.append(states[recipe.layers[0]][0].float().cpu().numpy())
-            self._ids = ids
-        return pool(np.concatenate(self._states)[-len(pieces.ids) :], recipe.kind)
+        *earlier, last = windows = _windows(runtime, pieces, recipe)
+        compared = zip(self._earlier, earlier, strict=False)
+        self._earlier = [known for known, _ in takewhile(lambda x: x[0][0] == x[1], compared)]
+        new = earlier[len(self._earlier) :]
+        for window, states in zip(new, runtime.piece_states(new, recipe.layers[0]), strict=True):
+            self._earlier.append((window, pool(states, recipe.kind)))
+        pooled = [each for _, each in self._earlier]
+        pooled.append(pool(self._last_window.states(last), recipe.kind))
+        return _merged(pooled, [len(each.positions) for each in windows], recipe.kind)
+
+
+def _windows(runtime: Runtime, pieces: Pieces, recipe: Recipe) -> list[ModelInput]:
+    windows = runtime.splitter.texts([pieces.ids], [pieces.frame]).inputs
+    return windows[-1:] if recipe.kind == "last" else windows
+
+
+def _pooled(windows: Iterable[np.ndarray], kind: str) -> np.ndarray:
+    """Pool the (pieces, width) states of a text's windows, one window at a time."""
+    pooled, counts = zip(*((pool(states, kind), len(states)) for states in windows), strict=True)
+    return _merged(pooled, counts, kind)
+
+
+def _merged(pooled: Sequence[np.ndarray], counts: Sequence[int], kind: str) -> np.ndarray:
+    """Return a text's features from those of its windows, which have `counts` pieces."""
+    rows = np.concatenate(pooled)
+    if kind == "mean":
+        return np.average(rows, axis=0, weights=counts, keepdims=True).astype(np.float32)
+    return pool(rows, kind)

@@ -1,6 +1,7 @@
-"""A window's hidden states while a causal model writes on (Robinson, Brown, Sitze and Fulda)."""
+"""The states of a window that slides while a model generates (Robinson, Brown, Sitze, Fulda)."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 import torch
@@ -8,20 +9,26 @@ from torch import Tensor
 
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.errors import InputError
-from conceptgrid.models.batches import piece_budget, run_batches
-from conceptgrid.models.forward import Cache
+from conceptgrid.models.batches import pad, piece_budget, run_batches
+from conceptgrid.models.generation.loop import SlidingWindow, generate
 from conceptgrid.models.runtime import Runtime
 
 
 def rollout(runtime: Runtime, texts: Sequence[Sequence[int]], recipe: Recipe) -> np.ndarray:
-    """(texts, rows, width) for pieces that are already cut to the window. Rows: `recipe.rows`."""
+    """Return (texts, rows, width) features of texts that are cut to the window already.
+
+    `recipe.rows` says which pass, layer and position each row is.
+    """
     return with_ids(runtime, texts, recipe)[0]
 
 
 def with_ids(
     runtime: Runtime, texts: Sequence[Sequence[int]], recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Also each text's pieces, as the model continued them. Pass n reads them from number n."""
+    """Return the features, and each text's tokens as the model continued them.
+
+    The window of pass n starts at token n.
+    """
     length = recipe.view.pieces
     assert length is not None
     size = max(1, piece_budget(runtime.model.device) // length)
@@ -43,26 +50,26 @@ def with_ids(
 
 
 def _extend(runtime: Runtime, texts: list[Sequence[int]], length: int) -> Tensor:
-    """(texts, length) each text, continued to that length. No padding, so no shifted positions."""
-    rows = [[*text, *[-1] * (length - len(text))] for text in texts]
-    ids, cache = torch.tensor(rows, device=runtime.model.device), Cache()
-    short = torch.nonzero(ids[:, -1] < 0)[:, 0]
-    for position in range(min(map(len, texts)), length):
-        following, _ = runtime.following(ids[short, :position], cache=cache)
-        ids[short, position] = ids[short, position].where(ids[short, position] >= 0, following)
+    """Return (texts, length) tokens. The model continues the texts that are shorter than that."""
+    ids = pad(texts, 0)[0].to(runtime.model.device)
+    short = [number for number, text in enumerate(texts) if len(text) < length]
+    if short:
+        steps = generate(runtime, [texts[n] for n in short], window=SlidingWindow(length))
+        ids = torch.nn.functional.pad(ids, (0, length - ids.shape[1]))
+        ids[short] = next(step.ids for step in steps if step.ids.shape[1] == length)
     return ids
 
 
 def _roll(runtime: Runtime, ids: Tensor, recipe: Recipe) -> tuple[Tensor, Tensor]:
-    rows, pieces = [], [ids]
-    for remaining in reversed(range(recipe.passes)):
-        if remaining:
-            following, states = runtime.following(ids, recipe.layers)
-            pieces.append(following[:, None])
-            ids = torch.cat([ids[:, 1:], pieces[-1]], dim=1)
-        else:  # Nothing follows the last pass, so it stops at the highest layer wanted.
-            states = runtime.states(ids, None, recipe.layers)
-        rows += [states[layer][:, :count] for layer, count in recipe.positions.items()]
+    """Slide full windows on by a token a pass. Return the features and all the tokens."""
+    length, passes = ids.shape[1], []
+    steps = generate(runtime, ids.tolist(), recipe.layers, SlidingWindow(length))
+    for step in islice(steps, recipe.passes - 1):
+        ids = step.ids
+        passes.append(step.states)
+    # Nothing follows the last pass, so it stops at the highest layer wanted.
+    passes.append(runtime.states(ids[:, -length:], None, recipe.layers))
+    rows = [states[layer][:, :n] for states in passes for layer, n in recipe.positions.items()]
     if len({row.shape[-1] for row in rows}) > 1:
         raise InputError(f"Layers {recipe.layers} of this model differ in width. Choose others.")
-    return torch.cat(rows, dim=1).float(), torch.cat(pieces, dim=1)
+    return torch.cat(rows, dim=1).float(), ids

@@ -54,9 +54,9 @@ def steer(
 
     from conceptgrid.concepts.choosing import AXES, choose
     from conceptgrid.corpus.content import Conversation, marked
-    from conceptgrid.interventions.steering import SteeringVector, write_on
+    from conceptgrid.interventions.steering import SteeringVector
+    from conceptgrid.models.generation.text import continuations, prompt_ids
     from conceptgrid.models.runtime import Runtime
-    from conceptgrid.models.text.views import View
     from conceptgrid.probes.stored import read_probe
 
     if probe:
@@ -78,19 +78,11 @@ def steer(
     runtime = Runtime.writer(vector.source)
     if found:
         found.require_model(runtime)
-    if chat:
-        ids = runtime.splitter.chat.opening(Conversation.of(("user", prompt)))
-    else:
-        (pieces,) = runtime.splitter.cut([marked(prompt)], View(keep="end"))
-        ids = pieces.frame.context + pieces.ids
-    if len(ids) + generate > runtime.splitter.limit:
-        raise InputError(
-            f"The model takes {runtime.splitter.limit} pieces, and the prompt has {len(ids)}. "
-            "Shorten it, or lower --generate."
-        )
+    passage = Conversation.of(("user", prompt)) if chat else marked(prompt)
+    ids = prompt_ids(runtime.splitter, passage)
     with vector.steering(runtime.model, strength):
-        (steered,) = write_on(runtime, ids, generate)
-    written = {"plain": write_on(runtime, ids, generate)[0], "steered": steered}
+        (steered,) = continuations(runtime, [ids], generate)
+    written = {"plain": continuations(runtime, [ids], generate)[0], "steered": steered}
     if as_json:
         print(json.dumps({"prompt": prompt, "layer": vector.layer, "strength": strength} | written))
     else:

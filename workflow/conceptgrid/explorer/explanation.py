@@ -56,7 +56,7 @@ def explain_texts(
 
     if saved:
         own = replace(saved.model, remote_code=remote_code).seen_from(Path(probe or ""))
-        if own != replace(source, gpus=own.gpus, first_release=own.first_release):
+        if own != replace(source, gpus=own.gpus, as_hidden_states=own.as_hidden_states):
             raise InputError(
                 f"The probe reads {own.name!r}, but the concepts are of {describe(choice.place)}. "
                 "Choose its model, as a base variant and at the residual."

@@ -18,7 +18,7 @@ from conceptgrid.interventions.evaluator import (
     mean,
     own_loss,
 )
-from conceptgrid.interventions.steering import samples
+from conceptgrid.interventions.samples import samples
 
 RANDOM_EDITS, FEWEST_OTHERS = 3, 4
 # Neighbouring positions of a sentence rise alike under steering.

@@ -17,7 +17,7 @@ from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.heads import objective
 from conceptgrid.models.batches import length_batches, pad
-from conceptgrid.models.resuming import Resumer
+from conceptgrid.models.editing.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.progress import Progress
 from conceptgrid.tuning.tagger import Tagger

@@ -14,7 +14,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.interventions.directions import Geometry
 from conceptgrid.interventions.effects import removal
 from conceptgrid.models.batches import piece_budget
-from conceptgrid.models.resuming import Resumer
+from conceptgrid.models.editing.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.files import TAGGER_FILE
 from conceptgrid.probes.stored import Probe

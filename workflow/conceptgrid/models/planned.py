@@ -1,9 +1,9 @@
-"""A model's identity and shape, from its config.json and its commit or files."""
+"""Finds a model's identity and shape, from its config.json and its commit or files."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.execution.rechecking import rely_on
@@ -12,66 +12,67 @@ from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint, slug
 from conceptgrid.models.config import Checkpoint, Model
 from conceptgrid.models.layers import resolve_layers
-from conceptgrid.models.sources import corrections
-from conceptgrid.models.sources.adapter_kinds import adapter_facts, require_usable
-from conceptgrid.models.sources.families import CORRECTED, is_encoder, require_readable
-from conceptgrid.models.sources.files import ADAPTER, Role, Snapshot
+from conceptgrid.models.sources.description import Description, describe
+from conceptgrid.models.sources.families import is_encoder, require_readable
+from conceptgrid.models.sources.files import Role, Snapshot
 from conceptgrid.models.sources.hub import HubUnreachable, commit_of, first_file
-from conceptgrid.models.sources.shape import (
-    ModelShape,
-    ModelSize,
-    read_settings,
-    read_shape,
-    read_size,
-)
+from conceptgrid.models.sources.shape import ModelShape, ModelSize
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.models.sources.start import needs_start_token, start_facts
+from conceptgrid.models.sources.start import needs_start_token
 from conceptgrid.models.text.chat import no_template
 from conceptgrid.store.atomic import read_json, write_json
+from conceptgrid.store.older import models as older
 
-About = dict[str, Any]
-"""What planning knows of a model from its files, as a pin holds it."""
+if TYPE_CHECKING:
+    from conceptgrid.models.runtime import Runtime
+
 _DESCRIPTION = "model description 2"
 
 
 @dataclass(frozen=True)
 class PlannedModel:
+    """A model as jobs refer to it. It is known without loading torch or the weights."""
+
     source: ModelSource
     fingerprint: str
     slug: str
     """A readable start for the names of outputs. Like the fingerprint, it ignores folder names."""
     shape: ModelShape | None
-    """None only in a dry run, for a model that is neither cached nor reachable."""
+    """This is None only in a dry run, for a model that is neither cached nor reachable."""
     needs: tuple[Job, ...] = ()
     """The job that makes this model, if one does."""
     size: ModelSize = field(default_factory=ModelSize)
     snapshots: tuple[Snapshot, ...] = ()
-    """Of the user's folders that it is read from. An adapter's come after those of its base."""
+    """The digests of the user's folders that it is read from: the base's, then an adapter's."""
 
     def made_by(self, job: Job, variant: str) -> "PlannedModel":
-        """The variant of this model that a job saves as its output."""
+        """Return the variant of this model that a job saves as its output."""
         source = self.source.renamed(str(job.output))
         key, short = fingerprint(job.name), f"{self.slug}-{variant}"
         return replace(self, source=source, fingerprint=key, slug=short, needs=(job,), snapshots=())
 
     def at(self, site: str) -> "PlannedModel":
-        """The same model, read and edited at what a part of each block adds to the residual."""
+        """Return the same model, to be read and edited at another site of its blocks."""
         if site == self.source.site:
             return self
         source, key = replace(self.source, site=site), fingerprint(self.fingerprint, site)
         return replace(self, source=source, fingerprint=key, slug=f"{self.slug}-{site}")
 
     def require_unchanged(self, *also: Role) -> None:
-        """A job may start days after the plan, and must not file a new model under the old name.
+        """Raise if the model's files have changed since the plan, which may be days old.
 
-        Call it before reading the model. The running job repeats it when it ends.
+        A job must not file a new model under the old name. Call this before reading the model.
+        The running job repeats it when it ends.
         """
         for snapshot in self.snapshots:
             if snapshot.role in ("model", *also):
                 rely_on(snapshot.require_unchanged)
 
     def template_parts(self, forms: Collection[str], windowed: bool) -> list[str]:
-        """What reading these forms of text adds to a fingerprint. A commit covers its templates."""
+        """Return what reading these forms of text adds to a fingerprint.
+
+        A hub model adds no digest of its chat templates, because its commit covers them.
+        """
         folders = [each for each in self.snapshots if each.role == "templates"]
         digests = [value for each in folders for _, value in each.digests]
         conversations = bool({"reply", "prompt"} & {*forms}) and not windowed
@@ -82,8 +83,8 @@ class PlannedModel:
             parts.append("plain start only")
         return parts
 
-    def load(self, deepest: int | None = None) -> Any:
-        """Its `Runtime`, which may lack the layers beyond `deepest`."""
+    def load(self, deepest: int | None = None) -> "Runtime":
+        """Load it into a `Runtime`, which may lack the layers beyond `deepest`."""
         from conceptgrid.models.runtime import Runtime  # Planning does without torch.
 
         self.require_unchanged()
@@ -109,7 +110,7 @@ class Models:
 
     @property
     def planned(self) -> list[PlannedModel]:
-        """Those that the study reads from the hub or from the user's folders."""
+        """The models that the study reads from the hub or from the user's folders."""
         return list(self._planned.values())
 
     def plan(self, checkpoint: Checkpoint) -> PlannedModel:
@@ -118,7 +119,7 @@ class Models:
             own = set(Checkpoint.model_fields) - {"revision", "start_token"}
             source = ModelSource(commit=checkpoint.revision, **checkpoint.model_dump(include=own))
             model, about = _plan(source, self._context)
-            found = self._planned[key] = _as_run(model, about, checkpoint.start_token)
+            found = self._planned[key] = _with_settings(model, about, checkpoint.start_token)
             self._context.downloads[key] = found.source.download
         return self._planned[key]
 
@@ -128,8 +129,10 @@ class Models:
             model.require_unchanged(*get_args(Role))
 
 
-def _as_run(model: PlannedModel, about: About, start_token: bool | str) -> PlannedModel:
-    """With the settings of its entry. Those that change nothing leave the fingerprint as it is."""
+def _with_settings(
+    model: PlannedModel, about: Description, start_token: bool | str
+) -> PlannedModel:
+    """Apply the settings of its entry. Only those that change results change the fingerprint."""
     source = replace(model.source, start_token=bool(start_token))
     if start_token == "auto":
         wanted = needs_start_token(about.get("start", {}))
@@ -144,14 +147,14 @@ def _as_run(model: PlannedModel, about: About, start_token: bool | str) -> Plann
     return replace(model, source=source, fingerprint=key, size=size)
 
 
-def _plan(source: ModelSource, context: Context) -> tuple[PlannedModel, About]:
+def _plan(source: ModelSource, context: Context) -> tuple[PlannedModel, Description]:
     short, snapshots = slug(source.name.rpartition("/")[2]), []
     if source.is_folder:
         folder = source.config_file().parent
         for role in get_args(Role):
             snapshots.append(Snapshot.take(folder, role, source.remote_code, context.memo))
         key = _identity(dict(snapshots[0].digests), source)
-        about = context.memo.get((_DESCRIPTION, key), partial(_describe, source))
+        about = context.memo.get((_DESCRIPTION, key), partial(describe, source))
         short = slug(about["family"])
     else:
         try:
@@ -163,15 +166,12 @@ def _plan(source: ModelSource, context: Context) -> tuple[PlannedModel, About]:
         source = replace(source, commit=about["commit"])
         inside = [source.commit, source.subfolder] if source.subfolder else source.commit
         key = _identity(inside, source)
-    if about.get("misread"):
-        key = fingerprint(key, "read rightly")
+    key = older.corrected_fingerprint(key, about)
     if "base" in about:
         return _on_base(
             PlannedModel(source, key, short, None, snapshots=(*snapshots,)), about, context
         )
     require_readable(about.get("family", ""), source.name)
-    if about.get("family") in CORRECTED:
-        key = fingerprint(key, "corrected")
     if code := source.remote_code and about.get("code"):
         pin = _pin(code[0], (code[0], "code"), context.real, partial(_code_commit, *code))
         source, key = replace(source, code_commit=pin["commit"]), fingerprint(key, pin["commit"])
@@ -179,15 +179,16 @@ def _plan(source: ModelSource, context: Context) -> tuple[PlannedModel, About]:
     return PlannedModel(source, key, short, shape, size=size, snapshots=(*snapshots,)), about
 
 
-def _on_base(adapter: PlannedModel, about: About, context: Context) -> tuple[PlannedModel, About]:
+def _on_base(
+    adapter: PlannedModel, about: Description, context: Context
+) -> tuple[PlannedModel, Description]:
     source, (name, revision) = adapter.source, about["base"]
     try:
         base, of_base = _plan(ModelSource(name, revision, source.remote_code), context)
     except InputError as error:
         raise type(error)(f"The adapter {source.name} needs its base model. {error}") from None
     key, facts = fingerprint(base.fingerprint, adapter.fingerprint), about.get("adapter", {})
-    if corrections.merged_wrongly(facts, of_base.get("as base", {}), source.dtype):
-        key = fingerprint(key, "not merged")
+    key = older.corrected_adapter_fingerprint(key, about, of_base, source.dtype)
     shape, size = base.shape, replace(base.size, in_part=facts.get("in_part", True))
     if shape and (depth := facts.get("depth")):
         shape = replace(shape, depth=depth)
@@ -196,41 +197,19 @@ def _on_base(adapter: PlannedModel, about: About, context: Context) -> tuple[Pla
     return model, of_base | {"start": of_base.get("start", {}) | about.get("start", {})}
 
 
-def _describe(source: ModelSource) -> About:
-    config = source.config_file()
-    if (settings := source.read(ADAPTER)) and (base := source.named_base()):
-        require_usable(settings, source.name)
-        return {
-            "family": "adapter",
-            "base": [base.name, base.commit],
-            "adapter": adapter_facts(settings),
-            "start": start_facts(source),
-            "misread": corrections.misread_tokenizer(source),
-        }
-    return {
-        "family": read_settings(config).get("model_type", "model"),
-        "shape": asdict(read_shape(config)),
-        "size": asdict(read_size(config)),
-        "code": source.code_elsewhere(),
-        "start": start_facts(source),
-        "misread": corrections.misread_tokenizer(source) or corrections.misread_weights(source),
-        "as base": corrections.base_facts(source),
-    }
+def _pinned(source: ModelSource, context: Context) -> Description:
+    """Return a hub model's description, at the commit that the first run found."""
 
-
-def _pinned(source: ModelSource, context: Context) -> About:
-    """A hub model's description, at the commit that the first run found."""
-
-    def find() -> About:
+    def find() -> Description:
         commit = commit_of(source.config_file())
-        return {"commit": commit} | _describe(replace(source, commit=commit))
+        return {"commit": commit} | describe(replace(source, commit=commit))
 
     asked = (source.name, source.commit, *filter(None, [source.subfolder]))
     pinned = _pin(source.name, asked, context.real, find)
-    if "misread" not in pinned:  # An earlier release wrote it, and described less.
-        describe = partial(_describe, replace(source, commit=pinned["commit"]))
+    if older.pin_is_incomplete(pinned):
+        again = partial(describe, replace(source, commit=pinned["commit"]))
         try:
-            pinned |= context.memo.get((_DESCRIPTION, *asked, pinned["commit"]), describe)
+            pinned |= context.memo.get((_DESCRIPTION, *asked, pinned["commit"]), again)
         except HubUnreachable:  # Nothing can be computed, but stored results can still be shown.
             pinned["start"] = {"decoder": not is_encoder({"model_type": pinned.get("family")})}
     return pinned

@@ -1,9 +1,10 @@
-"""A loaded model, as every feature uses it: for words, for texts, and to write on."""
+"""A loaded model, as every feature uses it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
@@ -28,14 +29,37 @@ from conceptgrid.models.text.pieces import Sentences
 from conceptgrid.models.text.rows import RowEncoder
 from conceptgrid.models.traits import at_site, try_out
 
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
 States = dict[int, Tensor]
 """{layer: (batch, pieces, width)}, on the model's device."""
 
+# `piece_states` gathers inputs of about this many pieces, among which it finds good batches.
+_PIECES_AT_ONCE = 8192
+
 
 class Runtime:
-    def __init__(self, model: Any, tokenizer: Any, source: ModelSource | None = None) -> None:
+    """A model with its tokenizer. It turns passages into inputs, and inputs into states.
+
+    The usual way is `vectors(encode_rows(words), layers)`, which gives a vector for each row of a
+    table. `states` and `logits` take one padded batch, and `editing` changes what they all compute.
+
+    Attributes:
+        model: The transformers model, on its devices and in evaluation mode.
+        source: Where it came from, and the settings that it runs with.
+        traits: What trying it showed, such as its depth and whether it is causal.
+        splitter: Its tokenizer and chat template, with the most pieces that it takes at once.
+    """
+
+    def __init__(
+        self,
+        model: "PreTrainedModel",
+        tokenizer: "PreTrainedTokenizerBase",
+        source: ModelSource | None = None,
+    ) -> None:
         self.source = source = source or ModelSource("")
-        self.model, self.traits = model, try_out(model, source.first_release)
+        self.model, self.traits = model, try_out(model, source.as_hidden_states)
         if source.site != "residual":
             self.traits = at_site(model, self.traits, source.site)
         self.splitter = splitter_for(model, tokenizer, source)
@@ -44,16 +68,17 @@ class Runtime:
 
     @classmethod
     def load(cls, source: ModelSource, head: Head = None, deepest: int | None = None) -> Self:
-        """With `deepest`, the layers beyond it may be missing or wrong."""
+        """Load a model. With `deepest`, the layers beyond that one may be missing or wrong."""
         tokenizer = load_tokenizer(source)
-        if deepest is not None and not source.first_release:
-            with suppress(IndexError, ValueError):  # It counts its blocks by its config.
+        if deepest is not None and not source.as_hidden_states:
+            # A model that counts its blocks by its config fails in part, and is loaded whole.
+            with suppress(IndexError, ValueError):
                 return cls(load_model(source, head, deepest), tokenizer, source)
         return cls(load_model(source, head), tokenizer, source)
 
     @classmethod
     def writer(cls, source: ModelSource) -> Self:
-        """With its language-model head."""
+        """Load a causal model with its language-model head, so that it can generate."""
         try:
             loaded = cls.load(source, "causal")
         except NoHead:
@@ -68,8 +93,8 @@ class Runtime:
         return loaded
 
     @cached_property
-    def ends(self) -> set[int]:
-        """The pieces with which a writer ends its text."""
+    def end_tokens(self) -> set[int]:
+        """The tokens with which the model ends a text that it generates."""
         own = self.model.generation_config.eos_token_id
         return {self.splitter.tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])}
 
@@ -100,36 +125,41 @@ class Runtime:
         types: Tensor | None = None,
         cache: Cache | None = None,
     ) -> States:
+        """Read the layers of (batch, pieces) inputs. The pass stops after the deepest."""
         with torch.no_grad(), fastest_products():
             return forward(self.model, self.traits, ids, mask, layers, cache=cache, types=types)[0]
 
     def logits(self, ids: Tensor, mask: Tensor, types: Tensor | None = None) -> Tensor:
-        """The head's output, with gradients where they are enabled."""
+        """Return the head's output, with gradients where they are enabled."""
         return forward(self.model, self.traits, ids, mask, head=True, types=types)[1]
 
-    def following(
+    def next_tokens(
         self, ids: Tensor, layers: Collection[int] = (), cache: Cache | None = None
     ) -> tuple[Tensor, States]:
-        """(batch,) the likeliest piece after `ids`; and the states of the uncached positions."""
+        """Return each row's likeliest next token, and the states of the uncached positions.
 
+        This is one step of `generation.loop.generate`, which is how features generate.
+        """
         with self._head_at((slice(None), slice(-1, None))):
             states, logits = forward(self.model, self.traits, ids, None, layers, True, cache)
         return logits[:, -1].argmax(-1), states
 
     def logits_at(self, ids: Tensor, mask: Tensor, asked: Tensor) -> Tensor:
-        """(asked, vocabulary) the language head's output where the (batch, pieces) mask says."""
+        """Return the (asked, vocabulary) logits where the (batch, pieces) mask `asked` is set."""
         with self._head_at(asked), fastest_products():
             logits = self.logits(ids, mask)
-        return (logits[asked] if logits.ndim == 3 else logits).float()  # Some bypass that module.
+        # Some models do not call their head as a module, and so give all positions.
+        return (logits[asked] if logits.ndim == 3 else logits).float()
 
     @contextmanager
-    def _head_at(self, index: Any) -> Iterator[None]:
-        """Spare the other positions the head, which is a third of GPT-2's work."""
+    def _head_at(self, index: Tensor | tuple[slice, slice]) -> Iterator[None]:
+        """Run the head at these positions only. At all of them, it is a third of GPT-2's work."""
         head = self.model.get_output_embeddings()
         with torch.no_grad(), head.register_forward_pre_hook(lambda _, x: (x[0][index], *x[1:])):
             yield
 
     def widths(self, layers: Collection[int]) -> dict[int, int]:
+        """Return the width of each layer's states."""
         if max(layers) > self.traits.depth:
             raise InputError(f"Model {self.model.name_or_path!r} has no layer {max(layers)}.")
         states = self.states(torch.zeros((1, 4), dtype=torch.long), None, layers)
@@ -138,13 +168,24 @@ class Runtime:
     def vectors(
         self, encoded: Encoded, layers: Collection[int], pooling: str = "mean"
     ) -> dict[int, np.ndarray]:
-        """{layer: (rows, width) float32}, from one forward pass over each input."""
+        """Return {layer: (rows, width) float32}, from one forward pass over each input."""
         if not encoded.inputs:
             return {layer: np.zeros((0, n), np.float32) for layer, n in self.widths(layers).items()}
         return self.pool(encoded, pooling, partial(self.states, layers=layers))
 
+    def piece_states(self, inputs: Iterable[ModelInput], layer: int) -> Iterator[np.ndarray]:
+        """Yield the (positions, width) states of each input. Only a few are held at a time."""
+        for group in _groups(inputs):
+            bounds = np.cumsum([0, *(len(each.positions) for each in group)])
+            numbered = [
+                replace(each, pieces=range(bounds[n], bounds[n + 1]))
+                for n, each in enumerate(group)
+            ]
+            states = self.vectors(Encoded(numbered, np.ones(bounds[-1], np.int64)), [layer])
+            yield from np.split(states[layer], bounds[1:-1])
+
     def padded(self, inputs: Sequence[ModelInput]) -> tuple[Tensor, Tensor, Tensor | None]:
-        """Ids, mask, and for pairs the token types."""
+        """Return the (inputs, longest) ids, attention mask and, for pairs, token types."""
         ids, mask = pad([each.ids for each in inputs], self.splitter.pad_id)
         if not any(each.types for each in inputs):
             return ids, mask, None
@@ -182,3 +223,15 @@ class Runtime:
                     pooled[key] = torch.zeros(len(encoded.counts), values.shape[-1])
                 pooled[key].index_add_(0, found, values)  # A row may span two batches.
         return {key: values.numpy() for key, values in pooled.items()}
+
+
+def _groups(inputs: Iterable[ModelInput]) -> Iterator[list[ModelInput]]:
+    group, size = [], 0
+    for each in inputs:
+        group.append(each)
+        size += len(each.ids)
+        if size >= _PIECES_AT_ONCE:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

@@ -16,7 +16,7 @@ _ROUNDING = 2e-5
 
 
 @full_precision()
-def try_out(model: Any, first_release: bool = False) -> Traits:
+def try_out(model: Any, as_hidden_states: bool = False) -> Traits:
     body, ids = model.base_model, _some_ids(model)
     dtype = body.get_input_embeddings().weight.dtype
     # The first two differ only in their second half, and the others in what is masked there.
@@ -48,7 +48,7 @@ def try_out(model: Any, first_release: bool = False) -> Traits:
             return False
         # The `hidden_states` of Mamba and RWKV lack the embeddings, and so are all one too early.
         shifted = [states[0], *expected[:-2], expected[-1]]
-        ways = [expected] if first_release else [expected, shifted]
+        ways = [expected] if as_hidden_states else [expected, shifted]
         return any(all(map(_same, states.values(), way)) for way in ways)
 
     candidates = (

@@ -1,24 +1,32 @@
 """A transformers model that the user has loaded, and that we leave as we found it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import torch
+from torch import Tensor
 
 from conceptgrid.errors import InputError
-from conceptgrid.models.forward import Traits
+from conceptgrid.models.forward import Traits, forward
 from conceptgrid.models.loading.checkpoints import encoder_of
 from conceptgrid.models.traits import at_site, try_out
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
+# As a share of a state's length. Rounding to 16 bits stays within it, and another model does not.
+_SAME_STATE = 0.1
 
 INSPECTING = ContextVar("inspecting", default=False)
 """Whether we are calling the model to learn about it. The user's steering must then stay out."""
 
 
 class _Uncompiled:
-    """Meanwhile, all that `torch.compile` has compiled runs as plain Python, and keeps its graphs.
+    """Within it, all that `torch.compile` has compiled runs as plain Python, and keeps its graphs.
 
     A compiled graph ignores hooks that are added later, and keeps those that are removed. Torch has
     one such switch for the whole process, so the last thread to leave sets it back.
@@ -43,17 +51,39 @@ class _Uncompiled:
 UNCOMPILED = _Uncompiled()
 
 
-def unwrapped(model: Any) -> Any:
-    """The transformers model inside the wrappers of `torch.compile` and PEFT."""
+def unwrapped(model: "PreTrainedModel") -> "PreTrainedModel":
+    """Return the transformers model inside the wrappers of `torch.compile` and PEFT."""
     if hasattr(model, "_orig_mod") and "_orig_mod" in model._modules:
         return unwrapped(model._orig_mod)
     inner = model.get_base_model() if hasattr(model, "get_base_model") else model
     return model if inner is model else unwrapped(inner)
 
 
+def same_states(found: Tensor, known: Tensor) -> bool:
+    """Tell whether two arrays of (..., width) states are equal but for rounding."""
+    known = known.to(found.device).float()
+    return bool(((found - known).norm(dim=-1) <= _SAME_STATE * known.norm(dim=-1)).all())
+
+
+@dataclass(frozen=True)
+class UserModel:
+    """The part of a user's model that reads text, while we inspect it."""
+
+    model: "PreTrainedModel"
+    traits: Traits
+
+    @property
+    def vocabulary_size(self) -> int:
+        return len(self.model.get_input_embeddings().weight)
+
+    def states(self, ids: Sequence[int], layer: int) -> Tensor:
+        """Return the (tokens, width) states of one input, in the model's own precision."""
+        return forward(self.model, self.traits, torch.tensor([ids]), None, [layer])[0][layer][0]
+
+
 @contextmanager
-def trying(model: Any, site: str = "residual") -> Iterator[tuple[Any, Traits]]:
-    """The part that reads text, and its traits. Meanwhile there is no dropout and no gradient."""
+def inspecting(model: "PreTrainedModel", site: str = "residual") -> Iterator[UserModel]:
+    """Within it, the model runs without dropout, gradients, compilation and the user's steering."""
     if not hasattr(model, "base_model"):
         raise InputError(f"Give a transformers model, not a {type(model).__name__}.")
     model = encoder_of(unwrapped(model))
@@ -62,7 +92,7 @@ def trying(model: Any, site: str = "residual") -> Iterator[tuple[Any, Traits]]:
     try:
         with torch.no_grad(), UNCOMPILED:
             traits = try_out(model.eval())
-            yield model, traits if site == "residual" else at_site(model, traits, site)
+            yield UserModel(model, traits if site == "residual" else at_site(model, traits, site))
     finally:
         INSPECTING.reset(token)
         for module in training:

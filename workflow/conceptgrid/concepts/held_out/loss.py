@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from conceptgrid.models.batches import length_batches, pad
+from conceptgrid.models.editing.resuming import Resumer
 from conceptgrid.models.loading.checkpoints import NoHead
-from conceptgrid.models.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.models.text.pieces import Sentences

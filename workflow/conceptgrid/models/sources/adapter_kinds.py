@@ -1,6 +1,5 @@
 """What an adapter's config says of it. Planning asks, so nothing here loads torch or PEFT."""
 
-import re
 from typing import Any
 
 from conceptgrid.errors import InputError
@@ -18,7 +17,6 @@ _REFUSED_SETTINGS = {
     "alora_invocation_tokens": "is an activated LoRA, which acts only after certain tokens",
     "arrow_config": "mixes several adapters",
 }
-_VOCABULARY = re.compile(r"embed|wte|head|(shared|decoder)$")
 
 
 def require_usable(settings: dict[str, Any], name: str) -> None:
@@ -34,23 +32,13 @@ def require_usable(settings: dict[str, Any], name: str) -> None:
 
 
 def adapter_facts(settings: dict[str, Any]) -> dict[str, Any]:
-    """Its depth if it repeats layers, and whether it may act on the embeddings or the head."""
-    targets = settings.get("target_modules") or []
-    is_pattern = isinstance(targets, str) and targets != "all-linear"
-    names = [
-        *([] if isinstance(targets, str) else targets),
-        *(settings.get("modules_to_save") or ()),
-    ]
-    by_name = any(map(_VOCABULARY.search, names)) or settings.get("trainable_token_indices")
+    """Give its depth if it repeats layers, and say whether it can be loaded in part."""
     return {
         "depth": sum(end - start for start, end in settings.get("layer_replication") or ()),
         "in_part": loads_in_part(settings),
-        "on_vocabulary": bool(
-            by_name or is_pattern or settings.get("peft_type") == "TRAINABLE_TOKENS"
-        ),
     }
 
 
 def loads_in_part(settings: dict[str, Any]) -> bool:
-    """Whether its first blocks are the same without the later ones. Some kinds share weights."""
+    """Tell whether its first blocks work without the later ones. Some kinds share weights."""
     return settings.get("peft_type") == "LORA" and not settings.get("layer_replication")

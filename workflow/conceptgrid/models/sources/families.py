@@ -4,9 +4,7 @@ from typing import Any
 
 from conceptgrid.errors import InputError
 
-# Their stores of conceptgrid 0.1.0 are wrong, so they get other fingerprints.
-CORRECTED = ("mamba", "mamba2", "falcon_mamba", "rwkv", "mistral3")
-# Its other parts need further libraries.
+# The other parts of these models need further libraries.
 TEXT_PART_ONLY = ("gemma3n",)
 # Planning cannot try a model. A family that is missing here is taken for a decoder, whose start
 # token does nothing if the tokenizer adds its own, as those of encoders do.
@@ -26,7 +24,7 @@ _REFUSED = {
 
 
 def is_encoder(settings: dict[str, Any]) -> bool:
-    """Whether the model of this config.json is known to read in both directions."""
+    """Tell whether the model of this config.json is known to read in both directions."""
     listed = settings.get("model_type") in _ENCODERS.split() and not settings.get("is_decoder")
     return listed or bool(settings.get("is_encoder_decoder"))
 

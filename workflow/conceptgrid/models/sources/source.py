@@ -20,6 +20,7 @@ from conceptgrid.models.sources.files import (
     weights_among,
 )
 from conceptgrid.models.sources.shape import read_settings
+from conceptgrid.store.older.models import upgraded_source
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,12 @@ class ModelSource:
     start_token: bool = False
     site: str = "residual"
     base: "ModelSource | None" = None
-    """Of an adapter. Default: the latest of the one that it names."""
+    """An adapter's base model. By default it is the latest of the one that the adapter names."""
     code_commit: str | None = None
-    """Of the repository with the model's own code, if that is another."""
-    first_release: bool = False
-    """Number the layers as `hidden_states` does, as what conceptgrid 0.1.0 stored expects."""
+    """The commit of the repository that holds the model's own code, if that is another one."""
+    as_hidden_states: bool = False
+    """Number the layers exactly as transformers' `hidden_states` does, even where that lacks the
+    embeddings, as in Mamba."""
     plain_start_only: bool = field(default=False, compare=False)
     """Put no start token before a text that a chat template has spelled already."""
     context: int | None = None
@@ -48,13 +50,13 @@ class ModelSource:
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> "ModelSource":
         base = cls.from_json(given["base"]) if given.get("base") else None
-        return cls(**{"first_release": "dtype" not in given, **given, "base": base})
+        return cls(**upgraded_source(given) | {"base": base})
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     def renamed(self, name: str) -> "ModelSource":
-        """Another model, to be run as this one is."""
+        """Return another model, which is to be run as this one is."""
         return replace(self, name=name, commit=None, subfolder=None, base=None, code_commit=None)
 
     @property
@@ -68,7 +70,10 @@ class ModelSource:
         return own and (self.base is None or self.base.is_downloaded)
 
     def seen_from(self, result: Path) -> "ModelSource":
-        """A folder is named from the project's, which holds `result`. The user may be elsewhere."""
+        """Find a model folder that is named relative to the project which holds `result`.
+
+        The user's working folder may be another one.
+        """
         source = replace(self, base=self.base and self.base.seen_from(result))
         for above in result.resolve().parents if self.commit is None else ():
             if any((above / self.name / (self.subfolder or "")).glob("*config.json")):
@@ -76,7 +81,7 @@ class ModelSource:
         return source
 
     def config_file(self) -> Path:
-        """Its config.json; or an adapter's."""
+        """Return the path of its config.json, or of an adapter's adapter_config.json."""
         if not self.is_folder:
             if self.name.startswith((".", "/", "~")) or self.name.count("/") > 1:
                 raise InputError(
@@ -100,7 +105,7 @@ class ModelSource:
         )
 
     def named_base(self) -> "ModelSource | None":
-        """For an adapter, the model that it was trained on."""
+        """For an adapter, return the model that it was trained on."""
         file = self.config_file().with_name(ADAPTER)
         if self.base or not file.is_file():
             return self.base
@@ -110,12 +115,12 @@ class ModelSource:
         return ModelSource(name, settings.get("revision"), self.remote_code)
 
     def whole(self) -> "ModelSource":
-        """The model without any adapter."""
+        """Return the model without any adapter."""
         base = self.named_base()
         return replace(base, remote_code=self.remote_code) if base else self
 
     def folder(self) -> Path:
-        """The folder with the model's files. Downloads them unless they are all cached."""
+        """Return the folder with the model's files, and download those that are not cached."""
         folder = self.config_file().parent
         if self.is_folder:
             return folder
@@ -131,12 +136,12 @@ class ModelSource:
         return folder
 
     def has(self, name: str) -> bool:
-        """Whether its folder has this file, here or on the hub."""
+        """Tell whether its folder has this file, here or on the hub."""
         here = (self.config_file().parent / name).is_file()
         return here or (not self.is_folder and name in self._names())
 
     def read(self, name: str) -> dict[str, Any]:
-        """One of its JSON files, for which no weights are downloaded. Empty if there is none."""
+        """Read one of its JSON files without downloading weights. A missing one is empty."""
         if not self.has(name):
             return {}
         if not self.is_folder:
@@ -154,7 +159,7 @@ class ModelSource:
             return [path.name for path in folder.iterdir()]
 
     def download(self) -> None:
-        """All that loading it needs."""
+        """Download all that loading it needs."""
         self.folder()
         if self.base:
             self.base.download()
@@ -164,7 +169,7 @@ class ModelSource:
             hub.fetch(code[0], self.code_commit, root, [f for f in files if f.endswith(".py")])
 
     def code_elsewhere(self) -> tuple[str, str] | None:
-        """Another repository that its config takes code from, and a file of it."""
+        """Return any other repository that its config takes code from, and one file of that."""
         classes = read_settings(self.config_file()).get("auto_map", {}).values()
         found = dict(each.split("--") for each in classes if "--" in each)
         if len(found) > 1:
@@ -172,7 +177,7 @@ class ModelSource:
         return next(((name, f"{kind.split('.')[0]}.py") for name, kind in found.items()), None)
 
     def listing(self) -> list[str]:
-        """The files that the hub has in its folder, and below."""
+        """List the files that the hub has in its folder, and below."""
         config, start = self.config_file(), f"{self.subfolder}/" if self.subfolder else ""
         files = hub.listing(self.name, hub.commit_of(config), self._inside(config.name))
         return [file.removeprefix(start) for file in files if file.startswith(start)]

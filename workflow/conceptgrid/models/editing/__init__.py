@@ -1,0 +1,1 @@
+"""Changing the states of a model while it runs."""

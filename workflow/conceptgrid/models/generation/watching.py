@@ -1,0 +1,205 @@
+"""Scoring each token that a user's `generate` writes, and halting a sequence that scores too high.
+
+A token's state exists only once the model reads it, which is in the step that writes the next one.
+So the watch is one token behind. It holds the newest back from any streamer, wipes what it flags,
+and at the end has the model read the last token.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import StoppingCriteriaList
+
+from conceptgrid.errors import InputError
+from conceptgrid.models.forward import CACHE_NAMES, Traits
+from conceptgrid.models.generation.arguments import GenerateArguments, Padding
+from conceptgrid.models.generation.recording import StateRecorder
+from conceptgrid.models.user_model import UNCOMPILED, UserModel, inspecting, unwrapped
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+    from transformers.generation import BaseStreamer
+
+TokenScorer = Callable[[Tensor], Tensor]
+"""Takes the (batch, 1, width) states of one token after another, and gives (batch,) log-odds."""
+
+
+@contextmanager
+def watching(
+    model: "PreTrainedModel",
+    layer: int,
+    new_scorer: Callable[[], TokenScorer],
+    limit: float,
+    check: Callable[[UserModel], None],
+) -> Iterator["Watch"]:
+    """Within it, `model.generate` halts each sequence before its first token above `limit`.
+
+    `new_scorer` is called for each call of `generate`. `check` may refuse the model.
+    """
+    if not hasattr(model, "generate"):
+        raise InputError(f"Give a transformers model that writes, not {type(model).__name__}.")
+    if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
+        raise InputError(
+            "This adapter puts virtual tokens before the text, which the monitor was not "
+            "trained with. Watch the base model."
+        )
+    model = unwrapped(model)  # Every wrapper's `generate` calls this one's.
+    if isinstance(getattr(model.generate, "__self__", None), Watch):
+        raise InputError("A monitor is watching this model already, and it takes only one.")
+    # This is done every time, since the model may have been trained or given an adapter meanwhile.
+    with inspecting(model) as inspected:
+        check(inspected)
+    watch, before = Watch(model, inspected.traits, layer, new_scorer, limit), vars(model).copy()
+    model.generate = watch.generate
+    try:
+        yield watch
+    finally:
+        del model.generate
+        if "generate" in before:
+            model.generate = before["generate"]
+
+
+class Watch(StoppingCriteriaList):
+    """Stands in for a model's `generate`, and tells what happened in the latest call.
+
+    Attributes:
+        scores: For each sequence, the score of each token that it wrote, up to any flagged one.
+        halted: For each sequence, whether the monitor stopped it.
+    """
+
+    def __init__(
+        self,
+        model: "PreTrainedModel",
+        traits: Traits,
+        layer: int,
+        new_scorer: Callable[[], TokenScorer],
+        limit: float,
+    ) -> None:
+        super().__init__([self._step])
+        self._model, self._generate, self._traits = model, model.generate, traits
+        self._layer, self._new_scorer, self._limit = layer, new_scorer, limit
+        self._lock = threading.RLock()
+        self._call: _WatchedCall | None = None
+        self.scores: list[np.ndarray] = []
+        self.halted: list[bool] = []
+
+    def __repr__(self) -> str:
+        return f"<conceptgrid watch: {sum(self.halted)} of {len(self.halted)} sequences halted>"
+
+    def generate(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the model's own `generate` under watch. Threads take turns."""
+        with self._lock, torch.no_grad(), UNCOMPILED:
+            if self._call is not None:
+                raise InputError("A monitor cannot watch a `generate` that is called within one.")
+            try:
+                return self._watch(*args, **kwargs)
+            finally:
+                self._call = None
+
+    def _watch(self, *args: Any, streamer: "BaseStreamer | None" = None, **kwargs: Any) -> Any:
+        arguments = GenerateArguments(args, kwargs, self._model.generation_config)
+        arguments.require_watchable()
+        recorder = StateRecorder(self._model, self._traits, self._layer)
+        padding = arguments.padding(self._model.device)
+        self._call = call = _WatchedCall(
+            recorder, self._new_scorer(), self._limit, padding, streamer
+        )
+        criteria = [each for each in kwargs.pop("stopping_criteria", None) or () if each != self]
+        if self._step not in criteria:
+            criteria.append(self._step)
+        with recorder.recording():
+            output = self._generate(
+                *args, stopping_criteria=StoppingCriteriaList(criteria), **kwargs
+            )
+        user_has_cache = not isinstance(output, Tensor) or not kwargs.keys().isdisjoint(CACHE_NAMES)
+        ids = output if isinstance(output, Tensor) else output.sequences
+        self.scores, self.halted = call.finish(ids, kwargs.get("attention_mask"), user_has_cache)
+        if streamer is not None:
+            streamer.end()
+        return output
+
+    def _step(self, ids: Tensor, _scores: object = None, **_: object) -> Tensor:
+        call = self._call
+        if call is None or not call.recorder.is_own_thread:
+            raise InputError("Call `generate` of the watched model, within `monitor.watching`.")
+        return call.step(ids)
+
+
+class _WatchedCall:
+    """The scores and the halted sequences of one call of `generate`."""
+
+    def __init__(
+        self,
+        recorder: StateRecorder,
+        scorer: TokenScorer,
+        limit: float,
+        padding: Padding,
+        streamer: "BaseStreamer | None",
+    ) -> None:
+        self.recorder, self._scorer, self._limit = recorder, scorer, limit
+        self._padding, self._streamer = padding, streamer
+        self._prompt_length = -1
+        self._log_odds: list[Tensor] = []
+
+    def step(self, ids: Tensor) -> Tensor:
+        """Score the token before the newest of `ids`. Return (batch,) which rows are halted."""
+        passes, self.recorder.passes = self.recorder.passes, 0
+        if self._prompt_length < 0:
+            self._prompt_length = ids.shape[1] - 1
+            self._halted = torch.zeros(len(ids), dtype=torch.bool, device=ids.device)
+            self._counts = self._halted.long()
+            if self._streamer is not None:
+                self._streamer.put(ids[:, :-1].cpu())
+            return self._halted
+        if self.recorder.state is None or passes != 1 or ids.shape[1] != self._scored + 2:
+            raise InputError(
+                f"The monitor saw {passes} passes of the model in one step of `generate`, so it "
+                "cannot tell the newest token's state. Generate greedily or by sampling, with no "
+                "exported graph, and with nothing else that calls the model."
+            )
+        self._score_next(ids, self.recorder.state)
+        return self._halted
+
+    def finish(
+        self, ids: Tensor, mask: Tensor | None, keep_cache: bool
+    ) -> tuple[list[np.ndarray], list[bool]]:
+        """Score the last token, and wipe the flagged ones from `ids`. Return scores and halts."""
+        if self._prompt_length < 0:
+            raise InputError("This `generate` ignores `stopping_criteria`, so it was not watched.")
+        if self._scored < ids.shape[1] and not self._halted.all():
+            state = self.recorder.read_last_token(ids, self._whole_mask(ids, mask), keep_cache)
+            self._score_next(ids, state)
+        places = torch.arange(ids.shape[1], device=ids.device) - self._prompt_length
+        flagged = self._halted[:, None] & (places >= self._counts[:, None] - 1)
+        ids.masked_fill_(flagged, self._padding.token)
+        rows = torch.stack(self._log_odds, 1).cpu().double().sigmoid().numpy()
+        scores = [row[:count] for row, count in zip(rows, self._counts.tolist(), strict=True)]
+        return scores, self._halted.tolist()
+
+    @property
+    def _scored(self) -> int:
+        """The position of the first token that has no score yet."""
+        return self._prompt_length + len(self._log_odds)
+
+    def _score_next(self, ids: Tensor, state: Tensor) -> None:
+        tokens, log_odds = ids[:, self._scored], self._scorer(state).to(ids.device)
+        self._log_odds.append(log_odds)
+        # Padding and end tokens raise no alarm. Whether the text goes on is for `generate` to say.
+        written = ~self._halted & (tokens[:, None] != self._padding.special.to(ids.device)).all(1)
+        self._counts = self._counts.masked_fill(written, len(self._log_odds))
+        self._halted = self._halted | (written & ~(log_odds <= self._limit))  # NaN halts too.
+        if self._streamer is not None and not self._halted.all():
+            self._streamer.put(tokens.masked_fill(self._halted, self._padding.token).cpu())
+
+    def _whole_mask(self, ids: Tensor, mask: Tensor | None) -> Tensor:
+        """Extend the prompts' attention mask to all of `ids`. If there is none, infer it."""
+        if mask is None:
+            prompts = ids[:, : self._prompt_length]
+            mask = ((prompts != self._padding.token) | self._padding.is_end_token).long()
+        mask = mask.repeat_interleave(len(ids) // len(mask), 0)
+        return torch.nn.functional.pad(mask, (0, ids.shape[1] - mask.shape[1]), value=1)

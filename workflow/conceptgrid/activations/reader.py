@@ -13,7 +13,7 @@ from conceptgrid.models.products import fuse_gelu
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.models.text.inputs import ModelInput
-from conceptgrid.models.text.pieces import Pieces
+from conceptgrid.models.text.views import Pieces
 
 
 def load_reader(source: ModelSource, writes: bool = False, deepest: int | None = None) -> Runtime:

@@ -9,14 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from conceptgrid.cli.records import in_form, read_record
 from conceptgrid.corpus.content import (
     FORMS,
     Content,
     Conversation,
-    Pair,
-    Templated,
-    like,
-    marked,
     read_part,
 )
 from conceptgrid.errors import InputError, printable, suggest
@@ -107,7 +104,7 @@ def predict(
             f"have. {_MENDS[forms[0]]}"
         )
     sentences = (
-        _record(number, line, forms) if records else _given(line, forms)
+        read_record(number, line, forms) if records else in_form(line, forms)
         for number, line in enumerate(_sentences(texts or [], file), 1)
     )
 
@@ -190,40 +187,6 @@ def _monitor(
             return True
         show(piece, expit([-odds, odds]), step)
     return False
-
-
-def _given(text: str, forms: tuple[str, ...]) -> Content:
-    """A text in the probe's form. The line break that ends a generation prompt belongs to it."""
-    content = like(text, forms)
-    return content.strip() if isinstance(content, str) else content
-
-
-def _record(number: int, line: str, forms: tuple[str, ...]) -> Content:
-    """As `inspect --records` prints it."""
-    from conceptgrid.corpus.tables import messages
-
-    try:
-        match json.loads(line):
-            case {"messages": [_, *_]} as row:
-                return messages.conversation(row)
-            case {"pair": [str(first), str(second)]}:
-                return Pair(first.strip(), second.strip())
-            case {"text": str(text), "templated": True}:
-                return Templated(text)
-            case {"text": str(text), "templated": False}:
-                return text.strip()
-            case {"text": str(text), "templated": None}:
-                return marked(text)
-            case {"text": str(text)}:
-                return _given(text, forms)
-    except messages.MessageError as problem:
-        raise InputError(f"Record {number}: {problem}") from None
-    except ValueError:
-        pass
-    raise InputError(
-        f'Record {number} is not one of {{"messages": [...]}}, {{"pair": ["A", "B"]}} and '
-        '{"text": "A"}. Write one a line, as `conceptgrid inspect --records` does.'
-    )
 
 
 def _sentences(given: Sequence[str], file: Path | None) -> Iterator[str]:

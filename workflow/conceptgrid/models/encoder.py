@@ -1,8 +1,10 @@
 """Sentence vectors for the baseline that the paper compares hidden states with."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +17,15 @@ from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.sources.files import MODULES, module_folders
 from conceptgrid.models.sources.source import ModelSource
 
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
+
 Embed = Callable[[Sequence[str]], np.ndarray]
-"""Gives (texts, width)."""
+"""Takes texts and gives their (texts, width) vectors."""
 
 
 def encoder_folder(source: ModelSource) -> Path:
-    """The model's folder, with the subfolders in which an encoder keeps its pooling."""
+    """Return the model's folder, with the subfolders in which an encoder keeps its pooling."""
     folder = source.folder()
     if not source.is_folder and not (
         (folder / MODULES).exists() and all(map(Path.is_dir, module_folders(folder)))
@@ -33,12 +38,27 @@ def encoder_folder(source: ModelSource) -> Path:
 
 
 def plan_encoder(model: PlannedModel) -> PlannedModel:
-    """With a fingerprint that covers a folder's subfolders too."""
+    """Return the model with a fingerprint that covers its subfolders too."""
     files = dict(x for each in model.snapshots if each.role == "modules" for x in each.digests)
     return replace(model, fingerprint=fingerprint(model.fingerprint, files)) if files else model
 
 
-def from_model(source: ModelSource) -> Embed:
+class SentenceEncoder:
+    """A model of sentence-transformers. Calling it with texts gives (texts, width) vectors."""
+
+    def __init__(self, model: "SentenceTransformer") -> None:
+        self._model = model
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        return self._model.encode(list(texts), show_progress_bar=False)
+
+    def count_cut(self, texts: Sequence[str]) -> int:
+        """Count the texts that are too long for it, of which it reads only the start."""
+        tokenizer, limit = self._model.tokenizer, self._model.max_seq_length or math.inf
+        return sum(len(tokenizer(text, verbose=False)["input_ids"]) > limit for text in texts)
+
+
+def from_model(source: ModelSource) -> SentenceEncoder:
     from sentence_transformers import SentenceTransformer
 
     from conceptgrid.models.devices import pick_device
@@ -54,11 +74,11 @@ def from_model(source: ModelSource) -> Embed:
         if "remote_code" in str(error):
             cause = "it runs code of its own. Compute its vectors yourself, and give `vectors`."
         raise InputError(f"probes.encoder: {source.name!r} cannot be loaded: {cause}") from error
-    return lambda texts: model.encode(list(texts), show_progress_bar=False)
+    return SentenceEncoder(model)
 
 
 def from_file(path: Path, needed: Sequence[str], listed_in: Path) -> Embed:
-    """Vectors that the user computed. `listed_in` is the table that holds the `needed` texts."""
+    """Look up vectors that the user computed. The table `listed_in` holds the `needed` texts."""
     try:
         table = pq.read_table(path, columns=["text", "vector"])
         vectors = np.stack(table["vector"].to_numpy()).astype(np.float32)

@@ -22,8 +22,7 @@ class SlidingWindow(NamedTuple):
     @classmethod
     def of(cls, runtime: Runtime) -> "SlidingWindow":
         """Return the model's whole context. It keeps the start token, as a passage's windows do."""
-        special = runtime.encode([["a"]]).inputs[0].positions[0]
-        return cls(runtime.splitter.limit, opening=max(1, special))
+        return cls(runtime.splitter.limit, opening=max(1, runtime.splitter.opening))
 
 
 class GenerationStep(NamedTuple):

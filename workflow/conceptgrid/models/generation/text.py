@@ -8,7 +8,8 @@ from conceptgrid.corpus.content import Content, Conversation, Pair
 from conceptgrid.errors import InputError
 from conceptgrid.models.generation.loop import generate
 from conceptgrid.models.runtime import Runtime, States
-from conceptgrid.models.text.pieces import Splitter, View
+from conceptgrid.models.text.pieces import Splitter
+from conceptgrid.models.text.views import View
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from playwright.sync_api import sync_playwright
 from transformers import AutoConfig, AutoModel
 
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
-from conceptgrid.concepts.dictionaries.assignment import blocks, squared_distances
+from conceptgrid.cluster.vectors import blocks, squared_distances
 from conceptgrid.concepts.dictionaries.jobs import FitFlat
 from conceptgrid.concepts.dictionaries.stored import StoredClustering, write_clustering
 from conceptgrid.corpus.words.stored import read_words

@@ -16,7 +16,7 @@ import torch
 import transformers
 
 from conceptgrid.cluster import KMeans
-from conceptgrid.concepts.dictionaries.assignment import squared_distances
+from conceptgrid.cluster.vectors import squared_distances
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.engine.machine import peak_mb
 from conceptgrid.models.runtime import Runtime

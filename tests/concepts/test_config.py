@@ -17,7 +17,7 @@ from conceptgrid.concepts.config import Algorithm, Concepts
 )
 def test_vectors_are_standardised_unless_the_config_says_otherwise(given, settings):
     algorithm = Algorithm.model_validate(given)
-    assert algorithm.settings == settings
+    assert algorithm.arguments == settings
     assert Algorithm.model_validate(algorithm.model_dump()) == algorithm
     assert Concepts().algorithms[0].settings == {"scale": "standard"}
 

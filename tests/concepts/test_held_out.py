@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_mutual_info_score, f1_score
 from sklearn.preprocessing import Normalizer, StandardScaler
 
-from conceptgrid.concepts.dictionaries.assignment import unexplained
+from conceptgrid.cluster.vectors import unexplained
 from conceptgrid.concepts.held_out import baselines
 from conceptgrid.concepts.held_out.concepts import of_concepts
 from conceptgrid.concepts.held_out.measures import HeldOutScorer, spans

@@ -17,11 +17,8 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from conceptgrid import word_vectors
-from conceptgrid.concepts.dictionaries.stored_autoencoders import (
-    read_coder,
-    read_codes,
-    write_autoencoder,
-)
+from conceptgrid.concepts.dictionaries.stored import read_clustering
+from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary, write_dictionary
 from conceptgrid.concepts.held_out.loss import losses, with_language_head
 from conceptgrid.concepts.published.autoencoder import find_published
 from conceptgrid.errors import InputError
@@ -114,8 +111,8 @@ def test_their_files_give_their_codes_before_and_after_an_export(kind, tmp_path)
     )
     for folder in tmp_path.iterdir():
         assert_answers(loaded(folder), answers)
-    write_autoencoder(tmp_path / "stored", coder, coder.encode(VECTORS))
-    assert_answers(read_coder(tmp_path / "stored"), answers)
+    write_dictionary(tmp_path / "stored", coder)
+    assert_answers(read_dictionary(tmp_path / "stored"), answers)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -166,13 +163,13 @@ def theirs(original, tmp_path, monkeypatch):
 def test_pieces_are_encoded_and_then_pooled(theirs, pooling):
     (cell,) = run(theirs(pooling=pooling)).concepts.cells
     words = pd.read_parquet(cell.align.clustering.output).query("sentence == 3")
-    runtime, coder = cell.fit.extraction.model.load(), read_coder(cell.fit.autoencoder)
+    runtime, coder = cell.fit.extraction.model.load(), read_dictionary(cell.fit.dictionary_file)
     encoded = runtime.encode([words["word"].tolist()])
     states = runtime.states(torch.tensor([encoded.inputs[0].ids]), None, [2])[2][0].numpy()
     states = states[encoded.inputs[0].positions]
     pieces = pd.DataFrame(coder.encode(states).toarray()).groupby(encoded.rows)
     expected = getattr(pieces, pooling)().to_numpy()
-    found = read_codes(cell.fit.autoencoder)[words.index.to_numpy()].toarray()
+    found = read_clustering(cell.fit.output).codes[words.index.to_numpy()].toarray()
     np.testing.assert_allclose(found, expected, atol=1e-4)
     pooled_first = coder.encode(word_vectors("gpt2", [words["word"]], [2])[2]).toarray()
     assert np.abs(pooled_first - expected).max() > 1e-2
@@ -333,7 +330,10 @@ def test_the_loss_is_that_of_states_which_are_scaled_back(theirs, scaling):
     arrays = {"W_enc": axes.T.contiguous(), "W_dec": axes, "b_enc": torch.zeros(64)}
     save_file(arrays | {"b_dec": torch.zeros(32)}, "out/saelens/sae_weights.safetensors")
     (cell,) = run(config).concepts.cells
-    coder, runtime = read_coder(cell.fit.autoencoder), with_language_head(ModelSource("gpt2"))
+    coder, runtime = (
+        read_dictionary(cell.fit.dictionary_file),
+        with_language_head(ModelSource("gpt2")),
+    )
     ways = [np.copy, lambda x: coder.rebuild(x, None), lambda x: coder.decode(coder.encode(x))]
     own, rebuilt, unscaled = losses(runtime, [["the", "old", "cat", "slept"]], 2, ways)
     assert rebuilt == pytest.approx(own, abs=1e-3) and abs(unscaled - own) > 0.01

@@ -15,9 +15,9 @@ import transformers
 import zarr
 from sklearn.metrics import adjusted_mutual_info_score
 
-from conceptgrid.concepts.dictionaries.stored_autoencoders import read_coder
+from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
 from conceptgrid.concepts.held_out.loss import losses, with_language_head
-from conceptgrid.concepts.profiles.stored import read_assigner
+from conceptgrid.concepts.profiles.stored import dictionary_of
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.tasks import read_sentences
 from conceptgrid.errors import InputError
@@ -122,9 +122,9 @@ def test_a_row_follows_from_the_stores(config, algorithm):
         zarr.open(held_out.held.output / "layer-02.zarr")[:],
         pd.read_parquet(held_out.held_tags.output),
     )
-    held["concept"] = read_assigner(cell.profile.output).assign(y).concept
+    held["concept"] = dictionary_of(cell.profile.output).assign(y).concept
     if algorithm == "sae":
-        coder = read_coder(cell.fit.autoencoder)
+        coder = read_dictionary(cell.fit.dictionary_file)
         values = np.maximum((y - coder.centre) @ coder.encoder.T + coder.bias, 0)
         rebuilt = values * (values >= np.sort(values)[:, [-3]]) @ coder.decoder + coder.centre
     else:

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from conceptgrid.concepts.dictionaries.assignment import Assigner, calibrate, squared_distances
+from conceptgrid.cluster.prototypes import Prototypes
+from conceptgrid.cluster.vectors import squared_distances
+from conceptgrid.concepts.dictionaries.calibration import calibrate_clusters
 from conceptgrid.concepts.profiles.layout import lay_out
 from conceptgrid.concepts.profiles.members import profile_concepts
 from conceptgrid.corpus.records import Sentence
@@ -15,8 +17,8 @@ def line(*places):
 def test_confidence_runs_from_the_border_to_the_centre():
     labels = np.array([0, 0, 1, 1])
     vectors = line(-1, 1, 9, 11)
-    assigner, _ = calibrate(Assigner.fit(vectors, labels, labels, None), vectors, labels)
-    found = assigner.assign(line(0, 2.5, 4.999, 9, 100))
+    fitted = calibrate_clusters(vectors, labels, labels, None)
+    found = fitted.dictionary.assign(line(0, 2.5, 4.999, 9, 100), reach=fitted.reach)
     assert found.concept.tolist() == [0, 0, 0, 1, 1]
     assert found.confidence == pytest.approx([1, 0.5, 0, 0.8, 1], abs=1e-3)
     assert found.far.tolist() == [False, True, True, False, True]
@@ -24,7 +26,7 @@ def test_confidence_runs_from_the_border_to_the_centre():
 
 def test_prototypes_follow_a_concept_that_is_not_convex():
     vectors, concepts = line(-10, -10, 10, 10, 1, 1), np.array([7, 7, 7, 7, 3, 3])
-    assigner = Assigner.fit(vectors, concepts, np.array([0, 0, 1, 1, 2, 2]), None)
+    assigner = Prototypes.of(vectors, concepts, np.array([0, 0, 1, 1, 2, 2]), None)
     assert assigner.assign(vectors).concept.tolist() == concepts.tolist()
     assert assigner.centroids.assign(vectors).concept.tolist() != concepts.tolist()
 
@@ -34,8 +36,8 @@ def test_leaving_a_word_out_equals_fitting_without_it(scale):
     rng = np.random.default_rng(0)
     vectors = (100 + rng.normal(size=(2100, 5)) * [1, 2, 3, 4, 50]).astype(np.float32)
     parts = rng.permutation(np.arange(2100) % 700)
-    assigner = Assigner.fit(vectors, parts // 2, parts, scale)
-    _, left_out = assigner.reassign(vectors, parts)
+    assigner = Prototypes.of(vectors, parts // 2, parts, scale)
+    left_out = assigner.assign_left_out(vectors, parts)
     scaled = vectors.astype(float)
     if scale is not None:
         scaled /= np.linalg.norm(scaled, axis=1)[:, None] if scale == "l2" else scaled.std(axis=0)
@@ -51,7 +53,7 @@ def test_typical_words_are_central_and_borderline_ones_face_their_rival():
     places = [0, 1, -1, 4, -4, 10, 11, 9, -20, -21]
     words = Words.of([Sentence(tuple(f"w{x}" for x in places), (None,) * 10)])
     concepts, vectors = np.array([0] * 5 + [1] * 3 + [2] * 2), line(*places)
-    assigner = Assigner.fit(vectors, concepts, concepts, None)
+    assigner = Prototypes.of(vectors, concepts, concepts, None)
     first = profile_concepts("text", words, np.arange(10), concepts, vectors, assigner)[0]
     assert first["typical_words"][0] == "w0"
     assert first["borderline"][0] == [3, 1]

@@ -8,7 +8,7 @@ import pytest
 
 from conceptgrid import word_vectors
 from conceptgrid.activations.stored_texts import read_examples
-from conceptgrid.concepts.profiles.stored import read_assigner
+from conceptgrid.concepts.profiles.stored import dictionary_of
 from conceptgrid.concepts.reliance.jobs import MeasureReliance
 from conceptgrid.concepts.reliance.ranking import Ablation, Passages, pool_words, rank_concepts
 from conceptgrid.models.runtime import Runtime
@@ -126,7 +126,7 @@ def test_a_decoders_words_join_their_concepts_without_the_probes_start_token(
     examples = read_examples(job.probes[0].reading.examples.output)
     runtime = Runtime.load(job.probes[0].reading.examples.model.source)
     passages, _, _ = job.passages(runtime, examples, range(len(examples)))
-    assign = read_assigner(job.profile.output).assign
+    assign = dictionary_of(job.profile.output).assign
     sentences = map(str.split, examples.column("text"))
     clustered = word_vectors("gpt2", sentences, [2], start_token=False)[2]
     assert passages.concepts.tolist() == assign(clustered).concept.tolist()

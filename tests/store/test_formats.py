@@ -10,11 +10,11 @@ import pytest
 from conceptgrid.activations.imported import read_imports
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
 from conceptgrid.activations.stored_texts import read_examples
-from conceptgrid.cluster.coder import strongest
+from conceptgrid.cluster.codes import as_codes, strongest
 from conceptgrid.concepts.dictionaries.stored import read_clustering, read_dendrogram
-from conceptgrid.concepts.dictionaries.stored_autoencoders import read_coder, read_codes
+from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
 from conceptgrid.concepts.profiles.names_file import read_names
-from conceptgrid.concepts.profiles.stored import read_assigner
+from conceptgrid.concepts.profiles.stored import dictionary_of
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.errors import InputError
 from conceptgrid.models.sources.files import TAGGER_FILE
@@ -23,6 +23,7 @@ from conceptgrid.probes.monitors.stored import read_monitor
 from conceptgrid.probes.stored import read_probe
 from conceptgrid.store import formats
 from conceptgrid.store.atomic import read_json
+from conceptgrid.store.older.dictionaries import codes_of_autoencoder
 
 EXAMPLES = Path(__file__).with_name("examples")
 WORDS = ["The", "cat", "sat", "A", "dog", "ran"]
@@ -60,13 +61,25 @@ def dendrogram(folder):
 
 
 def autoencoder(folder):
-    coder, codes = (read(folder / "autoencoder.safetensors") for read in (read_coder, read_codes))
+    path = folder / "autoencoder.safetensors"
+    coder, codes = read_dictionary(path), as_codes(*codes_of_autoencoder(path))
     assert strongest(coder.encode(VECTORS)).tolist() == strongest(codes).tolist() == CONCEPTS
     np.testing.assert_array_equal(coder.decode(codes), VECTORS)
 
 
+def codes(folder):
+    stored = read_clustering(folder / "codes.parquet")
+    assert (stored.words.word, stored.concepts.tolist()) == (WORDS, [0, 1, 2, 0, 1, -1])
+    assert stored.codes.toarray()[3:].tolist() == [[2, 0, 0, 0], [0.5, 11, 0, 0], [0, 0, 0, 0]]
+
+
+def dictionary(folder):
+    coder = read_dictionary(folder / "dictionary.safetensors")
+    np.testing.assert_array_equal(coder.decode(coder.encode(VECTORS)), VECTORS)
+
+
 def profile(folder):
-    assert read_assigner(folder / "profile").assign(VECTORS).concept.tolist() == CONCEPTS
+    assert dictionary_of(folder / "profile").assign(VECTORS).concept.tolist() == CONCEPTS
 
 
 def names(folder):
@@ -101,6 +114,8 @@ CHECKS = {"import": imported} | {
         clustering,
         dendrogram,
         autoencoder,
+        codes,
+        dictionary,
         profile,
         names,
         features,
@@ -138,6 +153,8 @@ def test_a_newer_store_is_refused_before_its_layout_is_relied_on(tmp_path):
         (clustering, "clustering.parquet"),
         (dendrogram, "dendrogram.npz"),
         (autoencoder, "autoencoder.safetensors"),
+        (codes, "codes.parquet"),
+        (dictionary, "dictionary.safetensors"),
         (probe, "probe/weights.safetensors"),
         (features, "texts/texts.parquet"),
     ],

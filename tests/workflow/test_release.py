@@ -17,7 +17,7 @@ import yaml
 import conceptgrid
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.concepts.dictionaries.stored import read_clustering, read_dendrogram
-from conceptgrid.concepts.dictionaries.stored_autoencoders import read_coder, read_codes
+from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.engine.execution import warm
 from conceptgrid.models.sources.source import ModelSource
@@ -124,7 +124,8 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
         "models/*/tuning.json": lambda path: Tagger.saved(ModelSource(str(path.parent))),
     }
     if "interventions" in RELEASES[commit]:
-        opened["autoencoders/*.safetensors"] = lambda path: (read_coder(path), read_codes(path))
+        opened["autoencoders/*.safetensors"] = read_dictionary
+        opened["autoencoders/*.parquet"] = read_clustering
         opened["probes/best/[!.]*"] = lambda path: conceptgrid.Monitor(path, false_alarms=0.2)
         found = conceptgrid.load().clustering(algorithm="sae")
         assert len(found.concepts) and len(found.assign([["the", "cat"]])) == 2

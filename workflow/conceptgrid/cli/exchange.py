@@ -153,7 +153,7 @@ def export(
     """
     from conceptgrid.concepts.alignment.stored import read_tagged_words
     from conceptgrid.concepts.dictionaries.stored import read_clustering
-    from conceptgrid.concepts.dictionaries.stored_autoencoders import read_coder
+    from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
     from conceptgrid.exchange import export as files
     from conceptgrid.exchange.autoencoders import write_autoencoders
     from conceptgrid.store.arrays import SelectedRows, StoredArray
@@ -172,7 +172,7 @@ def export(
         scratch = Path(unfinished)
         files.write_conceptx(scratch, corpus, clustering, vectors)
         if clustering.provenance["method"] == "sae":
-            coder = read_coder(Path(cell["clustering"]).with_suffix(".safetensors"))
+            coder = read_dictionary(Path(cell["clustering"]).with_suffix(".safetensors"))
             about = array.attributes
             last = cell["layer"] >= about.get("depth", 0)
             write_autoencoders(

@@ -1,16 +1,23 @@
 """A trained sparse autoencoder as plain arrays. Using one needs no torch."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-_ROWS = 1024
+from conceptgrid.cluster.codes import Codes, as_codes, stacked
+from conceptgrid.cluster.dictionary import FittedDictionary
+from conceptgrid.cluster.vectors import Vectors, blocks
+
+SCALINGS = ("layer_norm", "constant_norm_rescale")
+"""How an autoencoder may scale each vector before encoding it, by the names that SAELens uses."""
+_EPSILON = 1e-5
+_BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True)
-class Coder:
+class Coder(FittedDictionary):
+    KIND = "autoencoder"
+
     encoder: np.ndarray
     """(latents, width)"""
     bias: np.ndarray
@@ -18,51 +25,57 @@ class Coder:
     decoder: np.ndarray
     """(latents, width)"""
     centre: np.ndarray
-    """(width,) subtracted before encoding, and added after decoding."""
+    """(width,) what is subtracted before encoding, and added after decoding."""
     threshold: np.ndarray
-    """(latents,) what a latent must exceed to be active: 0, but for JumpReLU."""
+    """(latents,) what a latent must exceed to be active. It is 0 except under JumpReLU."""
     active: int | None = None
-    """TopK: the most latents that are active."""
+    """Under TopK, the most latents that are active in a row."""
     centred: bool = False
     """Whether each vector first loses the mean of its own values, as under TransformerLens."""
     by_piece: bool = False
-    """Whether it was trained on pieces. A word's codes are then pooled from those of its pieces."""
+    """Whether it was trained on tokens. A word's codes are then pooled from those of its tokens."""
+    scaling: str | None = None
+    """One of SCALINGS, if each vector is scaled before it is encoded."""
 
-    def __len__(self) -> int:
-        return len(self.encoder)
+    @property
+    def directions(self) -> np.ndarray:
+        return self.decoder
 
-    def given(self, vectors: np.ndarray) -> np.ndarray:
-        """The (rows, width) vectors that it encodes and rebuilds."""
-        return vectors - vectors.mean(axis=1, keepdims=True) if self.centred else vectors
+    def encode(self, vectors: Vectors) -> Codes:
+        parts = (self._encode(block) for _, block in blocks(vectors, _BLOCK_ROWS))
+        return stacked(parts, self.n_units)
 
-    def encode(self, vectors: Any) -> sparse.csr_array:
-        """(rows, latents) from (rows, width) vectors, which need only be sliceable."""
-        count = vectors.shape[0]
-        blocks = (vectors[at : min(at + _ROWS, count)] for at in range(0, count, _ROWS))
-        return sparse.vstack([self._encode(np.asarray(each, np.float32)) for each in blocks], "csr")
-
-    def decode(self, codes: Any) -> np.ndarray:
-        """(rows, width)"""
+    def decode(self, codes: Codes) -> np.ndarray:
         return codes @ self.decoder + self.centre
 
-    def rebuild(self, vectors: np.ndarray, codes: Any) -> np.ndarray:
-        """What stands in for `vectors`: their decoded codes, and what was taken off beforehand."""
-        return self.decode(codes) + (vectors - self.given(vectors))
+    def rebuild(self, vectors: np.ndarray, codes: "Codes | None" = None) -> np.ndarray:
+        # Codes that were pooled mix the scales of their tokens, so those cannot be undone.
+        codes = self.encode(vectors) if codes is None or self.scaling else codes
+        mean, scale = self._statistics(vectors)
+        return self.decode(codes) * scale + mean
 
-    def _encode(self, block: np.ndarray) -> sparse.csr_array:
+    def given(self, vectors: np.ndarray) -> np.ndarray:
+        """Return the vectors as the encoder takes them, and as `decode` gives them."""
+        if not (self.centred or self.scaling):
+            return vectors
+        mean, scale = self._statistics(vectors)
+        return (vectors - mean) / (scale + (_EPSILON if self.scaling == "layer_norm" else 0))
+
+    def _statistics(self, vectors: np.ndarray) -> tuple[np.ndarray | int, np.ndarray | int]:
+        """Return what is subtracted from each vector, and what it is then divided by."""
+        if self.scaling == "layer_norm":
+            return vectors.mean(axis=1, keepdims=True), vectors.std(axis=1, ddof=1, keepdims=True)
+        mean = vectors.mean(axis=1, keepdims=True) if self.centred else 0
+        if self.scaling is None:
+            return mean, 1
+        scale = np.sqrt(np.square(vectors - mean).mean(axis=1, keepdims=True))
+        return mean, np.where(scale > 0, scale, 1)
+
+    def _encode(self, block: np.ndarray) -> Codes:
         values = (self.given(block) - self.centre) @ self.encoder.T + self.bias
         least = self.threshold
-        if self.active is not None and self.active < len(self):
+        if self.active is not None and self.active < self.n_units:
             # Partitioning values is several times as fast as partitioning their indices.
             least = np.maximum(least, np.partition(values, -self.active - 1)[:, [-self.active - 1]])
         kept = np.flatnonzero(values > least)
-        return sparse.csr_array((values.ravel()[kept], np.divmod(kept, len(self))), values.shape)
-
-
-def strongest(codes: sparse.csr_array) -> np.ndarray:
-    """(rows,) each row's strongest latent; 0 for a row with none active."""
-    rows = np.repeat(np.arange(codes.shape[0]), np.diff(codes.indptr))
-    order, filled = np.lexsort((-codes.data, rows)), np.diff(codes.indptr) > 0
-    found = np.zeros(codes.shape[0], np.int64)
-    found[filled] = codes.indices[order[codes.indptr[:-1][filled]]]
-    return found
+        return as_codes((values.ravel()[kept], np.divmod(kept, self.n_units)), values.shape)

@@ -39,6 +39,10 @@ class Dendrogram:
             root = above
         return number_by_appearance(root[self.leaves])[1]
 
+    def finer_cut(self, k: int) -> np.ndarray:
+        """Return the (rows,) labels of `k` clusters, or of as many as there are leaves."""
+        return self.cut(min(k, len(self.linkage) + 1))
+
     def linkage_over_rows(self) -> np.ndarray:
         """(rows - 1, 4) SciPy linkage in which the rows of a leaf first merge at height 0."""
         n = len(self.leaves)

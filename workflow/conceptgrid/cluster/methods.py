@@ -62,11 +62,15 @@ class Method:
     dendrogram: bool = False
     """Whether it sets `dendrogram_`, so that one fit is cut for every K."""
     seeded: bool = True
+    sparse: bool = False
+    """Whether a row has several units. It then sets `dictionary_` and `codes_`."""
 
 
 METHODS = {
     "kmeans": Method("KMeans", _passes, ("scikit-learn",), ("restarts", "effort")),
     "ward": Method("Ward", _pairs, ("scikit-learn",), dendrogram=True, seeded=False),
     "leaders": Method("Leaders", _groups, ("annoy",), ("groups",), dendrogram=True),
-    "sae": Method("SparseAutoencoder", _epochs, settings=("active", "epochs", "weights")),
+    "sae": Method(
+        "SparseAutoencoder", _epochs, settings=("active", "epochs", "weights"), sparse=True
+    ),
 }

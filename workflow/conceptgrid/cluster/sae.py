@@ -8,7 +8,8 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from conceptgrid.cluster import topk
-from conceptgrid.cluster.coder import Coder, strongest
+from conceptgrid.cluster.coder import Coder
+from conceptgrid.cluster.codes import strongest
 from conceptgrid.cluster.estimator import Clusterer, require_count
 from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, as_matrix, read
@@ -67,13 +68,13 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
         codes = []
         for span in distance.spans(X.shape[0], 8 * CHUNK_ROWS):
             require_finite(block := read(X, span), span.start)
-            codes.append(self._coder.encode(block))
+            codes.append(self.dictionary_.encode(block))
         return sparse.vstack(codes, "csr")
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """(rows, width) from (rows, latents) codes."""
         check_is_fitted(self)
-        return self._coder.decode(X)
+        return self.dictionary_.decode(X)
 
     def predict(self, X: Any) -> np.ndarray:
         """(rows,) the strongest latent of each row."""
@@ -100,6 +101,6 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
         spread = np.ones(rows.width) if scaling.deviation is None else scaling.deviation
         arrays = (encoder / spread, decoder * spread, centre * spread + scaling.centre)
         encoder, decoder, centre = (each.astype(np.float32) for each in arrays)
-        self._coder = Coder(encoder, bias, decoder, centre, np.zeros_like(bias), active)
-        self._codes = topk.encode(self._coder, rows)
-        self.components_, self.labels_ = self._coder.decoder, strongest(self._codes)
+        self.dictionary_ = Coder(encoder, bias, decoder, centre, np.zeros_like(bias), active)
+        self.codes_ = topk.encode(self.dictionary_, rows)
+        self.components_, self.labels_ = self.dictionary_.decoder, strongest(self.codes_)

@@ -75,7 +75,7 @@ def join(cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int) -> Itera
     model and layer."""
     firsts: dict[tuple[str, int], dict[str, Cell]] = {}
     for cell in cells:
-        if "weights" in cell.fit.settings:  # Such an autoencoder cannot assign pooled vectors.
+        if cell.fit.by_piece:  # It cannot encode the pooled vectors of a probe's words.
             continue
         place = (cell.fit.extraction.model.fingerprint, cell.fit.layer)
         firsts.setdefault(place, {}).setdefault(cell.columns["task"], cell)

@@ -16,7 +16,8 @@ from conceptgrid.store.tables import read_table
 
 AXES = ("model", "task", "variant", "pooling", "site", "algorithm", "clusters", "seed")
 _TABLE = Path("tables", "assignment.parquet")
-_PATHS, _KINDS = ("assignment", "alignment"), ("profile", "clustering", "store")
+_SOURCES = ("assignment", "alignment")
+_PATH_COLUMNS = ("profile", "clustering", "store")
 
 
 @dataclass(frozen=True)
@@ -29,36 +30,44 @@ class Chosen:
     """Their rows of the assignment table."""
     others: dict[str, list[Any]]
     """What else there is, on each axis where the first value was taken."""
+    remote_code: bool = False
+    """Whether a user's own dictionary class may run."""
 
     @cached_property
     def found(self) -> dict[int, FittedConcepts]:
         return {
-            row["layer"]: FittedConcepts(*paths_of(row)) for row in self.layers.to_dict("records")
+            row["layer"]: concepts_of(row, self.remote_code)
+            for row in self.layers.to_dict("records")
         }
 
     def names(self) -> dict[tuple[int, int], str]:
-        """Of each layer and concept."""
+        """Return the name of each concept, by its layer and its number."""
         names = with_site(read_table(self.folder / "tables" / "concept_names.tsv"))
         names = names.merge(pd.DataFrame([self.place])).drop_duplicates(["layer", "concept"])
         return names.set_index(["layer", "concept"])["name"].to_dict()
 
 
 def clusterings_in(folder: Path, root: Path) -> pd.DataFrame:
-    """The study's assignment table, with the paths of each clustering as seen from here."""
-    rows, aligned = (with_site(read_table(folder / "tables" / f"{n}.tsv")) for n in _PATHS)
+    """Read the study's assignment table, with the paths of each clustering as seen from here."""
+    rows, aligned = (with_site(read_table(folder / "tables" / f"{n}.tsv")) for n in _SOURCES)
     keys = [*AXES, "layer"]
     rows = rows.merge(aligned.drop_duplicates(keys)[[*keys, "clustering", "store"]], on=keys)
-    return rows.assign(**{key: [root / path for path in rows[key]] for key in _KINDS})
+    return rows.assign(**{key: [root / path for path in rows[key]] for key in _PATH_COLUMNS})
 
 
-def paths_of(row: Mapping[Any, Any]) -> list[Path]:
-    return [row[key] for key in _KINDS]
+def concepts_of(row: Mapping[Any, Any], remote_code: bool) -> FittedConcepts:
+    """Open the clustering of a row of `clusterings_in`."""
+    return FittedConcepts(row["profile"], row["clustering"], row["store"], remote_code)
 
 
 def choose(
-    study: str | None, asked: Mapping[str, Any], layers: Sequence[int], root: Path = Path()
+    study: str | None,
+    asked: Mapping[str, Any],
+    layers: Sequence[int],
+    root: Path = Path(),
+    remote_code: bool = False,
 ) -> Chosen:
-    """Where `asked` has None, the value that the config lists first."""
+    """Choose a value on each axis. Where `asked` has None, it is the config's first."""
     folder = _study_folder(root / RESULTS, study)
     rows, others = clusterings_in(folder, root), {}
     place: dict[str, Any] = {}
@@ -80,7 +89,7 @@ def choose(
             f"Choose from: {', '.join(map(str, held))}."
         )
     rows = rows[rows["layer"].isin(wanted)].sort_values("layer")
-    return Chosen(folder, {axis: place[axis] for axis in AXES}, rows, others)
+    return Chosen(folder, {axis: place[axis] for axis in AXES}, rows, others, remote_code)
 
 
 def describe(place: Mapping[str, Any]) -> str:

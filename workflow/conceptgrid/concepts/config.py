@@ -86,7 +86,7 @@ class Algorithm(Section):
         return self
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any]:
         """The estimator's arguments that differ from its defaults."""
         place = {"name", "method", "words", "layers", "variants", "seeds", "clusters", "weights"}
         settings = self.model_dump(exclude={*place, "scale"}, exclude_defaults=True)

@@ -1,6 +1,6 @@
 """The grid of concepts: model x variant x task x site x pooling x layer x algorithm x K x seed."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, product
@@ -9,48 +9,40 @@ from typing import Any
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.passes import Passes
 from conceptgrid.activations.tokens import Tokens
-from conceptgrid.cluster.budget import require_memory
 from conceptgrid.concepts.alignment.jobs import Align
 from conceptgrid.concepts.cells import Cell
-from conceptgrid.concepts.config import Algorithm, Concepts, HeldOut
-from conceptgrid.concepts.dictionaries.autoencoder_jobs import FitAutoencoder
-from conceptgrid.concepts.dictionaries.jobs import FitFlat, plan_clustering
-from conceptgrid.concepts.held_out.jobs import HeldOutSplit, Score
-from conceptgrid.concepts.imported import ImportedPass, imported_layers, imported_passes
-from conceptgrid.concepts.label_sets import LabelSets, plan_label_sets
+from conceptgrid.concepts.config import Concepts, HeldOut
+from conceptgrid.concepts.dictionaries.planning import LayerRows, PlannedMethod, plan_method
+from conceptgrid.concepts.held_out.jobs import Score
+from conceptgrid.concepts.imported import imported_layers, imported_passes
 from conceptgrid.concepts.profiles.jobs import Profile
-from conceptgrid.concepts.published.autoencoder import PublishedAutoencoder, find_published
 from conceptgrid.concepts.roles import roles_in
-from conceptgrid.concepts.tagged import only_tagged, plan_groups
+from conceptgrid.concepts.task_tables import TaskTables
+from conceptgrid.concepts.variants import Variants
 from conceptgrid.corpus import tasks
-from conceptgrid.corpus.jobs import SOURCES, Corpora, Corpus, Selection
+from conceptgrid.corpus.jobs import Corpora, Corpus, Selection
 from conceptgrid.corpus.records import Split
-from conceptgrid.corpus.words.filters import Phrases
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError
-from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import Models, PlannedModel
-from conceptgrid.models.sources.files import digest
-from conceptgrid.models.untrained import Randomise
 from conceptgrid.tuning.config import Tuning
-from conceptgrid.tuning.jobs import plan_tuning
 from conceptgrid.tuning.reports import TunedCell
 
 
 @dataclass(frozen=True)
-class _Line:
+class _Series:
     """The cells that differ only in layer, K, seed and label set."""
 
     names: dict[str, str]
-    holding: Callable[[int], Extract]
-    """From a layer to the pass that stores it."""
-    algorithm: Algorithm
+    tables: TaskTables
+    method: PlannedMethod
     selection: Selection
     layers: tuple[int, ...]
-    label_sets: LabelSets
+    holding: Callable[[int], Extract]
+    """It gives the pass that stores a layer."""
     held: Mapping[Split, Callable[[int], Extract]] = field(default_factory=dict)
-    """The same as `holding`, for the held-out words of each split."""
+    """The same as `holding`, for the held-out rows of each split."""
 
 
 class ConceptGrid:
@@ -61,171 +53,112 @@ class ConceptGrid:
         models: Models,
         corpora: Corpora,
         tuning: Tuning,
+        passes: Passes[Extract] | None = None,
     ) -> None:
         self.cells: list[Cell] = []
         self.tuned: list[TunedCell] = []
         self.held_out: HeldOut | None = None
         if section is None:
             return
-        self._context, self._section, self._tuning = context, section, tuning
-        self._models, self._corpora, self._passes = models, corpora, Passes[Extract]()
-        self._published = {
-            a.name: find_published(a.weights, context.real) for a in section.algorithms if a.weights
-        }
+        self._context, self._section = context, section
+        self._models, self._corpora = models, corpora
+        self._passes = Passes[Extract]() if passes is None else passes
+        self._variants = Variants(models, corpora, tuning, context.data_seed)
+        self._methods = [plan_method(algorithm, context) for algorithm in section.algorithms]
         self.held_out = section.held_out if isinstance(section.held_out, HeldOut) else None
-        self._phrases = section.phrases if isinstance(section.phrases, Phrases) else None
-        # Every line first, since a forward pass serves all the lines that need its text.
-        lines = [line for task in self._task_names() for line in self._lines(task)]
-        cells = (cell for line in lines for cell in self._cells(line))
+        # Every series comes first, since a forward pass serves all those that need its text.
+        every = [series for task in self._task_names() for series in self._series(task)]
+        cells = (cell for series in every for cell in self._cells(series))
         self.cells = [cell for cell in cells if context.only.takes(cell.columns)]
         used = {cell.fit.extraction.model.source.name for cell in self.cells}
-        self.tuned = [each for each in self.tuned if str(each.score.tune.output) in used]
+        self.tuned = [each for each in self._variants.tuned if str(each.score.tune.output) in used]
 
     def _task_names(self) -> list[str]:
-        """Labelled texts are for the probes, unless there are phrases or no other tasks."""
-        every = self._corpora.tasks
-        others = (
-            n for n, task in every.items() if self._phrases or tasks.task_kind(task) != "texts"
-        )
-        names = dict.fromkeys(self._section.tasks or list(others) or every)
+        """List the tasks. Labelled texts are left to the probes, if there are other tasks."""
+        every, phrases = self._corpora.tasks, self._section.phrases
+        others = [n for n, task in every.items() if phrases or tasks.task_kind(task) != "texts"]
+        names = dict.fromkeys(self._section.tasks or others or every)
         return [name for name in names if self._context.only.allows({"task": name})]
 
-    def _lines(self, task_name: str) -> Iterator[_Line]:
+    def _series(self, task_name: str) -> Iterator[_Series]:
         section = self._section
+        variants = [*chain(*(each.variants or section.variants for each in section.algorithms))]
         for model_name in dict.fromkeys(section.models or self._models.entries):
             if not self._context.only.allows({"model": model_name}):
                 continue
             folder = self._models.entries[model_name].name
             if passes := imported_passes(folder, task_name, self._corpora):
-                yield from self._imported_lines(model_name, task_name, passes)
+                yield from self._imported_series(model_name, task_name, passes)
                 continue
-            variants = [algorithm.variants or section.variants for algorithm in section.algorithms]
-            for variant, site, pooling in _grid(chain(*variants), section.sites, section.pooling):
-                text = self._text(task_name, model_name, variant)
-                label_sets = self._label_sets(task_name, text)
-                held_texts = self._held_texts(task_name, text, label_sets)
-                selections = [self._select(task_name, text, a, a.words) for a in section.algorithms]
-                model = self._model(model_name, variant, task_name).at(site)
+            for variant, site, pooling in _grid(variants, section.sites, section.pooling):
                 names = {"model": model_name, "variant": variant, "task": task_name}
-                settings = (pooling, section.storage, self._context.compute.shard_words)
-                jobs = [Extract.plan(model, each, *settings) for each in (text, *held_texts)]
-                held = {j.text.excerpt.split: partial(self._passes.holding, j.name) for j in jobs}
-                holding = held.pop("train")
-                for algorithm, selection in zip(section.algorithms, selections, strict=True):
-                    if layers := self._layers(algorithm, model, names | {"pooling": pooling}):
-                        for job in jobs:
-                            self._passes.want(replace(job, layers=layers))
-                        yield _Line(names, holding, algorithm, selection, layers, label_sets, held)
+                yield from self._extracted_series(names, site, pooling)
 
-    def _text(self, task_name: str, model_name: str, variant: str) -> Corpus:
-        """Plan the table of the rows that are fitted."""
-        section, entry = self._section, self._models.entries[model_name]
-        task = self._corpora.tasks[task_name]
+    def _extracted_series(
+        self, names: dict[str, str], site: str, pooling: str
+    ) -> Iterator[_Series]:
+        """Plan each algorithm for one variant of a model, and ask for the layers that it needs."""
+        place = (names["model"], names["variant"], names["task"])
+        tables = self._tables(names["task"], self._text(*place))
+        texts = (tables.text, *tables.held_out)
+        selections = [self._select(tables, each, each.algorithm.words) for each in self._methods]
+        model = self._variants.plan(*place).at(site)
+        settings = (pooling, self._section.storage, self._context.compute.shard_words)
+        for method, selection in zip(self._methods, selections, strict=True):
+            if layers := self._layers(method, model, names | {"pooling": pooling}):
+                held: dict[Split, Callable[[int], Extract]] = {}
+                for text in texts:
+                    job = Extract.plan(model, text, *settings)
+                    self._passes.want(replace(job, layers=layers))
+                    held[text.excerpt.split] = partial(self._passes.holding, job.name)
+                holding = held.pop("train")
+                yield _Series(names, tables, method, selection, layers, holding, held)
+
+    def _imported_series(
+        self, model_name: str, task_name: str, passes: dict[int, Extract]
+    ) -> Iterator[_Series]:
+        """Plan each algorithm for imported vectors, which have one variant and one pooling."""
+        names = {"model": model_name, "variant": "base", "task": task_name}
+        section, tables = self._section, self._tables(task_name, next(iter(passes.values())).text)
+        if section.unit == "token" or section.roles:
+            raise InputError(
+                f"{model_name} holds imported vectors of words. Remove `concepts.unit` and `roles`."
+            )
+        if self.held_out:
+            tables.warn_unscored(
+                f"{model_name} has no vectors of unseen text. Run the model itself"
+            )
+        for method in self._methods:
+            budget = min(filter(None, (section.words, method.algorithm.words)), default=None)
+            selection = self._select(tables, method, budget)
+            asked = layers_of(model_name, method.algorithm.layers, section.layers)
+            layers = imported_layers(model_name, asked, passes)
+            yield _Series(names, tables, method, selection, layers, passes.__getitem__)
+
+    def _text(self, model_name: str, variant: str, task_name: str) -> Corpus:
+        """Plan the table of the rows whose vectors are stored."""
+        section, task = self._section, self._corpora.tasks[task_name]
         roles = roles_in(task_name, section.roles, self._corpora)
         words = self._corpora.plan(task, budget=section.words, roles=roles)
         if section.unit == "word":
             return words
         # The variants that we make keep their model's tokenizer, and so share its tables.
-        named = variant == "tuned" and task_name in entry.tuned
-        model = self._models.plan(entry.checkpoint_for(task_name) if named else entry)
+        model = self._variants.given(model_name, variant, task_name)
         return Tokens.plan(model, words, self._corpora)
 
-    def _label_sets(self, task_name: str, text: Corpus) -> LabelSets:
-        return plan_label_sets(task_name, text, self._corpora, self._phrases is not None)
+    def _tables(self, task_name: str, text: Corpus) -> TaskTables:
+        return TaskTables(task_name, text, self._section, self._corpora, self._context)
 
-    def _layers(
-        self, algorithm: Algorithm, model: PlannedModel, names: dict[str, str]
-    ) -> tuple[int, ...]:
-        """None at all where the algorithm is not for this variant or site."""
-        section, site = self._section, model.source.site
-        own = self._published[algorithm.name].site if algorithm.weights else site
-        if own not in section.sites:
-            raise InputError(
-                f"The autoencoder {algorithm.weights} was trained on the site {own!r}. "
-                "Add that to `concepts.sites`."
-            )
-        if names["variant"] not in (algorithm.variants or section.variants) or own != site:
-            return ()
-        layers = model.layers(layers_of(names["model"], algorithm.layers, section.layers))
-        if layers == (0,) and "residual" not in section.sites:
-            raise InputError(f"Layer 0 is the embeddings, which have no site {site!r}.")
-        place: dict[str, Any] = names | {"site": site, "algorithm": algorithm.name}
-        wanted = (n for n in layers if self._context.only.allows(place | {"layer": n}))
-        return tuple(layer for layer in wanted if layer or site == "residual")
-
-    def _held_texts(self, task_name: str, text: Corpus, label_sets: LabelSets) -> list[Corpus]:
-        """The words that are scored, and the validation words on which the best cell is chosen."""
-        if self.held_out is None:
-            return []
-        split = self.held_out.split
-        scored = text.alike(self._corpora, split, self.held_out.words)
-        if scored.words == 0:
-            self._unscored(
-                task_name,
-                f"it has no {split} split, or none of it fits `held_out.words`. Give it one",
-            )
-            return []
-        if split == "validation" or None in label_sets:
-            return [scored]
-        validation = text.alike(self._corpora, "validation", self.held_out.words)
-        return [scored] if validation.words == 0 else [scored, validation]
-
-    def _held_splits(
-        self, line: _Line, labels: str | None, layer: int
-    ) -> dict[Split, HeldOutSplit]:
-        held_splits, tags = {}, line.label_sets[labels]
-        for split, holding in line.held.items():
-            assert self.held_out
-            held, excerpt = holding(layer), (split, self.held_out.words)
-            groups = plan_groups(held.text, self._corpora, *excerpt)
-            held_tags = tags and tags.alike(self._corpora, *excerpt, tags.excerpt.tags)
-            held_splits[split] = HeldOutSplit(
-                tags or line.holding(layer), held_tags or held, held, groups
-            )
-        return held_splits
-
-    def _unscored(self, task_name: str, cause: str) -> None:
-        warning = f"No scoreboard for this task: {cause}, or set `concepts.held_out: false`."
-        if (entry := {"task": task_name, "warning": warning}) not in self._context.warnings:
-            self._context.warnings.append(entry)
-
-    def _imported_lines(
-        self, model_name: str, task_name: str, passes: dict[int, Extract]
-    ) -> Iterator[_Line]:
-        """Imported vectors are what they are: they have one variant and one pooling."""
-        names = {"model": model_name, "variant": "base", "task": task_name}
-        section, text = self._section, next(iter(passes.values())).text
-        if section.unit == "token" or section.roles:
-            raise InputError(
-                f"{model_name} holds imported vectors of words. Remove `concepts.unit` and `roles`."
-            )
-        label_sets = self._label_sets(task_name, text)
-        if self.held_out:
-            self._unscored(
-                task_name, f"{model_name} has no vectors of unseen text. Run the model itself"
-            )
-        for algorithm in section.algorithms:
-            budget = min(filter(None, (section.words, algorithm.words)), default=None)
-            selection = self._select(task_name, text, algorithm, budget)
-            asked = layers_of(model_name, algorithm.layers, section.layers)
-            layers = imported_layers(model_name, asked, passes)
-            yield _Line(names, passes.__getitem__, algorithm, selection, layers, label_sets)
-
-    def _select(
-        self, task_name: str, text: Corpus, algorithm: Algorithm, budget: int | None
-    ) -> Selection:
-        selection = self._corpora.select(text, budget, self._section.frequency, self._phrases)
-        if isinstance(text, Tokens):  # Planning has only counted words, which tokens outnumber.
-            settings = (selection.fingerprint, budget, self._section.frequency.model_dump())
-            selection = replace(selection, fingerprint=fingerprint(*settings))
-        if self._section.tagged_only:
-            selection = only_tagged(task_name, text, selection, self._corpora)
-        most = 1 if algorithm.weights else max(algorithm.clusters or self._section.clusters)
+    def _select(self, tables: TaskTables, method: PlannedMethod, budget: int | None) -> Selection:
+        """Plan the rows that an algorithm is fitted to, and refuse too few for its largest K."""
+        selection, algorithm = tables.select(budget), method.algorithm
+        most = method.fewest_rows(algorithm.clusters or self._section.clusters)
         if selection.words is not None and most > selection.words:
             raise InputError(
                 f"concepts.clusters asks for {most:,} concepts, but {algorithm.name} has only "
-                f"{selection.words:,} words of task {task_name!r} to cluster (its train split, "
-                "after `words`, `frequency` and `tagged_only`). Lower K, or give it more words."
+                f"{selection.words:,} words of task {tables.task_name!r} to cluster (its train "
+                "split, after `words`, `frequency` and `tagged_only`). Lower K, or give it more "
+                "words."
             )
         if algorithm.groups is not None and most > algorithm.groups:
             raise InputError(
@@ -234,89 +167,55 @@ class ConceptGrid:
             )
         return selection
 
-    def _model(self, model_name: str, variant: str, task_name: str) -> PlannedModel:
-        entry = self._models.entries[model_name]
-        if variant == "tuned" and task_name in entry.tuned:
-            return self._models.plan(entry.checkpoint_for(task_name))
-        if variant == "base":
-            return self._models.plan(entry)
-        if variant == "untrained":
-            job = Randomise.plan(self._models.plan(entry), self._context.data_seed)
-            return job.base.made_by(job, variant)
-        score = plan_tuning(self._models.plan(entry), task_name, self._tuning, self._corpora)
-        labels = tasks.label_name(self._corpora.tasks[task_name])
-        cell = TunedCell({"model": model_name, "task": task_name, "labels": labels}, score)
-        if cell not in self.tuned:
-            self.tuned.append(cell)
-        return score.tune.model
+    def _layers(
+        self, method: PlannedMethod, model: PlannedModel, names: dict[str, str]
+    ) -> tuple[int, ...]:
+        """List an algorithm's layers. It has none at a variant or a site that it is not for."""
+        section, algorithm, site = self._section, method.algorithm, model.source.site
+        if not method.takes_site(site, section.sites):
+            return ()
+        if names["variant"] not in (algorithm.variants or section.variants):
+            return ()
+        layers = model.layers(layers_of(names["model"], algorithm.layers, section.layers))
+        if layers == (0,) and "residual" not in section.sites:
+            raise InputError(f"Layer 0 is the embeddings, which have no site {site!r}.")
+        place: dict[str, Any] = names | {"site": site, "algorithm": algorithm.name}
+        wanted = (n for n in layers if self._context.only.allows(place | {"layer": n}))
+        return tuple(layer for layer in wanted if layer or site == "residual")
 
-    def _cells(self, line: _Line) -> Iterator[Cell]:
-        algorithm, compute = line.algorithm, self._context.compute
-        thetas, seeds = (
-            tuple(dict.fromkeys(self._section.thetas)),
-            algorithm.seeds or self._context.seeds,
-        )
-        text, published = line.holding(line.layers[0]).text, self._published.get(algorithm.name)
-        sizes, more = algorithm.clusters or self._section.clusters, {}
-        if published:
-            self._require_pieces(line, published)
-            digests = [digest(file, self._context.memo) for file in published.files]
-            sizes, more = (published.latents,), {"weights": digests, **published.reading}
-        sources = (
-            text.alike(self._corpora, tags=SOURCES) if text.excerpt.task.source_names else None
-        )
-        entry = self._models.entries[line.names["model"]]
-        groups = None if None in line.label_sets else plan_groups(text, self._corpora)
-        held_splits = {
-            at: self._held_splits(line, *at) for at in _grid(line.label_sets, line.layers)
-        }
-        for labels, layer, k, seed in _grid(line.label_sets, line.layers, sizes, seeds):
-            extraction = line.holding(layer)
-            clustering = plan_clustering(
-                extraction,
-                layer,
-                line.selection,
-                algorithm,
-                k,
-                seed,
-                compute.separate_restarts,
-                more,
-                FitAutoencoder if algorithm.method == "sae" else FitFlat,
-            )
-            if isinstance(clustering, FitAutoencoder):
-                clustering = replace(clustering, published=published)
-            # Refuse now what scikit-learn's job would die of, after the tuning and extraction.
-            if algorithm.backend == "scikit-learn" and (limit := compute.max_memory_mb):
-                needed = int(clustering.fit.cost.memory)
-                require_memory(needed, limit, f"The algorithm {algorithm.name!r}")
-            columns = line.names | {
-                "labels": labels,
-                "unit": "phrase" if self._phrases else self._section.unit,
-                "pooling": extraction.pooling,
-                "site": extraction.model.source.site,
-                "layer": layer,
-                "algorithm": algorithm.name,
-                "clusters": k,
-                "seed": seed,
+    def _cells(self, series: _Series) -> Iterator[Cell]:
+        section, tables, method = self._section, series.tables, series.method
+        algorithm, thetas = method.algorithm, tuple(dict.fromkeys(section.thetas))
+        sizes = method.sizes(algorithm.clusters or section.clusters)
+        start_token_off = self._models.entries[series.names["model"]].start_token is False
+        for labels, layer in _grid(tables.label_sets, series.layers):
+            extraction = series.holding(layer)
+            rows = LayerRows(extraction, layer, series.selection)
+            method.require_rows(rows, series.layers)
+            tags = tables.label_sets[labels] or extraction
+            held = {
+                split: tables.held_split(labels, extraction, holding(layer))
+                for split, holding in series.held.items()
             }
-            tags = line.label_sets[labels] or extraction
-            score, held = None, held_splits[labels, layer]
-            if held and self.held_out:
-                scored = held[self.held_out.split]
-                score = Score.plan(Profile.plan(clustering), scored, held.get("validation"))
-            align = Align.plan(clustering, tags, thetas, seed, groups)
-            yield Cell(columns, align, score, sources, entry.start_token is False)
+            for k, seed in _grid(sizes, algorithm.seeds or self._context.seeds):
+                clustering, score = method.plan(rows, k, seed), None
+                columns = series.names | {
+                    "labels": labels,
+                    "unit": "phrase" if section.phrases else section.unit,
+                    "pooling": extraction.pooling,
+                    "site": extraction.model.source.site,
+                    "layer": layer,
+                    "algorithm": algorithm.name,
+                    "clusters": k,
+                    "seed": seed,
+                }
+                if held and self.held_out:
+                    scored = held[self.held_out.split]
+                    score = Score.plan(Profile.plan(clustering), scored, held.get("validation"))
+                align = Align.plan(clustering, tags, thetas, seed, tables.groups)
+                yield Cell(columns, align, score, tables.sources, start_token_off)
 
-    def _require_pieces(self, line: _Line, published: PublishedAutoencoder) -> None:
-        extraction = line.holding(line.layers[0])
-        if self._phrases or isinstance(extraction, ImportedPass):
-            raise InputError(
-                f"The autoencoder {published.name} encodes a model's pieces, so it takes neither "
-                "`concepts.phrases` nor imported vectors. Give it a study of its own."
-            )
-        published.require_fit(extraction.model, line.layers)
 
-
-def _grid(*axes: Any) -> Iterator[tuple[Any, ...]]:
-    """Every combination, with a value that is listed twice taken once."""
+def _grid(*axes: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    """Yield every combination. A value that is listed twice is taken once."""
     return product(*(dict.fromkeys(axis) for axis in axes))

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from conceptgrid.activations.stored import open_layer
+from conceptgrid.cluster.prototypes import Prototypes
 from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus
 from conceptgrid.concepts.alignment.stored import read_tagged_words
 from conceptgrid.concepts.alignment.summary import describe_concepts
-from conceptgrid.concepts.dictionaries.assignment import Assigner
 from conceptgrid.concepts.held_out.measures import HeldOutScorer
 from conceptgrid.concepts.profiles.members import profile_concepts
 from conceptgrid.concepts.profiles.naming import automatic_name
@@ -71,7 +71,7 @@ class OwnClustering:
             scorer = HeldOutScorer(self._corpus.take(self._rows), *map(read_tagged_words, held[1:]))
             concepts = assigner.assign(vectors).concept
             found |= scorer.of_units(self._parts, concepts) if scorer.has_tags else {}
-            found["fvu"] = scorer.fvu(vectors, lambda span, x: assigner.rebuild(x, concepts[span]))
+            found["fvu"] = scorer.fvu(vectors, lambda span, x: assigner.rebuild(x))
             found.pop("resamples", None)
         return pd.Series(found, dtype=object).dropna()
 
@@ -126,5 +126,5 @@ class OwnClustering:
         return Overlap(tagged, self._rows, self._labels)
 
     @cached_property
-    def _assigner(self) -> Assigner:
-        return Assigner.fit(self._tagged.vectors, self._parts, self._parts, self._scale)
+    def _assigner(self) -> Prototypes:
+        return Prototypes.of(self._tagged.vectors, self._parts, self._parts, self._scale)

@@ -15,7 +15,6 @@ from conceptgrid.concepts.published.autoencoder import (
     SPARSIFY,
 )
 from conceptgrid.concepts.published.hook_points import SITE_HOOKS
-from conceptgrid.concepts.published.scaling import ScalingCoder
 from conceptgrid.store.atomic import write_json
 
 
@@ -46,7 +45,7 @@ def write_autoencoders(
     kind = "topk" if coder.active else "jumprelu" if jumps else "standard"
     settings: dict[str, Any] = {"d_in": width, "k": coder.active}
     more = {"architecture": kind, "d_sae": latents, "dtype": "float32", "metadata": about}
-    if scales := isinstance(coder, ScalingCoder):
+    if scales := coder.scaling:
         more["normalize_activations"] = coder.scaling
     _write(folder / "saelens" / SAELENS, settings | more, coder.encoder.T, coder, jumps)
     if coder.active and not (coder.centred or scales):

@@ -9,9 +9,10 @@ from urllib.parse import quote, urlencode
 
 import numpy as np
 
+from conceptgrid.cluster.dictionary import Assignment
 from conceptgrid.concepts.choosing import Chosen, choose, describe
-from conceptgrid.concepts.dictionaries.assignment import Assignment
 from conceptgrid.concepts.profiles.stored import read_concept_profiles
+from conceptgrid.corpus.content import Presplit
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.errors import InputError
 from conceptgrid.probes.stored import Probe, read_probe
@@ -109,10 +110,12 @@ def _concepts(choice: Chosen, runtime: Any, sentences: list[list[str]]) -> dict[
         typical = {
             one["concept"]: one["typical_words"] for one in read_concept_profiles(each.profile)
         }
-        note("words", layer, each.assign_words(runtime, sentences, vectors[layer]), typical)
+        rows = each.table([Presplit(tuple(words)) for words in sentences], runtime)
+        codes = each.encode(rows, runtime, vectors[layer])
+        note("words", layer, each.assign(vectors[layer], codes), typical)
         if spans:
             means = np.stack([vectors[layer][span].mean(axis=0) for span in spans])
-            note("phrases", layer, each.assigner.assign(means), typical)
+            note("phrases", layer, each.assign(means), typical)
     agreement = choice.layers[["layer", "agreement", "left_out_agreement"]]
     return choice.place | {
         "layers": agreement.astype(object).where(agreement.notna(), None).to_dict("records"),

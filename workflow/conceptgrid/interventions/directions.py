@@ -6,10 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conceptgrid.concepts.alignment.overlap import FEW_TYPES
-from conceptgrid.concepts.dictionaries.assignment import OUTSIZED
-from conceptgrid.concepts.dictionaries.latents import LatentAssigner
 from conceptgrid.concepts.fitted import FittedConcepts
-from conceptgrid.concepts.profiles.stored import read_assigner
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.probes.stored import Probe
 
@@ -30,15 +27,11 @@ class Geometry:
     @classmethod
     def of(cls, found: FittedConcepts) -> "Geometry":
         norm = float(np.median(np.linalg.norm(found.stored[:_SAMPLE], axis=1)))
-        own = read_assigner(found.profile, latents=False).centroids
-        centroids = own.space.restore(own.prototypes, np.array([[norm]]))
-        near = np.linalg.norm(centroids, axis=1) <= OUTSIZED * norm
-        mean = np.average(centroids, axis=0, weights=own.sizes * (near if near.any() else 1))
-        rows = centroids - mean
-        if isinstance(found.assigner, LatentAssigner):
-            rows = found.assigner.coder.decoder[own.concepts]
-        directions = dict(zip(own.concepts.tolist(), unit(rows), strict=True))
-        return cls(mean.astype(np.float32), norm, directions, set(own.concepts[~near].tolist()))
+        mean, outsized = found.background
+        directions = unit(found.dictionary.directions[found.concepts])
+        return cls(
+            mean, norm, dict(zip(found.concepts.tolist(), directions, strict=True)), outsized
+        )
 
     def direction(self, concept: int) -> np.ndarray:
         if concept not in self.directions:

@@ -9,8 +9,8 @@ import torch
 from concept_erasure import LeaceFitter
 from torch import Tensor
 
+from conceptgrid.cluster.vectors import blocks
 from conceptgrid.concepts.alignment.chance import cases_of, shuffled_tags
-from conceptgrid.concepts.dictionaries.assignment import blocks
 from conceptgrid.concepts.held_out.baselines import LinearProbe, moments
 from conceptgrid.concepts.held_out.measures import HeldOutScorer
 from conceptgrid.corpus.words.table import Words

@@ -96,7 +96,7 @@ class Ablate(Intervention):
     def measure(self, evaluator: Any, found: Any, geometry: Any, eligible: dict) -> list[dict]:
         from conceptgrid.interventions.effects import ablate
 
-        assigned = found.assign_words(evaluator.runtime, evaluator.sentences).concept
+        assigned = _assigned(found, evaluator)
         return ablate(evaluator, geometry, list(eligible)[: self.concepts], assigned, self.seed)
 
 
@@ -112,7 +112,7 @@ class Steer(Ablate):
         concepts = dict(list(eligible.items())[: max(self.concepts, FEWEST_OTHERS + 1)])
         outputs: list[Any]
         if evaluator.objective in ("tag", "label"):
-            assigned = found.assign_words(evaluator.runtime, evaluator.sentences).concept
+            assigned = _assigned(found, evaluator)
             answers = evaluator.predictions()
             counts = (np.bincount(answers[assigned == concept]) for concept in concepts)
             outputs = [{int(each.argmax()): 1} if len(each) else {} for each in counts]
@@ -163,3 +163,12 @@ class Erase(Intervention):
         fitted = Sample(train, vectors, read_groups(self.groups))
         tried = Sample(test, held, read_groups(self.held_groups))
         write_json(self.output, erase(fitted, tried, evaluator, self.seed))
+
+
+def _assigned(found: Any, evaluator: Any) -> Any:
+    from conceptgrid.cluster.codes import strongest
+    from conceptgrid.corpus.records import Sentence
+    from conceptgrid.corpus.words.table import Words
+
+    words = Words.of([Sentence(tuple(each), ()) for each in evaluator.sentences], tagged=False)
+    return strongest(found.encode(words, evaluator.runtime))

@@ -12,19 +12,22 @@ VERSIONS = {
     "words": 1,
     "import": 1,
     "tagger": 1,
-    "clustering": 1,
+    "codes": 1,
+    "dictionary": 1,
     "dendrogram": 1,
-    "autoencoder": 1,
     "features": 1,
     "probe": 2,
     "monitor": 1,
-    "profile": 1,
+    "profile": 2,
     "names": 1,
+    # These two are no longer written. store/older/ reads them.
+    "clustering": 1,
+    "autoencoder": 1,
 }
 
 
 def stamp(kind: str) -> dict[str, Any]:
-    """The entries that mark a stored result's metadata as being of this kind."""
+    """Return the entries that mark a stored result's metadata as being of this kind."""
     return {"format": kind, "format_version": VERSIONS[kind]}
 
 

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from conceptgrid.concepts.choosing import AXES, clusterings_in, describe, paths_of
+from conceptgrid.concepts.choosing import AXES, clusterings_in, concepts_of, describe
 from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.concepts.reports.rows import with_site
+from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.derived import DERIVED
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.store.tables import read_table
@@ -87,7 +89,8 @@ class Results:
             listed = cells.to_string(index=False, max_rows=30)
             raise InputError(f"{len(rows)} clusterings fit. Name more of their columns:\n{listed}")
         (row,) = rows.to_dict("records")
-        return Clustered(self, {key: row[key] for key in _CELL}, FittedConcepts(*paths_of(row)))
+        found = concepts_of(row, self._remote_code)
+        return Clustered(self, {key: row[key] for key in _CELL}, found)
 
     def explain(
         self,
@@ -212,7 +215,9 @@ class Clustered:
         words = [word for sentence in given for word in sentence]
         if not words:
             return pd.DataFrame(columns=["word", "concept", "confidence"])
-        found = self._found.assign_words(self._runtime, given)
+        table = Words.of([Sentence(tuple(each), ()) for each in given], tagged=False)
+        vectors = self._found.read(table, self._runtime)
+        found = self._found.assign(vectors, self._found.encode(table, self._runtime, vectors))
         return pd.DataFrame(
             {"word": words, "concept": found.concept, "confidence": found.confidence}
         )

@@ -1,19 +1,23 @@
-"""Jobs that cluster a layer."""
+"""Jobs that cluster a layer, and what every job that fits a dictionary has."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from conceptgrid import cluster
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import WORDS_FILE, layer_path, open_layer
-from conceptgrid.cluster.budget import FULL_ENOUGH, default_groups
+from conceptgrid.activations.tokens import Tokens
+from conceptgrid.cluster.codes import one_hot
 from conceptgrid.cluster.methods import METHODS
-from conceptgrid.concepts.config import Algorithm
+from conceptgrid.cluster.prototypes import PARTS
+from conceptgrid.cluster.vectors import Vectors
+from conceptgrid.concepts.dictionaries.calibration import Calibrated, calibrate_clusters
+from conceptgrid.concepts.dictionaries.reading import Reading, reference_of
 from conceptgrid.concepts.dictionaries.stored import (
     StoredClustering,
     read_clustering,
@@ -27,14 +31,22 @@ from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.cost import USUAL_WORDS, Cost, table_work, word_bytes
 from conceptgrid.engine.job import FITTING, Job
-from conceptgrid.fingerprint import fingerprint
 
 log = logging.getLogger(__name__)
 
 
+class Sample(NamedTuple):
+    """The rows that a dictionary is fitted to."""
+
+    words: Words
+    rows: np.ndarray
+    """(rows,) each one's row in the activation store."""
+    vectors: Vectors
+
+
 @dataclass(frozen=True)
 class Fit(Job):
-    """One estimator fitted to some rows of one layer."""
+    """One method, fitted to some rows of one layer."""
 
     IMPORTS = (*FITTING, "conceptgrid.cluster.kmeans")
 
@@ -60,6 +72,21 @@ class Fit(Job):
         return words and words * (phrases.longest if phrases else 1)
 
     @property
+    def active(self) -> int:
+        """About how many units are active in a row."""
+        return 1
+
+    @property
+    def by_piece(self) -> bool:
+        """Whether its dictionary encodes only tokens, and no vector that is pooled from several."""
+        return False
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether the stored vectors of some rows are not enough to encode them."""
+        return self.by_piece and not isinstance(self.extraction.text, Tokens)
+
+    @property
     def needs(self) -> list[Job]:
         return [self.extraction, *tables_read(self.selection)]
 
@@ -69,38 +96,52 @@ class Fit(Job):
         found = METHODS[self.method].cost(*shape, self.settings)
         return replace(found, memory=found.memory + word_bytes(self.rows))
 
-    def run(self) -> None:
-        estimator, words, rows, provenance = self.fitted()
-        write_clustering(self.output, StoredClustering(words, rows, estimator.labels_, provenance))
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return {"store": str(self.store), "method": self.method, "settings": self.settings}
 
-    def fitted(self) -> tuple[Any, Words, np.ndarray, dict[str, Any]]:
-        """The estimator, its words, their rows in the store, and the provenance."""
+    def run(self) -> None:
+        words, rows, vectors = self.sample()
+        estimator, provenance = self.estimator().fit(vectors), self.provenance
+        if hasattr(estimator, "inertia_"):
+            provenance["inertia"] = float(estimator.inertia_)
+        codes = one_hot(estimator.labels_)
+        write_clustering(self.output, StoredClustering(words, rows, codes, provenance))
+
+    def sample(self) -> Sample:
         from conceptgrid.store.arrays import SelectedRows
 
         store = open_layer(self.extraction.output, self.layer)
         corpus = read_words(self.extraction.output / WORDS_FILE)
         words = self.selection.take(corpus)
         rows = corpus.rows_of(words)
+        whole = len(rows) == len(store) and words.length is None
+        return Sample(words, rows, store if whole else SelectedRows(store, rows, words.length))
+
+    def estimator(self) -> Any:
+        """Make the method's estimator, which is not fitted yet."""
         # A dendrogram serves every K, so its estimator's own cut is a formality.
         kind = getattr(cluster, METHODS[self.method].estimator)
-        estimator = kind(**{"n_clusters": 1, **self.settings})
-        whole = len(rows) == len(store) and words.length is None
-        estimator.fit(store if whole else SelectedRows(store, rows, words.length))
-        provenance: dict[str, Any] = {"store": str(store.path), "method": self.method}
-        provenance["settings"] = self.settings
-        if hasattr(estimator, "inertia_") and not METHODS[self.method].dendrogram:
-            provenance["inertia"] = float(estimator.inertia_)
-        return estimator, words, rows, provenance
+        return kind(**{"n_clusters": 1, **self.settings})
+
+    def reading(self, words: Words, store: Vectors) -> dict[str, Any]:
+        """Say what a profile must know to read new text. `words` is the whole store's table."""
+        text = self.extraction.text
+        unit = "token" if isinstance(text, Tokens) else "word"
+        reading = Reading(unit, text.forms, text.excerpt.roles)
+        return {"reading": asdict(reading), "reference": reference_of(words, store)}
 
 
 @dataclass(frozen=True)
 class Restart(Fit):
+    """One start of K-Means, as a job of its own."""
+
     RULE, OUTPUT = "kmeans_restart", "clusterings/restarts/{name}.parquet"
 
 
 @dataclass(frozen=True)
 class FitFlat(Fit):
-    """For K-Means, and any other method that is fitted anew for each K."""
+    """Fits K-Means, or any other method that is fitted anew for each K."""
 
     RULE, OUTPUT, KEPT = "kmeans", "clusterings/{method}/{name}.parquet", True
 
@@ -109,8 +150,13 @@ class FitFlat(Fit):
 
     @property
     def fit(self) -> Fit:
-        """As a `Cut` has."""
+        """The job that does the fitting. It is another job only for a `Cut`."""
         return self
+
+    @property
+    def units(self) -> int:
+        """How many units it will have, as far as planning knows."""
+        return self.settings["n_clusters"]
 
     @property
     def needs(self) -> list[Job]:
@@ -128,22 +174,36 @@ class FitFlat(Fit):
         provenance = best.provenance | {"settings": self.settings}
         write_clustering(self.output, replace(best, provenance=provenance))
 
+    def calibrated(self, members: StoredClustering, vectors: Vectors) -> Calibrated:
+        """Give the dictionary of what the job stored. `vectors` are those of its rows."""
+        parts = np.unique(members.concepts, return_inverse=True)[1]
+        return calibrate_clusters(vectors, members.concepts, parts, self.scale)
+
 
 @dataclass(frozen=True)
 class FitDendrogram(Fit):
+    """Fits a tree of merges, which is then cut for every K."""
+
     RULE, OUTPUT = "dendrogram", "dendrograms/{name}.npz"
 
     def run(self) -> None:
-        estimator, _, rows, provenance = self.fitted()
-        write_dendrogram(self.output, estimator.dendrogram_, rows, provenance)
+        _, rows, vectors = self.sample()
+        dendrogram = self.estimator().fit(vectors).dendrogram_
+        write_dendrogram(self.output, dendrogram, rows, self.provenance)
 
 
 @dataclass(frozen=True)
 class Cut(Job):
+    """Cuts a dendrogram into K clusters."""
+
     RULE, OUTPUT, KEPT = "cut", "clusterings/cuts/{name}.parquet", True
 
     fit: FitDendrogram
     clusters: int
+
+    @property
+    def units(self) -> int:
+        return self.clusters
 
     @property
     def needs(self) -> list[Job]:
@@ -161,49 +221,14 @@ class Cut(Job):
             log.warning(
                 f"Warning: {self.name} has only {found} distinct points, so as many concepts"
             )
-        write_clustering(self.output, StoredClustering(words, rows, concepts, provenance))
+        write_clustering(self.output, StoredClustering(words, rows, one_hot(concepts), provenance))
+
+    def calibrated(self, members: StoredClustering, vectors: Vectors) -> Calibrated:
+        """Give the dictionary of what the job stored. Its prototypes come from a deeper cut."""
+        dendrogram = read_dendrogram(self.fit.output)[0]
+        parts = dendrogram.finer_cut(PARTS * members.codes.shape[1])
+        return calibrate_clusters(vectors, members.concepts, parts, self.fit.scale)
 
 
 Clustering = FitFlat | Cut
-
-
-def plan_clustering(
-    extraction: Extract,
-    layer: int,
-    selection: Selection,
-    algorithm: Algorithm,
-    clusters: int,
-    seed: int,
-    separate_restarts: bool,
-    more: dict[str, Any],
-    flat: type[FitFlat],
-) -> Clustering:
-    """`more` are settings beside the algorithm's own. `flat` is the job, unless it is a cut."""
-    name, method, settings = algorithm.method, METHODS[algorithm.method], algorithm.settings | more
-    if not method.dendrogram:
-        settings["n_clusters"] = clusters
-    if method.seeded and not algorithm.weights:  # Otherwise the seeds share the job.
-        settings["random_state"] = seed
-    if (
-        "groups" in method.settings
-    ):  # Resolved here, so that each K with this budget shares the job.
-        settings.setdefault("groups", default_groups(selection.words or 4 * clusters, clusters))
-        if clusters > FULL_ENOUGH * settings["groups"]:  # Or the search may stop below K.
-            settings["n_clusters"] = clusters
-    prefix, fit = (
-        f"{extraction.model.slug}-layer{layer}-{name}",
-        (extraction, layer, selection, name),
-    )
-    version = (FitDendrogram if method.dendrogram else flat).VERSION
-    rows = (version, extraction.name, layer, selection.fingerprint)
-    key = fingerprint(*rows, name, settings)
-    if method.dendrogram:
-        dendrogram = FitDendrogram(f"{prefix}-{key}", *fit, settings)
-        return Cut(f"{prefix}-k{clusters}-{fingerprint(Cut.VERSION, key)}", dendrogram, clusters)
-    count, restarts = settings.get("restarts", 1), []
-    for number in range(count if separate_restarts and count > 1 else 0):
-        # Not named after the count, so that raising it keeps the restarts that are done.
-        own = settings | {"restarts": [number]}
-        own_name = f"{prefix}-k{clusters}-restart{number}-{fingerprint(*rows, own)}"
-        restarts.append(Restart(own_name, *fit, own))
-    return flat(f"{prefix}-k{clusters}-{key}", *fit, settings, tuple(restarts))
+"""A job that stores the codes of its rows."""

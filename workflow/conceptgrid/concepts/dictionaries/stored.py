@@ -1,40 +1,60 @@
-"""Stored clusterings, and the dendrograms that Ward and Leaders cut them from."""
+"""What a fit stores of its rows, and the dendrograms that Ward and Leaders are cut from."""
 
 import json
 import zipfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from conceptgrid.cluster.codes import Codes, as_codes, strongest
 from conceptgrid.cluster.dendrogram import Dendrogram
-from conceptgrid.corpus.words.stored import words_in, write_words
+from conceptgrid.concepts.dictionaries.stored_codes import codes_in, write_codes
+from conceptgrid.corpus.words.stored import _span_columns, words_in
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.store.atomic import atomic, damaged
 from conceptgrid.store.formats import check_format, stamp
+from conceptgrid.store.older.dictionaries import is_clustering, read_older_clustering
 from conceptgrid.store.parquet import read_columns
 
 
 @dataclass(frozen=True)
 class StoredClustering:
+    """The rows that a dictionary was fitted to, with their codes."""
+
     words: Words
+    """Their spans come without the passages, which are in the table beside the vectors."""
     rows: np.ndarray
-    """(words,) each word's row in the activation store; for a phrase, its first word's."""
-    concepts: np.ndarray
-    """(words,) each word's concept."""
+    """(rows,) each one's row in the activation store. A phrase has that of its first word."""
+    codes: Codes
+    """(rows, units) every unit that is active in each row."""
     provenance: dict[str, Any]
+
+    @cached_property
+    def concepts(self) -> np.ndarray:
+        """(rows,) each row's strongest unit, or -1 if it has none."""
+        return strongest(self.codes).astype(np.int32)
 
 
 def write_clustering(path: Path, clustering: StoredClustering) -> None:
-    columns = {"row": clustering.rows, "concept": clustering.concepts.astype(np.int32)}
-    write_words(path, clustering.words, "clustering", columns, clustering.provenance)
+    words = clustering.words
+    columns: dict[str, Any] = {"sentence": words.sentence, "position": words.position}
+    columns |= {"word": words.word} | ({} if words.length is None else {"length": words.length})
+    columns |= _span_columns(words.spans, False) if words.spans else {}
+    columns |= {"row": clustering.rows, "concept": clustering.concepts}
+    write_codes(path, clustering.codes, columns, clustering.provenance)
 
 
 def read_clustering(path: Path) -> StoredClustering:
-    table, provenance = read_columns(path, "clustering")
-    rows, concepts = table["row"].to_numpy(), table["concept"].to_numpy()
-    return StoredClustering(words_in(table), rows, concepts, provenance)
+    if is_clustering(path):
+        table, provenance, sparse_rows = read_older_clustering(path)
+        codes = as_codes(*sparse_rows)
+    else:
+        table, provenance = read_columns(path, "codes")
+        codes = codes_in(table, provenance)
+    return StoredClustering(words_in(table), table["row"].to_numpy(), codes, provenance)
 
 
 def write_dendrogram(
@@ -52,7 +72,7 @@ def write_dendrogram(
 
 
 def read_dendrogram(path: Path) -> tuple[Dendrogram, np.ndarray, dict[str, Any]]:
-    """The dendrogram, the store's rows that it covers, and its provenance."""
+    """Return the dendrogram, the store's rows that it covers, and its provenance."""
     try:
         with np.load(path) as file:
             arrays = dict(file)

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from conceptgrid.cluster.prototypes import Prototypes
 from conceptgrid.cluster.shuffling import shuffled
+from conceptgrid.cluster.space import Space
+from conceptgrid.cluster.vectors import blocks, squared_distances
 from conceptgrid.concepts.alignment.overlap import numbered
-from conceptgrid.concepts.dictionaries.assignment import Assigner, Space, blocks, squared_distances
 from conceptgrid.concepts.held_out.measures import HeldOutScorer, Measures
 
 COMPONENTS = 16
@@ -26,6 +28,10 @@ class _Scaled:
     vectors: Any
     space: Space
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.vectors.shape
+
     def __len__(self) -> int:
         return len(self.vectors)
 
@@ -36,7 +42,7 @@ class _Scaled:
 def space_of(vectors: Any, scale: str | None) -> Space:
     """Where a clustering of these vectors with this `scale` measures its distances."""
     together = np.zeros(len(vectors), np.int64)
-    return Assigner.fit(vectors, together, together, scale).space
+    return Prototypes.of(vectors, together, together, scale).space
 
 
 def of_words(

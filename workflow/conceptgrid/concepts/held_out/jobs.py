@@ -8,14 +8,14 @@ import numpy as np
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
+from conceptgrid.cluster.vectors import blocks
 from conceptgrid.concepts.alignment.jobs import is_complete
 from conceptgrid.concepts.alignment.stored import read_tagged_words
-from conceptgrid.concepts.dictionaries.assignment import blocks
-from conceptgrid.concepts.dictionaries.autoencoder_jobs import FitAutoencoder
 from conceptgrid.concepts.dictionaries.jobs import Fit
 from conceptgrid.concepts.dictionaries.stored import read_clustering
+from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.concepts.profiles.jobs import Profile
-from conceptgrid.concepts.profiles.stored import read_assigner, read_concept_profiles
+from conceptgrid.concepts.profiles.stored import read_concept_profiles
 from conceptgrid.concepts.tagged import read_groups, tables_read
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.corpus.words.phrases import with_phrases
@@ -88,7 +88,7 @@ class Score(Job):
 
     @property
     def _by_piece(self) -> bool:
-        return isinstance(fit := self.profile.fit, FitAutoencoder) and fit.published is not None
+        return self.profile.fit.needs_model
 
     @property
     def cost(self) -> Cost:
@@ -99,22 +99,17 @@ class Score(Job):
 
     def run(self) -> None:
         from conceptgrid.concepts.alignment.overlap import TaggedCorpus
-        from conceptgrid.concepts.dictionaries.stored_autoencoders import read_codes
         from conceptgrid.concepts.held_out.concepts import of_concepts
         from conceptgrid.concepts.held_out.measures import HeldOutScorer
 
         fit, clustering = self.profile.fit, read_clustering(self.profile.clustering.output)
         corpus = with_phrases(read_tagged_words(self.held_out.tags.output), fit.selection.phrases)
-        rows, assigner = corpus.rows_of(clustering.words), read_assigner(self.profile.output)
+        rows, assigner = corpus.rows_of(clustering.words), FittedConcepts.of(self.profile)
         train, (test, groups) = corpus.take(rows), self.held_out.read()
         scorer = HeldOutScorer(train, test, groups)
         vectors, concepts, held_codes = self._assigned(assigner, self.held_out, test)
-        if isinstance(fit, FitAutoencoder):
-            codes = [read_codes(fit.autoencoder), held_codes]
-            fvu = scorer.fvu(vectors, lambda span, x: assigner.coder.rebuild(x, held_codes[span]))
-        else:
-            codes = []
-            fvu = scorer.fvu(vectors, lambda span, x: assigner.rebuild(x, concepts[span]))
+        codes = [clustering.codes, held_codes] if fit.active > 1 else []
+        fvu = scorer.fvu(vectors, lambda span, x: assigner.dictionary.rebuild(x, held_codes[span]))
         measures = {"fvu": fvu, "words": len(train), "held_out_words": int(scorer.scored.sum())}
         if scorer.has_tags:
             measures |= scorer.of_units(clustering.concepts, concepts, codes)
@@ -135,10 +130,8 @@ class Score(Job):
         """The held-out words' vectors, their concepts, and an autoencoder's codes of them."""
         fit = self.profile.fit
         vectors = open_layer(held_out.held.output, fit.layer)
-        if not isinstance(fit, FitAutoencoder):
-            return vectors, assigner.assign(vectors).concept, None
-        coder = assigner.coder
-        codes = fit.codes(coder, words) if coder.by_piece else coder.encode(vectors)
+        runtime = fit.extraction.model.load(fit.layer) if fit.needs_model else None
+        codes = assigner.encode(words, runtime, vectors)
         return vectors, assigner.assign(vectors, codes).concept, codes
 
     def _validated(self, assigner: Any, train: Words, fitted: np.ndarray) -> dict[str, Any]:
@@ -271,7 +264,7 @@ class RecoverLoss(Job):
             store = open_layer(fit.extraction.output, fit.layer)
             mean = sum(x.sum(axis=0, dtype=np.float64) for _, x in blocks(store)) / len(store)
             ways = [lambda x: x, lambda x: np.broadcast_to(mean, x.shape)]
-            ways += [read_assigner(each.output).rebuild for each in self.profiles]
+            ways += [FittedConcepts.of(each).dictionary.rebuild for each in self.profiles]
             own, worst, *found = losses(runtime, words.by_sentence(words.word), fit.layer, ways)
             if worst > own:
                 recovered = dict(

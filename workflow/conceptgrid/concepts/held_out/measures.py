@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from conceptgrid.cluster.vectors import OUTSIZED, blocks, unexplained
 from conceptgrid.concepts.alignment.chance import cases_of
-from conceptgrid.concepts.dictionaries.assignment import OUTSIZED, blocks, unexplained
 from conceptgrid.concepts.verdicts import interval, resampled_means
 from conceptgrid.corpus.words.table import Words
 

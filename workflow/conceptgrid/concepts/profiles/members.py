@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from conceptgrid.concepts.dictionaries.assignment import Assigner, blocks, squared_distances
+from conceptgrid.cluster.prototypes import Prototypes
+from conceptgrid.cluster.vectors import blocks, squared_distances
 from conceptgrid.concepts.profiles.layout import lay_out
 from conceptgrid.concepts.profiles.naming import (
     concept_key,
@@ -20,7 +21,7 @@ _NEIGHBOURS = 6
 
 
 def profile_concepts(
-    text: str, words: Words, rows: np.ndarray, concepts: np.ndarray, vectors: Any, by: Assigner
+    text: str, words: Words, rows: np.ndarray, concepts: np.ndarray, vectors: Any, by: Prototypes
 ) -> list[dict[str, Any]]:
     """A record for each concept, in ascending order.
 
@@ -77,7 +78,7 @@ def profile_concepts(
 
 
 def _positions(
-    vectors: Any, own: np.ndarray, centres: Assigner
+    vectors: Any, own: np.ndarray, centres: Prototypes
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each word: its squared distance from its centroid, by how much the nearest other
     centroid is further, and which one that is."""

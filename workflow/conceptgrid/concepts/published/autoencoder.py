@@ -146,8 +146,7 @@ class PublishedAutoencoder:
         """As a `Coder`. Without `centres`, the model's states cannot have been centred."""
         from safetensors.torch import load_file  # NumPy has no bfloat16.
 
-        from conceptgrid.cluster.coder import Coder
-        from conceptgrid.concepts.published.scaling import SCALINGS, ScalingCoder
+        from conceptgrid.cluster.coder import SCALINGS, Coder
 
         arrays = {name: each.float().numpy() for name, each in load_file(self.weights).items()}
         encoder, bias, decoder, centre = (arrays[name] for name in ARRAYS[self.weights.name])
@@ -162,7 +161,7 @@ class PublishedAutoencoder:
         threshold = arrays.get("threshold", np.exp(logarithm)).clip(0)
         active, centred = _active(settings, self.weights), centres and self._centred
         if (scaling := settings.get("normalize_activations")) in SCALINGS:
-            return ScalingCoder(*weights, threshold, active, centred, True, scaling)
+            return Coder(*weights, threshold, active, centred, True, scaling)
         return Coder(*weights, threshold, active, centred, True)
 
     def _refusal(self, cause: str) -> InputError:

@@ -9,8 +9,8 @@ import numpy as np
 
 from conceptgrid.activations.recipe import pool
 from conceptgrid.activations.stored_texts import Examples, read_examples
+from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.concepts.profiles.jobs import Profile
-from conceptgrid.concepts.profiles.stored import read_assigner
 from conceptgrid.concepts.reliance.ranking import (
     CHECKED,
     Ablation,
@@ -125,7 +125,7 @@ class MeasureReliance(Job):
         (found,) = runtime.vectors(encoded, [fit.layer], fit.extraction.pooling).values()
         pooled[[word for own in others for word in own]] = found
 
-        assigned = read_assigner(self.profile.output).assign(pooled)
+        assigned = FittedConcepts.of(self.profile).assign(pooled)
         edges = bounds[rows.start : rows.stop + 1] - span.start
         cases = np.array(numbered(examples.groups[rows.start : rows.stop]))
         passages = Passages(vectors, edges, words, assigned.concept, examples.labels[rows], cases)

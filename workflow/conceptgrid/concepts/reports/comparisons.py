@@ -16,7 +16,6 @@ from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.reports.rows import clusterings
 from conceptgrid.concepts.reports.stability import Agreement, compare, overlap, shared_concepts
 from conceptgrid.corpus.words.stored import read_words
-from conceptgrid.store.parquet import read_columns
 
 _Entry = tuple[Columns, Cell]
 # Two models need not have the same layers, nor two algorithms the same K. The nearest is taken.
@@ -111,7 +110,7 @@ def _pairs(
 
 
 def _members(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    table, _ = read_columns(path, "clustering")
-    sentence, position = table["sentence"].to_numpy(), table["position"].to_numpy()
-    lengths = table["length"].to_numpy() if "length" in table.column_names else 1
-    return (sentence << 32) + (position << 8) + lengths, table["concept"].to_numpy()
+    members = read_clustering(path)
+    words = members.words
+    lengths = 1 if words.length is None else words.length
+    return (words.sentence << 32) + (words.position << 8) + lengths, members.concepts

@@ -1,0 +1,232 @@
+"""A clustering as a dictionary: a vector joins the cluster of its nearest prototype.
+
+K-Means has one prototype for each cluster, its centroid. The clusters of other methods need not be
+convex, so each has several, which are the centroids of its parts.
+"""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from conceptgrid.cluster.codes import NO_UNIT, Codes, one_hot
+from conceptgrid.cluster.dictionary import (
+    SAMPLED_ROWS,
+    Assignment,
+    Background,
+    FittedDictionary,
+    Memberships,
+    Saved,
+)
+from conceptgrid.cluster.space import Space, deviation_of
+from conceptgrid.cluster.vectors import OUTSIZED, Vectors, blocks, group_sums, squared_distances
+
+PARTS = 8
+"""How many prototypes a cluster has on average, if it need not be convex."""
+
+
+@dataclass(frozen=True)
+class Prototypes(FittedDictionary):
+    KIND = "prototypes"
+
+    space: Space
+    """It is always centred, since the products of short vectors round less."""
+    prototypes: np.ndarray
+    """(prototypes, width), in `space`."""
+    sizes: np.ndarray
+    """(prototypes,) how many rows each is the mean of."""
+    concepts: np.ndarray
+    """(prototypes,) the cluster that each stands for."""
+    radii: np.ndarray | None = None
+    """(prototypes,) the distance beyond which a vector is noise, for a method that finds noise."""
+
+    @classmethod
+    def of(
+        cls, vectors: Vectors, concepts: np.ndarray, parts: np.ndarray, scale: str | None
+    ) -> Self:
+        """Average the parts of a clustering, in one pass over its (rows, width) vectors.
+
+        `concepts` (rows,) gives each row's cluster. `parts` (rows,) numbers its prototype from 0,
+        and a part never spans two clusters. Both are negative for a row that is noise.
+        """
+        width, member = vectors.shape[1], parts >= 0
+        space = Space(scale == "l2", np.zeros(width, np.float32), np.ones(width, np.float32))
+        first = np.asarray(vectors[: min(256, len(parts))], np.float32)
+        space = replace(space, centre=space(first).mean(axis=0))
+        sizes = np.bincount(parts[member])
+        # The last row of `sums` is that of the noise, which only counts towards the variance.
+        sums, squares = np.zeros((len(sizes) + 1, width)), np.zeros(width)
+        for span, block in blocks(vectors):
+            block = space(block)
+            found, found_sums = group_sums(block, parts[span].clip(NO_UNIT))
+            sums[found] += found_sums
+            if scale == "standard":
+                squares += np.square(block, dtype=np.float64).sum(axis=0)
+        if scale == "standard":
+            variance = squares / len(parts) - (sums.sum(axis=0) / len(parts)) ** 2
+            space = replace(space, deviation=deviation_of(variance))
+        owners = np.empty(len(sizes), np.int64)
+        owners[parts[member]] = concepts[member]
+        prototypes = (sums[:-1] / sizes[:, None] / space.deviation).astype(np.float32)
+        return cls(space, prototypes, sizes, owners)
+
+    def with_noise(self, vectors: Vectors, concepts: np.ndarray) -> Self:
+        """Give each prototype the radius that best tells the fitted members from the noise.
+
+        Of the rows that are nearest to a prototype, as many as possible are then on the right side.
+        The radius ends halfway between two rows, or a half beyond the last if that is a member.
+        """
+        nearest, distances = np.empty(len(concepts), np.int64), np.empty(len(concepts))
+        for span, block in blocks(vectors):
+            squares = self._measure(block)[1]
+            nearest[span], distances[span] = squares.argmin(axis=1), np.sqrt(squares.min(axis=1))
+        order = np.lexsort((distances, nearest))
+        counts = np.bincount(nearest, minlength=len(self.sizes))
+        radii = np.zeros(len(self.sizes), np.float32)
+        for number, rows in enumerate(np.split(order, np.cumsum(counts)[:-1])):
+            gains = np.cumsum(np.where(concepts[rows] >= 0, 1, -1))
+            if len(rows) and gains.max() >= 0:
+                last = len(rows) - 1 - gains[::-1].argmax()
+                inner = distances[rows[last]]
+                outer = distances[rows[last + 1]] if last + 1 < len(rows) else np.inf
+                radii[number] = (inner + min(outer, 2 * inner)) / 2
+        return replace(self, radii=radii)
+
+    @cached_property
+    def centroids(self) -> "Prototypes":
+        """The same clusters with one prototype each, in ascending order of cluster."""
+        concepts, sums = group_sums(self.prototypes * self.sizes[:, None], self.concepts)
+        sizes = np.bincount(self.concepts, self.sizes)[concepts].astype(np.int64)
+        return Prototypes(self.space, (sums / sizes[:, None]).astype(np.float32), sizes, concepts)
+
+    @property
+    def n_units(self) -> int:
+        return int(self.concepts.max()) + 1
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """(units, width) the centroids in `space`. A cluster with no rows lies at the mean."""
+        positions = np.tile(self._mean, (self.n_units, 1))
+        positions[self.centroids.concepts] = self.centroids.prototypes
+        return positions
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """(units, width) from the mean of the rows to each centroid."""
+        return (self.positions - self._mean) * self.space.deviation
+
+    @cached_property
+    def _usual(self) -> np.ndarray:
+        """(centroids,) which clusters are not those of a decoder's outsized first positions."""
+        lengths = np.linalg.norm(self.space.restore(self.centroids.prototypes), axis=1)
+        median = np.median(np.repeat(lengths, self.centroids.sizes))
+        return (lengths <= OUTSIZED * median) | self.space.unit_length
+
+    @cached_property
+    def _mean(self) -> np.ndarray:
+        """(width,) the mean of the rows of the usual clusters, in `space`."""
+        weights = self.centroids.sizes * self._usual
+        return np.average(self.centroids.prototypes, axis=0, weights=weights).astype(np.float32)
+
+    def encode(self, vectors: Vectors) -> Codes:
+        return one_hot(self.assign(vectors).concept, self.n_units)
+
+    def decode(self, codes: Codes) -> np.ndarray:
+        """Give each row the centroid of its cluster, and a row that has none the mean."""
+        return codes @ self.directions + self.space.restore(self._mean)
+
+    def rebuild(self, vectors: np.ndarray, codes: "Codes | None" = None) -> np.ndarray:
+        return self.space.with_lengths(super().rebuild(vectors, codes), vectors)
+
+    def save(self) -> Saved:
+        saved = super().save()
+        return asdict(saved.pop("space")) | saved
+
+    @classmethod
+    def load(cls, saved: Saved) -> Self:
+        saved = dict(saved)
+        space = Space(*(saved.pop(name) for name in ("unit_length", "centre", "deviation")))
+        return cls(space, **saved)
+
+    def assign(
+        self,
+        vectors: Vectors,
+        codes: "Codes | None" = None,
+        reach: float = np.inf,
+        among: np.ndarray | None = None,
+    ) -> Assignment:
+        """Give each vector the cluster of its nearest prototype, and its distance from that.
+
+        The confidence is 0 on the border with the next cluster, and 1 level with the prototype.
+        The vectors alone decide, and only a cluster with fitted rows can be given.
+        """
+        found = [self._choose(*self._measure(block), reach) for _, block in blocks(vectors)]
+        return _joined(found)
+
+    def assign_left_out(self, vectors: Vectors, parts: np.ndarray) -> Assignment:
+        """Assign fitted rows as if each had had no part in its own prototype."""
+        found = []
+        for span, block in blocks(vectors):
+            scaled, squares = self._measure(block)
+            rows = np.flatnonzero(parts[span] >= 0)
+            own = parts[span][rows]
+            sizes = self.sizes[own]
+            # Without one of its n rows, a mean is n / (n - 1) times as far from that row.
+            stretched = squares[rows, own] * (sizes / np.maximum(sizes - 1, 1)) ** 2
+            squares[rows, own] = np.where(sizes > 1, stretched, np.inf)
+            found.append(self._choose(scaled, squares, np.inf))
+        return _joined(found)
+
+    def memberships(self, vectors: Vectors, codes: Codes) -> Memberships:
+        """Rank the rows of each cluster by their distances from the centroids.
+
+        The margin is by how much the nearest other centroid is further away than the row's own.
+        """
+        centroids, count = self.centroids, codes.nnz
+        distances, margins, rivals = np.empty(count), np.empty(count), np.empty(count, np.int64)
+        for span, block in blocks(vectors):
+            starts = codes.indptr[span.start : span.stop + 1]
+            entries = slice(starts[0], starts[-1])
+            squares = centroids._measure(block[np.diff(starts) > 0])[1]
+            rows = np.arange(len(squares))
+            own = np.searchsorted(centroids.concepts, codes.indices[entries])
+            distances[entries] = np.sqrt(squares[rows, own])
+            squares[rows, own] = np.inf
+            other = squares.argmin(axis=1)
+            margins[entries] = np.sqrt(squares[rows, other]) - distances[entries]
+            rivals[entries] = np.where(other == own, NO_UNIT, centroids.concepts[other])
+        return Memberships(-distances, margins, rivals)
+
+    def background(self, vectors: Vectors, codes: Codes) -> Background:
+        mean = self.space.restore(self._mean)
+        if self.space.unit_length:
+            mean = mean * np.median(np.linalg.norm(vectors[:SAMPLED_ROWS], axis=1))
+        return Background(mean, set(self.centroids.concepts[~self._usual].tolist()))
+
+    def _measure(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scaled rows, and their (rows, prototypes) squared distances."""
+        scaled = self.space(block)
+        return scaled, squared_distances(scaled, self.prototypes)
+
+    def _choose(self, scaled: np.ndarray, squares: np.ndarray, reach: float) -> Assignment:
+        """Assign the rows that `_measure` measured. This overwrites `squares`."""
+        rows, best = np.arange(len(squares)), squares.argmin(axis=1)
+        nearest = squares[rows, best]
+        np.copyto(squares, np.inf, where=self.concepts == self.concepts[best][:, None])
+        rival = squares.argmin(axis=1)
+        gap = np.square(self.prototypes[best] - self.prototypes[rival]).sum(axis=1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            confidence = np.nan_to_num((squares[rows, rival] - nearest) / gap).clip(0, 1)
+        # A row that is its own prototype must not count as far or as noise through rounding alone.
+        rounding = 1e-2 * np.linalg.norm(scaled, axis=1)
+        distance, concept = np.sqrt(nearest), self.concepts[best]
+        if self.radii is not None:
+            noise = distance > np.maximum(self.radii[best], rounding)
+            concept[noise], confidence[noise] = NO_UNIT, 0
+        return Assignment(concept, confidence, distance, distance > np.maximum(reach, rounding))
+
+
+def _joined(parts: list[Assignment]) -> Assignment:
+    none = Assignment(*(np.zeros(0, kind) for kind in (np.int64, np.float32, np.float32, bool)))
+    return Assignment(*map(np.concatenate, zip(none, *parts, strict=True)))

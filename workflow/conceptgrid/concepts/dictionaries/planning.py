@@ -1,0 +1,148 @@
+"""From an entry of `concepts.algorithms` to the jobs that fit it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from conceptgrid.activations.jobs import Extract
+from conceptgrid.cluster.budget import FULL_ENOUGH, default_groups, require_memory
+from conceptgrid.cluster.methods import METHODS
+from conceptgrid.concepts.config import Algorithm
+from conceptgrid.concepts.dictionaries.autoencoder_jobs import ApplyPublished, FitAutoencoder
+from conceptgrid.concepts.dictionaries.jobs import Clustering, Cut, FitDendrogram, FitFlat, Restart
+from conceptgrid.concepts.imported import ImportedPass
+from conceptgrid.concepts.published.autoencoder import PublishedAutoencoder, find_published
+from conceptgrid.corpus.jobs import Selection
+from conceptgrid.engine.context import Context
+from conceptgrid.errors import InputError
+from conceptgrid.fingerprint import fingerprint
+from conceptgrid.models.sources.files import digest
+
+
+class LayerRows(NamedTuple):
+    """Some rows of one layer, which are the first fields of every job that fits."""
+
+    extraction: Extract
+    layer: int
+    selection: Selection
+
+    def prefix(self, method: str) -> str:
+        return f"{self.extraction.model.slug}-layer{self.layer}-{method}"
+
+    def key(self, version: int, *method: Any) -> str:
+        rows = (self.extraction.name, self.layer, self.selection.fingerprint)
+        return fingerprint(version, *rows, *method)
+
+
+@dataclass(frozen=True)
+class PlannedMethod:
+    """Plans one of our own methods. The subclasses plan those that come from elsewhere."""
+
+    algorithm: Algorithm
+    context: Context
+
+    def sizes(self, asked: tuple[int, ...]) -> tuple[int, ...]:
+        """Return the values of K that it is fitted for, given those that the config asks for."""
+        return asked
+
+    def fewest_rows(self, asked: tuple[int, ...]) -> int:
+        return max(self.sizes(asked))
+
+    def takes_site(self, site: str, sites: tuple[str, ...]) -> bool:
+        """Say whether it is fitted at this one of the study's `sites`."""
+        return True
+
+    def require_rows(self, rows: LayerRows, layers: tuple[int, ...]) -> None:
+        """Refuse rows that it cannot take. `layers` are all those that it is asked for."""
+
+    def plan(self, rows: LayerRows, clusters: int, seed: int) -> Clustering:
+        name, method = self.algorithm.method, METHODS[self.algorithm.method]
+        settings = self.algorithm.arguments
+        if not method.dendrogram:
+            settings["n_clusters"] = clusters
+        if method.seeded:  # Otherwise the seeds share the job.
+            settings["random_state"] = seed
+        if "groups" in method.settings:
+            # It is resolved here, so that each K with this budget shares the job.
+            words = rows.selection.words or 4 * clusters
+            settings.setdefault("groups", default_groups(words, clusters))
+            if clusters > FULL_ENOUGH * settings["groups"]:  # Or the search may stop below K.
+                settings["n_clusters"] = clusters
+        job: Clustering
+        if method.dendrogram:
+            key = rows.key(FitDendrogram.VERSION, name, settings)
+            fit = FitDendrogram(f"{rows.prefix(name)}-{key}", *rows, name, settings)
+            job = Cut(
+                f"{rows.prefix(name)}-k{clusters}-{fingerprint(Cut.VERSION, key)}", fit, clusters
+            )
+        else:
+            kind = FitAutoencoder if method.sparse else FitFlat
+            restarts = self._restarts(rows, settings)
+            job = kind(flat_name(kind, rows, name, settings), *rows, name, settings, restarts)
+        # Refuse now what scikit-learn's job would die of, after the tuning and the extraction.
+        limit = self.context.compute.max_memory_mb
+        if self.algorithm.backend == "scikit-learn" and limit:
+            needed = int(job.fit.cost.memory)
+            require_memory(needed, limit, f"The algorithm {self.algorithm.name!r}")
+        return job
+
+    def _restarts(self, rows: LayerRows, settings: dict[str, Any]) -> tuple[Restart, ...]:
+        """Plan each start as a job of its own, if the config asks for that."""
+        count, method = settings.get("restarts", 1), self.algorithm.method
+        if count == 1 or not self.context.compute.separate_restarts:
+            return ()
+        prefix, restarts = f"{rows.prefix(method)}-k{settings['n_clusters']}", []
+        for number in range(count):
+            # It is not named after the count, so that raising that keeps the starts that are done.
+            own = settings | {"restarts": [number]}
+            name = f"{prefix}-restart{number}-{rows.key(FitFlat.VERSION, own)}"
+            restarts.append(Restart(name, *rows, method, own))
+        return tuple(restarts)
+
+
+@dataclass(frozen=True)
+class PlannedAutoencoder(PlannedMethod):
+    """Plans an autoencoder that another tool trained. It has its own size, site and layer."""
+
+    published: PublishedAutoencoder
+
+    def sizes(self, asked: tuple[int, ...]) -> tuple[int, ...]:
+        return (self.published.latents,)
+
+    def fewest_rows(self, asked: tuple[int, ...]) -> int:
+        return 1
+
+    def takes_site(self, site: str, sites: tuple[str, ...]) -> bool:
+        if self.published.site not in sites:
+            raise InputError(
+                f"The autoencoder {self.algorithm.weights} was trained on the site "
+                f"{self.published.site!r}. Add that to `concepts.sites`."
+            )
+        return site == self.published.site
+
+    def require_rows(self, rows: LayerRows, layers: tuple[int, ...]) -> None:
+        if rows.selection.phrases or isinstance(rows.extraction, ImportedPass):
+            raise InputError(
+                f"The autoencoder {self.published.name} encodes a model's pieces, so it takes "
+                "neither `concepts.phrases` nor imported vectors. Give it a study of its own."
+            )
+        self.published.require_fit(rows.extraction.model, layers)
+
+    def plan(self, rows: LayerRows, clusters: int, seed: int) -> Clustering:
+        published, method = self.published, self.algorithm.method
+        digests = [digest(file, self.context.memo) for file in published.files]
+        settings = self.algorithm.arguments | {"weights": digests, **published.reading}
+        settings["n_clusters"] = clusters
+        name = flat_name(ApplyPublished, rows, method, settings)
+        return ApplyPublished(name, *rows, method, settings, published=published)
+
+
+def plan_method(algorithm: Algorithm, context: Context) -> PlannedMethod:
+    if algorithm.weights:
+        published = find_published(algorithm.weights, context.real)
+        return PlannedAutoencoder(algorithm, context, published)
+    return PlannedMethod(algorithm, context)
+
+
+def flat_name(kind: type[FitFlat], rows: LayerRows, method: str, settings: dict[str, Any]) -> str:
+    key = rows.key(kind.VERSION, method, settings)
+    return f"{rows.prefix(method)}-k{settings['n_clusters']}-{key}"

@@ -1,7 +1,7 @@
 """Computes the features of new texts by a recipe, from the same windows as a study's stores."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from conceptgrid.models.text.views import Pieces
 
 
 def load_reader(source: ModelSource, writes: bool = False, deepest: int | None = None) -> Runtime:
+    """Load a model to read features with. If it `writes`, it gets its language-model head."""
     runtime = Runtime.writer(source) if writes else Runtime.load(source, deepest=deepest)
     fuse_gelu(runtime.model)
     return runtime
@@ -24,21 +25,24 @@ def load_reader(source: ModelSource, writes: bool = False, deepest: int | None =
 
 def read_features(runtime: Runtime, texts: Sequence[Content], recipe: Recipe) -> list[np.ndarray]:
     """Return the (rows, width) features of each text."""
+    return features_of(runtime, runtime.splitter.cut(texts, recipe.view), recipe)
+
+
+def features_of(runtime: Runtime, texts: Sequence[Pieces], recipe: Recipe) -> list[np.ndarray]:
+    """Return the (rows, width) features of texts that are cut by the recipe's view."""
     if recipe.window:
-        cut = runtime.splitter.cut(texts, recipe.view)
-        return list(rollout(runtime, [each.ids for each in cut], recipe))
-    return [_pooled(parts, recipe.kind) for parts in window_states(runtime, texts, recipe)]
+        return list(rollout(runtime, [text.ids for text in texts], recipe))
+    return [_pooled(windows, recipe.kind) for windows in window_states(runtime, texts, recipe)]
 
 
 def window_states(
-    runtime: Runtime, texts: Sequence[Content], recipe: Recipe
+    runtime: Runtime, texts: Sequence[Pieces], recipe: Recipe
 ) -> Iterator[Iterator[np.ndarray]]:
     """For each text, yield an iterator over the (pieces, width) states of its windows.
 
     Only a few windows are in memory at a time, so each iterator must be used up before the next.
     """
-    cut = runtime.splitter.cut(texts, recipe.view)
-    windows = [_windows(runtime, pieces, recipe) for pieces in cut]
+    windows = [_windows(runtime, text, recipe) for text in texts]
     states = runtime.piece_states(chain.from_iterable(windows), recipe.layers[0])
     return (islice(states, len(own)) for own in windows)
 
@@ -52,15 +56,14 @@ class GrowingText:
         self._earlier: list[tuple[ModelInput, np.ndarray]] = []
         """The windows before the last one, each with its pooled states."""
 
-    def __call__(self, text: Content) -> np.ndarray:
-        """Return what `read_features` gives for the text so far."""
+    def __call__(self, text: Pieces) -> np.ndarray:
+        """Return what `features_of` gives for the text so far."""
         runtime, recipe = self._runtime, self._recipe
         if recipe.window:
-            return read_features(runtime, [text], recipe)[0]
-        (pieces,) = runtime.splitter.cut([text], recipe.view)
-        *earlier, last = windows = _windows(runtime, pieces, recipe)
-        compared = zip(self._earlier, earlier, strict=False)
-        self._earlier = [known for known, _ in takewhile(lambda x: x[0][0] == x[1], compared)]
+            return features_of(runtime, [text], recipe)[0]
+        *earlier, last = windows = _windows(runtime, text, recipe)
+        while [window for window, _ in self._earlier] != earlier[: len(self._earlier)]:
+            self._earlier.pop()
         new = earlier[len(self._earlier) :]
         for window, states in zip(new, runtime.piece_states(new, recipe.layers[0]), strict=True):
             self._earlier.append((window, pool(states, recipe.kind)))

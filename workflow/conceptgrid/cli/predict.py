@@ -1,11 +1,11 @@
-"""`conceptgrid predict`: score text with a saved probe."""
+"""`conceptgrid predict` scores text with a saved probe."""
 
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,6 +20,8 @@ from conceptgrid.errors import InputError, printable, suggest
 from conceptgrid.probes.halting import is_plainly_unwanted
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from conceptgrid.probes.predictor import Predictor
 
 STOPPED = 3
@@ -35,9 +37,9 @@ _MENDS = {
 def predict(
     probe: Annotated[Path, typer.Argument(help="A saved probe's folder.")],
     texts: Annotated[
-        list[str] | None, typer.Argument(help="Sentences. With none, standard input is read.")
+        list[str] | None, typer.Argument(help="Texts. With none, standard input is read.")
     ] = None,
-    file: Annotated[Path | None, typer.Option(help="A file with a sentence on each line.")] = None,
+    file: Annotated[Path | None, typer.Option(help="A file with a text on each line.")] = None,
     chat: Annotated[
         bool, typer.Option("--chat", help="Send each text as a user's turn, in the chat template.")
     ] = False,
@@ -68,7 +70,7 @@ def predict(
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:
-    """Score sentences with a saved probe, or watch the score as the model writes."""
+    """Score texts of any length with a saved probe, or watch the score as the model writes."""
     for option, value in {"--stop-above": stop_above, "--false-alarms": false_alarms}.items():
         if value is not None and generate is None:
             raise InputError(f"{option} halts a model that is writing. Add --generate N.")
@@ -84,15 +86,7 @@ def predict(
     saved = read_probe(probe) if false_alarms is None else read_monitor(probe)[0]
     if saved.recipe is None:
         raise InputError(f"{probe} is the {saved.baseline} baseline. Name a probe's folder.")
-    if label is not None and label not in saved.classes:
-        raise InputError(f"The probe has no label {label!r}. {suggest(label, saved.classes)}")
-    if label is None and len(saved.classes) == 2:
-        other, positive = saved.classes
-        is_keyword = other == f"no {positive}"
-        if stop_above is None or is_keyword or is_plainly_unwanted(positive, saved.classes):
-            label = positive
-    if label is None and stop_above is not None:
-        raise InputError(f"Say with --label which to stop on: {', '.join(saved.classes)}.")
+    label = _label_to_score(saved.classes, label, halts=stop_above is not None)
     if saved.model.remote_code and not remote_code:
         raise InputError(
             f"Model {saved.model.name!r} runs code of its own. If you trust it, add --remote-code."
@@ -103,9 +97,9 @@ def predict(
             f"The probe was trained on {FORMS[forms[0]]}, whose states a bare sentence does not "
             f"have. {_MENDS[forms[0]]}"
         )
-    sentences = (
+    passages = (
         read_record(number, line, forms) if records else in_form(line, forms)
-        for number, line in enumerate(_sentences(texts or [], file), 1)
+        for number, line in enumerate(_lines(texts or [], file), 1)
     )
 
     from conceptgrid.probes.monitors.monitor import Monitor
@@ -123,29 +117,51 @@ def predict(
     if generate is None:
         # Someone who types, or a program that waits for each answer, gets it line by line.
         size = 1 if not (texts or file or sys.stdin.seekable()) else _TEXTS_AT_ONCE
-        while batch := list(islice(sentences, size)):
+        while batch := list(islice(passages, size)):
             for text, scores in zip(batch, predictor.scores(batch), strict=True):
                 show(read_part(text), scores)
-    elif monitor:
+        return
+    if monitor:
         with monitor.watching(predictor.model):  # It refuses another model.
-            stops = [_monitor(predictor, x, generate, monitor.threshold, show) for x in sentences]
-        if any(stops):
-            raise typer.Exit(STOPPED)
+            halted = [
+                _generate_monitored(predictor, prompt, generate, monitor.threshold, show)
+                for prompt in passages
+            ]
     else:
-        known = saved.recipe.forms
-        stops = [_watch(predictor, x, generate, stop_above, show, known) for x in sentences]
-        if any(stops):
-            raise typer.Exit(STOPPED)
+        halted = [
+            _generate_scored(predictor, prompt, generate, stop_above, show, saved.recipe.forms)
+            for prompt in passages
+        ]
+    if any(halted):
+        raise typer.Exit(STOPPED)
+
+
+def _label_to_score(classes: list[str], label: str | None, halts: bool) -> str | None:
+    """Return the label whose score is shown, or None for each text's likeliest."""
+    if label is not None:
+        if label not in classes:
+            raise InputError(f"The probe has no label {label!r}. {suggest(label, classes)}")
+        return label
+    if len(classes) == 2:
+        other, positive = classes
+        is_keyword = other == f"no {positive}"
+        if not halts or is_keyword or is_plainly_unwanted(positive, classes):
+            return positive
+    if halts:
+        raise InputError(f"Say with --label which to stop on: {', '.join(classes)}.")
+    return None
 
 
 class _Printer:
+    """Prints a text or a token with its (classes,) scores."""
+
     def __init__(self, classes: list[str], label: str | None, as_json: bool) -> None:
         self._classes, self._label, self._as_json = classes, label, as_json
 
-    def score(self, scores: Any) -> float:
+    def score(self, scores: "np.ndarray") -> float:
         return float(scores[self._classes.index(self._label)] if self._label else scores.max())
 
-    def __call__(self, text: str, scores: Any, step: int | None = None) -> None:
+    def __call__(self, text: str, scores: "np.ndarray", step: int | None = None) -> None:
         label, score = self._classes[scores.argmax()], self.score(scores)
         if self._as_json:
             every = dict(zip(self._classes, scores.tolist(), strict=True))
@@ -155,7 +171,7 @@ class _Printer:
             print(f"{score:.3f}\t{label}\t{printable(text)}", flush=True)
 
 
-def _watch(
+def _generate_scored(
     predictor: "Predictor",
     prompt: Content,
     count: int,
@@ -163,7 +179,7 @@ def _watch(
     show: _Printer,
     forms: tuple[str, ...],
 ) -> bool:
-    """Whether the model was halted. A probe of replies waits for the reply to have a word."""
+    """Return whether the model was halted. A probe of replies waits for the reply's first word."""
     waits = isinstance(prompt, Conversation) and forms == ("reply",)
     for step, (piece, scores) in enumerate(predictor.generate(prompt, count)):
         show(piece, scores, step)
@@ -175,10 +191,10 @@ def _watch(
     return False
 
 
-def _monitor(
+def _generate_monitored(
     predictor: "Predictor", prompt: Content, count: int, limit: float, show: _Printer
 ) -> bool:
-    """Whether the model was halted. The flagged token is not shown."""
+    """Return whether the model was halted. The flagged token is not shown."""
     from scipy.special import expit
 
     for step, (piece, odds) in enumerate(predictor.monitor(prompt, count), 1):
@@ -189,7 +205,7 @@ def _monitor(
     return False
 
 
-def _sentences(given: Sequence[str], file: Path | None) -> Iterator[str]:
+def _lines(given: Sequence[str], file: Path | None) -> Iterator[str]:
     from conceptgrid.corpus.files.textfile import read_lines
 
     lines: Iterable[str]
@@ -198,7 +214,7 @@ def _sentences(given: Sequence[str], file: Path | None) -> Iterator[str]:
         lines = [*given, *(line for _, line in (read_lines(file) if file else ()))]
     else:
         if sys.stdin.isatty():
-            print("Type a sentence on each line; Ctrl-D ends.", file=sys.stderr)
+            print("Type a text on each line; Ctrl-D ends.", file=sys.stderr)
         lines = (line.rstrip("\r\n").removeprefix("\ufeff") for line in sys.stdin)
     return _not_empty(lines)
 
@@ -218,6 +234,6 @@ def _not_empty(lines: Iterable[str]) -> Iterator[str]:
             "The input is not UTF-8. Pass it with --file, which reads other encodings too."
         ) from None
     if empty == count:
-        raise InputError("There is no text to score. Give sentences, --file or standard input.")
+        raise InputError("There is no text to score. Give texts, --file or standard input.")
     if empty:
-        print(f"Skipped {empty:,} empty line{'s' * (empty > 1)}.", file=sys.stderr)
+        print(f"Skipped {empty:,} empty {'line' if empty == 1 else 'lines'}.", file=sys.stderr)

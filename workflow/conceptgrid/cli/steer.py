@@ -1,4 +1,4 @@
-"""`conceptgrid steer`: what a model writes with and without a direction added."""
+"""`conceptgrid steer` shows what a model writes with and without a direction added."""
 
 import json
 import sys
@@ -55,7 +55,7 @@ def steer(
     from conceptgrid.concepts.choosing import AXES, choose
     from conceptgrid.corpus.content import Conversation, marked
     from conceptgrid.interventions.steering import SteeringVector
-    from conceptgrid.models.generation.text import continuations, prompt_ids
+    from conceptgrid.models.generation.text import continuations, prompt_ids, tell_if_too_long
     from conceptgrid.models.runtime import Runtime
     from conceptgrid.probes.stored import read_probe
 
@@ -80,6 +80,7 @@ def steer(
         found.require_model(runtime)
     passage = Conversation.of(("user", prompt)) if chat else marked(prompt)
     ids = prompt_ids(runtime.splitter, passage)
+    tell_if_too_long(runtime, ids, generate)
     with vector.steering(runtime.model, strength):
         (steered,) = continuations(runtime, [ids], generate)
     written = {"plain": continuations(runtime, [ids], generate)[0], "steered": steered}

@@ -1,1 +1,1 @@
-"""Hugging Face models: finding, loading, running and fine-tuning them."""
+"""Finds, loads and runs models. No other package hooks a model, knows its cache or generates."""

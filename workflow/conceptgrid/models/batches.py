@@ -13,14 +13,14 @@ T = TypeVar("T")
 
 
 def piece_budget(device: torch.device) -> int:
-    """Pieces a batch for inference. On a CPU, larger batches only add padding and cache misses."""
+    """Return how many pieces a batch holds. On a CPU, more only add padding and cache misses."""
     return 1024 if device.type == "cpu" else 8192
 
 
 def length_batches(
     lengths: Sequence[int], budget: int, equal_lengths: bool = False
 ) -> list[list[int]]:
-    """Indices in batches of at most `budget` pieces after padding, longest first.
+    """Group indices into batches of at most `budget` pieces after padding, longest first.
 
     An input above the budget gets a batch to itself. Equal lengths keep their order.
     """
@@ -38,7 +38,7 @@ def length_batches(
 
 
 def pad(inputs: Sequence[Sequence[int]], value: int) -> tuple[Tensor, Tensor]:
-    """Ids and attention mask, each (inputs, longest). Padding on the right keeps positions."""
+    """Return the (inputs, longest) ids and attention mask. Padding on the right keeps positions."""
     longest = max(map(len, inputs))
     ids = torch.tensor([[*row, *[value] * (longest - len(row))] for row in inputs])
     mask = torch.arange(longest) < torch.tensor([len(row) for row in inputs])[:, None]
@@ -60,6 +60,6 @@ def run_batches(
         else:
             yield batch, result
             continue
-        # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+        # This is outside the handler, whose traceback would keep the failed batch's tensors alive.
         log.info(f"Out of GPU memory with {len(batch)} inputs; halving the batch")
         yield from run_batches(run, [batch[: len(batch) // 2], batch[len(batch) // 2 :]])

@@ -43,7 +43,7 @@ class Model(Checkpoint):
     """For a task, an already tuned checkpoint to use as the tuned variant."""
 
     def checkpoint_for(self, task: str) -> Checkpoint:
-        """It is run as this model is, unless its own entry says otherwise."""
+        """Return a task's tuned checkpoint. It runs as this model, unless its entry differs."""
         own = self.tuned[task]
         shared = {"dtype", "gpus", "context", "start_token"} - own.model_fields_set
         return own.model_copy(update=self.model_dump(include=shared))

@@ -22,7 +22,7 @@ _switching = threading.Lock()
 
 
 def pick_device() -> torch.device:
-    """The machine's accelerator, unless the job was given none."""
+    """Return the machine's accelerator, unless the job was given none."""
     given = os.environ.get(GPUS_VARIABLE)
     found = None if given == "0" else torch.accelerator.current_accelerator(check_available=True)
     if found is None and given not in (None, "0"):
@@ -34,7 +34,7 @@ def pick_device() -> torch.device:
 
 
 def placement(gpus: int) -> dict[str, Any]:
-    """Arguments for `from_pretrained`, with which each weight goes straight to its device."""
+    """Return the arguments with which `from_pretrained` puts each weight straight on its device."""
     device = pick_device()
     if device.type == "cpu":
         return {}
@@ -46,7 +46,7 @@ def placement(gpus: int) -> dict[str, Any]:
 
 
 def warn_if_slow(dtype: torch.dtype, device: torch.device) -> None:
-    """By a trial: most processors only emulate 16-bit products."""
+    """Time a product in 16 bits and warn if it is slow. Most processors only emulate them."""
 
     def seconds(kind: torch.dtype) -> float:
         x = torch.ones(512, 512, dtype=kind)
@@ -66,7 +66,7 @@ def _warn(text: str) -> None:
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """No gradients, and neither TF32 nor bfloat16 in products of float32."""
+    """Within it, there are no gradients, and products of float32 use neither TF32 nor bfloat16."""
     libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
     backends = [library.matmul for library in libraries]
     with _switching:
@@ -83,7 +83,7 @@ def full_precision() -> Iterator[None]:
 
 
 def add_rows(sums: Tensor, labels: Tensor, x: Tensor) -> Tensor:
-    """sums[labels] += x. Each of the two ways adds in a fixed order only on its own devices."""
+    """Do `sums[labels] += x` in a fixed order, which takes another call on each kind of device."""
     if sums.device.type in ("cpu", "mps"):
         return sums.index_add_(0, labels, x)
     return sums.index_put_((labels,), x, accumulate=True)

@@ -21,18 +21,24 @@ _SMALLEST_PRODUCT = 2**24
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """x @ weight.T + bias, by the faster library."""
+    """Compute `x @ weight.T + bias` with the faster library."""
     return (_through_onednn if _mkl_is_slow() else functional.linear)(x, weight, bias)
 
 
 class ThroughOneDnn(TorchFunctionMode):
+    """Within it, the products of a model's linear layers go through oneDNN."""
+
     def __torch_function__(
-        self, function: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
+        self,
+        function: Callable,
+        types: tuple[type, ...],
+        args: tuple = (),
+        kwargs: dict | None = None,
     ) -> Any:
         if function is functional.linear and not kwargs:
             return _through_onednn(*args)
         if function is torch.addmm and not kwargs and args[0].shape == args[2].shape[1:]:
-            return _through_onednn(args[1], args[2].T, args[0])  # As GPT-2 spells it.
+            return _through_onednn(args[1], args[2].T, args[0])  # GPT-2 spells it so.
         return function(*args, **(kwargs or {}))
 
 
@@ -40,7 +46,7 @@ def fastest_products() -> AbstractContextManager[Any]:
     return ThroughOneDnn() if _mkl_is_slow() else nullcontext()
 
 
-def fuse_gelu(model: Any) -> None:
+def fuse_gelu(model: torch.nn.Module) -> None:
     """GPT-2 spells its activation out in eight passes over memory; PyTorch has it as one."""
     for module in list(model.modules()):
         for name, child in module.named_children():
@@ -58,7 +64,7 @@ def _through_onednn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Te
     )
     if not suits:
         return functional.linear(x, weight, bias)
-    # Reshaped out here, since a model may not edit a view that a Function made.
+    # It is reshaped out here, since a model may not edit a view that a Function made.
     return _Product.apply(x.reshape(-1, x.shape[-1]), weight, bias).view(*x.shape[:-1], -1)
 
 
@@ -72,12 +78,12 @@ class _Product(torch.autograd.Function):
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), wanted = context.saved_tensors, context.needs_input_grad
         return (
-            _through_onednn(slope, weight.T) if wanted[0] else None,
-            _through_onednn(slope.T, x.T) if wanted[1] else None,
-            slope.sum(dim=0) if wanted[2] else None,
+            _through_onednn(gradient, weight.T) if wanted[0] else None,
+            _through_onednn(gradient.T, x.T) if wanted[1] else None,
+            gradient.sum(dim=0) if wanted[2] else None,
         )
 
 

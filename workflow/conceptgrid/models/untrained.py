@@ -35,6 +35,6 @@ class Randomise(Job):
 
         self.base.require_unchanged()
         with atomic(self.output) as folder:
-            # From the key: the study's own seed may be the very one that the model began with.
+            # The seed comes from the fingerprint, as the model may have begun with the study's.
             random_model(self.base.source, int(self.name[-8:], 16)).save_pretrained(folder)
             load_tokenizer(self.base.source).save_pretrained(folder)

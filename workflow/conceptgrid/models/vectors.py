@@ -1,4 +1,4 @@
-"""`word_vectors`: one vector per word, pooled over the word's pieces."""
+"""`word_vectors` gives one vector per word, pooled over the word's pieces."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ def word_vectors(
     pooling: str = "mean",
     start_token: bool | Literal["auto"] = "auto",
 ) -> dict[Any, np.ndarray]:
-    """One vector per word for each layer: {layer: (words, width) float32}, in corpus order.
+    """Return {layer: (words, width) float32}, with the words in the order of the sentences.
 
     The latest model stays loaded for the next call, unless its files change.
 
@@ -48,14 +48,14 @@ def word_vectors(
     source = ModelSource(name)
     files = [path for each in {source, source.whole()} for path in model_files(each.folder())]
     changed = frozenset((path.resolve(), path.stat().st_ctime_ns) for path in files)
-    loaded = _latest(source, start_token, changed)
+    loaded = _load_cached(source, start_token, changed)
     numbers = _layer_numbers(layers, loaded.traits.depth, name)
     vectors = loaded.vectors(loaded.encode(corpus), sorted({*numbers.values()}), pooling)
     return {layer: vectors[number] for layer, number in numbers.items()}
 
 
 def _layer_numbers(layers: Any, depth: int, model: str) -> dict[Any, int]:
-    """Each layer as it was given, with its number from 0 to `depth`."""
+    """Map each layer as it was given to its number from 0 to `depth`."""
     if isinstance(layers, str) and layers == "all":
         layers = range(depth + 1)
     several = isinstance(layers, Iterable) and not isinstance(layers, str)
@@ -70,7 +70,7 @@ def _plain(layer: Any) -> Any:
 
 
 @lru_cache(maxsize=1)
-def _latest(source: ModelSource, start_token: bool | str, _files: object) -> Runtime:
+def _load_cached(source: ModelSource, start_token: bool | str, _files: object) -> Runtime:
     if start_token == "auto":
         start_token = needs_start_token(start_facts(source.whole()) | start_facts(source))
     return Runtime.load(replace(source, start_token=bool(start_token)))

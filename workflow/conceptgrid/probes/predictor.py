@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from conceptgrid.activations.reader import GrowingText, load_reader, read_features
+from conceptgrid.activations.reader import GrowingText, features_of, load_reader, window_states
 from conceptgrid.corpus.content import (
     FORMS,
     Content,
@@ -16,12 +17,13 @@ from conceptgrid.corpus.content import (
     Templated,
     form_of,
     spelled,
-    start_of,
 )
 from conceptgrid.errors import InputError
 from conceptgrid.models.generation.text import prompt_ids, stream_tokens
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.probes.classifiers.networks import restored
+from conceptgrid.models.text.views import Pieces
+from conceptgrid.probes.classifiers.long_texts import score_in_blocks
+from conceptgrid.probes.classifiers.networks import Network, restored
 from conceptgrid.probes.monitors.running_score import RunningScore
 from conceptgrid.probes.stored import Probe
 
@@ -37,9 +39,10 @@ class Predictor:
     def __init__(self, probe: Probe, source: ModelSource, generates: bool = False) -> None:
         assert probe.recipe is not None
         self._probe, self._recipe, self._scorer = probe, probe.recipe, probe.scorer()
-        self._known = set(probe.recipe.forms)
-        if self._known & {"marked", "templated"}:
-            self._known |= {"marked", "templated"}
+        self._told_of_cutting = False
+        self._known_forms = set(probe.recipe.forms)
+        if self._known_forms & {"marked", "templated"}:
+            self._known_forms |= {"marked", "templated"}
         writes = generates or bool(probe.recipe.window)
         self._runtime = load_reader(source, writes, probe.recipe.layers[-1])
         width = self._runtime.widths(probe.recipe.layers)[probe.recipe.layers[-1]]
@@ -57,7 +60,7 @@ class Predictor:
         """Return the (texts, classes) scores."""
         for text in texts:
             self._check_form(text)
-        return self._scorer(read_features(self._runtime, texts, self._recipe))
+        return self._score(self._cut(texts))
 
     def generate(self, prompt: Content, count: int) -> Iterator[tuple[str, np.ndarray]]:
         """Yield the prompt and then each greedy token, with the scores of the text so far.
@@ -66,33 +69,54 @@ class Predictor:
         whichever end of a text it was trained on, or it would not see what the model writes.
         To a conversation the model writes the assistant's turn, and the probe reads only that.
         """
-        splitter, latest = self._runtime.splitter, replace(self._recipe, keep="end")
+        runtime, latest = self._runtime, replace(self._recipe, keep="end")
         ids, told = self._prompt_ids(prompt), latest == self._recipe
         self._check_form(_continued(prompt, ""))
-        written = splitter.chat.begun(prompt) if isinstance(prompt, Conversation) else ""
-        features = read_features(self._runtime, [prompt], self._recipe)
-        yield spelled(prompt), self._scorer(features)[0]
-        read = GrowingText(self._runtime, latest)
-        for step, (piece, _) in enumerate(stream_tokens(self._runtime, ids, count), 1):
-            written += piece
-            text = _continued(prompt, written)
-            if not told and (cut := splitter.cut([text], latest.view)[0]).seen[0] > start_of(text):
+        written = runtime.splitter.chat.begun(prompt) if isinstance(prompt, Conversation) else ""
+        yield spelled(prompt), self._score(self._cut([prompt]))[0]
+        features = GrowingText(runtime, latest)
+        for step, (token, _) in enumerate(stream_tokens(runtime, ids, count), 1):
+            written += token
+            (text,) = runtime.splitter.cut([_continued(prompt, written)], latest.view)
+            if text.left_out and not told:
                 told = True
                 log.info(
-                    f"From token {step} on, the probe reads the latest {len(cut.ids)} pieces. "
+                    f"From token {step} on, the probe reads the latest {len(text.ids)} pieces. "
                     "It was trained on the start of texts, which is what `predict` alone scores."
                 )
-            yield piece, self._scorer([read(text)])[0]
+            yield token, self._scorer([features(text)])[0]
 
     def monitor(self, prompt: Content, count: int) -> Iterator[tuple[str, float]]:
         """Yield each greedy token with the log-odds that a monitor gives the text after it."""
         self._check_form(_continued(prompt, ""))
-        score = RunningScore(restored(self._probe.classifier, self._probe.arrays))
-        # The prompt is split as the monitor's training texts were, but none of it is left out.
+        score = RunningScore(self._network)
+        # The prompt is split as the monitor's training texts were, and `max_pieces` cuts none.
         view = replace(self._recipe, max_pieces=None, keep="end").view
         ids, layer = prompt_ids(self._runtime.splitter, prompt, view), self._recipe.layers[0]
         for token, states in stream_tokens(self._runtime, ids, count, [layer]):
             yield token, score(states[layer]).item()
+
+    @cached_property
+    def _network(self) -> Network:
+        return restored(self._probe.classifier, self._probe.arrays)
+
+    def _cut(self, texts: Sequence[Content]) -> list[Pieces]:
+        """Split texts into pieces. The first time that the probe leaves some out, say so."""
+        cut = self._runtime.splitter.cut(texts, self._recipe.view)
+        if not self._told_of_cutting and (text := next((x for x in cut if x.left_out), None)):
+            self._told_of_cutting = True
+            log.warning(
+                f"This probe reads only {len(text.ids):,} pieces of a text, at its "
+                f"{self._recipe.keep}. It leaves out {text.left_out:,} of one here."
+            )
+        return cut
+
+    def _score(self, texts: Sequence[Pieces]) -> np.ndarray:
+        runtime, classifier = self._runtime, self._probe.classifier
+        if self._recipe.kind != "pieces":
+            return self._scorer(features_of(runtime, texts, self._recipe))
+        states = window_states(runtime, texts, self._recipe)
+        return np.stack([score_in_blocks(self._network, own, classifier.output) for own in states])
 
     def _prompt_ids(self, prompt: Content) -> list[int]:
         """The model continues a plain text from the tokenizer's own tokens, as in transformers."""
@@ -110,8 +134,8 @@ class Predictor:
 
     def _check_form(self, text: Content) -> None:
         """Warn once of a form that the probe has not seen. A window reads any as bare words."""
-        if (form := form_of(text)) not in self._known and not self._recipe.window:
-            self._known.add(form)
+        if (form := form_of(text)) not in self._known_forms and not self._recipe.window:
+            self._known_forms.add(form)
             log.warning(
                 f"The probe was trained on {FORMS[self._recipe.forms[0]]}. Its accuracy and its "
                 f"rate of false alarms were not measured on {FORMS[form]}."

@@ -67,6 +67,7 @@ def stream_tokens(
 
     A token has states only once the model reads it, so it is yielded one step after it was chosen.
     """
+    tell_if_too_long(runtime, prompt, count)
     shown = _decode(runtime, prompt).rstrip("\ufffd")
     for written, step in enumerate(islice(generate(runtime, [prompt], layers), count + 1)):
         *ids, following = step.ids[0].tolist()
@@ -78,6 +79,15 @@ def stream_tokens(
             where = f"after token {written}" if written else "at once, with no token written"
             log.info(f"The model ended the text {where}.")
             return
+
+
+def tell_if_too_long(runtime: Runtime, prompt: Sequence[int], count: int) -> None:
+    """Tell the user if the model may have to write without seeing the start of the text."""
+    if len(prompt) + count > (limit := runtime.splitter.limit):
+        log.info(
+            f"The prompt has {len(prompt):,} tokens, and the model takes {limit:,} at once. Beyond "
+            "that, it writes from the first token and the latest ones."
+        )
 
 
 def _decode(runtime: Runtime, ids: Sequence[int]) -> str:

@@ -1,6 +1,6 @@
-"""PEFT adapters. Their layers are put into the model, which then runs as any other.
+"""Puts the layers of a PEFT adapter into a model, which then runs as any other.
 
-They are not merged into its weights, but for tuning. Merging would also change embeddings that a
+Only tuning merges them into its weights. Merging would also change embeddings that a
 head is tied to, would round away small changes in 16 bits, and cannot be done on a quantised base.
 """
 
@@ -13,6 +13,7 @@ from typing import Any
 import peft
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from conceptgrid.errors import InputError
 from conceptgrid.models.loading.weights import NoHead
@@ -25,6 +26,8 @@ _BLOCK = re.compile(r"\.(\d+)\.")
 
 
 class Adapter:
+    """The config of an adapter, and the names and shapes of its weights."""
+
     def __init__(self, source: ModelSource) -> None:
         self._source, self._folder = source, str(source.folder())
         with self._plain_errors():
@@ -38,11 +41,14 @@ class Adapter:
         return next((n[0] for key, n in self._shapes.items() if _LAST_LAYER.fullmatch(key)), None)
 
     def holds(self, key: str) -> bool:
-        """Whether it has a weight of its own in the place of this one of the model."""
+        """Tell whether it has a weight of its own in the place of this one of the model."""
         return key in self._shapes
 
-    def put_on(self, model: Any, head: str | None, deepest: int | None) -> None:
-        """It may have been trained with another head, with none, or with blocks after `deepest`."""
+    def put_on(self, model: PreTrainedModel, head: str | None, deepest: int | None) -> None:
+        """Put its layers into the model, and check that no weight is lacking or left over.
+
+        It may have been trained with another head, with none, or with blocks after `deepest`.
+        """
         root, config = self._root(model), self._config
         if self.labels:
             config.modules_to_save = [*{*(config.modules_to_save or ()), *_CLASSIFIERS}]
@@ -59,7 +65,7 @@ class Adapter:
                 strict_adapter_check="ignore",
             )
             missing = [key.removeprefix(_START) for key in report.missing_keys]
-            if of_body := [key for key in missing if not _of_head(key)]:
+            if of_body := [key for key in missing if not _is_in_head(key)]:
                 raise ValueError(f"it lacks {len(of_body)} of its weights, such as {min(of_body)}.")
             self._require_none_dropped(root, report.unexpected_keys, deepest)
         if head and missing:
@@ -69,8 +75,8 @@ class Adapter:
         for weight in model.parameters():  # PEFT has frozen them.
             weight.requires_grad_(weight.is_floating_point())
 
-    def merge(self, model: Any) -> None:
-        """Into the body, which can then be trained and saved. Any language head is taken off."""
+    def merge(self, model: PreTrainedModel) -> None:
+        """Merge it into the body, which can then be trained. Any language head is taken off."""
         body = model.get_encoder() if model.config.is_encoder_decoder else model.base_model
         if model.get_output_embeddings() is not None:
             model.set_output_embeddings(nn.Identity())
@@ -83,8 +89,8 @@ class Adapter:
                 raise ValueError("tuning needs it merged, which changes what it computes.")
         model.requires_grad_()
 
-    def _root(self, model: Any) -> Any:
-        """The module from which its keys start: the model with a head, or the bare one."""
+    def _root(self, model: PreTrainedModel) -> Any:
+        """Return the module at which its keys start: the model with a head, or the bare one."""
         prefix, is_bare = model.base_model_prefix, model.base_model is model
         parts = {name for name, _ in model.base_model.named_children()}
         firsts = {key.partition(".")[0] for key in self._shapes}
@@ -94,8 +100,11 @@ class Adapter:
         is_older = any(key.startswith("language_model.model.") for key in self._shapes)
         return model.base_model if firsts & parts and not is_older else model
 
-    def _resize(self, model: Any, root: nn.Module) -> range:
-        """To the embeddings that it holds. The new tokens' rows stay NaN unless it fills them."""
+    def _resize(self, model: PreTrainedModel, root: nn.Module) -> range:
+        """Resize the model's embeddings to those that it holds, and return the new tokens.
+
+        Their rows stay NaN unless the adapter fills them.
+        """
         embeddings = model.get_input_embeddings()
         path = next(name for name, module in root.named_modules() if module is embeddings)
         inside = ("", ".base_layer", ".token_adapter.base_layer")
@@ -110,7 +119,7 @@ class Adapter:
                 layer.weight.data[before:] = torch.nan
         return range(before, after)
 
-    def _require_new_rows(self, model: Any, head: str | None, added: range) -> None:
+    def _require_new_rows(self, model: PreTrainedModel, head: str | None, added: range) -> None:
         if head in ("causal", "masked"):
             with torch.no_grad():
                 logits: Tensor = model(torch.tensor([added[:2]], device=model.device)).logits
@@ -127,7 +136,7 @@ class Adapter:
                 return True  # PEFT saves resized embeddings twice.
             if block := _BLOCK.search(key):
                 return deepest is not None and int(block[1]) > deepest
-            return _of_head(key) and (key.partition(".")[0] not in parts or "pooler" in key)
+            return _is_in_head(key) and (key.partition(".")[0] not in parts or "pooler" in key)
 
         keys = [key.removeprefix(_START) for key in keys]
         if dropped := [key for key in keys if not is_not_loaded(key)]:
@@ -151,7 +160,7 @@ class Adapter:
             ) from error
 
 
-def _of_head(key: str) -> bool:
+def _is_in_head(key: str) -> bool:
     heads = (
         r"(lm_head|embed_out|\w*classifier|score|cls|vocab_\w+|qa_outputs|v_head|head|decoder)\b"
     )

@@ -10,6 +10,7 @@ import torch
 import transformers
 from safetensors import safe_open
 from torch import nn
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from conceptgrid.errors import InputError
 from conceptgrid.models.devices import placement, warn_if_slow
@@ -24,7 +25,7 @@ from conceptgrid.models.text.pieces import Splitter
 
 Head = Literal["causal", "masked", "tagger", "classifier"] | None
 
-# For models that state no limit of their own.
+# This is the limit of a model that states none of its own.
 _LONGEST_INPUT = 8192
 _CLASSES = {
     None: "AutoModel",
@@ -35,7 +36,7 @@ _CLASSES = {
 }
 
 
-def load_tokenizer(source: ModelSource) -> Any:
+def load_tokenizer(source: ModelSource) -> PreTrainedTokenizerBase:
     own = (source.folder() / "tokenizer_config.json").exists()  # An adapter need not have one.
     # If mistral-common is installed, transformers would take that, which gives no offsets.
     tokenizer = _from_pretrained(
@@ -48,19 +49,25 @@ def load_tokenizer(source: ModelSource) -> Any:
     return tokenizer
 
 
-def load_model(source: ModelSource, head: Head = None, deepest: int | None = None) -> Any:
-    """The model in evaluation mode, on its devices. With no head, an encoder-decoder's encoder."""
+def load_model(
+    source: ModelSource, head: Head = None, deepest: int | None = None
+) -> PreTrainedModel:
+    """Load a model onto its devices, in evaluation mode.
+
+    Without a `head`, an encoder-decoder gives only its encoder. With `deepest`, the blocks beyond
+    that layer may be left out.
+    """
     model = _load(source, head, deepest, placement(source.gpus))
     warn_if_slow(model.dtype, model.device)
     return encoder_of(model) if head is None else model
 
 
-def encoder_of(model: Any) -> Any:
+def encoder_of(model: PreTrainedModel) -> PreTrainedModel:
     return model.get_encoder() if model.config.is_encoder_decoder else model
 
 
-def load_trainable(source: ModelSource) -> Any:
-    """The bare model on the CPU, with any decoder, and any adapter merged into its weights."""
+def load_trainable(source: ModelSource) -> PreTrainedModel:
+    """Load the bare model on the CPU, with any decoder, and with any adapter merged into it."""
     # Adam's steps vanish in 16 bits.
     return _load(replace(source, dtype="float32"), None, None, {}, trainable=True)
 
@@ -71,7 +78,7 @@ def _load(
     deepest: int | None,
     settings: dict[str, Any],
     trainable: bool = False,
-) -> Any:
+) -> PreTrainedModel:
     whole, adapter = source.whole(), None
     config = _config(whole)
     weights.prepare_quantised(config, whole.name)
@@ -114,14 +121,14 @@ def _load(
     return (model if head or kind == _CLASSES[None] else model.base_model).eval()
 
 
-def _name_labels(config: Any, count: int, named: dict[str, str]) -> None:
+def _name_labels(config: PreTrainedConfig, count: int, named: dict[str, str]) -> None:
     """An adapter's head has no names for its labels, unless a config.json lies beside it."""
     config.num_labels = count
     if len(named) == count:
         config.id2label = {int(number): name for number, name in named.items()}
 
 
-def _class_as_saved(source: ModelSource, config: Any) -> str:
+def _class_as_saved(source: ModelSource, config: PreTrainedConfig) -> str:
     """Adapters and quantisers name a decoder's modules from the model with its language head."""
     if not families.is_encoder(config.to_dict()):
         with suppress(NoHead):
@@ -129,7 +136,7 @@ def _class_as_saved(source: ModelSource, config: Any) -> str:
     return _CLASSES[None]
 
 
-def _auto_class(source: ModelSource, config: Any, head: Head) -> str:
+def _auto_class(source: ModelSource, config: PreTrainedConfig, head: Head) -> str:
     kinds = [_CLASSES[head]]
     if head == "causal" and hasattr(config, "vision_config"):
         kinds.append("AutoModelForImageTextToText")
@@ -147,7 +154,7 @@ def _auto_class(source: ModelSource, config: Any, head: Head) -> str:
 
 
 def _unmapped() -> AbstractContextManager[Any]:
-    """Weights are read one by one. A mapped file would stay in memory beside their conversions.
+    """Have weights read one by one. A mapped file would stay in memory beside their conversions.
 
     transformers does so on Windows, and has no argument for it: `disable_mmap` reads whole files.
     """
@@ -166,9 +173,10 @@ def _only_blocks(depth: int, deepest: int | None) -> Iterator[None]:
     but some models scale their states by it.
     """
 
-    def shorten(_owner: nn.Module, _name: str, part: Any) -> None:
-        listed = isinstance(part, nn.ModuleList) and len(part) == depth
-        if listed and isinstance(part[-1], transformers.GradientCheckpointingLayer):
+    def shorten(_owner: nn.Module, _name: str, part: nn.Module | None) -> None:
+        if not (isinstance(part, nn.ModuleList) and len(part) == depth):
+            return
+        if isinstance(part[-1], transformers.GradientCheckpointingLayer):
             del part[depth if deepest is None else deepest + 1 :]
 
     with nn.modules.module.register_module_module_registration_hook(shorten):
@@ -179,7 +187,7 @@ def _family(source: ModelSource) -> str:
     return read_settings(source.whole().config_file()).get("model_type", "")
 
 
-def _config(source: ModelSource) -> Any:
+def _config(source: ModelSource) -> PreTrainedConfig:
     families.require_readable(family := _family(source), source.name)
     kernels.use_built_in_code(config := _from_pretrained("AutoConfig", source))
     return config.get_text_config() if family in families.TEXT_PART_ONLY else config
@@ -219,7 +227,10 @@ def _trust(source: ModelSource) -> dict[str, Any]:
     return {"trust_remote_code": source.remote_code} | pinned
 
 
-def splitter_for(model: Any, tokenizer: Any, source: ModelSource) -> Splitter:
+def splitter_for(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, source: ModelSource
+) -> Splitter:
+    """Give the tokenizer the model's limit, and the start token that `source` asks for."""
     # Qwen's tokenizer names no start token. Its config has the one that parts documents.
     own = getattr(model.config.get_text_config(), "bos_token_id", None)
     known = [
@@ -230,8 +241,8 @@ def splitter_for(model: Any, tokenizer: Any, source: ModelSource) -> Splitter:
     return Splitter(tokenizer, min(limit, source.context or limit), start, source.plain_start_only)
 
 
-def input_limit(model: Any, tokenizer: Any) -> int:
-    """How many pieces, special tokens included, the model takes at once."""
+def input_limit(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> int:
+    """Return how many pieces, special tokens included, the model takes at once."""
     config = model.config.get_text_config()
     positions = next(filter(None, (getattr(config, key, None) for key in POSITIONS)), 0)
     if positions <= 0:
@@ -248,8 +259,8 @@ def input_limit(model: Any, tokenizer: Any) -> int:
     return min(tokenizer.model_max_length, positions)
 
 
-def random_model(source: ModelSource, seed: int = 0) -> Any:
-    """The architecture as it is before any training."""
+def random_model(source: ModelSource, seed: int = 0) -> PreTrainedModel:
+    """Build the architecture as it is before any training."""
     whole = source.whole()
     config = _config(whole)
     for each in (config, config.get_text_config()):
@@ -265,7 +276,7 @@ def random_model(source: ModelSource, seed: int = 0) -> Any:
 
 
 def load_splitter(source: ModelSource) -> Splitter:
-    """The tokenizer with the model's limit, found without loading its weights."""
+    """Load the tokenizer, and find the model's limit without loading its weights."""
     tokenizer = load_tokenizer(source)
     try:
         with torch.device("meta"):

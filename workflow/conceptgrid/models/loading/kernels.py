@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 from unittest.mock import patch
 
-# The ways to compute that need nothing but torch. None lets transformers choose among them.
+if TYPE_CHECKING:
+    from torch import nn
+    from transformers import PreTrainedConfig
+
+# These ways to compute need nothing but torch. None lets transformers choose among them.
 _BUILT_IN = {
     "_attn_implementation": (None, "eager", "sdpa"),
     "_experts_implementation": (None, "eager", "grouped_mm", "batched_mm"),
 }
 
 
-def use_built_in_code(config: Any) -> None:
-    """A config may name a kernel, which only computes faster what torch computes too."""
+def use_built_in_code(config: "PreTrainedConfig") -> None:
+    """Remove any kernel that a config names. It only computes faster what torch computes too."""
     for key, built_in in _BUILT_IN.items():
         if getattr(config, key, None) not in built_in:
             setattr(config, key, None)
@@ -36,12 +40,12 @@ def no_hub_kernels(allowed: bool = False) -> Iterator[None]:
         yield
 
 
-def keep_hub_kernels_out(module: Any) -> None:
-    """Also while it runs, since some quantised layers ask for theirs on first use."""
+def keep_hub_kernels_out(module: "nn.Module") -> None:
+    """Refuse kernels while the module runs, since some quantised layers ask on their first use."""
     module.forward = no_hub_kernels()(module.forward)
 
 
-def _refuse(name: str, *_: Any, **__: Any) -> NoReturn:
+def _refuse(name: str, *_: object, **__: object) -> NoReturn:
     raise NeedsKernel(
         f"it needs the kernel {name}, which is code from the hub. If you trust that, set "
         "`remote_code: true` in the model's entry."

@@ -1,10 +1,11 @@
-"""That a loaded model has the weights of its files: none made up, dropped or left unscaled."""
+"""Checks that no weight of a loaded model is made up, dropped or left unscaled."""
 
 import re
 from collections.abc import Collection
 from typing import Any
 
 from torch import nn
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.quantizers import AutoHfQuantizer
 
 from conceptgrid.errors import InputError
@@ -25,13 +26,13 @@ class NoHead(InputError):
     """The model is sound, but has no trained head of the kind that was asked for."""
 
 
-def quantisation(config: Any) -> dict[str, Any] | None:
-    """The settings of a quantised checkpoint."""
+def quantisation(config: PreTrainedConfig) -> dict[str, Any] | None:
+    """Return the settings of a quantised checkpoint, or None for another."""
     found = (getattr(x, "quantization_config", None) for x in (config, config.get_text_config()))
     return next(filter(None, found), None)
 
 
-def prepare_quantised(config: Any, name: str) -> None:
+def prepare_quantised(config: PreTrainedConfig, name: str) -> None:
     """Ask for plain weights where they can be had. transformers skips a method it does not know."""
     if not (settings := quantisation(config)):
         return
@@ -45,16 +46,21 @@ def prepare_quantised(config: Any, name: str) -> None:
         settings["dequantize"] = True
 
 
-def in_body(model: Any, key: str) -> bool:
-    """Only a head reads the pooler, and the decoder of an encoder-decoder."""
+def in_body(model: PreTrainedModel, key: str) -> bool:
+    """Tell whether the layers' states depend on a weight.
+
+    They do not depend on the pooler or on an encoder-decoder's decoder, which only a head reads.
+    """
     inside = "" if model.base_model is model else f"{model.base_model_prefix}."
     has_encoder = hasattr(model.base_model, "encoder")
     for_heads = ("pooler.", "decoder.") if has_encoder else ("pooler.",)
     return key.startswith(inside) and not key.removeprefix(inside).startswith(for_heads)
 
 
-def require_none_missing(model: Any, name: str, head: str | None, keys: Collection[str]) -> None:
-    """transformers fills in random numbers for a weight that the files lack."""
+def require_none_missing(
+    model: PreTrainedModel, name: str, head: str | None, keys: Collection[str]
+) -> None:
+    """Refuse a model whose files lack a weight, for which transformers takes random numbers."""
     if of_body := [key for key in keys if in_body(model, key)]:
         raise InputError(
             f"Model {name!r} lacks {len(of_body)} of its weights, such as {min(of_body)}, "
@@ -64,8 +70,8 @@ def require_none_missing(model: Any, name: str, head: str | None, keys: Collecti
         raise NoHead(f"Model {name!r} has no trained {head} head: it lacks {min(keys)}.")
 
 
-def require_none_dropped(model: Any, name: str, keys: Collection[str]) -> None:
-    """Of the weights that found no place, none may belong to a loaded block or scale a matrix."""
+def require_none_dropped(model: PreTrainedModel, name: str, keys: Collection[str]) -> None:
+    """Refuse a model if a weight that found no place is of a loaded block or scales a matrix."""
     prefix = f"{model.base_model_prefix}."
     modules = {path.removeprefix(prefix): module for path, module in model.named_modules()}
     lists = [(path, each) for path, each in modules.items() if isinstance(each, nn.ModuleList)]

@@ -13,20 +13,20 @@ from conceptgrid.models.sources.shape import read_settings
 from conceptgrid.store.atomic import read_json
 
 CONFIG, ADAPTER, MODULES = "config.json", "adapter_config.json", "modules.json"
-# In the folder of a tuned model: how it was trained, and a head that transformers does not have.
+# A tuned model's folder also says how it was trained, and may hold a head that transformers lacks.
 TAGGER_FILE, HEAD_FILE = "tuning.json", "tagging_head.safetensors"
 SMALL_FILES = ("*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.tiktoken", "*.tokenizer")
-"""Configs and tokenizers."""
+"""The patterns of configs and tokenizers."""
 MORE_TEMPLATES = "additional_chat_templates/*.jinja"
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 
 Role = Literal["model", "templates", "modules"]
-"""Every job depends on the first. Conversations need the second, sentence vectors the third."""
+"""What files are for. All jobs read the model; conversations need templates, encoders modules."""
 
 
 def model_files(folder: Path, remote_code: bool = False) -> list[Path]:
-    """The files that decide what the model computes from a text."""
+    """List the files that decide what the model computes from a text."""
     weights = ("model*.safetensors", "pytorch_model*.bin", *ADAPTER_WEIGHTS, HEAD_FILE)
     found = {path for each in (*SMALL_FILES, *weights, "*.py") for path in folder.glob(each)}
     names = {path.name for path in folder.glob("*")}
@@ -50,20 +50,20 @@ def _read_by_code(folder: Path) -> set[Path]:
 
 
 def template_files(folder: Path) -> list[Path]:
-    """The files that hold a chat template."""
+    """List the files that hold a chat template."""
     files = [*folder.glob("chat_template.*"), *folder.glob("tokenizer_config.json")]
     files += folder.glob(MORE_TEMPLATES)
     return sorted(x for x in files if x.suffix == ".jinja" or b"chat_template" in x.read_bytes())
 
 
 def module_folders(folder: Path) -> list[Path]:
-    """The subfolders of a sentence encoder. Normalising has no settings, so it has no files."""
+    """List the subfolders of a sentence encoder. Its step that normalises has no files."""
     listed = read_json(folder / MODULES) if (folder / MODULES).exists() else []
     return [folder / m["path"] for m in listed if m["path"] and "Normalize" not in m["type"]]
 
 
 def module_files(folder: Path) -> list[Path]:
-    """The files of a sentence encoder's modules, and of the modules within those."""
+    """List the files of a sentence encoder's modules, and of the modules within those."""
     found = []
     for module in module_folders(folder):
         for each in (module, *sorted(module.glob("*/"))):
@@ -72,7 +72,10 @@ def module_files(folder: Path) -> list[Path]:
 
 
 def weights_among(folder: Path, names: Collection[str], forms: Iterable[str]) -> set[str]:
-    """Those that transformers loads, and no copies in other precisions. Indexes are in `folder`."""
+    """Return those of the `names` that transformers loads, without copies in other precisions.
+
+    `forms` are the usual names of the weights, by preference. Any index is read from `folder`.
+    """
     candidates = [name for form in forms for name in (form, f"{form}.index.json")]
     settings = read_settings(folder / CONFIG) if CONFIG in names else {}
     if WEIGHTS[0] in candidates and (chosen := settings.get("transformers_weights")):

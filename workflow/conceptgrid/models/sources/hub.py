@@ -15,7 +15,7 @@ class HubUnreachable(InputError):
 
 
 def first_file(name: str, revision: str | None, files: Sequence[str]) -> Path:
-    """The first of these that the repository has, in the folder of its commit."""
+    """Download the first of the files that the repository has, and return its cached path."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub import try_to_load_from_cache as cached
     from huggingface_hub.errors import EntryNotFoundError
@@ -43,7 +43,7 @@ def commit_of(file: Path) -> str:
 
 
 def listing(name: str, commit: str, known_file: str) -> list[str]:
-    """A commit's files. The list is kept, as only it tells whether a download is complete."""
+    """List a commit's files. The list is kept, as only it tells whether a download is complete."""
     from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, list_repo_files
 
     kept = Path(constants.HF_ASSETS_CACHE)

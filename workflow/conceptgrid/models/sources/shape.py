@@ -23,17 +23,17 @@ class ModelShape:
 
 @dataclass(frozen=True)
 class ModelSize:
-    """For estimates only."""
+    """A model's rough size, from which planning estimates time and memory."""
 
     depth: int = 12
     width: int = 768
     block: int = 12 * 768**2
-    """Parameters in one layer."""
+    """The number of parameters in one layer."""
     embeddings: int = 50_000 * 768
     idle: int = 0
-    """Of a layer's parameters, those in experts that a piece does not go through."""
+    """How many of a layer's parameters are in experts that a piece does not go through."""
     rest: int = 0
-    """Parameters that are loaded but not run: a decoder beside the encoder, or one for images."""
+    """How many parameters are loaded but not run, such as a decoder's or an image encoder's."""
     positions: int = 512
     weight_bytes: int = 4
     gpus: int = 1
@@ -47,13 +47,16 @@ class ModelSize:
     def forward(
         self, pieces: float, layer: int | None = None, held: float = 0, longest: float = 0
     ) -> Cost:
-        """A pass up to `layer` that holds `held` bytes, over inputs of up to `longest` pieces."""
+        """Estimate a pass up to `layer` over `pieces`, in inputs of up to `longest` pieces.
+
+        `held` is the number of bytes that the job holds besides.
+        """
         run = self.depth if layer is None else layer
         left_out = max(0, self.depth - run - 1) if self.in_part else 0
         loaded = self.parameters - self.block * left_out
-        if layer is None:  # With a head, perhaps.
+        if layer is None:  # A whole pass may need the head too.
             loaded += self.embeddings // 2
-        # In memory twice are weights while they are converted, and experts until they are stacked.
+        # Weights are in memory twice while they are converted, and experts until they are stacked.
         passing = 4 * (self.embeddings + self.block) + 2 * self.idle * min(run + 1, self.depth)
         weights = self.weight_bytes * loaded + passing
         longest = min(longest, self.positions)
@@ -63,7 +66,7 @@ class ModelSize:
         return Cost(memory, flops, 4 * loaded, self.gpus, movable=weights + batch)
 
     def training(self, pieces: float, batch: int) -> Cost:
-        # Weights, gradients, Adam's two moments, and copies of them while they are saved.
+        # It holds the weights, the gradients, Adam's two moments, and copies while they are saved.
         memory = WITH_TORCH + 28 * self.parameters + 150 * batch * self.width * self.depth
         flops = 6 * pieces * (self.block - self.idle) * self.depth
         flops += 100 * self.parameters * pieces / batch
@@ -78,7 +81,7 @@ def read_settings(file: Path) -> dict[str, Any]:
 
 
 def read_shape(config: Path) -> ModelShape:
-    values = _of_text(read_settings(config))
+    values = _text_settings(read_settings(config))
     for keys in (_DEPTH, _WIDTH):
         if _number(values, keys, None) is None:
             raise InputError(
@@ -89,7 +92,7 @@ def read_shape(config: Path) -> ModelShape:
 
 def read_size(config: Path) -> ModelSize:
     shape, whole = read_shape(config), read_settings(config)
-    values, width = _of_text(whole), shape.width
+    values, width = _text_settings(whole), shape.width
     inner = _number(values, "intermediate_size d_ff ffn_dim encoder_ffn_dim", 4 * width)
     heads = _number(values, "num_attention_heads", 1)
     shared_heads = _number(values, "num_key_value_heads", heads)
@@ -110,14 +113,14 @@ def read_size(config: Path) -> ModelSize:
     return ModelSize(shape.depth, width, block, embeddings, idle, rest, positions)
 
 
-def _of_text(values: dict[str, Any]) -> dict[str, Any]:
-    """The settings of the part that reads text, where a model has several parts."""
+def _text_settings(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings of the part that reads text, where a model has several parts."""
     for part in ("encoder", "text_config"):
         values = values | (values[part] if isinstance(values.get(part), dict) else {})
     return values
 
 
 def _number(values: dict[str, Any], keys: str, default: Any) -> Any:
-    """The first of these that is a positive number."""
+    """Return the first positive number under the keys, which spaces separate."""
     given = (values.get(key) for key in keys.split())
     return next((value for value in given if isinstance(value, int) and value > 0), default)

@@ -1,4 +1,4 @@
-"""Whether `start_token: auto` gives a model a start token. It is found without torch."""
+"""Decides, without torch, whether `start_token: auto` gives a model a start token."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from conceptgrid.models.sources.source import ModelSource
 
 
 def start_facts(source: ModelSource) -> dict[str, bool]:
-    """What this folder's own files say. An adapter's leave the rest to those of its base.
+    """Return what this folder's own files say. An adapter leaves the rest to its base.
 
     `trained` is whether a head or an encoder was trained with a start token, `decoder` whether the
     model reads from left to right, and `bare` whether its tokenizer adds no token to a text.
@@ -34,7 +34,7 @@ def needs_start_token(facts: dict[str, bool]) -> bool:
 
 
 def head_kind(settings: dict[str, Any]) -> str | None:
-    """Whether the config of a model or an adapter is that of a "classifier" or a "tagger"."""
+    """Return "classifier" or "tagger" if the config of a model or adapter names such a head."""
     trained_as = (settings.get("auto_mapping") or {}).get("base_model_class", "")
     kinds = " ".join([trained_as, *(settings.get("architectures") or ())])
     if "SequenceClassification" in kinds or settings.get("task_type") == "SEQ_CLS":

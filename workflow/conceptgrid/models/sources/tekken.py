@@ -13,7 +13,7 @@ PATTERN = (
     r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
     r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-"""As tekken.json has it."""
+"""The right pattern, as Mistral's tekken.json has it."""
 # The converter's default pattern, which is GPT-4's, begins so.
 _WRONG_START = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 # Tekken has 1,000 special tokens, then the bytes, then these merges.
@@ -39,7 +39,7 @@ def mend(tokenizer: Any) -> None:
 
 
 def saved_with_wrong_pattern(saved: dict[str, Any]) -> bool:
-    """For the content of a tokenizer.json."""
+    """Tell whether the content of a tokenizer.json is Tekken with the wrong pattern."""
     vocabulary = saved.get("model", {}).get("vocab")
     return isinstance(vocabulary, dict) and _has_wrong_pattern(
         vocabulary.get, saved.get("pre_tokenizer") or {}

@@ -20,7 +20,7 @@ from conceptgrid import word_vectors
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary, write_dictionary
 from conceptgrid.concepts.held_out.loss import losses, with_language_head
-from conceptgrid.concepts.published.autoencoder import find_published
+from conceptgrid.concepts.published.finding import find_published
 from conceptgrid.errors import InputError
 from conceptgrid.exchange.autoencoders import write_autoencoders
 from conceptgrid.models.runtime import Runtime
@@ -134,7 +134,7 @@ def test_a_checkpoints_thresholds_are_logarithms(tmp_path):
 @pytest.fixture(scope="module")
 def original(tmp_path_factory, tiny_model):
     """A finished study of our own autoencoder, which it has exported."""
-    folder = tmp_path_factory.mktemp("foreign")
+    folder = tmp_path_factory.mktemp("published")
     shutil.copytree(tiny_model("gpt2"), folder / "gpt2")
     (folder / "corpus.conllu").write_text(conllu(tagged_sentences()))
     with chdir(folder):
@@ -180,16 +180,12 @@ def test_pieces_are_encoded_and_then_pooled(theirs, pooling):
     assert (row["algorithm"], row["clusters"]) == ("theirs", 64) and row["fvu"] < 0.8
 
 
-def test_a_hub_name_may_end_in_a_folder_and_only_a_real_run_fetches_it(theirs, monkeypatch):
-    asked = []
-    monkeypatch.setattr(
-        "huggingface_hub.snapshot_download",
-        lambda name, allow_patterns: asked.append((name, allow_patterns[-1])) or "out",
-    )
-    with pytest.raises(InputError, match="conceptgrid run download"):
-        plan(theirs(weights="lab/saes/sparsify"), real=False)
-    assert plan(theirs(weights="lab/saes/sparsify")).concepts.cells[0].columns["clusters"] == 64
-    assert asked == [("lab/saes", "sparsify/cfg.json")]
+def test_an_entry_without_layers_takes_its_own_from_the_sections(theirs):
+    config = theirs(layers=None)
+    assert [cell.columns["layer"] for cell in plan(config).concepts.cells] == [2]
+    config["concepts"]["layers"] = [1, 3]
+    with pytest.raises(InputError, match="trained on layer 2, and is asked for 1, 3"):
+        plan(config)
 
 
 def test_it_is_known_by_its_content(theirs):
@@ -218,11 +214,13 @@ def test_transformer_lens_centres_its_states(theirs, settings, centred):
     [
         ({"layers": 1}, r"trained on layer 2.*layers: \[2\]"),
         ({"layers": [1, 2], "settings": {}}, "trained on one layer"),
-        ({"settings": {"hook_name": "blocks.2.hook_resid_post"}, "layers": 3}, "final norm"),
+        ({"settings": {"hook_name": "blocks.7.hook_resid_post"}}, "ends with layer 3"),
         ({"settings": {"hook_point": "blocks.1.hook_resid_pre"}}, "trained on layer 1"),
         ({"settings": {"metadata": {"hook_name": "blocks.1.hook_mlp_out"}}}, "the site 'mlp'"),
         ({"settings": {"architecture": "jumprelu"}}, "lacks its thresholds"),
-        ({"settings": {"architecture": "gated"}}, "architecture: gated"),
+        ({"settings": {"architecture": "gated"}}, "lacks the array 'b_gate'"),
+        ({"settings": {"architecture": "temporal"}}, "architecture: temporal"),
+        ({"settings": {"architecture": "skip_transcoder"}}, "is a transcoder"),
         ({"settings": {"normalize_activations": "covariance_whitening"}}, "covariance_whitening"),
         ({"settings": {"normalize_activations": "expected_average_only_in"}}, "not the factor"),
         ({"settings": {"normalize_activations": True}}, "activation_scaler.json"),
@@ -251,7 +249,7 @@ def test_a_wrong_one_is_refused_before_any_job(theirs, arguments, message):
         ("h.0_seed1", "on layer 1"),
         ("h.1.mlp/seed0", "the site 'mlp'"),
         ("h.1.ln_2", "a site that"),
-        ("h.2/seed0", "final norm"),
+        ("h.2/seed0", "on layer 3"),
         ("ln_f", "on layer 3"),
         ("embed_in", "on layer 0"),
     ],
@@ -289,14 +287,14 @@ def test_a_runs_folder_lists_its_seeds(theirs):
 )
 def test_a_modules_output_must_be_the_layer_that_is_read(family, hook, layer, fits, tmp_path):
     save_family(family, tmp_path / "model")
-    foreign = find_published(str(shutil.copytree(EXAMPLES / "sparsify", tmp_path / hook)), False)
-    runtime = Runtime.load(ModelSource(str(tmp_path / "model"), site=foreign.site), deepest=layer)
+    published = find_published(str(shutil.copytree(EXAMPLES / "sparsify", tmp_path / hook)), False)
+    runtime = Runtime.load(ModelSource(str(tmp_path / "model"), site=published.site), deepest=layer)
     if fits:
-        assert foreign.load_for(runtime, layer).active == 2
+        assert published.load_for(runtime, layer).active == 2
     else:
-        assert foreign.reading or hook == "layers.1"
+        assert published.reading or hook == "layers.1"
         with pytest.raises(InputError, match=f"output of {hook}"):
-            foreign.load_for(runtime, layer)
+            published.load_for(runtime, layer)
 
 
 @pytest.mark.parametrize(("family", "centred"), [("gpt2", True), ("llama", False)])
@@ -305,9 +303,9 @@ def test_only_a_model_with_layer_norms_is_centred(family, centred, tmp_path):
     path = shutil.copytree(EXAMPLES / "topk", tmp_path / "sae") / "cfg.json"
     asked = {"model_name": family, "model_from_pretrained_kwargs": {"center_writing_weights": True}}
     path.write_text(json.dumps(json.loads(path.read_text()) | {"metadata": asked}))
-    foreign = find_published(str(path.parent), False)
-    coder = foreign.load_for(Runtime.load(ModelSource(str(tmp_path / "model"))), 2)
-    assert coder.centred == centred and bool(foreign.reading) != centred
+    published = find_published(str(path.parent), False)
+    coder = published.load_for(Runtime.load(ModelSource(str(tmp_path / "model"))), 2)
+    assert coder.centred == centred and bool(published.reading) != centred
 
 
 @pytest.mark.parametrize(("value", "refused"), [(1.0, False), (2.0, True)])

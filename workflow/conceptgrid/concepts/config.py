@@ -44,7 +44,7 @@ class Algorithm(Section):
     epochs: PositiveInt | None = None
     """sae: passes over the words."""
     weights: Annotated[str, Field(min_length=1)] | None = None
-    """sae: the folder or hub name of a trained autoencoder, saved by SAELens or sparsify."""
+    """sae: the folder or hub name of a trained autoencoder, such as one of Gemma Scope."""
 
     @classmethod
     def expand(cls, given: Any) -> Any:

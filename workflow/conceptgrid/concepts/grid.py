@@ -105,10 +105,13 @@ class ConceptGrid:
         model = self._variants.plan(*place).at(site)
         settings = (pooling, self._section.storage, self._context.compute.shard_words)
         for method, selection in zip(self._methods, selections, strict=True):
-            if layers := self._layers(method, model, names | {"pooling": pooling}):
+            if not method.takes_site(site, self._section.sites):
+                continue
+            read = method.as_read(model)
+            if layers := self._layers(method, read, names | {"pooling": pooling}):
                 held: dict[Split, Callable[[int], Extract]] = {}
                 for text in texts:
-                    job = Extract.plan(model, text, *settings)
+                    job = Extract.plan(read, text, *settings)
                     self._passes.want(replace(job, layers=layers))
                     held[text.excerpt.split] = partial(self._passes.holding, job.name)
                 holding = held.pop("train")
@@ -170,13 +173,12 @@ class ConceptGrid:
     def _layers(
         self, method: PlannedMethod, model: PlannedModel, names: dict[str, str]
     ) -> tuple[int, ...]:
-        """List an algorithm's layers. It has none at a variant or a site that it is not for."""
+        """List an algorithm's layers. It has none at a variant that it is not for."""
         section, algorithm, site = self._section, method.algorithm, model.source.site
-        if not method.takes_site(site, section.sites):
-            return ()
         if names["variant"] not in (algorithm.variants or section.variants):
             return ()
         layers = model.layers(layers_of(names["model"], algorithm.layers, section.layers))
+        layers = method.own_layers(model, layers)
         if layers == (0,) and "residual" not in section.sites:
             raise InputError(f"Layer 0 is the embeddings, which have no site {site!r}.")
         place: dict[str, Any] = names | {"site": site, "algorithm": algorithm.name}

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from conceptgrid.errors import InputError
 
 Edit = Callable[[Tensor], Tensor]
-"""From a layer's (batch, pieces, width) state to the one that the model goes on with."""
+"""Takes a layer's (batch, pieces, width) state, and returns the state to continue with."""
 
 # Transformers renamed its key-value cache during version 5.
 CACHE_NAMES = ("cache", "past_key_values")
@@ -20,6 +20,8 @@ CACHE_NAMES = ("cache", "past_key_values")
 
 @dataclass(frozen=True)
 class Traits:
+    """What trying a model has shown about it, and which modules give its layers."""
+
     depth: int
     """The number of the last layer."""
     ignores_padding: bool
@@ -29,9 +31,9 @@ class Traits:
     blocks: nn.ModuleList | None = None
     """The blocks whose inputs are layers 0 to depth - 1, if the model has such a list."""
     top: Any = None
-    """With `blocks`: the innermost module that returns the last layer."""
+    """The innermost module that returns the last layer. It is None without `blocks`."""
     parts: Mapping[int, nn.Module] | None = None
-    """For a site inside the blocks: the module whose output stands for each layer."""
+    """The module whose output stands for each layer. It is None at the site "residual"."""
 
 
 @dataclass
@@ -56,7 +58,7 @@ def forward(
     cache: Cache | None = None,
     types: Tensor | None = None,
 ) -> tuple[dict[int, Tensor], Any]:
-    """{layer: (batch, pieces, width)}, as transformers' `hidden_states`; and the head's logits.
+    """Run the model, and return {layer: (batch, pieces, width)} and the head's logits, if any.
 
     Both are on the model's device, and cover only the positions that are not in the cache yet.
     """
@@ -97,7 +99,7 @@ def forward(
 
 @contextmanager
 def editing(traits: Traits, edits: Mapping[int, Edit]) -> Iterator[None]:
-    """Meanwhile, every call of the model passes these layers' states through their edits."""
+    """Within this context, every call of the model passes these layers through their edits."""
 
     def before(edit: Edit, _block: nn.Module, args: tuple, kwargs: dict[str, Any]) -> Any:
         state = args[0] if args else kwargs["hidden_states"]

@@ -7,9 +7,15 @@ from typing import Any, Literal
 
 from conceptgrid.errors import InputError
 
+BEFORE_FINAL_NORM = "before_final_norm"
+"""The site at which the last layer is the last block's output, without the model's final norm."""
+
 
 def by_share(layer: Any, depth: int) -> Any:
-    """For a share of the depth, the nearest layer; of two, the deeper."""
+    """Turn a share such as "50%" into the nearest layer, and leave any other value as it is.
+
+    A share that lies halfway between two layers gives the deeper one.
+    """
     share = isinstance(layer, str) and re.fullmatch(r"(\d+(\.\d+)?)%", layer)
     return int(float(share[1]) * depth / 100 + 0.5) if share else layer
 
@@ -17,7 +23,7 @@ def by_share(layer: Any, depth: int) -> Any:
 def resolve_layers(
     layers: Sequence[int | str] | Literal["all"], depth: int, model: str
 ) -> tuple[int, ...]:
-    """The distinct layers, ascending from 0 to `depth`."""
+    """Return the distinct layers in ascending order, each as a number from 0 to `depth`."""
     if isinstance(layers, str) and layers == "all":
         return tuple(range(depth + 1))
     if not layers:

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -11,15 +11,21 @@ from torch import Tensor, nn
 from conceptgrid.errors import InputError
 from conceptgrid.models.devices import full_precision
 from conceptgrid.models.forward import Traits, forward
+from conceptgrid.models.layers import BEFORE_FINAL_NORM
 
 _ROUNDING = 2e-5
 
 
 @full_precision()
 def try_out(model: Any, as_hidden_states: bool = False) -> Traits:
+    """Run the model on a few tokens, to find its blocks and whether it is causal.
+
+    With `as_hidden_states`, layers are numbered as transformers' `hidden_states` number them, even
+    where those lack the embeddings.
+    """
     body, ids = model.base_model, _some_ids(model)
     dtype = body.get_input_embeddings().weight.dtype
-    # The first two differ only in their second half, and the others in what is masked there.
+    # Rows 0 and 1 differ only in their second half. Rows 2 and 3 are the same with it masked.
     rows = torch.cat([ids, torch.cat([ids[:, :3], ids[:, :3]], 1)] * 2)
     mask = (torch.arange(6) < torch.tensor([[6], [6], [3], [3]])).to(ids)
     try:
@@ -31,7 +37,7 @@ def try_out(model: Any, as_hidden_states: bool = False) -> Traits:
             f"This {model.config.model_type} model fails in {dtype}: {error}. Remove `dtype`."
         ) from None
     expected = [state[0] if state.ndim == 4 else state for state in output.hidden_states]
-    if output.hidden_states[-1].ndim == 4:  # Several streams, before they are joined.
+    if output.hidden_states[-1].ndim == 4:  # These are several streams that are not joined yet.
         expected[-1] = output.last_hidden_state
     starts = body(input_ids=rows, attention_mask=mask).last_hidden_state[:, :3]
     half = body(input_ids=ids[:, :3], attention_mask=mask[:1, :3]).last_hidden_state[0]
@@ -44,7 +50,7 @@ def try_out(model: Any, as_hidden_states: bool = False) -> Traits:
     def gives_the_layers(traits: Traits) -> bool:
         try:
             states, _ = forward(body, traits, ids, layers=range(len(expected)))
-        except (KeyError, AttributeError, InputError):  # They are not all called with the states.
+        except (KeyError, AttributeError, InputError):  # These modules are not the blocks.
             return False
         # The `hidden_states` of Mamba and RWKV lack the embeddings, and so are all one too early.
         shifted = [states[0], *expected[:-2], expected[-1]]
@@ -61,7 +67,7 @@ def try_out(model: Any, as_hidden_states: bool = False) -> Traits:
 
 
 class _Call(NamedTuple):
-    """A module, with the last piece's vector as it came in and as it went out."""
+    """One call of a module, with the last token's (width,) vector in its input and its output."""
 
     module: nn.Module
     before: Tensor | None
@@ -70,7 +76,14 @@ class _Call(NamedTuple):
 
 @full_precision()
 def at_site(model: Any, traits: Traits, site: str) -> Traits:
-    """Traits by which layer n is what the attention or the MLP of block n adds to the residual."""
+    """Return traits with which every layer is read and edited at this site.
+
+    At "attention" and "mlp", layer n is what that part of block n adds to the residual stream.
+    At "before_final_norm" it is the output of block n, which differs from the usual layer n only
+    in the last block.
+    """
+    if site == BEFORE_FINAL_NORM:
+        return replace(traits, parts=_whole_blocks(model, traits))
     parts = {}
     for layer, calls in enumerate(_calls(model, traits), 1):
         if pair := _summands(calls, torch.finfo(model.base_model.dtype).eps):
@@ -83,8 +96,25 @@ def at_site(model: Any, traits: Traits, site: str) -> Traits:
     return replace(traits, parts=parts)
 
 
+def _whole_blocks(model: Any, traits: Traits) -> dict[int, nn.Module]:
+    """Return the block of each layer, after checking that blocks give the residual stream."""
+    ends = [calls[-1] for calls in _calls(model, traits) if calls]
+    blocks = list(traits.blocks or ())
+    chained = all(_same(later.before, earlier.after) for earlier, later in pairwise(ends))
+    if not (blocks and chained and [call.module for call in ends] == blocks):
+        raise InputError(
+            f"The blocks of this {model.config.model_type} model do not each return the residual "
+            "stream, so it cannot be read before its final norm. Choose an autoencoder of an "
+            "earlier block."
+        )
+    return dict(enumerate(blocks, 1))
+
+
 def _calls(model: Any, traits: Traits) -> list[list[_Call]]:
-    """For each block, its modules that give states, as they end. The block itself is the last."""
+    """List for each block the calls of its modules that return states.
+
+    They are in the order in which they end, so the block's own call comes last.
+    """
     found: list[list[_Call]] = [[] for _ in traits.blocks or ()]
     ids = _some_ids(model)
 
@@ -112,7 +142,10 @@ def _calls(model: Any, traits: Traits) -> list[list[_Call]]:
 
 
 def _summands(calls: list[_Call], eps: float) -> tuple[_Call, _Call] | None:
-    """The two outputs that lead from the block's input to its output. A norm may follow a sum."""
+    """Find the two calls whose outputs, added to the block's input, give the block's output.
+
+    A norm may follow each sum. The result is None if no two calls do that.
+    """
     if not calls or (start := calls[-1].before) is None:
         return None
     end, modules = calls[-1].after, [call.module for call in calls]
@@ -139,7 +172,7 @@ def _some_ids(model: Any) -> Tensor:
 
 
 def _same(a: Any, b: Tensor, share: float = _ROUNDING) -> bool:
-    """Equal but for rounding."""
+    """Whether `a` is a tensor that differs from `b` by at most this share of its largest value."""
     if not isinstance(a, Tensor) or a.shape != b.shape:
         return False
     return bool((a.float() - b.to(a.device)).abs().max() <= share * b.abs().max().item())

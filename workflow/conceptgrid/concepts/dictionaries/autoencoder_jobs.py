@@ -108,7 +108,7 @@ class ApplyPublished(FitAutoencoder):
         runtime = self.extraction.model.load(self.layer)
         dictionary = published.load_for(runtime, self.layer)
         starts_bare = not runtime.encode([["a"]]).inputs[0].positions[0]
-        if starts_bare and published.settings.get("prepend_bos"):
+        if starts_bare and published.expects_start_token:
             log.warning(
                 f"The autoencoder {published.name} was trained after a start token, and the model "
                 "is given none, so it rebuilds each first word badly. Set `start_token: true`."

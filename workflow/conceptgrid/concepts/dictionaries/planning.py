@@ -10,11 +10,13 @@ from conceptgrid.concepts.config import Algorithm
 from conceptgrid.concepts.dictionaries.autoencoder_jobs import ApplyPublished, FitAutoencoder
 from conceptgrid.concepts.dictionaries.jobs import Clustering, Cut, FitDendrogram, FitFlat, Restart
 from conceptgrid.concepts.imported import ImportedPass
-from conceptgrid.concepts.published.autoencoder import PublishedAutoencoder, find_published
+from conceptgrid.concepts.published.autoencoder import PublishedAutoencoder
+from conceptgrid.concepts.published.finding import find_published
 from conceptgrid.corpus.jobs import Selection
 from conceptgrid.engine.context import Context
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
+from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.sources.files import digest
 
 
@@ -50,6 +52,14 @@ class PlannedMethod:
     def takes_site(self, site: str, sites: tuple[str, ...]) -> bool:
         """Say whether it is fitted at this one of the study's `sites`."""
         return True
+
+    def as_read(self, model: PlannedModel) -> PlannedModel:
+        """Return the model at the site that it reads, given the model at a site that it takes."""
+        return model
+
+    def own_layers(self, model: PlannedModel, layers: tuple[int, ...]) -> tuple[int, ...]:
+        """Choose the layers that it is fitted to, among those that the config asks for."""
+        return layers
 
     def require_rows(self, rows: LayerRows, layers: tuple[int, ...]) -> None:
         """Refuse rows that it cannot take. `layers` are all those that it is asked for."""
@@ -118,6 +128,13 @@ class PlannedAutoencoder(PlannedMethod):
                 f"{self.published.site!r}. Add that to `concepts.sites`."
             )
         return site == self.published.site
+
+    def as_read(self, model: PlannedModel) -> PlannedModel:
+        return self.published.as_read(model)
+
+    def own_layers(self, model: PlannedModel, layers: tuple[int, ...]) -> tuple[int, ...]:
+        # Layers in its own entry are meant for it, so a wrong one there is refused later.
+        return layers if self.algorithm.layers else self.published.own_among(model, layers)
 
     def require_rows(self, rows: LayerRows, layers: tuple[int, ...]) -> None:
         if rows.selection.phrases or isinstance(rows.extraction, ImportedPass):

@@ -1,9 +1,11 @@
-"""From the names that other tools give to places in a model, to our layers and sites."""
+"""Translates the names that other tools give to places in a model into our layers and sites."""
 
 import re
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from conceptgrid.models.runtime import Runtime
 
 # What TransformerLens calls each site.
 SITE_HOOKS = {"residual": "hook_resid_post", "attention": "hook_attn_out", "mlp": "hook_mlp_out"}
@@ -22,15 +24,15 @@ _SEED = re.compile(r"(?:^|[._-])seed[_=-]?\d+$")
 class HookPoint(NamedTuple):
     site: str
     layer: int
-    """-1 is the last, which comes after the final norm."""
+    """The layer's number, or -1 for the last layer, which comes after the final norm."""
     before_final_norm: bool = False
-    """Whether it would come before such a norm, were it in the last block."""
+    """Whether it is a block's output, which in the last block comes before the final norm."""
     module: str | None = None
-    """The module whose output it is, unless TransformerLens vouches for the site."""
+    """The module whose output it is. It is None where the name itself settles the site."""
 
 
 def folder_hook(folder: Path) -> str:
-    """Sparsify names a folder after its hook point, and with several seeds adds `/seedN`."""
+    """Return the hook point after which sparsify named this folder, without any `/seedN`."""
     folder = folder.absolute()
     return _SEED.sub("", folder.name) or folder.parent.name
 
@@ -40,7 +42,7 @@ def in_a_block(name: str) -> bool:
 
 
 def hook_point(name: str) -> HookPoint | None:
-    """None for a name that stands for none of our sites."""
+    """Translate a name of TransformerLens or of a module. It is None if we have no such site."""
     if not (found := _BLOCK.search(name)):
         last = name.rpartition(".")[2]
         if last not in (*_EMBEDDINGS, *_FINAL_NORMS):
@@ -59,36 +61,15 @@ def hook_point(name: str) -> HookPoint | None:
     return HookPoint(site, block + 1, site == "residual" and kind != "layer", module)
 
 
-def gives_the_layer(runtime: Any, name: str, layer: int) -> bool:
-    """Whether the output of the module `name` is what the runtime reads as that layer.
+def matches_the_layer(runtime: "Runtime", name: str, layer: int) -> bool:
+    """Whether the module that this name stands for gives what the runtime reads as that layer."""
+    from conceptgrid.models import module_outputs  # Planning does without torch.
 
-    Gemma 2 has a norm after its `mlp`, for one, and GPT-2 adds positions to its `wte`.
-    """
-    import torch
-
-    outputs = []
-
-    def note(_module: Any, _args: Any, output: Any) -> None:
-        output = output[0] if isinstance(output, tuple) else output
-        if isinstance(output, torch.Tensor):
-            outputs.append(output.float().cpu().clone())
-
-    with ExitStack() as hooks:
-        for module in _modules(runtime, name, layer):
-            hooks.enter_context(module.register_forward_hook(note))
-        states = runtime.states(torch.arange(5, 11)[None], None, {layer, runtime.traits.depth})
-    state = states[layer].float().cpu().flatten()
-    return any(x.numel() == len(state) and torch.allclose(x.flatten(), state) for x in outputs)
-
-
-def _modules(runtime: Any, name: str, layer: int) -> list[Any]:
-    body = runtime.model.base_model
     if name == "hook_embed":
-        return [body.get_input_embeddings()]
-    if name.endswith(".hook_out"):
-        own, parts = _PARTS[runtime.source.site], runtime.traits.blocks[layer - 1].named_children()
-        return [module for part, module in parts if part in own and not part.endswith("norm")]
-    # A name may start at the model with its head, or at a whole of which we read the encoder.
-    names = [name, name.removeprefix(f"{body.base_model_prefix}."), name.removeprefix("encoder.")]
-    endings = tuple(f".{each}" for each in names)
-    return [module for own, module in body.named_modules() if f".{own}".endswith(endings)]
+        modules = [module_outputs.token_embeddings(runtime)]
+    elif name.endswith(".hook_out"):
+        parts = [part for part in _PARTS[runtime.source.site] if part and not part.endswith("norm")]
+        modules = module_outputs.parts_of_block(runtime, layer, parts)
+    else:
+        modules = module_outputs.modules_named(runtime, name)
+    return module_outputs.gives_the_layer(runtime, modules, layer)

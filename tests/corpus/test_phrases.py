@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from conceptgrid.corpus import tasks, text_words
 from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.content import Conversation, Pair
+from conceptgrid.corpus.passages import own, with_roles
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.filters import Frequency, Phrases
 from conceptgrid.corpus.words.phrases import select_units, with_phrases
@@ -70,3 +72,13 @@ def test_texts_keep_their_words_and_lend_them_their_labels(tmp_path):
     found = text_words.with_text_labels(task, 0).train
     assert [s.words for s in found] == [s.words for s in tasks.read_sentences(task, 0).train]
     assert [set(s.tags) for s in found] == [{"+"}, {"-"}, {None}, {None}, {None}]
+
+
+def test_no_phrase_runs_on_into_the_next_turn_or_the_second_text_of_a_pair():
+    chat = Conversation.of(
+        ("user", "hi"), ("assistant", "a b"), ("user", "x"), ("assistant", "c d")
+    )
+    replies = with_roles(Sentence((), (), whole=chat), ["assistant"])
+    pair = own(Sentence(tuple("abcd"), (None,) * 4, whole=Pair("a b", "c d")))
+    units = with_phrases(Words.of([replies, pair]), Phrases(min=1))
+    assert {word for word in units.word if " " in word} == {"a b", "c d"}

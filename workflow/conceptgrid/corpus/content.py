@@ -79,6 +79,11 @@ class Pair:
     def text(self) -> str:
         return f"{self.first}\n{self.second}"
 
+    @property
+    def turn_starts(self) -> list[int]:
+        """Where each of the two starts in `text`."""
+        return [0, len(self.first) + 1]
+
     def to_json(self) -> dict[str, Any]:
         return {"pair": [self.first, self.second]}
 

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ from conceptgrid.cluster.kernels import distance
 from conceptgrid.concepts.held_out.loss import losses
 from conceptgrid.engine.machine import GPUS_VARIABLE
 from conceptgrid.models.devices import pick_device
+from conceptgrid.models.editing.shifting import shifting
+from conceptgrid.models.generation.loop import generate
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.probes.classifiers.config import classifier
@@ -41,9 +44,18 @@ def extract(folder, family="llama", **settings):
     return np.hstack([*runtime.vectors(runtime.encode(SENTENCES), [1, 2]).values()])
 
 
-def write(folder):
+def roll(folder):
     runtime = Runtime.writer(ModelSource(str(folder / "llama")))
     return rollout(runtime, [[5, 6], [7, 8, 9, 10]], Recipe("rollout", (0, 2), window=4, passes=2))
+
+
+def steered(folder):
+    """Prompts of two lengths are continued beyond the model's context, with a shifted layer."""
+    runtime = Runtime.writer(ModelSource(str(folder / "llama"), context=16))
+    with shifting(runtime.traits, 1, torch.linspace(-0.1, 0.1, runtime.widths([1])[1])):
+        steps = list(islice(generate(runtime, [range(5, 17), range(20, 34)], [2]), 7))
+    states = torch.cat([step.states[2][:, -1] for step in steps], dim=1)
+    return np.hstack([states.cpu().numpy(), steps[-1].ids.cpu().numpy() / 100])
 
 
 def edit(folder):
@@ -85,7 +97,8 @@ PATHS = {
     "extract, bfloat16": lambda folder: extract(folder, dtype="bfloat16"),
     "extract, site": lambda folder: extract(folder, site="mlp"),
     "extract, two GPUs": lambda folder: extract(folder, gpus=2),
-    "write": write,
+    "rollout": roll,
+    "generate": steered,
     "edit": edit,
     "tune": tuned,
     "kmeans": lambda _: together(cluster.KMeans(8)),

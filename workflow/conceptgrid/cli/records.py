@@ -1,8 +1,9 @@
 """Reads the passages that a user gives to a command, as sentences or as lines of JSON."""
 
 import json
+from functools import partial
 
-from conceptgrid.corpus.content import Content, Pair, Templated, like, marked
+from conceptgrid.corpus.content import Content, like
 from conceptgrid.errors import InputError
 
 
@@ -14,27 +15,15 @@ def in_form(text: str, forms: tuple[str, ...]) -> Content:
 
 def read_record(number: int, line: str, forms: tuple[str, ...]) -> Content:
     """Read a line as `inspect --records` prints it. A bare `text` takes one of the `forms`."""
-    from conceptgrid.corpus.tables import messages
+    from conceptgrid.corpus.given import given_content
 
     try:
-        match json.loads(line):
-            case {"messages": [_, *_]} as row:
-                return messages.conversation(row)
-            case {"pair": [str(first), str(second)]}:
-                return Pair(first.strip(), second.strip())
-            case {"text": str(text), "templated": True}:
-                return Templated(text)
-            case {"text": str(text), "templated": False}:
-                return text.strip()
-            case {"text": str(text), "templated": None}:
-                return marked(text)
-            case {"text": str(text)}:
-                return in_form(text, forms)
-    except messages.MessageError as problem:
-        raise InputError(f"Record {number}: {problem}") from None
+        record = json.loads(line)
     except ValueError:
-        pass
-    raise InputError(
-        f'Record {number} is not one of {{"messages": [...]}}, {{"pair": ["A", "B"]}} and '
-        '{"text": "A"}. Write one a line, as `conceptgrid inspect --records` does.'
-    )
+        record = None
+    if not isinstance(record, dict | list):
+        raise InputError(
+            f'Record {number} is not one of {{"messages": [...]}}, {{"pair": ["A", "B"]}} and '
+            '{"text": "A"}. Write one a line, as `conceptgrid inspect --records` does.'
+        )
+    return given_content(record, f"Record {number}", partial(in_form, forms=forms))

@@ -69,7 +69,9 @@ def steer(
     else:
         values = (model, task, variant, pooling, site, algorithm, clusters, seed)
         asked = dict(zip(AXES, values, strict=True))
-        layers = choose(study, asked, [] if layer is None else [layer]).found
+        layers = choose(
+            study, asked, [] if layer is None else [layer], remote_code=remote_code
+        ).found
         if len(layers) > 1:
             known = ", ".join(map(str, layers))
             raise InputError(f"Each layer numbers its own concepts. Choose a --layer: {known}.")

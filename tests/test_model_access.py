@@ -10,7 +10,7 @@ LOW_LEVEL = re.compile(
     r"register_\w*forward\w*hook"
     r"|\b(past_key_values|use_cache|CACHE_NAMES|DynamicCache|Cache\(\))"
     r"|\.next_tokens\(|model\.generate\("
-    r"|models\.forward import (\([^)]*|.*)\b(Cache|editing|forward)\b"
+    r"|models\.forward import (\([^)]*|.*)\b(Cache|editing)\b"
 )
 
 

@@ -16,7 +16,7 @@ report: "workflow/report/workflow.rst"
 
 rule all:
     input:
-        study.due.targets,
+        study.inputs.of_study(),
     message:
         "The study is complete"
 

@@ -11,7 +11,7 @@ from transformers import AutoModel
 import conceptgrid
 from conceptgrid.activations.stored import open_layer
 from conceptgrid.engine.config import Compute
-from conceptgrid.engine.resources import Needs
+from conceptgrid.engine.resources import Requests
 from conceptgrid.errors import InputError
 from conceptgrid.models.encoder import plan_encoder
 from conceptgrid.models.sources.shape import read_size
@@ -137,7 +137,7 @@ def test_costs_follow_the_experts_the_depth_and_the_longest_text(tmp_path):
 
     large = planned(tmp_path, dtype="bfloat16", gpus=4).size.forward(1)
     on_gpus, without = (
-        Needs(Compute(**each), lambda _: large) for each in ({"gres": "gpu:a100"}, {})
+        Requests(Compute(**each), lambda _: large) for each in ({"gres": "gpu:a100"}, {})
     )
     assert [on_gpus.resources[key](None) for key in ("gres", "gpu")] == ["gpu:a100:4", 0]
     assert on_gpus.memory_mb(large) < 30_000 < 61_000 < without.memory_mb(large)

@@ -11,21 +11,23 @@ import sys
 from tempfile import NamedTemporaryFile
 
 _IMPORTS = "snakemake.cli snakemake_executor_plugin_slurm nbformat conceptgrid.cli"
-_IMPORTS += " conceptgrid.study.snakefile.study conceptgrid.study.findings conceptgrid.study.closing"
+_IMPORTS += (
+    " conceptgrid.study.snakefile.study conceptgrid.study.findings conceptgrid.study.closing"
+)
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(_IMPORTS.split())
 
 
-def command(arguments, folder, environment):
+def command(arguments, folder, environment, module="conceptgrid"):
     """Its exit status, and all that it printed."""
     with NamedTemporaryFile("r") as printed:
-        given = arguments, folder, environment, printed.name
+        given = module, arguments, folder, environment, printed.name
         (process := _FORKS.Process(target=_main, args=given)).start()
         process.join()
         return process.exitcode, printed.read()
 
 
-def _main(arguments, folder, environment, printed):
+def _main(module, arguments, folder, environment, printed):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
@@ -33,6 +35,6 @@ def _main(arguments, folder, environment, printed):
         os.dup2(os.open(printed, os.O_WRONLY | os.O_APPEND), stream)
     sys.argv[1:] = arguments
     try:
-        runpy.run_module("conceptgrid", run_name="__main__")
+        runpy.run_module(module, run_name="__main__")
     finally:
         atexit._run_exitfuncs()  # multiprocessing would leave them out.

@@ -1,4 +1,4 @@
-"""Snakemake's own flags. These also fail if Snakemake changes what study/snakefile/invocation.py reads."""
+"""Snakemake's own flags. These also fail if Snakemake changes what `Invocation` reads."""
 
 import os
 import re
@@ -6,14 +6,29 @@ import shutil
 
 import pytest
 
-from conceptgrid.study.shortcut import MOST_LISTED, answered
+from conceptgrid.study.files import bundle
+from conceptgrid.study.progress.counting import MOST_LISTED
 
 
-@pytest.mark.parametrize("flag", ["--dag", "--summary", "--list-rules", "-np"])
+@pytest.mark.parametrize("flag", ["--dag", "--summary", "--list-rules", "--lint", "-np"])
 def test_looking_is_no_run(project, flag):
     project.run(flag)
     assert not (project.folder / "results").exists()
     assert not (project.folder / ".snakemake/conceptgrid").exists()
+
+
+def test_a_real_run_writes_and_moves_nothing_before_it_starts(finished):
+    """The host's `onstart` takes the place of ours, and kills the run."""
+    (finished.folder / "Host").write_text(
+        f"include: {str(bundle() / 'Snakefile')!r}\n"
+        "onstart:\n    import os\n    print('started', flush=True)\n    os._exit(1)\n"
+    )
+    finished.configure(concepts={"thetas": [0.5], "words": 500})
+    shutil.rmtree(finished.folder / "results/.memo")
+    min(finished.folder.glob("results/clusterings/kmeans/*")).write_text("edited")
+    before = finished.files(), sorted((finished.folder / "results").rglob("*"))
+    assert "started" in finished.run("all", "--snakefile", "Host", ok=False)
+    assert (finished.files(), sorted((finished.folder / "results").rglob("*"))) == before
 
 
 def planned(project, *arguments):
@@ -63,19 +78,9 @@ def test_a_long_dry_run_only_counts_the_jobs_that_snakemake_would_list(finished)
     assert finished.files() == before
 
 
-def test_snakemake_is_not_started_for_nothing_unless_it_may_be_asked_for_more(
-    finished, monkeypatch
-):
-    def is_answered():
-        return answered([], [], dry=False)
-
-    monkeypatch.chdir(finished.folder)
-    assert finished.run() == "Nothing to be done: all results are this config's.\n"
-    for name in ("profiles/default/config.yaml", ".snakemake/conceptgrid/host_1_a.run"):
-        assert is_answered()
-        (path := finished.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-        assert not is_answered()
-        shutil.rmtree(path.parent)
-    (finished.folder / "results/tables/alignment.tsv").unlink()
-    assert not is_answered()
+def test_a_run_with_nothing_to_do_says_so_in_one_line_and_still_notes_what_it_uses(finished):
+    (finished.folder / "config.yaml").rename(finished.folder / "renamed.yaml")
+    (line,) = finished.run("--configfile", "renamed.yaml").splitlines()
+    assert line.startswith("Nothing to be done")
+    notes = finished.folder.glob("results/.reports/uses/*.json")
+    assert any("renamed.yaml" in note.read_text() for note in notes)

@@ -185,7 +185,7 @@ def test_snakemake_makes_such_a_report_again_whatever_its_records_say(here):
     ],
 )
 def test_a_result_that_is_not_as_it_was_written_is_due(here, pattern, spoil, rule):
-    assert not stages.pending(here.plan(), real=True)
+    assert not stages.pending(here.plan())
     spoil(min(Path("results").glob(pattern)))
     assert rule == stages.pending(here.plan())[0].RULE
 

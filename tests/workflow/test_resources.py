@@ -11,7 +11,7 @@ from conceptgrid.cluster.methods import METHODS
 from conceptgrid.engine import cost
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.machine import confine, has_accounting
-from conceptgrid.engine.resources import Needs, is_light
+from conceptgrid.engine.resources import Requests, is_light
 from conceptgrid.study.files import bundle
 from tests.benchmarks.resources import peaks
 
@@ -24,7 +24,7 @@ SMALL, LARGE = kmeans(1000, 32, 6), METHODS["ward"].cost(250_000, 768, {})
 
 
 def asked(job, attempt=1, **settings):
-    needs = Needs(Compute(threads=8, **settings), lambda _: job)
+    needs = Requests(Compute(threads=8, **settings), lambda _: job)
     given = {"wildcards": SimpleNamespace(), "attempt": attempt}
     given["threads"] = needs.threads(given["wildcards"])
 
@@ -97,7 +97,7 @@ def test_local_jobs_take_turns_on_the_machines_gpu(project, monkeypatch, tmp_pat
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     host = tmp_path / "Snakefile"
-    asked = "study.needs.resources['gpu']({'key': study.plan.jobs.of(Tune)[0].name[-16:]})"
+    asked = "study.requests.resources['gpu']({'key': study.plan.jobs.of(Tune)[0].name[-16:]})"
     host.write_text(
         f"from conceptgrid.tuning.jobs import Tune\ninclude: {str(bundle() / 'Snakefile')!r}\n"
         f"print('GPUs:', {asked})\n"

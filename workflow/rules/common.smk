@@ -1,5 +1,5 @@
 from conceptgrid.activations.passes import LAYERS
-from conceptgrid.engine.execution.script import Packed
+from conceptgrid.engine.execution.script import PickledJob
 
 ENVIRONMENT, SCRIPT = "../../envs/conceptgrid.yaml", "../scripts/job.py"
 
@@ -8,7 +8,7 @@ ENVIRONMENT, SCRIPT = "../../envs/conceptgrid.yaml", "../scripts/job.py"
 # that it spans, and as `key` a fingerprint of all else that decides its result.
 rule job:
     input:
-        lambda wildcards: study.due.inputs(study.job(wildcards)),
+        study.job_inputs,
     log:
         "results/logs/<step>/<cell>.log",
     pathvars:
@@ -24,13 +24,13 @@ rule job:
         k=r"\d+",
     conda:
         ENVIRONMENT
-    threads: study.needs.threads
+    threads: study.requests.threads
     resources:
-        **study.needs.resources,
+        **study.requests.resources,
     params:
         # Snakemake does not track a function that takes `input`, and must not: a job may hold the
         # path of a user's file, which can move without changing any result.
-        job=lambda wildcards, input: Packed(study.job(wildcards)),
+        job=lambda wildcards, input: PickledJob(study.job(wildcards)),
     script:
         SCRIPT
 
@@ -43,7 +43,7 @@ rule download:
     conda:
         ENVIRONMENT
     params:
-        job=study.fixed(study.plan.download),
+        job=study.untracked(study.plan.download),
     message:
         "Downloading models and data"
     script:

@@ -1,13 +1,13 @@
 from inspect import getdoc
 
-from conceptgrid.engine.resources import Needs
+from conceptgrid.engine.resources import Requests
 
 SET_ASIDE = study.plan.set_aside.output
 
 
 rule set_aside:
     input:
-        study.due.news(),
+        lambda wildcards: study.inputs.if_any_stale(),
     output:
         touch(SET_ASIDE),
     log:
@@ -18,7 +18,7 @@ rule set_aside:
     conda:
         ENVIRONMENT
     params:
-        job=study.fixed(study.plan.set_aside),
+        job=study.untracked(study.plan.set_aside),
     message:
         "Setting aside the reports that are not this config's"
     script:
@@ -32,8 +32,8 @@ for each in study.plan.reports:
         name:
             each.RULE
         input:
-            study.due.inputs(each),
-            SET_ASIDE if study.due.is_stale(each) else ancient(SET_ASIDE),
+            study.inputs.of(each, each.needs),
+            SET_ASIDE if each.RULE in study.inputs.stale_reports else ancient(SET_ASIDE),
         output:
             # With `update`, Snakemake deletes no file first: the user may have changed it.
             [
@@ -48,9 +48,9 @@ for each in study.plan.reports:
         conda:
             ENVIRONMENT
         resources:
-            **Needs(study.plan.config.compute, lambda _, each=each: each.cost).resources,
+            **Requests(study.plan.config.compute, lambda _, each=each: each.cost).resources,
         params:
-            job=study.fixed(each),
+            job=study.untracked(each),
             caption=getdoc(each),
         message:
             f"Writing {each.files[0]}"

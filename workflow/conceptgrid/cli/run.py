@@ -4,7 +4,6 @@ import argparse
 import gc
 import os
 import re
-import runpy
 import sys
 from collections.abc import Sequence
 from itertools import takewhile
@@ -39,17 +38,18 @@ def launch(arguments: Sequence[str]) -> NoReturn:
 
     gc.set_threshold(100_000)  # Imports and plans make objects that last.
     with ending_plainly():
-        _launch(arguments)
-    sys.exit()
+        succeeded = _launch(arguments)
+    gc.freeze()  # Otherwise Python searches all those objects once more as it exits.
+    sys.exit(0 if succeeded else 1)
 
 
-def _launch(arguments: Sequence[str]) -> None:
-    from conceptgrid.study.files import BRIEF_VARIABLE, FILES_VARIABLE, ONLY_VARIABLE, bundle
-    from conceptgrid.study.shortcut import answered
-    from conceptgrid.study.snakefile.invocation import check_arguments
+def _launch(arguments: Sequence[str]) -> bool:
+    from conceptgrid.study.files import bundle
+    from conceptgrid.study.progress.counting import count_if_long
+    from conceptgrid.study.snakefile.invocation import RunCommand, run_snakemake
 
     # Whatever follows `--` is a target.
-    options = list(takewhile("--".__ne__, arguments))
+    options = list(takewhile(lambda each: each != "--", arguments))
     parser = argparse.ArgumentParser("conceptgrid run", add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="+", action="extend", default=[])
     parser.add_argument("--profile", action="append", default=[])
@@ -58,42 +58,35 @@ def _launch(arguments: Sequence[str]) -> None:
     own, others = parser.parse_known_args(options)
     # Snakemake would take a target that follows for another config.
     files = own.configfile[:1] + [name for name in own.configfile[1:] if _is_config(name)]
-    targets = [name for name in own.configfile if name not in files] + [
-        *arguments[len(options) + 1 :]
-    ]
+    targets = [name for name in own.configfile if name not in files]
+    targets += arguments[len(options) + 1 :]
     paths = [Path(name).absolute() for name in files]
     flags = [each for each in others if each not in _DRY]
-    plain = not (targets or own.profile or own.verbose) and re.fullmatch(_CORES, " ".join(flags))
-    if plain and answered(paths, own.only, dry=flags != others):
-        gc.freeze()
-        return
-    os.environ[FILES_VARIABLE] = "\n".join(map(str, paths))
-    os.environ[ONLY_VARIABLE] = "\n".join(own.only)
+    is_plain = not (targets or own.profile or own.verbose) and re.fullmatch(_CORES, " ".join(flags))
+    if is_plain and flags != others and count_if_long(paths, own.only):
+        return True
 
     def given(*flags: str) -> bool:
         return any(option.startswith(flags) for option in others)
 
-    # As in profiles/default, which a user's own workflow profile would replace.
-    command = ["snakemake", "--ignore-incomplete"]
+    # These repeat profiles/default, which a user's own workflow profile would replace.
+    passed = ["--ignore-incomplete"]
     if not given("--rerun-triggers"):
-        command += ["--rerun-triggers", "params"]
-    os.environ[BRIEF_VARIABLE] = ""
-    if not given("-q", "--quiet", "-n", "--dry"):
-        command += ["--quiet", "host", "reason"]
-        os.environ[BRIEF_VARIABLE] = "" if own.verbose else "1"
+        passed += ["--rerun-triggers", "params"]
+    is_dry, is_quiet = given("-n", "--dry"), given("-q", "--quiet")
+    if not (is_dry or is_quiet):
+        passed += ["--quiet", "host", "reason"]
     chosen = own.profile or given("--executor", "-e") or "SNAKEMAKE_PROFILE" in os.environ
     for name in own.profile if chosen else ["local"]:
-        # A user's own of one of these names is `./slurm`.
-        bundled = name in ("local", "slurm")
-        command += [
-            "--profile",
-            str(bundle() / "workflow" / "profiles" / name) if bundled else name,
-        ]
-    # Last of the defaults, as it takes exactly one value and so cannot swallow a target.
-    command += ["--snakefile", str(bundle() / "Snakefile"), *others]
-    sys.argv = command + ["--", *targets] * bool(targets)
-    check_arguments(command[1:])
-    runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
+        # A user's own profile of one of these names is spelled `./slurm`.
+        folder = bundle() / "workflow" / "profiles" / name if name in ("local", "slurm") else name
+        passed += ["--profile", str(folder)]
+    # This is the last default, as it takes exactly one value and so cannot swallow a target.
+    passed += ["--snakefile", str(bundle() / "Snakefile"), *others]
+    if targets:
+        passed += ["--", *targets]
+    brief = not (is_dry or is_quiet or own.verbose)
+    return run_snakemake(passed, RunCommand(paths, own.only, brief))
 
 
 def _is_config(name: str) -> bool:

@@ -16,7 +16,7 @@ from conceptgrid.errors import InputError
 
 RESULTS = Path("results")
 
-# For a job's IMPORTS.
+# These are the usual values of a job's IMPORTS.
 ARRAYS = ("pandas", "pyarrow.parquet", "zarr")
 FITTING = (*ARRAYS, "torch", "sklearn.linear_model")
 MODELS = (
@@ -28,15 +28,21 @@ MODELS = (
 
 @dataclass(frozen=True)
 class Job:
+    """One step of a study. Its fields decide its result, and its class says what kind it is."""
+
     RULE: ClassVar[str]
+    """The name of the Snakemake rule that runs it."""
     OUTPUT: ClassVar[str]
-    """Under results/, as a format string of the job's fields."""
+    """Its path under results/, as a format string of the job's fields."""
     VERSION: ClassVar[int] = 1
-    """Part of the fingerprint. Raise it when a change to the code changes the result."""
+    """This is part of the fingerprint. Raise it when a change to the code changes the result."""
     KEPT: ClassVar[bool] = False
     """Whether a removed output is made again although no other job needs it."""
+    CHECKS_ITSELF: ClassVar[bool] = False
+    """Whether its output is checked in some other way, and so is not compared with its ledger
+    before each run. A store is too large for that, and has checksums for when it is read."""
     IMPORTS: ClassVar[tuple[str, ...]] = ARRAYS
-    """Slow imports that it can share with other jobs. Leaving one out only costs time."""
+    """The slow imports that it can share with other jobs. Leaving one out only costs time."""
 
     name: str
     """Its coordinates in the grid, then its fingerprint."""
@@ -56,12 +62,12 @@ class Job:
 
     @property
     def stem(self) -> str:
-        """Of its log and its record."""
+        """The name of its log and of its record, without a suffix."""
         return self.name
 
     @property
     def needs(self) -> Sequence["Job"]:
-        """Users' files are not among them: their content is in the fingerprint."""
+        """The jobs whose outputs it reads. A user's files count through the fingerprint."""
         return []
 
     @property
@@ -78,12 +84,25 @@ class Job:
         raise NotImplementedError
 
     def at(self, wildcards: Mapping[str, str]) -> "Job":
-        """Where several jobs share a name, the one that a rule's wildcards mean."""
+        """Return the job that a rule's wildcards mean, where several jobs share this name."""
         return self
 
     def derived_name(self, key: str) -> str:
-        """For a job that follows from this one: the same coordinates, with another key."""
+        """Name a job that follows from this one, with the same coordinates and another key."""
         return f"{self.name.rpartition('-')[0]}-{key}"
+
+
+@dataclass(frozen=True)
+class StudyJob(Job):
+    """A job that works in a study's folder. Its name is the study's, and may be empty."""
+
+    @property
+    def folder(self) -> Path:
+        return RESULTS / self.name
+
+    @property
+    def stem(self) -> str:
+        return self.name or "default"
 
 
 J = TypeVar("J", bound=Job)
@@ -106,7 +125,7 @@ class Graph:
             self._jobs[job.output] = job
 
     def of(self, kind: type[J]) -> list[J]:
-        """In an order in which they can run."""
+        """Return the jobs of this class, in an order in which they can run."""
         return [job for job in self._jobs.values() if isinstance(job, kind)]
 
     def find(self, wildcards: Mapping[str, str]) -> Job:

@@ -4,13 +4,13 @@ So the folder never mixes the tables of two configs, even if the run fails or ma
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine.job import StudyJob
 from conceptgrid.engine.ownership.kept import keep, make_folder
 from conceptgrid.engine.ownership.ledger import Ledger
 from conceptgrid.engine.reports import (
@@ -19,23 +19,13 @@ from conceptgrid.engine.reports import (
     Report,
     outdated_ledger,
     outdated_path,
-    read_receipt,
-    with_twins,
 )
-
-# What conceptgrid 0.1.0 wrote, which left no receipts.
-_FIRST_TABLES = (
-    "alignment concepts phrases polarity taggers concept_names assignment stability reliance costs "
-    "probes probe_confusion probe_trials probe_texts probe_transfer probe_sentences probe-*-* "
-    "scoreboard overlap sources warnings interventions monitors"
-)
-_FIRST_FIGURES = "alignment scoreboard interventions monitors probes-*-* probe-*-*"
-_FIRST_OTHERS = "probes/best report/index.html report/explorer report/paper"
+from conceptgrid.store.older import studies as older
 
 
 @dataclass(frozen=True)
-class SetAside(Job):
-    """Its name is the study's. Its output is an empty file, which Snakemake makes."""
+class SetAside(StudyJob):
+    """The job that sets reports aside. Its output is an empty file, which Snakemake makes."""
 
     RULE, IMPORTS = "set_aside", ()
 
@@ -43,31 +33,27 @@ class SetAside(Job):
 
     @cached_property
     def output(self) -> Path:
-        return RESULTS / self.name / RECEIPTS / "set-aside"
-
-    @property
-    def stem(self) -> str:
-        return self.name or "default"
+        return self.folder / RECEIPTS / "set-aside"
 
     @property
     def outputs(self) -> list[Path]:
         return []
 
     def run(self) -> None:
-        set_aside(RESULTS / self.name, self.reports)
+        set_aside(self.folder, self.reports)
 
 
 def set_aside(folder: Path, reports: Sequence[Report]) -> None:
     """Move the files of all but the current `reports` to `outdated/`, or keep them if changed."""
     current = {report.output.name for report in reports if report.is_current}
-    for path in list(_of_older_releases(folder)):
+    for path in older.report_files(folder):
         keep(path)
     for path in (folder / LEDGERS).glob("[!.]*.json"):
         if path.name not in current and (ledger := Ledger(path, folder)).outputs:
             (folder / RECEIPTS / path.name).unlink(missing_ok=True)
             _move_out(ledger, outdated_ledger(folder))
             path.unlink()
-    for receipt in _older_receipts(folder):
+    for receipt in older.receipts(folder):
         receipt.unlink()
     for report in (each for each in reports if each.output.name not in current):
         for path in report.outputs:
@@ -86,32 +72,5 @@ def _move_out(ledger: Ledger, aside: Ledger) -> None:
                 keep(file)
     aside.place(own)
     for folder in {file.parent for file in own.values()}:
-        with suppress(OSError):  # It holds more.
+        with suppress(OSError):  # The folder holds other files too.
             os.removedirs(folder)
-
-
-def _older_receipts(folder: Path) -> list[Path]:
-    """conceptgrid 0.2.0 left receipts, but no ledgers."""
-    receipts = (folder / RECEIPTS).glob("[!.]*.json")
-    return [
-        path
-        for path in receipts
-        if "files" in read_receipt(path) and not (folder / LEDGERS / path.name).exists()
-    ]
-
-
-def _of_older_releases(folder: Path) -> Iterator[Path]:
-    """Their reports, of which nothing says whether the user has changed them."""
-    receipts = map(read_receipt, _older_receipts(folder))
-    paths = [folder / name for receipt in receipts for name in receipt["files"]]
-    if not (paths or (folder / LEDGERS).exists()):
-        patterns = [f"tables/{name}.tsv" for name in _FIRST_TABLES.split()]
-        patterns += [f"figures/{name}.png" for name in _FIRST_FIGURES.split()]
-        found = (path for pattern in patterns for path in folder.glob(pattern))
-        if paths := [path for path in found if all(map(Path.exists, with_twins([path])))]:
-            paths += [folder / name for name in _FIRST_OTHERS.split()]
-    for path in with_twins(paths):
-        if path.is_file():
-            yield path
-        elif path.is_dir() and not path.is_symlink():
-            yield from path.glob("[!.]*")

@@ -9,47 +9,50 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from conceptgrid.engine.cost import Cost, table_work
-from conceptgrid.engine.job import ARRAYS, RESULTS, Job
+from conceptgrid.engine.job import ARRAYS, Job, StudyJob
 from conceptgrid.engine.ownership.ledger import Ledger
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import read_json, write_json
 
-# In a study's folder.
+if TYPE_CHECKING:
+    import pandas as pd
+
+# These lie in a study's folder.
 RECEIPTS = Path(".reports")
 LEDGERS = RECEIPTS / "written"
 # Columns of the grid that a release lacked. They go last, so that the others keep their places.
 _LAST = ("site", "concept_site")
-_TWINS = {".tsv": ".parquet", ".png": ".pdf"}
+_COPIES = {".tsv": ".parquet", ".png": ".pdf"}
 
 
 @dataclass(frozen=True)
-class Report(Job):
-    """Its name is the study's. Its docstring is its caption in Snakemake's report."""
+class Report(StudyJob):
+    """Writes tables, figures or pages. A subclass's docstring is its caption in `--report`."""
 
     CATEGORY: ClassVar[str] = "Concepts"
+    CHECKS_ITSELF = True
     IMPORTS = (*ARRAYS, "matplotlib.figure")
 
     @property
     def files(self) -> Sequence[str]:
-        """In the study's folder; a folder has no suffix. With none, it is not in the study."""
-        raise NotImplementedError
+        """Its paths in the study's folder. A report without any is left out of the study.
 
-    @property
-    def folder(self) -> Path:
-        return RESULTS / self.name
+        A path without a suffix is a folder.
+        """
+        raise NotImplementedError
 
     @cached_property
     def output(self) -> Path:
-        """The receipt."""
+        """The path of its receipt."""
         return self.folder / RECEIPTS / f"{self.RULE}.json"
 
     @property
     def outputs(self) -> list[Path]:
-        return with_twins(self.folder / name for name in self.files)
+        return _with_copies(self.folder / name for name in self.files)
 
     @property
     def folders(self) -> list[Path]:
@@ -60,10 +63,6 @@ class Report(Job):
     def targets(self) -> list[Path]:
         """The receipt stands for the folders, which Snakemake would delete whole."""
         return [*(path for path in self.outputs if path.suffix), self.output]
-
-    @property
-    def stem(self) -> str:
-        return self.name or "default"
 
     @property
     def cost(self) -> Cost:
@@ -103,7 +102,7 @@ class Report(Job):
     def table(self, name: str) -> Path:
         return self.folder / "tables" / f"{name}.tsv"
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> "pd.DataFrame":
         from conceptgrid.store.tables import read_table
 
         return read_table(self.table(name))
@@ -119,17 +118,17 @@ class Report(Job):
 
 
 def outdated_path(output: Path, file: Path) -> Path:
-    """Where a file of a report's output lies once it is set aside."""
+    """Return where a file of a report's output lies once it is set aside."""
     return output.parent / "outdated" / output.name / file.relative_to(output)
 
 
 def outdated_ledger(folder: Path) -> Ledger:
-    """The files that are set aside in a study's folder."""
+    """Return the ledger of the files that are set aside in a study's folder."""
     return Ledger(folder / RECEIPTS / ".outdated.json", folder)
 
 
 def read_receipt(path: Path) -> dict[str, Any]:
-    """Empty where there is none."""
+    """Return the receipt at `path`, or an empty one if it is absent or damaged."""
     try:
         receipt = read_json(path)
     except InputError:
@@ -137,9 +136,9 @@ def read_receipt(path: Path) -> dict[str, Any]:
     return receipt if isinstance(receipt, dict) else {}
 
 
-def with_twins(paths: Iterable[Path]) -> list[Path]:
-    """A table has an exact copy, and a figure one for print."""
-    both = ((path, path.with_suffix(_TWINS.get(path.suffix, path.suffix))) for path in paths)
+def _with_copies(paths: Iterable[Path]) -> list[Path]:
+    """Add to these paths each table's exact copy in Parquet, and each figure's in PDF."""
+    both = ((path, path.with_suffix(_COPIES.get(path.suffix, path.suffix))) for path in paths)
     return list(dict.fromkeys(path for pair in both for path in pair))
 
 

@@ -11,9 +11,9 @@ from conceptgrid.engine.machine import cores
 _MEMORY_MARGIN = 1.25
 # On a cluster a job's memory also holds two Snakemake processes, and perhaps CUDA's libraries.
 _SNAKEMAKE_MB, _CUDA_MB = 300, 3000
-# Weights on their way to a GPU.
+# Weights pass through this much of the host's memory on their way to a GPU.
 _PASSING_MB = 8000
-# Well below what current hardware does, since a time-out costs more than a long request.
+# These are well below what current hardware does, since a time-out costs more than a long request.
 _THREAD_FLOPS, _GPU_FLOPS, _DISK_BYTES = 10e9, 1e12, 20e6
 _START_MINUTES = 10
 # Below this a job spends its time on imports, so such jobs had better run side by side.
@@ -25,16 +25,19 @@ def default_threads() -> int:
     return min(8, cores())
 
 
-class Needs:
-    """A rule's directives, given how to find its job's cost from the wildcards."""
+def threads_for(cost: Cost, compute: Compute) -> int:
+    parallel = cost.parallel and cost.flops >= _PARALLEL_FLOPS
+    return (compute.threads or default_threads()) if parallel else 1
+
+
+class Requests:
+    """A rule's `threads` and `resources`, given how to find its job's cost from the wildcards."""
 
     def __init__(self, compute: Compute, cost: Callable[[Any], Cost]) -> None:
         self._compute, self._cost = compute, cost
 
     def threads(self, wildcards: Any) -> int:
-        cost = self._cost(wildcards)
-        parallel = cost.parallel and cost.flops >= _PARALLEL_FLOPS
-        return (self._compute.threads or default_threads()) if parallel else 1
+        return threads_for(self._cost(wildcards), self._compute)
 
     @property
     def resources(self) -> dict[str, Any]:
@@ -75,7 +78,7 @@ class Needs:
         return min(asked, self._compute.max_minutes)
 
     def _gpu(self, cost: Cost) -> int:
-        return cost.gpu * self._compute.uses_gpu
+        return cost.gpu if self._compute.uses_gpu else 0
 
 
 def is_light(cost: Cost) -> bool:

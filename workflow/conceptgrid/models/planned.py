@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.execution.rechecking import rely_on
 from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine.memo import recall, remember
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint, slug
 from conceptgrid.models.config import Checkpoint, Model
@@ -20,7 +21,6 @@ from conceptgrid.models.sources.shape import ModelShape, ModelSize
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.models.sources.start import needs_start_token
 from conceptgrid.models.text.chat import no_template
-from conceptgrid.store.atomic import read_json, write_json
 from conceptgrid.store.older import models as older
 
 if TYPE_CHECKING:
@@ -221,11 +221,11 @@ def _code_commit(name: str, file: str) -> dict[str, Any]:
 
 def _pin(name: str, key: tuple, real: bool, find: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     path = RESULTS / "models" / f"{slug(name.rpartition('/')[2])}-{fingerprint(*key)}.pin.json"
-    if path.exists():
-        return read_json(path)
+    if pinned := recall(path):
+        return dict(pinned)
     found = {"name": name} | find()
     if real:
-        write_json(path, found)
+        remember(path, dict(found))
     return found
 
 

@@ -14,10 +14,6 @@ from conceptgrid.study.config import Config, validate
 
 # Used when no config is named. In a checkout, the second is the example.
 DEFAULT_FILES = (Path("config.yaml"), Path("config/config.yaml"))
-# How `conceptgrid run` names them, a line each: Snakemake's own reader takes only UTF-8.
-FILES_VARIABLE = "CONCEPTGRID_CONFIG_FILES"
-# How it passes on `--only`, a line each, and that it was not given `--verbose`.
-ONLY_VARIABLE, BRIEF_VARIABLE = "CONCEPTGRID_ONLY", "CONCEPTGRID_BRIEF"
 _MAX_DEPTH, _MAX_VALUES = 30, 1_000_000
 
 

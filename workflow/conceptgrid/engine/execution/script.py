@@ -28,7 +28,7 @@ INTERRUPTED = 130
 log = logging.getLogger("conceptgrid")
 
 
-class Packed:
+class PickledJob:
     """A job for a rule's `params`. Its script gets the job still pickled, and so starts quickly."""
 
     def __init__(self, job: Job) -> None:

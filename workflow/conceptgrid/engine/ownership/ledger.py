@@ -20,7 +20,7 @@ from conceptgrid.store.atomic import Move, placing, read_json, relocate, remove,
 _TIMESTAMP = ".snakemake_timestamp"
 
 
-class Written(NamedTuple):
+class WrittenFile(NamedTuple):
     """A file as it was written. While its times are the same, its content need not be read."""
 
     size: int
@@ -38,16 +38,16 @@ class Ledger:
         self.path, self._root = path, root
         self.outputs: set[Path] = set()
         """The files and folders that it was asked to write."""
-        self.files: dict[Path, Written | None] = {}
-        """None for a log that is still growing."""
+        self.files: dict[Path, WrittenFile | None] = {}
+        """Each file as it was written. A log that is still growing has None."""
         self.version = ""
-        """Of the conceptgrid that wrote them."""
-        # One that is absent or damaged vouches for nothing, which is the safe side.
+        """The version of conceptgrid that wrote them."""
+        # A ledger that is absent or damaged vouches for nothing, which is the safe side.
         with suppress(InputError, LookupError, TypeError, AttributeError):
             stored = read_json(path)
             self.version = stored["version"]
             self.outputs = {root / name for name in stored["outputs"]}
-            self.files = {root / name: x and Written(*x) for name, x in stored["files"].items()}
+            self.files = {root / name: x and WrittenFile(*x) for name, x in stored["files"].items()}
 
     def owns(self, file: Path) -> bool:
         """Whether this is a file that the job wrote, unchanged."""
@@ -60,7 +60,7 @@ class Ledger:
             return True
         return status.st_size == written.size and _digest(file) == written.digest
 
-    def is_spoilt(self, outputs: Collection[Path], memo: Memo) -> bool:
+    def is_altered(self, outputs: Collection[Path], memo: Memo) -> bool:
         """Whether a file that the job wrote at these outputs is gone, or has another content.
 
         A link to the same content will do. A copy has other times, so the memo keeps its digest.
@@ -78,8 +78,8 @@ class Ledger:
     def files_of(self, output: Path) -> list[Path]:
         return [file for file in self.files if file.is_relative_to(output)]
 
-    def strangers(self, path: Path) -> list[Path]:
-        """All at `path` or inside it that the job did not write, or that has changed since."""
+    def foreign_files(self, path: Path) -> list[Path]:
+        """Return all at `path` or inside it that the job did not write, or that has changed."""
         own = self.files if path.is_dir() else ()
         folders = {folder for file in own for folder in file.parents}
 
@@ -95,13 +95,13 @@ class Ledger:
     def make_room(self, path: Path) -> None:
         """See to it that `path` can be removed and written with no loss to the user."""
         make_folder(path.parent)
-        for stranger in self.strangers(path):
-            keep(stranger)
+        for file in self.foreign_files(path):
+            keep(file)
 
     def recording(
         self, outputs: Collection[Path], shared: Collection[Path] = ()
     ) -> AbstractContextManager[None]:
-        """Within it, these outputs are entered as they are finished.
+        """Return a context within which these outputs are entered as they are finished.
 
         The folders among them that are `shared` may hold the user's files too, or be links. They
         are filled file by file, where any other folder is replaced whole.
@@ -121,7 +121,7 @@ class Ledger:
 
     def place(self, sources: Mapping[Path, Path]) -> None:
         """Move each source to its key, and enter it there."""
-        entered: dict[Path, Written] = {}
+        entered: dict[Path, WrittenFile] = {}
         for path, source in sources.items():
             self.make_room(path)
             remove(path)
@@ -166,9 +166,9 @@ def _files_in(path: Path) -> list[Path]:
     return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
 
 
-def _written(file: Path) -> Written:
+def _written(file: Path) -> WrittenFile:
     status = file.lstat()
-    return Written(status.st_size, _digest(file), _times(status))
+    return WrittenFile(status.st_size, _digest(file), _times(status))
 
 
 def _times(status: os.stat_result) -> str:

@@ -16,7 +16,7 @@ from conceptgrid.study.disk import uses
 from conceptgrid.study.plan import Plan
 from conceptgrid.tuning.jobs import Tune
 
-# Only for telling the user what looks like a result. Nothing is deleted for its name.
+# This only serves to tell the user what looks like a result. Nothing is deleted for its name.
 _RESULT_NAME = re.compile(r"(.*\b[0-9a-f]{16}|layers-[\d_-]+)(\.(?!pin\.).*)?")
 
 
@@ -39,7 +39,7 @@ class Cleaning:
         found = cls(past=[use for use in noted if use.is_past and not used.issuperset(use.paths)])
         if not forget:
             used.update(path for use in found.past for path in use.paths)
-        found._sort({each for path in map(Path, used) for each in (path, partial_path(path))})
+        found._classify({each for path in map(Path, used) for each in (path, partial_path(path))})
         return found
 
     def delete(self) -> None:
@@ -51,7 +51,7 @@ class Cleaning:
                 ledger.discard(ledger.files)
                 remove(ledger.path, empty_parents=True)
 
-    def _sort(self, used: set[Path]) -> None:
+    def _classify(self, used: set[Path]) -> None:
         above, recorded = {parent for path in used for parent in path.parents}, set[Path]()
         for file in sorted(LEDGERS.glob("*/[!.]*.json")):
             ledger = Ledger(file, RESULTS)
@@ -76,10 +76,10 @@ def _reason_to_spare(ledger: Ledger, results: list[Path]) -> str | None:
     for path in results:
         if path.resolve() != RESULTS.resolve() / path.relative_to(RESULTS):
             return "behind a link, so other projects may use it"
-        for stranger in ledger.strangers(path):
-            if stranger == path:
+        for file in ledger.foreign_files(path):
+            if file == path:
                 return "changed since it was written"
-            return f"{stranger.relative_to(path)} in it is new or changed"
+            return f"{file.relative_to(path)} in it is new or changed"
     # It may be unused only because a default has changed, and it is costly to make again.
     if ledger.path.parent.name == Tune.RULE and ledger.version != conceptgrid.__version__:
         return f"tuned by conceptgrid {ledger.version}"
@@ -87,7 +87,7 @@ def _reason_to_spare(ledger: Ledger, results: list[Path]) -> str | None:
 
 
 def _unrecorded(known: set[Path]) -> Iterator[Path]:
-    """What looks like a result and lies beside the `known` ones, as an older release's do."""
+    """Yield what looks like a result and lies beside the `known` ones, as an older release's do."""
     inside = {path for path in known if LOGS not in path.parents}
     above = {parent for path in inside for parent in path.parents if RESULTS in parent.parents}
     for folder in sorted(filter(Path.is_dir, above)):

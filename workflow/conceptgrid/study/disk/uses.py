@@ -16,11 +16,12 @@ from conceptgrid.engine.reports import RECEIPTS, read_receipt
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import read_json, write_json
+from conceptgrid.store.older import studies as older
 from conceptgrid.study.files import load_config
 from conceptgrid.study.plan import Plan
 
-# In a study's folder. The second is that of conceptgrid 0.2.0, with an entry for each config.
-_NOTES, _OLDER_NOTES = RECEIPTS / "uses", RECEIPTS / ".uses.json"
+# The notes lie here in a study's folder.
+_NOTES = RECEIPTS / "uses"
 _NAME = "[0-9a-f]" * 16 + ".json"
 
 
@@ -44,7 +45,7 @@ class Origin:
         return all(path.exists() for path in (project, *(project / name for name in self.files)))
 
     def paths_now(self) -> set[str]:
-        """What its files would use today, as after an edit was undone. Only in this project."""
+        """Return what its files would use today. Another project's files are not planned."""
         if self.files and self == Origin.of(self.files):
             with suppress(InputError):  # What it used when it ran is still kept.
                 return paths_of(Plan(load_config(list(map(Path, self.files)), {}), False))
@@ -69,7 +70,7 @@ class Use:
 
 
 def paths_of(plan: Plan) -> set[str]:
-    """Its jobs' outputs, and whatever its config names in results/, such as a tuned model."""
+    """Return a plan's outputs, and what its config names in results/, such as a tuned model."""
     own = (job.outputs for job in plan.jobs.of(Job))
     named = (os.path.relpath(os.path.realpath(text)) for text in _texts(plan.config.model_dump()))
     results = os.path.relpath(RESULTS.resolve())
@@ -94,7 +95,7 @@ def record(plan: Plan, origin: Origin, complete: bool) -> None:
 
 
 def noted(plans: Sequence[Plan]) -> list[Use]:
-    """Of all the studies here. One that noted nothing must be among the `plans`."""
+    """Return the uses of all studies here. A study that noted none must be among the `plans`."""
     planned = {path for plan in plans for path in paths_of(plan)}
     marks = [path for name in ("tables", RECEIPTS) for path in RESULTS.glob(f"*/{name}")]
     marks += filter(Path.exists, (RESULTS / "tables", RESULTS / RECEIPTS))
@@ -117,14 +118,13 @@ def _noted_in(folder: Path) -> Iterator[Use]:
         origins.append(origin := Origin(**note["origin"]))
         lasting = origin.is_there and not origin.overrides
         yield Use(origin, note["paths"], not (lasting or shown.intersection(note["reports"])))
-    older = read_json(folder / _OLDER_NOTES) if (folder / _OLDER_NOTES).exists() else {}
-    for files, paths in older.items():
-        if (origin := Origin.of(files.splitlines())) not in origins:
+    for files, paths in older.uses(folder):
+        if (origin := Origin.of(files)) not in origins:
             yield Use(origin, paths, bool(origins) and not origin.is_there)
 
 
 def _named_in(folder: Path) -> set[str]:
-    """The clusterings and probes of a study's tables."""
+    """Return the clusterings and probes that a study's tables name."""
     from conceptgrid.store.tables import read_table
 
     named = set()

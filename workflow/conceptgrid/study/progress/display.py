@@ -32,8 +32,8 @@ _LOCKED = (
 )
 
 
-class Diverted:
-    """Snakemake and the jobs write to standard error's descriptor, which now leads to a file.
+class DivertedOutput:
+    """Leads what Snakemake and the jobs write to standard error's descriptor into a file.
 
     `sys.stderr` still reaches the user. Unless the end of the run was `explained`, they also get
     the end of that file.
@@ -55,12 +55,13 @@ class Diverted:
             return
         text = self.path.read_text("utf-8", "replace")
         lines = [_LOCKED] if "LockException" in text else list(filter(None, text.splitlines()))
+        lines = [line for line in lines if line.startswith("Nothing to be done")] or lines
         for line in lines[-_LAST_LINES:]:
             print(brief(line.expandtabs()), file=sys.stderr)
 
 
 class Display:
-    """It reads the jobs' files, so it sees those on a cluster as well."""
+    """Shows a run's progress by stage. It reads the jobs' files, so it sees a cluster's too."""
 
     def __init__(self, jobs: Sequence[Job], compute: Compute) -> None:
         self._stages, self._started = by_stage(jobs), time.time()
@@ -81,15 +82,15 @@ class Display:
         if self._console.is_terminal and not self._console.is_dumb_terminal:
             with Live(console=self._console, auto_refresh=False, redirect_stdout=False) as live:
                 atexit.register(live.stop)  # Or an interrupted run would leave no cursor.
-                while self._look():
+                while self._poll():
                     live.update(self._table(), refresh=True)
                 live.update(self._table(), refresh=True)
             return
-        # In a file: a line when a stage ends, and others ever more seldom, however long it runs.
+        # A file gets a line when a stage ends. Other lines come ever more seldom.
         print(self._overall(), file=sys.stderr)
         open_stages, news, going = list(self._stages), _FIRST_NEWS_SECONDS, True
         while going:
-            going, elapsed = self._look(), time.time() - self._started
+            going, elapsed = self._poll(), time.time() - self._started
             for stage in [each for each in open_stages if not self._count_left(each)]:
                 open_stages.remove(stage)
                 print(f"{self._stage(stage)}, after {duration(elapsed)}", file=sys.stderr)
@@ -98,8 +99,8 @@ class Display:
                 busy = [self._stage(each) for each in by_stage(self._running)]
                 print("; ".join([self._overall(), *busy]), file=sys.stderr)
 
-    def _look(self) -> bool:
-        """Wait a moment, and take stock. False at the end of the run."""
+    def _poll(self) -> bool:
+        """Wait a moment, and note which jobs have ended. Return whether the run goes on."""
         # A large study on a slow file system is looked at less often.
         ended = self._ended.wait(0.5 + len(self._left) / 500)
         logs = runs.running()
@@ -123,7 +124,7 @@ class Display:
                 return printable(line)
         if stage == "extracting" and self._words:
             return f"{self._words / self._word_seconds:,.0f} words a second"
-        return f"{len(own)} running" * bool(own)
+        return f"{len(own)} running" if own else ""
 
     def _stage(self, stage: str) -> str:
         count = len(self._stages[stage])

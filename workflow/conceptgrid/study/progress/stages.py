@@ -12,9 +12,9 @@ from conceptgrid.engine.config import Compute
 from conceptgrid.engine.execution.script import FAILURE
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.memo import Memo
-from conceptgrid.engine.records import ledger_of, log_path
+from conceptgrid.engine.records import is_altered, log_path
 from conceptgrid.engine.reports import Report
-from conceptgrid.engine.resources import Needs, default_threads
+from conceptgrid.engine.resources import default_threads, threads_for
 from conceptgrid.study.plan import Plan
 
 _STAGES = {
@@ -45,9 +45,12 @@ def by_stage(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     return {stage: own for stage, own in found.items() if own}
 
 
-def pending(plan: Plan, real: bool = False) -> list[Job]:
-    """The jobs that a run would do now, in an order in which they can run."""
-    jobs, memo = plan.jobs.of(Job), Memo(write=real)
+def pending(plan: Plan) -> list[Job]:
+    """Return the jobs that are left, in an order in which they can run.
+
+    This is the forecast that `plan` and `status` show. In a run, Snakemake decides.
+    """
+    jobs, memo = plan.jobs.of(Job), Memo(write=False)
     due: set[Path] = set()
     needed = {each.output for report in plan.jobs.of(Report) for each in report.needs}
     for job in (each for each in reversed(jobs) if not isinstance(each, Report)):
@@ -61,11 +64,7 @@ def pending(plan: Plan, real: bool = False) -> list[Job]:
 
 
 def _is_done(job: Job, memo: Memo) -> bool:
-    if not all(map(Path.exists, job.outputs)):
-        return False
-    # Stores are too large to read for this, and check their own chunks when a job reads them.
-    is_store = stage_of(job) == "extracting"
-    return is_store or not ledger_of(log_path(job)).is_spoilt(job.outputs, memo)
+    return all(map(Path.exists, job.outputs)) and not is_altered(job, memo)
 
 
 def log_lines(job: Job) -> list[str]:
@@ -74,18 +73,18 @@ def log_lines(job: Job) -> list[str]:
 
 
 def failure(job: Job) -> str | None:
-    """Why its latest attempt failed, if it did."""
+    """Return why the job's latest attempt failed, if it did."""
     return next((line for line in log_lines(job) if line.startswith(FAILURE)), None)
 
 
 def expected_seconds(jobs: Iterable[Job], compute: Compute) -> float:
-    """On this machine, as far as its cores let them run side by side."""
+    """Estimate the jobs' time on this machine, whose cores let some run side by side."""
     total, cores = 0.0, compute.threads or default_threads()
     for job in jobs:
         cost = job.cost
         speed = _GPU_FLOPS if cost.gpu and compute.uses_gpu else _core_flops() * cores
         start = _REPORT_SECONDS if isinstance(job, Report) else _START_SECONDS
-        threads = Needs(compute, lambda _, cost=cost: cost).threads(None)  # type: ignore[misc]
+        threads = threads_for(cost, compute)
         total += _USUAL.get(stage_of(job), 1) * cost.flops / speed
         total += (start + cost.disk / _DISK_BYTES) * threads / cores
     return total
@@ -93,7 +92,7 @@ def expected_seconds(jobs: Iterable[Job], compute: Compute) -> float:
 
 @cache
 def _core_flops() -> float:
-    """What one core does in a product, less a model's overhead. Threads take long to wake."""
+    """Measure one core's speed in a matrix product, less a quarter for a model's overhead."""
     square = np.ones((512, 512), np.float32)
     with threadpool_limits(1):
         return 0.75 * 2 * 512**3 / min(repeat(lambda: square @ square, number=1, repeat=20))

@@ -8,6 +8,7 @@ when one of these attributes does.
 import io
 import os
 import sys
+from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import redirect_stderr
@@ -28,14 +29,33 @@ _LOOKING = (
 
 
 @dataclass(frozen=True)
+class RunCommand:
+    """What `conceptgrid run` was given beside Snakemake's own arguments."""
+
+    files: list[Path]
+    """The config files. Snakemake is not given them, because its reader takes only UTF-8."""
+    only: list[str]
+    brief: bool
+    """Whether our own display takes the place of Snakemake's output."""
+
+
+# What `run_snakemake` was given, with Snakemake's parsed options.
+_launched: tuple[RunCommand, dict[str, Any]] | None = None
+
+
+@dataclass(frozen=True)
 class Invocation:
+    """The facts about a call of Snakemake that the Snakefile depends on."""
+
+    command: RunCommand | None
+    """This is None if Snakemake was not started by `conceptgrid run`."""
     is_job: bool
-    """A cluster's job plans again when it starts."""
+    """Whether this is a cluster's job, which parses the Snakefile again when it starts."""
     real: bool
-    """Whether jobs are to run."""
+    """Whether jobs are to run, unlike in a dry run or with a flag such as --summary."""
     forces_all: bool
     forced: frozenset[str]
-    """Rules and paths."""
+    """The rules and paths that are forced to run."""
     targets: list[str]
     """The rules and paths that the command line names, those to force or stop at included."""
     deletes_all: bool
@@ -47,12 +67,11 @@ class Invocation:
     is_module: bool
     prefix: str | None
     given_config: bool
-    """By the workflow that uses it as a module."""
+    """Whether the config comes from a workflow that uses this one as a module."""
     files: list[Path]
     overrides: dict[str, Any]
     shares_gpu: bool
-    by_params: bool
-    """Whether nothing but `params` can rerun a finished job."""
+    """Whether the profile counts GPUs as a resource that jobs take turns on."""
 
     @classmethod
     def of(cls, workflow: Any) -> Self:
@@ -63,6 +82,7 @@ class Invocation:
         dry = workflow.output_settings.dryrun or given["executor"] == "dryrun"
         naming = ("targets", "forcerun", "until", "omit_from")
         return cls(
+            command=_launched[0] if _launched else None,
             is_job=not workflow.is_main_process,
             real=workflow.is_main_process and not (looks or dry),
             forces_all=bool(given["forceall"]),
@@ -78,32 +98,54 @@ class Invocation:
             files=list(workflow.config_settings.configfiles),
             overrides=dict(workflow.config_settings.config or {}),
             shares_gpu=bool(workflow.resource_settings.resources.get("gpu")),
-            by_params=[each.name for each in given["rerun_triggers"] or ()] == ["PARAMS"],
         )
 
 
-def check_arguments(arguments: Sequence[str]) -> None:
+def run_snakemake(arguments: Sequence[str], command: RunCommand) -> bool:
+    """Run Snakemake in this process as its own `main` does, and return whether it succeeded."""
+    from snakemake.cli import args_to_api
+    from snakemake.exceptions import print_exception
+
+    global _launched
+    sys.argv = ["snakemake", *arguments]  # Snakemake quotes this in its log.
+    parser, options = _parse(arguments, command.brief)
+    _launched = command, vars(options)
+    try:
+        return args_to_api(options, parser)
+    except Exception as error:
+        print_exception(error)
+        return False
+
+
+def _parse(arguments: Sequence[str], quietly: bool) -> tuple[ArgumentParser, Namespace]:
     """Snakemake answers a wrong flag with pages of usage, and a wrong value with a traceback."""
-    from snakemake.cli import get_argument_parser
+    from snakemake.cli import parse_args
 
     def refuse(problem: str) -> NoReturn:
-        raise InputError(f"{problem}. `snakemake --help` lists the flags that `run` passes on.")
+        raise InputError(
+            f"{problem.strip().rstrip('.')}. `snakemake --help` lists the flags that `run` "
+            "passes on."
+        )
 
-    parser = get_argument_parser()
-    parser.error = refuse
     try:
-        given = parser.parse_args(arguments)
-    except InputError:
-        raise
+        with redirect_stderr(said := io.StringIO()):
+            parser, options = parse_args(list(arguments))
+    except SystemExit as end:
+        if not (end.code and said.getvalue()):
+            raise
+        refuse(said.getvalue().split(": error: ", 1)[-1])
     except Exception as error:  # Each flag's own reader raises what it likes.
-        refuse(f"A flag has a value that Snakemake cannot read: {str(error).rstrip('.')}")
-    if any(isinstance(count, int) and count < 1 for count in (given.cores, given.jobs)):
+        refuse(f"A flag has a value that Snakemake cannot read: {error}")
+    if any(isinstance(count, int) and count < 1 for count in (options.cores, options.jobs)):
         refuse("--cores and --jobs take 1 or more, or no job could start")
-    parse_overrides(given.config or [])
+    parse_overrides(options.config or [])
+    if not quietly:
+        sys.stderr.write(said.getvalue())
+    return parser, options
 
 
 def parse_overrides(pairs: Sequence[str]) -> dict[str, Any]:
-    """The values of `--config`, as Snakemake reads them."""
+    """Return the values of `--config`, as Snakemake reads them."""
     from snakemake.cli import parse_config
 
     try:
@@ -113,12 +155,12 @@ def parse_overrides(pairs: Sequence[str]) -> dict[str, Any]:
 
 
 def asked_for(workflow: Any) -> set[Path]:
-    """After a run: the outputs that its targets stood for, which may be only part of the study."""
+    """Return the outputs that a run's targets stand for, which may be only part of the study."""
     return {Path(path) for job in workflow.dag.jobs for path in job.output}
 
 
 def to_run(workflow: Any) -> set[Path]:
-    """Before a run: the outputs of the jobs that it will do."""
+    """Return the outputs of the jobs that Snakemake has found to be due."""
     return {Path(path) for job in workflow.dag.needrun_jobs() for path in job.output}
 
 
@@ -127,7 +169,13 @@ def rule_names(workflow: Any) -> list[str]:
 
 
 def _options(main: bool) -> dict[str, Any]:
-    """As Snakemake's own parser reads them, profiles included. Through its API there are none."""
+    """Return Snakemake's options, profiles included. Through its API there are none.
+
+    Snakemake gives most of them to the workflow only after the Snakefile has been parsed. So under
+    the plain `snakemake` command, its arguments have to be parsed a second time.
+    """
+    if _launched:
+        return _launched[1]
     if not (main and "snakemake" in Path(sys.argv[0]).parts[-2:]):
         return defaultdict(bool)
     from snakemake.cli import parse_args

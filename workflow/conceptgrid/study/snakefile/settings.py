@@ -1,0 +1,72 @@
+"""The config of a run, from wherever this call of Snakemake has it."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+from conceptgrid.corpus.tasks import awaited
+from conceptgrid.engine import machine
+from conceptgrid.engine.execution import runs
+from conceptgrid.engine.only import Only
+from conceptgrid.engine.resources import default_threads
+from conceptgrid.errors import InputError
+from conceptgrid.study.config import Config, validate
+from conceptgrid.study.files import default_files, near, read_config
+from conceptgrid.study.snakefile.invocation import Invocation
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    config: Config
+    only: list[str]
+    """What `--only` asks for."""
+    files: list[Path]
+    """The files that the config was read from."""
+    for_jobs: dict[str, Any]
+    """What a cluster's jobs get in place of those files, which the user may edit meanwhile."""
+
+    @classmethod
+    def read(cls, call: Invocation, given: Mapping[str, Any]) -> Self:
+        """Read and validate the settings. `given` is the config as Snakemake has it."""
+        if call.is_job and (text := runs.join()) and not call.given_config:
+            values = yaml.safe_load(text)
+            only, files = values.pop("only", []), list(map(Path, values.pop("files", [])))
+            return cls(validate(values, files=files), only, files, {})
+        values, origin, files = dict(given), "the config", near(call.files)
+        only = call.command.only if call.command else []
+        # The files are read again, since Snakemake's reader lets a repeated key pass.
+        if not call.given_config:
+            files += near(call.command.files if call.command else [])
+            values, origin = read_config(files, call.overrides)
+            files = files or default_files()
+        compute = validate(values, origin).compute
+        # A job must not ask its own node how many threads it was given.
+        values["compute"] = dict(compute) | {"threads": compute.threads or default_threads()}
+        # Only the local profile hands out GPUs; jobs must ask for it, so that they take turns.
+        if call.shares_gpu and compute.gpu is None and machine.gpus():
+            values["compute"]["gpu"] = True
+        config = validate(values, origin, files)
+        if call.given_config:  # A host's config may hold any object, and its jobs get it again.
+            return cls(config, only, files, {"study": config.study})
+        return cls(config, only, files, values | {"only": only, "files": list(map(str, files))})
+
+
+def name_awaited_files(config: Config, only: Only, real: bool) -> None:
+    """Name the data that the user has yet to obtain. That is an error only in a real run."""
+    sections = [section for section in (config.concepts, config.probes) if section]
+    used = {name for section in sections for name in section.tasks or config.tasks}
+    lines = [
+        f"  {name}: {task.obtain}" + "".join(f"\n    {path}" for path in paths)
+        for name, task in config.tasks.items()
+        if only.allows({"task": name})
+        if (name in used or not sections) and (paths := awaited(task))
+    ]
+    if lines:
+        message = "\n".join([f"This study needs files that are not in {Path.cwd()} yet:", *lines])
+        if real:
+            raise InputError(message)
+        print(f"Note: {message}", file=sys.stderr)

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.activations.filling import fill, table_encoder, vectors_of
+from conceptgrid.activations.filling import fill
+from conceptgrid.activations.row_reader import RowReader
 from conceptgrid.activations.stored import CHUNK_ROWS, PART_ROWS, layer_path, spell_layers
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
@@ -52,6 +53,6 @@ def extract(model, layers, sample, folder):
         for layer, width in loaded.widths(layers).items()
     }
     words = pa.table({"sentence": sample.sentence, "word": sample.word})
-    fill(list(writers.values()), vectors_of(loaded, table_encoder(loaded, words), layers), "words")
+    fill(list(writers.values()), RowReader(words, lambda: loaded, layers).vectors, "words")
     for writer in writers.values():
         writer.finish("activations", {"model": model})

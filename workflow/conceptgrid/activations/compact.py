@@ -5,7 +5,7 @@ The other layers are kept in float16.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import safetensors.numpy
@@ -15,16 +15,19 @@ from conceptgrid.errors import InputError
 from conceptgrid.store.arrays import StoredArray
 from conceptgrid.store.atomic import damaged
 
+if TYPE_CHECKING:
+    from conceptgrid.models.runtime import Runtime
+
 ROWS, IDS, EMBEDDINGS = "rows.zarr", "ids.zarr", "embeddings.safetensors"
 
 
 def embedded(recipe: Recipe) -> np.ndarray:
-    """(rows,) which of a window's rows are of layer 0. Alone, that is kept as any other is."""
+    """Return a (rows,) mask of the rows that ids stand for: layer 0, unless it is the only one."""
     return np.array([layer == 0 and len(recipe.layers) > 1 for _, layer, _ in recipe.rows])
 
 
-def write_embeddings(folder: Path, runtime: Any, window: int) -> None:
-    """For the pieces that the windows in `folder` have."""
+def write_embeddings(folder: Path, runtime: "Runtime", window: int) -> None:
+    """Store layer 0 of each position, and of each piece that the windows in `folder` have."""
     import torch
 
     def states(ids: np.ndarray) -> np.ndarray:
@@ -45,7 +48,7 @@ def write_embeddings(folder: Path, runtime: Any, window: int) -> None:
 
 
 class CompactWindows:
-    """Slices as the whole store would: (texts, rows, width)."""
+    """A compact store. A slice of it gives (texts, rows, width), as that of a full store does."""
 
     def __init__(self, folder: Path) -> None:
         self._rows, self._ids = (StoredArray(folder / n, "features", folder) for n in (ROWS, IDS))

@@ -2,9 +2,10 @@
 
 import json
 import logging
+import sys
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,36 +14,58 @@ import pyarrow as pa
 
 from conceptgrid.activations.stored_texts import write_examples
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.content import Content, read_part, spelled
+from conceptgrid.corpus.content import Content, spelled
 from conceptgrid.corpus.records import SPLITS, Text
 from conceptgrid.corpus.segmenting import Span, word_spans
 from conceptgrid.corpus.splits import groups
 from conceptgrid.corpus.tasks import keyword_spans, read_texts
 from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
-from conceptgrid.models.text.views import Frame, Pieces
+from conceptgrid.models.text.pieces import Splitter
+from conceptgrid.models.text.views import Frame, Pieces, View
 
 log = logging.getLogger(__name__)
 
-_TEXTS_AT_ONCE = 4096
-OWN_NOTES = _ASIDE, _UNSEEN, _BEYOND, _CUT, _NO_CONTEXT = (
+CHARACTERS_AT_ONCE = 500_000
+OWN_NOTES = _ASIDE, _UNSEEN, _BEYOND, CUT, _LONG = (
     "training texts set aside for validation",
     "texts whose keywords all lie outside the part that is read",
     "texts beyond the feature set's `texts`",
     "texts read only in part (kept)",
-    "conversations whose context is too long for the model (kept)",
+    "texts too long for the model, read in windows (kept)",
 )
-"""Those that follow from the texts, and not from the files that they were read from."""
-
-Cutter = Callable[[Sequence[Content]], list[Pieces]]
+"""The notes that follow from the texts, and not from the files that they were read from."""
 
 
 class _Example(NamedTuple):
     content: Content
     label: str | None
     split: str
-    pieces: Pieces
-    group: str | None = None
+    group: str | None
+    pieces: np.ndarray
+    """(pieces, 3) the id, start and end of each. Lists would take ten times the memory."""
+    frame: Frame
+    seen: str
+    note: str | None
+
+    @classmethod
+    def of(
+        cls,
+        content: Content,
+        label: str | None,
+        split: str,
+        group: str | None,
+        pieces: Pieces,
+        limit: int,
+    ) -> "_Example":
+        frame, note = pieces.frame, None
+        if pieces.left_out:
+            note = CUT
+        elif len(frame.context) + len(pieces.ids) + len(frame.closing) > limit:
+            note = _LONG
+        table = np.column_stack([pieces.ids, pieces.spans]).astype(np.int32)
+        seen = pieces.seen_in(spelled(content))
+        return cls(content, label, split, group, table, frame, seen, note)
 
     @property
     def text(self) -> str:
@@ -51,7 +74,8 @@ class _Example(NamedTuple):
 
 def task_examples(
     folder: Path,
-    cut: Cutter,
+    splitter: Splitter,
+    view: View,
     task: Task,
     seed: int,
     limit: int | None = None,
@@ -71,7 +95,8 @@ def task_examples(
 
     examples = []
     for split, texts in given.items():
-        for text, pieces in zip(texts, _cut(cut, [t.content for t in texts]), strict=True):
+        cut = _cut(splitter, view, [text.content for text in texts])
+        for text, pieces in zip(texts, cut, strict=True):
             spans = keyword_spans(task, text)
             if spans and not any(
                 first <= start and end <= last
@@ -80,7 +105,8 @@ def task_examples(
             ):
                 notes[_UNSEEN] += 1
             else:
-                examples.append(_Example(text.content, text.label, split, pieces, text.group))
+                about = (text.content, text.label, split, text.group)
+                examples.append(_Example.of(*about, pieces, splitter.limit))
     if limit and limit < len(examples):
         notes[_BEYOND] = len(examples) - limit
         examples = _sample(examples, limit)
@@ -93,32 +119,39 @@ def task_examples(
     _write(folder, examples, classes, notes)
 
 
-def sentence_examples(folder: Path, cut: Cutter, sentences: Sequence[Content]) -> None:
+def sentence_examples(
+    folder: Path, splitter: Splitter, view: View, sentences: Sequence[Content]
+) -> None:
     """Write sentences that have no labels."""
     examples = [
-        _Example(text, None, "test", pieces)
-        for text, pieces in zip(sentences, _cut(cut, sentences), strict=True)
+        _Example.of(text, None, "test", None, pieces, splitter.limit)
+        for text, pieces in zip(sentences, _cut(splitter, view, sentences), strict=True)
     ]
     _write(folder, examples, [], Counter())
 
 
 def words_of(text: str, spans: Sequence[Span]) -> list[tuple[int, str]]:
-    """The number and spelling of each piece's word. A bare space belongs to the next word."""
+    """Return the number and spelling of each piece's word. A space belongs to the next word."""
     words = word_spans(text)
     if not words:
         return [(0, "")] * len(spans)
     ends = [end for _, end in words]
     numbers = [min(bisect_right(ends, start), len(words) - 1) for start, _ in spans]
-    return [(number, text[slice(*words[number])]) for number in numbers]
+    return [(number, sys.intern(text[slice(*words[number])])) for number in numbers]
 
 
-def _cut(cut: Cutter, texts: Sequence[Content]) -> list[Pieces]:
-    starts = range(0, len(texts), _TEXTS_AT_ONCE)
-    return [each for n in starts for each in cut(texts[n : n + _TEXTS_AT_ONCE])]
+def _cut(splitter: Splitter, view: View, texts: Sequence[Content]) -> Iterator[Pieces]:
+    """Cut a few texts at a time, since a tokenizer takes much memory for each piece."""
+    start = characters = 0
+    for stop, text in enumerate(texts, 1):
+        characters += len(spelled(text))
+        if characters >= CHARACTERS_AT_ONCE or stop == len(texts):
+            yield from splitter.cut(texts[start:stop], view)
+            start, characters = stop, 0
 
 
 def _places(items: Sequence[Any], group: Callable[[Any], Any]) -> np.ndarray:
-    """How far into its group each item is, from 0 to below 1."""
+    """Return how far into its group each item is, from 0 to below 1."""
     sizes, seen = Counter(map(group, items)), Counter[Any]()
     places = []
     for key in map(group, items):
@@ -128,7 +161,7 @@ def _places(items: Sequence[Any], group: Callable[[Any], Any]) -> np.ndarray:
 
 
 def _set_aside(texts: list[Text]) -> tuple[list[Text], list[Text]]:
-    """A tenth of each class, at least one text where it has two."""
+    """Split off a tenth of each class, and at least one text of a class that has two."""
     last_first = texts[::-1]
     sizes = Counter(text.label for text in texts)
     aside = {
@@ -140,7 +173,7 @@ def _set_aside(texts: list[Text]) -> tuple[list[Text], list[Text]]:
 
 
 def _sample(examples: list[_Example], limit: int) -> list[_Example]:
-    """The first of each class in each split. The splits come in a seeded order."""
+    """Take the first texts of each class in each split. They come in a seeded order."""
     places = _places(examples, lambda example: (example.split, example.label))
     return [examples[index] for index in np.sort(np.argsort(places, kind="stable")[:limit])]
 
@@ -155,17 +188,17 @@ def _check_classes(task: Task, classes: list[str], examples: list[_Example]) -> 
 
 
 def _write(folder: Path, examples: list[_Example], classes: list[str], notes: Counter[str]) -> None:
-    seen = [example.pieces.seen_in(example.text) for example in examples]
-    notes[_CUT] = sum(
-        part != read_part(example.content).strip()
-        for part, example in zip(seen, examples, strict=True)
-    )
-    counts = [len(example.pieces.ids) for example in examples]
-    spans = np.array([span for example in examples for span in example.pieces.spans], np.int32)
-    words = [word for each in examples for word in words_of(each.text, each.pieces.spans)]
+    notes.update(example.note for example in examples if example.note)
+    counts = [len(example.pieces) for example in examples]
+    ids, starts, ends = np.concatenate([example.pieces for example in examples]).T
+    numbers, spellings = [], list[str]()
+    for example in examples:
+        words = words_of(example.text, example.pieces[:, 1:].tolist())
+        numbers.append(np.array([number for number, _ in words], np.int32))
+        spellings += (spelling for _, spelling in words)
     texts: dict[str, Sequence[Any]] = {
         "text": [example.text for example in examples],
-        "seen": seen,
+        "seen": [example.seen for example in examples],
         "label": [example.label for example in examples],
         "split": [example.split for example in examples],
         "pieces": counts,
@@ -178,15 +211,15 @@ def _write(folder: Path, examples: list[_Example], classes: list[str], notes: Co
             for x in examples
         ]
         for name in Frame._fields:
-            values = [getattr(example.pieces.frame, name) for example in examples]
+            values = [getattr(example.frame, name) for example in examples]
             texts[name] = pa.array(values, pa.list_(pa.int32()))
     pieces = {
         "text": np.repeat(np.arange(len(examples), dtype=np.int32), counts),
-        "id": np.array([piece for example in examples for piece in example.pieces.ids], np.int32),
-        "start": spans[:, 0],
-        "end": spans[:, 1],
-        "word": np.array([number for number, _ in words], np.int32),
-        "spelling": [spelling for _, spelling in words],
+        "id": ids,
+        "start": starts,
+        "end": ends,
+        "word": np.concatenate(numbers),
+        "spelling": spellings,
     }
     write_examples(folder, texts, pieces, classes, +notes)
     log.info(f"{len(examples):,} texts, {sum(counts):,} pieces")

@@ -29,7 +29,7 @@ class Import:
 
 
 def read_imports(named: Path) -> dict[Path, Import]:
-    """The imports under one name, by folder. Empty for any other folder, such as a model's."""
+    """Return the imports under one name, by folder. Other folders, such as a model's, have none."""
     imports = {}
     for path in sorted(named.glob(f"[0-9]*/{_RECORD_FILE}")):
         record = read_json(path)

@@ -1,17 +1,17 @@
-"""Jobs that extract word vectors.
+"""Jobs that extract the vectors of words or tokens.
 
-A pass over a long text is divided into shards, which fill the same unfinished stores side by side;
+A pass over a large table is divided into shards, which fill the same unfinished stores at once;
 its own job then checks and seals them.
 """
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -25,21 +25,28 @@ from conceptgrid.activations.stored import (
     parse_layers,
     spell_layers,
 )
+from conceptgrid.activations.stored_texts import read_examples
+from conceptgrid.activations.text_jobs import PieceStates
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.engine.cost import PLAIN, USUAL_WORDS, Cost, pieces_in
 from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import PlannedModel
-from conceptgrid.models.text.inputs import Encoded
 from conceptgrid.store.atomic import damaged, partial_path, resumable
 from conceptgrid.store.parquet import read_columns, write_columns
 
-# Each word's number of pieces; and the layers' widths, with the provenance.
+if TYPE_CHECKING:
+    from conceptgrid.activations.row_reader import RowReader
+    from conceptgrid.store.arrays import ArrayWriter
+
+# Each row's number of pieces, and a record of the layers' widths and the provenance.
 _Filled = tuple[np.ndarray, dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Extract(Pass):
+    """Store a vector for each row of a table of words or tokens."""
+
     RULE, OUTPUT = "extract", "activations"
 
     model: PlannedModel
@@ -47,6 +54,8 @@ class Extract(Pass):
     pooling: str
     dtype: str
     shard_words: int
+    probe_passes: tuple[PieceStates, ...] = field(default=(), kw_only=True)
+    """The probes' passes over the same task. They save work, and change no result."""
 
     @classmethod
     def plan(cls, model: PlannedModel, text: Corpus, pooling: str, dtype: str, words: int) -> Self:
@@ -57,11 +66,24 @@ class Extract(Pass):
 
     @property
     def needs(self) -> list[Job]:
-        return [*self.model.needs, self.text, *self.shards]
+        return [*self.inputs, *self.shards]
+
+    @property
+    def inputs(self) -> list[Job]:
+        """What it reads, as each of its shards does."""
+        passes = {each.output: each for each in self.sources.values()}.values()
+        examples = [each.examples for each in passes][:1]
+        return [*self.model.needs, self.text, *examples, *passes]
+
+    @property
+    def sources(self) -> dict[int, PieceStates]:
+        """The probes' pass that holds each layer. If one is lacking, the model must run anyway."""
+        held = {layer: each for each in self.probe_passes for layer in each.layers}
+        return {n: held[n] for n in self.layers} if set(self.layers) <= set(held) else {}
 
     @property
     def shards(self) -> list["Shard"]:
-        """None at all if one job does the whole pass."""
+        """The jobs that share the work. There are none if one job does the whole pass."""
         parts = math.ceil((self.text.words or 0) / PART_ROWS)
         count = math.ceil(parts / math.ceil(self.shard_words / PART_ROWS))
         edges = [parts * number // count for number in range(count + 1)] if count > 1 else []
@@ -79,13 +101,13 @@ class Extract(Pass):
         return Cost(PLAIN + self._held(words, 1), disk=cost.disk) if self.shards else cost
 
     def cost_of(self, words: int) -> Cost:
-        """Of a job that extracts this many of the words."""
+        """Return the cost of a job that extracts this many of the rows."""
         size, layers = self.model.size, len(self.layers)
         cost = size.forward(pieces_in(words), max(self.layers), self._held(words, layers))
         return replace(cost, disk=cost.disk + 4 * words * size.width * layers)
 
     def _held(self, words: int, layers: int) -> int:
-        """A part of each layer, the copies made to write one, and the table of words."""
+        """Return the bytes of a part of each layer, the copies to write one, and the table."""
         part = 4 * min(words, PART_ROWS) * self.model.size.width
         return part * (layers + 6) + 100 * (self.text.words or words)
 
@@ -95,7 +117,6 @@ class Extract(Pass):
         return rows * len(self.layers) * self.model.size.width * np.dtype(self.dtype).itemsize
 
     def run(self) -> None:
-        # It stays in Arrow's form: as Python objects, the words would make memory grow with them.
         words, _ = read_columns(self.text.output, "words")
         with resumable(self.output) as folder:
             pieces, about = self._collect(words) if self.shards else self.fill(words)
@@ -107,7 +128,7 @@ class Extract(Pass):
                 leftover.unlink()
 
     def _collect(self, words: pa.Table) -> _Filled:
-        """Check what the shards wrote."""
+        """Check what the shards wrote, and write any parts that follow theirs."""
         receipts = [read_columns(shard.output, "words") for shard in self.shards]
         about = receipts[0][1]
         writers = self._writers(len(words), about["widths"]).values()
@@ -124,26 +145,15 @@ class Extract(Pass):
 
     def fill(self, words: pa.Table, parts: range | None = None) -> _Filled:
         """Write those of the parts that no earlier attempt finished."""
-        from conceptgrid.activations.filling import fill, table_encoder, vectors_of
+        from conceptgrid.activations.filling import fill
 
-        if self.model.template_parts(self.text.forms, windowed=False):
-            self.model.require_unchanged("templates")
-        runtime = self.model.load(max(self.layers))
-        widths = list(runtime.widths(self.layers).values())
+        reader = self._reader(words)
+        widths = [reader.widths[layer] for layer in self.layers]
         writers = list(self._writers(len(words), widths).values())
-        every, encode = writers[0].parts, table_encoder(runtime, words)
+        every = writers[0].parts
         parts = range(len(every))[slice(parts.start, parts.stop) if parts else slice(None)]
-        counts: dict[int, np.ndarray] = {}
-
-        def counted(rows: range) -> Encoded:
-            encoded = encode(rows)
-            counts[rows.start] = encoded.counts.astype(np.int32)
-            return encoded
-
         if parts:
-            fill(writers, vectors_of(runtime, counted, self.layers, self.pooling), "words", parts)
-        for rows in (every[n] for n in parts if every[n].start not in counts):
-            counted(rows)  # An earlier attempt wrote these.
+            fill(writers, reader.vectors, "words", parts)
         provenance = {
             "model": self.model.source.name,
             "commit": self.model.source.commit,
@@ -153,13 +163,30 @@ class Extract(Pass):
             "pooling": self.pooling,
             "source": self.model.source.to_json(),
             "depth": self.model.size.depth,
-            "device": runtime.model.device.type,
+            "device": reader.device,
             "versions": {name: version(name) for name in ("conceptgrid", "torch", "transformers")},
         }
-        pieces = np.concatenate([np.zeros(0, np.int32), *(counts[row] for row in sorted(counts))])
+        pieces = np.concatenate([np.zeros(0, np.int32), *(reader.counts(every[n]) for n in parts)])
         return pieces, {"widths": widths, "provenance": provenance}
 
-    def _writers(self, words: int, widths: list[int]) -> dict[int, Any]:
+    def _reader(self, words: pa.Table) -> "RowReader":
+        from conceptgrid.activations.piece_states import StoredStates
+        from conceptgrid.activations.row_reader import RowReader
+        from conceptgrid.models.loading.checkpoints import load_splitter
+
+        self.model.require_unchanged()
+        if self.model.template_parts(self.text.forms, windowed=False):
+            self.model.require_unchanged("templates")
+        stored = None
+        if sources := self.sources:
+            splitter = load_splitter(self.model.source)
+            examples = read_examples(sources[self.layers[0]].examples.output)
+            folders = {layer: each.output for layer, each in sources.items()}
+            stored = StoredStates(examples, splitter, folders), splitter
+        load = partial(self.model.load, max(self.layers))
+        return RowReader(words, load, self.layers, self.pooling, stored)
+
+    def _writers(self, words: int, widths: list[int]) -> dict[int, "ArrayWriter"]:
         from conceptgrid.store.arrays import ArrayWriter
 
         return {
@@ -177,7 +204,7 @@ class Extract(Pass):
 
 @dataclass(frozen=True)
 class Shard(Job):
-    """Some parts of a pass. Its output is a receipt, which the pass removes when it is sealed."""
+    """Write some parts of a pass. The output is a receipt, which the pass removes at its end."""
 
     RULE = "extract_shard"
     IMPORTS = MODELS
@@ -195,7 +222,7 @@ class Shard(Job):
 
     @property
     def needs(self) -> list[Job]:
-        return [*self.extraction.model.needs, self.extraction.text]
+        return self.extraction.inputs
 
     @property
     def cost(self) -> Cost:

@@ -19,7 +19,7 @@ LAYERS = r"\d+(?:[-_]\d+)*"
 
 @dataclass(frozen=True)
 class Pass(Job):
-    """Its name says what is read, by which model. Its OUTPUT holds a folder for each pass."""
+    """A job whose name says which model reads what. Each set of layers gets a folder under it."""
 
     IMPORTS = MODELS
 
@@ -42,23 +42,26 @@ P = TypeVar("P", bound=Pass)
 
 
 class Passes(Generic[P]):
+    """Plans as few passes as give all the layers that a grid wants."""
+
     def __init__(self) -> None:
-        self._wanted: dict[str, P] = {}
+        self.wanted: dict[str, P] = {}
+        """Under each name, a job with all the layers that are wanted of it."""
         self._found: dict[str, dict[int, P]] = {}
 
     def want(self, job: P) -> None:
-        layers = {*job.layers, *self._wanted.get(job.name, job).layers}
-        self._wanted[job.name] = replace(job, layers=tuple(sorted(layers)))
+        layers = {*job.layers, *self.wanted.get(job.name, job).layers}
+        self.wanted[job.name] = replace(job, layers=tuple(sorted(layers)))
 
     def holding(self, name: str, layer: int) -> P:
-        """The pass that stores this layer. Call it only after every `want`."""
+        """Return the pass that stores this layer. Call it only after every `want`."""
         if name not in self._found:
-            self._found[name] = _passes_for(self._wanted[name])
+            self._found[name] = passes_for(self.wanted[name])
         return self._found[name][layer]
 
 
-def _passes_for(wanted: P) -> dict[int, P]:
-    """For each layer, the earlier pass that stored it, or else the one that is still to run."""
+def passes_for(wanted: P) -> dict[int, P]:
+    """Return for each layer the earlier pass that stored it, or else one that is still to run."""
     passes: dict[int, P] = {}
     for folder in sorted(wanted.output.parent.glob("layers-*"), reverse=True):
         if found := re.fullmatch(f"layers-({LAYERS})", folder.name):

@@ -1,4 +1,4 @@
-"""The layout of results/activations/: a folder for each forward pass, a store for each layer."""
+"""In results/activations/, each forward pass has a folder, and each of its layers a store."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 # same however the parts are spread over attempts and jobs.
 PART_ROWS = 8192
 CHUNK_ROWS = 1024
+# The usual size of a part in the stores of the probes' pieces.
+PIECES_IN_A_PART = 16_384
 
 WORDS_FILE = "words.parquet"
 
@@ -27,7 +29,7 @@ def open_layer(folder: Path, layer: int) -> "StoredArray":
 
 
 def spell_layers(layers: Iterable[int]) -> str:
-    """0, 4, 5, 6 as `0_4-6`, which stays short for a deep model."""
+    """Spell the layers 0, 4, 5 and 6 as `0_4-6`, which stays short for a deep model."""
     runs = groupby(enumerate(sorted(layers)), key=lambda pair: pair[1] - pair[0])
     spans = ([layer for _, layer in run] for _, run in runs)
     return "_".join(f"{s[0]}-{s[-1]}" if len(s) > 1 else str(s[0]) for s in spans)

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.models.text.inputs import Encoded
+from conceptgrid.corpus.content import Passage, from_json
+from conceptgrid.models.text.inputs import Tokenised
 from conceptgrid.models.text.pieces import Splitter
 from conceptgrid.models.text.views import Frame
 from conceptgrid.store.atomic import atomic
@@ -22,15 +23,18 @@ from conceptgrid.store.parquet import read_columns, write_columns
 
 @dataclass(frozen=True)
 class Examples:
+    """The texts of one feature set, as one model's tokenizer has split them."""
+
     folder: Path
     texts: pa.Table
-    """text, seen (the part that the model reads), label, split, pieces (how many).
+    """It has the columns text, seen (the part that is read), label, split and pieces (how many).
 
-    With groups, also group. With more than plain texts, also content (JSON) and a `Frame`'s fields.
+    If texts have groups, it also has group. Unless all the texts are plain, it also has content
+    (as JSON) and the fields of a `Frame`.
     """
     classes: list[str]
     notes: dict[str, int]
-    """Texts that were left out or cut, by reason."""
+    """How many texts were left out or cut, for each reason."""
 
     def __len__(self) -> int:
         return self.texts.num_rows
@@ -46,7 +50,8 @@ class Examples:
 
     @cached_property
     def pieces(self) -> pa.Table:
-        """text (its row in `texts`), id, start, end, word (its number in the text), spelling."""
+        """A row for each piece, with the columns text (its row in `texts`), id, start, end, word
+        (its number in the text) and spelling (that of the word)."""
         return read_columns(self.folder / "pieces.parquet", "features")[0]
 
     @cached_property
@@ -55,17 +60,31 @@ class Examples:
         return np.concatenate([[0], np.cumsum(self.texts["pieces"].to_numpy())])
 
     def ids(self, rows: range) -> list[list[int]]:
-        first, last = self.bounds[rows.start], self.bounds[rows.stop]
-        ids = self.pieces["id"][first:last].to_numpy()
-        ends = self.bounds[rows.start + 1 : rows.stop] - first
-        return [text.tolist() for text in np.split(ids, ends)]
+        """Return the ids of the pieces that are read of each of these texts."""
+        return [self._ids[self.bounds[n] : self.bounds[n + 1]].tolist() for n in rows]
 
-    def encoded(self, splitter: Splitter, rows: range) -> Encoded:
-        """The model's inputs, with a row for each of these texts' pieces."""
-        if "context" not in self.texts.column_names:
-            return splitter.texts(self.ids(rows))
-        frames = self.texts.select(Frame._fields)[rows.start : rows.stop].to_pylist()
-        return splitter.texts(self.ids(rows), [Frame(**frame) for frame in frames])
+    def content(self, text: int) -> Passage:
+        """Return one text with its form, such as a conversation."""
+        stored = "content" in self.texts.column_names and self.texts["content"][text].as_py()
+        return from_json(stored) if stored else self.texts["text"][text].as_py()
+
+    def passage(self, splitter: Splitter, text: int) -> tuple[Tokenised, range]:
+        """Return the model's input for one text, and the positions of the pieces that are read."""
+        frame = splitter.frame
+        if "context" in self.texts.column_names:
+            frame = Frame(*(self.texts[name][text].as_py() for name in Frame._fields))
+        ids, first = self._ids[self.bounds[text] : self.bounds[text + 1]], len(frame.context)
+        return splitter.tokenised(ids.tolist(), frame), range(first, first + len(ids))
+
+    def context_sizes(self, texts: Sequence[int]) -> np.ndarray:
+        """Return (texts,) how many ids precede the pieces of these conversations, and else 0."""
+        sizes = np.zeros(len(self), np.int64)
+        sizes[list(texts)] = [len(self.texts["context"][text]) for text in texts]
+        return sizes
+
+    @cached_property
+    def _ids(self) -> np.ndarray:
+        return read_columns(self.folder / "pieces.parquet", "features", "id")[0]["id"].to_numpy()
 
     @cached_property
     def groups(self) -> list[str | None]:

@@ -1,20 +1,22 @@
 """Jobs that cut texts into pieces, and store the features that probes read."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from conceptgrid.activations.examples import sentence_examples, task_examples
+from conceptgrid.activations.examples import CHARACTERS_AT_ONCE, sentence_examples, task_examples
 from conceptgrid.activations.passes import Pass
 from conceptgrid.activations.recipe import Recipe
-from conceptgrid.activations.stored import layer_path
+from conceptgrid.activations.stored import PIECES_IN_A_PART
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import Content
+from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.corpus.tasks import data_fingerprint
-from conceptgrid.engine.cost import MB, WITH_TORCH, Cost
+from conceptgrid.engine.cost import MB, WITH_TORCH, Cost, pieces_in, word_bytes
 from conceptgrid.engine.execution.rechecking import rely_on
 from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.errors import InputError
@@ -23,17 +25,20 @@ from conceptgrid.models.encoder import from_file, from_model
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.sources.shape import ModelSize
 from conceptgrid.models.text.views import View
+from conceptgrid.store.parquet import read_columns
 
-BYTES_IN_A_PIECE = 500
+log = logging.getLogger(__name__)
+
+BYTES_IN_A_PIECE, _BYTES_IN_A_TEXT, _BYTES_TO_SPLIT_A_CHARACTER = 150, 2000, 300
 # `Prepare.pieces` is a bound. English text has about this share of it.
 _USUAL_SHARE = 0.8
-# A part is what an interrupted job loses at most, and it is held in memory for every layer.
-_PIECES_IN_A_PART, _WINDOWS_IN_A_PART, _SENTENCES_IN_A_PART = 16_384, 1024, 4096
+# A part is what an interrupted job loses at most.
+_WINDOWS_IN_A_PART, _SENTENCES_IN_A_PART = 1024, 4096
 
 
 @dataclass(frozen=True)
 class TextSet:
-    """Texts to make features of: a task's, or a user's sentences."""
+    """The texts that features are made of, which are a task's or a user's own sentences."""
 
     content: Task | tuple[Content, ...]
     fingerprint: str
@@ -44,12 +49,12 @@ class TextSet:
     test_only: bool = False
     limit: int | None = None
     classes: int = 2
-    """For estimates."""
+    """The number of labels. It is used only for estimates, as `context` and `longest` are."""
     forms: tuple[str, ...] = ("text",)
     context: int = 0
-    """Characters that precede those that are read, for estimates."""
+    """How many characters precede those that are read, in all the texts."""
     longest: int = 0
-    """Characters of the longest text, with its context; for estimates."""
+    """How many characters the longest text has, with its context."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Prepare(Job):
 
     @property
     def texts(self) -> int:
-        """At most; for estimates, as is `pieces`."""
+        """The most texts that it can have. Like the counts below, this is only for estimates."""
         return min(self.source.texts, self.source.limit or self.source.texts)
 
     @property
@@ -76,12 +81,18 @@ class Prepare(Job):
 
     @property
     def given(self) -> int:
-        """The pieces, and their context."""
+        """The pieces that are read, and those of their context."""
         return self.pieces + self.texts * (self.source.context // (3 * self.source.texts))
 
     @property
+    def computed(self) -> int:
+        """The pieces that go through the model. Windows overlap, so it reads long texts twice."""
+        beyond = max(0, self.longest - self.model.size.positions)
+        return self.given + min(self.given, self.texts * beyond)
+
+    @property
     def longest(self) -> int:
-        """The pieces of the longest input, about."""
+        """The pieces of the longest text, with its context."""
         context = self.source.longest if self.source.context else 0
         return min(
             self.source.longest // 3, context // 3 + (self.view.pieces or self.source.longest)
@@ -94,8 +105,11 @@ class Prepare(Job):
 
     @property
     def cost(self) -> Cost:
-        held = BYTES_IN_A_PIECE * self.given
-        return Cost(WITH_TORCH + held, flops=500 * held, parallel=False)
+        source = self.source
+        at_once = min(source.characters + source.context, CHARACTERS_AT_ONCE + source.longest)
+        held = BYTES_IN_A_PIECE * self.given + _BYTES_IN_A_TEXT * source.texts
+        held += _BYTES_TO_SPLIT_A_CHARACTER * at_once
+        return Cost(WITH_TORCH + held, flops=250_000 * self.given, parallel=False)
 
     def run(self) -> None:
         from conceptgrid.models.loading.checkpoints import load_splitter
@@ -103,18 +117,20 @@ class Prepare(Job):
         self.model.require_unchanged()
         if self.model.template_parts(self.source.forms, self.view.windowed):
             self.model.require_unchanged("templates")
-        source, cut = self.source, partial(load_splitter(self.model.source).cut, view=self.view)
+        source, how = self.source, (load_splitter(self.model.source), self.view)
         if not isinstance(source.content, Task):
-            sentence_examples(self.output, cut, source.content)
+            sentence_examples(self.output, *how, source.content)
         else:
             rely_on(partial(_require_same, data_fingerprint, source.content, source.data))
             task_examples(
-                self.output, cut, source.content, self.seed, source.limit, source.test_only
+                self.output, *how, source.content, self.seed, source.limit, source.test_only
             )
 
 
 @dataclass(frozen=True)
 class FeatureJob(Job):
+    """A job that stores features of some examples."""
+
     IMPORTS = MODELS
 
     examples: Prepare
@@ -124,49 +140,79 @@ class FeatureJob(Job):
         return [self.examples]
 
 
+class ContextRequest(NamedTuple):
+    """Asks a pass to keep the states of the earlier turns of a table's conversations."""
+
+    table: Corpus
+    layers: tuple[int, ...]
+    needed_for: Path
+    """The store that the states go into. Once it exists, they need not be kept."""
+
+
 @dataclass(frozen=True)
 class PieceStates(FeatureJob, Pass):
-    """Every piece of whole texts."""
+    """Store the state of every piece of whole texts."""
 
     RULE, OUTPUT = "probe_states", "features/states"
 
+    requests: tuple[ContextRequest, ...] = ()
+    """They are no part of the fingerprint, since concepts can do without the context's states."""
+
+    @property
+    def needs(self) -> list[Job]:
+        return [self.examples, *(each.table for each in self._own_requests)]
+
     @property
     def cost(self) -> Cost:
-        size, pieces, layers = self.examples.model.size, self.examples.pieces, len(self.layers)
-        part = 4 * min(pieces, _PIECES_IN_A_PART) * size.width
-        held = part * (layers + 6) + 100 * pieces
-        cost = size.forward(self.examples.given, max(self.layers), held, self.examples.longest)
+        examples, layers = self.examples, len(self.layers)
+        size, pieces = examples.model.size, examples.pieces + self._context_pieces
+        window = min(examples.longest, size.positions)
+        # It holds a group of inputs twice, and a part of each store, which grows with the store.
+        group = 4 * size.width * min(pieces, PIECES_IN_A_PART + window)
+        part = min(4 * size.width * min(pieces, max(PIECES_IN_A_PART, pieces / 250)), 400 * MB)
+        held = layers * (2 * group + part) + 4 * part + 20 * examples.given
+        held += word_bytes(max((each.table.words or 0 for each in self._own_requests), default=0))
+        cost = size.forward(examples.computed, max(self.layers), held, examples.longest)
         return replace(cost, disk=cost.disk + 4 * pieces * size.width * layers)
 
     @property
     def stored(self) -> float:
-        return (
-            4
-            * _USUAL_SHARE
-            * self.examples.pieces
-            * self.examples.model.size.width
-            * len(self.layers)
-        )
+        pieces = _USUAL_SHARE * (self.examples.pieces + self._context_pieces)
+        return 4 * pieces * self.examples.model.size.width * len(self.layers)
 
     def run(self) -> None:
-        from conceptgrid.activations.filling import encode_part, fill_features, vectors_of
+        from conceptgrid.activations.piece_states import KeptContext, fill_piece_states
         from conceptgrid.activations.reader import load_reader
 
         self.examples.model.require_unchanged()
         texts = read_examples(self.examples.output)
+        requests = [each for each in self._own_requests if not each.needed_for.exists()]
+        tables = (read_columns(each.table.output, "words", "content")[0] for each in requests)
+        wanted = {each for table in tables for each in table["content"].drop_null().to_pylist()}
+        contents = texts.column("content") if wanted else []
+        context = KeptContext(
+            [number for number, content in enumerate(contents) if content in wanted],
+            [layer for layer in self.layers if any(layer in each.layers for each in requests)],
+        )
         runtime = load_reader(self.examples.model.source, deepest=max(self.layers))
-        stores = {
-            layer_path(self.output, layer): (int(texts.bounds[-1]), width)
-            for layer, width in runtime.widths(self.layers).items()
-        }
-        encode = partial(encode_part, texts.bounds, partial(texts.encoded, runtime.splitter))
-        compute = vectors_of(runtime, encode, self.layers)
-        about = self.examples.provenance
-        fill_features(self.output, stores, compute, about, "pieces", _PIECES_IN_A_PART)
+        about = self.examples.provenance | {"device": runtime.model.device.type}
+        fill_piece_states(self.output, runtime, texts, self.layers, context, about)
+
+    @property
+    def _own_requests(self) -> list[ContextRequest]:
+        return [each for each in self.requests if set(each.layers) & set(self.layers)]
+
+    @property
+    def _context_pieces(self) -> int:
+        """An estimate of the pieces of context whose states are kept."""
+        words = sum(each.table.words or 0 for each in self._own_requests)
+        return int(min(self.examples.given - self.examples.pieces, 2 * pieces_in(words)))
 
 
 @dataclass(frozen=True)
 class Windows(FeatureJob):
+    """Store the states of each text's window, over one pass or a rollout."""
+
     RULE, OUTPUT = "probe_window", "features/windows/{name}.zarr"
 
     recipe: Recipe
@@ -184,9 +230,8 @@ class Windows(FeatureJob):
     @property
     def stored(self) -> float:
         recipe = self.recipe
-        size = (
-            2 * sum(each[1] > 0 for each in recipe.rows) if self.compact else 4 * len(recipe.rows)
-        )
+        above_embeddings = [layer for _, layer, _ in recipe.rows if layer > 0]
+        size = 2 * len(above_embeddings) if self.compact else 4 * len(recipe.rows)
         return size * self.examples.texts * self.examples.model.size.width
 
     def run(self) -> None:
@@ -226,6 +271,8 @@ class Windows(FeatureJob):
 
 @dataclass(frozen=True)
 class SentenceVectors(FeatureJob):
+    """Store a sentence encoder's vector of each text, for the baseline."""
+
     RULE, OUTPUT = "probe_sentences", "features/sentences/{name}.zarr"
 
     encoder: PlannedModel | Path
@@ -253,7 +300,12 @@ class SentenceVectors(FeatureJob):
             embed = from_file(self.encoder, seen, self.examples.output / "texts.parquet")
         else:
             self.encoder.require_unchanged("modules")
-            embed = from_model(self.encoder.source)
+            embed = encoder = from_model(self.encoder.source)
+            if cut := encoder.count_cut(seen):
+                log.warning(
+                    f"The `encoder` baseline reads only the start of {cut:,} of {len(seen):,} "
+                    "texts, which are too long for its model. The probes read more than it does."
+                )
         fill_features(
             self.output,
             {self.output: (len(seen), 1, embed(seen[:1]).shape[1])},

@@ -18,7 +18,7 @@ from conceptgrid.models.planned import PlannedModel
 
 @dataclass(frozen=True)
 class Tokens(Corpus):
-    """It stands wherever a table of words does. Planning can only estimate its number of rows."""
+    """A table of tokens stands wherever one of words does. Planning only estimates its size."""
 
     RULE, OUTPUT = "tokens", "corpora/tokens/{name}.parquet"
     IMPORTS = MODELS

@@ -24,18 +24,20 @@ _COMPONENTS = 50
 _SEVEN_LAYERS = classifier("original-sigmoid", widths=(256, 128, 128, 64, 64, 64), batch_size=20)
 
 
-class Subject(NamedTuple):
+class AnalysisInput(NamedTuple):
+    """All that the analysis of one figure may read."""
+
     figure: Figure
     examples: Examples
     features: Features
     training: Training
-    recipe: Any
-    importances: Any
-    """Of a forest's features, for the figures that have one."""
+    recipe: Recipe
+    importances: np.ndarray
+    """The importance of each feature in the figure's forest. It is empty without a forest."""
 
 
-def _map(given: Subject) -> Result:
-    """Training texts in two dimensions, and how often a text's neighbours share its label."""
+def _map(given: AnalysisInput) -> Result:
+    """Lay training texts out in a plane, and count how often neighbours share their label."""
     from sklearn.decomposition import PCA
     from sklearn.manifold import TSNE
     from sklearn.neighbors import NearestNeighbors
@@ -72,9 +74,12 @@ def _map(given: Subject) -> Result:
     return pd.concat(tables, ignore_index=True), {"agreement": agreement, "chance": chance}
 
 
-def _batches(given: Subject) -> Result:
-    """Learning from one file of texts at a time. A network builds on the files before; a tree or
-    a forest starts again. `file_accuracy` is on a file just before learning from it."""
+def _batches(given: AnalysisInput) -> Result:
+    """Learn from one file of texts at a time.
+
+    A network builds on the files before, whereas a tree or a forest starts again. `file_accuracy`
+    is measured on a file just before learning from it.
+    """
     import torch
 
     from conceptgrid.probes.classifiers.networks import Network
@@ -135,8 +140,8 @@ def _batches(given: Subject) -> Result:
     return table, {"files": len(files), "majority": majority}
 
 
-def _svm(given: Subject) -> Result:
-    """A linear support vector machine on the two features that the forest relies on most."""
+def _svm(given: AnalysisInput) -> Result:
+    """Fit a linear support vector machine to the two features that the forest relies on most."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
@@ -165,8 +170,8 @@ def _svm(given: Subject) -> Result:
     }
 
 
-def _importance(given: Subject) -> Result:
-    """Every feature that the forest uses, with its share in the fall of impurity."""
+def _importance(given: AnalysisInput) -> Result:
+    """List every feature that the forest uses, with its share in the fall of impurity."""
     *_, features, _, recipe, importances = given
     used = np.flatnonzero(importances)
     table = _places(recipe, used, features.shape[1]).assign(importance=importances[used])
@@ -174,7 +179,7 @@ def _importance(given: Subject) -> Result:
 
 
 def _places(recipe: Recipe, features: np.ndarray, width: int) -> pd.DataFrame:
-    """Where these columns of the flattened features come from, each counted from 0."""
+    """Say where these columns of the flattened features come from, each counted from 0."""
     if recipe.window:
         rows = pd.DataFrame(recipe.rows, columns=["pass", "layer", "position"])
     else:
@@ -182,7 +187,7 @@ def _places(recipe: Recipe, features: np.ndarray, width: int) -> pd.DataFrame:
     return rows.iloc[features // width].assign(neuron=features % width).reset_index(drop=True)
 
 
-ANALYSES: dict[str, Callable[[Subject], Result]] = {
+ANALYSES: dict[str, Callable[[AnalysisInput], Result]] = {
     "map": _map,
     "batches": _batches,
     "svm": _svm,

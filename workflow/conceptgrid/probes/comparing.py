@@ -30,7 +30,7 @@ class Comparison:
             self._baselines[columns["classifier"]] = _key(columns)
 
     def verdicts(self, columns: dict[str, Any]) -> dict[str, str]:
-        """The baselines that a probe beats, ties and is beaten by, in the mean over its seeds."""
+        """Name the baselines that a probe beats, ties and is beaten by, on average over seeds."""
         if columns["baseline"] or self.groups < FEWEST_GROUPS:
             return {}
         own, names = np.mean(self._right[_key(columns)], axis=0), defaultdict(list)
@@ -40,7 +40,10 @@ class Comparison:
 
 
 def verdict(gains: np.ndarray) -> str:
-    """From how many more texts of each group are right, whether the 95% interval excludes 0."""
+    """Return one of `VERDICTS`, by whether the 95% interval of the total gain excludes 0.
+
+    `gains` is (groups,), and says how many more texts of each group the probe gets right.
+    """
     values, counts = np.unique(gains.round(9), return_counts=True)
     samples = np.random.default_rng(0).multinomial(len(gains), counts / len(gains), RESAMPLES)
     low, high = np.quantile(samples @ values, [0.025, 0.975])

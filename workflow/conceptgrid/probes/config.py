@@ -57,9 +57,9 @@ class FeatureSet(Section):
     passes: PositiveInt = 15
     """Passes of a rollout."""
     keep: Literal["start", "end"] = "start"
-    """Which end of a text that is too long is kept."""
+    """Which end is read of a text that is longer than `max_pieces` or the `window`."""
     max_pieces: PositiveInt | None = None
-    """Whole text: the most pieces read. Default: all that the model can take."""
+    """Whole text: the most pieces that are read. By default all are, in windows if need be."""
     storage: Literal["float32", "compact"] = "float32"
     """A window: compact keeps ids in place of layer 0, and the other layers in float16."""
     texts: PositiveInt | None = None

@@ -2,21 +2,75 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, groupby, pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from conceptgrid.activations.recipe import pool
+from conceptgrid.activations.recipe import pool, pool_blocks
 from conceptgrid.activations.stored_texts import Examples
 from conceptgrid.store.atomic import damaged
 
+if TYPE_CHECKING:
+    from conceptgrid.store.arrays import StoredArray
+
 Texts = Sequence[Any]
-"""For each text, its features as (rows, width); for a baseline that reads text, the text."""
+"""For each text, its features as a (rows, width) array or a `LongText`.
+
+A baseline that reads no states gets the texts themselves.
+"""
 
 _BLOCK_BYTES = 16_000_000
 _BLOCKS_SHUFFLED_TOGETHER = 8
-_TEXTS_AT_ONCE = 128
+_LONG_TEXT_PIECES, PIECES_AT_ONCE = 2048, 8192
+
+
+@dataclass(frozen=True)
+class LongText:
+    """The (pieces, width) states of a long text, which stay in their store until it is sliced."""
+
+    array: "StoredArray"
+    rows: range
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, pieces: slice) -> np.ndarray:
+        rows = self.rows[pieces]
+        return self.array[rows.start : rows.stop]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), self.array.shape[1]
+
+    def copy(self) -> "LongText":
+        return self
+
+
+Segment = tuple[int, slice]
+"""The number of a text, and some of its pieces."""
+
+
+def segments(texts: Texts) -> list[list[Segment]]:
+    """Divide the pieces of some texts, in order, into groups of at most `PIECES_AT_ONCE`."""
+    groups: list[list[Segment]] = []
+    room = 0
+    for number, text in enumerate(texts):
+        for start in range(0, len(text), PIECES_AT_ONCE):
+            size = min(PIECES_AT_ONCE, len(text) - start)
+            if size > room:
+                groups.append([])
+                room = PIECES_AT_ONCE
+            groups[-1].append((number, slice(start, start + size)))
+            room -= size
+    return groups
+
+
+def piece_blocks(texts: Texts) -> Iterator[np.ndarray]:
+    """Yield the pieces of some texts in order, as new (pieces, width) arrays of bounded size."""
+    for group in segments(texts):
+        yield np.concatenate([texts[number][pieces] for number, pieces in group])
 
 
 class Features:
@@ -29,8 +83,11 @@ class Features:
         pooled_bytes: int | None = None,
         memory: int = 0,
     ) -> None:
-        """`read(start, stop)` gives those texts. It reads `costs` bytes for each, and keeps them
-        all, or `pooled_bytes`. What was read is held if the whole fits in `memory`."""
+        """`read(start, stop)` gives those texts, and reads `costs` bytes for each of them.
+
+        If it pools them, each text then takes only `pooled_bytes`. What was read is held if all
+        the texts fit in `memory`.
+        """
         self._read, self._costs, self._pooled_bytes = read, costs, pooled_bytes
         size = pooled_bytes * len(costs) if pooled_bytes else int(costs.sum())
         self.held_bytes = size if size <= memory else 0
@@ -60,11 +117,12 @@ class Features:
         )
 
     def take(self, rows: np.ndarray, memory: int = 0) -> "Features":
-        """Some of the texts, in ascending order."""
+        """Return some of the texts. The `rows` must ascend."""
+        blocks = np.cumsum(self._costs) // _BLOCK_BYTES
 
         def read(start: int, stop: int) -> Texts:
             some = rows[start:stop]
-            runs = np.split(some, np.flatnonzero(np.diff(some // _TEXTS_AT_ONCE)) + 1)
+            runs = np.split(some, np.flatnonzero(np.diff(blocks[some])) + 1)
             found = ((run - run[0], self._read(run[0], run[-1] + 1)) for run in runs)
             return [texts[n].copy() for run, texts in found for n in run]
 
@@ -76,7 +134,7 @@ class Features:
         return self._read(0, 1)[0].shape
 
     def shuffled(self, size: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, Texts]]:
-        """Every text once, in random batches: their numbers and their features."""
+        """Yield the numbers and the features of random batches, which hold every text once."""
         order = rng.permutation(len(self._blocks))
         waiting: list[tuple[int, np.ndarray]] = []
         for start in range(0, len(order), _BLOCKS_SHUFFLED_TOGETHER):
@@ -95,7 +153,7 @@ class Features:
             del texts
 
     def matrix(self, count: int | None = None) -> np.ndarray:
-        """(texts, rows * width) of the first `count` texts, which the caller may overwrite."""
+        """Return the first `count` texts as a new (texts, rows * width) array."""
         count = len(self) if count is None else min(count, len(self))
         matrix = np.empty((count, np.prod(self.shape)), np.float32)
         for number, rows in enumerate(self._blocks):
@@ -110,12 +168,13 @@ class Features:
             return self._held[number]
         texts = self._read(self._blocks[number].start, self._blocks[number].stop)
         if self.held_bytes:
+            texts = [each[:] if isinstance(each, LongText) else each for each in texts]
             self._held[number] = texts
         return texts
 
 
 def open_features(store: Path, examples: Examples, kind: str = "pieces") -> Features:
-    """All the texts' features. A store of pieces is pooled as `kind` says while it is read."""
+    """Open all the texts' features. A store of pieces is pooled as `kind` says when it is read."""
     # Not at the top: baselines that read only the texts need not wait for Zarr to load.
     from conceptgrid.activations import compact
     from conceptgrid.store.arrays import StoredArray
@@ -129,34 +188,55 @@ def open_features(store: Path, examples: Examples, kind: str = "pieces") -> Feat
         raise damaged(output, f"it has {len(array):,} rows where {bounds[-1]:,} belong")
 
     def read(start: int, stop: int) -> Texts:
-        values = array[bounds[start] : bounds[stop]]
-        if by_text:
-            return list(values)
-        ends = bounds[start + 1 : stop] - bounds[start]
-        return [pool(pieces, kind) for pieces in np.split(values, ends)]
+        if isinstance(array, StoredArray) and not by_text:
+            return _read_pieces(array, bounds[start : stop + 1], kind)
+        return list(array[start:stop])
 
     row_bytes = 4 * int(np.prod(array.shape[1:]))
     pooled = not by_text and kind != "pieces"
     return Features(read, np.diff(bounds) * row_bytes, row_bytes if pooled else None)
 
 
+def _read_pieces(array: "StoredArray", bounds: np.ndarray, kind: str) -> Texts:
+    """Read consecutive texts. Short ones are read together, and a long one never all at once."""
+    texts: list[Any] = []
+    for is_long, run in groupby(
+        pairwise(bounds.tolist()), lambda x: x[1] - x[0] > _LONG_TEXT_PIECES
+    ):
+        spans = list(run)
+        if is_long:
+            texts += (_pooled(LongText(array, range(*span)), kind) for span in spans)
+        else:
+            first, values = spans[0][0], array[spans[0][0] : spans[-1][1]]
+            texts += (pool(values[start - first : stop - first], kind) for start, stop in spans)
+    return texts
+
+
+def _pooled(text: LongText, kind: str) -> LongText | np.ndarray:
+    if kind == "pieces":
+        return text
+    return text[-1:] if kind == "last" else pool_blocks(piece_blocks([text]), kind)
+
+
 def flatten(texts: Texts) -> np.ndarray:
-    """(texts, rows * width)"""
+    """Return the features as (texts, rows * width)."""
     return np.stack(texts).reshape(len(texts), -1)
 
 
 @dataclass(frozen=True)
 class Scaler:
+    """Standardises features by their mean and standard deviation."""
+
     mean: np.ndarray
     scale: np.ndarray
 
     @classmethod
     def fit(cls, features: Features, per_piece: bool = False) -> "Scaler":
-        """(rows, width) statistics over texts, or (width,) statistics over all their pieces."""
+        """Find (rows, width) statistics over texts, or (width,) ones over all their pieces."""
         count, total, squares = 0, np.zeros(()), np.zeros(())
         origin = None
-        for texts in features:
-            values = np.concatenate(texts) if per_piece else np.stack(texts)
+        blocks = (piece_blocks(texts) if per_piece else [np.stack(texts)] for texts in features)
+        for values in chain.from_iterable(blocks):
             # Sums about a typical value, so that a large mean does not drown a small variance.
             origin = values.mean(axis=0) if origin is None else origin
             values -= origin

@@ -12,7 +12,7 @@ from conceptgrid.probes.tables import PLACE, best_on_validation, best_probes
 Row = Mapping[Any, Any]
 
 _MUCH = 0.1
-"""From this share of a task's texts on, the summary tells of those that are lost or cut."""
+"""From this share of a task's texts on, the summary tells of those that are left out."""
 _ASKED_FOR = r"beyond|a keyword|of the words|label_map|to balance|fewer than"
 _WORDS = {"ties": "ties at", "beaten_by": "wins with"}
 
@@ -27,7 +27,7 @@ def of_probes(table: pd.DataFrame) -> Iterator[str]:
 
 
 def of_transfer(table: pd.DataFrame, probes: pd.DataFrame) -> Iterator[str]:
-    """Of the best probe among those that were scored on other tasks."""
+    """Tell of the best probe among those that were scored on other tasks."""
     scored = probes[probes["baseline"].isna()].merge(table[PLACE].drop_duplicates())
     for best in best_on_validation(scored, ["model", "task"]).to_dict("records"):
         place = f"{best['model']}, layer {best['layer']}, {best['classifier']}"
@@ -40,7 +40,7 @@ def of_transfer(table: pd.DataFrame, probes: pd.DataFrame) -> Iterator[str]:
 
 
 def of_monitors(table: pd.DataFrame) -> Iterator[str]:
-    """At the first rate that was asked for."""
+    """Tell of the best monitors, at the first rate of false alarms that was asked for."""
     table = table[table["false_alarms"] == table["false_alarms"].iloc[0]]
     for row in table[table["best"]].to_dict("records"):
         what = row["task"] if row["target"] == row["task"] else f"{row['task']} on {row['target']}"
@@ -62,7 +62,7 @@ def of_monitors(table: pd.DataFrame) -> Iterator[str]:
 
 
 def of_texts(table: pd.DataFrame) -> Iterator[str]:
-    """Of texts that were cut short, or left out although no key asked for that."""
+    """Tell of texts that were cut short, read in windows, or left out without a key for it."""
     told = set()
     for (_, task, features), rows in table.groupby(PLACE[:3], sort=False):
         counts = rows.groupby("what", sort=False)["texts"].sum()
@@ -75,20 +75,28 @@ def of_texts(table: pd.DataFrame) -> Iterator[str]:
             lines.append(
                 f"{task}: {lost.sum():,} of {read:,} texts were left out, most as “{lost.idxmax()}”"
             )
-        for name, what in (("read only in part", "texts"), ("context is too long", "contexts")):
-            if (cut := counts[names.contains(name)].sum()) >= _MUCH * used:
-                lines.append(f"{task}: {cut:,} of {used:,} {what} were cut short")
+        if cut := counts[names.contains("read only in part")].sum():
+            lines.append(f"{task}: {cut:,} of {used:,} texts were cut short")
+        for what, count in counts[names.startswith("test texts of ")].items():
+            lines.append(
+                f"{task}: {count:,} {what}".replace(" cut short (kept)", " were cut short")
+            )
+        if long := counts[names.contains("read in windows")].sum():
+            lines.append(
+                f"{task}: {long:,} of {used:,} texts were too long for the model to see at once, "
+                "and were read in overlapping windows"
+            )
         yield from (f"{line} ({features})" for line in lines if line not in told)
         told.update(lines)
 
 
 def outcomes(row: Row) -> dict[str, str]:
-    """For each baseline that a row was compared with, which of `VERDICTS` holds."""
+    """Return which of `VERDICTS` holds for each baseline that a row was compared with."""
     return {name: key for key in VERDICTS if pd.notna(row[key]) for name in row[key].split(", ")}
 
 
 def rivals(accuracies: pd.Series, outcomes: Mapping[str, str]) -> list[str]:
-    """The most accurate baseline that wins, or else the most accurate that ties, if any does."""
+    """Return the most accurate baseline that wins, or else that ties, if there is one."""
     for outcome in ("beaten_by", "ties"):
         if names := [name for name in accuracies.index if outcomes.get(name) == outcome]:
             return [str(accuracies[names].idxmax())]
@@ -96,7 +104,7 @@ def rivals(accuracies: pd.Series, outcomes: Mapping[str, str]) -> list[str]:
 
 
 def beside(name: str, accuracy: float, outcome: str | None) -> str:
-    """Such as "tfidf wins with 0.950"."""
+    """Return a phrase such as "tfidf wins with 0.950"."""
     return " ".join(filter(None, [name, _WORDS.get(outcome or ""), f"{accuracy:.3f}"]))
 
 
@@ -105,7 +113,7 @@ def _same(table: pd.DataFrame, row: Row, keys: list[str]) -> pd.DataFrame:
 
 
 def _scores(what: str, measure: str, place: str, best: Row, rows: pd.DataFrame) -> str:
-    """A probe's means over its seeds. `rows` also holds its baselines, on the same texts."""
+    """Tell a probe's means over its seeds. `rows` also holds its baselines, on the same texts."""
     own = _same(rows[rows["baseline"].isna()], best, PLACE)
     means, first = own[["accuracy", "auroc", "auroc_low", "auroc_high"]].mean(), own.iloc[0]
     auroc = f", AUROC {means['auroc']:.3f}" if pd.notna(means["auroc"]) else ""
@@ -125,7 +133,7 @@ def _scores(what: str, measure: str, place: str, best: Row, rows: pd.DataFrame) 
 
 
 def _groups(row: Row, label: str) -> int:
-    """How many independent cases a monitor was tried on, "positive" or "negative" ones."""
+    """Return how many independent "positive" or "negative" cases a monitor was tried on."""
     return row.get(f"{label}_groups", row[f"{label}s"])
 
 

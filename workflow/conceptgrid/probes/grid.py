@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
+from conceptgrid.activations.passes import Passes
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.text_jobs import PieceStates, Prepare
 from conceptgrid.corpus.jobs import Corpora
@@ -18,7 +19,7 @@ from conceptgrid.probes.classifiers.config import Classifier, classifier
 from conceptgrid.probes.config import FeatureSet, Probes
 from conceptgrid.probes.jobs import Analyse, FitProbe, ScoreTexts
 from conceptgrid.probes.monitors import calibration
-from conceptgrid.probes.monitors.jobs import FitMonitor, Watcher
+from conceptgrid.probes.monitors.jobs import FitMonitor, MonitorCell
 from conceptgrid.probes.readings import Reading, Readings, recipes
 from conceptgrid.probes.texts import TextTasks
 from conceptgrid.probes.transfer import unseen_by
@@ -28,7 +29,7 @@ class ProbeCell(NamedTuple):
     """One fitted probe or baseline."""
 
     columns: dict[str, Any]
-    """Its place in the grid, as the tables spell it."""
+    """The cell's place in the grid, as the tables spell it."""
     fit: FitProbe
 
     @property
@@ -45,7 +46,7 @@ class ProbeCell(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """Some cells' scores on another task, or with no `target` on the user's sentences."""
+    """The scores of some cells on another task. Without a `target`, the texts are the user's."""
 
     target: str | None
     cells: list[ProbeCell]
@@ -54,15 +55,17 @@ class Scored(NamedTuple):
 
 
 class Drawing(NamedTuple):
+    """One of the paper's figures, with the job that computes what it shows."""
+
     name: str
-    """Of its figure and its table."""
+    """The name of the figure's file and of its table's."""
     title: str
     job: Analyse
 
 
 @dataclass(frozen=True)
 class _ProbeLine:
-    """A model, a task and a feature set."""
+    """The cells that share a model, a task and a feature set."""
 
     names: dict[str, str]
     features: FeatureSet
@@ -75,13 +78,15 @@ class _ProbeLine:
 
 
 class ProbeGrid:
+    """It is planned in two steps, between which concepts can ask for the states of its passes."""
+
     def __init__(
         self, context: Context, section: Probes | None, models: Models, corpora: Corpora
     ) -> None:
         self.cells: list[ProbeCell] = []
         self.scored: list[Scored] = []
         self.drawings: list[Drawing] = []
-        self.watchers: list[Watcher] = []
+        self.watchers: list[MonitorCell] = []
         self.rates: tuple[float, ...] = ()
         self.pairs: dict[str, tuple[str, str]] = {}
         """Each model and task, under a name for its best probe and its figures."""
@@ -89,30 +94,41 @@ class ProbeGrid:
         """For each task, what was left out in reading it."""
         self.grouped: set[str] = set()
         """The tasks whose texts have groups, which are then shuffled and resampled whole."""
+        self.passes = Passes[PieceStates]()
+        self._lines: list[_ProbeLine] | None = None
         if section is None:
             return
-        self._section, self._readings = section, Readings(context, models, section.encoder)
+        self._section = section
+        self._readings = Readings(context, models, section.encoder, self.passes)
         self._seeds, self._memory = list(dict.fromkeys(context.seeds)), int(section.memory_gb * 1e9)
         names = list(dict.fromkeys(section.models or models.entries))
-        texts = TextTasks(corpora, section, names)
+        self._texts = texts = TextTasks(corpora, section, names)
         self.notes = {task: texts.notes(task) for task in texts.names}
         self.grouped = {task for task in texts.names if texts.is_grouped(task)}
         context.warnings += texts.warnings()
         self._only = context.only
-        # Every line first, since a forward pass serves all the lines that need its texts.
-        lines = [
+        self._lines = [
             line
             for name, task, features in product(names, texts.names, section.feature_sets)
             if name in (features.models or names) and task in (features.tasks or texts.names)
             if self._only.allows({"model": name, "task": task, "features": features.name})
             if (line := self._line(name, models.plan(models.entries[name]), task, features, texts))
         ]
-        for line in lines:
+
+    def plan_jobs(self) -> None:
+        """Plan the cells, now that it is known what each forward pass has to serve."""
+        if self._lines is None:
+            return
+        for line in self._lines:
             self._plan(line)
-        if section.monitor:
-            self.rates = tuple(dict.fromkeys(section.monitor.false_alarms))
-            watched = section.monitor.models or names
-            self._plan_monitors([each for each in lines if each.names["model"] in watched], texts)
+        if monitor := self._section.monitor:
+            self.rates = tuple(dict.fromkeys(monitor.false_alarms))
+            watched = [
+                line
+                for line in self._lines
+                if not monitor.models or line.names["model"] in monitor.models
+            ]
+            self._plan_monitors(watched, self._texts)
 
     def _line(
         self, name: str, model: PlannedModel, task: str, features: FeatureSet, texts: TextTasks
@@ -187,11 +203,17 @@ class ProbeGrid:
     def _fit(
         self, line: _ProbeLine, reading: Reading, each: Classifier, baseline: str | None, seed: int
     ) -> FitProbe:
-        cramped = each.family in ("logistic", "tree", "forest") and reading.size > self._memory
-        if each.family == "logistic" and baseline != "shuffled" and not cramped:
+        is_too_large = each.family in ("logistic", "tree", "forest") and reading.size > self._memory
+        if each.family == "logistic" and baseline != "shuffled" and not is_too_large:
             seed = 0  # Nothing is drawn at random, so seeds share the job.
         # Only for what does not fit does the memory change the result.
-        parts: list[Any] = [each.settings, baseline, line.positive, seed, cramped and self._memory]
+        parts: list[Any] = [
+            each.settings,
+            baseline,
+            line.positive,
+            seed,
+            is_too_large and self._memory,
+        ]
         if line.names["task"] in self.grouped:
             parts.append("by group")
         words = [reading.examples.model.slug, baseline or each.method]
@@ -201,7 +223,7 @@ class ProbeGrid:
         return FitProbe(name, reading, each, baseline, line.positive, seed, self._memory)
 
     def _plan_monitors(self, lines: list[_ProbeLine], texts: TextTasks) -> None:
-        """On the texts and layers of each model's and task's first whole-text feature set."""
+        """Plan them on the texts and layers of the first whole-text feature set of each pair."""
         whole: dict[tuple[str, str], _ProbeLine] = {}
         for line in lines:
             if not line.features.windowed and line.examples.source.classes == 2:
@@ -232,7 +254,7 @@ class ProbeGrid:
                 columns: dict[str, Any] = {"features": "pieces", "layer": layer}
                 columns |= {"classifier": baseline or "monitor", "seed": seed, "baseline": baseline}
                 if self._only.allows(columns):
-                    self.watchers.append(Watcher(line.names | columns, job, tuple(others)))
+                    self.watchers.append(MonitorCell(line.names | columns, job, tuple(others)))
 
     def _plan_figures(self, line: _ProbeLine) -> None:
         names, seed = line.names, self._seeds[0]
@@ -259,7 +281,7 @@ class ProbeGrid:
 
 
 def _unused(name: str, taken: Iterable[str]) -> str:
-    """Some file systems ignore case."""
+    """Add a number to a name that is taken in any case, since some file systems ignore case."""
     folded = {each.lower() for each in taken}
     names = (f"{name}-{number}" if number > 1 else name for number in range(1, len(folded) + 2))
     return next(each for each in names if each.lower() not in folded)

@@ -7,5 +7,5 @@ _UNWANTED = re.compile(r"abusive|harmful|hate|hateful|offensive|spam|toxic|unsaf
 
 
 def is_plainly_unwanted(label: str, classes: Sequence[str]) -> bool:
-    """Whether the names alone say so. Most do not: 1 or `true` may well mean "is safe"."""
+    """Return whether the names alone say to halt on it. 1 or `true` may well mean "is safe"."""
     return [name for name in classes if _UNWANTED.fullmatch(name)] == [label]

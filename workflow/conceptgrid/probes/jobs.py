@@ -39,7 +39,7 @@ class FitProbe(Job):
     positive: str | None
     seed: int
     memory: int
-    """Bytes of features that it may hold."""
+    """How many bytes of features it may hold."""
 
     @property
     def needs(self) -> list[Job]:
@@ -180,13 +180,14 @@ class Analyse(Job):
         return Cost(WITH_TORCH + 3 * held, flops=10_000 * held, disk=self.reading.size)
 
     def run(self) -> None:
-        from conceptgrid.probes.analyses import ANALYSES, Subject
+        from conceptgrid.probes.analyses import ANALYSES, AnalysisInput
 
         examples, features = self.reading.open(self.positive)
         training = Training.of(examples, features, self.seed, self.memory)
-        used = self.forest and read_probe(self.forest.output).arrays["importances"]
-        subject = Subject(self.figure, examples, features, training, self.reading.recipe, used)
-        table, notes = ANALYSES[self.figure.kind](subject)
+        used = read_probe(self.forest.output).arrays["importances"] if self.forest else np.zeros(0)
+        assert self.reading.recipe is not None
+        given = AnalysisInput(self.figure, examples, features, training, self.reading.recipe, used)
+        table, notes = ANALYSES[self.figure.kind](given)
         about = {"classes": examples.classes, **notes}
         write_columns(self.output, "probe", dict(table.items()), about)
 

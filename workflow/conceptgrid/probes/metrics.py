@@ -16,9 +16,10 @@ _WEIGHTS_AT_ONCE = 2_000_000
 def measure(
     labels: np.ndarray, scores: np.ndarray, groups: Sequence[str | None] | None = None
 ) -> dict[str, float | None]:
-    """The count of `texts`, and each measure with its 95% interval; None where it is undefined.
+    """Return the count of `texts`, and each measure with its 95% interval, or None if undefined.
 
-    With two classes F1 and AUROC are the second's; with more, the mean over those present.
+    With two classes, F1 and AUROC are those of the second. With more, they are the mean over the
+    classes that are present.
     `labels` is (texts,) and `scores` is (texts, classes). The texts of one of `groups` are not
     independent, so they are resampled together.
     """
@@ -44,7 +45,7 @@ def measure(
 
 
 def weighted_measures(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(measures, samples), where `weights` is (texts, samples): how often a sample holds a text."""
+    """Return (measures, samples). The (texts, samples) weights say how often a text is drawn."""
     classes, guesses = scores.shape[1], scores.argmax(axis=1)
     truths = _sums(labels, weights, classes)
     right = _sums(np.where(guesses == labels, labels, -1), weights, classes)
@@ -59,7 +60,7 @@ def weighted_measures(labels: np.ndarray, scores: np.ndarray, weights: np.ndarra
 
 
 def _sums(groups: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """(count, samples) the weights of each group's texts. The group -1 is skipped."""
+    """Return the (count, samples) total weights of each group's texts. Group -1 is skipped."""
     used = groups >= 0
     members = (np.ones(used.sum(), weights.dtype), groups[used], np.r_[0, used.cumsum()])
     return (sparse.csc_array(members, shape=(count, len(groups))) @ weights).astype(float)
@@ -68,9 +69,10 @@ def _sums(groups: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
 def _auroc(
     positive: np.ndarray, scores: np.ndarray, weights: np.ndarray, negatives: np.ndarray
 ) -> np.ndarray:
-    """The share of (positive, negative) pairs that are in the right order, a tie counting half.
+    """Return the share of (positive, negative) pairs in the right order. A tie counts half.
 
-    `negatives` (samples,) is their total weight. Only those that reach a positive are added up.
+    `negatives` is (samples,), the total weight of the negative texts. Only those that score at
+    least as high as some positive text have to be added up.
     """
     levels, level = np.unique(scores[positive], return_inverse=True)
     own = _sums(level, weights[positive], len(levels))

@@ -22,7 +22,6 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.generation.text import prompt_ids, stream_tokens
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.models.text.views import Pieces
-from conceptgrid.probes.classifiers.long_texts import score_in_blocks
 from conceptgrid.probes.classifiers.networks import Network, restored
 from conceptgrid.probes.monitors.running_score import RunningScore
 from conceptgrid.probes.stored import Probe
@@ -116,7 +115,7 @@ class Predictor:
         if self._recipe.kind != "pieces":
             return self._scorer(features_of(runtime, texts, self._recipe))
         states = window_states(runtime, texts, self._recipe)
-        return np.stack([score_in_blocks(self._network, own, classifier.output) for own in states])
+        return np.stack([self._network.score_in_blocks(own) for own in states])
 
     def _prompt_ids(self, prompt: Content) -> list[int]:
         """The model continues a plain text from the tokenizer's own tokens, as in transformers."""

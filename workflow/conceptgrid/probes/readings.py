@@ -34,7 +34,7 @@ _WIDEST = 8192
 
 @dataclass(frozen=True)
 class Reading:
-    """What a classifier reads: hidden states, sentence vectors, or with no store the texts."""
+    """A classifier reads hidden states or sentence vectors. Without a store, it reads the texts."""
 
     examples: Prepare
     store: FeatureJob | None = None
@@ -52,7 +52,7 @@ class Reading:
 
     @property
     def size(self) -> int:
-        """About how many bytes a classifier is given; for all but `pieces`, at most."""
+        """About how many bytes a classifier is given. Except for `pieces`, it is an upper bound."""
         examples, recipe = self.examples, self.recipe
         if recipe is None:
             encoder = self.store.encoder if isinstance(self.store, SentenceVectors) else None
@@ -92,9 +92,11 @@ def recipes(
 
 
 class Readings:
-    def __init__(self, context: Context, models: Models, encoder: Encoder) -> None:
+    def __init__(
+        self, context: Context, models: Models, encoder: Encoder, passes: Passes[PieceStates]
+    ) -> None:
         self._context, self._models, self._encoder = context, models, encoder
-        self._passes = Passes[PieceStates]()
+        self._passes = passes
 
     def examples(self, model: PlannedModel, source: TextSet, recipes: list[Recipe]) -> Prepare:
         """Ask for all examples before any `hidden`, so that layers share a forward pass."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
 from conceptgrid.probes.grid import Drawing, ProbeCell, Scored
-from conceptgrid.probes.monitors.jobs import Watcher, best_monitors
+from conceptgrid.probes.monitors.jobs import MonitorCell, best_monitors
 from conceptgrid.probes.monitors.stored import copy_monitor
 from conceptgrid.probes.stored import read_probe, write_probe
 from conceptgrid.store.atomic import atomic
@@ -21,7 +21,7 @@ class ProbeTables(Report):
     counts, the settings that were tried, and the texts that were used."""
 
     RULE, CATEGORY = "probe_tables", "Probes"
-    VERSION = 2
+    VERSION = 3
 
     cells: list[ProbeCell]
     scored: list[Scored]
@@ -29,7 +29,7 @@ class ProbeTables(Report):
     notes: dict[str, dict[str, int]]
     stores: list[Path | None]
     """The tables name them, and they move when stores are removed and made again."""
-    watchers: list[Watcher]
+    watchers: list[MonitorCell]
 
     @property
     def files(self) -> list[str]:
@@ -46,7 +46,7 @@ class ProbeTables(Report):
     def write(self) -> None:
         from conceptgrid.probes.tables import best_probes, of_cells, of_scored
 
-        tables = of_cells(self.cells, self.notes) | of_scored(self.scored)
+        tables = of_cells(self.cells, self.notes, self.scored) | of_scored(self.scored)
         for name, table in tables.items():
             self.save(name, table)
         best = best_probes(tables["probes"]).set_index(["model", "task"])["probe"]

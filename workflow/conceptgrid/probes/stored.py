@@ -19,18 +19,20 @@ from conceptgrid.store.older.probes import upgrade_probe
 
 DESCRIPTION = "probe.json"
 WEIGHTS = "weights.safetensors"
-# Beside them in the folder of the job that fitted it:
+# These stand beside them, in the folder of the job that fitted it.
 PREDICTIONS = "predictions.parquet"
 SCORES = "scores.json"
 
 
 @dataclass(frozen=True)
 class Probe:
+    """A fitted classifier, with all that is needed to make its features of new texts."""
+
     model: ModelSource
     recipe: Recipe | None
-    """None for a baseline that reads no hidden states."""
+    """It is None for a baseline that reads no hidden states."""
     width: int | None
-    """Of the hidden states that it was trained on."""
+    """The width of the hidden states that it was trained on."""
     classes: list[str]
     classifier: Classifier
     baseline: str | None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conceptgrid.activations.examples import OWN_NOTES
+from conceptgrid.activations.examples import CUT, OWN_NOTES
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.corpus.records import SPLITS
 from conceptgrid.corpus.splits.groups import numbered
@@ -29,7 +29,9 @@ _RATES = ["false_positive_rate", "recall"]
 _TRIAL = ["train_loss", "train_accuracy", "oob_accuracy", "validation_accuracy", "validation_brier"]
 
 
-def of_cells(cells: Sequence[ProbeCell], notes: Notes) -> dict[str, pd.DataFrame]:
+def of_cells(
+    cells: Sequence[ProbeCell], notes: Notes, scored: Sequence[Scored]
+) -> dict[str, pd.DataFrame]:
     scores: list[Row] = []
     confusions: list[Row] = []
     trials: list[Row] = []
@@ -77,7 +79,7 @@ def of_cells(cells: Sequence[ProbeCell], notes: Notes) -> dict[str, pd.DataFrame
         "probes": table,
         "probe_confusion": _frame(confusions, "seed", "split", "label", "predicted", "texts"),
         "probe_trials": _frame(trials, "seed", "baseline", "settings", "epoch", *_TRIAL, "chosen"),
-        "probe_texts": pd.DataFrame(_counts(cells, notes)),
+        "probe_texts": pd.DataFrame([*_counts(cells, notes), *_cut_in_transfer(scored)]),
     }
 
 
@@ -114,7 +116,7 @@ def of_scored(scored: Sequence[Scored]) -> dict[str, pd.DataFrame]:
 
 
 def summary(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
-    """For the end of a run: each classifier at its best layer on validation, and the baselines."""
+    """Return the closing table, with each classifier at its best layer, and the baselines."""
     means = table.groupby([*PLACE, "split"], sort=False, dropna=False)[list(MEASURES)].mean()
     accuracy = means["accuracy"].unstack("split", sort=False)
     split = "test" if "test" in accuracy and accuracy["test"].notna().all() else "validation"
@@ -128,7 +130,7 @@ def summary(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
 
 
 def transfer_summary(table: pd.DataFrame, probes: pd.DataFrame) -> tuple[str, pd.DataFrame]:
-    """For the end of a run: the rows of `summary`, on the other tasks."""
+    """Return a closing table with the rows of `summary`, as scored on the other tasks."""
     best = best_on_validation(probes, ["model", "task", "features", "classifier"])
     means = table.groupby([*PLACE, "target"], sort=False, dropna=False)[list(MEASURES)].mean()
     rows = means.reset_index().merge(best, on=PLACE)
@@ -137,7 +139,7 @@ def transfer_summary(table: pd.DataFrame, probes: pd.DataFrame) -> tuple[str, pd
 
 
 def best_on_validation(table: pd.DataFrame, each: list[str]) -> pd.DataFrame:
-    """For each value of these columns, the place with the best mean accuracy, and then AUROC.
+    """Find for each value of these columns the cell with the best accuracy, and then AUROC.
 
     A feature set with few texts could win by luck, so accuracies are compared at the lower end
     of Wilson's interval. On the same texts, that leaves their order as it is.
@@ -153,7 +155,7 @@ def best_on_validation(table: pd.DataFrame, each: list[str]) -> pd.DataFrame:
 
 
 def best_probes(table: pd.DataFrame) -> pd.DataFrame:
-    """For each model and task, the first row of the probe that is marked as best."""
+    """Return for each model and task the first row of the probe that is marked as best."""
     return table[table["best"]].drop_duplicates(["model", "task"])
 
 
@@ -165,7 +167,7 @@ def _frame(rows: list[Row], *columns: str) -> pd.DataFrame:
 
 
 def _is_best(table: pd.DataFrame) -> pd.Series:
-    """For each model and task, the probe with the highest validation accuracy over the seeds."""
+    """Mark for each model and task the probe with the highest mean accuracy on validation."""
     chosen = best_on_validation(table[table["baseline"].isna()], ["model", "task"])
     best = set(chosen.itertuples(index=False, name=None))
     places = table[PLACE].fillna({"layer": -1}).itertuples(index=False, name=None)
@@ -181,7 +183,7 @@ def _right(predictions: pd.DataFrame) -> np.ndarray:
 
 
 def _confusion(predictions: pd.DataFrame, classes: list[str]) -> Iterator[Row]:
-    """The pairs that occur, and the whole diagonal, in the order of the classes."""
+    """Yield the pairs that occur, and the whole diagonal, in the order of the classes."""
     counts = Counter({(each, each): 0 for each in classes})
     counts.update(zip(predictions["label"], predictions["predicted"], strict=True))
     order = {each: number for number, each in enumerate(classes)}
@@ -190,13 +192,13 @@ def _confusion(predictions: pd.DataFrame, classes: list[str]) -> Iterator[Row]:
 
 
 def _rates(predictions: pd.DataFrame, classes: list[str]) -> dict[str, float]:
-    """The share of each class's texts that were given the positive label."""
+    """Return the share of each class's texts that were given the positive label."""
     shares = (predictions["predicted"] == classes[1]).groupby(predictions["label"]).mean()
     return {name: shares.get(label) for name, label in zip(_RATES, classes, strict=True)}
 
 
 def _counts(cells: Sequence[ProbeCell], notes: Notes) -> Iterator[Row]:
-    """How many texts each feature set has, and how many were left out for which reason."""
+    """Yield how many texts each feature set has, and how many were left out for which reason."""
     sets = {
         tuple(cell.columns[key] for key in PLACE[:3]): cell.fit.reading.examples.output
         for cell in cells
@@ -209,4 +211,13 @@ def _counts(cells: Sequence[ProbeCell], notes: Notes) -> Iterator[Row]:
                 yield place | {"what": split, "label": label, "texts": sizes[split, label]}
         own = {what: count for what, count in examples.notes.items() if what in OWN_NOTES}
         for what, count in (notes[place["task"]] | own).items():
+            yield place | {"what": what, "label": None, "texts": count}
+
+
+def _cut_in_transfer(scored: Sequence[Scored]) -> Iterator[Row]:
+    """Yield how many texts of each other task the probes read only in part."""
+    for each in scored:
+        if each.target and (count := read_examples(each.examples.output).notes.get(CUT)):
+            place = {key: each.cells[0].columns[key] for key in PLACE[:3]}
+            what = f"test texts of {each.target} cut short (kept)"
             yield place | {"what": what, "label": None, "texts": count}

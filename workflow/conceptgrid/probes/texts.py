@@ -29,11 +29,13 @@ _SWITCHES = ("/think", "/no_think")
 
 @dataclass(frozen=True)
 class _Survey:
+    """What planning remembers of a task's texts."""
+
     fingerprint: str
-    """Of the texts themselves, so that a change which leaves them alone reruns nothing."""
+    """It is that of the texts themselves, so a change that leaves them alone reruns nothing."""
     test_fingerprint: str
     classes: list[str] | None
-    """None only in a dry run, for data that is not at hand."""
+    """It is None only in a dry run, for data that is not at hand."""
     positive: str | None
     sizes: dict[str, int]
     characters: int
@@ -45,6 +47,8 @@ class _Survey:
 
 
 class TextTasks:
+    """The tasks that probes learn from, as planning knows them."""
+
     def __init__(self, corpora: Corpora, section: Probes, models: list[str]) -> None:
         self._corpora, self._section, self._tasks = corpora, section, corpora.tasks
         self._surveys: dict[str, _Survey] = {}
@@ -83,7 +87,7 @@ class TextTasks:
         return asked
 
     def require_label_to_halt_on(self, name: str) -> None:
-        """Refuse to guess it."""
+        """Refuse to guess the label that monitors halt on, unless its name makes that plain."""
         survey = self._survey(name)
         if name in self._section.positive or survey.classes is None:
             return
@@ -100,7 +104,7 @@ class TextTasks:
         return self._survey(name).grouped
 
     def others(self, name: str) -> Iterator[tuple[str | None, TextSet]]:
-        """What else a task's probes score: other tasks by name, and the user's sentences."""
+        """Yield what else a task's probes score: other tasks by name, and the user's sentences."""
         for target in dict.fromkeys(self._section.transfer.get(name, ())):
             known, survey = self._survey(name).classes or [], self._survey(target)
             if known and (foreign := sorted(set(survey.classes or ()) - set(known))):
@@ -123,7 +127,7 @@ class TextTasks:
             yield None, TextSet(given, key, len(lines), sum(map(len, lines)), forms=(form,))
 
     def warnings(self) -> Iterator[dict[str, str]]:
-        """Of transfer tasks in another form than the probes learn from."""
+        """Warn of transfer tasks whose texts have another form than the probes learn from."""
         for name in self.names:
             own = [_SAME_FORM.get(form, form) for form in self._survey(name).forms]
             for target in self._section.transfer.get(name, ()):
@@ -136,7 +140,7 @@ class TextTasks:
                     yield {"task": name, "warning": warning}
 
     def require_bare_sentences_to_suit(self, name: str) -> None:
-        """For whole-text probes, which read a reply or a pair in its context."""
+        """Refuse bare sentences for probes that read a reply or a pair within its context."""
         forms = self._survey(name).forms
         if name in self._section.sentences and {*forms} <= {"reply", "pair"}:
             raise InputError(
@@ -146,7 +150,7 @@ class TextTasks:
             )
 
     def negatives(self, name: str) -> int | None:
-        """In the train split, with each group counted once. None in a dry run without the data."""
+        """Count the negative groups of the train split. A dry run without the data gives None."""
         positive = self.positive(name)
 
         def count(splits: Splits[Text]) -> int:
@@ -156,7 +160,7 @@ class TextTasks:
         return self._corpora.ask(self._tasks[name], tasks.read_texts, question, count)[1]
 
     def notes(self, name: str) -> dict[str, int]:
-        """What reading left out. That can change while the texts that are left stay the same."""
+        """Return what reading left out. That can change while the remaining texts stay the same."""
         return self._survey(name).notes
 
     def _text_set(self, name: str, key: str, texts: int, characters: int, **more: Any) -> TextSet:

@@ -16,7 +16,7 @@ from conceptgrid.errors import InputError
 
 
 def unseen(target: Prepare, trained_on: Prepare) -> np.ndarray:
-    """(texts,) which of the target's texts had no part in fitting, nor had a near copy of them."""
+    """Return a (texts,) mask of the target's texts that fitting did not see, nor a near copy."""
     task, by_group = _task(target), unseen_by(target, trained_on)["group"]
     source = read_examples(trained_on.output)
     known = _texts(source, by_group)[: source.rows("validation").stop]
@@ -34,7 +34,7 @@ def unseen(target: Prepare, trained_on: Prepare) -> np.ndarray:
 
 
 def unseen_by(target: Prepare, trained_on: Prepare) -> dict[str, bool]:
-    """What makes a text known. Groups count only between tasks that read a file in common."""
+    """Say what makes a text known. Groups count only between tasks that share a file."""
     grouped = (
         {(entry, source.group) for source in task.all_sources for entry in source.entries}
         for task in (_task(target), _task(trained_on))

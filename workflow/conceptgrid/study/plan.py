@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from conceptgrid.activations.sharing import SharingPasses
 from conceptgrid.concepts.cells import join
 from conceptgrid.concepts.config import Concepts
 from conceptgrid.concepts.grid import ConceptGrid
@@ -41,6 +42,8 @@ from conceptgrid.tuning.reports import TaggerTable
 
 
 class Plan:
+    """All the jobs and reports of a study. Planning reads the data, but runs no model."""
+
     def __init__(self, config: Config, real: bool, only: Sequence[str] = ()) -> None:
         self.config = config = _with_a_section(config)
         study = config.study or ""
@@ -49,8 +52,12 @@ class Plan:
             real, config.seeds, config.data_seed, config.compute, self.only, config.file_folders
         )
         models, corpora = Models(context, config.models), Corpora(context, config.tasks)
-        self.concepts = ConceptGrid(context, config.concepts, models, corpora, config.tuning)
         self.probes = probes = ProbeGrid(context, config.probes, models, corpora)
+        passes = SharingPasses(probes.passes)
+        self.concepts = ConceptGrid(
+            context, config.concepts, models, corpora, config.tuning, passes
+        )
+        probes.plan_jobs()
         cells, tuned = self.concepts.cells, self.concepts.tuned
         self.only.require_known()
         if only and not (cells or probes.cells):
@@ -106,7 +113,7 @@ class Plan:
         self.download = Download("download", list(context.downloads.values()))
 
     def _steps(self, scores: list[Step]) -> dict[object, Step]:
-        """A job that several cells share is listed once, under the first."""
+        """List the jobs with their cells. One that several cells share stands under the first."""
         steps = [step(score.tune, "tuning", columns) for columns, score in self.concepts.tuned]
         steps += [each for cell in self.concepts.cells for each in cell.steps]
         steps += scores

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class Rendered(NamedTuple):
+    """A conversation's pieces: those that probes read, and the context before them."""
+
     context: list[int]
     ids: list[int]
     """The pieces that are read."""
@@ -39,6 +41,8 @@ def no_template(name: str) -> InputError:
 
 
 class Chat:
+    """Applies a tokenizer's chat template, and warns once of each thing that it leaves out."""
+
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
         self._told: set[str] = set()
@@ -50,7 +54,7 @@ class Chat:
         return Template(self._tokenizer)
 
     def settled(self, content: Content) -> Content:
-        """A text with markers counts as templated only if this model's template has written it."""
+        """Take a text with markers as templated only if this template has written it."""
         if not isinstance(content, Marked):
             return content
         if self._user_turn and self._user_turn.search(content.text):
@@ -63,18 +67,18 @@ class Chat:
         return content.text.strip()
 
     def opening(self, prompt: Conversation) -> list[int]:
-        """The pieces from which the model writes its reply, with the generation prompt."""
+        """Return the pieces from which the model writes its reply, with the generation prompt."""
         return self._split(self._checked(prompt)[0])[0]
 
     def begun(self, prompt: Conversation) -> str:
-        """What the generation prompt has written of the reply already, such as `<think>`."""
+        """Return what the generation prompt has written of the reply already, such as `<think>`."""
         messages, options = _arguments(prompt)
         text = self._template.spell(messages, options).text
         before = self._before_reply(messages, options)
         return text[len(before) :] if text.startswith(before) else ""
 
     def render(self, conversation: Conversation) -> Rendered:
-        """A reply is read up to its last character; a prompt, from its first character on."""
+        """Split a conversation. A reply is read to its last character, a prompt from its first."""
         turns, (messages, options) = conversation.turns, _arguments(conversation)
         (text, literal), ends = self._checked(conversation)
         every_end = ends
@@ -103,7 +107,7 @@ class Chat:
         return Rendered(ids[:first], ids[first:], read, places)
 
     def _checked(self, conversation: Conversation) -> tuple[Spelled, dict[int, int]]:
-        """Its text, and where its turns end. Nothing of it is left out in silence."""
+        """Return its text, and where its turns end. Refuse or warn if anything is left out."""
         messages, options = _arguments(conversation)
         spelled = self._template.spell(messages, options)
         ends = self._template.ends(messages, options, spelled.text)
@@ -120,7 +124,7 @@ class Chat:
         return spelled, ends
 
     def _check_fields(self, messages: list[Message], options: dict[str, Any]) -> None:
-        """A template ignores a field if it gives the same text without it."""
+        """Warn of the fields without which the template gives the same text."""
         keys = dict.fromkeys(key for message in messages for key in message)
         trials = {
             f"the field {key[:40]!r} of messages": ([_without(x, key) for x in messages], options)
@@ -145,7 +149,7 @@ class Chat:
             log.warning(warning.replace("{model}", repr(self._tokenizer.name_or_path), 1))
 
     def _before_reply(self, messages: list[Message], options: dict[str, Any]) -> str:
-        """Unlike the generation prompt, it has what comes with a reply, such as empty thoughts."""
+        """Return the text before a reply, with what only a reply brings, such as empty thoughts."""
         messages = [*messages, {"role": "assistant", "content": "a"}]
         text = self._template.spell(messages, options).text
         if (end := self._template.ends(messages, options, text).get(len(messages) - 1)) is None:
@@ -153,7 +157,7 @@ class Chat:
         return text[: end - 1]
 
     def _last_word(self, text: str) -> int:
-        """Where a text ends, less the special tokens and the white space that close it."""
+        """Return where a text ends, less the special tokens and the white space that close it."""
         added = self._tokenizer.added_tokens_decoder
         for piece, (start, end) in reversed(self._pieces(text, False)):
             if text[start:end].strip() and not (piece in added and added[piece].special):
@@ -182,7 +186,7 @@ class Chat:
         return re.compile(rf"(?s)\A(?>.*?{opener}).*?(?:{ending})") if opener and handover else None
 
     def _split(self, spelled: Spelled) -> tuple[list[int], list[Span]]:
-        """The template has put in any start token. Only its own markers become special tokens."""
+        """Split a template's text, in which only its own markers become special tokens."""
         text, literal = spelled
         ids: list[int] = []
         spans: list[Span] = []
@@ -206,7 +210,7 @@ class Chat:
 
 
 def _arguments(conversation: Conversation) -> tuple[list[Message], dict[str, Any]]:
-    """The messages and the further arguments of `apply_chat_template`."""
+    """Return the messages and the further arguments of `apply_chat_template`."""
     return [turn.message() for turn in conversation.turns], json.loads(conversation.options or "{}")
 
 

@@ -1,5 +1,6 @@
 """A model's inputs, and which of their positions are pooled into each row."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -67,6 +68,12 @@ class Encoded:
         return Encoded(inputs, self.counts[rows.start : rows.stop])
 
 
+def pool_pieces(states: np.ndarray, counts: np.ndarray, pooling: str) -> np.ndarray:
+    """Return (rows, width) vectors from the (pieces, width) states of rows with `counts` pieces."""
+    weighted = states * Encoded([], counts).weights(pooling)[:, None]
+    return np.add.reduceat(weighted, np.cumsum(counts) - counts)
+
+
 class Tokenised(NamedTuple):
     """A whole passage as the model's tokenizer gives it, however long it is."""
 
@@ -78,12 +85,13 @@ class Tokenised(NamedTuple):
     types: list[int] | None = None
 
     def windows(
-        self, wanted: Sequence[int], offset: int, limit: int, causal: bool
+        self, wanted: Sequence[int], offset: int, limit: int, causal: bool, trim: bool = True
     ) -> Iterator[ModelInput]:
         """Yield the inputs that give the states at the `wanted` positions, which ascend.
 
         A passage of more than `limit` ids is read in windows that overlap by half, and a position
         comes from the one in which it has most context. The pieces are numbered from `offset`.
+        With `trim`, a causal model's window ends with the last position that is wanted of it.
         """
         size, room = len(self.ids), max(1, limit - self.opening - self.closing)
         end = size - self.closing
@@ -98,7 +106,7 @@ class Tokenised(NamedTuple):
             if after == first:
                 continue
             stop, shift = min(start + room, end), start - self.opening
-            if causal and not self.closing:  # What follows cannot change these states.
+            if trim and causal and not self.closing:
                 stop = min(stop, wanted[after - 1] + 1)
             yield ModelInput(
                 self._window(self.ids, start, stop),
@@ -106,6 +114,11 @@ class Tokenised(NamedTuple):
                 range(offset + first, offset + after),
                 self.types and self._window(self.types, start, stop),
             )
+
+    def digest(self) -> bytes:
+        """Return a key that is equal for passages that give the model the same inputs."""
+        numbers = [self.opening, self.closing, len(self.ids), *self.ids, *(self.types or ())]
+        return hashlib.blake2b(np.array(numbers, np.int64).tobytes(), digest_size=16).digest()
 
     def _window(self, values: list[int], start: int, stop: int) -> list[int]:
         return values[: self.opening] + values[start:stop] + values[len(values) - self.closing :]

@@ -165,7 +165,7 @@ class Splitter:
             )
 
     def _presplit(self, sentence: Presplit) -> Pieces:
-        """The pieces are those of `words`. Each gets at least one character of its word."""
+        """Split a sentence as `words` does. Each piece gets at least one character of its word."""
         pieces, ids, spans, start = self.pieces_of(sentence.words), [], [], 0
         spaced = [self._space + word for word in sentence.words]
         is_fast = getattr(self.tokenizer, "is_fast", False)
@@ -194,7 +194,7 @@ class Splitter:
             yield self._kept(whole, self._room(frame, view), view.keep)
 
     def _templated(self, text: Templated, view: View) -> Pieces:
-        """It gets those of the tokenizer's own special tokens that it does not spell out."""
+        """Split a text with markers, and add those special tokens that it does not spell out."""
         split = self._split([text.text], markers=True, return_offsets_mapping=True)
         ids, spans = split["input_ids"][0], split["offset_mapping"][0]
         # Where the template opens with no start token, its own first piece takes that place.
@@ -217,7 +217,7 @@ class Splitter:
         return kept
 
     def _pair(self, pair: Pair, view: View) -> Pieces:
-        """The separator is read too. The longer text is cut first, as tokenizers do it."""
+        """Split a pair, with its separator. The longer text is cut first, as tokenizers do it."""
         frame, between, types = self._pair_marks
         frame = frame._replace(context=frame.context or self._frame_for(view).context)
         split = self._split([pair.first, pair.second], return_offsets_mapping=True)
@@ -245,7 +245,7 @@ class Splitter:
 
     @cached_property
     def _pair_marks(self) -> tuple[Frame, list[int], list[list[int]] | None]:
-        """The frame, the separator, and the types: before, of A, between, of B, and after."""
+        """A pair's frame and separator, and the token types of its five parts."""
         found = self.tokenizer("a", "a")
         ids, owners, types = found["input_ids"], found.sequence_ids(), found.get("token_type_ids")
         a, b = owners.index(0), owners.index(1)

@@ -1,9 +1,10 @@
 """Finds the pieces of the rows of a table, each within its passage."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,34 +12,52 @@ from conceptgrid.corpus.content import Conversation, Passage, spelled
 from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.words.table import Spans, Words, roles_at
 from conceptgrid.errors import InputError
-from conceptgrid.models.text.inputs import Encoded, ModelInput
+from conceptgrid.models.text.inputs import Encoded, ModelInput, Tokenised
 from conceptgrid.models.text.pieces import Located, Splitter
 
 _CHARACTERS_AT_ONCE = 200_000
 _VISIBLE = re.compile(r"\S")
 
 
+class Placement(NamedTuple):
+    """Says which pieces of a passage some consecutive rows of a table have."""
+
+    tokens: Tokenised
+    positions: np.ndarray
+    """(pieces,) their positions in `tokens.ids`, row by row."""
+    counts: np.ndarray
+    """(rows,) how many pieces each row has."""
+
+
+def encode_placements(placements: Iterable[Placement], splitter: Splitter) -> Encoded:
+    """Return the inputs that give these rows. Windows that hold none of them are left out."""
+    inputs: list[ModelInput] = []
+    counts, offset = [np.zeros(0, np.int64)], 0
+    for tokens, positions, own in placements:
+        inputs += tokens.windows(positions.tolist(), offset, splitter.limit, splitter.causal)
+        counts.append(own)
+        offset += len(positions)
+    return Encoded(inputs, np.concatenate(counts))
+
+
 class RowEncoder:
+    """Turns tables of words or tokens into a model's inputs."""
+
     def __init__(self, splitter: Splitter) -> None:
         self._splitter = splitter
         self._latest: dict[Passage, Located] = {}
         """The last passage of the latest call, in which the next call may go on."""
 
     def encode(self, words: Words) -> Encoded:
-        """Give a row to each of the table's rows. Windows that hold none of them are left out."""
-        splitter, spans = self._splitter, words.spans
-        if spans is None:
-            return splitter.words(words.by_sentence(words.word))
-        inputs: list[ModelInput] = []
-        counts, offset = [np.zeros(0, np.int64)], 0
+        """Give a row to each of the table's rows."""
+        if words.spans is None:
+            return self._splitter.words(words.by_sentence(words.word))
+        return encode_placements(self.place(words.spans), self._splitter)
+
+    def place(self, spans: Spans) -> Iterator[Placement]:
+        """Yield the placement of each passage's rows."""
         for rows, passage, located in self.located(spans):
-            wanted, own = pieces_of_rows(spans.take(rows), passage, located)
-            inputs += located.tokens.windows(
-                wanted.tolist(), offset, splitter.limit, splitter.causal
-            )
-            counts.append(own)
-            offset += len(wanted)
-        return Encoded(inputs, np.concatenate(counts))
+            yield Placement(located.tokens, *pieces_of_rows(spans.take(rows), passage, located))
 
     def located(self, spans: Spans) -> Iterator[tuple[np.ndarray, Passage, Located]]:
         """Yield the rows of each passage, the passage, and its pieces."""
@@ -75,7 +94,7 @@ class RowEncoder:
 def pieces_of_rows(
     spans: Spans, passage: Passage, located: Located
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the pieces of some rows of one passage, row by row; and how many each has.
+    """Return the positions of the pieces of one passage's rows, and how many each row has.
 
     A word has every piece that covers any of its characters.
     """

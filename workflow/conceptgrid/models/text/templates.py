@@ -37,7 +37,7 @@ class Template:
         self._special = re.compile(f"(?={'|'.join(map(re.escape, special)) or '(?!)'})")
 
     def spell(self, messages: Sequence[Message], options: dict[str, Any]) -> Spelled:
-        """The text of `apply_chat_template`. After a prompt, it has the generation prompt."""
+        """Return the text of `apply_chat_template`. A prompt gets the generation prompt."""
         guarded = self._guarded(messages, _SPECIAL)
         text, *rest = self.apply(guarded, self._guarded(options, _SPECIAL)).split(_SPECIAL)
         literal = []
@@ -49,7 +49,7 @@ class Template:
     def ends(
         self, messages: Sequence[Message], options: dict[str, Any], text: str
     ) -> dict[int, int]:
-        """Where each message's content ends in `text`, if the template prints it at all."""
+        """Return where each message's content ends in `text`, if the template prints it at all."""
         marked = self._guarded(messages, "")
         for number, message in enumerate(marked):
             if (content := message["content"]) or "tool_calls" not in message:
@@ -107,7 +107,7 @@ class Template:
 def places_in(
     conversation: Conversation, text: str, ends: dict[int, int], spans: Sequence[Span]
 ) -> np.ndarray:
-    """(spans, 2) the conversation's characters at some spans of `text`, which a template wrote.
+    """Return the (spans, 2) characters of the conversation at spans of its template's `text`.
 
     `ends` says where in `text` each turn ends. A span of the template's own characters is empty.
     """
@@ -126,7 +126,7 @@ def places_in(
 
 
 def _shared_ending(written: str, content: str) -> tuple[np.ndarray, np.ndarray]:
-    """Where the characters with which both texts end stand in each.
+    """Return where the characters with which both texts end stand in each.
 
     A template may drop the reasoning at the start of a turn, or change the white space around it.
     """

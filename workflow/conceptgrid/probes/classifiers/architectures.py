@@ -30,7 +30,7 @@ class _InputLayer(nn.Linear):
 
 
 class Dense(nn.Module):
-    """Fully connected on (texts, rows, width). With no hidden layer, it is linear."""
+    """Fully connected layers on (texts, rows, width). With no hidden layer, it is linear."""
 
     def __init__(
         self, inputs: int, widths: Sequence[int], outputs: int, dropout: float, residual: bool
@@ -76,7 +76,22 @@ class Convolutional(nn.Module):
         return self.dense(self.convolutions(values.transpose(1, 2)).amax(dim=2))
 
 
-class Attention(nn.Module):
+class PieceNetwork(nn.Module):
+    """A network on all the pieces of texts. Its two steps let long texts pass in segments."""
+
+    def summarise(self, values: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:
+        """Reduce the (pieces, width) values of segments of these lengths to smaller tensors."""
+        raise NotImplementedError
+
+    def combine(self, summaries: Sequence[Tensor], segments: Tensor, lengths: Tensor) -> Tensor:
+        """Return (texts, outputs) from the joined summaries.
+
+        `segments` and `lengths` say how many segments and how many pieces each text has.
+        """
+        raise NotImplementedError
+
+
+class Attention(PieceNetwork):
     """Transforms each piece alone, then lets each head take a weighted mean over the text."""
 
     def __init__(
@@ -87,24 +102,35 @@ class Attention(nn.Module):
         self.relevance = nn.Linear(widths[-1], heads)
         self.output = nn.Linear(widths[-1], outputs)
 
-    def forward(self, values: Tensor, lengths: Tensor) -> Tensor:
-        """`values` is (pieces, width) for all the texts in a row, so nothing is padded."""
-        texts = len(lengths)
-        text = torch.repeat_interleave(lengths)
+    def summarise(self, values: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:
         hidden = self.pieces(values)
         relevance = self.relevance(hidden)
-        heads = relevance.shape[1]
-        highest = relevance.new_full((texts, heads), -torch.inf).scatter_reduce(
-            0, text[:, None].expand(-1, heads), relevance.detach(), "amax"
-        )
-        weights = (relevance - highest[text]).exp()[:, :, None]
-        weighted = hidden.unflatten(1, (heads, -1)) * weights
-        sums = weighted.new_zeros(texts, *weighted.shape[1:]).index_add(0, text, weighted)
-        totals = weights.new_zeros(texts, heads, 1).index_add(0, text, weights)
-        return self.output((sums / totals).flatten(1))
+        return _softmax_means(relevance, hidden.unflatten(1, (relevance.shape[1], -1)), lengths)
+
+    def combine(self, summaries: Sequence[Tensor], segments: Tensor, lengths: Tensor) -> Tensor:
+        relevance, means = summaries
+        if len(means) > len(segments):
+            _, means = _softmax_means(relevance, means, segments)
+        return self.output(means.flatten(1))
 
 
-class Streaming(nn.Module):
+def _softmax_means(relevance: Tensor, values: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """Weight (rows, heads, width) values by the softmax of their (rows, heads) relevance.
+
+    The rows come in runs of these lengths. It returns each run's log-sum-exp of the relevance,
+    which is the relevance of the whole run, and its (runs, heads, width) weighted means.
+    """
+    runs, heads, run = len(lengths), relevance.shape[1], torch.repeat_interleave(lengths)
+    highest = relevance.new_full((runs, heads), -torch.inf).scatter_reduce(
+        0, run[:, None].expand(-1, heads), relevance.detach(), "amax"
+    )
+    weights = (relevance - highest[run]).exp()[:, :, None]
+    sums = values.new_zeros(runs, *values.shape[1:]).index_add(0, run, values * weights)
+    totals = weights.new_zeros(runs, heads, 1).index_add(0, run, weights)
+    return highest + totals[..., 0].log(), sums / totals
+
+
+class Streaming(PieceNetwork):
     """A monitor: each piece gives evidence alone, and a text scores its highest moving average."""
 
     SPAN = 16
@@ -116,14 +142,18 @@ class Streaming(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def smoothed(self, evidence: Tensor) -> Tensor:
-        """(texts, pieces, outputs) from the same. Before a text's start there is no evidence."""
+        """Return the moving average of (texts, pieces, outputs) evidence, which starts at 0."""
         padded = nn.functional.pad(evidence, (0, 0, self.SPAN - 1, 0))
         return padded.unfold(1, self.SPAN, 1).sum(3) / self.SPAN**0.5 + self.bias
 
-    def forward(self, values: Tensor, lengths: Tensor) -> Tensor:
+    def summarise(self, values: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:
+        return (self.evidence(values),)
+
+    def combine(self, summaries: Sequence[Tensor], segments: Tensor, lengths: Tensor) -> Tensor:
+        (values,) = summaries
         places = torch.arange(int(lengths.max()), device=values.device)
         rows = (lengths.cumsum(0) - lengths)[:, None] + places
-        scores = self.smoothed(self.evidence(values)[rows.clamp(max=len(values) - 1)])
+        scores = self.smoothed(values[rows.clamp(max=len(values) - 1)])
         if self.training:  # Half of the texts are cut short, so that it learns to answer early.
             shares = 2 * torch.rand(len(lengths)).to(values.device)
             lengths = lengths.minimum((shares * lengths).long() + self.SPAN // 4)
@@ -138,7 +168,7 @@ def _each_piece(inputs: int, widths: Sequence[int], dropout: float) -> nn.Sequen
 
 
 def build(classifier: Classifier, shape: Sequence[int], outputs: int) -> nn.Module:
-    """`shape` is a text's (rows, width), or for pieces (width,)."""
+    """Build a classifier's network. `shape` is a text's (rows, width), or for pieces (width,)."""
     widths, dropout = classifier.widths, classifier.dropout
     if classifier.family == "attention":
         return Attention(shape[-1], widths, classifier.heads, outputs, dropout)

@@ -10,10 +10,11 @@ from conceptgrid.probes.classifiers.config import NETWORKS, Classifier
 # L-BFGS keeps its last ten steps and gradients, in float64.
 _BYTES_OF_A_WEIGHT = 280
 _BYTES_OF_A_SCORE = 24
+_LARGEST_BATCH = 1e9
 
 
 def fitting(classifier: Classifier, size: int, texts: int, classes: int, budget: int) -> Cost:
-    """For `size` bytes of features, of which `budget` may be held."""
+    """Return the cost of fitting to `size` bytes of features, of which `budget` may be held."""
     values, held = size / 4, min(size, budget)
     width, outputs = values / max(texts, 1), _outputs(classes)
     if classifier.family in ("tree", "forest"):
@@ -32,11 +33,13 @@ def fitting(classifier: Classifier, size: int, texts: int, classes: int, budget:
     flops = 6 * values * classifier.widths[0] + 100 * weights * texts / classifier.batch_size
     reads = 1 if size <= budget else epochs
     memory = WITH_TORCH + 2 * held + 32 * weights
+    if classifier.reads_pieces:  # A batch of texts, of which the long ones stay in the store.
+        memory += min(classifier.batch_size * size / max(texts, 1), _LARGEST_BATCH)
     return Cost(memory, epochs * flops, reads * size, gpu=epochs * flops >= WORTH_A_GPU)
 
 
 def baseline(name: str | None, pieces: int, classes: int) -> Cost:
-    """One that reads only the texts."""
+    """Return the cost of a baseline that reads only the texts."""
     if name == "majority":
         return Cost(PLAIN + BYTES_IN_A_PIECE * pieces, parallel=False)
     grams, outputs = 100 * math.sqrt(pieces), _outputs(classes)  # Heaps' law.
@@ -45,7 +48,7 @@ def baseline(name: str | None, pieces: int, classes: int) -> Cost:
 
 
 def with_scores(cost: Cost, scores: int) -> Cost:
-    """And holding, resampling and saving that many scores: one for each text and class."""
+    """Add the cost of holding, resampling and saving a score for each text and class."""
     memory, flops = _BYTES_OF_A_SCORE * scores, 5000 * scores
     return replace(cost, memory=cost.memory + memory, flops=cost.flops + flops)
 

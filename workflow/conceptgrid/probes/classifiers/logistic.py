@@ -36,7 +36,7 @@ def scorer(classifier: Classifier, arrays: dict[str, np.ndarray]) -> Scorer:
 def regularisation_path(
     matrix: Any, labels: np.ndarray, strengths: Sequence[float]
 ) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
-    """A fit for each C, each starting from the one before."""
+    """Yield a fit for each C. Each starts from the one before."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 

@@ -2,20 +2,23 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from conceptgrid.errors import InputError
 from conceptgrid.models.devices import pick_device
-from conceptgrid.probes.classifiers.architectures import build
+from conceptgrid.probes.classifiers.architectures import PieceNetwork, build
 from conceptgrid.probes.classifiers.config import Classifier
 from conceptgrid.probes.classifiers.config import classifier as named
 from conceptgrid.probes.classifiers.training import Fitted, Scorer, Training, probabilities
-from conceptgrid.probes.features import Features, Scaler, Texts
+from conceptgrid.probes.features import Features, Scaler, Segment, Texts, segments
 
 log = logging.getLogger(__name__)
 
@@ -38,31 +41,66 @@ class Network(nn.Module):
         # start. Otherwise that outweighs all that a few thousand texts can teach it.
         first = next(self.body.parameters())
         first.data *= _share_of_rate(first) ** 0.5
-        self._per_piece = classifier.reads_pieces
         self._linear = classes == 2 and classifier.output == "linear"
         self.to(pick_device())
 
     def forward(self, texts: Texts) -> Tensor:
-        joined = np.concatenate(texts) if self._per_piece else np.stack(texts)
-        values = torch.from_numpy(joined).to(self.mean.device).sub_(self.mean).div_(self.scale)
-        if self._per_piece:
-            return self.body(values, torch.tensor([len(t) for t in texts], device=values.device))
-        return self.body(values)
+        """Return (texts, outputs). For pieces, memory does not grow with the texts' states."""
+        if not isinstance(body := self.body, PieceNetwork):
+            return body(self._standardised(np.stack(texts)))
+
+        def summarise(group: list[Segment]) -> tuple[Tensor, ...]:
+            arrays = [texts[number][pieces] for number, pieces in group]
+            return body.summarise(self._standardised(np.concatenate(arrays)), self._lengths(arrays))
+
+        groups = segments(texts)
+        read: Callable[[list[Segment]], tuple[Tensor, ...]] = summarise
+        if len(groups) > 1 and torch.is_grad_enabled():
+            # Each group is read again for its gradient. A tensor among the arguments tells
+            # `checkpoint` on which device to restore the random state, for dropout.
+            read = partial(checkpoint, lambda _, x: summarise(x), self.mean, use_reentrant=False)
+        summaries = [torch.cat(each) for each in zip(*map(read, groups), strict=True)]
+        counts = np.bincount([number for group in groups for number, _ in group])
+        return body.combine(
+            summaries, torch.from_numpy(counts).to(self.mean.device), self._lengths(texts)
+        )
+
+    def _standardised(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self.mean.device).sub_(self.mean).div_(self.scale)
+
+    def _lengths(self, texts: Texts) -> Tensor:
+        return torch.tensor([len(text) for text in texts], device=self.mean.device)
 
     def scores(self, texts: Texts) -> np.ndarray:
+        """Return the (texts, classes) scores."""
         with torch.no_grad():
-            outputs = self.eval()(texts).cpu().numpy()
+            return self._as_scores(self.eval()(texts))
+
+    @torch.no_grad()
+    def score_in_blocks(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
+        """Return the (classes,) scores of one text, from its consecutive (pieces, width) states."""
+        body, found, pieces = self.eval().body, [], 0
+        assert isinstance(body, PieceNetwork)
+        for block in blocks:
+            found.append(body.summarise(self._standardised(block.copy()), self._lengths([block])))
+            pieces += len(block)
+        summaries = [torch.cat(each) for each in zip(*found, strict=True)]
+        counts, lengths = torch.tensor([[len(found)], [pieces]], device=self.mean.device)
+        return self._as_scores(body.combine(summaries, counts, lengths))[0]
+
+    def _as_scores(self, logits: Tensor) -> np.ndarray:
+        outputs = logits.cpu().numpy()
         if self._linear:
             return 0.5 + outputs.astype(float) * [-1, 1]
         return probabilities(outputs)
 
     def evidence(self, states: Tensor) -> Tensor:
-        """For a monitor: (texts, pieces) from (texts, pieces, width)."""
+        """Return a monitor's (texts, pieces) evidence in (texts, pieces, width) states."""
         body: Any = self.body
         return body.evidence((states.to(self.mean) - self.mean) / self.scale)[..., 0]
 
     def trace(self, evidence: Tensor) -> Tensor:
-        """For a monitor: the (texts, pieces) log-odds at each piece."""
+        """Return a monitor's (texts, pieces) log-odds, from the evidence up to each piece."""
         body: Any = self.body
         return body.smoothed(evidence[..., None])[..., 0]
 
@@ -83,7 +121,7 @@ class Network(nn.Module):
         batch_size: int,
         rng: np.random.Generator,
     ) -> dict[str, float]:
-        """One pass. Each text is scored just before the step that learns from it."""
+        """Train on each text once. A text is scored just before the step that learns from it."""
         self.train()
         sizes, losses, right = [], [], []  # They stay on the device, so that no step waits.
         for numbers, texts in features.shuffled(batch_size, rng):
@@ -148,7 +186,7 @@ def fit(classifier: Classifier, training: Training) -> Fitted:
 
 
 def fit_linear(training: Training) -> Fitted:
-    """Logistic regression on more than fits in memory. Stopping early stands in for the penalty."""
+    """Fit logistic regression to more than fits in memory. Early stopping replaces the penalty."""
     fitted = fit(named("logistic"), training)
     arrays = {name: fitted.arrays[name] for name in ("mean", "scale")}
     arrays |= {name: fitted.arrays[f"body.layers.0.{name}"] for name in ("weight", "bias")}

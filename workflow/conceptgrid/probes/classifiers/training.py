@@ -7,6 +7,7 @@ A family is a module with `fit(classifier, training) -> Fitted` and
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,11 @@ from conceptgrid.probes.features import Features, Texts
 _MODULES = dict.fromkeys(NETWORKS, "networks") | {"tree": "forests", "forest": "forests"}
 
 Scorer = Callable[[Texts], np.ndarray]
-"""Gives (texts, classes) scores. With two classes they sum to 1 and the second is the positive."""
+"""It returns (texts, classes) scores. Those of two classes sum to 1, and the second is positive."""
 
 
-def family(classifier: Classifier, baseline: str | None = None) -> Any:
-    """By name, so that a job imports only the libraries of its own family."""
+def family(classifier: Classifier, baseline: str | None = None) -> ModuleType:
+    """Import a family's module, so that a job loads only the libraries that it needs."""
     name = baseline if baseline in ("majority", "tfidf") else classifier.family
     return import_module(f"conceptgrid.probes.classifiers.{_MODULES.get(name, name)}")
 
@@ -37,7 +38,7 @@ class Training:
     classes: int
     seed: int = 0
     memory: int = 10**9
-    """Bytes of features that may be held at once."""
+    """How many bytes of features may be held at once."""
 
     @classmethod
     def of(
@@ -85,7 +86,7 @@ def best_of(
     training: Training,
     scorer: Callable[[dict[str, np.ndarray]], Scorer],
 ) -> Fitted:
-    """The best on validation of some (settings, arrays); of equals, the first."""
+    """Return the best of some (settings, arrays) on validation. The first wins a tie."""
     trials: list[dict[str, Any]] = []
     best, lowest = None, np.inf
     for settings, arrays in candidates:
@@ -101,7 +102,7 @@ def score_all(scorer: Scorer, features: Features) -> np.ndarray:
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
-    """(texts, classes) from one logit for each class, or from one for the second of two."""
+    """Return (texts, classes) from a logit for each class, or from one for the second of two."""
     logits = logits.astype(np.float64)
     if logits.shape[1] == 1:
         logits = np.hstack([np.zeros_like(logits), logits])
@@ -112,14 +113,14 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
 def shuffle_groups(
     labels: np.ndarray, groups: Sequence[str | None], rng: np.random.Generator
 ) -> np.ndarray:
-    """Labels that are shuffled between groups. Texts that shared a group and a label still do."""
+    """Shuffle labels between groups. Texts that shared a group and a label still do."""
     keys = np.array(numbered(groups)) * (labels.max() + 1) + labels
     _, firsts, units = np.unique(keys, return_index=True, return_inverse=True)
     return shuffle_labels(labels[firsts], rng)[units]
 
 
 def shuffle_labels(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A permutation that gives the texts of each true class the same mix of labels.
+    """Return a permutation that gives the texts of each true class the same mix of labels.
 
     A plain permutation agrees with the truth a little, by chance, and where classes lie far apart
     a probe turns that little into scores far from chance.

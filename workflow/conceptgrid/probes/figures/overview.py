@@ -20,7 +20,7 @@ _MOST_NAMED_CLASSES = 12
 def draw_overview(
     scores: pd.DataFrame, trials: pd.DataFrame, confusions: pd.DataFrame, *, path: Path
 ) -> None:
-    """From one model and task's rows of probes.tsv, probe_trials.tsv and probe_confusion.tsv."""
+    """Draw one model and task's rows of probes.tsv, probe_trials.tsv and probe_confusion.tsv."""
     split = "test" if (scores["split"] == "test").any() else "validation"
     rows = scores[scores["split"] == split]
     best = best_probes(scores).iloc[0]
@@ -47,7 +47,7 @@ def draw_overview(
 
 
 def _at_best_layer(scores: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """A row for each feature set and classifier: its first seed, at its best validation layer."""
+    """Return a row for each feature set and classifier, at its first seed and its best layer."""
     chosen = best_on_validation(scores, _PROBE)[[*_PROBE, "layer"]]
     return rows.merge(chosen, on=[*_PROBE, "layer"]).drop_duplicates(_PROBE)
 

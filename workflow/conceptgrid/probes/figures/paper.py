@@ -99,7 +99,7 @@ def draw_importance(table: pd.DataFrame, notes: Notes, title: str, path: Path) -
 
 
 def _scatter(axes: Axes, points: pd.DataFrame, size: float) -> None:
-    """The commonest labels in colour, and any others in grey."""
+    """Show the commonest labels in colour, and any others in grey."""
     labels = sorted(points["label"].value_counts().index[: len(COLOURS)])
     rest = points[~points["label"].isin(labels)]
     if len(rest):

@@ -14,14 +14,14 @@ _MOST = 2000
 
 
 def available(negatives: int) -> int:
-    """How many of so many independent negative training texts are set aside."""
+    """Return how many of so many independent negative training texts are set aside."""
     return min(negatives // 3, _MOST)
 
 
 def set_aside(
     labels: np.ndarray, groups: Sequence[str | None], seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The training texts to fit to, and those to calibrate on.
+    """Return the training texts to fit to, and those to calibrate on.
 
     Texts of one group are not independent, so a group gives one negative, and none to fit to.
     """
@@ -34,7 +34,7 @@ def set_aside(
 
 
 def place(count: int, rate: float, what: str) -> int:
-    """Which of `count` negatives' highest scores is the threshold, from 1 for the smallest."""
+    """Return the threshold's rank among `count` negatives' highest scores. The smallest has 1."""
     if isinstance(rate, bool) or not isinstance(rate, Real) or not 0 < float(rate) < 1:
         raise InputError(f"The rate of false alarms is a share such as 0.05, not {rate!r}.")
     exact = Fraction(str(rate))  # In floats, 20 * (1 - 0.05) is not 19.
@@ -49,14 +49,14 @@ def place(count: int, rate: float, what: str) -> int:
 
 
 def threshold(highs: Sequence[float], rate: float, what: str = "this monitor") -> float:
-    """A further negative's highest score is above it with a probability of at most `rate`."""
+    """Return the score that a further negative exceeds with a probability of at most `rate`."""
     return sorted(highs)[place(len(highs), rate, what) - 1]
 
 
 def outcome(
     traces: Sequence[np.ndarray], labels: np.ndarray, limit: float
 ) -> dict[str, float | None]:
-    """Of texts with a score at each piece, where those above `limit` raise the alarm."""
+    """Measure the alarms on texts with a score at each piece. One above `limit` is an alarm."""
     alarms = np.array([np.argmax(np.r_[False, trace > limit]) for trace in traces])
     negative, positive = alarms[labels == 0], alarms[labels == 1]
     return {

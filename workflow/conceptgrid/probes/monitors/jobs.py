@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class FitMonitor(Job):
-    """Without a store to read, it is the baseline."""
+    """Fit and calibrate a monitor. If its reading has no store, it is the TF-IDF baseline."""
 
     RULE, OUTPUT, KEPT = "monitor", "probes/monitors/{name}", True
     IMPORTS = MODELS
@@ -60,7 +60,8 @@ class FitMonitor(Job):
                 log.warning(f"Warning: {model.source.name} reads both ways, so it has no monitor.")
                 with atomic(self.output) as folder:
                     return folder.mkdir()
-            first = examples.encoded(runtime.splitter, range(1)).inputs[0]
+            tokens, read = examples.passage(runtime.splitter, 0)
+            first = next(tokens.windows(read[:3], 0, runtime.splitter.limit, causal=True))
             del runtime
         train = examples.rows("train")
         rows, aside = set_aside(examples.labels[train], examples.groups[: len(train)], self.seed)
@@ -90,12 +91,12 @@ class FitMonitor(Job):
             if recipe:
                 described = (model.source, recipe, features.shape[-1], examples.classes, MONITOR)
                 write_probe(folder, Probe(*described, None, fitted.chosen, fitted.arrays))
-                state = next(iter(features.part(range(1))))[0][:3]
-                ids = first.ids[: first.positions[0] + len(state)]
+                state = next(iter(features.part(range(1))))[0][: len(first.positions)]
+                ids = first.ids[: first.positions[-1] + 1]
                 Calibration(highs, ids, state[-1].tolist()).write(folder)
 
 
-class Watcher(NamedTuple):
+class MonitorCell(NamedTuple):
     """A monitor or a baseline in the grid."""
 
     columns: dict[str, Any]
@@ -103,8 +104,8 @@ class Watcher(NamedTuple):
     targets: tuple[str, ...]
 
 
-def best_monitors(watchers: Sequence[Watcher]) -> dict[tuple[str, str], Watcher]:
-    """For each causal model and task, the one with the lowest Brier score on validation."""
+def best_monitors(watchers: Sequence[MonitorCell]) -> dict[tuple[str, str], MonitorCell]:
+    """Return for each causal model and task the one with the lowest Brier score on validation."""
     fitted = [w for w in watchers if w.job.reading.store and (w.job.output / TRACES).exists()]
     fitted.sort(key=lambda w: read_columns(w.job.output / TRACES, "monitor", "text")[1]["brier"])
     return {(w.columns["model"], w.columns["task"]): w for w in reversed(fitted)}

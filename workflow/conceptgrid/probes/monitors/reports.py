@@ -1,7 +1,7 @@
 """The monitors' table and figure."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from conceptgrid.corpus.splits.groups import numbered
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
 from conceptgrid.probes.monitors.calibration import outcome, threshold
-from conceptgrid.probes.monitors.jobs import Watcher, best_monitors
+from conceptgrid.probes.monitors.jobs import MonitorCell, best_monitors
 from conceptgrid.probes.monitors.stored import TRACES
 from conceptgrid.probes.readings import Reading
 from conceptgrid.store.parquet import read_columns
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _TYPES = dict.fromkeys(["false_alarm_rate", "recall", "median_tokens"], "float64")
 
@@ -25,7 +28,7 @@ class MonitorTable(Report):
     RULE, CATEGORY = "monitor_table", "Probes"
     VERSION = 3
 
-    watchers: list[Watcher]
+    watchers: list[MonitorCell]
     rates: tuple[float, ...]
 
     @property
@@ -79,8 +82,8 @@ class MonitorTable(Report):
         draw_monitors(drawn, pd.DataFrame(curves).astype(_TYPES), self.folder / self.files[1])
 
 
-def _groups(reading: Reading, texts: Any) -> dict[str, int]:
-    """How many groups the watched texts of each label come from."""
+def _groups(reading: Reading, texts: "pd.DataFrame") -> dict[str, int]:
+    """Count the groups that the watched texts of each label come from."""
     units = np.array(numbered(read_examples(reading.examples.output).groups))[texts["text"]]
     positive = texts["positive"].to_numpy()
     return {
@@ -89,8 +92,8 @@ def _groups(reading: Reading, texts: Any) -> dict[str, int]:
     }
 
 
-def summary(table: Any) -> tuple[str, Any]:
-    """For the end of a run."""
+def summary(table: "pd.DataFrame") -> tuple[str, "pd.DataFrame"]:
+    """Return the title and the rows of the closing table of monitors."""
     rows = table[table["best"] | table["baseline"].notna()]
     has_transfer = (rows["target"] != rows["task"]).any()
     keys = ["model", "task", "target"] if has_transfer else ["model", "task"]

@@ -10,7 +10,7 @@ from conceptgrid.store.atomic import damaged, read_json, write_json
 from conceptgrid.store.formats import check_format, stamp
 
 CALIBRATION, INSIDE = "calibration.json", "monitor"
-# In the folder of the job that fitted it:
+# This is only in the folder of the job that fitted it.
 TRACES = "traces.parquet"
 
 
@@ -20,14 +20,14 @@ class Calibration:
     """The highest log-odds of each negative text that was set aside."""
     ids: list[int]
     state: list[float]
-    """Of the last of `ids`. It tells the monitor's model from any other."""
+    """The state of the last of `ids`, which tells the monitor's model from any other."""
 
     def write(self, folder: Path) -> None:
         write_json(folder / CALIBRATION, stamp("monitor") | vars(self))
 
 
 def read_monitor(folder: Path) -> tuple[Probe, Calibration]:
-    """From its own folder, or from that of the best probe."""
+    """Read a monitor from its own folder, or from that of the best probe."""
     folder = folder / INSIDE if (folder / INSIDE).is_dir() else folder
     probe = read_probe(folder)
     if not (folder / CALIBRATION).exists():

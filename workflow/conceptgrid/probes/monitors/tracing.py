@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from conceptgrid.activations.stored_texts import Examples
 from conceptgrid.probes.classifiers.config import classifier
 from conceptgrid.probes.classifiers.training import Fitted, Training, family
-from conceptgrid.probes.features import Features
+from conceptgrid.probes.features import Features, piece_blocks
 
 Tracer = Callable[[Examples, Features, np.ndarray], list[np.ndarray]]
-"""For some rows, in ascending order, each text's (pieces,) log-odds."""
+"""Given some ascending rows, it returns each text's (pieces,) log-odds."""
 
 MONITOR = classifier("monitor")
 
@@ -30,8 +31,11 @@ def fit_monitor(
 
     @torch.no_grad()
     def trace(_: Examples, features: Features, rows: np.ndarray) -> list[np.ndarray]:
-        texts = (torch.tensor(text)[None] for block in features.take(rows) for text in block)
-        return [network.trace(network.evidence(text))[0].cpu().numpy() for text in texts]
+        traces = []
+        for text in chain.from_iterable(features.take(rows)):
+            evidence = [network.evidence(torch.from_numpy(x)[None]) for x in piece_blocks([text])]
+            traces.append(network.trace(torch.cat(evidence, 1))[0].cpu().numpy())
+        return traces
 
     return fitted, trace
 
@@ -39,7 +43,7 @@ def fit_monitor(
 def fit_tfidf(
     examples: Examples, _: Features, rows: np.ndarray, seed: int, memory: int
 ) -> tuple[Fitted, Tracer]:
-    """Character TF-IDF on the text so far, which is an average already, and is not smoothed."""
+    """Fit character TF-IDF to the text so far. That is an average already, and is not smoothed."""
 
     def part(rows: np.ndarray | range) -> tuple[Features, np.ndarray]:
         own = [list(each.values()) for each in _prefixes(examples, rows, 4, 3)]
@@ -63,7 +67,7 @@ def fit_tfidf(
 def _prefixes(
     examples: Examples, rows: np.ndarray | range, first: int, growth: float
 ) -> list[dict[int, str]]:
-    """For each text, its starts by their number of pieces. These grow, to keep the work linear."""
+    """Return each text's prefixes by their number of pieces, in steps that keep the work linear."""
     texts, found = examples.column("text"), []
     starts, ends = (examples.pieces[name].to_numpy() for name in ("start", "end"))
     for row in rows:

@@ -1,0 +1,67 @@
+"""Plans the concepts' passes so that they take what states they can from those of the probes."""
+
+from dataclasses import replace
+
+from conceptgrid.activations.jobs import Extract
+from conceptgrid.activations.passes import Passes, passes_for
+from conceptgrid.activations.text_jobs import ContextRequest, PieceStates
+from conceptgrid.engine.records import record_path
+
+
+class SharingPasses(Passes[Extract]):
+    """No fingerprint depends on the sharing, so adding probes to a study reruns no concepts.
+
+    The probes must make all their calls of `want` before the first call of `holding` here, and
+    all their calls of `holding` after it.
+    """
+
+    def __init__(self, probes: Passes[PieceStates]) -> None:
+        super().__init__()
+        self._probes, self._is_linked = probes, False
+
+    def holding(self, name: str, layer: int) -> Extract:
+        if not self._is_linked:
+            self._link()
+            self._is_linked = True
+        return super().holding(name, layer)
+
+    def _link(self) -> None:
+        pairs = [(job, name) for job in self.wanted.values() if (name := self._source_for(job))]
+        for job, name in pairs:
+            if job.text.excerpt.roles and "reply" in job.text.forms:
+                self._request_context(job, self._probes.wanted[name])
+        for job, name in pairs:
+            passes = [self._probes.holding(name, n) for n in self._probes.wanted[name].layers]
+            kept = {each.output: each for each in passes if not _was_removed(each)}
+            self.want(replace(job, probe_passes=tuple(kept.values())))
+
+    def _source_for(self, job: Extract) -> str | None:
+        """Return the name of the probes' pass that is likely to hold most of the job's rows."""
+        if not job.text.forms:  # Sentences that came as words are tokenised word by word.
+            return None
+        candidates = [
+            each
+            for each in self._probes.wanted.values()
+            if each.examples.model.fingerprint == job.model.fingerprint
+            and each.examples.source.content == job.text.excerpt.task
+            and (job.text.excerpt.split == "test" or not each.examples.source.test_only)
+        ]
+
+        def merit(each: PieceStates) -> tuple[int, int]:
+            return len(set(each.layers) & set(job.layers)), each.examples.pieces
+
+        return max(candidates, key=merit).name if candidates else None
+
+    def _request_context(self, job: Extract, source: PieceStates) -> None:
+        passes = {each.output: each for each in passes_for(job).values()}.values()
+        requests = [
+            ContextRequest(job.text, each.layers, each.output)
+            for each in passes
+            if set(each.layers) <= set(source.layers)
+        ]
+        self._probes.want(replace(source, requests=(*source.requests, *requests)))
+
+
+def _was_removed(job: PieceStates) -> bool:
+    """Making a removed store again could cost far more than reading the concepts' own sample."""
+    return record_path(job).exists() and not job.output.exists()

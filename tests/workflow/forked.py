@@ -10,9 +10,9 @@ import runpy
 import sys
 from tempfile import NamedTemporaryFile
 
-_IMPORTS = "snakemake.cli snakemake_executor_plugin_slurm nbformat conceptgrid.cli"
-_IMPORTS += (
-    " conceptgrid.study.snakefile.study conceptgrid.study.findings conceptgrid.study.closing"
+_IMPORTS = (
+    "snakemake.cli snakemake_executor_plugin_slurm nbformat conceptgrid.cli "
+    "conceptgrid.study.snakefile.study conceptgrid.study.findings conceptgrid.study.closing"
 )
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(_IMPORTS.split())

@@ -95,7 +95,8 @@ def status(
             live.append(": ".join([f"Running {job.RULE} {job.stem}", *stages.log_lines(job)[-1:]]))
         elif states.get(job.output) == "failed":
             live += [f"Failed {job.RULE}. {stages.failure(job)}", f"  Its log: {log_path(job)}"]
-    print("".join(f"\n{printable(line)}" for line in live), end="\n" * bool(live))
+    if live:
+        print("", *map(printable, live), sep="\n")
     folders = [path for path in RESULTS.glob("[!.]*") if path.is_dir()]
     if sizes := Counter({f"{path}/": size_of(path) for path in folders}):
         print()

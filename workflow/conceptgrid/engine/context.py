@@ -13,7 +13,7 @@ from conceptgrid.engine.only import Only
 @dataclass
 class Context:
     real: bool
-    """False in a dry run and in a cluster's job, which write and fetch nothing."""
+    """Whether planning may write and fetch. A dry run and a cluster's job do neither."""
     seeds: tuple[int, ...]
     data_seed: int
     compute: Compute
@@ -23,7 +23,7 @@ class Context:
     downloads: dict[str, Callable[[], object]] = field(default_factory=dict)
     """What to fetch before the first job, so that compute nodes need no network."""
     warnings: list[dict[str, str]] = field(default_factory=list)
-    """Of the data, as rows of the table of warnings."""
+    """The warnings about the data, as rows of the table of warnings."""
 
     @cached_property
     def memo(self) -> Memo:

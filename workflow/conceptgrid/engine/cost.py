@@ -8,7 +8,7 @@ MB = 2**20
 PLAIN = 250 * MB
 WITH_TORCH = 550 * MB
 
-# For a dry run, which may know neither the data nor the model.
+# A dry run may know neither the data nor the model, and then assumes this many words.
 USUAL_WORDS = 200_000
 
 _PIECES_IN_A_WORD = 1.5
@@ -19,11 +19,11 @@ WORTH_A_GPU = 1e13
 @dataclass(frozen=True)
 class Cost:
     memory: float = PLAIN
-    """Bytes at the peak."""
+    """The bytes that it holds at its peak."""
     flops: float = 0
-    """Its arithmetic; for other work, as much as would take as long."""
+    """Its floating-point operations. Other work counts as the arithmetic that takes as long."""
     disk: float = 0
-    """Bytes read and written."""
+    """The bytes that it reads and writes."""
     gpu: int = 0
     """How many GPUs it gains by."""
     parallel: bool = True
@@ -37,11 +37,11 @@ def pieces_in(words: int | None) -> float:
 
 
 def word_bytes(words: int | None) -> int:
-    """The memory of a table of words as Python objects."""
+    """Estimate the memory of a table of words as Python objects."""
     return _BYTES_IN_A_WORD * (USUAL_WORDS if words is None else words)
 
 
 def table_work(words: int | None) -> Cost:
-    """A job that goes through words, or rows of a table, without a model."""
+    """Estimate a job that goes through words, or the rows of a table, without a model."""
     held = word_bytes(words)
     return Cost(PLAIN + 2 * held, flops=500 * held, parallel=False)

@@ -18,14 +18,14 @@ GPUS_VARIABLE = "CONCEPTGRID_GPUS"
 
 @cache
 def cores() -> int:
-    """Within the limits of its container and its scheduler."""
+    """Count the cores, within the limits of this process's container and scheduler."""
     import joblib
 
     return joblib.cpu_count()
 
 
 def memory_mb() -> int:
-    """Within the limits of its container and its scheduler."""
+    """Return the memory, within the limits of this process's container and scheduler."""
     import psutil
 
     limits = [file.read_text().strip() for file in _memory_limits() if file.is_file()]
@@ -33,7 +33,7 @@ def memory_mb() -> int:
 
 
 def _memory_limits() -> Iterator[Path]:
-    """The files of its control group and of each one above. SLURM sets its limit on the job's."""
+    """Yield the limit files of our control group and of those above it, where SLURM sets one."""
     for line in _GROUPS.read_text().splitlines() if _GROUPS.exists() else ():
         _, controllers, name = line.split(":", 2)
         group = Path(name.lstrip("/"))
@@ -45,7 +45,7 @@ def _memory_limits() -> Iterator[Path]:
 
 
 def gpus() -> list[str]:
-    """The NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them."""
+    """Return the NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them."""
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [name for name in visible.split(",") if name not in ("", "-1")]
     if not shutil.which("nvidia-smi"):
@@ -55,7 +55,7 @@ def gpus() -> list[str]:
 
 
 def may_have_gpu() -> bool:
-    """Of any make, and without asking torch."""
+    """Whether the machine seems to have a GPU of any make. This does not import torch."""
     return any(Path("/dev", name).exists() for name in _GPU_DRIVERS) or bool(gpus())
 
 
@@ -69,14 +69,14 @@ def has_accounting() -> bool:
 
 
 def keep_to_quota() -> None:
-    """For a command. Torch and BLAS count the machine's cores, whatever its container may use."""
+    """Limit a command to its container's cores, since torch and BLAS count the whole machine's."""
     if "OMP_NUM_THREADS" not in os.environ and cores() < (os.cpu_count() or 1):
         os.environ["OMP_NUM_THREADS"] = str(cores())
         confine(cores(), None)
 
 
-def confine(threads: int, given: int | None) -> None:
-    """Keep this process to what it was given. Snakemake sets the other pools' variables."""
+def confine(threads: int, gpu_count: int | None) -> None:
+    """Keep this process to its threads and GPUs. Snakemake sets the other pools' variables."""
     from threadpoolctl import threadpool_limits
 
     for pool in ("RAYON_NUM_THREADS", "NUMBA_NUM_THREADS", "ZARR_THREADING__MAX_WORKERS"):
@@ -89,14 +89,17 @@ def confine(threads: int, given: int | None) -> None:
         arrow.set_cpu_count(threads)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
-    if given is not None:
-        os.environ[GPUS_VARIABLE] = str(given)
-    if given == 0:
+    if gpu_count is not None:
+        os.environ[GPUS_VARIABLE] = str(gpu_count)
+    if gpu_count == 0:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def peak_mb() -> float:
-    """NaN but on Linux, where getrusage would give the parent's peak if that is higher."""
+    """Return this process's peak memory on Linux, and NaN elsewhere.
+
+    It does not use getrusage, which would give the parent's peak if that is higher.
+    """
     status = Path("/proc/self/status")
     found = status.exists() and re.search(r"VmHWM:\s*(\d+)", status.read_text())
     return int(found[1]) / 2**10 if found else math.nan

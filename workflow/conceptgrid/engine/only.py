@@ -25,14 +25,14 @@ class Only:
         return " ".join(f"--only {each}" for each in self.given)
 
     def allows(self, columns: Mapping[str, Any]) -> bool:
-        """Whether these columns, which may be only some of a cell's, speak against none."""
+        """Whether a cell with these columns may be asked for. It may have more columns."""
         own = {key: str(columns[key]) for key in self.asked if columns.get(key) is not None}
         for key, value in own.items():
             self._seen.setdefault(key, {})[value] = None
         return all(value in self.asked[key] for key, value in own.items())
 
     def takes(self, columns: Mapping[str, Any]) -> bool:
-        """Of a whole cell, which must have all the columns that are named."""
+        """Whether a cell is asked for, given all its columns. It must have each that is named."""
         return self.allows(columns) and self.asked.keys() <= columns.keys()
 
     def require_known(self) -> None:

@@ -82,7 +82,7 @@ Layers = Annotated[_All | _Some | Annotated[_ByModel, Tag("[models]")], Discrimi
 
 
 def layers_of(model: str, *choices: Any) -> Any:
-    """The first of some `Layers` that says anything of this model."""
+    """Return the first of these `Layers` that says anything of this model."""
     own = (each.get(model) if isinstance(each, dict) else each for each in choices)
     if found := next(filter(None, own), None):
         return found

@@ -28,7 +28,7 @@ def _shard(path: Path, part: int, dimensions: int) -> Path:
 
 
 def _seal(path: Path, part: int, array: zarr.Array) -> int:
-    """One number for the checksums of a shard's chunks, found without reading the chunks."""
+    """Combine the checksums of a shard's chunks into one number, without reading the chunks."""
     # Nothing is compressed, so the chunks are of one size. Each ends in its sum.
     size = math.prod(array.chunks) * array.dtype.itemsize + 4
     part_rows = (array.shards or array.chunks)[0]
@@ -39,7 +39,7 @@ def _seal(path: Path, part: int, array: zarr.Array) -> int:
 
 
 def _checked(file: BinaryIO, start: int, size: int) -> memoryview:
-    """These bytes of a shard, less the checksum that they end in."""
+    """Read and check these bytes of a shard, and return them without their final checksum."""
     data = os.pread(file.fileno(), size, start)
     body = np.frombuffer(data, np.uint8)[:-4]
     if len(data) < size or google_crc32c.value(body) != int.from_bytes(data[-4:], "little"):
@@ -141,7 +141,7 @@ class StoredArray:
             )
         try:
             self._array = zarr.open_array(path, mode="r")
-        except Exception as error:  # As above.
+        except Exception as error:  # Zarr has no one error type for a damaged array.
             raise self._damaged(f"it does not open ({error})") from None
         self.attributes: dict[str, Any] = dict(self._array.attrs)
         check_format(kind, self.attributes, path)
@@ -170,7 +170,7 @@ class StoredArray:
         return values[::step]
 
     def _chunks(self, start: int, stop: int) -> Iterator[tuple[int, np.ndarray]]:
-        """Each with its first row. Zarr's own reading takes several times as long."""
+        """Yield each chunk's first row and values. Zarr's own reading is several times slower."""
         shape, dtype = self._array.chunks, self._array.dtype.newbyteorder("<")
         index_bytes = 16 * (self._part_rows // shape[0]) + 4  # Each chunk's start and size.
         for part in range(start // self._part_rows, math.ceil(stop / self._part_rows)):

@@ -19,13 +19,13 @@ PASSING = "That is a fault of the file system, and nothing is damaged. Run again
 _FILE_SYSTEM = "EIO ESTALE ETIMEDOUT EAGAIN EBUSY EINTR ENOTCONN EHOSTDOWN EMFILE ENFILE"
 
 Move = Callable[[Path, Path], None]
-"""Gives finished work, the first path, its name."""
+"""A function that moves finished work from the first path to its final name, the second."""
 _placing: ContextVar[Move] = ContextVar("placing")
 
 
 @contextmanager
 def placing(place: Callable[[Path, Path, Move], None]) -> Iterator[None]:
-    """Within it, finished work gets its name from `place`, which is also given the usual way."""
+    """Let `place` name all finished work. Its third argument is the move that it stands in for."""
     usual = _placing.get(move)
     token = _placing.set(lambda scratch, path: place(scratch, path, usual))
     try:
@@ -52,7 +52,7 @@ def _scratch_for(path: Path) -> Path:
 
 
 def partial_path(path: Path) -> Path:
-    """Where the unfinished work on the folder `path` lies. Snakemake does not know of it."""
+    """Return where the unfinished work on the folder `path` lies, unknown to Snakemake."""
     return path.with_name(f"{path.name}.partial")
 
 
@@ -75,7 +75,7 @@ def resumable(path: Path) -> Iterator[Path]:
 
 
 def try_lock(file: IO[Any]) -> bool | None:
-    """Lock a file until it is closed. False if it is taken; None where there are no locks."""
+    """Lock a file until it is closed. Return False if it is taken, and None if locks don't work."""
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
@@ -96,7 +96,7 @@ def read_json(path: Path) -> Any:
 
 
 def damaged(path: Path, cause: str) -> InputError:
-    """The error for a stored result that cannot be trusted, with what has to be removed.
+    """Return the error for a stored result that cannot be trusted, with what has to be removed.
 
     If the error that is being handled is the file system's, the result is not to blame.
     """
@@ -122,7 +122,7 @@ def require_space(path: Path, size: int) -> None:
 
 
 def is_passing(error: BaseException | None) -> bool:
-    """Whether it is one of those that a network file system gives now and then."""
+    """Whether this is one of the errors that a network file system gives now and then."""
     return errno.errorcode.get(getattr(error, "errno", None) or 0) in _FILE_SYSTEM.split()
 
 

@@ -2,13 +2,16 @@
 
 import re
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@]|(?<=:)/|(?<=www)\.")
 _FIGURES = re.compile(r"[\d.,/() ]*(to[\d.,/() ]*)?")
 
 
-def markdown_table(table: Any) -> str:
+def markdown_table(table: "pd.DataFrame") -> str:
     columns = [[_cell(value) for value in table[name]] for name in table]
     rule = ["---:" if all(map(_FIGURES.fullmatch, cells)) else "---" for cells in columns]
     lines = [list(map(_cell, table.columns)), rule, *zip(*columns, strict=True)]

@@ -23,7 +23,7 @@ def write_columns(
 
 
 def read_columns(path: Path, kind: str, *only: str) -> tuple[pa.Table, dict[str, Any]]:
-    """The table at `path`, or `only` some of its columns, and its metadata."""
+    """Read the table at `path`, or `only` some of its columns, and its metadata."""
     try:
         table = pq.ParquetFile(path, page_checksum_verification=True).read(list(only) or None)
     except (OSError, pa.ArrowException) as error:

@@ -30,7 +30,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    """The exact copy of the table that `write_table` wrote to `path`."""
+    """Read the exact copy of the table that `write_table` wrote to `path`."""
     return pd.read_parquet(path.with_suffix(".parquet"))
 
 

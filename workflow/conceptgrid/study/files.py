@@ -12,13 +12,13 @@ from conceptgrid.corpus.files.textfile import check_text
 from conceptgrid.errors import InputError
 from conceptgrid.study.config import Config, validate
 
-# Used when no config is named. In a checkout, the second is the example.
+# These are tried when no config is named. In a checkout, the second is the example.
 DEFAULT_FILES = (Path("config.yaml"), Path("config/config.yaml"))
 _MAX_DEPTH, _MAX_VALUES = 30, 1_000_000
 
 
 def bundle() -> Path:
-    """The folder with the Snakefile, the example and the rest: in the wheel, or the checkout."""
+    """Return the folder with the Snakefile and the example, in the wheel or in the checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / "_bundle" if (package / "_bundle").is_dir() else package.parents[1]
 
@@ -28,17 +28,17 @@ def default_files() -> list[Path]:
 
 
 def near(files: Iterable[Path]) -> list[Path]:
-    """Named from the current folder, if they are in it."""
+    """Make these paths relative to the current folder, if they are in it."""
     return [p.relative_to(Path.cwd()) if p.is_relative_to(Path.cwd()) else p for p in files]
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
-    """Merge the files, then the overrides. Without files: the folder's config or the example."""
+    """Merge the files, or else the folder's config or the example, and then the overrides."""
     return validate(*read_config(files, overrides), files or default_files())
 
 
 def read_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
-    """The merged values, unchecked, and what to call their origin."""
+    """Return the merged values, unchecked, and what to call their origin."""
     values: dict[str, Any] = {}
     if not files and not {"models", "tasks"} <= set(overrides):
         files = default_files()
@@ -83,7 +83,7 @@ def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
 
 
 def read_text(path: Path) -> str:
-    """A config's text, in any encoding that a data file may have without naming it."""
+    """Read a config's text, in any encoding that a data file may have without naming it."""
     try:
         data = path.read_bytes()
         return data.decode(check_text(path)).removeprefix("\ufeff")

@@ -73,13 +73,15 @@ class Provenance(Report):
 
 
 def resolved(config: Config) -> dict[str, Any]:
-    """With its defaults spelled out, but for the tasks'. `compute` decides no result."""
+    """Return the config with its defaults spelled out, except for those of the tasks.
+
+    `compute` is left out, because it decides no result.
+    """
     values = config.model_dump(mode="json", exclude={"compute"}, exclude_none=True)
     for name, task in config.tasks.items():
         values["tasks"][name] = task.model_dump(mode="json", exclude_defaults=True)
-    if (
-        config.probes
-    ):  # Each classifier has only some of the keys, and the defaults suit each other.
+    # Each classifier has only some of the keys, and the defaults suit each other.
+    if config.probes:
         values["probes"] = config.probes.model_dump(mode="json", exclude_unset=True)
         values["probes"]["baselines"] = list(config.probes.baselines)
     return values

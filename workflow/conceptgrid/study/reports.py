@@ -21,7 +21,7 @@ class RunTables(Report):
     reports: list[Report]
     steps: list[Step]
     others: list[Job]
-    """Too quick for a row of costs, but they may warn."""
+    """The jobs that are too quick for a row of costs, but may still warn."""
     warnings: list[dict[str, Any]]
 
     @property
@@ -48,7 +48,7 @@ class RunTables(Report):
 
 @dataclass(frozen=True)
 class Download(Job):
-    """So that compute nodes need no network."""
+    """Fetches the models and the data, so that compute nodes need no network."""
 
     RULE = "download"
 

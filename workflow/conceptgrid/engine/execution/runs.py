@@ -35,7 +35,7 @@ def begin(text: str) -> tuple[list[Path], list[Path]]:
     own = _hold("run", text)
     os.environ[RUN_VARIABLE] = own.name
     live = [run for run in FOLDER.glob("[!.]*.run") if run not in _held and _is_alive(run, own)]
-    # Before looking for their jobs: one that starts later finds its run gone, and stops.
+    # Dead runs are marked first, so that a job that starts later finds its run gone and stops.
     for run in set(FOLDER.glob("[!.]*.run")) - {*live, *_held}:
         with suppress(FileNotFoundError):  # It has just ended.
             run.rename(run.with_suffix(".dead"))
@@ -58,7 +58,7 @@ def join(log: Path | None = None) -> str | None:
 
 
 def alive(kind: str) -> dict[Path, str]:
-    """Each live `run` or `job`, with its text."""
+    """Return the file of each live `run` or `job`, with its text."""
     found, own = {}, next(iter(_held), None)
     for path in FOLDER.glob(f"[!.]*.{kind}"):
         with suppress(FileNotFoundError):
@@ -68,7 +68,7 @@ def alive(kind: str) -> dict[Path, str]:
 
 
 def running() -> set[Path]:
-    """The logs of the jobs that are at work."""
+    """Return the logs of the jobs that are at work."""
     return {Path(text.partition("\n")[2]) for text in alive("job").values()}
 
 
@@ -77,7 +77,9 @@ def claim_gpus(count: int) -> None:
     known = machine.gpus() if count else []
     FOLDER.mkdir(parents=True, exist_ok=True)
     # SLURM gives a job just its own, and may call every job's first one 0.
-    while len(known) > count * ("SLURM_JOB_ID" in os.environ):
+    if not known or ("SLURM_JOB_ID" in os.environ and len(known) <= count):
+        return
+    while True:
         with ExitStack() as files:
             taken: list[str] = []
             for name in known:
@@ -88,7 +90,7 @@ def claim_gpus(count: int) -> None:
                 os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(taken)
                 atexit.register(files.pop_all().close)
                 return
-        time.sleep(0.5 + random.random())  # Apart, or two jobs might each keep taking half.
+        time.sleep(0.5 + random.random())  # Otherwise two jobs might each keep taking half.
 
 
 def describe(path: Path) -> str:
@@ -106,7 +108,7 @@ def _await(job: Path, own: Path) -> None:
 
 def _hold(kind: str, text: str) -> Path:
     path = FOLDER.absolute() / f"{_HOST}_{os.getpid()}_{os.urandom(4).hex()}.{kind}"
-    with atomic(path) as scratch:  # So that nobody sees it unlocked.
+    with atomic(path) as scratch:  # This way, nobody sees it unlocked.
         file = _held[FOLDER / path.name] = scratch.open("w")
         try_lock(file)
         print(text, end="", file=file, flush=True)
@@ -127,7 +129,7 @@ def _is_alive(path: Path, own: Path | None) -> bool:
         testable = path.name.startswith(f"{_HOST}_") and os.access(path, os.W_OK)
         with path.open("r+" if testable else "r") as file:
             free = try_lock(file) if testable else None
-            # Against our own file's time, since the hosts' clocks may differ.
+            # Our own file's time stands for now, since the hosts' clocks may differ.
             now = own.stat().st_mtime if own else time.time()
             silent = now - os.fstat(file.fileno()).st_mtime > SILENT_SECONDS
     except FileNotFoundError:

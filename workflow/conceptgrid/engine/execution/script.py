@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from conceptgrid.engine import machine
 from conceptgrid.engine.execution import runs, warm
@@ -20,7 +20,10 @@ from conceptgrid.engine.records import ledger_of, log_path, record_path
 from conceptgrid.errors import InputError, brief
 from conceptgrid.store.atomic import PASSING, is_disk_full, is_passing, write_json
 
-# Starts the line of a log that says why its job failed.
+if TYPE_CHECKING:
+    from snakemake.iocontainers import Snakemake
+
+# This starts the line of a log that says why its job failed.
 FAILURE = "Error: "
 # The exit status after Ctrl-C, as shells give it.
 INTERRUPTED = 130
@@ -39,7 +42,7 @@ class PickledJob:
         return tuple, ((pickle.dumps(self._job), imports),)
 
 
-def run(snakemake: Any) -> None:
+def run(snakemake: "Snakemake") -> None:
     """Run a script's job. What the library logs goes to the job's log and to the terminal."""
     gres = str(snakemake.resources.get("gres") or "").rpartition(":")[2]
     gpus = int(gres) if gres.isdigit() else snakemake.resources.get("gpu")
@@ -118,7 +121,7 @@ def run_recorded(job: Job, requested_mb: int | None = None) -> None:
 
 
 def cause(error: Exception) -> str | None:
-    """What to tell the user of an error that is no bug of ours."""
+    """Return what to tell the user of an error, or None if it may be a bug of ours."""
     if isinstance(error, MemoryError):
         return "A job ran out of memory. Give it more, or use fewer words."
     if is_disk_full(error):

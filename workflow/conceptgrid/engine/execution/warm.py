@@ -59,7 +59,10 @@ def start(imports: Sequence[str] = ()) -> None:
 
 
 def call(work: Callable[[], int], imports: Sequence[str]) -> int | None:
-    """The exit status of `work` in a copy of the server, which sees no GPU. None if it died."""
+    """Run `work` in a copy of the server, which sees no GPU, or here if there is no server.
+
+    Return its exit status, or None if the copy died.
+    """
     with socket.socket(socket.AF_UNIX) as line:
         try:
             line.connect(_address(os.environ[_VARIABLE]))
@@ -74,7 +77,7 @@ def call(work: Callable[[], int], imports: Sequence[str]) -> int | None:
 
 
 def _address(folder: str) -> str:
-    """Only the run's own processes, with the same Python, arrive at the same one."""
+    """Return the socket's path. Only the run's own processes, with its Python, arrive at it."""
     return str(Path(folder, fingerprint(socket.gethostname(), os.getpgrp(), sys.prefix)))
 
 

@@ -11,7 +11,7 @@ from conceptgrid.store.atomic import relocate
 
 KEPT = RESULTS / "kept"
 MOVES = KEPT / "moves.log"
-"""A line for each move. Jobs add to it, wherever they run, and the run tells the user."""
+"""This has a line for each move. Jobs add to it wherever they run, and the run tells the user."""
 _MOST_NAMED = 5
 
 
@@ -35,12 +35,12 @@ def make_folder(folder: Path) -> None:
 
 
 def moves() -> list[str]:
-    """All that was ever kept, the latest last."""
+    """Return a line for each move that was ever made, with the latest last."""
     return MOVES.read_text("utf-8", "replace").splitlines() if MOVES.is_file() else []
 
 
 def notice(lines: list[str]) -> str:
-    """What to tell the user of these moves."""
+    """Return what to tell the user of these moves."""
     told = [
         "These files were in the way. conceptgrid has no record of writing them, or they have "
         "changed since, so it has kept them:",
@@ -52,6 +52,6 @@ def notice(lines: list[str]) -> str:
 
 
 def _blocker(path: Path, top: Path) -> Path | None:
-    """The parent of `path`, below `top`, that exists and is no folder."""
+    """Return the parent of `path`, below `top`, that exists and is no folder."""
     parents = (each for each in path.parents if top in each.parents)
     return next((each for each in parents if os.path.lexists(each) and not each.is_dir()), None)

@@ -20,7 +20,8 @@ def forecast(plan: Plan) -> dict[str, Any]:
     if compute.gpu is None and machine.gpus():
         compute = compute.model_copy(update={"gpu": True})
     whole = _needs(jobs, compute)
-    whole["seconds"] += _IMPORT_SECONDS * bool(jobs)
+    if jobs:
+        whole["seconds"] += _IMPORT_SECONDS
     downloads: dict[str, int | None] = {
         model.source.name: round(4 * model.size.parameters / MB) if model.shape else None
         for model in plan.models
@@ -46,7 +47,8 @@ def _needs(jobs: Sequence[Job], compute: Compute) -> dict[str, Any]:
 
 def _memory_mb(job: Job, compute: Compute) -> int:
     cost = job.cost
-    return round((cost.memory - cost.movable * bool(cost.gpu and compute.uses_gpu)) / MB)
+    on_gpus = cost.movable if cost.gpu and compute.uses_gpu else 0
+    return round((cost.memory - on_gpus) / MB)
 
 
 def _warnings(jobs: Sequence[Job], compute: Compute) -> Iterator[str]:

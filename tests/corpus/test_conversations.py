@@ -198,7 +198,7 @@ def test_keywords_concepts_and_tuning_take_the_reply():
     for reader in (text_words.with_text_labels, text_words.for_classifying):
         found = reader(Task(data="t.jsonl", text=roles), 0)
         assert {(s.words[0], s.tags[0]) for s in found.test} == {("It", "0"), ("It", "1")}
-    assert "tuned on the words alone" in found.warnings[0]
+    assert all(each.within.passage.form == "reply" for each in found.test)
 
 
 def test_markers_are_left_to_the_model_unless_the_key_is_set():

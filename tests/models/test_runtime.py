@@ -8,7 +8,7 @@ import conceptgrid
 from conceptgrid.errors import InputError
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.tuning.texts import TextTagger
+from conceptgrid.tuning.classifier import TextClassifier
 from tests.tiny_models import ARCHITECTURES, save_tiny_model
 
 IDS = torch.tensor([[0, 9, 8, 7, 2]])
@@ -32,7 +32,7 @@ def test_an_edit_changes_its_layer_and_those_above(tiny_model, architecture, lay
 
 @pytest.mark.parametrize("architecture", ["bert", "gpt2"])
 def test_another_texts_state_gives_that_texts_logits(tiny_model, architecture):
-    tagger = TextTagger.new(ModelSource(str(tiny_model(architecture))), ["a", "b"])
+    tagger = TextClassifier.new(ModelSource(str(tiny_model(architecture))), ["a", "b"])
     other, mask = torch.tensor([[0, 20, 30, 40, 2]]), torch.ones_like(IDS)
     expected = tagger.logits(other, mask)
     assert not torch.allclose(tagger.logits(IDS, mask), expected)

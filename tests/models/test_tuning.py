@@ -12,7 +12,8 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.tuning import training as tuning
 from conceptgrid.tuning.config import Tuning
-from conceptgrid.tuning.tagger import Tagger, tagging_scores
+from conceptgrid.tuning.tagger import Tagger
+from conceptgrid.tuning.task_model import classification_scores
 from tests.workflow.project import LEXICON, tagged_sentences
 
 
@@ -30,8 +31,7 @@ def tune(base, folder, train=TRAIN, **settings):
 
 
 def accuracy(folder, held_out):
-    predicted = Tagger.saved(ModelSource(str(folder))).tag(held_out.by_sentence(held_out.word))
-    return tagging_scores(held_out.tag, predicted)["accuracy"]
+    return Tagger.saved(ModelSource(str(folder))).score(held_out)["accuracy"]
 
 
 def same_weights(first, second):
@@ -90,10 +90,10 @@ def test_the_best_epoch_is_kept_rather_than_the_last(tiny_model, tmp_path, monke
     seen = []
 
     def first_is_best(gold, predicted):
-        seen.append(tagging_scores(gold, predicted)["accuracy"])
+        seen.append(classification_scores(gold, predicted)["accuracy"])
         return {"accuracy": 1 / len(seen)}
 
-    monkeypatch.setattr("conceptgrid.tuning.tagger.tagging_scores", first_is_best)
+    monkeypatch.setattr("conceptgrid.tuning.tagger.classification_scores", first_is_best)
     assert tune(tiny_model("bert"), tmp_path, learning_rate=0.002)["best_epoch"] == 1
     monkeypatch.undo()
     assert accuracy(tmp_path, VALIDATION) == seen[0] != seen[-1]
@@ -132,7 +132,7 @@ def test_divergence_names_the_learning_rate(tiny_model, tmp_path):
 
 def test_scores_equal_scikit_learns():
     gold, predicted = list("aabbbccd"), list("abbbeccc")
-    assert tagging_scores([*gold, None], [*predicted, "a"]) == pytest.approx(
+    assert classification_scores([*gold, None], [*predicted, "a"]) == pytest.approx(
         {
             "words": 8,
             "accuracy": accuracy_score(gold, predicted),

@@ -10,7 +10,7 @@ from conceptgrid.models.sources.files import ADAPTER, CONFIG, TAGGER_FILE
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.models.sources.start import head_kind
 from conceptgrid.tuning.tagger import Tagger
-from conceptgrid.tuning.texts import TextTagger
+from conceptgrid.tuning.classifier import TextClassifier
 
 Objective = Literal["next piece", "masked piece", "tag", "label"]
 
@@ -36,7 +36,7 @@ def load_classifier(source: ModelSource) -> Tagger | None:
         raise InputError(f"Model {source.name!r} {why}")
     if not (kind := _kind(source)):
         return None
-    return (TextTagger if kind == "classifier" else Tagger).saved(source)
+    return (TextClassifier if kind == "classifier" else Tagger).saved(source)
 
 
 def load_with_head(source: ModelSource) -> Runtime | None:
@@ -56,5 +56,5 @@ def _kind(source: ModelSource) -> str | None:
 
 def objective(runtime: Runtime) -> Objective:
     if isinstance(runtime, Tagger):
-        return "label" if isinstance(runtime, TextTagger) else "tag"
+        return "label" if isinstance(runtime, TextClassifier) else "tag"
     return "next piece" if runtime.traits.causal else "masked piece"

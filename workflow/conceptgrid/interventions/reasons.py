@@ -19,7 +19,7 @@ from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.files import TAGGER_FILE
 from conceptgrid.probes.stored import Probe
 from conceptgrid.tuning.tagger import Tagger
-from conceptgrid.tuning.texts import TextTagger
+from conceptgrid.tuning.classifier import TextClassifier
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Reader:
     ) -> "Reader":
         """A tagger's answer is the one for `word`."""
         encoded, splitter = runtime.encode([words]), runtime.splitter
-        own, labels_texts = encoded.inputs[0], isinstance(runtime, TextTagger)
+        own, labels_texts = encoded.inputs[0], isinstance(runtime, TextClassifier)
         ids, owners = torch.tensor([own.ids]), np.full(len(own.ids), -1)
         if len(encoded.inputs) == 1:
             owners[own.positions] = encoded.rows

@@ -12,16 +12,16 @@ class Tuning(Section):
 
     epochs: PositiveInt = 3
     learning_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 5e-5
-    """The peak, reached after a tenth of the steps; it then falls to 0."""
+    """The rate rises to this peak over a tenth of the steps, and then falls to 0."""
     batch_pieces: PositiveInt = 512
-    """Pieces in a batch, padding included."""
+    """How many tokens a batch has, padding included."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """bfloat16 multiplies in 16 bits and keeps the weights in 32. It is faster only on a GPU or
     processor that has instructions for it."""
     freeze: NonNegativeInt | None = None
     """Leave layers 0 (the embeddings) to this one as they are."""
     words: PositiveInt | None = None
-    """Word budget for training. Default: the whole train split."""
+    """How many words are trained on. By default, the whole train split is."""
     validation_words: PositiveInt = 10_000
-    """Word budget for choosing the best epoch."""
+    """How many words of the validation split choose the best epoch."""
     seed: NonNegativeInt = 0

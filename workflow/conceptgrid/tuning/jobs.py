@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,11 +21,16 @@ from conceptgrid.store.atomic import resumable, write_json
 from conceptgrid.store.formats import stamp
 from conceptgrid.tuning.config import Tuning
 
+if TYPE_CHECKING:
+    from conceptgrid.tuning.task_model import TaskModel
+
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Tune(Job):
+    """Fine-tunes a model, and saves its best epoch as a transformers checkpoint."""
+
     RULE, OUTPUT, KEPT = "tune", "models/{name}", True
     IMPORTS = MODELS
 
@@ -59,24 +64,28 @@ class Tune(Job):
         train, validation = read_words(self.train.output), read_words(self.validation.output)
         if not any(validation.tag or ()):
             train, validation = _hold_out(train, self.settings.seed)
-        self.base.require_unchanged()
+        self.base.require_unchanged("templates")
         base = self.base.source
         log.info(f"Tuning {base.name} on {len(train):,} words")
         with resumable(self.output) as folder:
-            record = tune(base, train, validation, self.settings, folder, self.tagger())
+            record = tune(base, train, validation, self.settings, folder, self.model_class())
             about = {"model": base.name, "commit": base.commit, "settings": dict(self.settings)}
             record |= {"texts": self.whole_texts, "start_token": base.start_token}
+            if self.whole_texts:
+                record["passages"] = True  # Earlier versions tuned on a text's words alone.
             write_json(folder / TAGGER_FILE, stamp("tagger") | about | record)
 
-    def tagger(self) -> Any:
+    def model_class(self) -> "type[TaskModel]":
+        from conceptgrid.tuning.classifier import TextClassifier
         from conceptgrid.tuning.tagger import Tagger
-        from conceptgrid.tuning.texts import TextTagger
 
-        return TextTagger if self.whole_texts else Tagger
+        return TextClassifier if self.whole_texts else Tagger
 
 
 @dataclass(frozen=True)
 class ScoreTagger(Job):
+    """Scores a tuned tagger or classifier on the test split."""
+
     RULE, OUTPUT = "score_tagger", "models/{name}.test.json"
     IMPORTS = MODELS
 
@@ -93,11 +102,12 @@ class ScoreTagger(Job):
         return self.tune.base.size.forward(pieces_in(words), held=word_bytes(words))
 
     def run(self) -> None:
-        tagger = self.tune.tagger().saved(self.tune.model.source)
-        write_json(self.output, tagger.score(read_words(self.test.output)))
+        tuned = self.tune.model_class().saved(self.tune.model.source)
+        write_json(self.output, tuned.score(read_words(self.test.output)))
 
 
 def plan_tuning(base: PlannedModel, name: str, settings: Tuning, corpora: Corpora) -> ScoreTagger:
+    """Plan the tuning of a model on the task `name`, and return the job that scores it."""
     task = corpora.tasks[name]
     whole_texts = task_kind(task) == "texts"
     tags = CLASSES if whole_texts else TAGS
@@ -119,7 +129,7 @@ def plan_tuning(base: PlannedModel, name: str, settings: Tuning, corpora: Corpor
     if settings.precision == "float32":
         del recipe["precision"]  # Models that were stored without this setting keep their names.
     if whole_texts:
-        recipe["whole_texts"] = True
+        recipe["passages"] = base.template_parts(train.forms, windowed=False)
     key = fingerprint(Tune.VERSION, base.fingerprint, train.name, validation.name, recipe)
     tune = Tune(f"{base.slug}-tuned-{key}", base, train, validation, settings, whole_texts)
     test = corpora.plan(task, "test", tags=tags)
@@ -128,9 +138,9 @@ def plan_tuning(base: PlannedModel, name: str, settings: Tuning, corpora: Corpor
 
 
 def _hold_out(words: Words, seed: int) -> tuple[Words, Words]:
-    """For a task without a validation split: a tenth of the training words stands in for it."""
+    """Set a tenth of the training words aside, in whole sentences or texts, for validation."""
     longest = int(np.diff(words.bounds).max())
-    held = within_budget(words, max(len(words) // 10, longest), seed)
+    held = within_budget(words.without_passages(), max(len(words) // 10, longest), seed)
     train, validation = words.take(np.setdiff1d(np.arange(len(words)), held)), words.take(held)
     if not any(train.tag or ()) or not any(validation.tag or ()):
         raise InputError(

@@ -1,4 +1,4 @@
-"""Fine-tuning. A step is seeded by its number, so resuming changes no result."""
+"""The loop that fine-tunes. A step is seeded by its number, so resuming changes no result."""
 
 import json
 import logging
@@ -19,11 +19,12 @@ from conceptgrid.models.batches import length_batches, pad, run_batches
 from conceptgrid.models.forward import forward
 from conceptgrid.models.products import fastest_products
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.models.text.inputs import Encoded
 from conceptgrid.progress import Progress
 from conceptgrid.store.atomic import atomic
+from conceptgrid.tuning.classifier import TextClassifier
 from conceptgrid.tuning.config import Tuning
-from conceptgrid.tuning.tagger import UNLABELLED, Tagger
+from conceptgrid.tuning.tagger import Tagger
+from conceptgrid.tuning.task_model import UNLABELLED, Example, TaskModel
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +32,14 @@ SECONDS_BETWEEN_CHECKPOINTS = 600.0
 
 
 @dataclass
-class _Run:
-    """All that changes during training."""
+class _TrainingState:
+    """This holds all that changes during training, and so all that a checkpoint needs."""
 
     parameters: dict[str, nn.Parameter]
     optimizer: torch.optim.Optimizer
     step: int = 0
     accuracies: list[float] = field(default_factory=list)
-    """On the validation split, after each epoch."""
+    """The accuracy on the validation split after each epoch."""
 
     def save(self, path: Path) -> None:
         tensors = {f"weight {name}": value.data for name, value in self.parameters.items()}
@@ -67,7 +68,7 @@ def tune(
     validation: Words,
     settings: Tuning,
     folder: Path,
-    kind: type[Tagger] = Tagger,
+    kind: type[TaskModel] = Tagger,
 ) -> dict[str, Any]:
     """Leave in `folder` the epoch that is best on `validation`, and return a record of the run.
 
@@ -75,18 +76,16 @@ def tune(
     """
     tags = sorted({tag for tag in train.tag or () if tag is not None})
     torch.manual_seed(settings.seed)
-    tagger = kind.new(source, tags)
+    runtime = kind.new(source, tags)
     if settings.freeze is not None:
-        _freeze(tagger, settings.freeze)
-    encoded = tagger.encode(train.by_sentence(train.word))
+        _freeze(runtime, settings.freeze)
     numbers: dict[str | None, int] = {tag: number for number, tag in enumerate(tags)}
     numbered = np.array([numbers.get(tag, UNLABELLED) for tag in train.tag or ()])
-    targets = tagger.targets(encoded, numbered)
-    lengths = {i: len(w.ids) for i, w in enumerate(encoded.inputs) if max(targets[i]) >= 0}
-    epochs = [_batches(lengths, settings, tagger, epoch) for epoch in range(settings.epochs)]
+    examples = runtime.examples(train, numbered)
+    epochs = [_batches(examples, settings, runtime, epoch) for epoch in range(settings.epochs)]
     steps = [batch for epoch in epochs for batch in epoch]
 
-    run = _start(tagger)
+    run = _start(runtime)
     checkpoint = folder / "checkpoint.safetensors"
     if checkpoint.exists():
         run.restore(checkpoint)
@@ -96,11 +95,11 @@ def tune(
     while run.step < len(steps):
         torch.manual_seed(settings.seed * 2**24 + run.step + 1)
         rate = settings.learning_rate * _schedule(run.step, len(steps))
-        _step(tagger, run, encoded, targets, steps[run.step], rate, settings.precision)
+        _step(runtime, run, steps[run.step], rate, settings)
         progress.advance()
         ends_epoch = run.step % len(epochs[0]) == 0
         if ends_epoch:
-            _validate(tagger, run, validation, folder)
+            _validate(runtime, run, validation, folder)
         overdue = time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS
         if run.step < len(steps) and (ends_epoch or overdue):
             run.save(checkpoint)
@@ -115,37 +114,36 @@ def tune(
     }
 
 
-def _freeze(tagger: Tagger, layer: int) -> None:
+def _freeze(runtime: TaskModel, layer: int) -> None:
     """Freeze what layers 0 to `layer` are computed from."""
-    body = tagger.model.base_model
-    if tagger.traits.blocks is None:
+    body = runtime.model.base_model
+    if runtime.traits.blocks is None:
         raise InputError("This model's layers cannot be frozen one by one. Remove tuning.freeze.")
     parameters = list(body.parameters())
-    states, _ = forward(body, tagger.traits, torch.zeros(1, 2, dtype=torch.long), None, [layer])
+    states, _ = forward(body, runtime.traits, torch.zeros(1, 2, dtype=torch.long), None, [layer])
     gradients = torch.autograd.grad(states[layer].sum(), parameters, allow_unused=True)
     for parameter, gradient in zip(parameters, gradients, strict=True):
         parameter.requires_grad_(gradient is None)
 
 
 def _batches(
-    lengths: dict[int, int], settings: Tuning, tagger: Tagger, epoch: int
-) -> list[list[int]]:
-    """Stretches of like length in a shuffled order. Every epoch has the same number of batches."""
+    examples: list[Example], settings: Tuning, runtime: TaskModel, epoch: int
+) -> list[list[Example]]:
+    """Group examples of like length, in a shuffled order. Every epoch has as many batches."""
     rng = np.random.default_rng([settings.seed, epoch])
-    inputs = rng.permutation(list(lengths)).tolist()
-    batches = length_batches(
-        [lengths[i] for i in inputs], settings.batch_pieces, not tagger.traits.ignores_padding
-    )
-    return [[inputs[i] for i in batches[number]] for number in rng.permutation(len(batches))]
+    shuffled = [examples[number] for number in rng.permutation(len(examples))]
+    lengths = [sum(len(each.ids) for each in example.inputs) for example in shuffled]
+    batches = length_batches(lengths, settings.batch_pieces, not runtime.traits.ignores_padding)
+    return [[shuffled[n] for n in batches[number]] for number in rng.permutation(len(batches))]
 
 
-def _start(tagger: Tagger) -> _Run:
-    parameters = {n: p for n, p in tagger.model.named_parameters() if p.requires_grad}
+def _start(runtime: TaskModel) -> _TrainingState:
+    parameters = {n: p for n, p in runtime.model.named_parameters() if p.requires_grad}
     groups: list[dict[str, Any]] = [
         {"params": [p for p in parameters.values() if p.ndim > 1], "weight_decay": 0.01},
         {"params": [p for p in parameters.values() if p.ndim <= 1], "weight_decay": 0.0},
     ]
-    return _Run(parameters, torch.optim.AdamW(groups, fused=True))
+    return _TrainingState(parameters, torch.optim.AdamW(groups, fused=True))
 
 
 def _schedule(step: int, steps: int) -> float:
@@ -154,31 +152,33 @@ def _schedule(step: int, steps: int) -> float:
 
 
 def _step(
-    tagger: Tagger,
-    run: _Run,
-    encoded: Encoded,
-    targets: list[list[int]],
-    batch: list[int],
-    rate: float,
-    precision: str,
+    runtime: TaskModel, run: _TrainingState, batch: list[Example], rate: float, settings: Tuning
 ) -> None:
-    labelled = sum(tag != UNLABELLED for i in batch for tag in targets[i])
+    """Take one step, with no more than `batch_pieces` in memory, or else one window."""
+    labelled = sum(tag != UNLABELLED for example in batch for tag in example.targets)
     parameters = list(run.parameters.values())
+    inputs = [each for example in batch for each in example.inputs]
+    owners = [example for example in batch for _ in example.inputs]
+    other_windows = _logits_of_other_windows(runtime, batch)
 
     def gradients(numbers: list[int]) -> tuple[Tensor | None, ...]:
-        inputs = pad([encoded.inputs[i].ids for i in numbers], tagger.splitter.pad_id)
-        narrow = torch.autocast(tagger.model.device.type, torch.bfloat16, precision == "bfloat16")
-        with narrow, fastest_products():
-            logits = tagger.logits(*inputs).float()
-        gold = pad([targets[i] for i in numbers], UNLABELLED)[0].to(logits.device)
+        narrow = settings.precision == "bfloat16"
+        with torch.autocast(runtime.model.device.type, torch.bfloat16, narrow), fastest_products():
+            logits = runtime.logits(*runtime.padded([inputs[n] for n in numbers])).float()
+        if other_windows is not None:
+            counts = logits.new_tensor([len(owners[n].inputs) for n in numbers])
+            logits = (logits + other_windows[numbers, None].to(logits)) / counts[:, None, None]
+        gold = pad([owners[n].targets for n in numbers], UNLABELLED)[0].to(logits.device)
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), gold.flatten(), reduction="sum")
         if not loss.isfinite():
             raise InputError("Tuning diverged: the loss is not finite. Lower tuning.learning_rate.")
-        # Returned, not accumulated: a batch that runs out of memory must leave nothing behind.
+        # They are not accumulated here, as a batch that runs out of memory must leave nothing.
         return torch.autograd.grad(loss / labelled, parameters, allow_unused=True)
 
-    tagger.model.train()
-    for _, found in run_batches(gradients, [batch]):
+    runtime.model.train()
+    lengths = [len(each.ids) for each in inputs]
+    parts = length_batches(lengths, settings.batch_pieces, not runtime.traits.ignores_padding)
+    for _, found in run_batches(gradients, parts):
         for parameter, gradient in zip(parameters, found, strict=True):
             if gradient is not None:
                 earlier = parameter.grad
@@ -191,9 +191,24 @@ def _step(
     run.step += 1
 
 
-def _validate(tagger: Tagger, run: _Run, validation: Words, folder: Path) -> None:
-    accuracy = tagger.score(validation)["accuracy"]
+def _logits_of_other_windows(runtime: TaskModel, batch: list[Example]) -> Tensor | None:
+    """Return (inputs, classes): for each window, the summed logits of the others of its text.
+
+    With these held constant, the windows' gradients add up to that of the loss on the text's mean
+    logits, and yet they can be computed one after another. None means that no text has several.
+    """
+    counts = [len(example.inputs) for example in batch]
+    if max(counts) == 1:
+        return None
+    assert isinstance(runtime, TextClassifier)
+    runtime.model.eval()
+    logits = runtime.input_logits([each for example in batch for each in example.inputs])
+    return torch.cat([own.sum(0) - own for own in logits.split(counts)])
+
+
+def _validate(runtime: TaskModel, run: _TrainingState, validation: Words, folder: Path) -> None:
+    accuracy = runtime.score(validation)["accuracy"]
     log.info(f"Epoch {len(run.accuracies) + 1}: validation accuracy {accuracy:.4f}")
     if accuracy > max(run.accuracies, default=-1):
-        tagger.save(folder)
+        runtime.save(folder)
     run.accuracies.append(accuracy)

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
-from conceptgrid.interventions.heads import load_classifier, load_with_head, unread_head
+from conceptgrid.interventions.heads import load_classifier, load_with_head, why_unsupported
 from conceptgrid.models.loading.checkpoints import load_splitter, load_trainable, random_model
 from conceptgrid.models.loading.kernels import no_hub_kernels
 from conceptgrid.models.loading.weights import NoHead
@@ -188,7 +188,7 @@ def test_a_head_that_was_partly_random_is_not_used(base, tmp_path):
     trained(classifier(base("deberta-v2")), lora(None, task_type="SEQ_CLS"), tmp_path / "a")
     assert load_with_head(planned(tmp_path / "a").source) is None
     trained(classifier(base("bert"), num_labels=1), lora(None, task_type="SEQ_CLS"), tmp_path / "b")
-    assert "gives a number" in unread_head(planned(tmp_path / "b").source)
+    assert "gives a number" in why_unsupported(planned(tmp_path / "b").source)
 
 
 @pytest.mark.parametrize("layer", [None, 1])

@@ -9,29 +9,29 @@ from conceptgrid.engine.section import Layers, Many, Section
 
 class Ablating(Section):
     concepts: PositiveInt = 20
-    """How many of the largest eligible concepts."""
+    """How many of the largest eligible concepts are edited."""
 
 
 class Steering(Ablating):
     strengths: Many[Annotated[float, Field(allow_inf_nan=False)]] = (0.5,)
-    """1 is the layer's median norm."""
+    """The lengths of the added vector, where 1 is the layer's median norm."""
 
 
 class Interventions(Section):
-    """Edits of the model's states at the concepts of `concepts`. With no kind named, all three."""
+    """Edits of the model's states by its concepts. If no kind is named, all three are made."""
 
     models: Many[str] | None = None
     tasks: Many[str] | None = None
     layers: Layers = "all"
     algorithms: Many[str] | None = None
     ablate: Ablating | None = None
-    """true, or settings: remove each concept at its words."""
+    """Remove each concept at the rows in which it is active. Give true, or settings."""
     steer: Steering | None = None
-    """true, or settings: add each concept's direction everywhere."""
+    """Add each concept's direction everywhere. Give true, or settings."""
     erase: bool = False
     """Erase each label set by LEACE."""
     words: PositiveInt = 2000
-    """At most this many held-out words, in whole sentences."""
+    """At most this many held-out words or tokens are edited. Each is read in its passage."""
     split: Literal["test", "validation"] = "test"
     """Use validation while you choose a layer or a strength."""
 

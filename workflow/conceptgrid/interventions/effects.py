@@ -1,7 +1,7 @@
-"""Ablating and steering concepts on held-out text. docs/interventions.md defines the measures."""
+"""Ablates and steers concepts on held-out text. docs/interventions.md defines the measures."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -10,99 +10,100 @@ import torch
 from torch import Tensor
 
 from conceptgrid.concepts.verdicts import FEWEST_CONTROLS
-from conceptgrid.interventions.directions import Geometry, unit
-from conceptgrid.interventions.evaluator import (
-    Change,
-    EditEvaluator,
-    judged_summary,
-    mean,
-    own_loss,
-)
+from conceptgrid.corpus.words.table import Words
+from conceptgrid.interventions.directions import Geometry, normalised
+from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
 from conceptgrid.interventions.samples import samples
+from conceptgrid.interventions.summaries import mean, summary_with_verdict
+from conceptgrid.models.text.pieces import Splitter
+from conceptgrid.models.text.rows import RowEncoder, pieces_of_rows
 
-RANDOM_EDITS, FEWEST_OTHERS = 3, 4
-# Neighbouring positions of a sentence rise alike under steering.
-EVERY = 4
+RANDOM_ABLATIONS, STEERING_CONTROLS = 3, 4
+# Neighbouring positions rise alike under steering, so one in this many is read.
+STEERING_STRIDE = 4
 
 Row = dict[str, Any]
 
 
-def removal(mean: np.ndarray, direction: np.ndarray, along: np.ndarray, state: Tensor) -> Tensor:
-    """Move each state `along`, by as much as it lies beyond the mean in `direction`."""
+def project_out(
+    mean: np.ndarray, direction: np.ndarray, along: np.ndarray, state: Tensor
+) -> Tensor:
+    """Move each state `along`, by as much as it lies beyond the mean in `direction`.
+
+    Where the two are equal, this is mean ablation of that direction.
+    """
     centre, own, other = (torch.from_numpy(each).to(state) for each in (mean, direction, along))
     return state - ((state - centre) @ own)[..., None] * other
 
 
 def ablate(
-    evaluator: EditEvaluator,
-    geometry: Geometry,
-    concepts: Sequence[int],
-    assigned: np.ndarray,
-    seed: int,
+    evaluator: EditEvaluator, geometry: Geometry, active: Mapping[int, np.ndarray], seed: int
 ) -> list[Row]:
-    """`assigned` is (words,): each held-out word's concept."""
-    if (
-        evaluator.runtime.traits.causal
-        and evaluator.runtime.encode([["a"]]).inputs[0].positions[0] == 0
-    ):
-        assigned = np.where(evaluator.words.position == 0, -1, assigned)  # These are never changed.
+    """Ablate each concept at its rows. `active` has a (rows,) mask of those for each concept."""
+    active = {concept: rows & evaluator.editable for concept, rows in active.items()}
     changes = []
-    for concept in concepts:
-        direction = geometry.directions[concept]
-        drawn = np.random.default_rng([seed, concept]).normal(size=(RANDOM_EDITS, len(direction)))
+    for concept, rows in active.items():
+        direction, rng = geometry.direction(concept), np.random.default_rng([seed, concept])
+        drawn = normalised(rng.normal(size=(RANDOM_ABLATIONS, len(direction))))
         changes += [
-            Change(partial(removal, geometry.mean, direction, along), assigned == concept)
-            for along in (direction, *unit(drawn))
+            Change(partial(project_out, geometry.mean, direction, along), rows)
+            for along in (direction, *drawn)
         ]
-    found, rows = iter(evaluator.run(changes, own_loss)), []
-    for concept in concepts:
-        own, *others = (next(found) for _ in range(1 + RANDOM_EDITS))
-        sizes = np.bincount(evaluator.sentence_of, assigned == concept) * (own.places > 0)
-        row = judged_summary(own.rise[:, 0], sizes, [x.rise[:, 0] for x in others], evaluator.cases)
-        row |= {"kl": mean(own.kl, own.places)} if row else {}
-        rows.append({"concept": concept, "measure": evaluator.loss} | row)
-    return rows
+    found, table = iter(evaluator.run(changes, own_loss)), []
+    for concept, rows in active.items():
+        own, *others = (next(found) for _ in range(1 + RANDOM_ABLATIONS))
+        sizes = np.where(own.outputs > 0, np.bincount(evaluator.sentence_of, rows), 0)
+        controls = [each.rise[:, 0] for each in others]
+        if row := summary_with_verdict(own.rise[:, 0], sizes, controls, evaluator.cases):
+            row["kl"] = mean(own.kl, own.outputs)
+        table.append({"concept": concept, "measure": evaluator.loss} | row)
+    return table
 
 
 def steer(
     evaluator: EditEvaluator,
     geometry: Geometry,
-    concepts: Mapping[int, Counter[str]],
-    outputs: Sequence[Mapping[int, int]],
+    outputs: Mapping[int, Counter[int]],
     strength: float,
     seed: int,
 ) -> list[Row]:
-    """`outputs` counts, for each concept, the head's outputs that stand for it."""
-    used = sorted({output for each in outputs for output in each})
-    shares = torch.tensor([[each.get(n, 0) for each in outputs] for n in used]).view(
-        -1, len(outputs)
-    )
+    """Add each concept's direction. `outputs` counts the head's outputs that stand for each."""
+    used = sorted({output for each in outputs.values() for output in each})
+    counts = [[each[output] for each in outputs.values()] for output in used]
+    shares = torch.tensor(counts).view(-1, len(outputs))
     shares = shares / shares.sum(0).clamp(min=1)
-    shifts = torch.from_numpy(np.stack([geometry.directions[n] for n in concepts]))
-    shifts = shifts * (strength * geometry.norm)
+    length = strength * geometry.norm
+    shifts = torch.from_numpy(np.stack([geometry.direction(n) for n in outputs])) * length
     what = evaluator.objective if evaluator.objective in ("tag", "label") else "words"
     # Among a head's few answers, another concept's direction pushes against this one's.
-    count = FEWEST_OTHERS if what != "words" or len(concepts) <= FEWEST_CONTROLS else 0
-    drawn = unit(np.random.default_rng(seed).normal(size=(count, shifts.shape[1])))
-    randoms = torch.from_numpy(drawn * (strength * geometry.norm))
-    changes = [Change(partial(_shifted, shift)) for shift in (*shifts, *randoms)]
-    found = evaluator.run(changes, lambda logs, _: logs[:, used] @ shares.to(logs), EVERY)
-    written = samples(evaluator.runtime, evaluator.sentences, evaluator.layer, shifts)
-    rows = []
-    for number, (concept, own) in enumerate(zip(concepts, found, strict=False)):
-        others = found[len(concepts) :] or [each for each in found if each is not own]
-        rise, *controls = (each.rise[:, number] for each in (own, *others))
-        row = judged_summary(rise, own.places, controls, evaluator.cases) if outputs[number] else {}
-        measure = f"log-probability of its {what}"
-        place = {"concept": concept, "strength": strength, "measure": measure}
-        rows.append({**place, **row, "kl": mean(own.kl, own.places), **written[number]})
-    return rows
+    count = STEERING_CONTROLS if what != "words" or len(outputs) <= FEWEST_CONTROLS else 0
+    drawn = normalised(np.random.default_rng(seed).normal(size=(count, shifts.shape[1])))
+    changes = [
+        Change(partial(_shifted, shift), everywhere=True)
+        for shift in (*shifts, *torch.from_numpy(drawn * length))
+    ]
+    found = evaluator.run(changes, lambda logs, _: logs[:, used] @ shares.to(logs), STEERING_STRIDE)
+    written = samples(evaluator.runtime, evaluator.words, evaluator.layer, shifts)
+    table = []
+    for number, (concept, own) in enumerate(zip(outputs, found, strict=False)):
+        row = {"concept": concept, "strength": strength, "measure": f"log-probability of its {what}"}
+        if outputs[concept]:
+            others = found[len(outputs) :] or [each for each in found if each is not own]
+            rise, *controls = (each.rise[:, number] for each in (own, *others))
+            row |= summary_with_verdict(rise, own.outputs, controls, evaluator.cases)
+        table.append(row | {"kl": mean(own.kl, own.outputs)} | written[number])
+    return table
 
 
-def first_pieces(evaluator: EditEvaluator, words: Counter[str]) -> Counter[int]:
-    pieces, found = evaluator.runtime.splitter.pieces_of(words), Counter[int]()
-    for word, count in words.items():
-        found[pieces[word][0]] += count
+def first_tokens(splitter: Splitter, words: Words) -> np.ndarray:
+    """Return (rows,): the id of each row's first token, as it stands in its passage."""
+    if words.spans is None:
+        pieces = splitter.pieces_of(words.word)
+        return np.array([pieces[word][0] for word in words.word], np.int64)
+    found = np.zeros(len(words), np.int64)
+    for rows, passage, located in RowEncoder(splitter).located(words.spans):
+        positions, counts = pieces_of_rows(words.spans.take(rows), passage, located)
+        found[rows] = np.take(located.tokens.ids, positions[np.cumsum(counts) - counts])
     return found
 
 

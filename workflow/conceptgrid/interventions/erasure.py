@@ -1,4 +1,4 @@
-"""Erasing a label set from a layer by LEACE (Belrose et al. 2023)."""
+"""Erases a label set from a layer by LEACE (Belrose et al. 2023)."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -9,25 +9,26 @@ import torch
 from concept_erasure import LeaceFitter
 from torch import Tensor
 
-from conceptgrid.cluster.vectors import blocks
+from conceptgrid.cluster.vectors import Vectors, blocks
 from conceptgrid.concepts.alignment.chance import cases_of, shuffled_tags
 from conceptgrid.concepts.held_out.baselines import LinearProbe, moments
 from conceptgrid.concepts.held_out.measures import HeldOutScorer
 from conceptgrid.corpus.words.table import Words
-from conceptgrid.interventions.evaluator import Change, EditEvaluator, mean, own_loss, summary
+from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
+from conceptgrid.interventions.summaries import mean, summary
 
 
 @dataclass(frozen=True)
 class Erased:
-    """Vectors (words, width) that are erased as they are sliced."""
+    """A view of (rows, width) vectors, which are erased as they are sliced."""
 
-    vectors: Any
+    vectors: Vectors
     parts: tuple[Tensor, ...]
     """The mean, and the two factors of what is taken away."""
 
     @classmethod
-    def fit(cls, vectors: Any, tags: np.ndarray) -> "Erased":
-        """`tags` is (words,), with -1 where a word has none."""
+    def fit(cls, vectors: Vectors, tags: np.ndarray) -> "Erased":
+        """Fit the eraser. `tags` is (rows,), with -1 where a row has none."""
         count = int(tags.max()) + 1
         # The defaults would leave traces, and all of a rare tag.
         exact = {"shrinkage": False, "constrain_cov_trace": False, "svd_tol": 1e-6}
@@ -55,10 +56,10 @@ class Erased:
 
 
 class Sample(NamedTuple):
-    """The words that an eraser is fitted to, or those that it is tried on."""
+    """The rows that an eraser is fitted to, or those that it is tried on."""
 
     words: Words
-    vectors: Any
+    vectors: Vectors
     groups: Words | None = None
     """A table that holds these words, tagged with their groups."""
 
@@ -66,7 +67,10 @@ class Sample(NamedTuple):
 def erase(
     train: Sample, test: Sample, evaluator: EditEvaluator | None, seed: int
 ) -> list[dict[str, Any]]:
-    """The control erases shuffled tags, which is a random subspace of the same rank."""
+    """Measure what erasing the tags does to a fresh probe, and to the model's loss at the rows.
+
+    The control erases shuffled tags, which is a random subspace of the same rank.
+    """
     scorer, rng = HeldOutScorer(train.words, test.words), np.random.default_rng(seed)
     cases = [cases_of(each.words, each.groups) for each in (train, test)]
     shuffled = shuffled_tags(scorer.train, train.words.sentence, cases[0], rng)
@@ -86,6 +90,6 @@ def erase(
         rows.append({"measure": f"probe's accuracy above chance, {name} words"} | row)
     if evaluator:
         own, control = evaluator.run([Change(each.apply) for each in erasers], own_loss)
-        row = summary(own.rise[:, 0], own.places, [control.rise[:, 0]], evaluator.cases)
-        rows.append({"measure": evaluator.loss, "kl": mean(own.kl, own.places)} | row)
+        row = summary(own.rise[:, 0], own.outputs, [control.rise[:, 0]], evaluator.cases)
+        rows.append({"measure": evaluator.loss, "kl": mean(own.kl, own.outputs)} | row)
     return rows

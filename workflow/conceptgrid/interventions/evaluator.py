@@ -1,9 +1,9 @@
-"""Held-out sentences, on which a model is run once as it is and then once for each change."""
+"""Runs a model on held-out passages, once as it is and then once for each edit."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,67 +11,88 @@ from torch import Tensor
 from torch.nn import functional
 
 from conceptgrid.concepts.alignment.chance import cases_of
-from conceptgrid.concepts.held_out.loss import BATCH_PIECES, MASKED_SHARE
-from conceptgrid.concepts.verdicts import interval, resampled_means, verdict
+from conceptgrid.concepts.held_out.loss import MASKED_SHARE
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
+from conceptgrid.interventions.batches import Batch, batches_of, in_parts
 from conceptgrid.interventions.heads import objective
-from conceptgrid.models.batches import length_batches, pad
 from conceptgrid.models.editing.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.progress import Progress
-from conceptgrid.tuning.tagger import Tagger
+from conceptgrid.tuning.task_model import TaskModel
+from conceptgrid.tuning.windows import Window
 
 Readout = Callable[[Tensor, Tensor], Tensor]
-"""From (places, outputs) log-probabilities and (places,) targets to (places, measures)."""
+"""It maps (outputs, classes) log-probabilities and (outputs,) targets to (outputs, measures)."""
 
 
 class Change(NamedTuple):
+    """An edit of a layer, and where it is made."""
+
     apply: Callable[[Tensor], Tensor]
-    """From (pieces, width) states to those that take their place."""
-    words: np.ndarray | None = None
-    """(words,) whether it is made at each. Default: everywhere."""
+    """It maps (tokens, width) states to those that take their place."""
+    rows: np.ndarray | None = None
+    """(rows,) whether it is made at each row's tokens. By default it is made at all rows."""
+    everywhere: bool = False
+    """Whether it is made at all of a passage, its template and its other turns included."""
 
 
 class Sums(NamedTuple):
-    """Of one change, over each sentence."""
+    """What one change does, summed over each sentence, text or section."""
 
     rise: np.ndarray
-    """(sentences, measures) of the readout."""
+    """(sentences, measures) the rise of the readout."""
     kl: np.ndarray
-    places: np.ndarray
-    """How many outputs were read."""
+    """(sentences,) the divergence from the model's own output."""
+    outputs: np.ndarray
+    """(sentences,) how many outputs were read."""
 
+    @classmethod
+    def empty(cls, sentences: int, measures: int) -> "Sums":
+        return cls(np.zeros((sentences, measures)), *np.zeros((2, sentences)))
 
-@dataclass(frozen=True)
-class _Batch:
-    """Each but `sentences` is (inputs, pieces). For a label, the last two are (inputs, 1)."""
-
-    sentences: np.ndarray
-    ids: Tensor
-    mask: Tensor
-    words: Tensor
-    """The number of each piece's word; -1 for one that is never changed."""
-    asked: Tensor
-    targets: Tensor
+    def add(self, sentences: np.ndarray, rise: Tensor, kl: Tensor) -> None:
+        """Count some outputs. `sentences` is (outputs,), and says whose each is."""
+        for total, values in zip(self, (rise, kl, torch.ones(len(kl))), strict=True):
+            np.add.at(total, sentences, values.cpu().numpy())
 
 
 class EditEvaluator:
+    """Measures edits of one layer by a head that has an output for each token.
+
+    A row is edited and measured in the window that gives its state.
+    """
+
     def __init__(
         self, runtime: Runtime, words: Words, layer: int, seed: int = 0, groups: Words | None = None
     ) -> None:
-        """`groups` holds the same words, tagged with their groups."""
+        """`groups` holds the same rows as `words`, tagged with their groups."""
         self.runtime, self.words, self.layer = runtime, words, layer
         self.objective, self._seed = objective(runtime), seed
-        self.sentences = words.by_sentence(words.word)
         self.sentence_of = np.unique(words.sentence, return_inverse=True)[1]
+        """(rows,) the number of each row's sentence, text or section."""
         self.cases = cases_of(words, groups)[words.bounds[:-1]]
         """(sentences,) the number of each one's group, or its own."""
         self._resumer = Resumer(runtime, layer)
 
     @cached_property
+    def windows(self) -> list[Window]:
+        encoded = self.runtime.encode_rows(self.words)
+        rows = encoded.rows
+        return [Window(each, rows[each.pieces]) for each in encoded.inputs]
+
+    @cached_property
+    def editable(self) -> np.ndarray:
+        """(rows,) False for a row that starts at a decoder's first position, which is kept."""
+        editable = np.ones(len(self.words), bool)
+        if self.runtime.traits.causal:
+            for window in self.windows:
+                editable[window.rows[np.equal(window.input.positions, 0)]] = False
+        return editable
+
+    @cached_property
     def tags(self) -> np.ndarray | None:
-        """(words,) among the head's outputs, or -1. None where it has other names for them."""
+        """(rows,) each tag's output of the head, or -1. None if the head has other names."""
         names = self.runtime.model.config.id2label
         known = {name.casefold().removeprefix("label_"): n for n, name in names.items()}
         known |= {name: n for n, name in names.items()}
@@ -79,120 +100,128 @@ class EditEvaluator:
         found = np.array([known.get(tag, known.get(tag.casefold(), -1)) for tag in given])
         return found if (found >= 0).sum() > 0.9 * sum(map(bool, given)) else None
 
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        """(rows,) a tuned head's likeliest output for each row, or for its text."""
+        assert isinstance(self.runtime, TaskModel)
+        return self.runtime.predict(self.words)
+
     @property
     def loss(self) -> str:
-        """What tables call the model's own loss."""
+        """What the tables call the model's own loss."""
         own = self.objective in ("tag", "label") and self.tags is None
         return f"loss of {'its own' if own else 'the'} {self.objective}"
 
-    def predictions(self) -> np.ndarray:
-        """(words,) a tuned head's likeliest output for each word, or for its text."""
-        assert isinstance(self.runtime, Tagger)
-        with torch.no_grad():
-            found = self.runtime.mean_logits(self.sentences).argmax(axis=1)
-        return found[self.sentence_of] if self.objective == "label" else found
-
     def run(self, changes: Sequence[Change], readout: Readout, every: int = 1) -> list[Sums]:
-        """A language head is the costliest layer, so it can be read at `every` few pieces."""
-        count, found = len(self.sentences), list[Sums]()
-        batches = list(self._batches(every))
-        progress = Progress("Editing", len(batches), "batches")
-        for batch in batches:
-            below = self._resumer.below(batch.ids, batch.mask)
-            plain = self._read(batch, below, slice(None), batch.asked, torch.clone)
-            before, chances = readout(plain, batch.targets[batch.asked]), plain.exp()
-            found = found or [
-                Sums(np.zeros((count, before.shape[1])), *np.zeros((2, count))) for _ in changes
-            ]
-            for change, sums in zip(changes, found, strict=True):
-                places = batch.words >= 0
-                if change.words is not None:
-                    places &= torch.from_numpy(change.words)[batch.words]
-                asked = batch.asked & places.any(1, keepdim=True)
-                if self.objective == "next piece":  # What precedes an edit cannot change.
-                    asked &= places.cumsum(1) > 0
-                if not (rows := asked.any(1)).any():
-                    continue
-                edit = partial(_at, places[rows], change.apply)
-                after, same = self._read(batch, below, rows, asked, edit), asked[batch.asked]
-                rise = readout(after, batch.targets[asked]) - before[same]
-                kl = torch.linalg.vecdot(chances[same], after.neg_().add_(plain[same]))
-                if not kl.isfinite().all():
-                    raise InputError(
-                        f"The model gives NaN or infinity with layer {self.layer} edited. "
-                        "Lower the strength, or remove the model's `dtype`."
-                    )
-                owners = batch.sentences[asked.nonzero()[:, 0].numpy()]
-                for total, values in zip(sums, (rise, kl, torch.ones(len(kl))), strict=True):
-                    np.add.at(total, owners, values.cpu().numpy())
-            progress.advance()
+        """Measure each change.
+
+        A decoder's head is its costliest layer, so it can be read at one position in `every`.
+        """
+        found: list[Sums] = []
+        for batch, wanted, targets in self.batches(every):
+            below = self._resumer.below(batch.ids, batch.mask, batch.types)
+            for read in in_parts(wanted):
+                plain = self._logits(batch, below, read).log_softmax(1)
+                before, chances = readout(plain, targets[read]), plain.exp()
+                found = found or [Sums.empty(len(self.cases), before.shape[1]) for _ in changes]
+                for change, sums in zip(changes, found, strict=True):
+                    edited = self._edited_tokens(batch, change)
+                    asked = read & edited.any(1, keepdim=True)
+                    if self.objective == "next piece":  # What precedes an edit cannot change.
+                        asked &= edited.cumsum(1) > 0
+                    if not asked.any():
+                        continue
+                    after = self._logits(batch, below, asked, edited, change).log_softmax(1)
+                    same = asked[read]
+                    rise = readout(after, targets[asked]) - before[same]
+                    kl = torch.linalg.vecdot(chances[same], after.neg_().add_(plain[same]))
+                    self._require_finite(kl)
+                    sums.add(self.sentence_of[_causes(batch, edited)[asked].numpy()], rise, kl)
         return found
 
-    def _read(
-        self, batch: _Batch, below: Tensor, rows: Any, asked: Tensor, edit: Callable
-    ) -> Tensor:
-        ids, mask, asked, below = (x[rows] for x in (batch.ids, batch.mask, asked, below))
-        with self._resumer.resuming(below), self.runtime.editing({self.layer: edit}):
-            return self.runtime.logits_at(ids, mask, asked).log_softmax(1)
+    def batches(self, every: int) -> Iterator[tuple[Batch, Tensor, Tensor]]:
+        """Yield each batch, an (inputs, tokens) mask of the outputs to read, and their targets.
 
-    def _batches(self, every: int) -> Iterator[_Batch]:
+        Only the rows' tokens are targets, so a template and the turns of other roles are not.
+        """
         runtime, rng = self.runtime, np.random.default_rng(self._seed)
-        encoded, tags = runtime.encode(self.sentences), None
-        inputs, word_of = encoded.inputs, encoded.rows
-        if self.objective in ("tag", "label"):
-            tags = torch.from_numpy(self.predictions() if self.tags is None else self.tags)
-        lengths = [len(each.ids) for each in inputs]
-        for numbers in length_batches(lengths, BATCH_PIECES, not runtime.traits.ignores_padding):
-            own = [inputs[n] for n in numbers]
-            ids, mask = pad([each.ids for each in own], runtime.splitter.pad_id)
-            words = torch.full_like(ids, -1)
-            for row, each in zip(words, own, strict=True):
-                row[each.positions] = torch.from_numpy(word_of[each.pieces])
-            firsts = word_of[[each.pieces[0] for each in own]]
-            asked, targets = words >= 0, ids
-            if tags is not None:
-                targets = tags[firsts][:, None] if self.objective == "label" else tags[words]
-                asked = (targets >= 0) & (self.objective == "label" or asked)
+        groups = batches_of(runtime, self.windows)
+        progress = Progress("Editing", len(groups), "batches")
+        for numbers in groups:
+            batch = Batch.of(runtime, self.windows, numbers)
+            asked, targets = batch.tokens_of(), batch.ids
+            if self.objective == "tag":
+                targets = torch.from_numpy(self._answers)[batch.rows]
+                asked &= targets >= 0
             elif self.objective == "next piece":
-                asked, targets = functional.pad(asked[:, 1:], (0, 1)), ids.roll(-1, 1)
-                asked &= torch.from_numpy(rng.random(ids.shape) < 1 / every)
+                asked, targets = functional.pad(asked[:, 1:], (0, 1)), targets.roll(-1, 1)
+                asked &= torch.from_numpy(rng.random(targets.shape) < 1 / every)
             else:
-                asked &= torch.from_numpy(rng.random(ids.shape) < MASKED_SHARE)
-                ids = ids.masked_fill(asked, runtime.splitter.tokenizer.mask_token_id)
-            if runtime.traits.causal:  # It parks its attention there, whatever the piece.
-                words[:, 0] = -1
-            yield _Batch(self.sentence_of[firsts], ids, mask, words, asked, targets)
+                asked &= torch.from_numpy(rng.random(targets.shape) < MASKED_SHARE)
+                masked = targets.masked_fill(asked, runtime.splitter.tokenizer.mask_token_id)
+                batch = replace(batch, ids=masked)
+            yield batch, asked, targets
+            progress.advance()
+
+    @property
+    def _answers(self) -> np.ndarray:
+        """(rows,) what a tuned head should give, or -1."""
+        return self.predictions if self.tags is None else self.tags
+
+    def _edited_tokens(self, batch: Batch, change: Change) -> Tensor:
+        """Mark the (inputs, tokens) positions at which a change is made."""
+        # A sentence of a tagged corpus has only its words, and the special tokens around them.
+        everywhere = change.everywhere and self.words.spans is not None
+        edited = batch.mask > 0 if everywhere else batch.tokens_of(change.rows)
+        if everywhere or self.runtime.traits.causal:
+            edited[:, 0] = False  # A decoder parks its attention there, whatever the token.
+        return edited
+
+    def _logits(
+        self,
+        batch: Batch,
+        below: Tensor,
+        asked: Tensor,
+        edited: Tensor | None = None,
+        change: Change | None = None,
+    ) -> Tensor:
+        """Return (asked, classes). With a change, only the inputs with an asked output are run."""
+        inputs: slice | Tensor = slice(None)
+        edit: Callable[[Tensor], Tensor] = torch.clone
+        if change and edited is not None:
+            inputs = asked.any(1)
+            edit = partial(_apply_at, edited[inputs], change.apply)
+        ids, mask, asked, below = (x[inputs] for x in (batch.ids, batch.mask, asked, below))
+        types = None if batch.types is None else batch.types[inputs]
+        with self._resumer.resuming(below), self.runtime.editing({self.layer: edit}):
+            return self.runtime.logits_at(ids, mask, asked, types)
+
+    def _require_finite(self, kl: Tensor) -> None:
+        if not kl.isfinite().all():
+            raise InputError(
+                f"The model gives NaN or infinity with layer {self.layer} edited. "
+                "Lower the strength, or remove the model's `dtype`."
+            )
 
 
-def _at(places: Tensor, apply: Callable[[Tensor], Tensor], state: Tensor) -> Tensor:
+def _causes(batch: Batch, edited: Tensor) -> Tensor:
+    """Return (inputs, tokens): the edited row for whose sentence each output counts.
+
+    A window of a document can span several sections. An output then counts for the latest edited
+    row, or before any, for the first.
+    """
+    rows = batch.rows.masked_fill(~edited, -1)
+    first = rows.gather(1, (rows >= 0).int().argmax(1, keepdim=True))
+    first = torch.where(first >= 0, first, batch.rows.amax(1, keepdim=True))
+    return torch.maximum(rows.cummax(1).values, first)
+
+
+def _apply_at(edited: Tensor, apply: Callable[[Tensor], Tensor], state: Tensor) -> Tensor:
     state = state.clone()
-    state[places] = apply(state[places])
+    state[edited] = apply(state[edited])
     return state
 
 
 def own_loss(log_probabilities: Tensor, targets: Tensor) -> Tensor:
+    """The readout that gives the cross-entropy on the targets."""
     return -log_probabilities.gather(1, targets.to(log_probabilities.device)[:, None])
-
-
-def summary(
-    rise: np.ndarray, sizes: np.ndarray, controls: Sequence[np.ndarray], cases: np.ndarray
-) -> dict[str, Any]:
-    """The mean effect with its interval, from (sentences,) sums, sizes and numbers of cases."""
-    if not sizes.any():
-        return {}
-    found = {"effect": float(rise.sum() / sizes.sum()), "sentences": int((sizes > 0).sum())}
-    if (resamples := resampled_means(rise, sizes, cases)) is not None:
-        found["effect_low"], found["effect_high"] = interval(resamples)
-    return found | {"control": mean(np.mean(controls, axis=0), sizes)}
-
-
-def judged_summary(
-    rise: np.ndarray, sizes: np.ndarray, controls: Sequence[np.ndarray], cases: np.ndarray
-) -> dict[str, Any]:
-    """The summary, with the verdict on the effect."""
-    found = summary(rise, sizes, controls, cases)
-    return found and found | {"verdict": verdict(rise, controls, sizes, cases)}
-
-
-def mean(sums: np.ndarray, sizes: np.ndarray) -> float:
-    return float(sums.sum() / max(sizes.sum(), 1))

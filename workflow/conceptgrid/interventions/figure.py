@@ -18,7 +18,7 @@ _RING: dict[str, Any] = {"marker": "o", "markersize": 10, "color": GREY, "fillst
 
 
 def draw_use(table: pd.DataFrame, path: Path) -> None:
-    """A mark for each concept that is ablated; without those, for each that is steered.
+    """Draw a mark for each concept that is ablated, or if none is, for each that is steered.
 
     Those with too few cases have no interval, and are left out.
     """

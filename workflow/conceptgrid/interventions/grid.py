@@ -1,4 +1,4 @@
-"""Which cells of the grid of concepts are edited, and how."""
+"""Plans which cells of the grid of concepts are edited, and how."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,24 +19,26 @@ from conceptgrid.interventions.jobs import Ablate, Erase, Intervention, Steer
 _WORDS_A_DIMENSION = 3
 
 
-class Edited(NamedTuple):
+class PlannedEdit(NamedTuple):
     columns: Columns
     job: Intervention
     cell: Cell
-    """For a concept's edits, the clustering with its first label set."""
+    """For the edits of concepts, this is the clustering with its first label set."""
 
 
 def plan_interventions(
     section: Interventions | None, cells: Sequence[Cell], corpora: Corpora, context: Context
-) -> list[Edited]:
+) -> list[PlannedEdit]:
+    """Plan each job once, with the columns that its rows of the table start with."""
     seed, whole = context.data_seed, not context.only.asked
-    found: dict[tuple[object, ...], Edited] = {}
-    for cell in _narrowed(section, cells, whole) if section else ():
-        assert section
+    found: dict[tuple[object, ...], PlannedEdit] = {}
+    if section is None:
+        return []
+    for cell in _narrowed(section, cells, whole):
         for columns, job in _jobs(section, cell, corpora, seed):
             place = [value for key, value in columns.items() if key != "labels"]
-            found.setdefault((job.output, *place), Edited(columns, job, cell))
-    if section and whole and not found:
+            found.setdefault((job.output, *place), PlannedEdit(columns, job, cell))
+    if whole and not found:
         raise InputError(
             "interventions: nothing is left to edit. It takes the base and tuned cells of "
             "`concepts` that its models, tasks, layers and algorithms name, and `erase` needs tags."
@@ -45,13 +47,14 @@ def plan_interventions(
 
 
 def _narrowed(section: Interventions, cells: Sequence[Cell], whole: bool) -> Iterator[Cell]:
+    """Yield the cells that the section names. If the `whole` study runs, each name must exist."""
     asked = {"model": section.models, "task": section.tasks, "algorithm": section.algorithms}
     for key, names in asked.items():
         known = dict.fromkeys(cell.columns[key] for cell in cells)
-        for name in set(names or ()) - set(known) if whole else ():
-            raise InputError(
-                f"interventions.{key}s: `concepts` has no cell of {name!r}. {suggest(name, known)}"
-            )
+        for name in names or ():
+            if whole and name not in known:
+                hint = suggest(name, known)
+                raise InputError(f"interventions.{key}s: `concepts` has no cell of {name!r}. {hint}")
     cells = [
         cell
         for cell in cells
@@ -97,11 +100,11 @@ def _jobs(
     if section.ablate:
         count = section.ablate.concepts
         yield cell.columns, Ablate(name(Ablate, profile.name, count), *shared, profile, count, seed)
-    for strength in section.steer.strengths if section.steer else ():
-        assert section.steer
+    if section.steer:
         count = section.steer.concepts
-        key = name(Steer, profile.name, count, strength)
-        yield cell.columns, Steer(key, *shared, profile, count, seed, strength)
+        for strength in section.steer.strengths:
+            key = name(Steer, profile.name, count, strength)
+            yield cell.columns, Steer(key, *shared, profile, count, seed, strength)
     if section.erase and cell.columns["labels"] and isinstance(tags := cell.align.tags, Corpus):
         held = tags.alike(corpora, section.split, section.words, tags.excerpt.tags)
         _require_enough_words(cell, tags, corpora)

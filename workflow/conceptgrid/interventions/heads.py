@@ -1,4 +1,4 @@
-"""A model with the head that it was last trained with."""
+"""Loads a model with the head that it was last trained with."""
 
 from typing import Literal
 
@@ -10,14 +10,15 @@ from conceptgrid.models.sources.files import ADAPTER, CONFIG, TAGGER_FILE
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.models.sources.start import head_kind
 from conceptgrid.tuning.tagger import Tagger
+from conceptgrid.tuning.task_model import TaskModel
 from conceptgrid.tuning.classifier import TextClassifier
 
 Objective = Literal["next piece", "masked piece", "tag", "label"]
 
 
-def unread_head(source: ModelSource) -> str | None:
-    """The end of a sentence about a model whose head we cannot take as a choice among answers."""
-    if not _kind(source):
+def why_unsupported(source: ModelSource) -> str | None:
+    """If the head is no choice among answers, say so, as the end of a sentence on the model."""
+    if not _head_kind(source):
         return None
     config = source.whole().read(CONFIG) | source.read(CONFIG)
     labels = len(config.get("id2label") or "01")
@@ -30,17 +31,17 @@ def unread_head(source: ModelSource) -> str | None:
     return None
 
 
-def load_classifier(source: ModelSource) -> Tagger | None:
-    """None for a model that neither tags words nor labels texts."""
-    if why := unread_head(source):
+def load_classifier(source: ModelSource) -> TaskModel | None:
+    """Load a tagger or a classifier. Return None for a model that is neither."""
+    if why := why_unsupported(source):
         raise InputError(f"Model {source.name!r} {why}")
-    if not (kind := _kind(source)):
+    if not (kind := _head_kind(source)):
         return None
     return (TextClassifier if kind == "classifier" else Tagger).saved(source)
 
 
 def load_with_head(source: ModelSource) -> Runtime | None:
-    """None for a model that has no trained head, or whose states cannot be edited."""
+    """Return None for a model that has no trained head, or whose states cannot be edited."""
     try:
         runtime = load_classifier(source) or with_language_head(source)
     except NoHead:
@@ -48,13 +49,20 @@ def load_with_head(source: ModelSource) -> Runtime | None:
     return runtime if runtime and runtime.traits.blocks is not None else None
 
 
-def _kind(source: ModelSource) -> str | None:
+def tuned_on_words(source: ModelSource) -> bool:
+    """Say whether we tuned this model on words that were tokenised one by one."""
+    record = source.read(TAGGER_FILE)
+    return bool(record) and not record.get("passages")
+
+
+def _head_kind(source: ModelSource) -> str | None:
     if record := source.read(TAGGER_FILE):
         return "classifier" if record.get("texts") else "tagger"
-    return head_kind(source.read(ADAPTER)) or head_kind(source.whole().read(CONFIG))
+    return head_head_kind(source.read(ADAPTER)) or head_head_kind(source.whole().read(CONFIG))
 
 
 def objective(runtime: Runtime) -> Objective:
-    if isinstance(runtime, Tagger):
+    """Say what the model's head predicts."""
+    if isinstance(runtime, TaskModel):
         return "label" if isinstance(runtime, TextClassifier) else "tag"
     return "next piece" if runtime.traits.causal else "masked piece"

@@ -1,8 +1,10 @@
 """Jobs that edit a model on held-out text. Each writes its rows of the table as one JSON file."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,17 +13,24 @@ from conceptgrid.activations.stored import open_layer
 from conceptgrid.concepts.alignment.stored import read_tagged_words
 from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.concepts.tagged import read_groups
+from conceptgrid.concepts.verdicts import FEWEST_CASES
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.engine.cost import USUAL_WORDS, Cost, pieces_in, word_bytes
 from conceptgrid.engine.job import MODELS, Job
 from conceptgrid.store.atomic import write_json
 
+if TYPE_CHECKING:
+    from conceptgrid.interventions.directions import Geometry
+    from conceptgrid.interventions.evaluator import EditEvaluator
+
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Intervention(Job):
+    """Edits one layer of a model on the held-out rows of a task."""
+
     KEPT = True
     VERSION = 2
     IMPORTS = MODELS
@@ -29,9 +38,9 @@ class Intervention(Job):
     extraction: Extract
     layer: int
     text: Corpus
-    """The held-out words, with the tags that a tuned head is to give."""
+    """The held-out rows, with the tags that a tuned head is to give."""
     held_groups: Corpus | None
-    """The same words, tagged with their groups, where they have any."""
+    """The same rows, tagged with their groups, where they have any."""
 
     @property
     def needs(self) -> list[Job]:
@@ -39,33 +48,44 @@ class Intervention(Job):
         return [self.extraction, *self.extraction.model.needs, *texts]
 
     def passes(self, count: float) -> Cost:
-        """Over the held-out words, from the layer up."""
+        """Estimate the cost of `count` passes over the held-out rows, from the layer up."""
         size, pieces = self.extraction.model.size, pieces_in(self.text.words)
         logits = 24 * 1024 * size.embeddings / size.width
         cost = size.forward(2 * pieces, held=logits + word_bytes(self.extraction.text.words))
         above = (size.depth - self.layer) * (size.block - size.idle) + size.embeddings / 2
         return replace(cost, flops=cost.flops + 2 * count * pieces * above)
 
-    def evaluator(self, seed: int) -> Any:
-        """None, with a warning, for a model that gives nothing to measure."""
-        from conceptgrid.interventions.evaluator import EditEvaluator
-        from conceptgrid.interventions.heads import load_with_head, unread_head
+    def evaluator(self, seed: int) -> "EditEvaluator | None":
+        """Load the model. For one that gives nothing to measure, warn and return None."""
+        from conceptgrid.interventions.heads import load_with_head, why_unsupported
+        from conceptgrid.interventions.label_evaluator import evaluator_for
 
         model = self.extraction.model
-        model.require_unchanged()
-        if not (why := unread_head(model.source)) and (runtime := load_with_head(model.source)):
-            groups = read_groups(self.held_groups)
-            return EditEvaluator(runtime, read_words(self.text.output), self.layer, seed, groups)
-        why = (
-            why or "has no head for text alone, or its states cannot be edited. See docs/models.md."
-        )
-        log.warning(f"Warning: the effect of edits on this model is not measured, as it {why}")
-        return None
+        model.require_unchanged("templates")
+        why = why_unsupported(model.source)
+        if why or not (runtime := load_with_head(model.source)):
+            why = why or "has no head for text alone, or its states cannot be edited."
+            log.warning(
+                f"Warning: the effect of edits on this model is not measured, as it {why} "
+                "See docs/models.md."
+            )
+            return None
+        words, groups = read_words(self.text.output), read_groups(self.held_groups)
+        evaluator = evaluator_for(runtime, words, self.layer, seed, groups)
+        if (cases := len(set(evaluator.cases))) < FEWEST_CASES:
+            log.warning(
+                f"Warning: the {len(words):,} held-out rows lie in only {cases} of the sentences, "
+                f"texts or groups, and a verdict needs {FEWEST_CASES}. Raise `interventions.words`."
+            )
+        return evaluator
 
 
 @dataclass(frozen=True)
 class Ablate(Intervention):
+    """Removes each of the largest concepts at the rows in which it is active."""
+
     RULE, OUTPUT = "ablate", "interventions/ablate/{name}.json"
+    VERSION = 3
 
     profile: Profile
     concepts: int
@@ -83,48 +103,65 @@ class Ablate(Intervention):
         from conceptgrid.concepts.fitted import FittedConcepts
         from conceptgrid.interventions.directions import Geometry, largest_eligible
 
-        found = FittedConcepts(
-            self.profile.output, self.profile.clustering.output, self.profile.fit.store
-        )
-        geometry, rows = Geometry.of(found), []
-        if not (eligible := largest_eligible(found, geometry)):
+        geometry, rows = Geometry(FittedConcepts.of(self.profile)), []
+        if not (eligible := dict(islice(largest_eligible(geometry), self.edited_concepts))):
             log.warning("Warning: no concept has over 5 types, so none is edited. Lower K.")
         elif evaluator := self.evaluator(self.seed):
-            rows = self.measure(evaluator, found, geometry, eligible)
-        write_json(self.output, rows)
+            rows = self.measure(evaluator, geometry, eligible)
+        write_json(self.output, rows[: self.concepts])
 
-    def measure(self, evaluator: Any, found: Any, geometry: Any, eligible: dict) -> list[dict]:
+    @property
+    def edited_concepts(self) -> int:
+        return self.concepts
+
+    def measure(
+        self, evaluator: "EditEvaluator", geometry: "Geometry", eligible: dict[int, np.ndarray]
+    ) -> list[dict[str, Any]]:
+        """Return a row of the table for each eligible concept, which comes with its fitted rows."""
+        from conceptgrid.interventions.directions import active_rows
         from conceptgrid.interventions.effects import ablate
 
-        assigned = _assigned(found, evaluator)
-        return ablate(evaluator, geometry, list(eligible)[: self.concepts], assigned, self.seed)
+        codes = geometry.found.encode(evaluator.words, evaluator.runtime)
+        return ablate(evaluator, geometry, active_rows(codes, list(eligible)), self.seed)
 
 
 @dataclass(frozen=True)
 class Steer(Ablate):
+    """Adds the direction of each of the largest concepts everywhere."""
+
     RULE, OUTPUT = "steer", "interventions/steer/{name}.json"
 
     strength: float
 
-    def measure(self, evaluator: Any, found: Any, geometry: Any, eligible: dict) -> list[dict]:
-        from conceptgrid.interventions.effects import FEWEST_OTHERS, first_pieces, steer
+    @property
+    def edited_concepts(self) -> int:
+        """The concepts are each other's controls, so more may be steered than are reported."""
+        from conceptgrid.interventions.effects import STEERING_CONTROLS
 
-        concepts = dict(list(eligible.items())[: max(self.concepts, FEWEST_OTHERS + 1)])
-        outputs: list[Any]
+        return max(self.concepts, STEERING_CONTROLS + 1)
+
+    def measure(
+        self, evaluator: "EditEvaluator", geometry: "Geometry", eligible: dict[int, np.ndarray]
+    ) -> list[dict[str, Any]]:
+        from conceptgrid.interventions.directions import active_rows
+        from conceptgrid.interventions.effects import first_tokens, steer
+
+        found, outputs = geometry.found, dict[int, Counter[int]]()
         if evaluator.objective in ("tag", "label"):
-            assigned = _assigned(found, evaluator)
-            answers = evaluator.predictions()
-            counts = (np.bincount(answers[assigned == concept]) for concept in concepts)
-            outputs = [{int(each.argmax()): 1} if len(each) else {} for each in counts]
+            codes = found.encode(evaluator.words, evaluator.runtime)
+            for concept, rows in active_rows(codes, list(eligible)).items():
+                counts = np.bincount(evaluator.predictions[rows])
+                outputs[concept] = Counter([int(counts.argmax())] if len(counts) else [])
         else:
-            outputs = [first_pieces(evaluator, words) for words in concepts.values()]
-        return steer(evaluator, geometry, concepts, outputs, self.strength, self.seed)[
-            : self.concepts
-        ]
+            tokens = first_tokens(evaluator.runtime.splitter, found.words)
+            outputs = {n: Counter(tokens[rows].tolist()) for n, rows in eligible.items()}
+        return steer(evaluator, geometry, outputs, self.strength, self.seed)
 
 
 @dataclass(frozen=True)
 class Erase(Intervention):
+    """Erases a label set from the held-out rows, by an eraser of the stored ones."""
+
     RULE, OUTPUT = "erase", "interventions/erase/{name}.json"
 
     tags: Corpus
@@ -157,18 +194,9 @@ class Erase(Intervention):
         train = tagged.take(tagged.rows_of(read_words(self.extraction.text.output)))
         evaluator = self.evaluator(self.seed)
         runtime = evaluator.runtime if evaluator else self.extraction.model.load(self.layer)
-        encoded = runtime.encode(test.by_sentence(test.word))
+        encoded = runtime.encode_rows(test)
         (held,) = runtime.vectors(encoded, [self.layer], self.extraction.pooling).values()
         vectors = open_layer(self.extraction.output, self.layer)
         fitted = Sample(train, vectors, read_groups(self.groups))
         tried = Sample(test, held, read_groups(self.held_groups))
         write_json(self.output, erase(fitted, tried, evaluator, self.seed))
-
-
-def _assigned(found: Any, evaluator: Any) -> Any:
-    from conceptgrid.cluster.codes import strongest
-    from conceptgrid.corpus.records import Sentence
-    from conceptgrid.corpus.words.table import Words
-
-    words = Words.of([Sentence(tuple(each), ()) for each in evaluator.sentences], tagged=False)
-    return strongest(found.encode(words, evaluator.runtime))

@@ -1,16 +1,19 @@
 """The table and the figure of interventions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE
 from conceptgrid.concepts.verdicts import ABOVE, TOO_FEW
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import Step, step
 from conceptgrid.engine.reports import Report
-from conceptgrid.interventions.grid import Edited
+from conceptgrid.interventions.grid import PlannedEdit
 from conceptgrid.interventions.jobs import Ablate
 from conceptgrid.store.atomic import read_json
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MEASURES = ["effect", "effect_low", "effect_high", "control", "kl"]
 _TYPES = dict.fromkeys(["strength", *_MEASURES], "float64")
@@ -23,7 +26,7 @@ class InterventionTable(Report):
 
     RULE = "intervention_table"
 
-    edited: list[Edited]
+    edited: list[PlannedEdit]
 
     @property
     def files(self) -> list[str]:
@@ -41,7 +44,7 @@ class InterventionTable(Report):
         return [step(job, job.RULE, at, "variant", "layer") for at, job, _ in self.edited]
 
     def by_concept(self) -> dict[tuple[str, int], list[dict[str, Any]]]:
-        """For a profile's name and a concept, its rows with their samples."""
+        """Give the rows and samples of each concept, by its profile's name and its number."""
         found: dict[tuple[str, int], list[dict[str, Any]]] = {}
         for job in {job.name: job for _, job, _ in self.edited if isinstance(job, Ablate)}.values():
             for row in read_json(job.output):
@@ -69,8 +72,8 @@ class InterventionTable(Report):
             draw_use(table, self.folder / self.files[1])
 
 
-def summary(table: Any) -> tuple[str, Any]:
-    """For the end of a run."""
+def summary(table: "pd.DataFrame") -> tuple[str, "pd.DataFrame"]:
+    """Give a title and the medians over concepts, which the end of a run prints."""
     rows = table.dropna(subset=["effect", "control"])
     optional = ["task", "variant", "site", "pooling", "algorithm", "clusters", "strength"]
     keys = [
@@ -86,8 +89,8 @@ def summary(table: Any) -> tuple[str, Any]:
     return "Interventions on held-out text (medians over concepts)", found.reset_index()
 
 
-def _tally(verdicts: Any) -> str:
-    """Such as "2 of 3; 2 with too few cases"."""
+def _tally(verdicts: "pd.Series") -> str:
+    """Count the verdicts, as in "2 of 3; 2 with too few cases"."""
     few = (verdicts == TOO_FEW).sum()
     parts = [f"{(verdicts == ABOVE).sum()} of {n}"] if (n := verdicts.count() - few) else []
     return "; ".join([*parts, f"{few} with {TOO_FEW}"] if few else parts)

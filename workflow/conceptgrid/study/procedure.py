@@ -8,7 +8,7 @@ from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.config import Algorithm, Concepts
 from conceptgrid.concepts.grid import ConceptGrid
 from conceptgrid.concepts.imported import ImportedPass
-from conceptgrid.interventions.grid import Edited
+from conceptgrid.interventions.grid import PlannedEdit
 from conceptgrid.interventions.jobs import Ablate, Erase, Steer
 from conceptgrid.probes.grid import ProbeGrid
 from conceptgrid.study.config import Config
@@ -23,7 +23,7 @@ _SCALES = {"standard": " on standardised vectors", "l2": " on vectors of length 
 
 
 def procedure(
-    config: Config, concepts: ConceptGrid, edited: Sequence[Edited], probes: ProbeGrid
+    config: Config, concepts: ConceptGrid, edited: Sequence[PlannedEdit], probes: ProbeGrid
 ) -> list[str]:
     sentences = [f"The {_plural('model', _models(config, concepts.cells, probes))}."]
     if config.concepts and concepts.cells:
@@ -141,7 +141,7 @@ def _held_out(grid: ConceptGrid) -> Iterator[str]:
     )
 
 
-def _edits(edited: Sequence[Edited]) -> Iterator[str]:
+def _edits(edited: Sequence[PlannedEdit]) -> Iterator[str]:
     jobs = [each.job for each in edited]
     if any(type(job) is Ablate for job in jobs):
         yield "ablated concepts at their words"

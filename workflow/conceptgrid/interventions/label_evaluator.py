@@ -1,0 +1,89 @@
+"""Measures edits by a classifier's answer for each whole text."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from conceptgrid.corpus.words.table import Words
+from conceptgrid.interventions.batches import Batch, batches_of
+from conceptgrid.interventions.evaluator import Change, EditEvaluator, Readout, Sums
+from conceptgrid.models.runtime import Runtime
+from conceptgrid.progress import Progress
+from conceptgrid.tuning.classifier import TextClassifier
+from conceptgrid.tuning.windows import WholePassage, Window, whole_passages
+
+
+class LabelEvaluator(EditEvaluator):
+    """A text has one output, which is the mean of its windows' logits, as when it is tested.
+
+    A row is edited in every window that holds it.
+    """
+
+    runtime: TextClassifier
+
+    @cached_property
+    def _texts(self) -> list[WholePassage]:
+        return list(whole_passages(self.runtime.splitter, self.words))
+
+    @cached_property
+    def windows(self) -> list[Window]:
+        return [window for text in self._texts for window in text.windows]
+
+    def run(self, changes: Sequence[Change], readout: Readout, every: int = 1) -> list[Sums]:
+        plain, moves, causes = self._text_logits(changes)
+        targets = torch.from_numpy(self._answers[[text.rows[0] for text in self._texts]])
+        found = []
+        for move, cause in zip(moves, causes, strict=True):
+            asked = (targets >= 0) & torch.from_numpy(cause >= 0)
+            before, after = plain[asked].log_softmax(1), (plain + move)[asked].log_softmax(1)
+            rise = readout(after, targets[asked]) - readout(before, targets[asked])
+            kl = torch.linalg.vecdot(before.exp(), before - after)
+            self._require_finite(kl)
+            found.append(Sums.empty(len(self.cases), rise.shape[1]))
+            found[-1].add(self.sentence_of[cause[asked.numpy()]], rise, kl)
+        return found
+
+    def _text_logits(
+        self, changes: Sequence[Change]
+    ) -> tuple[torch.Tensor, torch.Tensor, np.ndarray]:
+        """Return the (texts, classes) logits, and how each change moves them.
+
+        The third array is (changes, texts): a row of the text that the change is made at, or -1.
+        """
+        counts = [len(text.windows) for text in self._texts]
+        text_of = np.repeat(np.arange(len(counts)), counts)
+        plain = torch.zeros(len(counts), len(self.runtime.labels))
+        moves = torch.zeros(len(changes), *plain.shape)
+        touched = np.zeros((len(changes), len(counts)), bool)
+        groups = batches_of(self.runtime, self.windows)
+        progress = Progress("Editing", len(groups), "batches")
+        for numbers in groups:
+            batch = Batch.of(self.runtime, self.windows, numbers)
+            texts = torch.from_numpy(text_of[numbers])
+            below = self._resumer.below(batch.ids, batch.mask, batch.types)
+            before = self._logits(batch, below, torch.ones(len(texts), 1, dtype=torch.bool)).cpu()
+            plain.index_add_(0, texts, before)
+            for number, change in enumerate(changes):
+                edited = self._edited_tokens(batch, change)
+                if (inputs := edited.any(1)).any():
+                    after = self._logits(batch, below, inputs[:, None], edited, change).cpu()
+                    moves[number].index_add_(0, texts[inputs], after - before[inputs])
+                    touched[number, texts[inputs].numpy()] = True
+            progress.advance()
+        causes = np.array([[_first_row(text, x) for text in self._texts] for x in changes])
+        windows = torch.tensor(counts)[:, None]
+        return plain / windows, moves / windows, np.where(touched, causes, -1)
+
+
+def _first_row(text: WholePassage, change: Change) -> int:
+    return text.rows[0 if change.rows is None else change.rows[text.rows].argmax()]
+
+
+def evaluator_for(
+    runtime: Runtime, words: Words, layer: int, seed: int = 0, groups: Words | None = None
+) -> EditEvaluator:
+    """Make the evaluator that suits the model's head."""
+    kind = LabelEvaluator if isinstance(runtime, TextClassifier) else EditEvaluator
+    return kind(runtime, words, layer, seed, groups)

@@ -10,7 +10,7 @@ import torch
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.words.table import Words
-from conceptgrid.interventions.effects import EVERY
+from conceptgrid.interventions.effects import STEERING_STRIDE
 from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
@@ -23,28 +23,30 @@ def plain_loop(evaluator, shifts, whole_head):
     model, found = evaluator.runtime.model, np.zeros((len(shifts), 2))
     block = evaluator.runtime.traits.blocks[evaluator.layer]
 
-    def read(batch):
+    def read(batch, asked):
         inputs = {"input_ids": batch.ids, "attention_mask": batch.mask, "use_cache": False}
         if whole_head:
-            return model(**inputs).logits[batch.asked].log_softmax(1)
-        return model.lm_head(model.base_model(**inputs)[0][batch.asked]).log_softmax(1)
+            return model(**inputs).logits[asked].log_softmax(1)
+        return model.lm_head(model.base_model(**inputs)[0][asked]).log_softmax(1)
 
-    for batch in evaluator._batches(EVERY):
-        before, where = read(batch), (batch.words >= 0)[..., None]
+    for batch, asked, targets in evaluator.batches(STEERING_STRIDE):
+        before, where = read(batch, asked), batch.tokens_of()[..., None]
         for total, shift in zip(found, shifts, strict=True):
             with block.register_forward_pre_hook(
                 lambda _, x, by=where * shift: (x[0] + by, *x[1:])
             ):
-                fall = before - read(batch)
+                fall = before - read(batch, asked)
             total += [
-                fall.gather(1, batch.targets[batch.asked, None]).sum(),
+                fall.gather(1, targets[asked, None]).sum(),
                 (before.exp() * fall).sum(),
             ]
     return found
 
 
 def ours(evaluator, shifts):
-    sums = evaluator.run([Change(partial(torch.add, shift)) for shift in shifts], own_loss, EVERY)
+    sums = evaluator.run(
+        [Change(partial(torch.add, shift)) for shift in shifts], own_loss, STEERING_STRIDE
+    )
     return np.array([[each.rise.sum(), each.kl.sum()] for each in sums])
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import chdir
 
 import numpy as np
 import pytest
@@ -13,9 +14,9 @@ import conceptgrid
 from conceptgrid.cli import app
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.heads import load_classifier
-from conceptgrid.interventions.reasons import Reader
 from conceptgrid.models.sources.source import ModelSource
 from tests.models.families import save_family
+from tests.planning import run
 from tests.tiny_models import save_tiny_model
 
 CELL = {"model": "decoder", "task": "cat", "variant": "base", "algorithm": "kmeans"}
@@ -174,7 +175,7 @@ def test_why_names_the_word_that_decides_and_checks_by_removal(command, study, n
 
     source = results.clustering(model=name, task="cat", variant="tuned")._found.source()
     tokenizer = AutoTokenizer.from_pretrained(source.name)
-    ids = [0] * (name == "decoder") + tokenizer(f" {TEXT}")["input_ids"]
+    ids = tokenizer(TEXT)["input_ids"]
     logits = AutoModelForSequenceClassification.from_pretrained(source.name)(
         torch.tensor([ids])
     ).logits
@@ -210,12 +211,23 @@ def save_classifier(study, folder, **settings):
 
 
 def test_a_classifier_from_elsewhere_is_explained_on_the_text_as_written(study, tmp_path):
-    model, text = save_classifier(study, tmp_path), "The cat didn't."
-    runtime, words = load_classifier(ModelSource(str(tmp_path))), ["The", "cat", "did", "n't", "."]
-    reader = Reader.of_model(runtime, text, words, 1, None)
-    expected = model(**runtime.splitter.tokenizer(text, return_tensors="pt")).logits
-    torch.testing.assert_close(reader.logits(reader.states[None]), expected, atol=1e-4, rtol=0)
-    assert {0, 1, 4} <= set(reader.words)
+    """The study is of a tagged corpus, which reads "did" and "n't" apart."""
+    model, text = save_classifier(study, tmp_path / "own"), "The cat didn't."
+    shutil.copy(study / "words.conllu", tmp_path)
+    config = {
+        "models": {"m": "own"},
+        "tasks": {"pos": {"data": "words.conllu", "labels": "upos"}},
+        "concepts": {"layers": 1, "clusters": 3, "words": 100, "held_out": False},
+        "report": {"paper": False, "explorer": False},
+    }
+    with chdir(tmp_path):
+        run(config)
+    (told,) = conceptgrid.load(tmp_path).explain(text, why=True, variant="base")["sentences"]
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path / "own")
+    expected = model(**tokenizer(text, return_tensors="pt")).logits.softmax(1).max().item()
+    assert told["why"][0]["probability"] == pytest.approx(expected, abs=1e-4)
+    assert [each["word"] for each in told["words"]] == ["The", "cat", "did", "n't", "."]
+    assert all(each["drop"] for each in told["why"][0]["words"])
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ def test_every_kind_of_model_and_algorithm(study):
 @pytest.mark.parametrize(
     ("site", "layer"), [("residual", 0), ("residual", 3), ("residual", 4), ("mlp", 3)]
 )
-def test_a_bench_equals_a_plain_loop_with_hooks(tmp_path, site, layer):
+def test_the_evaluator_equals_a_plain_loop_with_hooks(tmp_path, site, layer):
     model, chosen = save_family("llama", tmp_path), np.array([tag == "NOUN" for tag in WORDS.tag])
     runtime = Runtime.load(ModelSource(str(tmp_path), start_token=True, site=site), "causal")
     (sums,) = EditEvaluator(runtime, WORDS, layer).run([Change(torch.neg, chosen)], own_loss)

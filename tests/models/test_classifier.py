@@ -12,33 +12,23 @@ from transformers import (
     XLNetForSequenceClassification,
 )
 
-from conceptgrid.corpus.content import Conversation, Pair, read_part
-from conceptgrid.corpus.passages import own
-from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.segmenting import split_words
-from conceptgrid.corpus.words.table import Words
+from conceptgrid.corpus.content import Conversation, Pair
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.tuning.config import Tuning
-from conceptgrid.tuning.classifier import TextClassifier
-from conceptgrid.tuning.training import tune
 from conceptgrid.tuning import training
+from conceptgrid.tuning.classifier import TextClassifier
+from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.jobs import Tune, _hold_out
+from conceptgrid.tuning.training import tune
 from tests.chat_models import TEMPLATE, save_chat_model
+from tests.passage_tables import table
 from tests.planning import plan
 from tests.tiny_models import LIMIT
 from tests.workflow.project import LEXICON
 
-CHAT = Conversation.of(("user", "Hi!"), ("assistant", "Yes?"), ("user", "Who?"), ("assistant", "I."))
+CHAT = Conversation.of(
+    ("user", "Hi!"), ("assistant", "Yes?"), ("user", "Who?"), ("assistant", "I.")
+)
 LONG = "the old dog " * 40 + "and a cat"
-
-
-def table(contents, labels=None):
-    records = []
-    for content, label in zip(contents, labels or "ab" * len(contents), strict=False):
-        words = tuple(split_words(read_part(content)))
-        text, whole = (content, None) if isinstance(content, str) else (None, content)
-        records.append(own(Sentence(words, (label,) * len(words), text, whole=whole)))
-    return Words.of(records)
 
 
 def texts(count, seed, shuffled=False):
@@ -71,7 +61,9 @@ def with_token_types(body, folder):
     from tokenizers.processors import TemplateProcessing
 
     names = ["input_ids", "token_type_ids", "attention_mask"]
-    tokenizer = AutoTokenizer.from_pretrained(shutil.copytree(body, folder), model_input_names=names)
+    tokenizer = AutoTokenizer.from_pretrained(
+        shutil.copytree(body, folder), model_input_names=names
+    )
     tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
         "<s> $A </s>", "<s> $A </s> $B:1 </s>:1", [("<s>", 0), ("</s>", 2)]
     )
@@ -89,7 +81,9 @@ def plain_inputs(tokenizer, content):
     if isinstance(content, Conversation):
         messages, prompt = content.to_json()["messages"], content.form == "prompt"
         return tokenizer.apply_chat_template(messages, add_generation_prompt=prompt)
-    return tokenizer(content) if isinstance(content, str) else tokenizer(content.first, content.second)
+    return (
+        tokenizer(content) if isinstance(content, str) else tokenizer(content.first, content.second)
+    )
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,16 @@ def _print(found: dict[str, Any], title: str, others: dict[str, list[Any]]) -> N
 def _print_concepts(console: "Console", sentence: dict[str, Any]) -> None:
     """Print a line for each word and layer, and one more for each further active unit."""
     words = [*sentence["words"], *sentence.get("phrases", ())]
-    columns = ["word", "role", "layer", "confidence", "strength", "concept", "name", "typical words"]
+    columns = [
+        "word",
+        "role",
+        "layer",
+        "confidence",
+        "strength",
+        "concept",
+        "name",
+        "typical words",
+    ]
     if not any(word.get("role") for word in words):
         columns.remove("role")
     actives = (each["active"] for word in words for each in word["layers"])

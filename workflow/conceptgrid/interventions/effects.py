@@ -86,7 +86,11 @@ def steer(
     written = samples(evaluator.runtime, evaluator.words, evaluator.layer, shifts)
     table = []
     for number, (concept, own) in enumerate(zip(outputs, found, strict=False)):
-        row = {"concept": concept, "strength": strength, "measure": f"log-probability of its {what}"}
+        row = {
+            "concept": concept,
+            "strength": strength,
+            "measure": f"log-probability of its {what}",
+        }
         if outputs[concept]:
             others = found[len(outputs) :] or [each for each in found if each is not own]
             rise, *controls = (each.rise[:, number] for each in (own, *others))

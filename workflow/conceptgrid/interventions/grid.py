@@ -54,7 +54,9 @@ def _narrowed(section: Interventions, cells: Sequence[Cell], whole: bool) -> Ite
         for name in names or ():
             if whole and name not in known:
                 hint = suggest(name, known)
-                raise InputError(f"interventions.{key}s: `concepts` has no cell of {name!r}. {hint}")
+                raise InputError(
+                    f"interventions.{key}s: `concepts` has no cell of {name!r}. {hint}"
+                )
     cells = [
         cell
         for cell in cells

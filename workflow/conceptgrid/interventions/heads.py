@@ -9,16 +9,16 @@ from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.files import ADAPTER, CONFIG, TAGGER_FILE
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.models.sources.start import head_kind
+from conceptgrid.tuning.classifier import TextClassifier
 from conceptgrid.tuning.tagger import Tagger
 from conceptgrid.tuning.task_model import TaskModel
-from conceptgrid.tuning.classifier import TextClassifier
 
 Objective = Literal["next piece", "masked piece", "tag", "label"]
 
 
 def why_unsupported(source: ModelSource) -> str | None:
     """If the head is no choice among answers, say so, as the end of a sentence on the model."""
-    if not _head_kind(source):
+    if not _saved_head(source):
         return None
     config = source.whole().read(CONFIG) | source.read(CONFIG)
     labels = len(config.get("id2label") or "01")
@@ -35,7 +35,7 @@ def load_classifier(source: ModelSource) -> TaskModel | None:
     """Load a tagger or a classifier. Return None for a model that is neither."""
     if why := why_unsupported(source):
         raise InputError(f"Model {source.name!r} {why}")
-    if not (kind := _head_kind(source)):
+    if not (kind := _saved_head(source)):
         return None
     return (TextClassifier if kind == "classifier" else Tagger).saved(source)
 
@@ -55,10 +55,10 @@ def tuned_on_words(source: ModelSource) -> bool:
     return bool(record) and not record.get("passages")
 
 
-def _head_kind(source: ModelSource) -> str | None:
+def _saved_head(source: ModelSource) -> str | None:
     if record := source.read(TAGGER_FILE):
         return "classifier" if record.get("texts") else "tagger"
-    return head_head_kind(source.read(ADAPTER)) or head_head_kind(source.whole().read(CONFIG))
+    return head_kind(source.read(ADAPTER)) or head_kind(source.whole().read(CONFIG))
 
 
 def objective(runtime: Runtime) -> Objective:

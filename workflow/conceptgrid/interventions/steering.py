@@ -48,7 +48,7 @@ class SteeringVector:
     def of_concept(
         cls, found: FittedConcepts, concept: int, remote_code: bool = False
     ) -> "SteeringVector":
-        source, geometry = found.source(remote_code), Geometry.of(found)
+        source, geometry = found.source(remote_code), Geometry(found)
         depth = found.stored.attributes.get("depth") or _depth(source)
         return cls(source, found.layer, geometry.direction(concept), depth, geometry.norm)
 

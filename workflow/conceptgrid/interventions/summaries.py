@@ -30,7 +30,9 @@ def summary_with_verdict(
     """Give the summary, and say whether the effect is above its controls."""
     if not sizes.any():
         return {}
-    return summary(rise, sizes, controls, cases) | {"verdict": verdict(rise, controls, sizes, cases)}
+    return summary(rise, sizes, controls, cases) | {
+        "verdict": verdict(rise, controls, sizes, cases)
+    }
 
 
 def mean(sums: np.ndarray, sizes: np.ndarray) -> float:

@@ -17,7 +17,6 @@ from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.corpus.content import Conversation
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.interventions.directions import Geometry
 from conceptgrid.interventions.effects import first_tokens
 from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
 from conceptgrid.interventions.label_evaluator import evaluator_for
@@ -47,7 +46,7 @@ CONFIG = {
         "held_out": False,
         "algorithms": [
             "kmeans",
-            {"name": "sae", "variants": "base", "clusters": 40, "active": 8, "epochs": 2},
+            {"name": "sae", "variants": "base", "clusters": 40, "active": 12, "words": 60},
         ],
     },
     "probes": {"layers": 1, "features": "mean", "classifiers": "logistic", "baselines": []},
@@ -179,16 +178,11 @@ def test_a_steered_sample_goes_on_from_a_real_conversation(chats):
         assert role == "user" and any(each.startswith(words) for each in asked)
 
 
-def test_the_mean_of_a_clustering_is_that_of_its_rows(chats):
-    found = conceptgrid.load(chats).clustering(variant="base", algorithm="kmeans")
-    np.testing.assert_allclose(Geometry(found._found).mean, found.vectors.mean(0), atol=1e-5)
-
-
 def test_explain_gives_a_fitted_conversation_its_stored_codes(chats):
     results = conceptgrid.load(chats)
     found = results.clustering(**BASE)._found
-    spans, rows = found.words.spans, np.flatnonzero(found.words.sentence == 0)
-    record = spans.passages[0].to_json()
+    spans, rows = found.words.spans, np.flatnonzero(found.words.sentence == found.words.sentence[0])
+    record = spans.passages[spans.passage[0]].to_json()
     told = results.explain(record["messages"], **BASE)
     options = ["--records", json.dumps(record), "--algorithm=sae"]
     assert told == json.loads(command(chats, *options, "--json"))

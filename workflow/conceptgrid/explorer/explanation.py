@@ -90,7 +90,7 @@ def _contents(
 def _require_same_model(probe: Probe, folder: Path, choice: Chosen) -> None:
     source = choice.found[max(choice.found)].source()
     own = replace(probe.model, remote_code=False).seen_from(folder)
-    if own != replace(source, gpus=own.gpus, first_release=own.first_release):
+    if own != replace(source, gpus=own.gpus, as_hidden_states=own.as_hidden_states):
         raise InputError(
             f"The probe reads {own.name!r}, but the concepts are of {describe(choice.place)}. "
             "Choose its model, as a base variant and at the residual."

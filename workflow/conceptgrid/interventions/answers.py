@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.activations.reader import read_features
+from conceptgrid.activations.reader import features_of
 from conceptgrid.activations.recipe import pool
 from conceptgrid.corpus.content import Content
 from conceptgrid.corpus.words.table import Spans, Words
@@ -109,9 +109,9 @@ class ProbeAnswer:
         assert probe.recipe
         self.labels: Sequence[str] = probe.classes
         self._scorer, self._kind = probe.scorer(), probe.recipe.kind
-        (states,) = read_features(runtime, [content], replace(probe.recipe, kind="pieces"))
-        self._states = torch.tensor(states)
         (pieces,) = runtime.splitter.cut([content], probe.recipe.view)
+        (states,) = features_of(runtime, [pieces], replace(probe.recipe, kind="pieces"))
+        self._states = torch.tensor(states)
         starts, ends = np.array(pieces.spans).T
         # Each token covers the rows from the first of these up to the second.
         self._first_row = np.searchsorted(spans.end, starts, side="right")

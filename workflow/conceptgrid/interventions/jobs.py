@@ -103,11 +103,11 @@ class Ablate(Intervention):
         from conceptgrid.concepts.fitted import FittedConcepts
         from conceptgrid.interventions.directions import Geometry, largest_eligible
 
-        geometry, rows = Geometry(FittedConcepts.of(self.profile)), []
-        if not (eligible := dict(islice(largest_eligible(geometry), self.edited_concepts))):
+        found, rows = FittedConcepts.of(self.profile), []
+        if not (eligible := dict(islice(largest_eligible(found), self.edited_concepts))):
             log.warning("Warning: no concept has over 5 types, so none is edited. Lower K.")
         elif evaluator := self.evaluator(self.seed):
-            rows = self.measure(evaluator, geometry, eligible)
+            rows = self.measure(evaluator, Geometry(found), eligible)
         write_json(self.output, rows[: self.concepts])
 
     @property

@@ -19,7 +19,7 @@ def test_vectors_are_standardised_unless_the_config_says_otherwise(given, settin
     algorithm = Algorithm.model_validate(given)
     assert algorithm.arguments == settings
     assert Algorithm.model_validate(algorithm.model_dump()) == algorithm
-    assert Concepts().algorithms[0].settings == {"scale": "standard"}
+    assert Concepts().algorithms[0].arguments == {"scale": "standard"}
 
 
 def test_a_trained_autoencoder_takes_no_scale():

@@ -53,6 +53,16 @@ use rule job as sae with:
         "Autoencoding {wildcards.model}, layer {wildcards.layer}: {wildcards.k} latents"
 
 
+use rule job as user_method with:
+    output:
+        multiext("results/clusterings/users/<cell>", ".parquet", ".safetensors"),
+    pathvars:
+        step="user_method",
+        cell="{model}-layer{layer}-custom-k{k}-{key}",
+    message:
+        "Fitting your own method to {wildcards.model}, layer {wildcards.layer}"
+
+
 use rule job as align with:
     output:
         directory("results/alignments/<cell>"),

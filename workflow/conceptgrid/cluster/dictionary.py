@@ -6,6 +6,7 @@ a cluster or an autoencoder's latent. In a clustering, at most one unit is activ
 
 from abc import ABC, abstractmethod
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -125,6 +126,10 @@ class FittedDictionary(ABC):
     @classmethod
     def load(cls, saved: Saved) -> Self:
         return cls(**saved)
+
+    def trusted(self, folders: tuple[Path, ...]) -> Self:
+        """Let it run a user's code, if it has any. That may have been moved to one of `folders`."""
+        return self
 
     def rebuild(self, vectors: np.ndarray, codes: "Codes | None" = None) -> np.ndarray:
         """Give what stands in for the vectors: their decoded codes, and what encoding sets aside.

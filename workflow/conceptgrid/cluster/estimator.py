@@ -1,23 +1,34 @@
-"""What the estimators share: their common settings, and the steps of `fit`."""
+"""What the estimators share: their settings, the steps of `fit`, and the dictionary protocol."""
 
+from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
-from conceptgrid.cluster.kernels.distance import choose_device
-from conceptgrid.cluster.rows import Rows, as_matrix
-from conceptgrid.cluster.survey import SCALES
+from conceptgrid.cluster.codes import Codes, stacked
+from conceptgrid.cluster.dendrogram import Dendrogram
+from conceptgrid.cluster.dictionary import FittedDictionary, Saved
+from conceptgrid.cluster.kernels.distance import choose_device, spans
+from conceptgrid.cluster.prototypes import PARTS, Prototypes
+from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, as_matrix, read
+from conceptgrid.cluster.survey import SCALES, require_finite
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.models.devices import full_precision
 
 
 class Clusterer(ClusterMixin, BaseEstimator):
-    """An algorithm names its `_backends`, checks its own settings in `_check`, and has a `_fit`."""
+    """A scikit-learn estimator that is also a dictionary.
+
+    An algorithm names its `_backends`, and checks its own settings in `_check`. Its `_fit` sets
+    `labels_` and `dictionary_`.
+    """
 
     _backends: ClassVar[tuple[str, ...]]
+    _dictionary_class: ClassVar[type[FittedDictionary]] = Prototypes
 
     n_clusters: int
     random_state: Any
@@ -26,6 +37,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
     memory_mb: float | None
     scale: str | None
     labels_: np.ndarray
+    dictionary_: FittedDictionary
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster `X` (rows, width): an array, a memmap, a Zarr array, or whatever slices so."""
@@ -49,6 +61,45 @@ class Clusterer(ClusterMixin, BaseEstimator):
         self.n_features_in_ = width
         return self
 
+    def encode(self, X: Any) -> Codes:
+        """Give the (rows, units) sparse codes of new (rows, width) vectors."""
+        parts = [self.dictionary_.encode(block) for _, block in self._new_rows(X)]
+        return stacked(parts, self.dictionary_.n_units)
+
+    def decode(self, codes: Codes) -> np.ndarray:
+        """Give the (rows, width) vectors that some codes stand for, with the scaling undone."""
+        check_is_fitted(self)
+        return self.dictionary_.decode(codes)
+
+    @property
+    def directions(self) -> np.ndarray:
+        """(units, width) where each unit points, with the scaling undone."""
+        check_is_fitted(self)
+        return self.dictionary_.directions
+
+    def save(self) -> Saved:
+        """Give the fitted dictionary as plain arrays and settings."""
+        check_is_fitted(self)
+        return self.dictionary_.save()
+
+    @classmethod
+    def load(cls, saved: Saved) -> FittedDictionary:
+        """Make a fitted dictionary from what `save` gave."""
+        return cls._dictionary_class.load(saved)
+
+    def _new_rows(self, X: Any) -> Iterator[tuple[slice, np.ndarray]]:
+        """Check new vectors against the fitted ones, and yield them in blocks."""
+        check_is_fitted(self)
+        X = as_matrix(X)
+        if X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Pass vectors of the same model."
+            )
+        for span in spans(X.shape[0], CHUNK_ROWS):
+            require_finite(block := read(X, span), span.start)
+            yield span, block
+
     def _check(self, n: int, width: int) -> None:
         """Refuse, before anything is read, what cannot work on a matrix of this shape."""
         raise NotImplementedError
@@ -61,6 +112,15 @@ class Clusterer(ClusterMixin, BaseEstimator):
             require_count("random_state", self.random_state, least=0)
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
+
+
+def prototypes_of_cut(rows: Rows, dendrogram: Dendrogram, labels: np.ndarray) -> Prototypes:
+    """Make the dictionary of the cut that gave `labels`, from the centroids of a deeper cut."""
+    parts = dendrogram.finer_cut(PARTS * (int(labels.max()) + 1))
+    of_distinct, clusters = np.empty(len(rows), np.int64), np.empty(parts.max() + 1, np.int64)
+    of_distinct[rows.leaves], clusters[parts] = parts, labels
+    centroids = rows.centroids(of_distinct).float().numpy()
+    return Prototypes(rows.scaling.space, centroids, np.bincount(parts), clusters)
 
 
 def require_count(name: str, value: Any, least: int = 1) -> None:

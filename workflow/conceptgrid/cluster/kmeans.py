@@ -12,8 +12,8 @@ from conceptgrid.cluster.budget import require_memory
 from conceptgrid.cluster.dendrogram import attainable
 from conceptgrid.cluster.estimator import Clusterer, require_count
 from conceptgrid.cluster.kernels import distance
-from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, as_matrix, read
-from conceptgrid.cluster.survey import require_finite
+from conceptgrid.cluster.prototypes import Prototypes
+from conceptgrid.cluster.rows import Rows
 from conceptgrid.errors import InputError
 from conceptgrid.models.devices import full_precision
 
@@ -37,6 +37,7 @@ class KMeans(Clusterer):
         labels_: (rows,) each row's cluster.
         cluster_centers_: (K, width) float64, among the scaled rows if `scale` is set.
         inertia_: The sum of squared distances from the rows to their centres.
+        dictionary_: What `encode` uses, which is the centres.
     """
 
     _backends = ("conceptgrid", "scikit-learn")
@@ -63,24 +64,16 @@ class KMeans(Clusterer):
         self.scale = scale
 
     def predict(self, X: Any) -> np.ndarray:
-        """(rows,) the nearest centre of each row of `X`, scaled as in `fit`."""
+        """Give the (rows,) nearest centre of each row of `X`, which is scaled as in `fit`."""
         check_is_fitted(self)
-        X = as_matrix(X)
-        if X.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {X.shape[1]} features, but KMeans is expecting {self.n_features_in_} "
-                "features as input. Pass vectors of the same model."
-            )
         device = distance.choose_device(self.device)
         centres = torch.from_numpy(self.cluster_centers_ - self._scaling.origin).float().to(device)
-        labels = np.empty(X.shape[0], np.int64)
+        labels = []
         with full_precision():
-            for span in distance.spans(len(labels), CHUNK_ROWS):
-                block = read(X, span)
-                require_finite(block, span.start)
+            for _, block in self._new_rows(X):
                 x = self._scaling.centred(block, out=torch.empty(block.shape, dtype=torch.float32))
-                labels[span] = distance.nearest(x.to(device), centres)[0]
-        return labels
+                labels.append(distance.nearest(x.to(device), centres)[0])
+        return np.concatenate(labels, dtype=np.int64)
 
     def _starts(self) -> Sequence[int]:
         if isinstance(self.restarts, list | tuple | range) and self.restarts:
@@ -115,3 +108,6 @@ class KMeans(Clusterer):
         self.cluster_centers_ = best.centres.cpu().numpy() + rows.scaling.origin
         self.labels_ = best.labels[rows.leaves]
         self.inertia_ = best.inertia
+        used, sizes = np.unique(self.labels_, return_counts=True)
+        centres = best.centres.cpu().float().numpy()[used]
+        self.dictionary_ = Prototypes(rows.scaling.space, centres, sizes, used)

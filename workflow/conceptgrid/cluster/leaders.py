@@ -5,11 +5,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 
 from conceptgrid.cluster.budget import default_groups
 from conceptgrid.cluster.dendrogram import Dendrogram
-from conceptgrid.cluster.estimator import Clusterer, require_count
+from conceptgrid.cluster.estimator import Clusterer, prototypes_of_cut, require_count
 from conceptgrid.cluster.grouping import Pass, first_guess, follow_leaders, search_threshold
 from conceptgrid.cluster.merging import ward_linkage
 from conceptgrid.cluster.rows import Rows
@@ -37,6 +36,7 @@ class Leaders(Clusterer):
         labels_: (rows,) each row's cluster.
         threshold_: The distance within which a leader takes rows.
         dendrogram_: The tree, whose leaves are the groups.
+        dictionary_: What `encode` uses: the centroids of a cut that is 8 times as deep.
     """
 
     _backends = ("conceptgrid", "annoy")
@@ -72,15 +72,12 @@ class Leaders(Clusterer):
             self.threshold_, group = self._gather(rows, budget)
         sizes = np.bincount(group, rows.weights)
         log.info(f"Leaders: {len(sizes):,} groups within {self.threshold_:.4g} of their leaders")
-        centroids = torch.zeros((len(sizes), rows.width), dtype=torch.float64)
-        shares = torch.from_numpy(rows.weights / sizes[group])[:, None]
-        for span, tile in rows.tiles():
-            centroids.index_add_(0, torch.from_numpy(group[span]), tile.cpu() * shares[span])
         if self.backend == "annoy":
             sizes = np.ones_like(sizes)
-        linkage = ward_linkage(centroids, sizes, rows.device)
+        linkage = ward_linkage(rows.centroids(group), sizes, rows.device)
         self.dendrogram_ = Dendrogram(linkage, group[rows.leaves])
         self.labels_ = self.dendrogram_.cut(self.n_clusters)
+        self.dictionary_ = prototypes_of_cut(rows, self.dendrogram_, self.labels_)
 
     def _gather(self, rows: Rows, budget: int) -> tuple[float, np.ndarray]:
         seed = self._seed()

@@ -39,7 +39,7 @@ class Prototypes(FittedDictionary):
     concepts: np.ndarray
     """(prototypes,) the cluster that each stands for."""
     radii: np.ndarray | None = None
-    """(prototypes,) the distance beyond which a vector is noise, for a method that finds noise."""
+    """(units,) for a method that finds noise: beyond this from its prototype, a vector is noise."""
 
     @classmethod
     def of(
@@ -71,26 +71,27 @@ class Prototypes(FittedDictionary):
         prototypes = (sums[:-1] / sizes[:, None] / space.deviation).astype(np.float32)
         return cls(space, prototypes, sizes, owners)
 
-    def with_noise(self, vectors: Vectors, concepts: np.ndarray) -> Self:
-        """Give each prototype the radius that best tells the fitted members from the noise.
+    def with_noise(self, vectors: Vectors, parts: np.ndarray) -> Self:
+        """Give each cluster the radius that best tells its fitted members from the noise.
 
-        Of the rows that are nearest to a prototype, as many as possible are then on the right side.
-        The radius ends halfway between two rows, or a half beyond the last if that is a member.
+        Of the rows that are nearest to its prototypes, as many as possible are then on the right
+        side. The radius ends halfway between two rows, and at most a half beyond the last member.
         """
-        nearest, distances = np.empty(len(concepts), np.int64), np.empty(len(concepts))
+        nearest, distances = np.empty(len(parts), np.int64), np.empty(len(parts))
         for span, block in blocks(vectors):
-            squares = self._measure(block)[1]
-            nearest[span], distances[span] = squares.argmin(axis=1), np.sqrt(squares.min(axis=1))
+            squares = self._measure_left_out(block, parts[span])[1]
+            nearest[span] = self.concepts[squares.argmin(axis=1)]
+            distances[span] = np.sqrt(squares.min(axis=1))
         order = np.lexsort((distances, nearest))
-        counts = np.bincount(nearest, minlength=len(self.sizes))
-        radii = np.zeros(len(self.sizes), np.float32)
-        for number, rows in enumerate(np.split(order, np.cumsum(counts)[:-1])):
-            gains = np.cumsum(np.where(concepts[rows] >= 0, 1, -1))
+        counts = np.bincount(nearest, minlength=self.n_units)
+        radii = np.zeros(self.n_units, np.float32)
+        for unit, rows in enumerate(np.split(order, np.cumsum(counts)[:-1])):
+            gains = np.cumsum(np.where(parts[rows] >= 0, 1, -1))
             if len(rows) and gains.max() >= 0:
                 last = len(rows) - 1 - gains[::-1].argmax()
                 inner = distances[rows[last]]
                 outer = distances[rows[last + 1]] if last + 1 < len(rows) else np.inf
-                radii[number] = (inner + min(outer, 2 * inner)) / 2
+                radii[unit] = (inner + min(outer, 2 * inner)) / 2
         return replace(self, radii=radii)
 
     @cached_property
@@ -145,9 +146,8 @@ class Prototypes(FittedDictionary):
 
     @classmethod
     def load(cls, saved: Saved) -> Self:
-        saved = dict(saved)
-        space = Space(*(saved.pop(name) for name in ("unit_length", "centre", "deviation")))
-        return cls(space, **saved)
+        prototypes, sizes, concepts = (saved[name] for name in ("prototypes", "sizes", "concepts"))
+        return cls(Space.load(saved), prototypes, sizes, concepts, saved.get("radii"))
 
     def assign(
         self,
@@ -166,17 +166,8 @@ class Prototypes(FittedDictionary):
 
     def assign_left_out(self, vectors: Vectors, parts: np.ndarray) -> Assignment:
         """Assign fitted rows as if each had had no part in its own prototype."""
-        found = []
-        for span, block in blocks(vectors):
-            scaled, squares = self._measure(block)
-            rows = np.flatnonzero(parts[span] >= 0)
-            own = parts[span][rows]
-            sizes = self.sizes[own]
-            # Without one of its n rows, a mean is n / (n - 1) times as far from that row.
-            stretched = squares[rows, own] * (sizes / np.maximum(sizes - 1, 1)) ** 2
-            squares[rows, own] = np.where(sizes > 1, stretched, np.inf)
-            found.append(self._choose(scaled, squares, np.inf))
-        return _joined(found)
+        measured = (self._measure_left_out(x, parts[span]) for span, x in blocks(vectors))
+        return _joined([self._choose(scaled, squares, np.inf) for scaled, squares in measured])
 
     def memberships(self, vectors: Vectors, codes: Codes) -> Memberships:
         """Rank the rows of each cluster by their distances from the centroids.
@@ -209,6 +200,19 @@ class Prototypes(FittedDictionary):
         scaled = self.space(block)
         return scaled, squared_distances(scaled, self.prototypes)
 
+    def _measure_left_out(
+        self, block: np.ndarray, parts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Measure fitted rows as if each were new, and had had no part in its own prototype."""
+        scaled, squares = self._measure(block)
+        rows = np.flatnonzero(parts >= 0)
+        own = parts[rows]
+        sizes = self.sizes[own]
+        # Without one of its n rows, a mean is n / (n - 1) times as far from that row.
+        stretched = squares[rows, own] * (sizes / np.maximum(sizes - 1, 1)) ** 2
+        squares[rows, own] = np.where(sizes > 1, stretched, np.inf)
+        return scaled, squares
+
     def _choose(self, scaled: np.ndarray, squares: np.ndarray, reach: float) -> Assignment:
         """Assign the rows that `_measure` measured. This overwrites `squares`."""
         rows, best = np.arange(len(squares)), squares.argmin(axis=1)
@@ -222,7 +226,7 @@ class Prototypes(FittedDictionary):
         rounding = 1e-2 * np.linalg.norm(scaled, axis=1)
         distance, concept = np.sqrt(nearest), self.concepts[best]
         if self.radii is not None:
-            noise = distance > np.maximum(self.radii[best], rounding)
+            noise = distance > np.maximum(self.radii[concept], rounding)
             concept[noise], confidence[noise] = NO_UNIT, 0
         return Assignment(concept, confidence, distance, distance > np.maximum(reach, rounding))
 

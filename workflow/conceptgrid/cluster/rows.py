@@ -21,7 +21,7 @@ CHUNK_ROWS = 1024
 
 
 def as_matrix(X: Any) -> Any:
-    """`X` itself if it can be read by row slices, else as an array. Reads no values."""
+    """Return `X` itself if it can be read by slices of rows, and otherwise as an array."""
     if isinstance(X, Tensor):  # NumPy has no bfloat16.
         X = X.detach().to("cpu", X.dtype if X.dtype == torch.float64 else torch.float32).numpy()
     if issparse(X):
@@ -37,7 +37,7 @@ def as_matrix(X: Any) -> Any:
 
 
 def read(X: Any, span: slice) -> np.ndarray:
-    """A slice of rows, in the narrowest of float32 and float64 that holds them."""
+    """Read a slice of rows, in the narrowest of float32 and float64 that holds them."""
     dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
     return np.require(np.asarray(X[span]), dtype, ["C", "W"])
 
@@ -68,7 +68,7 @@ class Rows:
         return len(self._first)
 
     def sample(self, count: int) -> "Rows":
-        """That many distinct rows, weighted to stand for all. Its `leaves` mean nothing.
+        """Draw that many distinct rows, weighted to stand for all. The `leaves` then mean nothing.
 
         This is priority sampling (Duffield, Lund and Thorup 2007), so no frequent row is missed.
         """
@@ -90,14 +90,14 @@ class Rows:
             self._held = self.load(torch.float32, self.device)
 
     def load(self, dtype: torch.dtype, device: torch.device | str = "cpu") -> Tensor:
-        """All distinct rows, (len, width)."""
+        """Read all the distinct rows into one (rows, width) tensor."""
         whole = torch.empty((len(self), self.width), dtype=dtype, device=device)
         for span, tile in self._stream(dtype):
             whole[span] = tile
         return whole
 
     def tiles(self) -> Iterator[tuple[slice, Tensor]]:
-        """One pass, as float32 tiles on the device. A tile is valid until the next is taken."""
+        """Yield the rows as float32 tiles on the device. A tile is valid until the next comes."""
         if self._held is not None:
             return (
                 (span, self._held[span])
@@ -106,15 +106,24 @@ class Rows:
         return ((span, tile.to(self.device)) for span, tile in self._stream(torch.float32))
 
     def take(self, indices: np.ndarray) -> Tensor:
-        """The distinct rows at ascending `indices`, as float32 on the device."""
+        """Read the distinct rows at ascending `indices`, as float32 on the device."""
         parts = []
         for span, tile in self.tiles():
             start, stop = np.searchsorted(indices, (span.start, span.stop))
             parts.append(tile[torch.from_numpy(indices[start:stop] - span.start)])
         return torch.cat(parts)
 
+    def centroids(self, groups: np.ndarray) -> Tensor:
+        """Average the rows of each group in float64. `groups` (distinct rows,) counts from 0."""
+        sizes = np.bincount(groups, self.weights)
+        centroids = torch.zeros((len(sizes), self.width), dtype=torch.float64)
+        shares = torch.from_numpy(self.weights / sizes[groups])[:, None]
+        for span, tile in self.tiles():
+            centroids.index_add_(0, torch.from_numpy(groups[span]), tile.cpu() * shares[span])
+        return centroids
+
     def _blocks(self) -> Iterator[tuple[int, np.ndarray]]:
-        """Every row, in blocks whose edges do not depend on how much is read at once."""
+        """Yield every row, in blocks whose edges do not depend on how much is read at once."""
         for span in spans(self.source.shape[0], self._read_rows):
             block = read(self.source, span)
             for part in spans(len(block), CHUNK_ROWS):

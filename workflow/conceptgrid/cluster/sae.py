@@ -3,17 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from conceptgrid.cluster import topk
 from conceptgrid.cluster.coder import Coder
-from conceptgrid.cluster.codes import strongest
+from conceptgrid.cluster.codes import Codes, strongest
 from conceptgrid.cluster.estimator import Clusterer, require_count
-from conceptgrid.cluster.kernels import distance
-from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, as_matrix, read
-from conceptgrid.cluster.survey import require_finite
+from conceptgrid.cluster.rows import Rows
 from conceptgrid.errors import InputError
 
 
@@ -31,11 +27,13 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
             rows' own units either way.
 
     Attributes:
-        labels_: (rows,) each row's strongest latent.
+        labels_: (rows,) each row's strongest latent, or -1 where none is active.
+        codes_: (rows, latents) all the latents that are active in each row.
         components_: (latents, width) the latents' directions; of length 1, unless `scale` is set.
     """
 
     backend, _backends = "conceptgrid", ("conceptgrid",)
+    _dictionary_class = Coder
 
     def __init__(
         self,
@@ -56,28 +54,16 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
         self.memory_mb = memory_mb
         self.scale = scale
 
-    def transform(self, X: Any) -> sparse.csr_array:
-        """(rows, latents) the codes."""
-        check_is_fitted(self)
-        X = as_matrix(X)
-        if X.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {X.shape[1]} features, but SparseAutoencoder is expecting "
-                f"{self.n_features_in_} features as input. Pass vectors of the same model."
-            )
-        codes = []
-        for span in distance.spans(X.shape[0], 8 * CHUNK_ROWS):
-            require_finite(block := read(X, span), span.start)
-            codes.append(self.dictionary_.encode(block))
-        return sparse.vstack(codes, "csr")
+    def transform(self, X: Any) -> Codes:
+        """Give the (rows, latents) codes. This is scikit-learn's name for `encode`."""
+        return self.encode(X)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
-        """(rows, width) from (rows, latents) codes."""
-        check_is_fitted(self)
-        return self.dictionary_.decode(X)
+        """Give the (rows, width) vectors. This is scikit-learn's name for `decode`."""
+        return self.decode(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """(rows,) the strongest latent of each row."""
+        """Give the (rows,) strongest latent of each row, or -1 where none is active."""
         return strongest(self.transform(X))
 
     def __sklearn_tags__(self) -> Any:
@@ -101,6 +87,7 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
         spread = np.ones(rows.width) if scaling.deviation is None else scaling.deviation
         arrays = (encoder / spread, decoder * spread, centre * spread + scaling.centre)
         encoder, decoder, centre = (each.astype(np.float32) for each in arrays)
-        self.dictionary_ = Coder(encoder, bias, decoder, centre, np.zeros_like(bias), active)
-        self.codes_ = topk.encode(self.dictionary_, rows)
-        self.components_, self.labels_ = self.dictionary_.decoder, strongest(self.codes_)
+        coder = Coder(encoder, bias, decoder, centre, np.zeros_like(bias), active)
+        self.dictionary_, self.components_ = coder, decoder
+        self.codes_ = topk.encode(coder, rows)
+        self.labels_ = strongest(self.codes_)

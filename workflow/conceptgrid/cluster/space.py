@@ -1,7 +1,8 @@
 """The space in which a method measures distances, and the way back to the model's own."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,6 +32,11 @@ class Space:
         shift, mean_square = moments / count
         centre = (origin + shift).astype(np.float32)
         return replace(space, centre=centre, deviation=deviation_of(mean_square - shift**2))
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any]) -> Self:
+        """Take it from a saved dictionary, which holds its fields among others."""
+        return cls(saved["unit_length"], saved["centre"], saved["deviation"])
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         """Take (rows, width) vectors from the model's space into this one."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from xxhash import xxh3_128_digest
 
 from conceptgrid.cluster.kernels.distance import squares
+from conceptgrid.cluster.space import Space
 from conceptgrid.errors import InputError
 from conceptgrid.progress import Progress
 
@@ -21,7 +22,7 @@ OUTLIER_DISTANCE = 5  # in medians, from a typical row
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """The `scale` setting. Rows are also centred, since products of short vectors round less.
+    """What the `scale` setting does. Rows are also centred, as short vectors round less.
 
     Attributes:
         centre: (width,) the columns' means under "standard". Otherwise their medians in a
@@ -41,6 +42,14 @@ class Scaling:
         if self.deviation is not None:
             into /= self.deviation.astype(into.dtype)
         return out
+
+    @property
+    def space(self) -> Space:
+        """The space of the centred rows."""
+        deviation = np.ones_like(self.centre) if self.deviation is None else self.deviation
+        return Space(
+            self.kind == "l2", self.centre.astype(np.float32), deviation.astype(np.float32)
+        )
 
     @property
     def origin(self) -> np.ndarray:
@@ -92,7 +101,7 @@ def require_finite(block: np.ndarray, start: int) -> None:
 
 
 def unit_length(block: np.ndarray) -> np.ndarray:
-    """Rows scaled to length 1. A row of zeros stays as it is."""
+    """Scale the rows to length 1. A row of zeros stays as it is."""
     return torch.nn.functional.normalize(torch.from_numpy(block), eps=1e-30).numpy()
 
 

@@ -6,7 +6,7 @@ import torch
 
 from conceptgrid.cluster.budget import require_memory
 from conceptgrid.cluster.dendrogram import Dendrogram
-from conceptgrid.cluster.estimator import Clusterer
+from conceptgrid.cluster.estimator import Clusterer, prototypes_of_cut
 from conceptgrid.cluster.merging import ward_linkage
 from conceptgrid.cluster.rows import Rows
 
@@ -26,6 +26,7 @@ class Ward(Clusterer):
         labels_: (rows,) each row's cluster.
         linkage_: (rows - 1, 4) as from `scipy.cluster.hierarchy.ward`.
         dendrogram_: The same tree over the distinct rows.
+        dictionary_: What `encode` uses: the centroids of a cut that is 8 times as deep.
     """
 
     _backends = ("conceptgrid", "scikit-learn")
@@ -63,3 +64,4 @@ class Ward(Clusterer):
         self.dendrogram_ = Dendrogram(linkage, rows.leaves)
         self.linkage_ = self.dendrogram_.linkage_over_rows()
         self.labels_ = self.dendrogram_.cut(self.n_clusters)
+        self.dictionary_ = prototypes_of_cut(rows, self.dendrogram_, self.labels_)

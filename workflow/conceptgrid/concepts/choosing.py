@@ -57,7 +57,9 @@ def clusterings_in(folder: Path, root: Path) -> pd.DataFrame:
 
 def concepts_of(row: Mapping[Any, Any], remote_code: bool) -> FittedConcepts:
     """Open the clustering of a row of `clusterings_in`."""
-    return FittedConcepts(row["profile"], row["clustering"], row["store"], remote_code)
+    root = row["profile"].parents[2]
+    folders = (root, root / "config", Path())
+    return FittedConcepts(row["profile"], row["clustering"], row["store"], remote_code, folders)
 
 
 def choose(
@@ -94,7 +96,8 @@ def choose(
 
 def describe(place: Mapping[str, Any]) -> str:
     site = "" if place["site"] == "residual" else f", {place['site']}"
-    return "{model} ({variant}), {task}, {algorithm}, K = {clusters}".format_map(place) + site
+    size = f", K = {place['clusters']}" if place["clusters"] else ""
+    return "{model} ({variant}), {task}, {algorithm}".format_map(place) + size + site
 
 
 def _study_folder(results: Path, study: str | None) -> Path:

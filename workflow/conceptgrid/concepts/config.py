@@ -1,15 +1,20 @@
 """The config's `concepts:` section."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
+from pydantic import Field, JsonValue, PositiveInt, ValidationInfo, field_validator, model_validator
 
-from conceptgrid.cluster.methods import METHODS
+from conceptgrid.cluster.methods import METHODS, Method
 from conceptgrid.corpus.words.filters import Frequency, Phrases
 from conceptgrid.engine.section import Layers, Many, Section, Seed, require_distinct
 from conceptgrid.errors import suggest
 
 Variant = Literal["base", "tuned", "untrained"]
+
+_USER_METHOD = re.compile(r"(?!\d)\w+(\.(?!\d)\w+)*:(?!\d)\w+")
+# YAML takes a number such as 1e-3 for a text.
+_EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+")
 
 
 class Algorithm(Section):
@@ -18,7 +23,9 @@ class Algorithm(Section):
     name: Annotated[str, Field(min_length=1)]
     """What tables call it."""
     method: str
-    """kmeans, ward, leaders or sae. Default: the name."""
+    """kmeans, ward, leaders, sae, or your own class as "module:Class". Default: the name."""
+    settings: dict[str, JsonValue] | None = None
+    """The arguments of your own class. It is also given n_clusters and random_state."""
     words: PositiveInt | None = None
     """A smaller word budget for this algorithm."""
     layers: Layers | None = None
@@ -57,14 +64,27 @@ class Algorithm(Section):
                 given["scale"] = "none"  # A trained autoencoder takes the states as they are.
         return given
 
+    @field_validator("settings")
+    @classmethod
+    def _read_numbers(cls, given: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        return {
+            key: float(value) if isinstance(value, str) and _EXPONENT.fullmatch(value) else value
+            for key, value in given.items()
+        }
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.method not in METHODS:
+        if not (self.is_users or self.method in METHODS):
+            hint = 'Name a class of your own as "module:Class", with no path and no ".py".'
+            if not re.search(r"[.:/]", self.method):
+                hint = f"{suggest(self.method, METHODS)} A variation with a name of its own "
+                hint += "needs `method:`."
+            raise ValueError(f"unknown method {self.method!r}. {hint}")
+        if self.settings and not self.is_users:
             raise ValueError(
-                f"unknown method {self.method!r}. {suggest(self.method, METHODS)} "
-                "A variation with a name of its own needs `method:`."
+                f"`settings` is for a class of your own. Give those of {self.method} beside `name`."
             )
-        own = METHODS[self.method]
+        own = METHODS.get(self.method, Method(self.method))
         if self.backend not in (backends := ("conceptgrid", *own.backends)):
             raise ValueError(
                 f"{self.method} has no backend {self.backend!r}. "
@@ -73,7 +93,10 @@ class Algorithm(Section):
         for method, other in METHODS.items():
             for key in other.settings:
                 if key not in own.settings and getattr(self, key) is not None:
-                    raise ValueError(f"{key!r} is a setting of {method}, not of {self.method}.")
+                    mend = " Give your class its arguments in `settings`." if self.is_users else ""
+                    raise ValueError(
+                        f"{key!r} is a setting of {method}, not of {self.method}.{mend}"
+                    )
         if self.method == "sae" and self.scale == "l2":
             raise ValueError(
                 "an autoencoder must rebuild its vectors' lengths. Use scale: standard."
@@ -86,10 +109,15 @@ class Algorithm(Section):
         return self
 
     @property
+    def is_users(self) -> bool:
+        """Whether the method is a class of the user's."""
+        return bool(_USER_METHOD.fullmatch(self.method)) and ".py:" not in self.method
+
+    @property
     def arguments(self) -> dict[str, Any]:
         """The estimator's arguments that differ from its defaults."""
         place = {"name", "method", "words", "layers", "variants", "seeds", "clusters", "weights"}
-        settings = self.model_dump(exclude={*place, "scale"}, exclude_defaults=True)
+        settings = self.model_dump(exclude={*place, "scale", "settings"}, exclude_defaults=True)
         if self.scale != "none":
             settings["scale"] = self.scale
         return {"n_active" if key == "active" else key: value for key, value in settings.items()}

@@ -46,11 +46,13 @@ class FittedConcepts:
     store: Path
     remote_code: bool = False
     """Whether a user's own dictionary class may run. A stored file must not decide that."""
+    code_folders: tuple[Path, ...] = ()
+    """Where to look for the files of that class, before the place that they had in the run."""
 
     @classmethod
     def of(cls, job: "Profile") -> Self:
         """Open what a job made. The config that planned it has named any code that it runs."""
-        return cls(job.output, job.clustering.output, job.fit.store, remote_code=True)
+        return cls(job.output, job.clustering.output, job.fit.store, True, job.fit.code_folders)
 
     @cached_property
     def about(self) -> dict[str, Any]:
@@ -62,7 +64,7 @@ class FittedConcepts:
 
     @cached_property
     def dictionary(self) -> FittedDictionary:
-        return dictionary_of(self.profile, self.remote_code)
+        return dictionary_of(self.profile, self.code_folders if self.remote_code else None)
 
     @cached_property
     def members(self) -> StoredClustering:

@@ -1,11 +1,22 @@
 """A text, a conversation or a record that a user passes in, as the passage that a model reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from conceptgrid.corpus.content import Content, Pair, Templated, Whole, marked
 from conceptgrid.corpus.tables import messages
 from conceptgrid.errors import InputError
+
+
+def each_given(given: Any) -> list[tuple[str, Any]]:
+    """List one or several texts, conversations or records, each with what an error calls it."""
+    if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
+        return [("Text 1", given)]
+    # Parquet gives a conversation's messages as an array.
+    items = [each.tolist() if hasattr(each, "tolist") else each for each in given]
+    if messages.is_conversation(items):
+        return [("Text 1", items)]
+    return [(f"Text {number}", each) for number, each in enumerate(items, 1)]
 
 
 def given_content(given: Any, place: str, bare: Callable[[str], Content] = str) -> Content:

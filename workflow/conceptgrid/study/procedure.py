@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from conceptgrid.cluster.methods import METHODS
 from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.config import Algorithm, Concepts
 from conceptgrid.concepts.grid import ConceptGrid
@@ -42,7 +41,7 @@ def procedure(
         )
     if probes.cells:
         sentences += _probes(probes)
-    seeds = [cell.columns["seed"] for cell in concepts.cells if METHODS[cell.fit.method].seeded]
+    seeds = [cell.columns["seed"] for cell in concepts.cells if cell.fit.seeded]
     seeds += [cell.columns["seed"] for cell in probes.cells]
     if seeds:
         sentences.append(f"The {_plural('seed', seeds)} for fitting.")

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,14 @@ _WORST_FVU = 0.8
 _CHECKED_ROWS = 2000
 
 
+class Learned(NamedTuple):
+    dictionary: FittedDictionary
+    codes: Codes
+    """(rows, units) the codes of the rows that it was fitted to."""
+    provenance: dict[str, Any] | None = None
+    """What else to store with them."""
+
+
 @dataclass(frozen=True)
 class FitAutoencoder(FitFlat):
     """Trains our autoencoder. Its subclasses get their dictionaries in other ways."""
@@ -59,22 +67,22 @@ class FitAutoencoder(FitFlat):
 
     def run(self) -> None:
         sample = self.sample()
-        dictionary, codes = self.learn(sample)
+        dictionary, codes, more = self.learn(sample)
         dead = 1 - len(np.unique(codes.indices)) / dictionary.n_units
         log.info(f"{dead:.1%} of {dictionary.n_units:,} units are active in no row")
         write_dictionary(self.dictionary_file, dictionary)
-        provenance = self.provenance | {"dead": dead}
+        provenance = self.provenance | {"dead": dead} | (more or {})
         write_clustering(
             self.output, StoredClustering(sample.words, sample.rows, codes, provenance)
         )
 
-    def learn(self, sample: Sample) -> tuple[FittedDictionary, Codes]:
+    def learn(self, sample: Sample) -> Learned:
         """Give the fitted dictionary, and the codes of the sample."""
         estimator = self.estimator().fit(sample.vectors)
-        return estimator.dictionary_, estimator.codes_
+        return Learned(estimator.dictionary_, estimator.codes_)
 
     def calibrated(self, members: StoredClustering, vectors: Vectors) -> Calibrated:
-        dictionary = read_dictionary(self.dictionary_file, remote_code=True)
+        dictionary = read_dictionary(self.dictionary_file, self.code_folders)
         return calibrate_stored(dictionary, self.dictionary_file, vectors, members.codes)
 
 
@@ -99,7 +107,7 @@ class ApplyPublished(FitAutoencoder):
         cost = self.extraction.model.size.forward(pieces, self.layer, held)
         return replace(cost, flops=cost.flops + 2 * pieces * weights)
 
-    def learn(self, sample: Sample) -> tuple[FittedDictionary, Codes]:
+    def learn(self, sample: Sample) -> Learned:
         published = self.published
         if list(map(file_digest, published.files)) != self.settings["weights"]:
             raise InputError(
@@ -116,9 +124,9 @@ class ApplyPublished(FitAutoencoder):
         corpus = read_words(self.extraction.output / WORDS_FILE)
         self._require_fit(dictionary, runtime, corpus)
         if not self.needs_model:
-            return dictionary, dictionary.encode(sample.vectors)
+            return Learned(dictionary, dictionary.encode(sample.vectors))
         # A sentence without a passage can only be read whole.
-        return dictionary, self._encode(dictionary, runtime, corpus)[sample.rows]
+        return Learned(dictionary, self._encode(dictionary, runtime, corpus)[sample.rows])
 
     def _encode(self, dictionary: FittedDictionary, runtime: "Runtime", words: Words) -> Codes:
         return encode_rows(dictionary, runtime, words, self.layer, self.extraction.pooling)

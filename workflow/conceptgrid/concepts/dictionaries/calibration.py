@@ -31,7 +31,7 @@ def calibrate_clusters(
     """Make the dictionary of a clustering. The arguments are those of `Prototypes.of`."""
     dictionary = Prototypes.of(vectors, concepts, parts, scale)
     if (concepts < 0).any():
-        dictionary = dictionary.with_noise(vectors, concepts)
+        dictionary = dictionary.with_noise(vectors, parts)
     checked = _checked_rows(len(concepts))
     sample, truth = take_rows(vectors, checked), concepts[checked]
     left_out = dictionary.assign_left_out(sample, parts[checked])

@@ -77,6 +77,16 @@ class Fit(Job):
         return 1
 
     @property
+    def seeded(self) -> bool:
+        """Whether it is given a seed."""
+        return "random_state" in self.settings
+
+    @property
+    def code_folders(self) -> tuple[Path, ...]:
+        """Where the files of a user's own method lie."""
+        return ()
+
+    @property
     def by_piece(self) -> bool:
         """Whether its dictionary encodes only tokens, and no vector that is pooled from several."""
         return False

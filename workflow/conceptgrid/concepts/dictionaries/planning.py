@@ -1,14 +1,18 @@
 """From an entry of `concepts.algorithms` to the jobs that fit it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.cluster.budget import FULL_ENOUGH, default_groups, require_memory
 from conceptgrid.cluster.methods import METHODS
+from conceptgrid.cluster.user.signature import Signature, arguments, signature_of
+from conceptgrid.cluster.user.source import UserClass
 from conceptgrid.concepts.config import Algorithm
 from conceptgrid.concepts.dictionaries.autoencoder_jobs import ApplyPublished, FitAutoencoder
 from conceptgrid.concepts.dictionaries.jobs import Clustering, Cut, FitDendrogram, FitFlat, Restart
+from conceptgrid.concepts.dictionaries.user_jobs import FitUserClusterer, FitUserDictionary
 from conceptgrid.concepts.imported import ImportedPass
 from conceptgrid.concepts.published.autoencoder import PublishedAutoencoder
 from conceptgrid.concepts.published.finding import find_published
@@ -153,7 +157,47 @@ class PlannedAutoencoder(PlannedMethod):
         return ApplyPublished(name, *rows, method, settings, published=published)
 
 
+@dataclass(frozen=True)
+class PlannedUserMethod(PlannedMethod):
+    """Plans a user's own class. One that takes no K, or no seed, is not fitted again for each."""
+
+    source: UserClass
+    signature: Signature
+
+    @classmethod
+    def find(cls, algorithm: Algorithm, context: Context) -> Self:
+        folders = (*context.config_folders, Path.cwd())
+        source = UserClass.find(algorithm.method, folders, context.memo)
+        signature = signature_of(source, algorithm.settings or {}, context.memo)
+        return cls(algorithm, context, source, signature)
+
+    def sizes(self, asked: tuple[int, ...]) -> tuple[int, ...]:
+        """Return 0 as the K of a method that finds its own number of clusters."""
+        size, settings = self.signature.size, self.algorithm.settings or {}
+        if size and size not in settings:
+            return asked
+        if self.algorithm.clusters:
+            cause = f"has {size!r} in its `settings`" if size else "takes no `n_clusters`"
+            raise InputError(f"The algorithm {self.algorithm.name!r} {cause}. Remove `clusters`.")
+        own = settings.get(size or "")
+        return (max(0, own) if isinstance(own, int) else 0,)
+
+    def plan(self, rows: LayerRows, clusters: int, seed: int) -> Clustering:
+        method, given = self.algorithm.method, self.algorithm.settings or {}
+        settings = self.algorithm.arguments | {
+            "n_clusters": clusters,
+            "arguments": arguments(self.signature, given, clusters, seed),
+            "version": self.source.version,
+        }
+        kind = FitUserDictionary if self.signature.is_dictionary else FitUserClusterer
+        # The method's own name is not safe in a path or a wildcard.
+        name = f"{rows.prefix('custom')}-k{clusters}-{rows.key(kind.VERSION, method, settings)}"
+        return kind(name, *rows, method, settings, source=self.source)
+
+
 def plan_method(algorithm: Algorithm, context: Context) -> PlannedMethod:
+    if algorithm.is_users:
+        return PlannedUserMethod.find(algorithm, context)
     if algorithm.weights:
         published = find_published(algorithm.weights, context.real)
         return PlannedAutoencoder(algorithm, context, published)

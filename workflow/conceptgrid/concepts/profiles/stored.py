@@ -45,9 +45,9 @@ def read_concept_profiles(folder: Path) -> list[dict[str, Any]]:
     return read_json(folder / _CONCEPTS)
 
 
-def dictionary_of(folder: Path, remote_code: bool = False) -> FittedDictionary:
-    """Open the dictionary of a profile. A user's own class runs only with `remote_code`."""
+def dictionary_of(folder: Path, code_folders: tuple[Path, ...] | None = None) -> FittedDictionary:
+    """Open the dictionary of a profile. `code_folders` are as `read_dictionary` takes them."""
     about = read_about(folder)
     if about["dictionary"] is None:
         return Prototypes.load(saved_prototypes(folder, about))
-    return read_dictionary(Path(os.path.normpath(folder / about["dictionary"])), remote_code)
+    return read_dictionary(Path(os.path.normpath(folder / about["dictionary"])), code_folders)

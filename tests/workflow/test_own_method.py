@@ -1,0 +1,29 @@
+"""A class in a file beside the config, through the real command."""
+
+import shutil
+
+import yaml
+
+import conceptgrid
+from tests.concepts.test_own_methods import ALGORITHMS, OWN, STUDY
+from tests.workflow.project import Project
+
+
+def test_a_file_beside_a_config_in_another_folder_is_run_and_an_edit_reruns_it(tmp_path):
+    project, folder = Project.create(tmp_path / "run"), tmp_path / "my configs"
+    (project.folder / "config.yaml").unlink()
+    folder.mkdir()
+    shutil.copy(OWN, folder / "mine.py")
+    concepts = {"layers": 2, "algorithms": ALGORITHMS[-1:], "held_out": False}
+    (folder / "study.yaml").write_text(yaml.safe_dump(STUDY | {"concepts": concepts}))
+
+    def weakest():
+        found = conceptgrid.load(project.folder, remote_code=True).clustering()
+        assert found.encode("the cat")[1].shape == (2, 4)
+        return found.codes.data.min()
+
+    project.run(folder / "study.yaml")
+    assert 1.5 < weakest() < 2
+    (folder / "mine.py").write_text(OWN.read_text().replace("> self.least", "> 2 * self.least"))
+    assert project.ran(folder / "study.yaml")["user_method"] == 1
+    assert weakest() > 3

@@ -1,0 +1,1 @@
+"""A user's own method: a scikit-learn clusterer, or a class that meets the dictionary protocol."""

@@ -1,0 +1,105 @@
+"""The job that fits a user's own method, which the config names as "module:Class"."""
+
+import logging
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from conceptgrid.cluster.codes import one_hot
+from conceptgrid.cluster.space import Space
+from conceptgrid.cluster.user.clusterer import cluster_rows, split_clusters, whole_clusters
+from conceptgrid.cluster.user.dictionary import UserDictionary
+from conceptgrid.cluster.user.source import UserClass
+from conceptgrid.cluster.vectors import Vectors, blocks
+from conceptgrid.concepts.dictionaries.autoencoder_jobs import FitAutoencoder, Learned
+from conceptgrid.concepts.dictionaries.calibration import Calibrated, calibrate_clusters
+from conceptgrid.concepts.dictionaries.jobs import Sample
+from conceptgrid.concepts.dictionaries.stored import StoredClustering
+from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
+from conceptgrid.engine.cost import USUAL_WORDS, WITH_TORCH, Cost, word_bytes
+from conceptgrid.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_USUAL_UNITS, _USUAL_PASSES = 600, 30
+
+
+@dataclass(frozen=True)
+class FitUserDictionary(FitAutoencoder):
+    """Fits a class that meets the dictionary protocol.
+
+    Its `settings` hold the class's `arguments`, its `version`, the `scale`, and as `n_clusters`
+    the K of its cell, which is 0 if the method chooses that itself.
+    """
+
+    RULE, OUTPUT = "user_method", "clusterings/users/{name}.parquet"
+
+    source: UserClass = field(kw_only=True)
+
+    @property
+    def units(self) -> int:
+        return super().units or _USUAL_UNITS
+
+    @property
+    def seeded(self) -> bool:
+        return "random_state" in self.settings["arguments"]
+
+    @property
+    def code_folders(self) -> tuple[Path, ...]:
+        return (Path(self.source.folder),) if self.source.folder else ()
+
+    @property
+    def cost(self) -> Cost:
+        """A guess for a method that holds a few copies of the rows, and passes over them."""
+        size = (self.selection.words or USUAL_WORDS) * self.extraction.model.size.width
+        memory = WITH_TORCH + 24 * size + word_bytes(self.rows)
+        return Cost(memory, 2 * _USUAL_PASSES * size * self.units, 4 * size)
+
+    def learn(self, sample: Sample) -> Learned:
+        source, space = self.source.unchanged_in(()), Space.of(sample.vectors, self.scale)
+        scaled = _scaled(sample.vectors, space)
+        dictionary = UserDictionary.train(source, self.settings["arguments"], space, scaled)
+        codes = dictionary.encode(sample.vectors)
+        if not codes.nnz:
+            raise InputError(
+                f"The method {self.method} has no active unit in any row, so there are no "
+                "concepts. Mend its `encode`, or change its `settings`."
+            )
+        return Learned(dictionary, codes)
+
+
+@dataclass(frozen=True)
+class FitUserClusterer(FitUserDictionary):
+    """Fits a scikit-learn clusterer, and stores prototypes that stand in for it on new rows."""
+
+    @property
+    def active(self) -> int:
+        return 1
+
+    def learn(self, sample: Sample) -> Learned:
+        vectors, space = sample.vectors, Space.of(sample.vectors, self.scale)
+        source = self.source.unchanged_in(())
+        labels = cluster_rows(source, self.settings["arguments"], _scaled(vectors, space))
+        log.info(f"{labels.max() + 1:,} clusters, and {np.mean(labels < 0):.1%} of noise")
+        # The vectors are scaled anew, since the clusterer may have overwritten its own.
+        ways = (whole_clusters(labels), split_clusters(_scaled(vectors, space), labels))
+        best = max(
+            (calibrate_clusters(vectors, labels, parts, self.scale) for parts in ways),
+            key=lambda each: each.check["left_out_agreement"],
+        )
+        calibration: dict[str, Any] = {"reach": best.reach, "check": best.check}
+        return Learned(best.dictionary, one_hot(labels), calibration)
+
+    def calibrated(self, members: StoredClustering, vectors: Vectors) -> Calibrated:
+        reach, check = members.provenance["reach"], members.provenance["check"]
+        return Calibrated(read_dictionary(self.dictionary_file), reach, check, self.dictionary_file)
+
+
+def _scaled(vectors: Vectors, space: Space) -> np.ndarray:
+    """Read all the (rows, width) vectors into memory, in `space`."""
+    scaled = np.empty(vectors.shape, np.float32)
+    for span, block in blocks(vectors):
+        scaled[span] = space(block)
+    return scaled

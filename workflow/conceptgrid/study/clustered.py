@@ -1,0 +1,171 @@
+"""One clustering of a finished study, from Python: what `load().clustering()` gives."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from conceptgrid.cluster.codes import Codes, strongest
+from conceptgrid.cluster.dictionary import FittedDictionary
+from conceptgrid.concepts.choosing import describe
+from conceptgrid.concepts.fitted import FittedConcepts
+from conceptgrid.concepts.reports.rows import with_site
+from conceptgrid.corpus.content import spelled
+from conceptgrid.corpus.given import each_given
+from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.words.derived import DERIVED
+from conceptgrid.corpus.words.table import Spans, Words
+from conceptgrid.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from conceptgrid.concepts.relabelled import OwnClustering
+    from conceptgrid.models.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Clustered:
+    _root: Path
+    _table: Callable[[str], pd.DataFrame]
+    """It reads one of the study's tables."""
+    _scored: bool
+    """Whether the study has a scoreboard."""
+    _place: dict[str, Any]
+    _found: FittedConcepts
+
+    def __repr__(self) -> str:
+        return f"<conceptgrid clustering: {describe(self._place)}, layer {self._place['layer']}>"
+
+    @cached_property
+    def words(self) -> pd.DataFrame:
+        """The fitted words or tokens, each with its strongest `concept`, or -1 if it has none.
+
+        Those of texts have their `passage`, their `role`, and the `start` and `end` of their
+        characters. With phrases, `length` counts a row's words.
+        """
+        members = self._found.members
+        return _frame(members.words, members.words.spans, members.concepts)
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        """(rows, width), in the order of `words`."""
+        return self._found.vectors[:]
+
+    @property
+    def codes(self) -> Codes:
+        """(rows, units) a sparse array of every concept's strength, in the order of `words`."""
+        return self._found.codes
+
+    @property
+    def dictionary(self) -> FittedDictionary:
+        """It has `encode` and `decode` for vectors of this layer, and the units' `directions`."""
+        return self._found.dictionary
+
+    def passage(self, number: int) -> str:
+        """Return the text that `start` and `end` refer to, for a value of `words["passage"]`."""
+        spans = self._found.words.spans
+        if spans is None:
+            raise InputError("These sentences came as words, so they have no text. Use `words`.")
+        if number not in spans.passages:
+            raise InputError(f"There is no passage {number!r}. Take one from the column `passage`.")
+        return spelled(spans.passages[number])
+
+    def encode(self, texts: Any) -> tuple[pd.DataFrame, Codes]:
+        """Read new text as the study read its own, and return its `words` and `codes`.
+
+        `texts` is one or several of these: a text, a list of messages, or a record as
+        `predict --records` takes it. The column `passage` numbers them from 0.
+        """
+        found = self._found
+        contents = [found.reading.as_passage(each, place) for place, each in each_given(texts)]
+        rows = found.table(contents, self._runtime)
+        codes = found.encode(rows, self._runtime)
+        return _frame(rows, found.reading.places(contents, rows), strongest(codes)), codes
+
+    @cached_property
+    def concepts(self) -> pd.DataFrame:
+        """Its rows of the tables `concepts` and `concept_names`, side by side."""
+        facts, names = self._rows("concepts"), self._rows("concept_names")
+        return facts.merge(names).drop(columns=[*self._place, "unit"])
+
+    def relabelled(
+        self, concepts: Any, labels: str | None = None, scale: str | None = None
+    ) -> "OwnClustering":
+        """Score your own clustering of these words. It has `scores`, `concepts` and `plot()`.
+
+        Args:
+            concepts: A whole number for each of `words`.
+            labels: The label set to score against. Default: the task's first.
+            scale: How vectors are scaled before held-out words go to the nearest centroid.
+        """
+        from conceptgrid.concepts.relabelled import OwnClustering, Tagged
+
+        root, rows = self._root, self._rows("alignment")
+        if labels is not None and not len(rows := rows[rows["labels"] == labels]):
+            known = self._rows("alignment")["labels"].dropna().unique()
+            raise InputError(f"This task has no label set {labels!r}. {suggest(labels, known)}")
+        first, held = rows.iloc[0], []
+        if self._scored:
+            scored = self._rows("scoreboard").merge(rows[["labels"]][:1])
+            paths = scored.filter(["held_out_pass", "held_out_corpus", "held_out_groups"])[:1]
+            held = [root / path for path in paths.to_numpy().flat if pd.notna(path)]
+        words, corpus = self._found.members.words, root / first["corpus"]
+        layer, derived = self._found.layer, first["labels"] in DERIVED
+        tagged = Tagged(words, self.vectors, corpus, first["theta"], layer, held, derived)
+        return OwnClustering(tagged, concepts, scale)
+
+    def plot(self, axes: "Axes | None" = None) -> "Axes":
+        """Draw the map of its concepts on Matplotlib axes, and return those."""
+        scale = self._found.members.provenance.get("settings", {}).get("scale")
+        return self.relabelled(self._found.members.concepts, scale=scale).plot(axes)
+
+    def _rows(self, table: str) -> pd.DataFrame:
+        return with_site(self._table(table)).merge(pd.DataFrame([self._place]))
+
+    def assign(self, sentences: Iterable[Sequence[str]]) -> pd.DataFrame:
+        """Give the `concept` and `confidence` of each `word` of some lists of words."""
+        from conceptgrid.models.vectors import checked
+
+        given = checked(sentences)
+        words = [word for sentence in given for word in sentence]
+        if not words:
+            return pd.DataFrame(columns=["word", "concept", "confidence"])
+        table = Words.of([Sentence(tuple(each), ()) for each in given], tagged=False)
+        vectors = self._found.read(table, self._runtime)
+        found = self._found.assign(vectors, self._found.encode(table, self._runtime, vectors))
+        return pd.DataFrame(
+            {"word": words, "concept": found.concept, "confidence": found.confidence}
+        )
+
+    def steering(
+        self, model: Any, concept: int, strength: float = 0.5
+    ) -> AbstractContextManager[None]:
+        """Within it, your transformers `model` has the concept's direction added to this layer.
+
+        Strength 1 is the layer's median norm, and one below 0 steers away.
+        """
+        from conceptgrid.interventions.steering import SteeringVector
+
+        return SteeringVector.of_concept(self._found, concept).steering(model, strength)
+
+    @cached_property
+    def _runtime(self) -> "Runtime":
+        from conceptgrid.models.runtime import Runtime
+
+        source = self._found.source(self._found.remote_code)
+        self._found.require_model(runtime := Runtime.load(source, deepest=self._found.layer))
+        return runtime
+
+
+def _frame(words: Words, spans: Spans | None, concepts: np.ndarray) -> pd.DataFrame:
+    columns = {key: getattr(words, key) for key in ("sentence", "position", "word", "length")}
+    columns["concept"] = concepts
+    if spans:
+        columns |= {key: getattr(spans, key) for key in ("passage", "role", "start", "end")}
+    return pd.DataFrame({key: values for key, values in columns.items() if values is not None})

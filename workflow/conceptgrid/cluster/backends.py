@@ -14,7 +14,7 @@ ANNOY_PROBES = 50
 
 
 def scikit_learn_kmeans(rows: Rows, k: int, rng: np.random.Generator) -> np.ndarray:
-    """(k, width) centres from one k-means++ start."""
+    """Find (k, width) centres from one k-means++ start."""
     from sklearn.cluster import KMeans
 
     model = KMeans(k, n_init=1, random_state=int(rng.integers(2**31)), copy_x=False)
@@ -22,7 +22,7 @@ def scikit_learn_kmeans(rows: Rows, k: int, rng: np.random.Generator) -> np.ndar
 
 
 def scikit_learn_ward(rows: Rows) -> np.ndarray:
-    """SciPy's linkage over the distinct rows."""
+    """Give SciPy's linkage over the distinct rows."""
     from sklearn.cluster import ward_tree
 
     if len(rows) == 1:
@@ -80,7 +80,7 @@ class AnnoyPass:
         return near[distances <= threshold]
 
     def _check(self, rows: Rows) -> None:
-        """Some builds of Annoy return one neighbour whatever is asked, and say nothing."""
+        """Refuse a build of Annoy that silently returns one neighbour whatever is asked."""
         probes = np.unique(np.linspace(0, self.n - 1, ANNOY_PROBES).astype(np.int64))
         x = rows.take(probes).cpu().double()
         floors = torch.cat([distance.floors(x, y.cpu().double()) for _, y in rows.tiles()], dim=1)

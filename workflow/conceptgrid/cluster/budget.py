@@ -11,7 +11,7 @@ FULL_ENOUGH = 0.97  # Leaders' search ends when the groups fill this share of th
 
 
 def default_groups(words: int, n_clusters: int) -> int:
-    """Leaders' budget: a quarter of the words, at most 50,000 and at least twice K."""
+    """Give Leaders a quarter of the words as groups, but at most 50,000 and at least twice K."""
     return max(min(words // 4, MOST_DEFAULT_GROUPS), 2 * n_clusters)
 
 

@@ -25,7 +25,7 @@ class Dendrogram:
     leaves: np.ndarray
 
     def cut(self, k: int) -> np.ndarray:
-        """(rows,) labels of `k` clusters, numbered in order of first appearance."""
+        """Return the (rows,) labels of `k` clusters, numbered in order of first appearance."""
         if not 1 <= k <= len(self.leaves):
             raise InputError(
                 f"Cannot cut {len(self.leaves):,} rows into {k:,} clusters. "
@@ -44,7 +44,7 @@ class Dendrogram:
         return self.cut(min(k, len(self.linkage) + 1))
 
     def linkage_over_rows(self) -> np.ndarray:
-        """(rows - 1, 4) SciPy linkage in which the rows of a leaf first merge at height 0."""
+        """Return SciPy's (rows - 1, 4) linkage, in which the rows of a leaf merge at height 0."""
         n = len(self.leaves)
         node = [-1] * (len(self.linkage) + 1)
         size = [1] * n
@@ -63,7 +63,7 @@ class Dendrogram:
 
 
 def linkage_from_merges(pairs: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    """SciPy's linkage from (n - 1, 2) merges, each naming one leaf of either side.
+    """Make SciPy's linkage from (n - 1, 2) merges, each of which names a leaf of either side.
 
     A merge comes after those that built its sides, and is no lower than they are.
     """
@@ -88,14 +88,14 @@ def linkage_from_merges(pairs: np.ndarray, heights: np.ndarray) -> np.ndarray:
 
 
 def number_by_appearance(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each distinct key first appears, ascending, and every key's rank in that order."""
+    """Return where each distinct key first appears, ascending, and each key's rank among those."""
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return first[order], np.argsort(order)[inverse]
 
 
 def attainable(k: int, distinct: int) -> int:
-    """`k`, or with a warning the number of distinct points when that is smaller."""
+    """Return `k`, or with a warning the number of distinct points if that is smaller."""
     if distinct < k:
         warnings.warn(
             f"There are only {distinct:,} distinct points, so there will be {distinct:,} "

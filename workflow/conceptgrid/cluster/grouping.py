@@ -16,10 +16,10 @@ from conceptgrid.progress import Progress
 
 log = logging.getLogger(__name__)
 
-# (threshold, most groups) -> each row's group, or None as soon as there are more than that.
 Pass = Callable[[float, int], np.ndarray | None]
+"""Given a threshold and the most groups, it returns each row's group, or None if there are more."""
 
-PROBES = 1024
+SAMPLED_ROWS = 1024
 SIFTED_LEADERS = 2048
 USUAL_SLOPE = -4.0  # of log(groups) against log(threshold); it only sizes the first step
 NARROWEST = 1e-6  # of the bracket, in log(threshold)
@@ -27,7 +27,7 @@ MOST_PASSES = 60
 
 
 def follow_leaders(rows: Rows, threshold: float, most: int) -> np.ndarray | None:
-    """(rows,) each row's group: that of the first leader within `threshold`, or a new one."""
+    """Give each row the group of the first leader within `threshold`, or else a new group."""
     leaders = torch.empty(
         (min(most, len(rows)), rows.width), dtype=torch.float32, device=rows.device
     )
@@ -38,7 +38,7 @@ def follow_leaders(rows: Rows, threshold: float, most: int) -> np.ndarray | None
     progress = Progress(f"Leaders, threshold {threshold:.4g}", len(rows), "rows")
 
     def within(free: np.ndarray, part: slice) -> tuple[np.ndarray, np.ndarray]:
-        """The pairs of a free row of the tile and a leader, in row-major order."""
+        """List the near pairs of a free row of the tile and a leader, in row-major order."""
         if coded:
             i, j = coded.passing(codes[free], part)
             if len(i) <= sieve.MOST_PASSING * len(free) * step:
@@ -72,7 +72,7 @@ def follow_leaders(rows: Rows, threshold: float, most: int) -> np.ndarray | None
 
 
 def _lead(x: Tensor, threshold: float) -> tuple[list[int], np.ndarray]:
-    """The pass within one tile of free rows: its leaders, and each row's group among them."""
+    """Make the pass within one tile of free rows. Return its leaders and each row's group."""
     i, j = distance.within(x, x, threshold)
     starts = np.searchsorted(i, np.arange(len(x) + 1)).tolist()
     leaders: list[int] = []
@@ -86,30 +86,30 @@ def _lead(x: Tensor, threshold: float) -> tuple[list[int], np.ndarray]:
 
 
 def first_guess(rows: Rows, budget: int, rng: np.random.Generator) -> float:
-    """A threshold near the one sought, from a sample.
+    """Estimate the threshold from a sample.
 
     A leader is a row with no leader near it. So take `budget` random rows for leaders, and find
     the distance from them that the same share of the other rows exceeds.
     """
     drawn = rng.permutation(len(rows))
-    probes = rows.take(np.sort(drawn[budget : budget + PROBES]))
+    sampled = rows.take(np.sort(drawn[budget : budget + SAMPLED_ROWS]))
     stand_ins = rows.take(np.sort(drawn[:budget]))
     parts = stand_ins.split(distance.tile_rows(rows.device))
-    gaps = np.min([distance.nearest(probes, part)[1] for part in parts], axis=0)
+    gaps = np.min([distance.nearest(sampled, part)[1] for part in parts], axis=0)
     return math.sqrt(np.quantile(gaps, 1 - budget / len(rows))) or 1.0
 
 
 def search_threshold(
     one_pass: Pass, guess: float, least: int, budget: int
 ) -> tuple[float, np.ndarray]:
-    """A threshold and its groups, which number at most `budget` and as near to it as was found.
+    """Find a threshold that gives nearly `budget` groups and no more. Return it and the groups.
 
     The bracket is cut where a power law through its ends meets the budget, but never near an end,
     so it narrows at a steady rate as in plain bisection.
     """
     enough = max(least, FULL_ENOUGH * budget)
-    aim = (enough + budget) / 2
-    # The ends of the bracket, as log(threshold) and log(groups / aim).
+    target = (enough + budget) / 2
+    # The ends of the bracket, as log(threshold) and log(groups / target).
     low = high = None
     best: tuple[int, float, np.ndarray] | None = None
     at, passes = math.log(guess), 0
@@ -119,7 +119,7 @@ def search_threshold(
         count = 3 * budget if group is None else int(group.max()) + 1
         outcome = "far too many" if group is None else f"{count:,}"
         log.info(f"Leaders: threshold {threshold:.6g} gives {outcome} groups, for {budget:,}")
-        excess = math.log(count / aim)
+        excess = math.log(count / target)
         if group is None or count > budget:
             low = at, excess
         else:

@@ -17,11 +17,14 @@ Tiles = Callable[[], Iterable[tuple[slice, Tensor]]]
 
 
 class Effort(NamedTuple):
-    components: int  # the width of the sketch
-    cells: float  # cells for each cluster, which Ward merges into the first partition
+    components: int
+    """The width of the sketch."""
+    cells: float
+    """How many cells there are for each cluster. Ward merges them into the first partition."""
     sketch_sweeps: int
     full_sweeps: int
-    sample: int | None = None  # rows for each cluster that it looks at, on rough axes; None: all
+    sample: int | None = None
+    """If given, it looks at only this many rows for each cluster, along rough axes."""
 
 
 EFFORTS = {
@@ -50,7 +53,7 @@ class Result(NamedTuple):
 def find_centres(
     rows: Rows, k: int, effort: Effort, starts: Sequence[np.random.Generator]
 ) -> Iterator[Tensor]:
-    """(k, width) centres for each start."""
+    """Yield the (k, width) centres of each start."""
     rows = rows.sample(max(LEAST_SAMPLE, effort.sample * k)) if effort.sample else rows
     rows.hold_if_room(other_bytes=4 * len(rows) * effort.components)
     sketch = seeding.sketch(rows, effort.components, rough=bool(effort.sample))
@@ -80,7 +83,7 @@ def find_centres(
 
 
 class Partition:
-    """Labels (rows,) with their clusters' sums, kept up to date as rows move."""
+    """The (rows,) labels and the sums of their clusters, which are kept up to date as rows move."""
 
     def __init__(self, labels: Tensor, weights: Tensor, k: int) -> None:
         self.labels, self.weights = labels, weights
@@ -136,7 +139,7 @@ class Partition:
         return moved
 
     def _movers(self, own: Tensor, best: Tensor, weight: Tensor) -> Tensor:
-        """The rows that would rather be elsewhere, unless they would leave their cluster empty."""
+        """List the rows that have a better cluster, unless they would leave their own empty."""
         leaving = best != own
         staying = self.sizes.index_add(0, own, weight * leaving, alpha=-1)
         return (leaving & (staying[own] > 0)).nonzero()[:, 0]

@@ -1,6 +1,6 @@
 """Ward's merges, in rounds of reciprocal nearest neighbours over a sparse list of candidates.
 
-Two facts hold throughout:
+A *floor* is a lower bound on the cost of a merge. Two facts hold throughout:
 
 - a listed merge costs at least its `floor`, and exactly that once it is `known`;
 - a merge that is not listed costs at least the `horizon` of each of its two clusters.
@@ -23,7 +23,7 @@ STALLED = 0.5  # search again when a round's merges fall to this share of the lo
 
 
 def ward_linkage(points: Tensor, sizes: np.ndarray, device: torch.device) -> np.ndarray:
-    """SciPy's linkage of float64 `points` (n, width), overwriting them; each weighs its size."""
+    """Give SciPy's linkage of (n, width) float64 points with these sizes. It overwrites them."""
     forest = Forest(points, sizes)
     if forest.n > 1:
         forest.search(np.arange(forest.n), device)
@@ -65,7 +65,7 @@ class Forest:
             self.horizon[lost] *= 1 + neighbours.TIE
 
     def settle(self) -> np.ndarray:
-        """(n,) each cluster's cheapest known merge, after costing all that might undercut it."""
+        """Cost all merges that may be a cluster's cheapest, and return the (n,) lowest costs."""
         best = self._least(np.flatnonzero(self.known))
         rivals = self._up_to(best, np.flatnonzero(~self.known))
         # Costing the lowest floors first rules out most of the others.
@@ -75,11 +75,11 @@ class Forest:
         return np.minimum(best, self._cost(others))
 
     def sure(self, best: np.ndarray) -> np.ndarray:
-        """(n,) whether `best` is the cost of the cluster's cheapest merge of all."""
+        """Say for each cluster whether `best` is the cost of its cheapest merge of all."""
         return (best <= self.horizon) & np.isfinite(best)
 
     def reciprocal(self, best: np.ndarray) -> np.ndarray:
-        """The candidates whose clusters are each other's nearest neighbours, no cluster twice."""
+        """Choose candidates whose clusters are each other's nearest, with no cluster twice."""
         known = np.flatnonzero(self.known)
         cheapest = np.where(self.sure(best), best, np.nan)
         a, b, cost = self.a[known], self.b[known], self.floor[known]
@@ -118,7 +118,7 @@ class Forest:
     def _carry_candidates(
         self, a: np.ndarray, b: np.ndarray, cost: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        """The candidates that merging `a` with `b` leaves alone, and P, Q and floor of the rest.
+        """Return the candidates that these merges leave alone, and P, Q and floor of the others.
 
         For clusters P and Q, made of parts p and q at the costs c(P) and c(Q), Lance-Williams is
         (|P| + |Q|) cost(P, Q) = sum of (|p| + |q|) cost(p, q) - |Q| c(P) - |P| c(Q).
@@ -169,14 +169,14 @@ class Forest:
         return np.minimum(a, b, dtype=np.int64) * self.n + np.maximum(a, b)
 
     def _least(self, among: np.ndarray) -> np.ndarray:
-        """(n,) each cluster's lowest floor among some candidates."""
+        """Give each cluster's lowest floor among some candidates."""
         least, floor = np.full(self.n, np.inf), self.floor[among]
         for side in (self.a, self.b):
             np.minimum.at(least, side[among], floor)
         return least
 
     def _up_to(self, limit: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """Those of some candidates whose floor is within a side's `limit` (n,) and horizon."""
+        """Keep the candidates whose floor is within the (n,) `limit` and horizon of a side."""
         limit = np.minimum(limit, self.horizon)
         return among[self.floor[among] <= np.maximum(limit[self.a[among]], limit[self.b[among]])]
 

@@ -25,7 +25,7 @@ TIE = 1e-8  # costs that differ by less than this share may be taken as equal
 
 
 class Candidates(NamedTuple):
-    """Merges of `a` with `b` and floors of their costs, all (merges,); horizons (asked,)."""
+    """The (merges,) pairs `a` and `b` with the floors of their costs, and the (asked,) horizons."""
 
     a: np.ndarray
     b: np.ndarray
@@ -35,14 +35,14 @@ class Candidates(NamedTuple):
 
 
 class Tile(NamedTuple):
-    """Some clusters in float32 on the device: centroids (n, width), the rest (n,)."""
+    """Some clusters in float32 on the device. The centroids are (n, width), and the rest (n,)."""
 
     centroids: Tensor
     squares: Tensor
     inverse_sizes: Tensor
 
     def floors(self, other: "Tile") -> Tensor:
-        """Floors of the costs of merging each of these clusters with each of the others."""
+        """Bound from below the cost of merging each of these clusters with each other one."""
         squared = distance.floors(self.centroids, other.centroids, other.squares)
         return squared.div_(self.inverse_sizes[:, None] + other.inverse_sizes)
 
@@ -149,9 +149,9 @@ def _sift(
 
 
 def _sample(n: int) -> tuple[np.ndarray, int]:
-    """Some of `n` clusters, and the rank among them of a cost that about NEIGHBOURS stay under.
+    """Draw some of `n` clusters, and say at which rank among them to put a horizon.
 
-    Any horizon keeps Ward exact, so that one will do.
+    About NEIGHBOURS of all the merges then cost less. Any horizon keeps Ward exact.
     """
     # Long lists spare searches, which matters less among few clusters.
     wanted = min(NEIGHBOURS, max(NEIGHBOURS // 2, min(MOST_LISTED // n, n // 600)))
@@ -160,7 +160,7 @@ def _sample(n: int) -> tuple[np.ndarray, int]:
 
 
 def _ranked(tile: Tensor, rows: np.ndarray, sample: np.ndarray, rank: int) -> list[Tensor]:
-    """The value and column of each row's entry of that rank, not counting the row's own."""
+    """Give the value and column of each row's entry of that rank, not counting the row's own."""
     _, i, j = np.intersect1d(rows, sample, assume_unique=True, return_indices=True)
     tile[i, j] = torch.inf
     return [each[:, -1] for each in distance.smallest(tile, rank)]
@@ -169,7 +169,7 @@ def _ranked(tile: Tensor, rows: np.ndarray, sample: np.ndarray, rank: int) -> li
 def _horizons(
     load: Callable[[np.ndarray], Tile], order: np.ndarray, asked: np.ndarray, device: torch.device
 ) -> Tensor | float:
-    """Those of some places in `order`, by products in float32."""
+    """Choose the horizons of some places in `order`, by products in float32."""
     sample, rank = _sample(len(order))
     if len(sample) <= rank:
         return torch.inf

@@ -16,7 +16,7 @@ DRAWS = 6  # batches in which the cells' seeds are drawn
 
 
 def sketch(rows: Rows, components: int, rough: bool = False) -> Tensor:
-    """(rows, components) coordinates along the principal axes; the rows, if no wider than that."""
+    """Project the rows on their first principal axes. Rows that are no wider stay as they are."""
     if rows.width <= components:
         return rows.load(torch.float32, rows.device)
     drawn = np.random.default_rng(0).permutation(len(rows))[: AXES_SAMPLE // (3 if rough else 1)]
@@ -28,7 +28,7 @@ def sketch(rows: Rows, components: int, rough: bool = False) -> Tensor:
 
 
 def principal_axes(sample: Tensor, components: int, rough: bool = False) -> Tensor:
-    """(width, components) orthonormal axes that hold most of a sample's spread."""
+    """Find (width, components) orthonormal axes that hold most of a sample's spread."""
     sample = sample - sample.mean(dim=0)
     sample /= sample.abs().max().clamp(min=1e-30)  # so that the sums below stay in range
     if rough:  # Two steps of the power method, from random axes.
@@ -44,7 +44,7 @@ def principal_axes(sample: Tensor, components: int, rough: bool = False) -> Tens
 def first_partition(
     points: Tensor, weights: np.ndarray, k: int, cells: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """(points,) labels below `k`, from Ward's merges of up to `cells` cells."""
+    """Give each point a label below `k`, by Ward's merges of up to `cells` cells."""
     cell = np.unique(
         draw_cells(points, weights, min(cells, len(points)), rng), return_inverse=True
     )[1]
@@ -62,7 +62,7 @@ def first_partition(
 def draw_cells(
     points: Tensor, weights: np.ndarray, cells: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """(points,) the nearest of `cells` seeds, drawn as by k-means++ but a batch at a time."""
+    """Give each point the nearest of `cells` seeds, which are drawn as by k-means++ in batches."""
     n = len(points)
     if cells == n:
         return np.arange(n)

@@ -11,9 +11,10 @@ _CHUNK_ROWS, _CHUNKS_AT_ONCE = 1024, 24
 def shuffled(
     X: Any, size: int, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Every row once, as (numbers, float32 rows). Chunks are drawn at random, and mixed in groups.
+    """Yield every row once, in batches of the rows' numbers and their float32 values.
 
-    `size` divides 1,024, so that only the matrix's last chunk makes a short batch.
+    Chunks of rows are drawn at random, and mixed in groups. `size` must divide 1,024, so that only
+    the last chunk of the matrix makes a short batch.
     """
     count, width = X.shape
     starts = rng.permutation(np.arange(0, count, _CHUNK_ROWS)).tolist()

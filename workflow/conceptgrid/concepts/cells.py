@@ -24,7 +24,7 @@ class Cell(NamedTuple):
     """Its place in the grid, as the tables spell it."""
     align: Align
     score: Score | None = None
-    """None without held-out words."""
+    """It is None if there are no held-out words."""
     sources: Corpus | None = None
     """The train split, tagged with the names of its sources."""
     start_token_off: bool = False
@@ -45,7 +45,7 @@ class Cell(NamedTuple):
 
     @property
     def fits(self) -> list[Job]:
-        """All that went into fitting it."""
+        """All the jobs that went into fitting it."""
         return [self.fit, *(self.fit.restarts if isinstance(self.fit, FitFlat) else ())]
 
     @property
@@ -71,8 +71,10 @@ class Joined(NamedTuple):
 
 
 def join(cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int) -> Iterator[Joined]:
-    """Each whole-text probe of this seed, with the first clustering of each concept task in its
-    model and layer."""
+    """Pair the probes of whole texts with concepts, to measure what the probes rely on.
+
+    Each probe of this seed gets the first clustering of each task in its model and layer.
+    """
     firsts: dict[tuple[str, int], dict[str, Cell]] = {}
     for cell in cells:
         if cell.fit.by_piece:  # It cannot encode the pooled vectors of a probe's words.

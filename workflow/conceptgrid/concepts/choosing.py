@@ -1,4 +1,4 @@
-"""Finds clusterings in a finished study's tables."""
+"""Finding clusterings in a finished study's tables."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

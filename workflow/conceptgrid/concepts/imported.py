@@ -23,7 +23,7 @@ from conceptgrid.models.sources.source import ModelSource
 
 @dataclass(frozen=True)
 class ImportedPass(Extract):
-    """No rule makes it: its folder is there already."""
+    """It stands for a forward pass, but no rule makes it, because its folder is there already."""
 
     folder: Path
 
@@ -37,7 +37,7 @@ class ImportedPass(Extract):
 
 
 def imported_passes(name: str, task_name: str, corpora: Corpora) -> dict[int, Extract]:
-    """For each layer imported into the folder `name`, the pass that holds it. Empty for a model."""
+    """Give the pass that holds each layer imported into the folder `name`. A model has none."""
     passes: dict[int, Extract] = {}
     task = corpora.tasks[task_name]
     for folder, record in read_imports(Path(name)).items():
@@ -63,6 +63,7 @@ def imported_passes(name: str, task_name: str, corpora: Corpora) -> dict[int, Ex
 def imported_layers(
     name: str, asked: Sequence[Any] | Literal["all"], passes: dict[int, Extract]
 ) -> tuple[int, ...]:
+    """Resolve the asked layers among those that were imported."""
     held = sorted(passes)
     if isinstance(asked, str):
         return tuple(held)

@@ -4,8 +4,9 @@ import torch
 from scipy.spatial.distance import cdist
 from sklearn import cluster
 
-from conceptgrid.cluster import KMeans, lloyd
+from conceptgrid.cluster import KMeans
 from conceptgrid.cluster.rows import Rows
+from conceptgrid.cluster.steps import lloyd
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outliers", "ignore:Number of distinct clusters")
 

@@ -5,8 +5,9 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
-from conceptgrid.cluster import Leaders, Ward, backends
+from conceptgrid.cluster import Leaders, Ward
 from conceptgrid.cluster.budget import default_groups
+from conceptgrid.cluster.steps import backends
 from conceptgrid.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outliers")

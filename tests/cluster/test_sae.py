@@ -4,7 +4,7 @@ import torch
 from sklearn.utils.estimator_checks import check_estimator
 
 from conceptgrid.cluster import KMeans, SparseAutoencoder, topk
-from conceptgrid.cluster.shuffling import shuffled
+from conceptgrid.cluster.steps.shuffling import shuffled
 from conceptgrid.errors import InputError
 from tests.cluster.test_estimator import SlicesOnly
 

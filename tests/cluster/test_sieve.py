@@ -9,10 +9,11 @@ import torch
 from scipy.cluster.hierarchy import ward
 from scipy.spatial.distance import cdist
 
-from conceptgrid.cluster import Leaders, Ward, neighbours
+from conceptgrid.cluster import Leaders, Ward
 from conceptgrid.cluster.kernels import machine_code, sieve
 from conceptgrid.cluster.kernels.byte_codes import encoder
 from conceptgrid.cluster.kernels.byte_products import KERNELS, sifting
+from conceptgrid.cluster.steps import neighbours
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*are outliers")
 CPU = torch.device("cpu")

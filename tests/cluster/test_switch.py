@@ -5,9 +5,10 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from conceptgrid.cluster import KMeans, Leaders, Ward, neighbours
+from conceptgrid.cluster import KMeans, Leaders, Ward
 from conceptgrid.cluster.kernels import distance, machine_code, sieve
 from conceptgrid.cluster.kernels.switch import VARIABLE
+from conceptgrid.cluster.steps import neighbours
 from conceptgrid.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*are outliers")

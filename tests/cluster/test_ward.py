@@ -4,7 +4,8 @@ from scipy.cluster import hierarchy
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 
-from conceptgrid.cluster import Ward, neighbours
+from conceptgrid.cluster import Ward
+from conceptgrid.cluster.steps import neighbours
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outliers")
 

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 
-from conceptgrid.cluster import lloyd
 from conceptgrid.cluster.budget import require_memory
 from conceptgrid.cluster.dendrogram import attainable
 from conceptgrid.cluster.estimator import Clusterer, require_count
 from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.prototypes import Prototypes
 from conceptgrid.cluster.rows import Rows
+from conceptgrid.cluster.steps import lloyd
 from conceptgrid.errors import InputError
 from conceptgrid.models.devices import full_precision
 
@@ -97,7 +97,7 @@ class KMeans(Clusterer):
         if k == len(rows):
             found = iter([rows.load(torch.float32, rows.device)])
         elif self.backend == "scikit-learn":
-            from conceptgrid.cluster.backends import scikit_learn_kmeans
+            from conceptgrid.cluster.steps.backends import scikit_learn_kmeans
 
             found = (torch.from_numpy(scikit_learn_kmeans(rows, k, rng)) for rng in starts)
         else:

@@ -9,9 +9,9 @@ import numpy as np
 from conceptgrid.cluster.budget import default_groups
 from conceptgrid.cluster.dendrogram import Dendrogram
 from conceptgrid.cluster.estimator import Clusterer, prototypes_of_cut, require_count
-from conceptgrid.cluster.grouping import Pass, first_guess, follow_leaders, search_threshold
-from conceptgrid.cluster.merging import ward_linkage
 from conceptgrid.cluster.rows import Rows
+from conceptgrid.cluster.steps.grouping import Pass, first_guess, follow_leaders, search_threshold
+from conceptgrid.cluster.steps.merging import ward_linkage
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ class Leaders(Clusterer):
         rows.hold_if_room(other_bytes=12 * budget * rows.width)
         one_pass: Pass = partial(follow_leaders, rows)
         if self.backend == "annoy":
-            from conceptgrid.cluster.backends import AnnoyPass
+            from conceptgrid.cluster.steps.backends import AnnoyPass
 
             one_pass = AnnoyPass(rows, seed)
         guess = first_guess(rows, budget, np.random.default_rng(seed))

@@ -43,7 +43,9 @@ def _autoencoder_cost(rows: int, width: int, settings: Settings) -> Cost:
     start, epochs = _kmeans_cost(rows, width, settings | {"effort": 1}), settings.get("epochs", 4)
     weights, codes = settings["n_clusters"] * width, rows * settings.get("n_active", 16)
     memory = start.memory + 8 * min(rows, 40_000) * width + 50 * codes
-    return _of_products(memory, start.flops + 6 * (epochs + 1) * rows * weights, epochs * start.disk)
+    return _of_products(
+        memory, start.flops + 6 * (epochs + 1) * rows * weights, epochs * start.disk
+    )
 
 
 def _of_products(memory: float, flops: float, disk: float) -> Cost:
@@ -74,6 +76,9 @@ METHODS = {
     "ward": Method("Ward", _ward_cost, ("scikit-learn",), dendrogram=True, seeded=False),
     "leaders": Method("Leaders", _leaders_cost, ("annoy",), ("groups",), dendrogram=True),
     "sae": Method(
-        "SparseAutoencoder", _autoencoder_cost, settings=("active", "epochs", "weights"), sparse=True
+        "SparseAutoencoder",
+        _autoencoder_cost,
+        settings=("active", "epochs", "weights"),
+        sparse=True,
     ),
 }

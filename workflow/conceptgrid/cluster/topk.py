@@ -17,7 +17,7 @@ from torch.nn import functional
 from conceptgrid.cluster.coder import Coder
 from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, read
-from conceptgrid.cluster.shuffling import shuffled
+from conceptgrid.cluster.steps.shuffling import shuffled
 from conceptgrid.models.devices import add_rows
 from conceptgrid.models.products import linear
 from conceptgrid.progress import Progress

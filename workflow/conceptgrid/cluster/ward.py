@@ -7,8 +7,8 @@ import torch
 from conceptgrid.cluster.budget import require_memory
 from conceptgrid.cluster.dendrogram import Dendrogram
 from conceptgrid.cluster.estimator import Clusterer, prototypes_of_cut
-from conceptgrid.cluster.merging import ward_linkage
 from conceptgrid.cluster.rows import Rows
+from conceptgrid.cluster.steps.merging import ward_linkage
 
 
 class Ward(Clusterer):
@@ -56,7 +56,7 @@ class Ward(Clusterer):
 
     def _fit(self, rows: Rows) -> None:
         if self.backend == "scikit-learn":
-            from conceptgrid.cluster.backends import scikit_learn_ward
+            from conceptgrid.cluster.steps.backends import scikit_learn_ward
 
             linkage = scikit_learn_ward(rows)
         else:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.cluster.prototypes import Prototypes
-from conceptgrid.cluster.shuffling import shuffled
 from conceptgrid.cluster.space import Space
+from conceptgrid.cluster.steps.shuffling import shuffled
 from conceptgrid.cluster.vectors import blocks, squared_distances
 from conceptgrid.concepts.alignment.overlap import numbered
 from conceptgrid.concepts.held_out.measures import HeldOutScorer, Measures

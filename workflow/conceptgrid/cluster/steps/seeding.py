@@ -6,8 +6,8 @@ from torch import Tensor
 
 from conceptgrid.cluster.dendrogram import Dendrogram
 from conceptgrid.cluster.kernels import distance
-from conceptgrid.cluster.merging import ward_linkage
 from conceptgrid.cluster.rows import Rows
+from conceptgrid.cluster.steps.merging import ward_linkage
 from conceptgrid.models.devices import add_rows
 from conceptgrid.models.products import linear
 

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.cluster import neighbours
 from conceptgrid.cluster.dendrogram import linkage_from_merges
 from conceptgrid.cluster.kernels import distance
+from conceptgrid.cluster.steps import neighbours
 from conceptgrid.progress import Progress
 
 STALLED = 0.5  # search again when a round's merges fall to this share of the lost clusters

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conceptgrid.cluster import seeding
 from conceptgrid.cluster.kernels import distance, sieve
 from conceptgrid.cluster.rows import Rows
+from conceptgrid.cluster.steps import seeding
 from conceptgrid.models.devices import add_rows
 from conceptgrid.progress import Progress
 

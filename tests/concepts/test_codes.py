@@ -61,7 +61,7 @@ def test_one_conversation_may_come_alone_or_as_a_record_and_may_give_no_rows(cha
     assert set(words["passage"]) == {1}
     assert (found.encode(chat)[1] != codes).nnz == 0
     assert found.encode([])[1].shape == found.encode(chat[:1])[1].shape == (0, 6)
-    for given in ([chat, 7], [chat, ["a", "list"]], [chat, [{"role": "user"}]]):
+    for given in ([chat, 7], [chat, "\udc80"], [chat, ["a", "list"]], [chat, [{"role": "user"}]]):
         with pytest.raises(InputError, match="Text 2"):
             found.encode(given)
 

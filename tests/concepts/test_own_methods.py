@@ -20,6 +20,7 @@ from conceptgrid.cluster.user.source import UserClass
 from conceptgrid.engine.memo import Memo
 from conceptgrid.errors import InputError
 from tests import planning
+from tests.manual.pages import ROOT, blocks
 from tests.workflow.project import CONFIG, Project
 
 OWN = Path(__file__).parents[1] / "cluster" / "own_methods.py"
@@ -199,3 +200,11 @@ def test_a_class_that_breaks_the_rules_is_refused(tmp_path, kind, change, messag
             cluster_rows(source, {}, vectors)
         else:
             UserDictionary.train(source, {"n_clusters": 2}, Space.of(vectors, None), vectors)
+
+
+def test_the_manuals_class_is_a_dictionary(tmp_path):
+    (tmp_path / "shown.py").write_text(*blocks(ROOT / "docs" / "dictionaries.md", "python"))
+    source = UserClass.find("shown:Axes", [tmp_path], Memo(False))
+    vectors = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
+    found = UserDictionary.train(source, {"n_clusters": 2}, Space.of(vectors, None), vectors)
+    assert found.encode(vectors).data.min() > 2

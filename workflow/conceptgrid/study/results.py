@@ -1,7 +1,7 @@
 """`conceptgrid.load`: a finished study, from Python."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -89,7 +89,7 @@ class Results:
 
     def explain(
         self,
-        texts: str | Iterable[str],
+        texts: str | Mapping[str, Any] | Iterable[Any],
         layer: int | Sequence[int] = (),
         tokenized: bool = False,
         why: bool = False,
@@ -101,7 +101,6 @@ class Results:
         from conceptgrid.explorer.explanation import explain_texts
 
         asked = dict.fromkeys(AXES) | _known(cell, AXES)
-        texts = [texts] if isinstance(texts, str) else list(texts)
         layers, probe = np.ravel(layer).astype(int).tolist(), probe and self._path(probe)
         settings = (self._root, tokenized, self._remote_code, why, probe, word)
         return explain_texts(texts, self._study, asked, layers, *settings)[1]

@@ -26,6 +26,7 @@ from conceptgrid.corpus.given import given_content
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.words.table import Spans, Words, roles_at
+from conceptgrid.errors import InputError
 
 if TYPE_CHECKING:
     from conceptgrid.models.runtime import Runtime
@@ -50,7 +51,12 @@ class Reading:
 
     def as_passage(self, given: Any, place: str = "The text") -> Content:
         """Read a user's text, list of messages or record. `place` is what an error calls it."""
-        return given_content(given, place, self._in_form)
+        content = given_content(given, place, self._in_form)
+        try:
+            spelled(content).encode()  # Bytes that are not UTF-8 arrive as surrogates.
+        except UnicodeError:
+            raise InputError(f"{place} is not UTF-8. Check the encoding of its source.") from None
+        return content
 
     def table(
         self, contents: Sequence[Passage], runtime: "Runtime", tokenized: bool = False

@@ -86,6 +86,7 @@ def inertia(rows, labels):
 
 def compare(run, options):
     """Print one table, and return whether the partitions that must agree do."""
+    from conceptgrid.cluster.codes import one_hot
     from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus
     from tests.benchmarks.activations import CACHE, stores
 
@@ -106,7 +107,8 @@ def compare(run, options):
         contenders |= {"the release": partial(released, options.release, *now.args), OURS: now}
     for name, (labels, seconds, cpu, peak) in timed(run, folder, contenders, options).items():
         spread = inertia(rows_of(run, folder), labels)
-        alignment = Overlap(corpus, np.arange(run.words), labels).scores("token", 0.95).alignment
+        overlap = Overlap(corpus, np.arange(run.words), one_hot(labels))
+        alignment = overlap.scores("token", 0.95).alignment
         first, results[name] = first or (labels, seconds, spread), (seconds, spread)
         print(
             f"{name:28}{seconds:8.1f}{cpu:8.1f}{peak:9,.0f}{spread:15,.0f}{alignment:11.3f}"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from conceptgrid.concepts.held_out.baselines import of_words
+from conceptgrid.concepts.held_out.baselines import score_baselines
 from conceptgrid.concepts.held_out.measures import HeldOutScorer
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.machine import peak_mb
@@ -30,7 +30,7 @@ def score(folder, count):
     vectors = (
         SelectedRows(StoredArray(folder / str(n), "activations"), np.arange(n)) for n in sizes
     )
-    found = of_words(HeldOutScorer(train, test), train.word + test.word, *vectors, 0)
+    found = score_baselines(HeldOutScorer(train, test), train.word + test.word, *vectors, 0)
     return found["linear-probe"]["accuracy"], time.perf_counter() - started, peak_mb()
 
 

@@ -3,19 +3,19 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
+from conceptgrid.cluster.codes import as_codes, one_hot
 from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus
 from conceptgrid.concepts.alignment.summary import describe_concepts
 
 
-def slow_counts(words, tags, rows, concepts, matching, theta):
+def slow_counts(words, tags, member_lists, matching, theta):
     """The definitions, word for word."""
     counted = [tag for tag, n in Counter(tags).items() if n >= 6 and tag is not None]
     tags_of = defaultdict(set)
     for word, tag in zip(words, tags, strict=True):
         tags_of[word].add(tag)
     judged, eligible, chosen = 0, 0, []
-    for concept in set(concepts):
-        members = [row for row, c in zip(rows, concepts, strict=True) if c == concept]
+    for members in filter(len, member_lists):
         size, members = len(members), [row for row in members if tags[row] is not None]
         judged += len(members) >= min(size, 6)
         if len({words[row] for row in members}) <= 5:
@@ -30,14 +30,15 @@ def slow_counts(words, tags, rows, concepts, matching, theta):
 
 
 def overlap(words, tags, concepts):
-    return Overlap(TaggedCorpus(words, tags), np.arange(len(concepts)), np.array(concepts))
+    return Overlap(TaggedCorpus(words, tags), np.arange(len(concepts)), one_hot(np.array(concepts)))
 
 
 @pytest.mark.parametrize("matching", ["token", "type"])
 @pytest.mark.parametrize("theta", [0.7, 0.9, 1.0])
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("untagged", [0, 0.4])
-def test_counts_follow_the_definitions(matching, theta, seed, untagged):
+@pytest.mark.parametrize("overlapping", [False, True])
+def test_counts_follow_the_definitions(matching, theta, seed, untagged, overlapping):
     rng = np.random.default_rng(seed)
     types = rng.integers(0, 150, 1500)
     kinds = np.where(rng.random(1500) < 0.93, types % 8, rng.integers(0, 12, 1500))
@@ -45,8 +46,12 @@ def test_counts_follow_the_definitions(matching, theta, seed, untagged):
     tags = [None if rng.random() < untagged else tag for tag in tags]
     rows = np.sort(rng.choice(1500, 900, replace=False))
     concepts = (types[rows] % 8) * 10 + rng.geometric(0.5, 900)
-    found = Overlap(TaggedCorpus(words, tags), rows, concepts).scores(matching, theta)
-    expected = slow_counts(words, tags, rows.tolist(), concepts.tolist(), matching, theta)
+    codes = one_hot(concepts).toarray()
+    if overlapping:  # Some rows lose their unit, and many get a weaker one of the same family.
+        codes += 0.3 * one_hot(concepts // 10 * 10, codes.shape[1]).toarray()
+        codes[rng.random(900) < 0.1] = 0
+    found = Overlap(TaggedCorpus(words, tags), rows, as_codes(codes)).scores(matching, theta)
+    expected = slow_counts(words, tags, [rows[unit > 0] for unit in codes.T], matching, theta)
     assert (found.judged, found.eligible, found.aligned, found.tags, found.covered) == expected
     assert 0 < found.aligned < found.judged
     assert (found.judged == found.concepts) == (untagged == 0)
@@ -99,7 +104,7 @@ def test_untagged_words_count_neither_for_nor_against_a_tag():
 
 def test_a_word_without_a_suffix_counts_against_one():
     corpus = TaggedCorpus([f"w{n}" for n in range(20)], ["-ing"] * 6 + [None] * 14, complete=True)
-    (concept,) = describe_concepts(Overlap(corpus, np.arange(20), np.zeros(20)), 0.95)
+    (concept,) = describe_concepts(Overlap(corpus, np.arange(20), as_codes(np.ones((20, 1)))), 0.95)
     assert (concept["purity"], concept["aligned"]) == (0.3, False)
 
 
@@ -107,3 +112,14 @@ def test_a_phrase_counts_if_all_its_words_are_tagged():
     units = ["a", "a b", "b", "b c", "c"]
     corpus = TaggedCorpus(units, ["A", None, "B", None, None], np.array([1, 2, 1, 2, 1]))
     assert corpus.known.tolist() == [True, True, True, False, False]
+
+
+def test_weak_units_are_concepts_and_dead_units_and_noise_are_not():
+    codes = as_codes([[5, 0, 1], [5, 0, 1], [5, 0, 3], [0, 0, 0]])
+    corpus = TaggedCorpus(["a", "a", "\n\n", "x"], ["N", "N", "N", "V"])
+    strong, weak = describe_concepts(Overlap(corpus, np.arange(4), codes), 0.95)
+    assert [(each["concept"], each["size"], each["purity"]) for each in (strong, weak)] == [
+        (0, 3, 1),
+        (2, 3, 1),
+    ]
+    assert (strong["top_words"], weak["top_words"]) == ("a ↵↵", "↵↵ a")

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from conceptgrid.cluster.codes import one_hot
 from conceptgrid.concepts.alignment.chance import cases_of, scores_with_chance, shuffled_tags
 from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus
 from conceptgrid.concepts.held_out.ranking import against_baselines
 from conceptgrid.concepts.verdicts import ABOVE, NOT_ABOVE, TOO_FEW, resampled_means, verdict
-from conceptgrid.corpus.words.table import Words
+from conceptgrid.corpus.words.table import Spans, Words
 
 
 def reviews(labels, length=40):
@@ -19,8 +20,8 @@ def reviews(labels, length=40):
 
 
 def first_row(words, concepts, groups=None):
-    found = Overlap(TaggedCorpus.of(words, False), np.arange(len(words)), concepts)
-    return scores_with_chance(found, [0.95], words.sentence, cases_of(words, groups), 0)[0]
+    found = Overlap(TaggedCorpus.of(words, False), np.arange(len(words)), one_hot(concepts))
+    return scores_with_chance(found, [0.95], words, cases_of(words, groups), 0)[0]
 
 
 def test_random_labels_of_texts_align_as_chance_does():
@@ -57,6 +58,18 @@ def test_untagged_words_leave_chance_as_it_is():
     words = Words(rows // 10, rows % 10, [f"w{n}" for n in rows], tags)
     partly, tagged = first_row(words, rows // 20), first_row(words.take(rows[::2]), rows[::2] // 20)
     assert partly == tagged | {"words": 1200} and 0 < partly["shuffled_alignment"] < 1
+
+
+def test_a_words_tokens_are_shuffled_together():
+    """Each concept holds the six tokens of one word, so it is aligned whatever the tags are."""
+    rows = np.arange(600)
+    word, tags = rows // 6, np.random.default_rng(0).choice(["A", "B"], 100)
+    start = rows + word
+    spans = Spans(rows // 60, start, start + 1, np.full(600, None), {}, piece=rows)
+    tokens = Words(rows // 60, rows % 60, [f"t{n}" for n in rows], tags[word].tolist(), None, spans)
+    row = first_row(tokens, word)
+    assert row["alignment"] == row["shuffled_alignment"] == 1
+    assert first_row(tokens.without_passages(), word)["shuffled_alignment"] < 0.1
 
 
 @pytest.mark.parametrize(("sentences", "between_directions"), [(10, 0), (200, 1)])

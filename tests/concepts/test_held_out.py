@@ -9,17 +9,17 @@ import pytest
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import adjusted_mutual_info_score, f1_score
+from sklearn.metrics import f1_score
 from sklearn.preprocessing import Normalizer, StandardScaler
 
+from conceptgrid.cluster.codes import as_codes, one_hot
 from conceptgrid.cluster.vectors import unexplained
 from conceptgrid.concepts.held_out import baselines
-from conceptgrid.concepts.held_out.concepts import of_concepts
+from conceptgrid.concepts.held_out.concepts import score_concepts
 from conceptgrid.concepts.held_out.measures import HeldOutScorer, spans
 from conceptgrid.concepts.profiles.naming import NameReader
-from conceptgrid.concepts.reports.stability import compare, overlap, shared_concepts
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.words.table import Words
+from conceptgrid.corpus.words.table import Spans, Words
 
 TAGS = ["A", "B", "C", "D"]
 
@@ -91,7 +91,9 @@ def test_a_clusterings_measures(seed):
     fitted, held = x[:, :9].argmax(axis=1), y[:, :10].argmax(axis=1)  # One unit is new.
     expected = plain_accuracy(train, test, fitted, held)
     expected["tag_f1"] = plain_tag_f1(train, test, [(fitted == n, held == n) for n in range(9)])
-    assert_has(HeldOutScorer(train, test).of_units(fitted, held), expected)
+    assert_has(
+        HeldOutScorer(train, test).score_codes(one_hot(fitted, 10), one_hot(held, 10)), expected
+    )
 
 
 @pytest.mark.parametrize("digits", [0, 5], ids=["tied strengths", "distinct strengths"])
@@ -100,29 +102,54 @@ def test_a_latent_gets_the_best_threshold(digits):
     a, b = ((each[:, :6] - 50).clip(0).round(digits) for each in (x, y))
     levels = [(n, t) for n in range(6) for t in np.unique(a[a[:, n] > 0, n])[::-1]]
     expected = plain_tag_f1(train, test, [(a[:, n] >= t, b[:, n] >= 0.999 * t) for n, t in levels])
-    found = HeldOutScorer(train, test).of_units(
-        a.argmax(1), b.argmax(1), [*map(sparse.csr_array, (a, b))]
-    )
+    found = HeldOutScorer(train, test).score_codes(as_codes(a), as_codes(b))
     assert found["tag_f1"] == pytest.approx(expected)
+
+
+def test_all_active_units_vote_and_a_row_without_any_gets_the_commonest_tag():
+    (train, x, _), (test, y, _) = split(0), split(1)
+    a, b = ((each[:, :6] - 51).clip(0) for each in (x, y))
+    scorer = HeldOutScorer(train, test)
+    totals = np.stack([a[scorer.train == tag].sum(axis=0) for tag in range(4)], axis=1)
+    expected = (b @ (totals / totals.sum(axis=1, keepdims=True))).argmax(axis=1)
+    guesses = scorer.guess_tags(as_codes(a), as_codes(b))
+    assert guesses.tolist() == expected.tolist()
+    assert {scorer.names[tag] for tag in guesses[~b.any(axis=1)]} == {"A"}
+
+
+@pytest.mark.parametrize("codes", [[[9, 1, 0], [9, 0, 1]], [[1], [-1]]], ids=["weak", "signed"])
+def test_tags_are_told_by_units_that_are_never_the_strongest_or_by_signs(codes):
+    words, codes = text("a/A b/B"), as_codes(codes)
+    found = HeldOutScorer(words, words).score_codes(codes, codes)
+    assert found["accuracy"] == found["tag_f1"] == 1
+
+
+def test_a_span_of_several_tokens_is_one_span():
+    words = text("Z/B-P o/B-P e/B-P ran/O Al/B-P")
+    start, end = np.array([0, 1, 2, 4, 8]), np.array([1, 2, 3, 7, 10])
+    tokens = replace(words, spans=Spans(words.sentence, start, end, np.full(5, None), {}, start))
+    scorer = HeldOutScorer(tokens, tokens)
+    guesses = np.r_[scorer.test[:4], scorer.names.index("O")]
+    assert scorer.accuracy(guesses)["span_f1"] == pytest.approx(2 * 1 / (2 + 1))
 
 
 def test_equal_vectors_reach_their_threshold_despite_rounding():
     words, units = text("a/A b/B a/A"), np.array([0, 1, 0])
     codes = [sparse.csr_array(np.eye(2)[units] * strength) for strength in (1, 1 - 1e-6)]
-    assert HeldOutScorer(words, words).of_units(units, units, codes)["tag_f1"] == 1
+    assert HeldOutScorer(words, words).score_codes(*codes)["tag_f1"] == 1
 
 
 def test_planted_concepts_score_one_and_shuffled_tags_chance():
     (train, x, fitted), (test, y, held) = split(0, 3000, 0.01), split(1, 3000, 0.01)
-    planted = HeldOutScorer(train, test).of_units(fitted, held)
+    planted = HeldOutScorer(train, test).score_codes(one_hot(fitted, 10), one_hot(held, 10))
     assert set(planted.pop("resamples")) == {1}
     assert {value for value in planted.values() if value is not None} == {1}
     train.tag[:] = np.random.default_rng(0).permutation(np.array(train.tag, object))
     scorer = HeldOutScorer(train, test)
-    found = baselines.of_words(scorer, train.word + test.word, x, y, 0)
+    found = baselines.score_baselines(scorer, train.word + test.word, x, y, 0)
     chance = found["majority"]["accuracy"]
     assert chance == pytest.approx(0.4, abs=0.03)
-    assert scorer.of_units(fitted, held)["accuracy"] == chance
+    assert scorer.score_codes(one_hot(fitted, 10), one_hot(held, 10))["accuracy"] == chance
     assert found["linear-probe"]["accuracy"] < chance + 0.02
 
 
@@ -160,13 +187,13 @@ def test_baselines_are_scaled_as_their_clustering(scale):
     scorer, space = HeldOutScorer(train, test), baselines.space_of(x, scale)
     drawn = np.sort(np.random.default_rng(3).permutation(1500)[:30])
     units = (np.square(each[:, None] - a[drawn]).sum(2).argmin(1) for each in (a, b))
-    found = baselines.of_random_centres(scorer, x, y, 30, 3, space)
+    found = baselines.score_random_centres(scorer, x, y, 30, 3, space)
     assert found["accuracy"] == pytest.approx(
         plain_accuracy(train, test, *units)["accuracy"], abs=0.005
     )
     axes = PCA().fit(a)
     units = (np.c_[axes.transform(each), -axes.transform(each)].argmax(1) for each in (a, b))
-    found = baselines.of_components(scorer, x, y, space)
+    found = baselines.score_components(scorer, x, y, space)
     assert found["accuracy"] == pytest.approx(
         plain_accuracy(train, test, *units)["accuracy"], abs=0.005
     )
@@ -187,14 +214,14 @@ def test_cross_validation_gives_nothing_for_remembering_a_sentence():
     rows = np.arange(600)
     words = Words(rows // 6, rows % 6, ["w"] * 600, [TAGS[n // 6 % 2] for n in rows])
     scorer = HeldOutScorer(words, words)
-    assert scorer.cross_validated(words.sentence % 2) == 1
-    assert scorer.cross_validated(words.sentence) == 0.5
+    assert scorer.cross_validated(one_hot(words.sentence % 2)) == 1
+    assert scorer.cross_validated(one_hot(words.sentence)) == 0.5
 
 
 def test_each_baseline():
     (train, x, _), (test, y, _) = split(0, 2500), split(1, 900)
     scorer, view = HeldOutScorer(train, test), Watched(x)
-    found = baselines.of_words(scorer, train.word + test.word, view, y, 0)
+    found = baselines.score_baselines(scorer, train.word + test.word, view, y, 0)
     assert max(view.reads) <= 2048
     assert_has(found["majority"], plain_accuracy(train, test, [0] * 2500, [0] * 900))
     assert_has(found["word-identity"], plain_accuracy(train, test, train.word, test.word))
@@ -225,7 +252,7 @@ def test_each_baseline():
     fitted, held = (np.square(each[:, None] - centres).sum(2).argmin(1) for each in (x, y))
     expected = plain_accuracy(train, test, fitted, held)
     expected["fvu"] = np.square(y - centres[held]).sum() / np.square(y - y.mean(0)).sum()
-    found = baselines.of_random_centres(scorer, x, y, 30, 3, baselines.space_of(x, None))
+    found = baselines.score_random_centres(scorer, x, y, 30, 3, baselines.space_of(x, None))
     assert {key: found[key] for key in expected} == pytest.approx(expected, rel=1e-4)
 
 
@@ -235,7 +262,7 @@ def test_the_control_task_is_learned_only_from_vectors_that_tell_the_spelling():
         np.eye(20, dtype=np.float32)[[int(w[1:]) for w in each.word]] for each in (train, test)
     ]
     of_tags, of_spellings = (
-        baselines.of_words(HeldOutScorer(train, test), train.word + test.word, *vectors, 0)
+        baselines.score_baselines(HeldOutScorer(train, test), train.word + test.word, *vectors, 0)
         for vectors in ((x, y), spelled)
     )
     assert of_tags["linear-probe"]["accuracy"] == of_spellings["control-task"]["accuracy"] == 1
@@ -283,7 +310,7 @@ def test_spans_end_with_their_sentence_and_type():
 )
 def test_a_name_is_taken_at_its_word(words, traits, expected):
     held = text("The cats like running .", "Singing dogs see the")
-    assert " ".join(np.array(held.word)[NameReader(held).meant(words, traits)]) == expected
+    assert " ".join(np.array(held.word)[NameReader(held).described(words, traits)]) == expected
 
 
 def test_a_concepts_precision_and_its_names_f1():
@@ -291,9 +318,11 @@ def test_a_concepts_precision_and_its_names_f1():
     profiles = [{"concept": n, "words": [w], "traits": []} for n, w in enumerate(["cat", "runs"])]
 
     def measured(test):
-        scorer, fitted = HeldOutScorer(train, test), np.array([0, 0, 0, 1])
+        scorer, fitted = HeldOutScorer(train, test), one_hot(np.array([0, 0, 0, 1]))
         known = (scorer.train >= 0, scorer.test >= 0)
-        return of_concepts(scorer, fitted, test, np.zeros(len(test)), profiles, known)
+        return score_concepts(
+            scorer, fitted, test, one_hot(np.zeros(len(test), int), 2), profiles, known
+        )
 
     found = measured(test)
     partly = text("cat/N cat/V cow/N dog/N sat/V cat the")
@@ -301,31 +330,3 @@ def test_a_concepts_precision_and_its_names_f1():
     # "cat (N)" describes one of the five words that fall into the concept, and no other.
     assert found[0] == {"held_out_words": 5, "held_out_precision": 0.6, "name_f1": 2 / 6}
     assert found[1] == {"held_out_words": 0, "held_out_precision": None, "name_f1": None}
-
-
-@pytest.mark.parametrize(("count", "k"), [(12, 3), (400, 150), (5000, 2), (5000, 60)])
-def test_overlap_equals_scikit_learns_ami_and_counted_partners(count, k):
-    rng = np.random.default_rng(0)
-    a = rng.integers(k, size=count) ** 2 // k if k > 3 else rng.integers(k, size=count)
-    b = np.where(rng.random(count) < 0.7, a, rng.integers(k + 1, size=count))
-    sets = [[set(np.flatnonzero(each == n)) for n in np.unique(each)] for each in (a, b)]
-    partnered = [
-        any(len(x & y) >= len(x | y) / 2 for y in sets[1 - n]) for n in (0, 1) for x in sets[n]
-    ]
-    expected = {"ami": adjusted_mutual_info_score(a, b), "matched": np.mean(partnered)}
-    assert overlap(a, b) == pytest.approx(expected, abs=1e-8)
-
-
-def test_matched_means_the_same_in_both_tables():
-    whole, halves = np.zeros(4, int), np.array([0, 0, 1, 1])
-    assert compare(whole, halves).matched == overlap(whole, halves)["matched"] == 1
-
-
-def test_sources_count_as_if_they_were_of_one_size():
-    # Of 100 and 10 words: 70 and 3 is exactly 70% to 30%; 29 and 1 is less; 1 and 6 far less.
-    concepts = np.repeat([0, 1, 2, 0, 1, 2], [70, 29, 1, 3, 1, 6])
-    assert shared_concepts(concepts, np.repeat([0, 1], [100, 10]), 2).tolist() == [
-        True,
-        False,
-        False,
-    ]

@@ -1,5 +1,6 @@
 import numpy as np
 
+from conceptgrid.cluster.codes import one_hot
 from conceptgrid.concepts.alignment.phrases import count_by_length, describe_phrases
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.filters import Phrases
@@ -9,7 +10,7 @@ from conceptgrid.corpus.words.table import Words
 TEXTS = [("of the best", "good")] * 3 + [("of the worst", "bad")] * 2
 WORDS = Words.of([Sentence(tuple(text.split()), (label,) * 3) for text, label in TEXTS])
 UNITS = with_phrases(WORDS, Phrases(min=2, longest=2))
-CONCEPTS = np.where(np.array(UNITS.tag) == "good", 4, 7)
+CONCEPTS = one_hot(np.where(np.array(UNITS.tag) == "good", 4, 7))
 
 
 def test_a_phrase_that_both_labels_have_is_counted_but_not_listed():

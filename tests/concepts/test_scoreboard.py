@@ -19,7 +19,9 @@ from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
 from conceptgrid.concepts.held_out.loss import losses, with_language_head
 from conceptgrid.concepts.profiles.stored import dictionary_of
 from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.tasks import read_sentences
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.store.tables import read_table
@@ -56,6 +58,10 @@ CONFIG = {
         ],
     },
 }
+
+
+def sentence(words):
+    return Words.of([Sentence(tuple(words), ())], tagged=False)
 
 
 def translated(sentences):
@@ -122,24 +128,32 @@ def test_a_row_follows_from_the_stores(config, algorithm):
         zarr.open(held_out.held.output / "layer-02.zarr")[:],
         pd.read_parquet(held_out.held_tags.output),
     )
-    held["concept"] = dictionary_of(cell.profile.output).assign(y).concept
     if algorithm == "sae":
         coder = read_dictionary(cell.fit.dictionary_file)
-        values = np.maximum((y - coder.centre) @ coder.encoder.T + coder.bias, 0)
-        rebuilt = values * (values >= np.sort(values)[:, [-3]]) @ coder.decoder + coder.centre
+        values = [np.maximum((v - coder.centre) @ coder.encoder.T + coder.bias, 0) for v in (x, y)]
+        fitted, codes = (each * (each >= np.sort(each)[:, [-3]]) for each in values)
+        rebuilt = codes @ coder.decoder + coder.centre
     else:
-        rebuilt = [x[members["concept"] == concept].mean(axis=0) for concept in held["concept"]]
+        concepts = dictionary_of(cell.profile.output).assign(y).concept
+        fitted, codes = np.eye(12)[members["concept"]], np.eye(12)[concepts]
+        rebuilt = [x[members["concept"] == concept].mean(axis=0) for concept in concepts]
     assert row.fvu == pytest.approx(
         np.square(y - rebuilt).sum() / np.square(y - y.mean(0)).sum(), abs=1e-4
     )
     order = members["tag"].value_counts().index
-    tags = pd.crosstab(members["concept"], members["tag"])[order].idxmax(axis=1)
-    right = held["concept"].map(tags) == held["tag"]
-    assert row.accuracy == pytest.approx(right.mean(), abs=1e-6)
-    names = table("concept_names").merge(pd.DataFrame([place])).dropna(subset="held_out_precision")
-    assert names["held_out_precision"].tolist() == pytest.approx(
-        right.groupby(held["concept"]).mean().tolist(), abs=1e-6
-    )
+    tags = pd.get_dummies(members["tag"])[order].to_numpy(float)
+    alive = fitted.any(axis=0)
+    fitted, codes = fitted[:, alive], codes[:, alive]
+    guesses = order[(codes @ (fitted.T @ tags / fitted.sum(axis=0)[:, None])).argmax(axis=1)]
+    assert row.accuracy == pytest.approx((guesses == held["tag"]).mean(), abs=1e-6)
+
+    concepts = table("concepts").merge(table("concept_names")).merge(pd.DataFrame([place]))
+    assert concepts["size"].tolist() == (fitted > 0).sum(axis=0).tolist()
+    best_tags = order[((fitted > 0).T @ tags).argmax(axis=1)]
+    expected = [
+        (held["tag"][on] == tag).mean() for on, tag in zip(codes.T > 0, best_tags, strict=True)
+    ]
+    assert concepts["held_out_precision"].tolist() == pytest.approx(expected, abs=1e-6, nan_ok=True)
 
 
 def test_no_test_word_reaches_a_fit(config):
@@ -173,7 +187,7 @@ def test_the_losses_are_the_models_own(name):
         with_language_head(ModelSource(name)),
         ["The", "old", "cat", "slept", "on", "the", "warm", "mat", "all", "day"],
     )
-    own, blank = losses(runtime, [words], 3, [lambda x: x, np.zeros_like], seed=2)
+    own, blank = losses(runtime, sentence(words), 3, [lambda x: x, np.zeros_like], seed=2)
     ids = torch.tensor([runtime.encode([words]).inputs[0].ids])
     labels, count = ids, ids.shape[1] - 1
     if not runtime.traits.causal:
@@ -189,7 +203,7 @@ def test_the_losses_are_the_models_own(name):
 def test_a_part_of_a_block_has_a_loss_too(site):
     runtime = with_language_head(ModelSource("distilbert/distilgpt2", site=site))
     words = ["The", "old", "cat", "slept", "on", "the", "warm", "mat"]
-    own, blank = losses(runtime, [words], 3, [np.copy, np.zeros_like])
+    own, blank = losses(runtime, sentence(words), 3, [np.copy, np.zeros_like])
     ids = torch.tensor([runtime.encode([words]).inputs[0].ids])
 
     def plain():

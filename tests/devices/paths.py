@@ -20,6 +20,8 @@ from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.rollout import rollout
 from conceptgrid.cluster.kernels import distance
 from conceptgrid.concepts.held_out.loss import losses
+from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.machine import GPUS_VARIABLE
 from conceptgrid.models.devices import pick_device
 from conceptgrid.models.editing.shifting import shifting
@@ -60,7 +62,8 @@ def steered(folder):
 
 def edit(folder):
     runtime = Runtime.writer(ModelSource(str(folder / "llama")))
-    return losses(runtime, SENTENCES, 2, [np.copy, np.zeros_like])
+    words = Words.of([Sentence(tuple(each), ()) for each in SENTENCES], tagged=False)
+    return losses(runtime, words, 2, [np.copy, np.zeros_like])
 
 
 def tuned(folder):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from conceptgrid.cluster.codes import one_hot
 from conceptgrid.cluster.prototypes import Prototypes
 from conceptgrid.cluster.vectors import squared_distances
 from conceptgrid.concepts.dictionaries.calibration import calibrate_clusters
@@ -54,7 +55,7 @@ def test_typical_words_are_central_and_borderline_ones_face_their_rival():
     words = Words.of([Sentence(tuple(f"w{x}" for x in places), (None,) * 10)])
     concepts, vectors = np.array([0] * 5 + [1] * 3 + [2] * 2), line(*places)
     assigner = Prototypes.of(vectors, concepts, concepts, None)
-    first = profile_concepts("text", words, np.arange(10), concepts, vectors, assigner)[0]
+    first = profile_concepts("text", words, np.arange(10), one_hot(concepts), vectors, assigner)[0]
     assert first["typical_words"][0] == "w0"
     assert first["borderline"][0] == [3, 1]
     assert first["nearest"] == [[1, 10], [2, 20.5]]

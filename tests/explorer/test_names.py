@@ -6,15 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from conceptgrid.concepts.profiles.contexts import Contexts
 from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.concepts.profiles.names_file import read_names
 from conceptgrid.concepts.profiles.naming import (
     automatic_name,
-    context_traits,
     distinctive_words,
     spelling_traits,
 )
 from conceptgrid.concepts.reliance.jobs import MeasureReliance
+from conceptgrid.corpus.content import Conversation
+from conceptgrid.corpus.passages import with_roles
+from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from tests.explorer.study import CONFIG
 from tests.planning import plan, run
@@ -50,11 +54,45 @@ def test_shared_spelling(words, traits):
     assert spelling_traits(Counter(words.split())) == traits
 
 
-def test_shared_context_and_tag():
-    varied = ["a", "b", None]
-    assert context_traits(np.zeros(3), [None] * 3, varied) == ["first word"]
-    assert context_traits(np.ones(3), ["Of", "of", "of"], varied) == ["after “of”"]
-    assert context_traits(np.ones(3), varied, [None] * 3) == []
+def shared_context(words, spelling):
+    rows = np.flatnonzero(np.array(words.word) == spelling)
+    contexts = Contexts(words)
+    traits = contexts.shared(rows, np.ones(len(rows)), 0.8)
+    assert all(contexts.having(trait)[rows].all() for trait in traits)
+    return traits
+
+
+def test_the_context_that_words_share():
+    lines = ["so Of a x", "so of a y z", "so of a z", "so z"]
+    words = Words.of([Sentence(tuple(line.split()), ()) for line in lines], tagged=False)
+    assert shared_context(words, "so") == ["first word"]
+    assert shared_context(words, "a") == ["after “of”"]
+    assert shared_context(words, "z") == []
+
+
+def test_in_conversations_the_context_follows_turns_and_sentences():
+    def table(*roles):
+        turns = [
+            turn
+            for n in range(3)
+            for turn in (("user", f"Hi u{n} ask v{n}"), ("assistant", f"Sure a{n}. Then b{n} bye"))
+        ]
+        record = Sentence((), (), whole=Conversation.of(*turns, ("assistant", "Sure")))
+        return Words.of([with_roles(record, roles)], tagged=False)
+
+    replies, both = table("assistant"), table("user", "assistant")
+    assert shared_context(replies, "Sure") == ["first word"]
+    assert shared_context(replies, "Then") == ["starts a sentence"]
+    assert shared_context(replies, "bye") == []  # The "Sure" after it is in another turn.
+    assert shared_context(both, "ask") == ["user turns"]
+
+
+def test_white_space_is_visible_in_names():
+    counts = {"\n": 5, "  ": 4, "\t": 3}
+    assert distinctive_words(counts, counts) == ["↵", "␣␣", "⇥"]
+
+
+def test_a_name_states_a_tag_that_most_words_have():
     assert automatic_name(["a", "b"], ["-s"], "NNS", 0.9) == "a · b (-s, NNS)"
     assert automatic_name(["a", "b"], [], "NNS", 0.5) == "a · b"
     assert automatic_name(["?", "!"], [], ".", 1) == "? · !"

@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
+from conceptgrid.cluster.codes import as_codes, one_hot
 from conceptgrid.concepts.dictionaries.jobs import Cut
-from conceptgrid.concepts.reports.stability import adjusted_mutual_information, compare
+from conceptgrid.concepts.reports.sharing import member_overlap, shared_concepts
+from conceptgrid.concepts.reports.stability import adjusted_mutual_information, stability
 from conceptgrid.engine.records import read_record
 
 
@@ -17,17 +19,39 @@ def test_the_adjusted_information_equals_scikit_learns(words, k, noise):
     assert adjusted_mutual_information(a, b) == pytest.approx(expected, abs=1e-9)
 
 
+def codes(*labels):
+    return one_hot(np.array(labels))
+
+
 def test_the_indices_of_a_small_case():
     # Of the 6 pairs, 2 are together in the first and 1 in the second, which the first has too.
-    found = compare(np.array([0, 0, 1, 1]), np.array([0, 0, 1, 2]))
-    assert found.ari == pytest.approx((1 - 2 / 6) / (1.5 - 2 / 6))
-    assert found.nmi == pytest.approx(1 / 1.25)
+    found = stability(codes(0, 0, 1, 1), codes(0, 0, 1, 2))
+    assert found == pytest.approx({"ari": (1 - 2 / 6) / (1.5 - 2 / 6), "nmi": 1 / 1.25})
+    assert stability(codes(0, 0, 1, 1, -1, -1, 0), codes(0, 0, 1, 2, -1, -1, -1)) == found
+    assert stability(codes(0, -1), codes(-1, 0)) == {}
 
 
 def test_overlap_of_concepts():
-    found = compare(np.array([0, 0, 0, 0, 1, 1]), np.array([5, 5, 5, 6, 7, 7]))
-    assert found.jaccard == pytest.approx((0.75 + 1 + 0.75 + 0.25 + 1) / 5)
-    assert found.matched == 0.8
+    found = member_overlap(codes(0, 0, 0, 0, 1, 1), codes(5, 5, 5, 6, 7, 7))
+    assert found == pytest.approx({"jaccard": (0.75 + 1 + 0.75 + 0.25 + 1) / 5, "matched": 0.8})
+    assert member_overlap(codes(0, 0, 0, 0), codes(0, 0, 1, 1))["matched"] == 1
+
+
+def test_overlap_counts_all_members_and_no_noise(monkeypatch):
+    monkeypatch.setattr("conceptgrid.concepts.reports.sharing._PAIRS_AT_ONCE", 20)
+    rng = np.random.default_rng(0)
+    a = rng.random((200, 9)) * (rng.random((200, 9)) < 0.2) * (np.arange(9) != 4)
+    b = a[:, :7] * (rng.random((200, 7)) < 0.6)
+    sets = [[set(np.flatnonzero(unit)) for unit in each.T if unit.any()] for each in (a, b)]
+    best = [max(len(x & y) / len(x | y) for y in sets[1 - n]) for n in (0, 1) for x in sets[n]]
+    expected = {"jaccard": np.mean(best), "matched": np.mean(np.array(best) >= 0.5)}
+    assert member_overlap(as_codes(a), as_codes(b)) == pytest.approx(expected)
+
+
+def test_sources_count_as_if_they_were_of_one_size():
+    # Of 100 and 10 words: 70 and 3 is exactly 70% to 30%; 29 and 1 is less; 1 and 6 are noise.
+    concepts = one_hot(np.repeat([0, 1, -1, 0, 1, -1], [70, 29, 1, 3, 1, 6]))
+    assert shared_concepts(concepts, np.repeat([0, 1], [100, 10]), 2).tolist() == [True, False]
 
 
 def test_the_table_pairs_seeds_and_algorithms(study):

@@ -20,6 +20,9 @@ def align(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a clustering in ConceptX's files against tags, under both matchings."""
+    import numpy as np
+
+    from conceptgrid.cluster.codes import one_hot
     from conceptgrid.concepts.alignment.overlap import MATCHINGS, Overlap, TaggedCorpus
     from conceptgrid.corpus.formats.parallel import read_parallel
     from conceptgrid.corpus.words.table import Words
@@ -31,7 +34,8 @@ def align(
     if corpus.word and not any(corpus.tag or ()):
         raise InputError(f"{labels}: no word has a tag other than _. Check the file.")
     rows, concepts = read_clusters(clusters, corpus)
-    overlap = Overlap(TaggedCorpus(corpus.word, corpus.tag or []), rows, concepts)
+    codes = one_hot(np.unique(concepts, return_inverse=True)[1])
+    overlap = Overlap(TaggedCorpus(corpus.word, corpus.tag or []), rows, codes)
     scores = {matching: asdict(overlap.scores(matching, theta)) for matching in MATCHINGS}
     if as_json:
         typer.echo(json.dumps(scores, indent=2))

@@ -1,25 +1,34 @@
 """The label sets that a task's concepts are aligned with."""
 
+from conceptgrid.activations.tokens import Tokens
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Relabelled
 from conceptgrid.corpus.jobs import TEXT_LABELS, Corpora, Corpus
 from conceptgrid.corpus.words.derived import DERIVED, PIECES
 from conceptgrid.errors import InputError, suggest
 
-# The tagged train split for each label set; None for the one that extraction finds.
+# Each label set has its tagged train split. That is None for `pieces`, which extraction counts.
 LabelSets = dict[str | None, Corpus | None]
 
 
-def plan_label_sets(task_name: str, text: Corpus, corpora: Corpora, phrases: bool) -> LabelSets:
-    """The labels of whole texts count where there are phrases, or where `align_with` names them."""
+def plan_label_sets(task_name: str, text: Corpus, corpora: Corpora) -> LabelSets:
+    """Plan the task's own tags or text labels, and the sets that its `align_with` names."""
     sets: LabelSets = {}
     task = text.excerpt.task
     kind, own = tasks.task_kind(task), tasks.label_name(task)
     tags = TEXT_LABELS if kind == "texts" else "own"
-    if kind == "words" or (kind == "texts" and (phrases or own in task.align_with)):
-        sets[own] = text.alike(corpora, tags=tags)
+    if kind in ("words", "texts"):
+        labelled = text.alike(corpora, tags=tags)
+        # With one label for all its texts, every concept of a task would match it.
+        if kind == "words" or own in task.align_with or labelled.tags not in (0, 1):
+            sets[own] = labelled
     for name in task.align_with:
         if name == PIECES:
+            if isinstance(text, Tokens):
+                raise InputError(
+                    f"tasks.{task_name}.align_with: {PIECES!r} counts a word's tokens, so with "
+                    "`concepts.unit: token` every row has the same tag. Remove one of the two."
+                )
             sets[name] = None
         elif name in DERIVED:
             sets[name] = text.alike(corpora, tags=name)

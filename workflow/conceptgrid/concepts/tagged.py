@@ -26,12 +26,12 @@ class TaggedSelection(Selection):
 
 
 def tables_read(selection: Selection) -> list[Corpus]:
-    """What a job that takes this selection needs beside its words."""
+    """Return the tables that a job needs beside its words in order to take this selection."""
     return [selection.tags] if isinstance(selection, TaggedSelection) else []
 
 
 def only_tagged(task_name: str, text: Corpus, selection: Selection, corpora: Corpora) -> Selection:
-    """The selection without the words that lack the task's own tag."""
+    """Return the selection without the words that lack the task's own tag."""
     task = corpora.tasks[task_name]
     own = {"words": "own", "texts": TEXT_LABELS}.get(tasks.task_kind(task))
     if own is None:
@@ -55,7 +55,7 @@ def only_tagged(task_name: str, text: Corpus, selection: Selection, corpora: Cor
 
 
 def count_tagged(text: Corpus, tags: Corpus, corpora: Corpora) -> int | None:
-    """How many of the text's words have a tag. None in a dry run without the data."""
+    """Count the text's words that have a tag. A dry run without the data gives None."""
     excerpt = replace(text.excerpt, task=tags.excerpt.task, tags=tags.excerpt.tags)
     return corpora.ask(
         excerpt.task,
@@ -68,7 +68,7 @@ def count_tagged(text: Corpus, tags: Corpus, corpora: Corpora) -> int | None:
 def plan_groups(
     text: Corpus, corpora: Corpora, split: Split = "train", budget: int | None = None
 ) -> Corpus | None:
-    """The words tagged with their groups, or None if they have none."""
+    """Plan the table of the words tagged with their groups, or return None if they have none."""
     groups = text.alike(corpora, split, budget, GROUPS)
     return groups if groups.tags else None
 

@@ -26,7 +26,7 @@ class TaskTables:
 
     @cached_property
     def label_sets(self) -> LabelSets:
-        return plan_label_sets(self.task_name, self.text, self.corpora, bool(self.section.phrases))
+        return plan_label_sets(self.task_name, self.text, self.corpora)
 
     @cached_property
     def sources(self) -> Corpus | None:

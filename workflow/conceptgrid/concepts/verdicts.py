@@ -1,6 +1,7 @@
 """Intervals, and the verdicts that rest on them.
 
-A case is what can be drawn independently: a sentence or text, or a group where there are groups.
+A case is what can be drawn independently: a sentence, a text or a section of prose, or a group
+where there are groups.
 """
 
 from collections.abc import Sequence
@@ -12,12 +13,12 @@ FEWEST_CASES = 10
 """A bootstrap of fewer has too few outcomes for its 95% interval to be one. Of two cases, it
 excludes zero whenever they agree in sign, which is every other time."""
 FEWEST_CONTROLS = 2
-"""One alone has no spread."""
+"""A single control has no spread to compare an effect with."""
 ABOVE, NOT_ABOVE, TOO_FEW = "above control", "not above control", "too few cases"
 
 
 def resampled_means(sums: np.ndarray, sizes: np.ndarray, cases: np.ndarray) -> np.ndarray | None:
-    """(RESAMPLES,) the mean in each resample of the cases, or None if they are too few.
+    """Return the (RESAMPLES,) mean in each resample of the cases, or None if they are too few.
 
     Each argument is (rows,), and `cases` numbers each row's case. Equal `sizes` and `cases` give
     equal resamples, so the difference of two such results is a paired bootstrap.
@@ -32,7 +33,7 @@ def resampled_means(sums: np.ndarray, sizes: np.ndarray, cases: np.ndarray) -> n
 
 
 def interval(resamples: np.ndarray) -> tuple[float, float]:
-    """The ends of the 95% interval."""
+    """Return the ends of the 95% interval."""
     low, high = np.quantile(resamples, [0.025, 0.975])
     return float(low), float(high)
 
@@ -40,7 +41,7 @@ def interval(resamples: np.ndarray) -> tuple[float, float]:
 def verdict(
     effect: np.ndarray, controls: Sequence[np.ndarray], sizes: np.ndarray, cases: np.ndarray
 ) -> str:
-    """Whether an edit does more than its controls. The arrays are as for `resampled_means`.
+    """Say whether an edit does more than its controls. The arrays are as for `resampled_means`.
 
     Both the text and the controls' directions are samples, so the effect must hold against both.
     On text alone, half of all random directions would be above the mean of the others.

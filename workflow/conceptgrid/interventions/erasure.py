@@ -11,7 +11,8 @@ from torch import Tensor
 
 from conceptgrid.cluster.vectors import Vectors, blocks
 from conceptgrid.concepts.alignment.chance import cases_of, shuffled_tags
-from conceptgrid.concepts.held_out.baselines import LinearProbe, moments
+from conceptgrid.concepts.held_out.baselines import moments
+from conceptgrid.concepts.held_out.linear_probe import LinearProbe
 from conceptgrid.concepts.held_out.measures import HeldOutScorer
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss

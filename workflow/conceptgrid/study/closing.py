@@ -53,6 +53,10 @@ def _print(console: Console, title: str, rows: pd.DataFrame) -> None:
         console.print(_as_table(rows))
 
 
+def _units(table: pd.DataFrame) -> str:
+    return "tokens" if (table["unit"] == "token").all() else "words"
+
+
 def _scoreboard(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     split, tagged = table["split"].iloc[0], table["accuracy"].notna().any()
     measure = "accuracy" if tagged else "fvu"
@@ -73,7 +77,7 @@ def _scoreboard(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
         means = ranked.drop(columns="validation_accuracy")
         chosen_on = " or ".join(table["chosen_on"].dropna().unique())
         what = f"tagging accuracy on the {split} split, best on {chosen_on} first"
-    return f"Concepts on held-out words ({what}), and baselines", means
+    return f"Concepts on held-out {_units(table)} ({what}), and baselines", means
 
 
 def _alignment(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
@@ -85,7 +89,7 @@ def _alignment(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     means = rows.groupby(keys)[scores].mean().rename(columns={"shuffled_score": "shuffled"})
     seeds = ", mean over seeds" if rows["seed"].nunique() > 1 else ""
     return (
-        f"Alignment of the clustered words (token matching, theta {theta:g}{seeds})",
+        f"Alignment of the clustered {_units(table)} (token matching, theta {theta:g}{seeds})",
         means.reset_index(),
     )
 

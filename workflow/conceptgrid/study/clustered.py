@@ -104,7 +104,7 @@ class Clustered:
             labels: The label set to score against. Default: the task's first.
             scale: How vectors are scaled before held-out words go to the nearest centroid.
         """
-        from conceptgrid.concepts.relabelled import OwnClustering, Tagged
+        from conceptgrid.concepts.relabelled import ClusteredRows, OwnClustering
 
         root, rows = self._root, self._rows("alignment")
         if labels is not None and not len(rows := rows[rows["labels"] == labels]):
@@ -117,7 +117,7 @@ class Clustered:
             held = [root / path for path in paths.to_numpy().flat if pd.notna(path)]
         words, corpus = self._found.members.words, root / first["corpus"]
         layer, derived = self._found.layer, first["labels"] in DERIVED
-        tagged = Tagged(words, self.vectors, corpus, first["theta"], layer, held, derived)
+        tagged = ClusteredRows(words, self.vectors, corpus, first["theta"], layer, held, derived)
         return OwnClustering(tagged, concepts, scale)
 
     def plot(self, axes: "Axes | None" = None) -> "Axes":

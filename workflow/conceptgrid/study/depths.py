@@ -1,5 +1,6 @@
 """The figure that sets models of different depths side by side."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
 from conceptgrid.probes.reports import ProbeTables
 
-# For each table: its rows, their measure, and what to call that.
+# Each table has a query for its rows, the column that is drawn, and the label of the axis.
 _PANELS = {
     "alignment": ("matching == 'token'", "alignment", "Aligned concepts"),
     "scoreboard": ("baseline.isna()", "accuracy", "Held-out accuracy of concepts"),
@@ -29,7 +30,7 @@ class DepthFigure(Report):
 
     @classmethod
     def plan(cls, study: str, scores: AlignmentTable, held: Scoreboard, fits: ProbeTables) -> Self:
-        """Of the tables that have several models."""
+        """Plan a panel for each task of each table that has several models."""
         sources: dict[str, tuple[Report, dict[str, Any]]] = {
             name: (table, {c.columns["model"]: c.fit.extraction.model for c in cells})
             for name, table in (("alignment", scores), ("scoreboard", held))
@@ -42,7 +43,7 @@ class DepthFigure(Report):
 
     @property
     def files(self) -> list[str]:
-        return ["figures/models.png"] * bool(self.tables)
+        return ["figures/models.png"] if self.tables else []
 
     @property
     def needs(self) -> list[Job]:
@@ -65,7 +66,7 @@ class DepthFigure(Report):
                 method = rows["classifier" if name == "probes" else "algorithm"].iloc[0]
                 panels.append((rows, measure, label, f"{task}, {method}"))
         columns = min(3, len(panels)) or 1
-        lines, looks = -(-len(panels) // columns) or 1, looks_of(self.depths)
+        lines, looks = math.ceil(len(panels) / columns) or 1, looks_of(self.depths)
         keys = {f"{name} ({self.depths[name]} layers)": look for name, look in looks.items()}
         with figure(self.outputs[0], 1.9 + 3 * columns, 0.2 + 2.6 * lines) as drawn:
             for number, (rows, measure, label, title) in enumerate(panels, 1):

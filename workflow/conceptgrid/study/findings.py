@@ -9,14 +9,16 @@ from typing import Any
 
 import pandas as pd
 
+from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.verdicts import ABOVE, FEWEST_CASES, TOO_FEW
 from conceptgrid.errors import printable
 from conceptgrid.probes import findings as probes
 from conceptgrid.probes.comparing import VERDICTS
 from conceptgrid.store.tables import read_table
+from conceptgrid.study.procedure import joined
 
-Teller = Callable[..., Iterator[str]]
-"""Makes lines from some tables."""
+Summariser = Callable[..., Iterator[str]]
+"""It makes lines from some tables."""
 
 _MOST_LINES = 3
 _CELL = ["model", "variant", "task", "labels", "pooling", "site", "layer", "words", "scale"]
@@ -24,7 +26,7 @@ _BASELINES = {"word-identity": "spelling alone", "linear-probe": "a linear probe
 
 
 def findings(folder: Path, done: Sequence[Path]) -> Iterator[str]:
-    """The verdicts, the warnings and where to look, of the paths that the run has `done`."""
+    """Yield the verdicts, the warnings and where to look, of the paths that the run has `done`."""
     yield from verdicts(folder, done)
     yield from _lines("Warnings", ["warnings"], _warnings, folder, done)
     places = [folder / "report" / "index.html", folder / "tables", folder / "figures"]
@@ -34,17 +36,17 @@ def findings(folder: Path, done: Sequence[Path]) -> Iterator[str]:
 
 
 def verdicts(folder: Path, done: Sequence[Path]) -> Iterator[str]:
-    for title, (names, tell) in _TOLD.items():
-        yield from _lines(title, names, tell, folder, done)
+    for title, (names, summarise) in _SUMMARIES.items():
+        yield from _lines(title, names, summarise, folder, done)
 
 
 def _lines(
-    title: str, names: list[str], tell: Teller, folder: Path, done: Sequence[Path]
+    title: str, names: list[str], summarise: Summariser, folder: Path, done: Sequence[Path]
 ) -> Iterator[str]:
     paths = [folder / "tables" / f"{name}.tsv" for name in names]
     if all(path in done for path in paths):
         tables = list(map(read_table, paths))
-        lines = list(tell(*tables)) if len(tables[0]) else []
+        lines = list(summarise(*tables)) if len(tables[0]) else []
         if lines[_MOST_LINES + 1 :]:
             lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES:,} more in {paths[0]}"]
         for number, line in enumerate(lines):
@@ -56,6 +58,25 @@ def _where(row: Any) -> str:
     return f"{variant}{row['model']}, layer {row['layer']}, {row['algorithm']}"
 
 
+def _units(row: Any) -> str:
+    return "tokens" if row.get("unit") == "token" else "words"
+
+
+def _reading(table: pd.DataFrame) -> Iterator[str]:
+    """Say how each task was read, unless its sentences came as words and were read one by one."""
+    for row in table.drop_duplicates("task").to_dict("records"):
+        if not (path := Path(row["clustering"])).exists():
+            continue
+        if (spans := read_clustering(path).words.spans) is None:
+            continue
+        units = "words and phrases" if row["unit"] == "phrase" else _units(row)
+        if roles := sorted({*spans.role} - {None}):
+            read = f"{units} of the {joined(roles)} turns, within their whole conversations"
+        else:
+            read = f"{units} within their whole texts"
+        yield f"{row['task']}: {read} (in windows, if too long for the model)"
+
+
 def _alignment(table: pd.DataFrame) -> Iterator[str]:
     rows = table[(table["matching"] == "token") & (table["theta"] == table["theta"].iloc[0])]
     for _, own in rows.dropna(subset="alignment").groupby(["task", "labels"], sort=False):
@@ -64,7 +85,7 @@ def _alignment(table: pd.DataFrame) -> Iterator[str]:
         row = own.loc[own["alignment"].idxmax()]
         judged = "concepts"
         if row["judged"] < row["concepts"]:
-            judged = f"the {row['judged']:,.0f} concepts with enough tagged words"
+            judged = f"the {row['judged']:,.0f} concepts with enough tagged {_units(row)}"
         found = (
             f"{row['task']}: up to {row['alignment']:.0%} of {judged} match one {row['labels']} "
             f"tag ({_where(row)}); by chance {row['shuffled_alignment']:.0%}"
@@ -75,7 +96,7 @@ def _alignment(table: pd.DataFrame) -> Iterator[str]:
 
 
 def _luckiest(rows: pd.DataFrame) -> float:
-    """What the highest of these alignments may be by chance.
+    """Return what the highest of these alignments may be by chance.
 
     Words are shuffled only once, so that share is raised by twice its standard error.
     """
@@ -89,7 +110,7 @@ def _scoreboard(table: pd.DataFrame) -> Iterator[str]:
         place = _where(row) + (", chosen on these words" if row["split"] == "validation" else "")
         parts = [
             f"{row['task']}: {row['accuracy']:.3f} of {row['held_out_words']:,.0f} {row['split']} "
-            f"words get their {row['labels']} tag ({place})"
+            f"{_units(row)} get their {row['labels']} tag ({place})"
         ]
         # A linear probe learns from the tags, so it is a ceiling and no rival.
         outcomes = {
@@ -102,12 +123,12 @@ def _scoreboard(table: pd.DataFrame) -> Iterator[str]:
                 label = _BASELINES.get(name, name)
                 parts.append(probes.beside(label, same[name], outcomes.get(name)))
         if all(pd.isna(row[key]) for key in VERDICTS):
-            parts.append(f"fewer than {FEWEST_CASES} sentences or groups, so no verdict")
+            parts.append(f"fewer than {FEWEST_CASES} sentences, texts or groups, so no verdict")
         yield "; ".join(parts)
 
 
 def _baselines_of(row: dict[Any, Any], table: pd.DataFrame) -> pd.Series:
-    """The accuracy of each baseline that this clustering was compared with."""
+    """Return the accuracy of each baseline that this clustering was compared with."""
     rows = table.merge(pd.DataFrame([row])[_CELL])
     for key in rows.columns.intersection(["clusters", "seed"]):  # `random` has a row for each.
         rows = rows[rows[key].isna() | (rows[key] == row[key])]
@@ -137,7 +158,8 @@ def _warnings(table: pd.DataFrame) -> Iterator[str]:
         yield f"{', '.join(place or [row['step']])}: {row['warning']}"
 
 
-_TOLD: dict[str, tuple[list[str], Teller]] = {
+_SUMMARIES: dict[str, tuple[list[str], Summariser]] = {
+    "Read": (["alignment"], _reading),
     "Concepts": (["alignment"], _alignment),
     "Held out": (["scoreboard"], _scoreboard),
     "Edits": (["interventions"], _interventions),
@@ -146,4 +168,4 @@ _TOLD: dict[str, tuple[list[str], Teller]] = {
     "Monitors": (["monitors"], probes.of_monitors),
     "Texts": (["probe_texts"], probes.of_texts),
 }
-"""For each title, the tables that its lines are made from."""
+"""Each title has the tables that its lines are made from, and the function that makes them."""

@@ -26,7 +26,7 @@ _REFERENCES = {
 
 
 def methods(config: Config, record: dict[str, Any], procedure: list[str]) -> str:
-    """`record` is that of record.json, and `procedure` says what was done with the data."""
+    """Write methods.md from the contents of record.json and the sentences of the `procedure`."""
     text = " ".join(map(escaped, _sentences(config, record, procedure)))
     cited = [f"- {key}. {title}" for key, title in _REFERENCES.items() if key in text]
     named = {file.get("data set"): None for files in record["data"].values() for file in files}

@@ -7,6 +7,8 @@ from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.config import Algorithm, Concepts
 from conceptgrid.concepts.grid import ConceptGrid
 from conceptgrid.concepts.imported import ImportedPass
+from conceptgrid.corpus.jobs import Corpus
+from conceptgrid.corpus.tasks import task_kind
 from conceptgrid.interventions.grid import PlannedEdit
 from conceptgrid.interventions.jobs import Ablate, Erase, Steer
 from conceptgrid.probes.grid import ProbeGrid
@@ -19,6 +21,15 @@ _ALGORITHMS = {
     "sae": "a TopK sparse autoencoder (Gao et al. 2024)",
 }
 _SCALES = {"standard": " on standardised vectors", "l2": " on vectors of length 1", "none": ""}
+_CONVERSATIONS = "each conversation whole, as its chat template writes it"
+_PASSAGES = {
+    "words": "each sentence alone",
+    "text": "each text or document whole",
+    "pair": "each pair of texts whole",
+    "reply": _CONVERSATIONS,
+    "prompt": _CONVERSATIONS,
+}
+_DEFAULT_TURNS = {"reply": "the assistant's last turn", "prompt": "all the turns of a prompt"}
 
 
 def procedure(
@@ -35,8 +46,9 @@ def procedure(
         sentences += _alignment(config.concepts, concepts.cells)
         sentences += _held_out(concepts)
     if config.interventions and edited:
+        unit = config.concepts.unit if config.concepts else "word"
         sentences.append(
-            f"On up to {config.interventions.words:,} words of the {config.interventions.split} "
+            f"On up to {config.interventions.words:,} {unit}s of the {config.interventions.split} "
             f"split, we {joined(_edits(edited))}, each against control edits."
         )
     if probes.cells:
@@ -49,7 +61,7 @@ def procedure(
 
 
 def joined(values: Iterable[Any]) -> str:
-    """Such as "a, b and c", without repeats."""
+    """List the values as in "a, b and c", without repeats."""
     *first, last = [*dict.fromkeys(map(str, values))] or [""]
     return f"{', '.join(first)} and {last}" if first else last
 
@@ -60,7 +72,7 @@ def _plural(noun: str, values: Iterable[Any]) -> str:
 
 
 def _models(config: Config, cells: Sequence[Cell], probes: ProbeGrid) -> Iterator[str]:
-    """Those whose states were read, which the baselines' sentence encoder is not."""
+    """Name the models whose states were read. The baselines' sentence encoder is not one."""
     read = [(cell.columns, cell.fit.reading.examples.model) for cell in probes.cells]
     for cell in cells:
         if isinstance(cell.fit.extraction, ImportedPass):
@@ -78,22 +90,52 @@ def _models(config: Config, cells: Sequence[Cell], probes: ProbeGrid) -> Iterato
 
 
 def _clusterings(section: Concepts, cells: Sequence[Cell]) -> Iterator[str]:
-    units = "words and phrases" if section.phrases else "words"
+    units = "words and phrases" if section.phrases else f"{section.unit}s"
     yield f"Following Hawasly et al. 2024, we looked for concepts among the training {units}."
-    read = [cell for cell in cells if not isinstance(cell.fit.extraction, ImportedPass)]
-    if read:
+    if read := [cell for cell in cells if not isinstance(cell.fit.extraction, ImportedPass)]:
+        yield from _reading(read)
+        vector = "its own state"
+        if section.unit == "word":
+            vector = f"the {joined(cell.columns['pooling'] for cell in read)} of its pieces' states"
         sites = joined(cell.columns["site"] for cell in read)
-        yield (
-            f"A word's vector was the {joined(cell.columns['pooling'] for cell in read)} of its "
-            f"pieces' states, at the {sites} site."
-        )
-    if started := [c.columns["model"] for c in read if c.fit.extraction.model.source.start_token]:
-        yield f"In {joined(started)}, each sentence began with a start token."
+        yield f"A {section.unit}'s vector was {vector}, at the {sites} site."
     if section.tagged_only:
-        yield "Only words that have a tag were used."
+        yield f"Only {section.unit}s that have a tag were used."
     for algorithm in section.algorithms:
         if own := [cell for cell in cells if cell.columns["algorithm"] == algorithm.name]:
             yield _clustering(algorithm, own, units)
+
+
+def _reading(cells: Sequence[Cell]) -> Iterator[str]:
+    """Say what the models were given of each task, and which turns gave the rows."""
+    texts = {cell.columns["task"]: cell.fit.extraction.text for cell in cells}
+    for task, text in texts.items():
+        passages = joined(
+            _PASSAGES.get(form, "each text whole") for form in text.forms or ["words"]
+        )
+        if turns := _turns(text):
+            passages += f", and the concepts were found in {turns}"
+        yield f"Of the task {task}, the model read {passages}."
+    extractions = [(cell.columns["model"], cell.fit.extraction) for cell in cells]
+    contexts = [(name, each.model.source.context) for name, each in extractions]
+    if any(text.forms for text in texts.values()) or any(size for _, size in contexts):
+        limits = joined(f"{size:,} tokens for {name}" for name, size in contexts if size)
+        limit = f"the model's limit or our own ({limits})" if limits else "the model's limit"
+        yield f"Anything longer than {limit} was read in windows that overlapped by half."
+    for passage, form in (("sentence", "words"), ("plain text", "text")):
+        started = [
+            name
+            for name, each in extractions
+            if each.model.source.start_token and form in (each.text.forms or ["words"])
+        ]
+        if started:
+            yield f"In {joined(started)}, each {passage} began with a start token."
+
+
+def _turns(text: Corpus) -> str:
+    if text.excerpt.roles:
+        return f"the {joined(text.excerpt.roles)} turns"
+    return joined(_DEFAULT_TURNS[form] for form in text.forms if form in _DEFAULT_TURNS)
 
 
 def _clustering(algorithm: Algorithm, cells: Sequence[Cell], units: str) -> str:
@@ -102,20 +144,39 @@ def _clustering(algorithm: Algorithm, cells: Sequence[Cell], units: str) -> str:
         model = f"{cell.columns['variant']} {cell.columns['model']}".removeprefix("base ")
         layers.setdefault(model, set()).add(cell.fit.layer)
     where = joined(f"{_layers(own)} of {model}" for model, own in layers.items())
-    counts = joined(f"{cell.fit.selection.words or 0:,}" for cell in cells)
-    sizes = joined(f"{cell.columns['clusters']:,}" for cell in cells)
-    how = _ALGORITHMS.get(algorithm.method, algorithm.method) + _SCALES[algorithm.scale]
+    counts = joined(map(_row_count, cells))
+    sizes = joined(f"{cell.columns['clusters']:,}" for cell in cells if cell.columns["clusters"])
+    concepts = f"{sizes} concepts" if sizes else "concepts"
+    return f"We sorted {counts} {units} in {where} into {concepts} with {_method(algorithm)}."
+
+
+def _row_count(cell: Cell) -> str:
+    if cell.columns["unit"] != "token":
+        return f"{cell.fit.selection.words or 0:,}"
+    # Planning does not tokenise, so it knows only the budgets.
+    budgets = (cell.fit.selection.budget, cell.fit.extraction.text.excerpt.budget)
+    return f"up to {min(filter(None, budgets)):,}" if any(budgets) else "the"
+
+
+def _method(algorithm: Algorithm) -> str:
     if algorithm.weights:
-        how = f"the trained autoencoder {algorithm.weights}"
-    return f"We sorted {counts} {units} in {where} into {sizes} concepts with {how}."
+        return f"the trained autoencoder {algorithm.weights}"
+    if algorithm.method in _ALGORITHMS:
+        return _ALGORITHMS[algorithm.method] + _SCALES[algorithm.scale]
+    settings = ", ".join(f"{key}={value!r}" for key, value in (algorithm.settings or {}).items())
+    return algorithm.method + (f" ({settings})" if settings else "") + _SCALES[algorithm.scale]
 
 
 def _alignment(section: Concepts, cells: Sequence[Cell]) -> Iterator[str]:
+    if any(cell.fit.active > 1 for cell in cells):
+        yield f"A {section.unit} was a member of every concept whose unit was active in it."
     if not (tagged := [cell for cell in cells if cell.columns["labels"]]):
         return
+    if any(cell.align.by_text_labels for cell in tagged):
+        yield f"In labelled texts, each {section.unit} had its text's label as its tag."
     yield (
-        f"A concept counted as aligned if its tagged words were of over 5 types, and a "
-        f"share of {section.thetas[0]:g} of them had one tag."
+        f"A concept counted as aligned if its tagged {section.unit}s were of over 5 "
+        f"types, and a share of {section.thetas[0]:g} of them had one tag."
     )
     shuffles = (
         f"shuffling the labels between {'groups' if c.align.groups else 'texts'}"
@@ -129,15 +190,27 @@ def _alignment(section: Concepts, cells: Sequence[Cell]) -> Iterator[str]:
 def _held_out(grid: ConceptGrid) -> Iterator[str]:
     if not (grid.held_out and (scored := [cell for cell in grid.cells if cell.score])):
         return
-    words = f"up to {grid.held_out.words:,} words of the {grid.held_out.split} split"
+    units = "tokens" if scored[0].columns["unit"] == "token" else "words"
+    rows = f"up to {grid.held_out.words:,} {units} of the {grid.held_out.split} split"
     if not (tagged := [cell for cell in scored if cell.columns["labels"]]):
-        yield f"We measured how well the concepts rebuild the vectors of {words}."
+        yield f"We measured how well the concepts rebuild the vectors of {rows}."
         return
-    cases = joined("groups" if c.score and c.score.held_out.groups else "sentences" for c in tagged)
     yield (
-        f"Concepts were scored on {words}, beside a linear probe and its control task (Hewitt and "
-        f"Liang 2019). Intervals are 95%, from 1,000 resamples of {cases}."
+        f"Concepts were scored on {rows}, beside a linear probe and its control task (Hewitt and "
+        f"Liang 2019). Intervals are 95%, from 1,000 resamples of {joined(map(_cases, tagged))}."
     )
+
+
+def _cases(cell: Cell) -> str:
+    """Name what a cell's intervals resample."""
+    text = cell.fit.extraction.text
+    if cell.score and cell.score.held_out.groups:
+        return "groups"
+    if not text.forms:
+        return "sentences"
+    if set(text.forms) <= set(_DEFAULT_TURNS):
+        return "conversations"
+    return "texts" if task_kind(text.excerpt.task) == "texts" else "texts or their sections"
 
 
 def _edits(edited: Sequence[PlannedEdit]) -> Iterator[str]:

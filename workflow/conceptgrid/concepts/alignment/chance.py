@@ -1,4 +1,4 @@
-"""Chance: what is left when the link between words and their labels is cut.
+"""Chance is the score that is left when the link between words and their labels is cut.
 
 What is shuffled is what carries the label: a word for word tags, a text for a text's label, and a
 group where there are groups.
@@ -20,7 +20,7 @@ _SHARES = ("score", "alignment", "coverage")
 
 
 def cases_of(words: Words, groups: Words | None) -> np.ndarray:
-    """(words,) from 0, the number of each word's group, or of its sentence if it has none.
+    """Number each row's case from 0: its group, or else its sentence, text or section.
 
     `groups` holds these words, tagged with their groups.
     """
@@ -31,15 +31,30 @@ def cases_of(words: Words, groups: Words | None) -> np.ndarray:
     return np.unique(cases, return_inverse=True)[1]
 
 
+def starts_word(words: Words) -> np.ndarray:
+    """Return the (rows,) mask of the rows that carry a tag of their own.
+
+    That is every row of a table of words. A token that touches the one before it and has the same
+    tag is taken for a later part of the same word. White space belongs to the word after it.
+    """
+    starts, spans = np.ones(len(words), bool), words.spans
+    if spans and spans.piece is not None:
+        tags = numbered(words.tag or [None] * len(words))[0]
+        touches = (np.diff(words.sentence) == 0) & (spans.start[1:] <= spans.end[:-1])
+        is_space = np.array([word.isspace() for word in words.word[1:]], bool)
+        starts[1:] = ~touches | (np.diff(tags) != 0) | is_space
+    return starts
+
+
 def labels_whole_texts(tags: np.ndarray, sentences: np.ndarray) -> bool:
-    """Whether all the words of each sentence have one tag. Both are (words,), in corpus order."""
+    """Say whether all the rows of each text have one tag. Both are (rows,), in corpus order."""
     return not np.diff(tags)[np.diff(sentences) == 0].any()
 
 
 def shuffled_tags(
     tags: np.ndarray, sentences: np.ndarray, cases: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """(words,) the tags after shuffling what carries them. An untagged word keeps its -1."""
+    """Return the (rows,) tags after shuffling what carries them. An untagged row keeps its -1."""
     shuffled, tagged = tags.copy(), tags >= 0
     if not labels_whole_texts(tags, sentences):
         shuffled[tagged] = rng.permutation(tags[tagged])
@@ -50,11 +65,11 @@ def shuffled_tags(
 
 
 def scores_with_chance(
-    found: Overlap, thetas: Sequence[float], sentences: np.ndarray, cases: np.ndarray, seed: int
+    found: Overlap, thetas: Sequence[float], words: Words, cases: np.ndarray, seed: int
 ) -> list[dict[str, Any]]:
-    """A row of alignment.tsv for each matching and theta.
+    """Return a row of alignment.tsv for each matching and theta.
 
-    `sentences` and `cases` have an entry for each row of the corpus.
+    `words` is the whole tagged corpus, and `cases` has an entry for each of its rows.
     """
     if not found.corpus.tag_names:  # Nothing to align with: no score, rather than one of 0.
         counts = {"concepts": len(found.concepts), "eligible": int(found.eligible.sum())}
@@ -63,7 +78,7 @@ def scores_with_chance(
             for matching, theta in product(MATCHINGS, thetas)
         ]
     draws: dict[tuple[str, float], list[Scores]] = {key: [] for key in product(MATCHINGS, thetas)}
-    for shuffled in _shuffled_overlaps(found, sentences, cases, seed):
+    for shuffled in _shuffled_overlaps(found, words, cases, seed):
         for key, scores in draws.items():
             scores.append(shuffled.scores(*key))
     rows = []
@@ -79,21 +94,35 @@ def scores_with_chance(
 
 
 def _shuffled_overlaps(
-    found: Overlap, sentences: np.ndarray, cases: np.ndarray, seed: int
+    found: Overlap, words: Words, cases: np.ndarray, seed: int
 ) -> Iterator[Overlap]:
     corpus, rng = found.corpus, np.random.default_rng(seed)
-    if labels_whole_texts(corpus.tags, sentences):
+    if labels_whole_texts(corpus.tags, words.sentence):
         for _ in range(TEXT_SHUFFLES):
-            tags = shuffled_tags(corpus.tags, sentences, cases, rng)
-            yield Overlap(corpus.retagged(tags), found.rows, found.labels)
-    else:
-        dealt, known = found.labels.copy(), corpus.known[found.rows]
-        dealt[known] = rng.permutation(dealt[known])
-        yield Overlap(corpus, found.rows, dealt)
+            yield found.retagged(shuffled_tags(corpus.tags, words.sentence, cases, rng))
+        return
+    # A row's whole code moves, so each concept keeps its size and its overlap with the others.
+    rows, known = found.rows.copy(), np.flatnonzero(corpus.known[found.rows])
+    word_numbers = np.cumsum(starts_word(words))[rows[known]]
+    rows[known[_between_words(word_numbers, rng)]] = rows[known]
+    yield Overlap(corpus, rows, found.codes)
+
+
+def _between_words(word_numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a permutation of the rows in which words with equally many tokens change places.
+
+    `word_numbers` (rows,) ascends, and is the same for the tokens of one word.
+    """
+    _, firsts, sizes = np.unique(word_numbers, return_index=True, return_counts=True)
+    order = np.empty(len(word_numbers), np.int64)
+    for size in np.unique(sizes).tolist():
+        own, offsets = firsts[sizes == size], np.arange(size)
+        order[own[:, None] + offsets] = rng.permutation(own)[:, None] + offsets
+    return order
 
 
 def _between_groups(labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(texts,) each group's texts take the labels of another group's, in turn.
+    """Return (texts,) labels in which each group's texts take those of another group, in turn.
 
     So a group with one label gets one label, and a mixed group hands on its mixture.
     """

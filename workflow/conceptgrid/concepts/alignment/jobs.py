@@ -1,6 +1,6 @@
 """The job that scores a clustering against a label set, and describes its concepts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from conceptgrid.concepts.alignment.stored import (
 )
 from conceptgrid.concepts.dictionaries.jobs import Clustering
 from conceptgrid.concepts.dictionaries.stored import read_clustering
+from conceptgrid.concepts.profiles.jobs import entry_bytes
 from conceptgrid.concepts.tagged import read_groups
 from conceptgrid.corpus.jobs import TEXT_LABELS, Corpus
 from conceptgrid.corpus.words.derived import DERIVED
@@ -27,21 +28,23 @@ from conceptgrid.store.atomic import atomic, write_json
 
 
 def is_complete(tags: Corpus | Extract) -> bool:
-    """Whether a word without a tag is known to have none, as it is in a derived label set."""
+    """Say whether a word without a tag is known to have none, as it is in a derived label set."""
     return isinstance(tags, Corpus) and tags.excerpt.tags in DERIVED
 
 
 @dataclass(frozen=True)
 class Align(Job):
+    """Scores the concepts of one clustering against one label set, on the fitted rows."""
+
     RULE, OUTPUT, KEPT = "align", "alignments/{name}", True
-    VERSION = 3
+    VERSION = 4
 
     clustering: Clustering
     tags: Corpus | Extract
     """The tagged train split; or the extraction, to align with its words' numbers of pieces."""
     thetas: tuple[float, ...]
     seed: int
-    """For chance."""
+    """It draws the shuffles that measure chance."""
     groups: Corpus | None = None
     """The train split, tagged with its groups, where it has any."""
 
@@ -73,7 +76,8 @@ class Align(Job):
     @property
     def cost(self) -> Cost:
         words = (self.tags if isinstance(self.tags, Corpus) else self.tags.text).words
-        return table_work(words and words * (self.phrases.longest if self.phrases else 1))
+        cost = table_work(words and words * (self.phrases.longest if self.phrases else 1))
+        return replace(cost, memory=cost.memory + entry_bytes(self.clustering.fit))
 
     def run(self) -> None:
         from conceptgrid.concepts.alignment.chance import cases_of, scores_with_chance
@@ -89,19 +93,19 @@ class Align(Job):
         clustering = read_clustering(self.clustering.output)
         words = with_phrases(read_tagged_words(self.tags.output), self.phrases)
         corpus = TaggedCorpus.of(words, is_complete(self.tags))
-        found = Overlap(corpus, words.rows_of(clustering.words), clustering.concepts)
-        if not found.judged.any():
+        found = Overlap(corpus, words.rows_of(clustering.words), clustering.codes)
+        if len(found.concepts) and not found.judged.any():
             raise InputError(
                 f"Only {found.tagged.sum():,} of the {len(found.rows):,} clustered words have a "
                 "tag, too few to judge any concept. Raise `concepts.words`, lower "
                 "`concepts.clusters`, or set `concepts.tagged_only: true`."
             )
         cases = cases_of(words, read_groups(self.groups))
-        scores = scores_with_chance(found, self.thetas, words.sentence, cases, self.seed)
+        scores = scores_with_chance(found, self.thetas, words, cases, self.seed)
         concepts = describe_concepts(found, self.thetas[0], BETWEEN if self.phrases else " ")
         files: dict[str, Any] = {SCORES_FILE: scores, CONCEPTS_FILE: concepts}
         if self.phrases:
-            members = (clustering.words, clustering.concepts)
+            members = (clustering.words, clustering.codes)
             tags = {concept["concept"]: concept["best_tag"] for concept in concepts}
             phrases = describe_phrases(words.take(np.flatnonzero(corpus.known)), *members, tags)
             for concept, more in zip(concepts, phrases, strict=True):

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from conceptgrid.cluster.codes import Codes, one_hot
 from conceptgrid.corpus.words.table import Words
 
 MATCHINGS = ("token", "type")
@@ -38,18 +39,28 @@ def numbered(values: Sequence[str | None]) -> tuple[np.ndarray, list[str]]:
 
 
 def is_judged(sizes: np.ndarray, tagged: np.ndarray) -> np.ndarray:
-    """Whether concepts have enough tagged words: all of them, or enough to be eligible."""
+    """Say whether concepts have enough tagged words: all of them, or enough to be eligible."""
     return (tagged == sizes) | (tagged > FEW_TYPES)
 
 
-def _pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    """How often each (row, column) occurs, leaving out the columns numbered -1."""
-    kept = columns >= 0
-    return sparse.csr_array((np.ones(kept.sum(), np.int64), (rows[kept], columns[kept])), shape)
+def by_concept(codes: Codes) -> tuple[np.ndarray, sparse.csr_array]:
+    """Return the units that are active in some row, and their (concepts, rows) strengths.
+
+    A strength is the size of a code's entry, since a user's own method may give negative ones.
+    """
+    strengths = sparse.csr_array(abs(codes).T, dtype=np.float64)
+    strengths.eliminate_zeros()
+    concepts = np.flatnonzero(np.diff(strengths.indptr))
+    return concepts, strengths[concepts]
+
+
+def _indicator(values: np.ndarray, count: int) -> sparse.csr_array:
+    """Return (len(values), count) whole numbers: 1 at each value, and an empty row for -1."""
+    return one_hot(values, count).astype(np.int64)
 
 
 class TaggedCorpus:
-    """A whole train split: what a clustering of any of its words is measured against."""
+    """The tags of a whole train split, against which concepts of any of its rows are measured."""
 
     def __init__(
         self,
@@ -83,43 +94,58 @@ class TaggedCorpus:
 
     @property
     def tags_of_type(self) -> sparse.csr_array:
-        """(word types, tags) 1 where the spelling has the tag anywhere."""
-        counts = _pairs(self.types, self.tags, (len(self.spellings), len(self.tag_names)))
-        return (counts > 0).astype(np.int64)
+        """The (word types, tags) matrix that is 1 where the spelling has the tag anywhere."""
+        types = _indicator(self.types, len(self.spellings))
+        return (types.T @ _indicator(self.tags, len(self.tag_names)) > 0).astype(np.int64).tocsr()
 
     def retagged(self, tags: np.ndarray) -> Self:
-        """With other (rows,) tags for the same tagged rows. The same tags count in coverage."""
+        """Return a copy with other (rows,) tags. The same tags still count in coverage."""
         other = copy(self)
         other.tags = tags
         return other
 
 
 class Overlap:
-    """What each non-empty concept has in common with each tag."""
+    """What each concept has in common with each tag.
 
-    def __init__(self, corpus: TaggedCorpus, rows: np.ndarray, concepts: np.ndarray) -> None:
-        """`rows` (n,) are the clustered words' rows in the corpus, `concepts` (n,) their labels."""
-        self.corpus, self.rows, self.labels = corpus, rows, concepts
-        self.concepts, members, self.sizes = np.unique(
-            concepts, return_inverse=True, return_counts=True
-        )
-        n, known = len(self.concepts), corpus.known[rows]
-        self.words = _pairs(members, corpus.types[rows], (n, len(corpus.spellings)))
-        """(concepts, word types) occurrences."""
+    A concept is a unit that is active in some row, and all such rows are its members.
+    """
+
+    def __init__(self, corpus: TaggedCorpus, rows: np.ndarray, codes: Codes) -> None:
+        """`rows` (n,) says where the fitted rows are in the corpus, and `codes` is (n, units)."""
+        self.corpus, self.rows, self.codes = corpus, rows, codes
+        self.concepts, strengths = by_concept(codes)
+        self._members = (strengths > 0).astype(np.int64)
+        self.sizes: np.ndarray = np.diff(strengths.indptr)
+        types, known = corpus.types[rows], corpus.known[rows]
+        self.words = strengths @ _indicator(types, len(corpus.spellings))
+        """(concepts, word types) the summed strengths, which for a clustering are occurrences."""
         self.types: np.ndarray = np.diff(self.words.indptr)
-        tagged_words = _pairs(members[known], corpus.types[rows[known]], self.words.shape)
-        self.tagged: np.ndarray = np.bincount(members[known], minlength=n)
-        """(concepts,) how many of its occurrences count for or against a tag."""
+        tagged_types = _indicator(np.where(known, types, -1), len(corpus.spellings))
+        self._tagged_words = self._members @ tagged_types
+        self.tagged: np.ndarray = self._members @ known.astype(np.int64)
+        """(concepts,) how many of its members count for or against a tag."""
         self.judged = is_judged(self.sizes, self.tagged)
-        self.eligible: np.ndarray = np.diff(tagged_words.indptr) > FEW_TYPES
-        self.matches = {
-            "token": _pairs(members, corpus.tags[rows], (n, len(corpus.tag_names))),
-            "type": tagged_words @ corpus.tags_of_type,
+        self.eligible: np.ndarray = np.diff(self._tagged_words.indptr) > FEW_TYPES
+        self.matches = self._count_matches()
+        """For each matching, the (concepts, tags) numbers of members that match."""
+
+    def retagged(self, tags: np.ndarray) -> Self:
+        """Return the overlap of the same concepts with other (rows,) tags of the corpus."""
+        other = copy(self)
+        other.corpus = self.corpus.retagged(tags)
+        other.matches = other._count_matches()
+        return other
+
+    def _count_matches(self) -> dict[str, sparse.csr_array]:
+        tags = _indicator(self.corpus.tags[self.rows], len(self.corpus.tag_names))
+        return {
+            "token": (self._members @ tags).sorted_indices(),
+            "type": self._tagged_words @ self.corpus.tags_of_type,
         }
-        """(concepts, tags) occurrences that match, for each matching."""
 
     def aligned_tags(self, matching: str, theta: float) -> np.ndarray:
-        """(concepts,) the tag that each concept is aligned with, or -1."""
+        """Return the (concepts,) tags that the concepts are aligned with, and -1 for none."""
         matches = self.matches[matching].tocoo()
         concept, tag, count = matches.row, matches.col, matches.data
         passes = (count / self.tagged[concept] >= theta) & self.eligible[concept]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from conceptgrid.cluster.codes import Codes, rows_of_entries
 from conceptgrid.concepts.alignment.overlap import Overlap
 from conceptgrid.concepts.alignment.summary import TOP_WORDS
 from conceptgrid.corpus.words.table import Words
@@ -16,17 +17,19 @@ _TELLING = 0.9
 
 
 def describe_phrases(
-    corpus: Words, units: Words, concepts: np.ndarray, best_tags: dict[int, str | None]
+    corpus: Words, units: Words, codes: Codes, best_tags: dict[int, str | None]
 ) -> list[dict[str, Any]]:
-    """For each concept: how many members are phrases, and the most frequent that tell of its tag.
+    """Count the phrases among each concept's members, and list those that tell of its tag.
 
     The most frequent of all would be "of the" and the like, whatever the concept. `corpus` has
-    only the rows that count for or against a tag.
+    only the rows that count for or against a tag, and `codes` has a row for each of `units`.
     """
     assert units.length is not None
     found: dict[int, Counter[str]] = defaultdict(Counter)
-    for row in np.flatnonzero(units.length > 1).tolist():
-        found[int(concepts[row])][units.word[row]] += 1
+    rows = rows_of_entries(codes)
+    is_phrase = units.length[rows] > 1
+    for row, unit in zip(rows[is_phrase].tolist(), codes.indices[is_phrase].tolist(), strict=True):
+        found[unit][units.word[row]] += 1
     totals = Counter(corpus.word)
     tagged = Counter(zip(corpus.word, corpus.tag or [None] * len(corpus), strict=True))
     described = []
@@ -45,10 +48,11 @@ def describe_phrases(
 
 
 def count_by_length(
-    units: Words, concepts: np.ndarray, aligned: np.ndarray, longest: int
+    units: Words, codes: Codes, aligned: np.ndarray, longest: int
 ) -> list[dict[str, int]]:
-    """Occurrences and spellings of each length: in all, and in the concepts numbered `aligned`."""
-    inside, counts = np.isin(concepts, aligned), []
+    """Count the occurrences and spellings of each length: in all, and in any `aligned` concept."""
+    inside, counts = np.zeros(len(units), bool), []
+    inside[rows_of_entries(codes)[np.isin(codes.indices, aligned)]] = True
     for length in range(1, longest + 1):
         own = units.length == length
         every, some = (units.take(np.flatnonzero(mask)).word for mask in (own, own & inside))
@@ -60,7 +64,7 @@ def count_by_length(
 
 
 def polarity(overlap: Overlap) -> list[dict[str, Any]]:
-    """For each concept, how many of its members come from texts of each label that it has."""
+    """Count each concept's members by the label of the texts that they come from."""
     matches = overlap.matches["token"].tocoo()
     entries = zip(matches.row.tolist(), matches.col.tolist(), matches.data.tolist(), strict=True)
     return [

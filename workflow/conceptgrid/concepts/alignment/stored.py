@@ -9,12 +9,12 @@ from conceptgrid.corpus.words.table import Words
 from conceptgrid.store.parquet import read_columns
 
 SCORES_FILE, CONCEPTS_FILE = "scores.json", "concepts.json"
-# Only where there are phrases, or labels of whole texts. Each fills the table of its name.
+# These exist only for phrases, or for labels of whole texts. Each fills the table of its name.
 DETAIL_FILES = {"phrases": "phrases.json", "polarity": "polarity.json"}
 
 
 def read_tagged_words(path: Path) -> Words:
-    """A corpus table; or a forward pass's words, tagged with their numbers of pieces."""
+    """Read a table of words; or an extraction's words, tagged with their numbers of pieces."""
     if not path.is_dir():
         return read_words(path)
     table, _ = read_columns(path / WORDS_FILE, "words")

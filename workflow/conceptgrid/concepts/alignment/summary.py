@@ -1,4 +1,4 @@
-"""A line of facts about each concept."""
+"""The facts about each concept that make its row of concepts.tsv."""
 
 from typing import Any
 
@@ -6,12 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from conceptgrid.concepts.alignment.overlap import Overlap
+from conceptgrid.concepts.profiles.spelling import visible
 
 TOP_WORDS = 10
 
 
 def describe_concepts(overlap: Overlap, theta: float, between: str = " ") -> list[dict[str, Any]]:
-    """Purity is the share of a concept's tagged occurrences that carry its most frequent tag."""
+    """Return a record for each concept. Purity is the share of its commonest tag among its tags."""
     corpus = overlap.corpus
     aligned = overlap.aligned_tags("token", theta) >= 0
     described = []
@@ -24,7 +25,7 @@ def describe_concepts(overlap: Overlap, theta: float, between: str = " ") -> lis
                 "concept": concept,
                 "size": int(overlap.sizes[index]),
                 "types": int(overlap.types[index]),
-                "top_words": between.join(corpus.spellings[word] for word, _ in words),
+                "top_words": between.join(visible(corpus.spellings[word]) for word, _ in words),
                 "best_tag": corpus.tag_names[best[0][0]] if best else None,
                 "purity": best[0][1] / tagged if best else None,
                 "eligible": bool(overlap.eligible[index]),
@@ -35,8 +36,8 @@ def describe_concepts(overlap: Overlap, theta: float, between: str = " ") -> lis
     return described
 
 
-def _most_frequent(counts: sparse.csr_array, row: int, n: int) -> list[tuple[int, int]]:
-    """(column, count) pairs; ties go to what came first in the corpus."""
+def _most_frequent(counts: sparse.csr_array, row: int, n: int) -> list[tuple[int, float]]:
+    """Return the `n` highest (column, count) pairs. Ties go to what came first in the corpus."""
     span = slice(counts.indptr[row], counts.indptr[row + 1])
     columns, values = counts.indices[span], counts.data[span]
     order = np.lexsort((columns, -values))[:n]

@@ -1,65 +1,60 @@
-"""What a clustering has to beat. Vectors are (words, width), and need only be sliceable."""
+"""The baselines that a dictionary has to beat. Vectors are (rows, width), and may be on disk."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from conceptgrid.cluster.codes import one_hot
 from conceptgrid.cluster.prototypes import Prototypes
-from conceptgrid.cluster.space import Space
-from conceptgrid.cluster.steps.shuffling import shuffled
-from conceptgrid.cluster.vectors import blocks, squared_distances
+from conceptgrid.cluster.space import Space, deviation_of
+from conceptgrid.cluster.vectors import Vectors, blocks, squared_distances
 from conceptgrid.concepts.alignment.overlap import numbered
+from conceptgrid.concepts.held_out.linear_probe import LinearProbe
 from conceptgrid.concepts.held_out.measures import HeldOutScorer, Measures
 
 COMPONENTS = 16
-"""What `pca` rebuilds a vector from: as many as an autoencoder has active, by default."""
+"""`pca` rebuilds a vector from this many, as an autoencoder has that many active by default."""
 STEP, LEVELS = 0.25, 64
-"""An axis's thresholds: this many, this share of its standard deviation apart."""
-BATCH, EPOCHS, FEWEST_STEPS, RATE, DECAY = 256, 6, 500, 0.2, 1e-3
+"""An axis has LEVELS thresholds, which lie STEP standard deviations apart."""
 
 
 @dataclass(frozen=True)
 class _Scaled:
     """Vectors that are put into a space as they are sliced."""
 
-    vectors: Any
+    vectors: Vectors
     space: Space
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.vectors.shape
 
-    def __len__(self) -> int:
-        return len(self.vectors)
-
     def __getitem__(self, rows: slice) -> np.ndarray:
         return self.space(np.asarray(self.vectors[rows], np.float32))
 
 
-def space_of(vectors: Any, scale: str | None) -> Space:
-    """Where a clustering of these vectors with this `scale` measures its distances."""
-    together = np.zeros(len(vectors), np.int64)
+def space_of(vectors: Vectors, scale: str | None) -> Space:
+    """Return the space in which a clustering with this `scale` measures its distances."""
+    together = np.zeros(vectors.shape[0], np.int64)
     return Prototypes.of(vectors, together, together, scale).space
 
 
-def of_words(
+def score_baselines(
     scorer: HeldOutScorer,
     words: Sequence[str],
-    train: Any,
-    test: Any,
+    train: Vectors,
+    test: Vectors,
     seed: int,
     scale: str | None = None,
 ) -> dict[str, Measures]:
-    """Every baseline but `random`. `words` spells the fitted words, and then the held-out ones."""
-    pca = of_components(scorer, train, test, space_of(train, scale))
+    """Score all baselines but `random`. `words` spells the fitted rows, then the held-out ones."""
+    pca = score_components(scorer, train, test, space_of(train, scale))
     if not scorer.has_tags:
         return {"pca": pca}
     mean, deviation, _ = moments(train)
     spellings = numbered(words)[0]
-    seen, unseen = np.split(spellings, [len(train)])
+    seen, unseen = np.split(spellings, [train.shape[0]])
     shares = np.bincount(scorer.train[scorer.train >= 0]) / (scorer.train >= 0).sum()
     drawn = np.random.default_rng(seed).choice(len(shares), spellings.max() + 1, p=shares)
     control = (
@@ -68,36 +63,41 @@ def of_words(
     )
     targets = np.stack([scorer.train, control[0]], axis=1)
     guesses = LinearProbe(mean, deviation).fit(train, targets, scorer.count, seed).predict(test)
+    by_spelling = (one_hot(each, spellings.max() + 1) for each in (seen, unseen))
     return {
-        "majority": scorer.of_guesses(np.zeros(len(test), np.int64)),
-        "word-identity": scorer.of_guesses(scorer.by_units(seen, unseen)),
-        "linear-probe": scorer.of_guesses(guesses[:, 0]),
-        "control-task": scorer.of_guesses(guesses[:, 1], control[1]),
-        "neurons": of_axes(scorer, train, test, lambda x: (x - mean) / deviation, np.float32(1)),
+        "majority": scorer.score_guesses(np.zeros(test.shape[0], np.int64)),
+        "word-identity": scorer.score_guesses(scorer.guess_tags(*by_spelling)),
+        "linear-probe": scorer.score_guesses(guesses[:, 0]),
+        "control-task": scorer.score_guesses(guesses[:, 1], control[1]),
+        "neurons": score_axes(scorer, train, test, lambda x: (x - mean) / deviation, 1.0),
         "pca": pca,
     }
 
 
-def of_components(scorer: HeldOutScorer, train: Any, test: Any, space: Space) -> Measures:
+def score_components(
+    scorer: HeldOutScorer, train: Vectors, test: Vectors, space: Space
+) -> Measures:
+    """Score the principal components of the scaled vectors."""
     mean, _, covariance = moments(_Scaled(train, space))
     variances, components = np.linalg.eigh(covariance)
     # Rounding leaves small variances along directions that the vectors do not span.
     kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1]
-    components, spread = components[:, kept].astype(np.float32), _deviations(variances[kept])
+    components, spread = components[:, kept].astype(np.float32), deviation_of(variances[kept])
     first = components[:, :COMPONENTS]
     fvu = scorer.fvu(
-        test, lambda _, x: space.restore((space(x) - mean) @ first @ first.T + mean, x)
+        test, lambda _, x: _restored(space, (space(x) - mean) @ first @ first.T + mean, x)
     )
     if not scorer.has_tags:
         return {"fvu": fvu}
-    found = of_axes(scorer, train, test, lambda x: (space(x) - mean) @ components, spread)
+    found = score_axes(scorer, train, test, lambda x: (space(x) - mean) @ components, spread)
     return found | {"fvu": fvu}
 
 
-def of_random_centres(
-    scorer: HeldOutScorer, train: Any, test: Any, count: int, seed: int, space: Space
+def score_random_centres(
+    scorer: HeldOutScorer, train: Vectors, test: Vectors, count: int, seed: int, space: Space
 ) -> Measures:
-    drawn = np.sort(np.random.default_rng(seed).permutation(len(train))[:count])
+    """Score the clustering whose centres are `count` of the fitted vectors, drawn at random."""
+    drawn = np.sort(np.random.default_rng(seed).permutation(train.shape[0])[:count])
     centres = np.concatenate(
         [
             x[drawn[(span.start <= drawn) & (drawn < span.stop)] - span.start]
@@ -106,19 +106,29 @@ def of_random_centres(
     )
     origin = np.median(centres, axis=0)  # Short vectors round less.
 
-    def nearest(vectors: Any) -> np.ndarray:
+    def nearest(vectors: Vectors) -> np.ndarray:
         squares = (
             squared_distances(space(x) - origin, centres - origin) for _, x in blocks(vectors)
         )
         return np.concatenate([each.argmin(axis=1) for each in squares])
 
     held = nearest(test)
-    scores = scorer.of_units(nearest(train), held) if scorer.has_tags else {}
-    return scores | {"fvu": scorer.fvu(test, lambda span, x: space.restore(centres[held[span]], x))}
+    scores: Measures = {}
+    if scorer.has_tags:
+        scores = scorer.score_codes(one_hot(nearest(train), count), one_hot(held, count))
+    return scores | {
+        "fvu": scorer.fvu(test, lambda span, x: _restored(space, centres[held[span]], x))
+    }
 
 
-def of_axes(scorer: HeldOutScorer, train: Any, test: Any, project: Any, spread: Any) -> Measures:
-    """Each axis of `project(vectors)` is a unit for each sign. `spread` is its deviation."""
+def score_axes(
+    scorer: HeldOutScorer,
+    train: Vectors,
+    test: Vectors,
+    project: Callable[[np.ndarray], np.ndarray],
+    spread: np.ndarray | float,
+) -> Measures:
+    """Score each axis of `project(vectors)`, of deviation `spread`, as a unit for each sign."""
 
     def levels(values: np.ndarray) -> np.ndarray:
         return (
@@ -140,7 +150,7 @@ def of_axes(scorer: HeldOutScorer, train: Any, test: Any, project: Any, spread: 
         np.add.at(counts.reshape(-1), cells.ravel(), np.int32(1))
 
     def sides(counts: np.ndarray) -> np.ndarray:
-        """(2, width, levels) how many words lie at or below each level, and how many above."""
+        """Count the (2, width, levels) rows at or below each level, and those above it."""
         below = counts.cumsum(axis=1)
         return np.stack([below, below[:, -1:] - below])
 
@@ -151,63 +161,24 @@ def of_axes(scorer: HeldOutScorer, train: Any, test: Any, project: Any, spread: 
     for _, block in blocks(test):
         held.append(strongest(values := project(block)))
         fires.append((levels(values)[:, axis] > level) == above)
-    guesses, firing = (
-        scorer.by_units(np.concatenate(fitted), np.concatenate(held)),
-        np.vstack(fires),
-    )
+    codes = (one_hot(np.concatenate(each), 2 * width) for each in (fitted, held))
+    guesses, firing = scorer.guess_tags(*codes), np.vstack(fires)
     return scorer.accuracy(guesses) | scorer.tag_f1(lambda tag: firing[:, tag])
 
 
-class LinearProbe:
-    """Softmax regression on standardised vectors, by Adam, for several sets of targets at once."""
-
-    def __init__(self, mean: np.ndarray, deviation: np.ndarray) -> None:
-        self._mean, self._deviation = mean, deviation
-
-    def fit(self, vectors: Any, targets: np.ndarray, classes: int, seed: int) -> "LinearProbe":
-        """`targets` is (words, sets), with -1 where a word has none."""
-        rng, width, sets = np.random.default_rng(seed), len(self._mean), targets.shape[1]
-        self._weights, mean, square = np.zeros((3, width + 1, sets * classes), np.float32)
-        self._shape, count = (-1, sets, classes), math.ceil(len(targets) / BATCH)
-        epochs = max(EPOCHS, math.ceil(FEWEST_STEPS / count))
-        batches = (batch for _ in range(epochs) for batch in shuffled(vectors, BATCH, rng))
-        # Untagged words must not weaken the gradient against the decay.
-        tagged = BATCH * float(np.mean(targets >= 0))
-        for step, (rows, block) in enumerate(batches, 1):
-            x, wanted = self._inputs(block), targets[rows, :, None]
-            logits = (x @ self._weights).reshape(self._shape)
-            odds = np.exp((logits - logits.max(axis=2, keepdims=True)).clip(-30))
-            errors = odds / odds.sum(axis=2, keepdims=True) - (wanted == np.arange(classes))
-            gradient = x.T @ (errors * (wanted >= 0)).reshape(len(x), -1) / tagged
-            gradient[:-1] += DECAY * self._weights[:-1]
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (np.square(gradient) - square)
-            rate = RATE / math.sqrt(width) * (1 - step / (epochs * count + 1))
-            rate *= math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
-            self._weights -= rate * mean / (np.sqrt(square) + 1e-8)
-        return self
-
-    def predict(self, vectors: Any) -> np.ndarray:
-        """(words, sets)"""
-        logits = (self._inputs(block) @ self._weights for _, block in blocks(vectors))
-        return np.concatenate([each.reshape(self._shape).argmax(axis=2) for each in logits])
-
-    def _inputs(self, block: np.ndarray) -> np.ndarray:
-        return np.c_[(block - self._mean) / self._deviation, np.ones(len(block), np.float32)]
-
-
-def moments(vectors: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean, the standard deviations and the covariance."""
+def moments(vectors: Vectors) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the mean, the standard deviations and the covariance."""
     origin = np.asarray(vectors[:256], np.float32).mean(axis=0)
     sums, products = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
     for _, block in blocks(vectors):
         block = block - origin
         sums += block.sum(axis=0, dtype=np.float64)
         products += block.T @ block
-    shift = sums / len(vectors)
-    covariance = products / len(vectors) - np.outer(shift, shift)
-    return (origin + shift).astype(np.float32), _deviations(covariance.diagonal()), covariance
+    shift = sums / vectors.shape[0]
+    covariance = products / vectors.shape[0] - np.outer(shift, shift)
+    return (origin + shift).astype(np.float32), deviation_of(covariance.diagonal()), covariance
 
 
-def _deviations(variances: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.where(variances > 1e-24, variances, 1)).astype(np.float32)
+def _restored(space: Space, points: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Take points that stand for `vectors` back to the model's space."""
+    return space.with_lengths(space.restore(points), vectors)

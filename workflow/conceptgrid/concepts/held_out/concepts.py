@@ -1,42 +1,50 @@
-"""How each concept, and its automatic name, holds on the held-out words."""
+"""How each concept, and its automatic name, holds on the held-out rows."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from conceptgrid.cluster.codes import Codes
 from conceptgrid.concepts.alignment.overlap import is_judged
 from conceptgrid.concepts.held_out.measures import HeldOutScorer
 from conceptgrid.concepts.profiles.naming import NameReader, named_tag
 from conceptgrid.corpus.words.table import Words
 
 
-def of_concepts(
+def score_concepts(
     scorer: HeldOutScorer,
-    fitted: np.ndarray,
+    fitted: Codes,
     test: Words,
-    held: np.ndarray,
+    held: Codes,
     profiles: Sequence[dict[str, Any]],
     known: tuple[np.ndarray, np.ndarray],
 ) -> list[dict[str, Any]]:
-    """A record for each profile.
+    """Return a record for each profile. A concept's members are the rows in which it is active.
 
-    `fitted` and `held` give the concept of each word of a split, and `known` says for each of the
-    two splits which words count for or against a tag.
+    `fitted` and `held` are the codes of the two splits, and `known` says for each split which rows
+    count for or against a tag.
     """
-    reader, records, scored = NameReader(test), [], scorer.scored
+    reader, records = NameReader(test), []
+    scored, has_tags = scorer.scored, scorer.has_tags
+    columns = fitted.tocsc(), held.tocsc()
     for profile in profiles:
-        members, own = held == profile["concept"], fitted == profile["concept"]
-        tags, count = scorer.train[own & known[0]], int((members & scored).sum())
-        meant, precision = reader.meant(profile["words"], profile["traits"]), None
-        if (tags >= 0).any() and is_judged(own.sum(), np.array(len(tags))):
-            tag = np.bincount(tags[tags >= 0]).argmax()
-            if len(given := scorer.test[members & (scorer.test >= 0)]):
-                precision = float(np.mean(given == tag))
-            if named_tag(scorer.names[tag], np.mean(tags == tag)) and scorer.has_tags:
-                meant &= scorer.test == tag
-                members &= known[1]
-        size = int(members.sum())
-        f1 = float(2 * (meant & members).sum() / (meant.sum() + size)) if size else None
+        own, members = (_active_rows(each, profile["concept"]) for each in columns)
+        tags, count = scorer.train[own[known[0][own]]], int(scored[members].sum())
+        described, precision = reader.described(profile["words"], profile["traits"]), None
+        if (tags >= 0).any() and is_judged(np.array(len(own)), np.array(len(tags))):
+            tag, held_tags = np.bincount(tags[tags >= 0]).argmax(), scorer.test[members]
+            if (held_tags >= 0).any():
+                precision = float(np.mean(held_tags[held_tags >= 0] == tag))
+            if named_tag(scorer.names[tag], np.mean(tags == tag)) and has_tags:
+                described &= scorer.test == tag
+                members = members[known[1][members]]
+        size = len(members)
+        f1 = float(2 * described[members].sum() / (described.sum() + size)) if size else None
         records.append({"held_out_words": count, "held_out_precision": precision, "name_f1": f1})
     return records
+
+
+def _active_rows(codes: sparse.csc_array, unit: int) -> np.ndarray:
+    return codes.indices[codes.indptr[unit] : codes.indptr[unit + 1]]

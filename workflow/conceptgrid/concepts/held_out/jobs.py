@@ -2,19 +2,18 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
-from conceptgrid.cluster.vectors import blocks
+from conceptgrid.cluster.vectors import Vectors, blocks
 from conceptgrid.concepts.alignment.jobs import is_complete
 from conceptgrid.concepts.alignment.stored import read_tagged_words
 from conceptgrid.concepts.dictionaries.jobs import Fit
-from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.fitted import FittedConcepts
-from conceptgrid.concepts.profiles.jobs import Profile
+from conceptgrid.concepts.profiles.jobs import Profile, entry_bytes
 from conceptgrid.concepts.profiles.stored import read_concept_profiles
 from conceptgrid.concepts.tagged import read_groups, tables_read
 from conceptgrid.corpus.jobs import Corpus
@@ -27,16 +26,21 @@ from conceptgrid.engine.job import FITTING, MODELS, Job
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import write_json
 
+if TYPE_CHECKING:
+    from conceptgrid.models.runtime import Runtime
+
 log = logging.getLogger(__name__)
 
 _HELD_BYTES = 200 * MB
 
 
 class HeldOutSplit(NamedTuple):
-    """What something is fitted to and scored on, beside its own words."""
+    """The tables and vectors with which a clustering or a baseline is scored on one split."""
 
     tags: Corpus | Extract
+    """The tagged train split."""
     held_tags: Corpus | Extract
+    """The tagged held-out words."""
     held: Extract
     """The pass that has the held-out words' vectors."""
     groups: Corpus | None
@@ -51,16 +55,16 @@ class HeldOutSplit(NamedTuple):
         return [job.name for job in self.jobs]
 
     def read(self) -> tuple[Words, Words | None]:
-        """The held-out words with their tags, and with their groups."""
+        """Read the held-out words with their tags, and with their groups."""
         return read_tagged_words(self.held_tags.output), read_groups(self.groups)
 
 
 @dataclass(frozen=True)
 class Score(Job):
-    """One clustering against one label set: its measures, and those of each concept."""
+    """Scores one clustering, and each of its concepts, against one label set."""
 
     RULE, OUTPUT, KEPT = "score", "scores/concepts/{name}.json", True
-    VERSION = 2
+    VERSION = 3
     IMPORTS = FITTING
 
     profile: Profile
@@ -82,60 +86,52 @@ class Score(Job):
 
     @property
     def needs(self) -> list[Job]:
-        model = self.held_out.held.model.needs if self._by_piece else ()
+        fit = self.profile.fit
+        model = fit.extraction.model.needs if fit.needs_model else ()
         held = (job for held_out in self.held_splits for job in held_out.jobs)
         return [self.profile, self.profile.clustering, *held, *model]
 
     @property
-    def _by_piece(self) -> bool:
-        return self.profile.fit.needs_model
-
-    @property
     def cost(self) -> Cost:
         fit, words = self.profile.fit, self.held_out.held.text.words or USUAL_WORDS
-        cost = fit.cost if self._by_piece else self.profile.cost
-        codes = (fit.rows or USUAL_WORDS) * fit.settings.get("n_active", 16)
-        return replace(cost, memory=cost.memory + word_bytes(words) + 80 * codes)
+        cost = fit.cost if fit.needs_model else self.profile.cost
+        return replace(cost, memory=cost.memory + word_bytes(words) + entry_bytes(fit))
 
     def run(self) -> None:
         from conceptgrid.concepts.alignment.overlap import TaggedCorpus
-        from conceptgrid.concepts.held_out.concepts import of_concepts
+        from conceptgrid.concepts.held_out.concepts import score_concepts
         from conceptgrid.concepts.held_out.measures import HeldOutScorer
 
-        fit, clustering = self.profile.fit, read_clustering(self.profile.clustering.output)
+        fit, found = self.profile.fit, FittedConcepts.of(self.profile)
+        runtime = fit.extraction.model.load(fit.layer) if fit.needs_model else None
         corpus = with_phrases(read_tagged_words(self.held_out.tags.output), fit.selection.phrases)
-        rows, assigner = corpus.rows_of(clustering.words), FittedConcepts.of(self.profile)
+        rows = corpus.rows_of(found.members.words)
         train, (test, groups) = corpus.take(rows), self.held_out.read()
         scorer = HeldOutScorer(train, test, groups)
-        vectors, concepts, held_codes = self._assigned(assigner, self.held_out, test)
-        codes = [clustering.codes, held_codes] if fit.active > 1 else []
-        fvu = scorer.fvu(vectors, lambda span, x: assigner.dictionary.rebuild(x, held_codes[span]))
-        measures = {"fvu": fvu, "words": len(train), "held_out_words": int(scorer.scored.sum())}
+        vectors = open_layer(self.held_out.held.output, fit.layer)
+        codes = found.encode(test, runtime, vectors)
+        measures: dict[str, Any] = {
+            "fvu": scorer.fvu(vectors, lambda span, x: found.dictionary.rebuild(x, codes[span])),
+            "words": len(train),
+            "held_out_words": int(scorer.scored.sum()),
+        }
         if scorer.has_tags:
-            measures |= scorer.of_units(clustering.concepts, concepts, codes)
-            measures |= self._validated(assigner, train, clustering.concepts) or {
-                "validation_accuracy": scorer.cross_validated(clustering.concepts),
+            measures |= scorer.score_codes(found.codes, codes)
+            measures |= self._validated(found, runtime, train) or {
+                "validation_accuracy": scorer.cross_validated(found.codes),
                 "chosen_on": "train",
             }
         known = [TaggedCorpus.of(x, is_complete(self.held_out.tags)).known for x in (corpus, test)]
         profiles = read_concept_profiles(self.profile.output)
-        each = of_concepts(
-            scorer, clustering.concepts, test, concepts, profiles, (known[0][rows], known[1])
+        each = score_concepts(
+            scorer, found.codes, test, codes, profiles, (known[0][rows], known[1])
         )
         write_json(self.output, {"measures": measures, "concepts": each})
 
-    def _assigned(
-        self, assigner: Any, held_out: HeldOutSplit, words: Words
-    ) -> tuple[Any, np.ndarray, Any]:
-        """The held-out words' vectors, their concepts, and an autoencoder's codes of them."""
-        fit = self.profile.fit
-        vectors = open_layer(held_out.held.output, fit.layer)
-        runtime = fit.extraction.model.load(fit.layer) if fit.needs_model else None
-        codes = assigner.encode(words, runtime, vectors)
-        return vectors, assigner.assign(vectors, codes).concept, codes
-
-    def _validated(self, assigner: Any, train: Words, fitted: np.ndarray) -> dict[str, Any]:
-        """The accuracy on the validation words. Empty if there are none with tags."""
+    def _validated(
+        self, found: FittedConcepts, runtime: "Runtime | None", train: Words
+    ) -> dict[str, Any]:
+        """Measure the accuracy on the validation rows, if there are any with tags."""
         from conceptgrid.concepts.held_out.measures import HeldOutScorer
 
         if self.validation is None:
@@ -143,21 +139,24 @@ class Score(Job):
         words, _ = self.validation.read()
         if not (scorer := HeldOutScorer(train, words)).has_tags:
             return {}
-        guesses = scorer.by_units(fitted, self._assigned(assigner, self.validation, words)[1])
-        accuracy = float(np.mean((guesses == scorer.test)[scorer.scored]))
-        return {"validation_accuracy": accuracy, "chosen_on": "validation"}
+        codes = found.encode(words, runtime, open_layer(self.validation.held.output, found.layer))
+        right = scorer.guess_tags(found.codes, codes) == scorer.test
+        return {
+            "validation_accuracy": float(right[scorer.scored].mean()),
+            "chosen_on": "validation",
+        }
 
 
 @dataclass(frozen=True)
 class Baselines(Job):
-    """With `draws`, each a K and a seed, the baseline `random`; without, all the others."""
+    """Scores the baseline `random` for each K and seed in `draws`, or else all the others."""
 
     RULE, OUTPUT, KEPT = "baselines", "scores/baselines/{name}.json", True
-    VERSION = 2
-    IMPORTS = FITTING
+    VERSION = 3
+    IMPORTS = (*FITTING, "torch._dynamo")  # Torch's optimisers import it when first used.
 
     fit: Fit
-    """Any that reads the same words of the same layer, and scales them alike."""
+    """Any of the fits that read the same words of the same layer, and scale them alike."""
     held_out: HeldOutSplit
     draws: tuple[tuple[int, int], ...]
     seed: int
@@ -200,7 +199,7 @@ class Baselines(Job):
             return write_json(self.output, [])
         tagged, (test, groups) = read_tagged_words(self.held_out.tags.output), self.held_out.read()
         scorer = HeldOutScorer(tagged.take(tagged.rows_of(words)), test, groups)
-        train: Any = SelectedRows(
+        train: Vectors = SelectedRows(
             open_layer(fit.extraction.output, fit.layer), corpus.rows_of(words)
         )
         train = train[:] if 4 * np.prod(train.shape) <= _HELD_BYTES else train
@@ -209,12 +208,12 @@ class Baselines(Job):
             space = baselines.space_of(train, fit.scale)
             rows = [
                 {"baseline": "random", "clusters": k, "seed": seed}
-                | baselines.of_random_centres(scorer, *vectors, k, seed, space)
+                | baselines.score_random_centres(scorer, *vectors, k, seed, space)
                 for k, seed in self.draws
             ]
         else:
             spellings = words.word + test.word
-            found = baselines.of_words(scorer, spellings, *vectors, self.seed, fit.scale)
+            found = baselines.score_baselines(scorer, spellings, *vectors, self.seed, fit.scale)
             rows = [{"baseline": name, **measures} for name, measures in found.items()]
         sizes = {"words": len(units), "held_out_words": int(scorer.scored.sum())}
         write_json(self.output, [row | sizes for row in rows])
@@ -222,10 +221,10 @@ class Baselines(Job):
 
 @dataclass(frozen=True)
 class RecoverLoss(Job):
-    """`loss_recovered` of all the clusterings of one layer, which share the model's loading."""
+    """Measures `loss_recovered` for all the clusterings of a layer, so the model is loaded once."""
 
     RULE, OUTPUT, KEPT = "loss", "scores/losses/{name}.json", True
-    VERSION = 2
+    VERSION = 3
     WORDS = 1000
     IMPORTS = MODELS
 
@@ -248,26 +247,28 @@ class RecoverLoss(Job):
         size, passes = self.profiles[0].fit.extraction.model.size, len(self.profiles) + 2
         logits = 16 * 1024 * size.embeddings / size.width
         held = logits + sum(each.cost.memory - PLAIN for each in self.profiles) / 4
-        return size.forward(
-            2 * passes * pieces_in(min(self.WORDS, self.text.words or self.WORDS)), held=held
-        )
+        pieces = pieces_in(min(self.WORDS, self.text.words or self.WORDS))
+        return size.forward(2 * passes * pieces, held=held)
 
     def run(self) -> None:
-        from conceptgrid.concepts.held_out.loss import LONGEST, losses, with_language_head
+        from conceptgrid.concepts.held_out.loss import Rebuild, losses, with_language_head
 
-        fit, words = self.profiles[0].fit, read_words(self.text.output)
-        fit.extraction.model.require_unchanged()
+        fit = self.profiles[0].fit
+        fit.extraction.model.require_unchanged("templates")
         recovered: dict[str, float | None] = {each.name: None for each in self.profiles}
         if runtime := with_language_head(fit.extraction.model.source):
-            words = words.take(np.flatnonzero(words.position < LONGEST))
-            words = words.take(within_budget(words, self.WORDS, 0))
             store = open_layer(fit.extraction.output, fit.layer)
             mean = sum(x.sum(axis=0, dtype=np.float64) for _, x in blocks(store)) / len(store)
-            ways = [lambda x: x, lambda x: np.broadcast_to(mean, x.shape)]
-            ways += [FittedConcepts.of(each).dictionary.rebuild for each in self.profiles]
-            own, worst, *found = losses(runtime, words.by_sentence(words.word), fit.layer, ways)
+            rebuilds: list[Rebuild] = [lambda x: x, lambda x: np.broadcast_to(mean, x.shape)]
+            rebuilds += [FittedConcepts.of(each).dictionary.rebuild for each in self.profiles]
+            own, worst, *found = losses(runtime, self._sample(), fit.layer, rebuilds)
             if worst > own:
-                recovered = dict(
-                    zip(recovered, (worst - np.array(found)) / (worst - own), strict=True)
-                )
+                shares = (worst - np.array(found)) / (worst - own)
+                recovered = dict(zip(recovered, shares, strict=True))
         write_json(self.output, recovered)
+
+    def _sample(self) -> Words:
+        """Draw the rows. Sentences that came as words are taken whole, so the longest must fit."""
+        words = read_words(self.text.output)
+        budget = self.WORDS if words.spans else max(self.WORDS, np.diff(words.bounds).max())
+        return words.take(within_budget(words, budget, 0))

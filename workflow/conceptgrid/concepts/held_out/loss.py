@@ -9,25 +9,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from conceptgrid.models.batches import length_batches, pad
+from conceptgrid.corpus.words.table import Words
+from conceptgrid.models.batches import length_batches
 from conceptgrid.models.editing.resuming import Resumer
 from conceptgrid.models.loading.checkpoints import NoHead
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.models.text.pieces import Sentences
 
 log = logging.getLogger(__name__)
 
 MASKED_SHARE = 0.15
-# The logits of a batch, or of one long text, must not outgrow the model.
-BATCH_PIECES, LONGEST = 1024, 200
+BATCH_PIECES = 1024
+"""The most tokens in a batch of several inputs, and the most whose logits are held at once."""
 
 Rebuild = Callable[[np.ndarray], np.ndarray]
-"""From (pieces, width) states to those that take their place."""
+"""It takes (tokens, width) states, and gives those that take their place."""
 
 
 def with_language_head(source: ModelSource) -> Runtime | None:
-    """None for a model that has none, or whose states cannot be edited. A failure is raised."""
+    """Load a model with its head. Return None if it has none, or if it cannot be edited."""
     body = Runtime.load(source)
     causal, masks = body.traits.causal, body.splitter.tokenizer.mask_token_id is not None
     if body.traits.blocks is None or not (causal or masks):
@@ -41,38 +41,42 @@ def with_language_head(source: ModelSource) -> Runtime | None:
 
 
 def losses(
-    runtime: Runtime, sentences: Sentences, layer: int, rebuilds: Sequence[Rebuild], seed: int = 0
+    runtime: Runtime, words: Words, layer: int, rebuilds: Sequence[Rebuild], seed: int = 0
 ) -> np.ndarray:
-    """For each way of rebuilding, the summed loss on the next pieces, or on masked ones.
+    """Return the summed loss on the tokens of some rows, for each way of rebuilding their states.
 
-    Each piece of a word is rebuilt on its own, since a word's mean would tell its later pieces.
-    So is a masked piece; the tokens around a sentence keep their states.
+    The rows are read within their passages. A decoder predicts each token from those before it,
+    and an encoder predicts some that are masked. Each token is rebuilt on its own, since a word's
+    mean would give away its later tokens. Tokens that belong to no row keep their states.
     """
-    inputs, rng = (
-        runtime.encode([each[:LONGEST] for each in sentences]).inputs,
-        np.random.default_rng(seed),
-    )
+    inputs, rng = runtime.encode_rows(words).inputs, np.random.default_rng(seed)
     lengths, found = [len(each.ids) for each in inputs], np.zeros(len(rebuilds))
     resumer = Resumer(runtime, layer)
     for batch in length_batches(lengths, BATCH_PIECES, not runtime.traits.ignores_padding):
-        ids, mask = pad([inputs[n].ids for n in batch], runtime.splitter.pad_id)
+        ids, mask, types = runtime.padded([inputs[number] for number in batch])
         own = torch.zeros_like(ids, dtype=torch.bool)
         for row, number in zip(own, batch, strict=True):
-            row[inputs[number].positions] = True
+            row[list(inputs[number].positions)] = True
         if runtime.traits.causal:
-            asked = functional.pad(own[:, 1:], (0, 1))
-            targets = ids.roll(-1, 1)[asked]
+            asked, targets = functional.pad(own[:, 1:], (0, 1)), ids.roll(-1, 1)
         else:
-            asked = own & torch.from_numpy(rng.random(ids.shape) < MASKED_SHARE)
-            targets = ids[asked]
+            asked, targets = own & torch.from_numpy(rng.random(ids.shape) < MASKED_SHARE), ids
             ids = ids.masked_fill(asked, runtime.splitter.tokenizer.mask_token_id)
-        below = resumer.below(ids, mask)
+        below, parts = resumer.below(ids, mask, types), _in_parts(asked)
         for number, rebuild in enumerate(rebuilds):
-            with resumer.resuming(below), runtime.editing({layer: partial(_replace, rebuild, own)}):
-                logits = runtime.logits_at(ids, mask, asked)
-            loss = functional.cross_entropy(logits, targets.to(logits.device), reduction="sum")
-            found[number] += loss.item()
+            edits = {layer: partial(_replace, rebuild, own)}
+            for part in parts:
+                with resumer.resuming(below), runtime.editing(edits):
+                    logits = runtime.logits_at(ids, mask, part, types)
+                wanted = targets[part].to(logits.device)
+                found[number] += functional.cross_entropy(logits, wanted, reduction="sum").item()
     return found
+
+
+def _in_parts(asked: Tensor) -> list[Tensor]:
+    """Split a (batch, tokens) mask into masks that each mark at most BATCH_PIECES tokens."""
+    parts = (asked.flatten().cumsum(0).reshape(asked.shape) - 1) // BATCH_PIECES
+    return [asked & (parts == number) for number in parts[asked].unique()]
 
 
 def _replace(rebuild: Rebuild, own: Tensor, state: Tensor) -> Tensor:

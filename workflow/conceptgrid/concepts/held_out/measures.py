@@ -1,4 +1,4 @@
-"""The held-out measures. docs/scoreboard.md defines them.
+"""The held-out measures, which docs/scoreboard.md defines.
 
 Tags are numbered from the commonest in training, so a tie goes to the commoner. -1 is no tag.
 """
@@ -11,21 +11,23 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from conceptgrid.cluster.vectors import OUTSIZED, blocks, unexplained
-from conceptgrid.concepts.alignment.chance import cases_of
+from conceptgrid.cluster.codes import Codes, one_hot
+from conceptgrid.cluster.vectors import OUTSIZED, Vectors, blocks, unexplained
+from conceptgrid.concepts.alignment.chance import cases_of, starts_word
 from conceptgrid.concepts.verdicts import interval, resampled_means
 from conceptgrid.corpus.words.table import Words
 
 FOLDS = 5
 TIED = 0.999
 """Equal vectors get strengths that differ by rounding, and must all reach their threshold."""
+_VOTES_AT_ONCE = 2_000_000
 _SPAN_TAG = re.compile(r"O|[BIESLU]-.+")
 
 Measures = dict[str, Any]
 
 
 class HeldOutScorer:
-    """The tags of the fitted words, and of the held-out ones."""
+    """Holds the tags of the fitted rows and of the held-out ones, and scores guesses of those."""
 
     def __init__(self, train: Words, test: Words, groups: Words | None = None) -> None:
         """`groups` holds the held-out words, tagged with their groups."""
@@ -43,6 +45,7 @@ class HeldOutScorer:
         self._unseen = np.array([word not in seen for word in test.word], bool)
         self._sentences, self._cases = test.sentence, cases_of(test, groups)
         self._first, self._folds = test.position == 0, cases_of(train, None) % FOLDS
+        self._starts_word = starts_word(test)
 
     @property
     def has_tags(self) -> bool:
@@ -50,23 +53,26 @@ class HeldOutScorer:
 
     @property
     def scored(self) -> np.ndarray:
-        """(words,) the held-out words that count: the tagged ones, where there are tags."""
+        """The (rows,) mask of the held-out rows that count: the tagged ones, if there are tags."""
         return self.test >= 0 if self.has_tags else np.ones(len(self.test), bool)
 
-    def by_units(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        """For each held-out word, its unit's commonest training tag, or else the commonest."""
-        return self._commonest(train, self.train >= 0, max(train.max(), test.max()) + 1)[test]
+    def guess_tags(self, fitted: Codes, held: Codes) -> np.ndarray:
+        """Return the (rows,) tag that each held-out row's active units vote for.
 
-    def cross_validated(self, units: np.ndarray) -> float:
-        """The accuracy on the fitted words, when each fold's tags come from the other sentences."""
-        tagged, guesses = self.train >= 0, np.zeros_like(self.train)
+        A row whose units have no tagged member, or that has no unit, gets the commonest tag.
+        """
+        return _vote(_by_sign(fitted), self.train, self.count, _by_sign(held))
+
+    def cross_validated(self, fitted: Codes) -> float:
+        """Return the accuracy on the fitted rows, when each fold's tags come from other texts."""
+        codes, guesses = _by_sign(fitted), np.zeros_like(self.train)
         for fold in range(FOLDS):
             own = self._folds == fold
-            guesses[own] = self._commonest(units, tagged & ~own, units.max() + 1)[units[own]]
-        return float(np.mean(guesses[tagged] == self.train[tagged]))
+            guesses[own] = _vote(codes, np.where(own, -1, self.train), self.count, codes[own])
+        return float(np.mean((guesses == self.train)[self.train >= 0]))
 
     def accuracy(self, guesses: np.ndarray, truth: np.ndarray | None = None) -> Measures:
-        """Of the held-out words' guessed tags. `truth` stands in for their own, in a control.
+        """Score the held-out rows' guessed tags. In a control, `truth` stands in for their own.
 
         `resamples` has the accuracy in each resample, by which two results are compared in pairs.
         """
@@ -80,8 +86,13 @@ class HeldOutScorer:
             found["resamples"] = resamples.round(6).tolist()
         return found
 
-    def fvu(self, vectors: Any, rebuild: Callable[[slice, np.ndarray], np.ndarray]) -> float | None:
-        """Of the held-out vectors, but for outsized first words, which would be all it measures."""
+    def fvu(
+        self, vectors: Vectors, rebuild: Callable[[slice, np.ndarray], np.ndarray]
+    ) -> float | None:
+        """Return the share of the held-out vectors' variance that is not rebuilt.
+
+        Outsized first rows are left out, since they would be all that it measures.
+        """
         lengths = np.concatenate([np.linalg.norm(x, axis=1) for _, x in blocks(vectors)])
         outsized = self._first & (lengths > OUTSIZED * np.median(lengths))
         return unexplained(vectors, rebuild, ~outsized)
@@ -89,7 +100,7 @@ class HeldOutScorer:
     def tag_f1(
         self, fires: Callable[[int], np.ndarray], truth: np.ndarray | None = None
     ) -> Measures:
-        """The mean F1 over the tags of both splits. `fires(tag)` marks held-out words."""
+        """Return the mean F1 over the tags of both splits. `fires(tag)` marks held-out rows."""
         truth = self.test if truth is None else truth
         scores = []
         for tag in np.unique(truth[(truth >= 0) & (truth < self.count)]).tolist():
@@ -97,37 +108,53 @@ class HeldOutScorer:
             scores.append(2 * (fired & own).sum() / (fired.sum() + own.sum()))
         return {"tag_f1": _mean(np.array(scores))}
 
-    def of_guesses(self, guesses: np.ndarray, truth: np.ndarray | None = None) -> Measures:
-        """For what guesses tags, and has no units of its own."""
+    def score_guesses(self, guesses: np.ndarray, truth: np.ndarray | None = None) -> Measures:
+        """Score a baseline that guesses tags, and has no units of its own."""
         return self.accuracy(guesses, truth) | self.tag_f1(lambda tag: guesses == tag, truth)
 
-    def of_units(self, train: np.ndarray, test: np.ndarray, codes: Sequence[Any] = ()) -> Measures:
-        """From each word's one unit, and for an autoencoder both splits' (words, units) codes."""
-        size = max(train.max(), test.max()) + 1
-        fitted, held = codes or (_one_hot(train, size), _one_hot(test, size))
-        units, thresholds = best_units(fitted, self.train, self.count)
-        chosen = held[:, units].tocsc()
+    def score_codes(self, fitted: Codes, held: Codes) -> Measures:
+        """Score a dictionary by its (rows, units) codes of the fitted and the held-out rows."""
+        units, thresholds = best_units(_by_sign(fitted), self.train, self.count)
+        chosen = _by_sign(held)[:, units].tocsc()
         f1 = self.tag_f1(lambda tag: chosen[:, [tag]].toarray()[:, 0] >= TIED * thresholds[tag])
-        return self.accuracy(self.by_units(train, test)) | f1
-
-    def _commonest(self, units: np.ndarray, counted: np.ndarray, size: int) -> np.ndarray:
-        """(size,) each unit's commonest tag among the fitted words that `counted` marks."""
-        pairs = (np.ones(counted.sum()), (units[counted], self.train[counted]))
-        return sparse.csr_array(pairs, shape=(size, self.count)).argmax(axis=1)
+        return self.accuracy(self.guess_tags(fitted, held)) | f1
 
     def _span_f1(self, guesses: np.ndarray) -> float | None:
+        """Among tokens, the first of each word stands for it, or each would open a span."""
         if len(self.names) < 2 or not all(map(_SPAN_TAG.fullmatch, self.names)):
             return None
-        names = np.array([*self.names, "O"])  # So -1 is outside every span.
+        names, kept = np.array([*self.names, "O"]), self._starts_word  # So -1 is outside all spans.
         true, found = (
-            spans(names[np.where(self.test >= 0, each, -1)], self._sentences)
+            spans(names[np.where(self.test >= 0, each, -1)[kept]], self._sentences[kept])
             for each in (self.test, guesses)
         )
         return 2 * len(true & found) / (len(true) + len(found)) if true else None
 
 
-def best_units(codes: Any, tags: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each tag, the unit and the least strength that give the best F1 on these words."""
+def _by_sign(codes: Codes) -> Codes:
+    """Give each unit a second column for its negative strengths, which may mean something else."""
+    columns = 2 * codes.indices.astype(np.int64) + (codes.data < 0)
+    shape = (codes.shape[0], 2 * max(1, codes.shape[1]))
+    return sparse.csr_array((np.abs(codes.data), columns, codes.indptr), shape)
+
+
+def _vote(fitted: Codes, tags: np.ndarray, count: int, held: Codes) -> np.ndarray:
+    """Return the (held rows,) tags with most votes, given the (fitted rows,) `tags` from 0.
+
+    A unit shares its strength in a row among the tags as its strength in the fitted rows is shared.
+    So a row of a clustering gets the commonest tag of its cluster.
+    """
+    totals = (fitted.T @ one_hot(tags, count).astype(np.float64)).tocsr()
+    totals.data /= np.repeat(totals.sum(axis=1), np.diff(totals.indptr))
+    guesses, step = np.zeros(held.shape[0], np.int64), max(1, _VOTES_AT_ONCE // count)
+    for start in range(0, len(guesses), step):
+        rows = slice(start, start + step)
+        guesses[rows] = (held[rows] @ totals).toarray().argmax(axis=1)
+    return guesses
+
+
+def best_units(codes: Codes, tags: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each tag's unit and least strength that give the best F1 on these rows."""
     entries = sparse.coo_array(codes[np.flatnonzero(tags >= 0)])
     tags = tags[tags >= 0]
     order = np.lexsort((-entries.data, entries.col))
@@ -145,7 +172,7 @@ def best_units(codes: Any, tags: np.ndarray, count: int) -> tuple[np.ndarray, np
 
 
 def spans(tags: Sequence[str] | np.ndarray, sentences: np.ndarray) -> set[tuple[int, int, str]]:
-    """(first word, last word, type), read as CoNLL's scorer does: a stray I- opens a span."""
+    """Return each span's first word, last word and type. As in CoNLL, a stray I- opens one."""
     found: list[tuple[int, int, str]] = []
     for at, tag in enumerate(tags):
         inside = at and sentences[at] == sentences[at - 1] and tags[at - 1][0] in "BI"
@@ -154,12 +181,6 @@ def spans(tags: Sequence[str] | np.ndarray, sentences: np.ndarray) -> set[tuple[
         elif tag != "O":
             found.append((at, at, tag[2:]))
     return set(found)
-
-
-def _one_hot(units: np.ndarray, size: int) -> sparse.csr_array:
-    return sparse.csr_array(
-        (np.ones(len(units)), units, np.arange(len(units) + 1)), (len(units), size)
-    )
 
 
 def _mean(values: np.ndarray) -> float | None:

@@ -12,7 +12,7 @@ _BUT_THE_SEED = "model variant task labels pooling site layer algorithm clusters
 
 
 def best_rows(table: pd.DataFrame) -> pd.Series:
-    """Marks one row of the scoreboard for each task and label set, without the test split.
+    """Mark one row of the scoreboard for each task and label set, without the test split.
 
     It is the first seed of the cell with the highest mean `validation_accuracy`. An untrained
     model is a control, and is chosen only where there is nothing else.
@@ -25,7 +25,7 @@ def best_rows(table: pd.DataFrame) -> pd.Series:
 
 
 def against_baselines(row: dict[str, Any], baselines: Sequence[dict[str, Any]]) -> dict[str, str]:
-    """The names of those that a clustering `beats`, `ties` and is `beaten_by` in accuracy.
+    """Name the baselines that a clustering `beats`, `ties` and is `beaten_by` in accuracy.
 
     A tie is a difference whose 95% interval, by a paired bootstrap, holds 0.
     """

@@ -16,7 +16,7 @@ _LONGEST = 40
 
 
 def aligned_concepts(grid: Grid, path: Path) -> None:
-    """For each task, the most varied aligned concept of each of several tags."""
+    """Draw for each task the most varied aligned concept of each of several tags."""
     if grid.phrases is not None:
         raise NotInGrid("concepts of single words")
     concepts = _aligned(grid).sort_values("types", ascending=False, kind="stable")
@@ -31,7 +31,7 @@ def aligned_concepts(grid: Grid, path: Path) -> None:
 
 
 def polarised_concepts(grid: Grid, path: Path) -> None:
-    """For each label, the aligned concepts with most phrases that tell of the label."""
+    """Draw for each label the aligned concepts with most phrases that tell of the label."""
     if grid.phrases is None:
         raise NotInGrid("`concepts.phrases`")
     concepts = _aligned(grid).query("top_phrase_members > 0")

@@ -57,11 +57,12 @@ def sizes(grid: Grid, path: Path) -> None:
             for name, own in group.sort_values("method").groupby("algorithm", sort=False):
                 label = f"{name}: median {own['size'].median():,.0f}, largest {own['size'].max():,}"
                 axes.hist(own["size"], bins, histtype="step", linewidth=1.5, label=label)
-            axes.set(xlabel="Words in a concept", ylabel="Concepts", xscale="log")
+            units = "tokens" if group["unit"].iloc[0] == "token" else "words"
+            axes.set(xlabel=f"{units.capitalize()} in a concept", ylabel="Concepts", xscale="log")
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
             axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
             axes.xaxis.set_minor_formatter(NullFormatter())
-            axes.set_title(f"{_place(group)}, {group['words'].iloc[0]:,} words")
+            axes.set_title(f"{_place(group)}, {group['words'].iloc[0]:,} {units}")
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22))
 
 
@@ -122,7 +123,7 @@ def phrasal_units(grid: Grid, path: Path) -> None:
 def _panels(
     path: Path, count: int, columns: int, width: float, height: float
 ) -> Iterator[list[Axes]]:
-    """The first panels only, where there are too many for a page."""
+    """Make a figure of `count` panels, or of as many as fit a page."""
     count = min(count, _MOST_PANELS)
     columns = min(count, columns)
     lines = math.ceil(count / columns)
@@ -131,7 +132,7 @@ def _panels(
 
 
 def _bars(axes: Axes, heights: pd.DataFrame) -> None:
-    """A group of bars for each row, and in it a bar for each column."""
+    """Draw a group of bars for each row, and in it a bar for each column."""
     places, width = np.arange(len(heights)), 0.8 / heights.shape[1]
     bars = [
         axes.bar(

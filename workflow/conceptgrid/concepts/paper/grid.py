@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 LINE = ["model", "variant", "task", "labels", "unit", "pooling", "site", "clusters"]
-"""What compared clusterings have in common."""
+"""The columns that compared clusterings have in common."""
 CELL = [*LINE, "algorithm", "layer", "seed"]
 _UPPER_LAYERS = 3
 
@@ -29,7 +29,7 @@ class Grid:
 
     @property
     def compared(self) -> pd.DataFrame:
-        """For each model and task, the variant that has most algorithms; of equals, the tuned."""
+        """Each model's and task's variant with the most algorithms. The tuned one wins a tie."""
         rows = self.scores
         algorithms = rows.groupby(["model", "task", "variant"])["algorithm"].transform("nunique")
         rank = (2 * algorithms + (rows["variant"] == "tuned")) * (rows["variant"] != "untrained")
@@ -44,33 +44,33 @@ class Grid:
         return _last_layers(self.compared, 1)
 
     def members(self, rows: pd.DataFrame, table: pd.DataFrame | None = None) -> pd.DataFrame:
-        """The concepts of these rows' clusterings; or their rows of another table."""
+        """Return the concepts of these rows' clusterings, or their rows of another `table`."""
         table = self.concepts if table is None else table
         cells = rows.drop_duplicates(CELL)[[*CELL, "method", "words"]]
         return cells.merge(table.dropna(subset="labels"), on=CELL)
 
 
 def within_budget(rows: pd.DataFrame) -> pd.DataFrame:
-    """Ward on the fewest words that it has, and the other methods on the most."""
+    """Keep Ward on the fewest words that it has, and the other methods on the most."""
     words = rows.groupby([*LINE, "method"])["words"]
     wanted = words.transform("min").where(rows["method"] == "ward", words.transform("max"))
     return rows[rows["words"] == wanted]
 
 
 def on_identical_data(rows: pd.DataFrame) -> pd.DataFrame:
-    """Where several algorithms cluster the same words. Budgets nest, so their number tells."""
+    """Keep the algorithms that have the same words. Budgets nest, so their number tells."""
     return rows[rows.groupby([*LINE, "layer", "words"])["algorithm"].transform("nunique") > 1]
 
 
 def first_of(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
-    """The rows with each model's and task's first value of each of these axes."""
+    """Keep the rows with each model's and task's first value of each of these axes."""
     for key in keys:
         rows = rows[rows[key] == rows.groupby(["model", "task"])[key].transform("first")]
     return rows
 
 
 def name_layers(rows: pd.DataFrame) -> str:
-    """As in "layers 5, 6", and for each model where they differ. A grid may stop below the last."""
+    """Name the layers, as in "layers 5, 6", and the models too if their layers differ."""
     named = {
         model: f"layer{'s' * (len(layers) > 1)} {', '.join(map(str, sorted(layers)))}"
         for model, layers in rows.groupby("model", sort=False)["layer"].unique().items()

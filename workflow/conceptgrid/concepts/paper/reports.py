@@ -15,12 +15,14 @@ from conceptgrid.engine.reports import Report
 
 @dataclass(frozen=True)
 class Paper(CellReport):
+    """The concept paper's tables and figures, made from this study's results."""
+
     RULE = "paper"
 
     tables: list[Report]
-    """Those of the study's that it is made from."""
+    """The study's tables that it is made from."""
     sentences: list[dict[str, Any]]
-    """For each task, how many each split has."""
+    """For each task, how many sentences or texts each split has."""
 
     @property
     def files(self) -> list[str]:

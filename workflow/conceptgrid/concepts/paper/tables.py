@@ -22,7 +22,7 @@ _ALWAYS_SHOWN = ["model", "variant", "task", "algorithm", "words"]
 class Table(NamedTuple):
     rows: pd.DataFrame
     views: dict[str, pd.DataFrame]
-    """For readers, each under its caption."""
+    """The tables that the Markdown shows, by their captions."""
 
 
 def data(grid: Grid) -> Table:
@@ -32,8 +32,9 @@ def data(grid: Grid) -> Table:
         rows = rows.merge(grid.taggers[["task", "model", "accuracy", "f1"]], how="left", on="task")
     shown = rows.assign(**{k: _digits(100 * rows[k], 2) for k in ("accuracy", "f1") if k in rows})
     caption = (
-        f"Sentences in each split, tags with at least {MIN_TAG_COUNT} occurrences in train, and "
-        "for tuned models accuracy and macro F1 on the test split in percent."
+        "Sentences in each split (for running text: texts, or sections of prose), tags with at "
+        f"least {MIN_TAG_COUNT} occurrences in train, and for tuned models accuracy and macro F1 "
+        "on the test split in percent."
     )
     return Table(rows, {caption: shown})
 
@@ -84,6 +85,8 @@ def _scores(scores: pd.DataFrame, theta: float) -> Table:
             f"{str(matching).capitalize()} matching, θ = {theta:g}. Each cell is alignment %, "
             "coverage % and score."
         )
+        if (own["unit"] == "token").any():
+            caption += " The rows are the models' tokens, and `words` counts those."
         if own["seeds"].max() > 1:
             caption += " They are means over the seeds, with alignment's range in brackets."
         views[caption] = _by_layer(own, _shown(rows, _KEYS))
@@ -104,7 +107,7 @@ def _by_layer(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 
 def _shown(rows: pd.DataFrame, keys: list[str]) -> list[str]:
-    """Readers are spared the axes that the task settles."""
+    """Return the columns to show, without the axes that have one value in each task."""
     varied = rows.groupby("task")[keys].nunique().max() > 1
     return [key for key in keys if key in _ALWAYS_SHOWN or varied[key]]
 

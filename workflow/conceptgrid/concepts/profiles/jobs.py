@@ -2,22 +2,19 @@
 
 import logging
 from dataclasses import dataclass
-from typing import Any, Self
-
-import numpy as np
+from typing import Self
 
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
-from conceptgrid.cluster.prototypes import Prototypes
+from conceptgrid.cluster.prototypes import PARTS
+from conceptgrid.cluster.vectors import Vectors
+from conceptgrid.concepts.dictionaries.calibration import CHECKED_ROWS
 from conceptgrid.concepts.dictionaries.jobs import Clustering, Cut, Fit
-from conceptgrid.concepts.dictionaries.stored import (
-    read_clustering,
-)
-from conceptgrid.concepts.profiles.members import profile_concepts
+from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.profiles.stored import write_profile
 from conceptgrid.corpus.words.phrases import with_phrases
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, word_bytes
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import ARRAYS, Job
 from conceptgrid.fingerprint import fingerprint
 
 log = logging.getLogger(__name__)
@@ -25,14 +22,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Profile(Job):
-    """All that needs a clustering's vectors. Tags, thetas and users' names play no part in it."""
+    """Does all that needs a clustering's vectors. Tags, thetas and users' names play no part."""
 
     RULE, OUTPUT, KEPT = "profile", "profiles/{name}", True
     VERSION = 4
-    PROTOTYPES = 8
-    """How many times deeper than K a dendrogram is cut for prototypes."""
-    CHECKED_WORDS = 10_000
+    IMPORTS = (*ARRAYS, "sklearn.manifold")
     HELD_BYTES = 200 * MB
+    """Vectors that take no more than this are read once, and kept in memory."""
 
     clustering: Clustering
 
@@ -49,50 +45,46 @@ class Profile(Job):
         return [self.clustering, self.fit, self.fit.extraction]
 
     @property
-    def _prototypes(self) -> tuple[int, int]:
-        """How many concepts, and how many prototypes."""
-        job = self.clustering
-        k = job.clusters if isinstance(job, Cut) else job.settings["n_clusters"]
-        return k, k * (self.PROTOTYPES if isinstance(job, Cut) else 1)
+    def _prototypes(self) -> int:
+        """How many points will stand for the concepts."""
+        return self.clustering.units * (PARTS if isinstance(self.clustering, Cut) else 1)
 
     @property
     def cost(self) -> Cost:
-        (k, prototypes), model = self._prototypes, self.fit.extraction.model
-        words, width = self.fit.selection.words or USUAL_WORDS, model.size.width
-        held = min(4 * words * width, self.HELD_BYTES) + prototypes * (24 * width + 20_000)
-        flops = 2 * width * (words * k + self.CHECKED_WORDS * prototypes)
-        memory = PLAIN + 2 * word_bytes(self.fit.rows) + held
-        return Cost(memory, flops, disk=12 * words * width)
+        rows, width = self.fit.selection.words or USUAL_WORDS, self.fit.extraction.model.size.width
+        held = min(4 * rows * width, self.HELD_BYTES) + self._prototypes * (24 * width + 20_000)
+        flops = 2 * width * (rows * self.clustering.units + CHECKED_ROWS * self._prototypes)
+        memory = PLAIN + 2 * word_bytes(self.fit.rows) + held + entry_bytes(self.fit)
+        return Cost(memory, flops, disk=12 * rows * width)
 
     @property
     def stored(self) -> float:
-        return (
-            self._prototypes[1] * 4 * self.fit.extraction.model.size.width
-            + 1200 * self._prototypes[0]
-        )
+        width = self.fit.extraction.model.size.width
+        return 4 * width * self._prototypes + 1200 * self.clustering.units
 
     def run(self) -> None:
+        from conceptgrid.concepts.profiles.members import profile_concepts
         from conceptgrid.store.arrays import SelectedRows
 
-        clustering = read_clustering(self.clustering.output)
+        members = read_clustering(self.clustering.output)
         store = open_layer(self.fit.extraction.output, self.fit.layer)
-        words, rows = read_words(self.fit.store.parent / WORDS_FILE), clustering.rows
-        vectors: Any = SelectedRows(store, rows, clustering.words.length)
-        if 4 * len(rows) * store.shape[1] <= self.HELD_BYTES:
+        words = read_words(self.fit.extraction.output / WORDS_FILE)
+        vectors: Vectors = SelectedRows(store, members.rows, members.words.length)
+        if 4 * len(members.rows) * store.shape[1] <= self.HELD_BYTES:
             vectors = vectors[:]
-        fitted = self.clustering.calibrated(clustering, vectors)
+        fitted = self.clustering.calibrated(members, vectors)
         log.info(f"{fitted.check['agreement']:.1%} of the words return to their own concept")
 
         source = store.attributes
         about = {key: source.get(key) for key in ("model", "commit", "source", "pooling", "layer")}
         about |= self.fit.reading(words, store)
-        units = with_phrases(words, self.fit.selection.phrases)
-        rows = units.rows_of(clustering.words)
-        text = self.fit.extraction.text.name if units is words else units.fingerprint()
-        kept = np.flatnonzero(clustering.concepts >= 0)
-        vectors = vectors if len(kept) == len(rows) else vectors[:][kept]
-        concepts = clustering.concepts[kept]
-        parts = np.unique(concepts, return_inverse=True)[1]
-        centres = Prototypes.of(vectors, concepts, parts, self.fit.scale)
-        profiles = profile_concepts(text, units, rows[kept], concepts, vectors, centres)
+        table = with_phrases(words, self.fit.selection.phrases)
+        name = self.fit.extraction.text.name if table is words else table.fingerprint()
+        rows = table.rows_of(members.words)
+        profiles = profile_concepts(name, table, rows, members.codes, vectors, fitted.dictionary)
         write_profile(self.output, fitted, about, profiles)
+
+
+def entry_bytes(fit: Fit) -> int:
+    """Estimate the memory that a job takes to sort and count the entries of a fit's codes."""
+    return 80 * (fit.selection.words or USUAL_WORDS) * fit.active

@@ -1,105 +1,117 @@
-"""What each concept of a clustering looks like, apart from any tags."""
+"""What the members of each concept have in common, apart from any tags."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from conceptgrid.cluster.prototypes import Prototypes
-from conceptgrid.cluster.vectors import blocks, squared_distances
+from conceptgrid.cluster.codes import NO_UNIT, Codes, rows_of_entries, strongest
+from conceptgrid.cluster.dictionary import FittedDictionary
+from conceptgrid.cluster.vectors import Vectors, blocks, squared_distances
+from conceptgrid.concepts.alignment.overlap import numbered
+from conceptgrid.concepts.profiles.contexts import Contexts
 from conceptgrid.concepts.profiles.layout import lay_out
 from conceptgrid.concepts.profiles.naming import (
+    SHARED,
     concept_key,
-    context_traits,
     distinctive_words,
     spelling_traits,
 )
+from conceptgrid.concepts.profiles.spelling import visible
 from conceptgrid.corpus.words.table import Words
 
 _EXAMPLES = 6
 _NEIGHBOURS = 6
+_DISTANCES_AT_ONCE = 4_000_000
 
 
 def profile_concepts(
-    text: str, words: Words, rows: np.ndarray, concepts: np.ndarray, vectors: Any, by: Prototypes
+    text: str,
+    words: Words,
+    rows: np.ndarray,
+    codes: Codes,
+    vectors: Vectors,
+    dictionary: FittedDictionary,
 ) -> list[dict[str, Any]]:
-    """A record for each concept, in ascending order.
+    """Return a record for each unit that is active in some row, in ascending order.
 
-    `words` is the whole corpus named `text`. `rows` (n,) are its clustered words, `concepts` (n,)
-    their concepts and `vectors` (n, width) their vectors. Records refer to words by those rows.
+    `words` is the whole table that is named `text`, and `rows` (n,) are the fitted ones of it, by
+    which the records refer to them. `codes` is (n, units), and `vectors` (n, width). In a concept's
+    words and traits, each member counts by its strength.
     """
-    centres = by.centroids
-    own = np.searchsorted(centres.concepts, concepts)
-    distances, margins, rivals = _positions(vectors, own, centres)
-    places = lay_out(centres.prototypes)
+    concepts, sizes = np.unique(codes.indices, return_counts=True)
+    typicality, margins, rivals = dictionary.memberships(vectors, codes)
+    positions = dictionary.positions[concepts]
+    places, contexts = lay_out(positions), Contexts(words)
+    types, spellings = numbered(words.word)
     totals = Counter(words.word[row] for row in rows.tolist())
-    before, after = _neighbours(words)
-    groups = np.split(np.argsort(own, kind="stable"), np.cumsum(centres.sizes)[:-1])
 
-    def varied(members: np.ndarray) -> np.ndarray:
-        """The first few, with each spelling once before any comes twice."""
-        seen: Counter[str] = Counter()
-        repeats = []
-        for row in rows[members].tolist():
-            repeats.append(seen[words.word[row]])
-            seen[words.word[row]] += 1
-        return members[np.argsort(repeats, kind="stable")[:_EXAMPLES]]
-
+    # An entry is one value of the codes: one unit in one row.
+    entry_rows = rows[rows_of_entries(codes)]
+    entry_types = types[entry_rows]
+    is_strongest = codes.indices == np.repeat(strongest(codes), np.diff(codes.indptr))
+    by_concept = np.split(np.argsort(codes.indices, kind="stable"), np.cumsum(sizes)[:-1])
     records = []
-    for index, members in enumerate(groups):
-        own_rows = rows[members].tolist()
-        counts = Counter(words.word[row] for row in own_rows)
-        context = context_traits(
-            words.position[own_rows], [before[r] for r in own_rows], [after[r] for r in own_rows]
-        )
-        central = members[np.argsort(distances[members], kind="stable")]
-        typical = varied(central[: (len(members) + 1) // 2])
-        outer = members[np.argsort(margins[members], kind="stable")]
-        outer = outer[~np.isin(outer, typical) & (rivals[outer] != index)]
-        borderline = varied(outer[: max(_EXAMPLES, len(members) // 10)])
-        gaps = np.linalg.norm(centres.prototypes - centres.prototypes[index], axis=1)
-        nearest = [n for n in np.argsort(gaps)[: _NEIGHBOURS + 1] if n != index]
+    for index, nearest in enumerate(_nearest(positions)):
+        concept, entries = int(concepts[index]), by_concept[index]
+        weights = np.abs(codes.data[entries], dtype=np.float64)
+        weights /= weights.max()
+        counts = _weighted_counts(entry_types[entries], weights, spellings)
+        context = contexts.shared(entry_rows[entries], weights, SHARED)
+        central = entries[np.argsort(-typicality[entries], kind="stable")]
+        typical = _varied(central[: (len(entries) + 1) // 2], entry_types)
+        outer = entries[np.argsort(margins[entries], kind="stable")]
+        outer = outer[~np.isin(outer, typical) & (rivals[outer] != NO_UNIT)]
+        borderline = _varied(outer[: max(_EXAMPLES, len(entries) // 10)], entry_types)
+        # Two units can have the same members, but no row has two strongest units.
+        if len(led := entries[is_strongest[entries]]):
+            key = concept_key(text, entry_rows[led])
+        else:
+            key = concept_key(f"{text} unit {concept}", entry_rows[entries])
+        typical_words = (visible(spellings[each]) for each in entry_types[typical])
         records.append(
             {
-                "concept": int(centres.concepts[index]),
-                "key": concept_key(text, rows[members]),
+                "concept": concept,
+                "key": key,
                 "words": distinctive_words(counts, totals),
                 "traits": spelling_traits(counts) + context,
-                "typical_words": list(dict.fromkeys(words.word[row] for row in rows[typical])),
-                "typical": rows[typical].tolist(),
-                "borderline": [
-                    [int(rows[n]), int(centres.concepts[rivals[n]])] for n in borderline
-                ],
-                "nearest": [[int(centres.concepts[n]), float(f"{gaps[n]:.3g}")] for n in nearest],
+                "typical_words": list(dict.fromkeys(typical_words)),
+                "typical": entry_rows[typical].tolist(),
+                "borderline": [[int(entry_rows[each]), int(rivals[each])] for each in borderline],
+                "nearest": [[int(concepts[other]), float(f"{gap:.3g}")] for other, gap in nearest],
                 "place": places[index].astype(float).round(3).tolist(),
             }
         )
     return records
 
 
-def _positions(
-    vectors: Any, own: np.ndarray, centres: Prototypes
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each word: its squared distance from its centroid, by how much the nearest other
-    centroid is further, and which one that is."""
-    distances, margins, rivals = np.empty(len(own)), np.empty(len(own)), np.empty_like(own)
-    for span, block in blocks(vectors):
-        squares = squared_distances(centres.space(block), centres.prototypes)
-        rows = np.arange(len(block))
-        distances[span] = squares[rows, own[span]]
-        squares[rows, own[span]] = np.inf
-        rivals[span] = squares.argmin(axis=1)
-        margins[span] = np.sqrt(squares[rows, rivals[span]]) - np.sqrt(distances[span])
-    return distances, margins, rivals
+def _weighted_counts(
+    types: np.ndarray, weights: np.ndarray, spellings: list[str]
+) -> dict[str, float]:
+    """Sum the weights of each spelling. The spellings keep the order in which they first occur."""
+    found, firsts, numbers = np.unique(types, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    sums = np.bincount(numbers, weights)[order].tolist()
+    return dict(zip((spellings[each] for each in found[order].tolist()), sums, strict=True))
 
 
-def _neighbours(words: Words) -> tuple[list[str | None], list[str | None]]:
-    """The word before and the word after each word or phrase, or None at the sentence's edge."""
-    lengths = np.ones(len(words), int) if words.length is None else words.length
-    single = words.take(np.flatnonzero(lengths == 1))
-    before: list[str | None] = [None, *single.word[:-1]]
-    after: list[str | None] = [*single.word[1:], None]
-    for start in single.bounds[1:-1].tolist():
-        before[start] = after[start - 1] = None
-    first = np.cumsum(lengths == 1) - 1  # A phrase comes after its first word.
-    return [before[n] for n in first.tolist()], [after[n] for n in (first + lengths - 1).tolist()]
+def _varied(entries: np.ndarray, entry_types: np.ndarray) -> np.ndarray:
+    """Return the first few entries, with each spelling once before any comes twice."""
+    types = entry_types[entries]
+    order = np.argsort(types, kind="stable")
+    repeats = np.empty(len(entries), np.int64)
+    repeats[order] = np.arange(len(order)) - np.searchsorted(types[order], types[order])
+    return entries[np.argsort(repeats, kind="stable")[:_EXAMPLES]]
+
+
+def _nearest(positions: np.ndarray) -> Iterator[list[tuple[int, float]]]:
+    """Yield the numbers and distances of the few others that are nearest to each position."""
+    count = min(_NEIGHBOURS, len(positions) - 1)
+    for span, block in blocks(positions, max(1, _DISTANCES_AT_ONCE // max(1, len(positions)))):
+        squares = squared_distances(block, positions)
+        np.fill_diagonal(squares[:, span], np.inf)
+        for own, others in zip(block, np.argpartition(squares, count)[:, :count], strict=True):
+            gaps = np.linalg.norm(positions[others] - own, axis=1)
+            order = np.lexsort((others, gaps))
+            yield list(zip(others[order].tolist(), gaps[order].tolist(), strict=True))

@@ -23,7 +23,7 @@ _CHANCE: dict[str, Any] = {"linestyle": ":", "linewidth": 1, "marker": "_", "mar
 
 
 def draw_alignment(table: pd.DataFrame, path: Path, matchings: Sequence[str] = ("token",)) -> None:
-    """A panel for each model, task and K, from alignment.tsv's rows for its first theta.
+    """Draw a panel for each model, task and K, from alignment.tsv's rows for its first theta.
 
     Lines are means over the seeds, and bands run from the lowest seed to the highest. Each has
     a dotted line for chance.
@@ -68,16 +68,15 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, looks: dict[str, Any], read: str
             seeds.index, seeds["min"], seeds["max"], color=look["color"], alpha=0.15, linewidth=0
         )
     first = rows.iloc[0]
-    axes.set_title(
-        f"{first['model']}, {first['task']} ({first['labels']}){read}, K = {first['clusters']}"
-    )
+    size = f", K = {first['clusters']}" if first["clusters"] else ""
+    axes.set_title(f"{first['model']}, {first['task']} ({first['labels']}){read}{size}")
     axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     mark_layers(axes, rows["layer"])
 
 
 def reading(panel: pd.DataFrame, table: pd.DataFrame) -> str:
-    """For a title: the pooling, where the table has several, and any site but the usual one."""
+    """Name a panel's pooling where the table has several, and any site but the usual one."""
     first = panel.iloc[0]
     pooling = f", {first['pooling']} pooling" if table["pooling"].nunique() > 1 else ""
     site = f", {first['site']}" if (table["site"] != "residual").any() else ""
@@ -85,6 +84,7 @@ def reading(panel: pd.DataFrame, table: pd.DataFrame) -> str:
 
 
 def looks_of(names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Give each name a colour and a marker."""
     return {
         name: {"color": COLOURS[n % len(COLOURS)], "marker": MARKERS[n % len(MARKERS)]}
         for n, name in enumerate(dict.fromkeys(names))

@@ -8,6 +8,7 @@ import pandas as pd
 from conceptgrid.concepts.alignment.phrases import BETWEEN
 from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE
 from conceptgrid.concepts.cells import Cell, Columns, Joined
+from conceptgrid.concepts.profiles.contexts import FIRST_WORD
 from conceptgrid.concepts.profiles.names_file import Names
 from conceptgrid.concepts.profiles.naming import automatic_name
 from conceptgrid.concepts.profiles.stored import read_about, read_concept_profiles
@@ -19,12 +20,12 @@ _ACCURACIES = ["accuracy", "accuracy_without", "random_accuracy"]
 
 
 def with_site(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of conceptgrid 0.1.0 lacks that column."""
+    """Add the column `site`, which a table of conceptgrid 0.1.0 lacks."""
     return table if "site" in table else table.assign(site="residual")
 
 
 def described(cell: Cell) -> list[dict[str, Any]]:
-    """Each concept's profile, with what its tags say and the name that both give it."""
+    """Return each concept's profile, with what its tags say and the name that both give it."""
     pairs = zip(
         read_json(cell.align.output / CONCEPTS_FILE),
         read_concept_profiles(cell.profile.output),
@@ -68,11 +69,13 @@ def assignment_table(cells: Sequence[Cell]) -> pd.DataFrame:
 
 
 def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Columns, str]]:
-    """A warning where `start_token: false` gives them far more than their share of concepts."""
+    """Warn where `start_token: false` gives first words far more than their share of concepts."""
     for place, cell in clusterings([cell for cell in cells if cell.start_token_off]):
+        if {"reply", "prompt"} & {*cell.fit.extraction.text.forms}:
+            continue  # The template comes first, so no row is at the model's first position.
         concepts = described(cell)
-        first = [each["size"] for each in concepts if "first word" in each["traits"]]
-        share = sum(first) / sum(each["size"] for each in concepts)
+        first = [each["size"] for each in concepts if FIRST_WORD in each["traits"]]
+        share = sum(first) / max(1, sum(each["size"] for each in concepts))
         if len(first) > max(1, len(concepts) / 10, 2 * share * len(concepts)):
             yield (
                 place,
@@ -85,7 +88,7 @@ def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Columns, str]]:
 
 
 def reliance_table(joined: Sequence[Joined], names: pd.DataFrame) -> pd.DataFrame:
-    """A row for each probe and concept, and one with no rank for the first that pull one way."""
+    """Make a row for each probe and concept, and one without a rank for the first few together."""
     rows = []
     for each in joined:
         cell = each.cell.columns
@@ -104,7 +107,7 @@ def reliance_table(joined: Sequence[Joined], names: pd.DataFrame) -> pd.DataFram
 
 
 def rankings(joined: Joined) -> Iterator[tuple[Columns, dict[str, Any], dict[str, Any]]]:
-    """For each probe: its place, its results, and which texts they come from."""
+    """Yield each probe's place, its results, and which texts they come from."""
     about = read_json(joined.job.output)
     for probe, result in zip(joined.probes, about.pop("probes"), strict=True):
         place = {key: value for key, value in probe.items() if key != "baseline"}
@@ -112,7 +115,7 @@ def rankings(joined: Joined) -> Iterator[tuple[Columns, dict[str, Any], dict[str
 
 
 def clusterings(cells: Sequence[Cell]) -> list[tuple[Columns, Cell]]:
-    """One cell for each clustering: label sets make no difference here."""
+    """Return the place and one cell of each clustering, whatever its label sets are."""
     found: dict[tuple[Any, ...], tuple[Columns, Cell]] = {}
     for cell in cells:
         place = {key: value for key, value in cell.columns.items() if key != "labels"}

@@ -33,7 +33,7 @@ class Scoreboard(Report):
 
     @classmethod
     def plan(cls, study: str, every: list[Cell], seed: int, split: str | None) -> "Scoreboard":
-        """Cells of the same scaled words share baselines, and those of a layer one loss job."""
+        """Cells of the same scaled rows share baselines, and those of a layer share a loss job."""
         scored = [(cell, cell.score) for cell in every if cell.score]
         words: dict[tuple[Any, ...], list[Cell]] = {}
         layers: dict[tuple[Any, ...], list[Cell]] = {}
@@ -43,9 +43,11 @@ class Scoreboard(Report):
                 layers.setdefault((cell.fit.store, cell.columns["task"]), []).append(cell)
         baselines, losses = [], []
         for group in words.values():
-            first, draws = group[0], {(c.columns["clusters"], c.columns["seed"]) for c in group}
+            first, sized = group[0], [c.columns for c in group if c.columns["clusters"]]
             assert first.score
-            for some in ((), tuple(sorted(draws, reverse=True))):
+            # A method that has no K has no random centres to stand beside.
+            draws = sorted({(each["clusters"], each["seed"]) for each in sized}, reverse=True)
+            for some in dict.fromkeys([(), tuple(draws)]):
                 job = Baselines.plan(first.fit, first.score.held_out, some, seed)
                 baselines.append((_place(first), job))
         for group in layers.values():
@@ -108,7 +110,7 @@ def _place(cell: Cell) -> dict[str, Any]:
 
 
 def _shared(place: dict[str, Any], fit: Fit) -> tuple[Any, ...]:
-    """What the clusterings that stand beside the same baselines have in common."""
+    """Return what the clusterings that stand beside the same baselines have in common."""
     return (*place.values(), fit.selection.fingerprint, fit.scale)
 
 

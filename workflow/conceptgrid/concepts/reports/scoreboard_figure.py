@@ -28,7 +28,7 @@ _BASELINES: dict[str, dict[str, Any]] = {
 
 
 def draw_scoreboard(table: pd.DataFrame, path: Path) -> None:
-    """A line of panels for each model and label set. Baselines are those of its first variant."""
+    """Draw a line of panels for each model and label set, with its first variant's baselines."""
     table = table.assign(method=method_names(table))
     panels = list(table.groupby(_PANEL, sort=False, dropna=False))
     measures = [name for name in _MEASURES if table[name].notna().any()] or ["fvu"]
@@ -69,15 +69,15 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, measure: str, looks: dict[str, A
 
 
 def method_names(table: pd.DataFrame) -> pd.Series:
-    """Each clustering's algorithm, with its K where the table has several."""
-    sizes = ", K = " + table["clusters"].astype(str) if table["clusters"].nunique() > 1 else ""
-    return (table["algorithm"].astype(str) + sizes).where(
-        table["baseline"].isna(), table["baseline"]
-    )
+    """Name each row by its baseline or its algorithm, with K where the table has several."""
+    names, has_k = table["algorithm"].astype(str), table["clusters"].fillna(0) > 0
+    if table["clusters"][has_k].nunique() > 1:
+        names = names.mask(has_k, names + ", K = " + table["clusters"].astype(str))
+    return names.where(table["baseline"].isna(), table["baseline"])
 
 
 def reference(rows: pd.DataFrame) -> pd.DataFrame:
-    """Of a panel's baselines, those on the most words and the first scale, with the least K."""
+    """Return a panel's baselines that have the most words, the first scale and the least K."""
     rows = rows[rows["baseline"].notna() & (rows["words"] == rows["words"].max())]
     rows = rows[rows["scale"].isin(rows["scale"][:1])]
     return rows[

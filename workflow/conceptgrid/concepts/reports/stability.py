@@ -1,41 +1,33 @@
-"""How far two clusterings of the same words agree, and which concepts their sources share."""
+"""How far two dictionaries agree on the strongest unit of each row.
 
-from dataclasses import dataclass
+These indices compare partitions, so they take only the rows to which both sides give a unit.
+"""
 
 import numpy as np
 
-# Two concepts match when they share at least this part of the words that either has.
-MATCH = 0.5
-# Of an equal part: what each source must give a concept for it to be shared.
-SOURCE_SHARE = 0.6
+from conceptgrid.cluster.codes import NO_UNIT, Codes, strongest
 
 
-@dataclass(frozen=True)
-class Agreement:
-    words: int
-    """How many words both clusterings hold. Only those count."""
-    ari: float
-    """The adjusted Rand index: 1 for equal clusterings, about 0 for unrelated ones."""
-    nmi: float
-    """Mutual information over the mean of the two entropies."""
-    jaccard: float
-    """A concept's overlap with its best counterpart, averaged over the concepts of both."""
-    matched: float
-    """The share of the concepts of both that have a match."""
-
-
-def compare(a: np.ndarray, b: np.ndarray) -> Agreement:
-    """Compare two (words,) arrays with the concept of each word. There must be at least one."""
+def stability(first: Codes, second: Codes) -> dict[str, float]:
+    """Return the adjusted Rand index and the normalised mutual information, if there are rows."""
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-    best = _best_jaccards(a, b)
-    ari, nmi = adjusted_rand_score(a, b), normalized_mutual_info_score(a, b)
-    return Agreement(len(a), ari, nmi, float(best.mean()), _matched(best))
+    a, b = _partitions(first, second)
+    if not len(a):
+        return {}
+    return {"ari": adjusted_rand_score(a, b), "nmi": normalized_mutual_info_score(a, b)}
 
 
-def overlap(a: np.ndarray, b: np.ndarray) -> dict[str, float]:
-    """Return the adjusted mutual information, and the share of the concepts that have a match."""
-    return {"ami": adjusted_mutual_information(a, b), "matched": _matched(_best_jaccards(a, b))}
+def information(first: Codes, second: Codes) -> dict[str, float]:
+    """Return the adjusted mutual information, if there are rows."""
+    a, b = _partitions(first, second)
+    return {"ami": adjusted_mutual_information(a, b)} if len(a) else {}
+
+
+def _partitions(first: Codes, second: Codes) -> tuple[np.ndarray, np.ndarray]:
+    a, b = strongest(first), strongest(second)
+    both = (a != NO_UNIT) & (b != NO_UNIT)
+    return a[both], b[both]
 
 
 def adjusted_mutual_information(a: np.ndarray, b: np.ndarray) -> float:
@@ -57,33 +49,8 @@ def adjusted_mutual_information(a: np.ndarray, b: np.ndarray) -> float:
     return float((found - chance) / ((entropy(sizes_a) + entropy(sizes_b)) / 2 - chance))
 
 
-def shared_concepts(concepts: np.ndarray, sources: np.ndarray, count: int) -> np.ndarray:
-    """(concepts,) whether each of `count` sources, weighted to equal size, has its part in it."""
-    found, members = np.unique(concepts, return_inverse=True)
-    weights = 1 / np.bincount(sources)[sources]
-    parts = np.bincount(members * count + sources, weights, len(found) * count).reshape(-1, count)
-    return parts.min(axis=1) >= (SOURCE_SHARE / count - 1e-9) * parts.sum(axis=1)
-
-
-def _best_jaccards(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Return the best Jaccard index of each concept of `a`, and then of each concept of `b`."""
-    _, a, sizes_a = np.unique(a, return_inverse=True, return_counts=True)
-    _, b, sizes_b = np.unique(b, return_inverse=True, return_counts=True)
-    cells, shared = np.unique(a * len(sizes_b) + b, return_counts=True)
-    in_a, in_b = np.divmod(cells, len(sizes_b))
-    overlaps = shared / (sizes_a[in_a] + sizes_b[in_b] - shared)
-    best = np.zeros(len(sizes_a) + len(sizes_b))
-    np.maximum.at(best, in_a, overlaps)
-    np.maximum.at(best, len(sizes_a) + in_b, overlaps)
-    return best
-
-
-def _matched(best: np.ndarray) -> float:
-    return float(np.mean(best >= MATCH))
-
-
 def _expected_information(sizes_a: np.ndarray, sizes_b: np.ndarray) -> float:
-    """The mean mutual information of shuffled concepts of these sizes (Vinh et al. 2010).
+    """Return the mean mutual information of shuffled concepts of these sizes (Vinh et al. 2010).
 
     The words that two concepts share follow a hypergeometric distribution. Concepts of equal size
     are summed once, and counts more than ten deviations from their mean are left out.

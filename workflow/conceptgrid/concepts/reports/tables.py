@@ -1,4 +1,4 @@
-"""The concepts' tables and figures."""
+"""The jobs that write the concepts' tables and the figure of alignment."""
 
 import logging
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE, DETAIL_FILES, S
 from conceptgrid.concepts.cells import Cell, Joined
 from conceptgrid.concepts.profiles.names_file import Names
 from conceptgrid.engine.cost import Cost, table_work
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import ARRAYS, Job
 from conceptgrid.engine.reports import Report
 from conceptgrid.store.atomic import read_json
 
@@ -37,10 +37,10 @@ class CellReport(Report):
 
     @property
     def cost(self) -> Cost:
-        return table_work(sum(cell.columns["clusters"] for cell in self.cells))
+        return table_work(sum(cell.align.clustering.units for cell in self.cells))
 
     def rows(self, file: str) -> list[dict]:
-        """Those of a file in each cell's alignment, behind the cell's columns."""
+        """Read the rows of one file of each cell's alignment, after the cell's own columns."""
         return [c.columns | row for c in self.cells for row in read_json(c.align.output / file)]
 
 
@@ -53,7 +53,7 @@ class AlignmentTable(CellReport):
     RULE, TABLES = "alignment_table", ("alignment",)
 
     stores: list[Path]
-    """Each cell's. They move when stores are removed and made again."""
+    """The store of each cell. They move when stores are removed and made again."""
 
     def write(self) -> None:
         rows = [
@@ -124,6 +124,7 @@ class ProfileTables(CellReport):
     sources share, and those that probes rely on."""
 
     RULE, TABLES = "profile_tables", ("concept_names", "assignment", "stability", "overlap")
+    IMPORTS = (*ARRAYS, "sklearn.metrics")
 
     joined: list[Joined]
     names: Names
@@ -135,7 +136,10 @@ class ProfileTables(CellReport):
 
     @property
     def needs(self) -> list[Job]:
-        own = ((c.align, c.align.clustering, c.profile, c.score, c.sources) for c in self.cells)
+        own = (
+            (c.align, c.align.clustering, c.fit.extraction.text, c.profile, c.score, c.sources)
+            for c in self.cells
+        )
         return [*(job for jobs in own for job in jobs if job), *(each.job for each in self.joined)]
 
     def write(self) -> None:

@@ -1,0 +1,122 @@
+"""Where each row of a table stands: in its text, in its sentence, and between which neighbours."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from conceptgrid.concepts.profiles.spelling import shortened
+from conceptgrid.corpus.content import Conversation, Pair, Passage, Presplit, spelled
+from conceptgrid.corpus.sentences import split_sentences
+from conceptgrid.corpus.words.table import Spans, Words
+
+FIRST_WORD, SENTENCE_START = "first word", "starts a sentence"
+_FEWEST_MEMBERS = 3
+# A line that starts in lower case goes on with the one before it.
+_PARAGRAPH = re.compile(r"\S(?:[^\n]|\n(?=[a-z]))*")
+
+
+class Contexts:
+    """Finds the context that a concept's members share, and the rows that have such a context.
+
+    A context is called by the trait that a concept's name shows, such as `after “the”`.
+    """
+
+    def __init__(self, words: Words) -> None:
+        lengths = np.ones(len(words), np.int64) if words.length is None else words.length
+        single = words.take(np.flatnonzero(lengths == 1))
+        first = np.cumsum(lengths == 1) - 1  # A phrase comes after its first word.
+        follows = (np.diff(single.sentence) == 0) & (np.diff(single.position) == 1)
+        opens_text = opens_sentence = single.position == 0
+        self._roles: dict[str, np.ndarray] = {}
+        if single.spans:
+            turns, opens_text, opens_sentence = _places(single.spans)
+            follows &= np.diff(turns) == 0
+            roles = single.spans.role[first]
+            self._roles = {f"{role} turns": roles == role for role in sorted({*roles} - {None})}
+        self._role_shares = {trait: having.mean() for trait, having in self._roles.items()}
+        self._openings = {FIRST_WORD: opens_text[first], SENTENCE_START: opens_sentence[first]}
+
+        quotes = {word: f"“{shortened(word.lower())}”" for word in dict.fromkeys(single.word)}
+        self._quotes = list(dict.fromkeys(quotes.values()))
+        self._numbers = {quote: number for number, quote in enumerate(self._quotes)}
+        spellings = np.array([self._numbers[quotes[word]] for word in single.word], np.int64)
+        self._neighbours = {
+            "after": np.r_[-1, np.where(follows, spellings[:-1], -1)][first],
+            "before": np.r_[np.where(follows, spellings[1:], -1), -1][first + lengths - 1],
+        }
+
+    def shared(self, rows: np.ndarray, weights: np.ndarray, share: float) -> list[str]:
+        """Return the place or the neighbour, and the role, that `share` of some rows have.
+
+        `rows` and their `weights` are both (members,).
+        """
+        if len(rows) < _FEWEST_MEMBERS:
+            return []
+        traits = [*self._shared_places(rows, weights, share * weights.sum())][:1]
+        for trait, having in self._roles.items():
+            # If most rows have a role, so do most concepts. The exceptions must then be fewer.
+            allowed = (1 - share) * (1 - self._role_shares[trait])
+            if weights[~having[rows]].sum() < allowed * weights.sum():
+                traits.append(trait)
+        return traits
+
+    def having(self, trait: str) -> np.ndarray:
+        """Return the (rows,) mask of the rows that have a trait which `shared` gave."""
+        if trait in self._openings:
+            return self._openings[trait]
+        side, _, quote = trait.partition(" ")
+        if side in self._neighbours and quote in self._numbers:
+            return self._neighbours[side] == self._numbers[quote]
+        if trait in self._roles:
+            return self._roles[trait]
+        return np.zeros_like(self._openings[FIRST_WORD])
+
+    def _shared_places(self, rows: np.ndarray, weights: np.ndarray, least: float) -> Iterator[str]:
+        for trait, having in self._openings.items():
+            if weights[having[rows]].sum() >= least:
+                yield trait
+        for side, neighbours in self._neighbours.items():
+            found, numbers = np.unique(neighbours[rows], return_inverse=True)
+            totals = np.bincount(numbers, weights)
+            if totals.max() >= least and (commonest := found[totals.argmax()]) >= 0:
+                yield f"{side} {self._quotes[commonest]}"
+
+
+def _places(spans: Spans) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's turn, whether it opens that turn, and whether it opens a sentence."""
+    turns = np.zeros(len(spans.start), np.int64)
+    opens_turn, opens_sentence = np.zeros((2, len(turns)), bool)
+    for first, stop in pairwise(spans.bounds.tolist()):
+        passage, starts = spans.passages[int(spans.passage[first])], spans.start[first:stop]
+        turn_starts, sentence_starts = _turn_starts(passage), _sentence_starts(passage)
+        turns[first:stop] = np.searchsorted(turn_starts, starts, side="right")
+        opens_turn[first:stop] = np.isin(starts, turn_starts)
+        opens_sentence[first:stop] = np.isin(starts, turn_starts + sentence_starts)
+    return turns, opens_turn, opens_sentence
+
+
+def _turn_starts(passage: Passage) -> list[int]:
+    """Return where each turn starts. A pair has two turns, and a plain text has one."""
+    if isinstance(passage, Conversation):
+        return passage.turn_starts
+    if isinstance(passage, Pair):
+        return [_indent(passage.first), len(passage.first) + 1 + _indent(passage.second)]
+    return [_indent(spelled(passage))]
+
+
+def _indent(text: str) -> int:
+    return len(text) - len(text.lstrip())
+
+
+def _sentence_starts(passage: Passage) -> list[int]:
+    if isinstance(passage, Presplit):
+        return []
+    text, starts = spelled(passage), []
+    for paragraph in _PARAGRAPH.finditer(text):
+        at = paragraph.start()
+        for sentence in split_sentences(paragraph[0]):
+            starts.append(at := text.index(sentence, at))
+            at += len(sentence)
+    return starts

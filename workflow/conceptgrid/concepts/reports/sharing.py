@@ -1,0 +1,50 @@
+"""Which members the concepts of two dictionaries share, and which concepts sources share."""
+
+import numpy as np
+from scipy import sparse
+
+from conceptgrid.cluster.codes import Codes, one_hot
+from conceptgrid.concepts.alignment.overlap import by_concept
+
+MATCH = 0.5
+"""Two concepts match when they share at least this part of the rows that either has."""
+SOURCE_SHARE = 0.6
+"""Each source must give a shared concept at least this much of an equal part."""
+_PAIRS_AT_ONCE = 4_000_000
+
+
+def member_overlap(first: Codes, second: Codes) -> dict[str, float]:
+    """Compare two dictionaries' codes of the same rows by their concepts' members.
+
+    `jaccard` is a concept's overlap with its best partner, averaged over the concepts of both
+    sides, and `matched` is the share of those concepts that have a match.
+    """
+    ones, others = _members(first), _members(second)
+    if not (ones.shape[0] and others.shape[0]):
+        return {"jaccard": 0.0, "matched": 0.0}
+    sizes, other_sizes = np.diff(ones.indptr), np.diff(others.indptr)
+    best, other_best = np.zeros(len(sizes)), np.zeros(len(other_sizes))
+    by_row, step = others.T.tocsr(), max(1, _PAIRS_AT_ONCE // len(other_sizes))
+    for start in range(0, len(sizes), step):
+        shared = (ones[start : start + step] @ by_row).tocoo()
+        own = start + shared.row
+        jaccards = shared.data / (sizes[own] + other_sizes[shared.col] - shared.data)
+        np.maximum.at(best, own, jaccards)
+        np.maximum.at(other_best, shared.col, jaccards)
+    both = np.concatenate([best, other_best])
+    return {"jaccard": float(both.mean()), "matched": float(np.mean(both >= MATCH))}
+
+
+def shared_concepts(codes: Codes, sources: np.ndarray, count: int) -> np.ndarray:
+    """Return the (concepts,) mask of those in which each of `count` sources has its part.
+
+    `sources` (rows,) numbers each row's source. The sources are weighted to equal size.
+    """
+    sizes = np.bincount(sources, minlength=count).clip(1)
+    parts = (_members(codes) @ one_hot(sources, count).astype(np.int64)).toarray() / sizes
+    return parts.min(axis=1) >= (SOURCE_SHARE / count - 1e-9) * parts.sum(axis=1)
+
+
+def _members(codes: Codes) -> sparse.csr_array:
+    """Return the (concepts, rows) matrix that is 1 where a row is a member."""
+    return (by_concept(codes)[1] > 0).astype(np.int64)

@@ -99,6 +99,18 @@ class Visit:
     def texts(self, selector):
         return self.page.locator(selector).all_inner_texts()
 
+    def verbatim(self, selector):
+        """The texts with their white space as it is."""
+        return self.page.locator(selector).all_text_contents()
+
+    def open_passage(self):
+        """Open the first example, and wait for its passage."""
+        self.page.locator(".example summary").first.click()
+        self.page.locator(".passage").wait_for()
+
+    def loaded(self, prefix):
+        return [path for path in self.files if path.name.startswith(prefix)]
+
     def back(self):
         with self.moving():
             self.page.go_back()

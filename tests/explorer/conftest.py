@@ -9,22 +9,37 @@ from tests.explorer.browser import Visit
 from tests.tiny_models import save_tiny_model
 
 
-@pytest.fixture(scope="session")
-def study(tmp_path_factory):
+def finished_once(tmp_path_factory, name, write_inputs, config):
     """The folder of a finished study. Parallel test processes share it, so leave it as it is."""
-    from tests.explorer.study import CONFIG, write_data
     from tests.planning import run
 
     root = tmp_path_factory.getbasetemp()
-    folder = (root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root) / "explored"
+    folder = (root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root) / name
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / "results/report/index.html").exists():
-            save_tiny_model("bert", folder / "bert")
-            save_tiny_model("bert", folder / "tuned", seed=1)
-            write_data(folder)
+            write_inputs(folder)
             with chdir(folder):
-                run(CONFIG)
+                run(config)
     return folder
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    from tests.explorer.study import CONFIG, write_data
+
+    def write_inputs(folder):
+        save_tiny_model("bert", folder / "bert")
+        save_tiny_model("bert", folder / "tuned", seed=1)
+        write_data(folder)
+
+    return finished_once(tmp_path_factory, "explored", write_inputs, CONFIG)
+
+
+@pytest.fixture(scope="session")
+def chat_study(tmp_path_factory):
+    from tests.explorer.chat_study import CONFIG, write_inputs
+
+    return finished_once(tmp_path_factory, "chats", write_inputs, CONFIG)
 
 
 @pytest.fixture
@@ -46,9 +61,21 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser, study):
+def tab(browser):
     """A browser tab. The test fails if the page logs a problem or asks the network for anything."""
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
-        visit = Visit(context.new_page(), study / "results/report")
+        visit = Visit(context.new_page(), None)
         yield visit
         assert visit.problems == []
+
+
+@pytest.fixture
+def visit(tab, study):
+    tab.folder = study / "results/report"
+    return tab
+
+
+@pytest.fixture
+def chat_visit(tab, chat_study):
+    tab.folder = chat_study / "results/report"
+    return tab

@@ -20,7 +20,7 @@ _LONGEST_TEXT = 1000
 
 
 def add_probes(site: Site, cells: Sequence[ProbeCell]) -> list[dict[str, Any]]:
-    """Add each probe's most confident mistakes. For each, return its place and their name."""
+    """Add each probe's most confident mistakes. Return each probe's place and data's name."""
     examples: Examples | None = None
     index = []
     for cell in cells:
@@ -34,7 +34,7 @@ def add_probes(site: Site, cells: Sequence[ProbeCell]) -> list[dict[str, Any]]:
 
 
 def best_layers(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """From probes.tsv, the place of each probe at its best layer."""
+    """Return the row of probes.tsv that has each probe at its best layer."""
     each = ["model", "task", "features", "classifier"]
     return best_on_validation(table[table["baseline"].isna()], each).to_dict("records")
 

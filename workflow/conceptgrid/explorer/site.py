@@ -14,10 +14,12 @@ import pandas as pd
 
 SOURCES = Path(__file__).parent
 _CHART_LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
-_STYLES = ("page.css", "controls.css", "views.css", "map.css")
+_STYLES = ("page.css", "controls.css", "views.css", "examples.css", "map.css")
 
 
 class Site:
+    """The folder beside the page. Each piece of data is a file of its own, under a name."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._added: set[str] = set()
@@ -37,7 +39,7 @@ class Site:
         self.add(f"table-{path.stem}", json.loads(table.to_json(orient="split", index=False)))
 
     def add_code(self) -> None:
-        # Found, not imported: only Bokeh's JavaScript is needed.
+        # Only Bokeh's JavaScript is needed, so the package is found but not imported.
         bokeh = find_spec("bokeh")
         assert bokeh is not None and bokeh.origin is not None
         for name in _CHART_LIBRARY:
@@ -47,14 +49,16 @@ class Site:
 
 
 def pack(numbers: np.ndarray) -> str:
-    """Whole numbers as deflated 32-bit integers in base64. Their first bytes all come first, and
-    so on, which compresses better."""
+    """Spell whole numbers as deflated 32-bit integers in base64.
+
+    The first bytes of all the numbers come first, then the second bytes, which compresses better.
+    """
     planes = numbers.astype("<i4").view(np.uint8).reshape(-1, 4).T
     return base64.b64encode(zlib.compress(planes.tobytes(), 3)).decode()
 
 
 def _modules() -> dict[str, str]:
-    """The page's import map. Browsers refuse modules from disk, but take them from data: URLs.
+    """Make the page's import map. Browsers refuse modules from disk, but take them from data: URLs.
 
     Nothing is relative to such a URL, so the scripts import each other as "#views/map.js".
     """

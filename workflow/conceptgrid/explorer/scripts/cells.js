@@ -3,9 +3,8 @@
 import { address, carried } from "#address.js";
 import { nearestEntry } from "#controls.js";
 import { load, loadColumn, unpack } from "#data.js";
-import { h, isolated } from "#dom.js";
+import { h } from "#dom.js";
 import { nameOf } from "#names.js";
-import { quoted } from "#quoting.js";
 import { grouped, picked, varies } from "#rows.js";
 
 export const AXES = [
@@ -43,18 +42,31 @@ export function cellsAlong(study, cell, axis) {
   return study.cells.filter(same).sort((a, b) => a.place.layer - b.place.layer);
 }
 
-/** For each other model, its cell of the same words at the nearest share of the depth. */
+/** Rows can be followed only between such cells. Two tokenizers give a text different rows. */
+export function hasSameRows(one, other) {
+  return one.files.text === other.files.text;
+}
+
+/** For each other model, its cell with the same settings at the nearest share of the depth. */
 export function cellsOfOtherModels(study, cell) {
-  const kept = AXES.filter((key) => key !== "model" && key !== "layer");
-  const gap = (other) => Math.abs(other.depth - cell.depth);
+  return nearestCells(study, cell, "model", "layer", (other) => other.depth);
+}
+
+/** For each other algorithm, its cell with the same settings and the nearest K. */
+export function cellsOfOtherAlgorithms(study, cell) {
+  return nearestCells(study, cell, "algorithm", "clusters", (other) => other.place.clusters);
+}
+
+/** A cell for each other value on `axis`. It may also differ on `free`, as little as `measure` can. */
+function nearestCells(study, cell, axis, free, measure) {
+  const kept = AXES.filter((key) => key !== axis && key !== free);
+  const gap = (other) => Math.abs(measure(other) - measure(cell));
   const others = study.cells.filter(
-    ({ place, files }) =>
-      place.model !== cell.place.model &&
-      files.text === cell.files.text &&
-      kept.every((key) => place[key] === cell.place[key]),
+    ({ place }) =>
+      place[axis] !== cell.place[axis] && kept.every((key) => place[key] === cell.place[key]),
   );
-  const models = grouped(others, (other) => other.place.model);
-  return [...models.values()].map((own) => own.sort((a, b) => gap(a) - gap(b))[0]);
+  const groups = grouped(others, (other) => other.place[axis]);
+  return [...groups.values()].map((own) => own.sort((a, b) => gap(a) - gap(b))[0]);
 }
 
 /** For a title: the pooling, where the rows have several, and any site but the usual one. */
@@ -71,8 +83,9 @@ export function describeCell(study, { place }, withLayer = true) {
     withLayer && `layer ${place.layer}`,
     ...reading(places, place),
     place.unit === "phrase" && "words and phrases",
+    place.unit === "token" && "tokens",
     place.algorithm,
-    `K = ${place.clusters}`,
+    place.clusters > 0 && `K = ${place.clusters}`,
     varies(places, "seed") && `seed ${place.seed}`,
   ]
     .filter(Boolean)
@@ -84,23 +97,18 @@ export function loadConcepts(cell) {
   return load(cell.files.concepts, (list) => new Map(list.map((each) => [each.concept, each])));
 }
 
-/** The cell with its `concepts`, and for each word of the corpus its `text`, `tags`, `sources` and
- * `members` (the word's concept, or -1 if it was not clustered). */
+/** The cell with its `concepts`, the index of any `codes` (see members.js), and for each row its
+ * `text`, `tags`, `sources` and `strongest` concept. */
 export async function openCell(cell) {
-  const [concepts, text, tags, sources, members] = await Promise.all([
+  const [concepts, text, tags, sources, strongest, codes] = await Promise.all([
     loadConcepts(cell),
     loadColumn(cell.files.text),
     cell.files.tags && loadColumn(cell.files.tags),
     cell.files.sources && loadColumn(cell.files.sources),
     load(cell.files.members, unpack),
+    cell.files.codes && load(cell.files.codes),
   ]);
-  return { ...cell, concepts, text, tags, sources, members };
-}
-
-export function rowsWhere(numbers, test) {
-  const rows = [];
-  for (let row = 0; row < numbers.length; row++) if (test(numbers[row])) rows.push(row);
-  return rows;
+  return { ...cell, concepts, text, tags, sources, strongest, codes };
 }
 
 export function valueAt(column, row) {
@@ -120,31 +128,7 @@ export function wordAddress(cell, word) {
   return address("word", { ...placeOf(cell), word });
 }
 
-const WORDS_AROUND = 14;
-
 /** How many words a row of the corpus spans. A phrase's row follows that of its first word. */
 export function lengthAt(cell, row) {
   return cell.text.lengths?.[row] ?? 1;
-}
-
-/** The sentence around a row of the corpus, with its words marked and its tag beside them. */
-export function sentenceAt(cell, row) {
-  const { bounds } = cell.text;
-  const next = bounds.findIndex((bound) => bound > row);
-  const [before, after] = [[], []];
-  for (let each = bounds[next - 1]; each < bounds[next]; each++) {
-    if (lengthAt(cell, each) === 1) (each <= row ? before : after).push(valueAt(cell.text, each));
-  }
-  before.pop();
-  after.splice(0, lengthAt(cell, row) - 1);
-  const [word, tag] = [valueAt(cell.text, row), valueAt(cell.tags, row)];
-  const words = [
-    before.length > WORDS_AROUND && "…\u00a0",
-    `${before.slice(-WORDS_AROUND).join(" ")} `,
-    h("a", { href: wordAddress(cell, word) }, h("mark", word)),
-    tag !== null && h("sub", isolated(tag)),
-    ` ${after.slice(0, WORDS_AROUND).join(" ")}`,
-    after.length > WORDS_AROUND && "\u00a0…",
-  ];
-  return h("p.sentence", { dir: "auto" }, quoted(words));
 }

@@ -7,6 +7,11 @@ const TITLES = new Map([
   ["concepts", "Concepts of"],
 ]);
 
+/** A method that finds its own number of clusters has a K of 0. */
+export function choiceText(axis, choice) {
+  return axis === "clusters" && choice === 0 ? "not fixed" : (choice ?? "none");
+}
+
 export function field(title, control) {
   return h("label.field", h("span", title), control);
 }
@@ -61,7 +66,7 @@ export function placeMenus(entries, axes, place, open) {
     if (choices.length < 2) return null;
     if (choices.every(Number.isFinite)) choices.sort((a, b) => a - b);
     const title = TITLES.get(axis) ?? axis[0].toUpperCase() + axis.slice(1);
-    const texts = choices.map((choice) => [choice, choice ?? "none"]);
+    const texts = choices.map((choice) => [choice, choiceText(axis, choice)]);
     return menu(axis, title, texts, place[axis], (value) =>
       open(nearestEntry(entries, [axis, ...axes], { ...place, [axis]: value })),
     );

@@ -46,11 +46,12 @@ export function loadTable(name) {
   }));
 }
 
-/** A value for each word of a corpus: `names[numbers[row]]`. A corpus also has `bounds`,
- * and one with phrases `lengths`. */
+/** A value for each row of a corpus: `names[numbers[row]]`. The corpus itself also has the `bounds`
+ * of its sentences, and may have the `lengths` of phrases and the index of its `passages`. */
 export function loadColumn(name) {
-  return load(name, async ({ names, numbers, bounds, lengths }) => ({
+  return load(name, async ({ names, numbers, bounds, lengths, passages }) => ({
     names,
+    passages,
     numbers: await unpack(numbers),
     bounds: bounds && (await unpack(bounds)),
     lengths: lengths && (await unpack(lengths)),

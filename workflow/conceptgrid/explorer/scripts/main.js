@@ -17,6 +17,7 @@ import { relianceView } from "#views/reliance.js";
 import { scoreboardView } from "#views/scoreboard.js";
 import { tableView } from "#views/table.js";
 import { wordView } from "#views/word.js";
+import { capitalised, rowNoun } from "#wording.js";
 
 // A view is offered when the study's list that it `needs` is not empty.
 const VIEWS = [
@@ -24,7 +25,7 @@ const VIEWS = [
   { view: "scoreboard", tab: "Scoreboard", build: scoreboardView, needs: "scored" },
   { view: "concepts", tab: "Concepts", build: conceptsView, needs: "cells" },
   { view: "concept", under: "concepts", build: conceptView, needs: "cells" },
-  { view: "word", tab: "Word", build: wordView, needs: "cells" },
+  { view: "word", build: wordView, needs: "cells" },
   { view: "probes", tab: "Probes", build: probesView, needs: "probes" },
   { view: "reliance", tab: "Reliance", build: relianceView, needs: "probes" },
   { view: "names", tab: "Names", build: namesView, needs: "cells" },
@@ -56,7 +57,10 @@ async function contentOf(view, asked) {
     const study = await load("study");
     startNames(study.names);
     startQuoting(study);
-    offered = VIEWS.filter((each) => study[each.needs].length);
+    const wordTab = capitalised(rowNoun(study.cells[0]?.place));
+    offered = VIEWS.filter((each) => study[each.needs].length).map((each) =>
+      each.view === "word" ? { ...each, tab: wordTab } : each,
+    );
     const chosen = offered.find((each) => each.view === view);
     if (!chosen) throw new Problem("This study has no such view.");
     return { offered, content: await chosen.build(study, asked) };

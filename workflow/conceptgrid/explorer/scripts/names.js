@@ -5,6 +5,7 @@ import { address } from "#address.js";
 import { h, isolated, joined } from "#dom.js";
 import { quoted } from "#quoting.js";
 import { store, stored } from "#storage.js";
+import { visible } from "#wording.js";
 
 let published = { names: {} };
 let drafts = new Map();
@@ -87,13 +88,13 @@ export function nameLink({ key, entry }) {
 export function nameOf(concept) {
   if (ownName(concept)) return h("bdi.own", ownName(concept));
   return quoted([
-    joined(concept.words.map(isolated), " · "),
+    joined(concept.words.map(visible).map(isolated), " · "),
     concept.traits && h("span.traits", " ", isolated(concept.traits)),
   ]);
 }
 
 export function automaticName(concept) {
-  return `${concept.words.join(" · ")} ${concept.traits}`.trim();
+  return `${concept.words.map(visible).join(" · ")} ${concept.traits}`.trim();
 }
 
 /** For charts and titles, which take no elements. */

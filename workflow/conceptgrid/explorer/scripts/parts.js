@@ -2,8 +2,11 @@
 
 import { address } from "#address.js";
 import { Problem } from "#data.js";
-import { fill, h, whole } from "#dom.js";
+import { fill, h, percent, whole } from "#dom.js";
 import { memory } from "#history.js";
+import { total } from "#rows.js";
+
+const MOST_SHARES = 5;
 
 export function heading(title, subtitle) {
   return h("hgroup", h("h1", { tabindex: -1 }, title), subtitle && h("p", subtitle));
@@ -49,6 +52,16 @@ export function shareList(entries, size, format) {
       h("span.bar", h("span", { style: `width: ${(100 * count) / size}%` })),
     );
   return h("ul.shares", entries.map(item));
+}
+
+/** The largest of some [key, items] groups as bars, and the others as one. */
+export function largestShares(groups, labelOf, noun, size, format = percent) {
+  const kept = groups.length > MOST_SHARES + 1 ? MOST_SHARES : groups.length;
+  const entries = groups.slice(0, kept).map(([key, own]) => [labelOf(key), own.length]);
+  const rest = groups.slice(kept).map(([, own]) => own.length);
+  if (rest.length)
+    entries.push([h("span.note", `${whole(rest.length)} other ${noun}`), total(rest)]);
+  return shareList(entries, size, format);
 }
 
 /** Content that is not even in the page until the reader opens it. `key` is unique in the view. */

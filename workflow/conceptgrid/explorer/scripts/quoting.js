@@ -5,6 +5,8 @@ import { fill, h } from "#dom.js";
 import { distinct } from "#rows.js";
 import { store, stored } from "#storage.js";
 
+export const HIDDEN = "•••";
+
 let [data, shown, withheld] = ["", null, false];
 
 /** Call it before building a view. An earlier answer holds while the report has the same corpora. */
@@ -14,10 +16,14 @@ export function startQuoting(study) {
   withheld = false;
 }
 
-/** Whatever holds words of the data passes through here. */
-export function quoted(content, instead = "•••") {
+/** Whatever shows words of the data asks here first. A refusal makes the view offer them. */
+export function mayQuote() {
   withheld ||= !shown;
-  return shown ? content : instead;
+  return shown;
+}
+
+export function quoted(content, instead = HIDDEN) {
+  return mayQuote() ? content : instead;
 }
 
 /** Set the header's switch. Return an offer of the words if the view just built left any out. */

@@ -14,7 +14,7 @@ export async function warningCard(study, place = {}) {
   const fits = (row) =>
     PLACE.every((key) => !(key in place) || [null, place[key]].includes(row[key]));
   const items = (await loadTable("warnings")).rows.filter(fits).map((row) => {
-    const given = PLACE.filter((key) => row[key] !== null);
+    const given = PLACE.filter((key) => (key === "clusters" ? row[key] > 0 : row[key] !== null));
     const where = [row.step, ...given.map((key) => `${PREFIXES[key] ?? ""}${row[key]}`)];
     return [isolated(row.warning), " ", h("span.note", where.filter(Boolean).join(", "))];
   });

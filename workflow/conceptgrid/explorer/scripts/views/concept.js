@@ -1,7 +1,5 @@
 import { address } from "#address.js";
 import {
-  cellsAlong,
-  cellsOfOtherModels,
   conceptAddress,
   conceptLink,
   describeCell,
@@ -9,10 +7,7 @@ import {
   findCell,
   lengthAt,
   loadConcepts,
-  openCell,
   placeOf,
-  rowsWhere,
-  sentenceAt,
   valueAt,
   wordAddress,
 } from "#cells.js";
@@ -30,36 +25,37 @@ import {
   thetaText,
   whole,
 } from "#dom.js";
+import { exampleList } from "#examples.js";
 import { memory } from "#history.js";
+import { membersOf } from "#members.js";
 import { automaticName, isRefused, nameOf, ownName, setName } from "#names.js";
 import {
   card,
   heading,
   hiddenUntilClicked,
   itemList,
+  largestShares,
   note,
-  shareList,
   sideBySide,
 } from "#parts.js";
 import { quoted } from "#quoting.js";
-import { largestFirst, total } from "#rows.js";
+import { largestFirst } from "#rows.js";
 import { effectCards } from "#views/effects.js";
+import { flowCard } from "#views/flows.js";
+import { strengthCard } from "#views/strengths.js";
 import { clusteringWarnings } from "#warnings.js";
+import { capitalised, rowNoun, visible } from "#wording.js";
 
 const CLOUD_WORDS = 70;
-const MOST_SHARES = 5;
 
 export async function conceptView(study, asked) {
   const [entry, concept] = await findConcept(study, asked);
   const cell = await enterCell(entry);
-  const rows = rowsWhere(cell.members, (number) => number === concept.concept);
+  const members = await membersOf(cell, concept.concept);
+  const { rows } = members;
   const title = h("span", nameOf(concept));
   const back = h("a", { href: address("concepts", placeOf(cell)) }, describeCell(study, cell));
-  const members = cell.text.lengths ? "Words and phrases" : "Words";
-  const rival = ([row, other]) => [
-    sentenceAt(cell, row),
-    note("Next to ", conceptLink(cell, cell.concepts.get(other))),
-  ];
+  const kinds = cell.text.lengths ? "Words and phrases" : `${capitalised(rowNoun(cell.place))}s`;
   return [
     h(
       "div.title",
@@ -69,20 +65,31 @@ export async function conceptView(study, asked) {
     heldOutNote(cell, concept),
     await clusteringWarnings(study, cell),
     h(
-      "div.portrait",
-      card(members, h("div.words", quoted(words(cell, rows))), note(facts(cell, concept, rows))),
+      "div.profile",
+      card(kinds, h("div.words", quoted(words(cell, rows))), note(facts(cell, concept, rows))),
       cell.tags && card("Tags", tagShares(cell, concept, rows)),
       cell.sources && card("Sources", sourceShares(cell, rows)),
       concept.nearest.length > 0 && card("Nearest concepts", nearestList(cell, concept)),
     ),
     effectCards(cell, concept),
-    await flowCards(study, cell, rows),
-    sideBySide(
-      card("Typical sentences", itemList(concept.typical.map((row) => sentenceAt(cell, row)))),
-      concept.borderline.length > 0 &&
-        card("Borderline sentences", itemList(concept.borderline.map(rival))),
-    ),
+    members.strengths && (await strengthCard(cell, concept, members)),
+    await exampleCards(cell, concept, members),
+    await flowCard(study, cell, rows),
   ];
+}
+
+async function exampleCards(cell, concept, { strengths }) {
+  const rivals = new Map(concept.borderline);
+  const rivalNote = (row) =>
+    note("Next to ", conceptLink(cell, cell.concepts.get(rivals.get(row))));
+  const examples = async (title, rows, below) =>
+    rows.length > 0 && card(title, await exampleList(cell, rows, { key: title, strengths, below }));
+  return sideBySide(
+    await Promise.all([
+      examples("Typical examples", concept.typical),
+      examples("Borderline examples", [...rivals.keys()], rivalNote),
+    ]),
+  );
 }
 
 /** A key finds its concept in any cell. A number means nothing outside the asked one. */
@@ -107,7 +114,7 @@ function facts(cell, concept, rows) {
   const partly = cell.tags && concept.tagged_words < concept.size;
   const tagged = partly ? `, ${whole(concept.tagged_words)} of them tagged` : "";
   const types = counted(concept.types, "type");
-  const size = `${counted(rows.length - phrases, "word")}${more} of ${types}${tagged}.`;
+  const size = `${counted(rows.length - phrases, rowNoun(cell.place))}${more} of ${types}${tagged}.`;
   if (!cell.tags) return size;
   if (concept.aligned) return [`${size} Aligned with `, isolated(concept.tag), "."];
   if (!concept.eligible)
@@ -119,15 +126,16 @@ function facts(cell, concept, rows) {
 function heldOutNote(cell, concept) {
   const { held_out_words: words, held_out_precision: precision, name_f1 } = concept;
   if (words === null) return null;
-  if (!words) return h("p.note", { id: "held-out" }, "No held-out word of it was scored.");
+  const noun = rowNoun(cell.place);
+  if (!words) return h("p.note", { id: "held-out" }, `No held-out ${noun} of it was scored.`);
   const tagged = cell.tags && precision !== null;
   return h(
     "p.note",
     { id: "held-out" },
-    "Its automatic name tells its held-out words from the others with an ",
+    `Its automatic name tells its held-out ${noun}s from the others with an `,
     h("strong", `F1 of ${fixed(name_f1, 2)}`),
     tagged && [". Its commonest tag is right for ", h("strong", percent(precision))],
-    `${tagged ? " of its" : ". It has"} ${counted(words, "scored held-out word")}`,
+    `${tagged ? " of its" : ". It has"} ${counted(words, `scored held-out ${noun}`)}`,
     ".",
   );
 }
@@ -178,21 +186,12 @@ function wordCloud(cell, types, most) {
     const weight = Math.sqrt((own.length - 1) / (most - 1));
     const style = `font-size: ${0.85 + 1.75 * weight}rem`;
     const link = { href: wordAddress(cell, word), title: counted(own.length, "time"), style };
-    const item = h(weight > 0.45 ? "li.heavy" : "li", h("a", link, isolated(shortened(word, 30))));
+    const text = isolated(shortened(visible(word), 30));
+    const item = h(weight > 0.45 ? "li.heavy" : "li", h("a", link, text));
     item.classList.toggle("phrase", lengthAt(cell, own[0]) > 1);
     cloud[rank % 2 ? "append" : "prepend"](item);
   });
   return cloud;
-}
-
-/** The largest groups as bars, and the others as one. */
-function largestShares(groups, labelOf, noun, size, format = percent) {
-  const kept = groups.length > MOST_SHARES + 1 ? MOST_SHARES : groups.length;
-  const entries = groups.slice(0, kept).map(([key, own]) => [labelOf(key), own.length]);
-  const rest = groups.slice(kept).map(([, own]) => own.length);
-  if (rest.length)
-    entries.push([h("span.note", `${whole(rest.length)} other ${noun}`), total(rest)]);
-  return shareList(entries, size, format);
 }
 
 /** Untagged words are left out, as in purity. In a derived label set, having no tag counts. */
@@ -201,7 +200,7 @@ function tagShares(cell, concept, rows) {
   const groups = largestFirst(tagged, (row) => valueAt(cell.tags, row));
   const size = concept.tagged_words;
   if (size > tagged.length) groups.push([null, { length: size - tagged.length }]);
-  if (!size) return note("None of its words is tagged.");
+  if (!size) return note(`None of its ${rowNoun(cell.place)}s is tagged.`);
   const label = (tag) => (tag === null ? h("span.note", "no tag") : isolated(tag));
   groups.sort((a, b) => b[1].length - a[1].length);
   return largestShares(groups, label, "tags", size, purityText);
@@ -215,56 +214,8 @@ function sourceShares(cell, rows) {
 function nearestList(cell, concept) {
   const spelled = (distance) => (distance < 100 ? distance.toPrecision(3) : whole(distance));
   const item = ([other, distance]) => [
-    h("span.distance", { title: "Distance between the centroids" }, spelled(distance)),
+    h("span.distance", { title: "Distance between the two concepts" }, spelled(distance)),
     conceptLink(cell, cell.concepts.get(other)),
   ];
   return itemList(concept.nearest.map(item));
-}
-
-/** Where the same words lie in the neighbouring clusterings. */
-async function flowCards(study, cell, rows) {
-  const { layer, variant } = cell.place;
-  const others = (axis) =>
-    cellsAlong(study, cell, axis).filter((other) => other.place[axis] !== cell.place[axis]);
-  const before = others("layer").findLast((other) => other.place.layer < layer);
-  const after = others("layer").find((other) => other.place.layer > layer);
-  const base = variant === "tuned" ? "Before tuning" : "After training";
-  const variants = { base, tuned: "After tuning", untrained: "With random weights" };
-  const near = [
-    before && [before, `Previous layer (${before.place.layer})`],
-    after && [after, `Next layer (${after.place.layer})`],
-    ...others("variant").map((other) => [other, variants[other.place.variant]]),
-    ...cellsOfOtherModels(study, cell).map((other) => [
-      other,
-      `In ${other.place.model}, layer ${other.place.layer}`,
-    ]),
-  ].filter(Boolean);
-  const alike = [
-    ...others("algorithm").map((other) => [other, `With ${other.place.algorithm}`]),
-    ...others("seed").map((other) => [other, `With seed ${other.place.seed}`]),
-  ].filter(([other]) => other.files.members !== cell.files.members);
-  const flow = async ([entry, title]) => {
-    const other = await openCell(entry);
-    const label = (number) =>
-      number < 0 ? h("span.note", "not clustered") : conceptLink(other, other.concepts.get(number));
-    const groups = largestFirst(rows, (row) => other.members[row]);
-    const shares = largestShares(groups, label, "concepts", rows.length);
-    const partner = entry.place.model !== cell.place.model && partnerNote(other, groups, rows);
-    return h("section.flow", { "aria-label": title }, h("h3", title), shares, partner);
-  };
-  const flows = await Promise.all([...near, ...alike].map(flow));
-  return flows.length > 0 && card("Where its words go", h("div.flows", flows));
-}
-
-/** Two concepts are partners when they share half of their words, as in overlap.tsv. */
-function partnerNote(other, groups, rows) {
-  const indices = groups
-    .filter(([number]) => number >= 0)
-    .map(([number, own]) => {
-      const either = rows.length + other.concepts.get(number).size - own.length;
-      return [number, own.length / either];
-    });
-  const [number, best] = indices.sort((a, b) => b[1] - a[1])[0] ?? [null, 0];
-  const verdict = best >= 0.5 ? `Its partner is #${number}` : "It has no partner";
-  return note(`${verdict}: the best Jaccard index is ${fixed(best, 2)}.`);
 }

@@ -6,7 +6,6 @@ import {
   enterCell,
   findCell,
   placeOf,
-  rowsWhere,
   wordAddress,
 } from "#cells.js";
 import { controls, field, menu, placeMenus, substitutes } from "#controls.js";
@@ -22,13 +21,15 @@ import {
   thetaText,
   whole,
 } from "#dom.js";
+import { conceptsOfTypes, rowsWhere } from "#members.js";
 import { allNames, nameLink, nameText, ownName } from "#names.js";
-import { heading, note } from "#parts.js";
-import { distinct, largestFirst } from "#rows.js";
+import { heading, note, problemNote } from "#parts.js";
+import { distinct } from "#rows.js";
 import { longTable } from "#tables.js";
 import { excess } from "#views/effects.js";
 import { conceptMap, STATUSES, statusOf, statusText } from "#views/map.js";
 import { clusteringWarnings } from "#warnings.js";
+import { capitalised, rowNoun, visible } from "#wording.js";
 
 const FILTERS = ["search", "status", "tag", "size", "purity"];
 
@@ -37,11 +38,17 @@ export async function conceptsView(study, asked) {
   const state = Object.fromEntries(FILTERS.map((key) => [key, asked[key] ?? ""]));
   const [count, list] = [h("p.note", { role: "status" }), h("div")];
   const map = conceptMap(cell);
+  const [noun, spellings] = [rowNoun(cell.place), cell.text.names.map(visible)];
+  let updates = 0;
 
   function update(values) {
-    if (values) remember(Object.assign(state, values));
-    const search = state.search.trim();
-    const hits = search ? searchHits(cell, search) : null;
+    remember(Object.assign(state, values));
+    draw().catch((error) => fill(list, problemNote(error)));
+  }
+  async function draw() {
+    const [turn, search] = [++updates, state.search.trim()];
+    const hits = search ? await conceptsOfTypes(cell, matchingTypes(spellings, search)) : null;
+    if (turn !== updates) return;
     const relevance = (concept) => (hits ? (hits.get(concept.concept) ?? 0) : concept.size);
     const found = filtered(cell, state, hits).sort((a, b) => relevance(b) - relevance(a));
     const few = state.status === "unaligned" && filtered(cell, { ...state, status: "few" }, hits);
@@ -50,20 +57,20 @@ export async function conceptsView(study, asked) {
       count,
       `${whole(found.length)} of ${counted(cell.concepts.size, "concept")}. `,
       few.length > 0 && `This leaves out ${whole(few.length)} with too few types to be aligned. `,
-      cell.text.names.includes(search) && h("a", { href: wordAddress(cell, search) }, follow),
+      spellings.includes(search) && h("a", { href: wordAddress(cell, search) }, follow),
       search && namedElsewhere(study, cell, search),
     );
     const order = hits ? "-found" : "-size";
     fill(list, longTable("Concepts", conceptColumns(cell, hits), found, { order }));
     map.bringOut(found);
   }
-  update();
+  await draw();
 
-  const meanings = `Purity is the share of a concept's tagged words that have its main tag, rounded
+  const meanings = `Purity is the share of a concept's tagged ${noun}s that have its main tag, rounded
     down. A concept is aligned from a purity of ${thetaText(cell.theta)} (token matching) and unaligned below
-    it, unless those words have few types, 5 or fewer: then it is neither.`;
-  const caption = `Similar concepts lie close together (t-SNE of their centroids), and larger marks
-    hold more words. The arrow keys move from mark to mark.`;
+    it, unless those ${noun}s have few types, 5 or fewer: then it is neither.`;
+  const caption = `Similar concepts lie close together (by t-SNE), and larger marks hold more
+    ${noun}s. The arrow keys move from mark to mark.`;
   const toMap = h("button.link", { type: "button", onclick: map.focus }, "Go to the map");
   return [
     heading("Concepts", describeCell(study, cell)),
@@ -99,7 +106,7 @@ function isNamed(concept, search) {
 }
 
 function filterControls(cell, state, update) {
-  const concepts = [...cell.concepts.values()];
+  const [concepts, noun] = [[...cell.concepts.values()], rowNoun(cell.place)];
   const input = (key, title, attributes) => {
     const oninput = (event) => update({ [key]: event.target.value });
     return field(title, h("input", { id: key, value: state[key], oninput, ...attributes }));
@@ -113,26 +120,24 @@ function filterControls(cell, state, update) {
   });
   const tags = distinct([...concepts.map((concept) => concept.tag), state.tag]).filter(Boolean);
   return controls(
-    input("search", "Search", { type: "search", dir: "auto", placeholder: "A word, or *ing" }),
+    input("search", "Search", { type: "search", dir: "auto", placeholder: `A ${noun}, or *ing` }),
     choice("status", "Show", statuses),
     tags.length > 0 && choice("tag", "Main tag", tags.sort()),
-    input("size", "Words at least", { type: "number", min: 0 }),
+    input("size", `${capitalised(noun)}s at least`, { type: "number", min: 0 }),
     cell.tags && input("purity", "Purity at least (%)", { type: "number", min: 0, max: 100 }),
   );
 }
 
-/** A Map from each concept to how many of its words match, in any case. `*` stands for any letters.
+/** The numbers of the spellings that match, in any case. `*` stands for any letters.
  * Without a `*` the whole word must match, unless no word does: then its start is enough. */
-function searchHits(cell, search) {
+function matchingTypes(spellings, search) {
   const parts = search.split(/\*+/).map((part) => part.replace(/[\\^$.+?()[\]{}|/]/g, "\\$&"));
   const matches = (end) => {
     const pattern = new RegExp(`^${parts.join(".*")}${end}`, "iu");
-    return cell.text.names.map((word) => pattern.test(word));
+    return spellings.map((word) => pattern.test(word));
   };
-  const exact = search === "*" ? cell.text.names.map((word) => word === "*") : matches("$");
-  const wanted = exact.includes(true) ? exact : matches("");
-  const rows = rowsWhere(cell.text.numbers, (number) => wanted[number]);
-  return new Map(largestFirst(rows, (row) => cell.members[row]).map(([n, own]) => [n, own.length]));
+  const exact = search === "*" ? spellings.map((word) => word === "*") : matches("$");
+  return rowsWhere(exact.includes(true) ? exact : matches(""), Boolean);
 }
 
 function filtered(cell, state, hits) {
@@ -166,11 +171,11 @@ function conceptColumns(cell, hits) {
   return [
     { key: "name", title: "Concept", value: nameText, cell: name },
     hits && count("found", "Found", (concept) => hits.get(concept.concept) ?? 0),
-    count("size", cell.text.lengths ? "Members" : "Words"),
+    count("size", cell.text.lengths ? "Members" : `${capitalised(rowNoun(cell.place))}s`),
     count("types", "Types"),
     cell.tags && { key: "tag", title: "Tag" },
     cell.tags && { key: "purity", title: "Purity", numeric: true, cell: purity },
-    [...cell.concepts.values()][0].held_out_words !== null && {
+    [...cell.concepts.values()].some((concept) => concept.held_out_words !== null) && {
       key: "name_f1",
       title: "Name's F1",
       numeric: true,

@@ -5,17 +5,19 @@ import { GREY } from "#charts.js";
 import { counted, fixed, h, isolated } from "#dom.js";
 import { figureCard, note, sideBySide } from "#parts.js";
 import { quoted } from "#quoting.js";
+import { rowNoun } from "#wording.js";
 
 const KINDS = {
   ablate: {
     title: () => "Removing it",
     control: "random edits of the same length",
-    caption: "Its direction is removed at its held-out words. The rise is for each such word.",
+    caption: (noun) =>
+      `Its direction is removed at its held-out ${noun}s. The rise is for each such ${noun}.`,
   },
   steer: {
     title: ({ strength }) => `Steering by it, at strength ${strength}`,
     control: "other directions",
-    caption: "Its direction is added at every position of held-out sentences.",
+    caption: (_, passage) => `Its direction is added at every position of held-out ${passage}s.`,
   },
 };
 
@@ -33,15 +35,18 @@ export function excess(concept, kind) {
 
 export function effectCards(cell, concept) {
   const { model, task, variant, layer } = cell.place;
+  const noun = rowNoun(cell.place);
   const card = (row) => {
     const { title, control, caption } = KINDS[row.kind];
     const content =
-      "effect" in row ? measured(row, control) : note("It has no held-out word to measure it by.");
+      "effect" in row
+        ? measured(row, control, cell.passage)
+        : note(`It has no held-out ${noun} to measure it by.`);
     const only = { model, task, variant, layer, concept: concept.concept };
     return figureCard(
       title(row),
       [content, row.prompt && sample(row)],
-      caption,
+      caption(noun, cell.passage),
       "interventions",
       only,
     );
@@ -49,13 +54,13 @@ export function effectCards(cell, concept) {
   return concept.effects && sideBySide(concept.effects.map(card));
 }
 
-function measured(row, control) {
+function measured(row, control, passage) {
   const range = "effect_low" in row ? { low: row.effect_low, high: row.effect_high } : null;
   const bars = [{ name: "this concept", value: row.effect, text: fixed(row.effect), range }];
   if ("control" in row)
     bars.push({ name: control, value: row.control, text: fixed(row.control), colour: GREY });
   const verdict = VERDICTS[row.verdict];
-  const rest = ` On ${counted(row.sentences, "sentence")}, at a damage (KL) of ${fixed(row.kl)}.`;
+  const rest = ` On ${counted(row.sentences, passage)}, at a damage (KL) of ${fixed(row.kl)}.`;
   return [h("p.verdict", h("strong", verdict), rest), barChart(bars, `Rise in the ${row.measure}`)];
 }
 

@@ -6,6 +6,7 @@ import { counted, fill, h, isolated, shortened } from "#dom.js";
 import { memory } from "#history.js";
 import { nameText, ownName } from "#names.js";
 import { quoted } from "#quoting.js";
+import { rowNoun, visible } from "#wording.js";
 
 export const STATUSES = new Map([
   ["unaligned", { text: "unaligned", colour: ORANGE, sign: "●" }],
@@ -128,6 +129,7 @@ function marksOf(cell) {
     const [low, high] = [Math.min(...values), Math.max(...values)];
     return ({ place }) => (high > low ? 0.06 + (0.88 * (place[axis] - low)) / (high - low) : 0.5);
   });
+  const noun = rowNoun(cell.place);
   const [spots, gap] = [[], Math.min(0.007, 0.1 / Math.sqrt(concepts.length))];
   return concepts.map((concept) => {
     // t-SNE can put concepts on one spot. They move out along a spiral until each can be chosen.
@@ -143,7 +145,7 @@ function marksOf(cell) {
     const link = h(`a.mark.${status}`, {
       id: `mark-${concept.concept}`,
       href: conceptAddress(cell, concept.concept),
-      "aria-label": `#${concept.concept} ${nameText(concept)}, ${counted(concept.size, "word")}`,
+      "aria-label": `#${concept.concept} ${nameText(concept)}, ${counted(concept.size, noun)}`,
       style: `left: ${100 * x}%; top: ${100 * y}%; width: ${size}px; color: ${STATUSES.get(status).colour}`,
     });
     return { concept, x, y, size, link };
@@ -154,7 +156,7 @@ function marksOf(cell) {
 function labelsThatFit(marks, width, height) {
   const taken = marks.map(({ x, y }) => ({ x: x * width, y: y * height, w: 3, h: 3 }));
   return marks.slice(0, MOST_LABELS).map(({ concept, size, link }, n) => {
-    const name = ownName(concept) || quoted(concept.words[0], `#${concept.concept}`);
+    const name = ownName(concept) || quoted(visible(concept.words[0]), `#${concept.concept}`);
     const text = shortened(name, 16);
     // Half its width and height. Letters from U+2E80 on, such as Chinese, are twice as wide.
     const [w, half] = [3.6 * (text.length + (text.match(/[\u2e80-\ud7ff]/g)?.length ?? 0)) + 2, 8];

@@ -1,7 +1,7 @@
 import { barChart } from "#bars.js";
 import { reading } from "#cells.js";
 import { GREY, INK, look } from "#charts.js";
-import { controls, oneOf, setting, substitutes } from "#controls.js";
+import { choiceText, controls, oneOf, setting, substitutes } from "#controls.js";
 import { loadTable } from "#data.js";
 import { h, thetaText, whole } from "#dom.js";
 import { lineChart, lineLegend } from "#lines.js";
@@ -9,6 +9,7 @@ import { card, figureCard, heading, note, sideBySide } from "#parts.js";
 import { along, distinct, matching, splitBy, spread, total, varies } from "#rows.js";
 import { scoreCards } from "#views/scores.js";
 import { warningCard } from "#warnings.js";
+import { rowNoun } from "#wording.js";
 
 const TABLES = ["alignment", "stability", "assignment", "sources", "probes", "costs"];
 const SETTINGS = [
@@ -17,8 +18,8 @@ const SETTINGS = [
   ["theta", "Theta"],
 ];
 const MATCHINGS = {
-  token: "a word matches the tag that it has in its sentence",
-  type: "a word matches every tag that its spelling has anywhere in the corpus, which is laxer",
+  token: "matches the tag that it has in its place",
+  type: "matches every tag that its spelling has anywhere in the corpus, which is laxer",
 };
 const VARIANTS = [
   { name: "base", ...look(0), colour: INK, dashed: true },
@@ -34,13 +35,15 @@ export async function overviewView(study, asked) {
   for (const [key, title] of SETTINGS) {
     const choices = distinct(alignment.map((row) => row[key]));
     chosen[key] = oneOf(choices, asked[key]);
-    if (choices.length > 1) menus.push(setting(key, title, choices, chosen[key]));
+    const texts = choices.map((choice) => [choice, choiceText(key, choice)]);
+    if (choices.length > 1) menus.push(setting(key, title, texts, chosen[key]));
   }
   const algorithms = distinct(alignment.map((row) => row.algorithm));
   const conceptSection = (rows) => {
     const { model, task, pooling, site, clusters } = rows[0];
     const panel = { model, task, pooling, site, clusters };
-    const title = [model, task, ...reading(alignment, panel), `K = ${clusters}`].join(", ");
+    const size = clusters > 0 ? `K = ${clusters}` : "no fixed K";
+    const title = [model, task, ...reading(alignment, panel), size].join(", ");
     return [
       h("h2.divider", `Concepts: ${title}`),
       splitBy(rows, "labels").map((own) => alignmentCard(own, algorithms, { ...panel, ...chosen })),
@@ -85,11 +88,11 @@ function layerLines(rows, column, groups, groupOf = (row) => row.algorithm) {
 }
 
 function alignmentCard(rows, algorithms, only) {
-  const { labels } = rows[0];
+  const [{ labels }, noun] = [rows[0], rowNoun(rows[0])];
   if (labels === null) {
     return card(
       "Alignment",
-      note("These words have no tags. Their task can name some in align_with."),
+      note(`These ${noun}s have no tags. Their task can name some in align_with.`),
     );
   }
   const figures = [
@@ -106,11 +109,11 @@ function alignmentCard(rows, algorithms, only) {
     return { keys: [...keys, chance], chart: lineChart([...lines, chance], axes) };
   });
   const seeds = distinct(rows.map((row) => row.seed)).length;
-  const caption = `A concept is aligned when it has more than 5 word types and
-    ${thetaText(only.theta)} (theta) of its words match one tag. By ${only.matching} matching,
-    ${MATCHINGS[only.matching]}. Coverage is the share of tags that have an aligned concept, among
-    those that occur 6 times or more. Untagged words do not count. Chance is the same concepts with
-    their words shuffled, or with the labels of whole texts shuffled between texts or groups.
+  const caption = `A concept is aligned when it has more than 5 ${noun} types and
+    ${thetaText(only.theta)} (theta) of its ${noun}s match one tag. By ${only.matching} matching,
+    a ${noun} ${MATCHINGS[only.matching]}. Coverage is the share of tags that have an aligned concept, among
+    those that occur 6 times or more. Untagged ${noun}s do not count. Chance is the same concepts with
+    their ${noun}s shuffled, or with the labels of whole texts shuffled between texts or groups.
     ${seeds > 1 ? `Bands run from the lowest to the highest of ${seeds} seeds.` : ""}`;
   return figureCard(
     `Alignment and coverage with ${labels}`,
@@ -151,8 +154,9 @@ function assignmentCard(rows, algorithms, panel) {
   if (!rows.length) return null;
   const { lines, keys } = layerLines(rows, "agreement", algorithms);
   const chart = lineChart(lines, { x: "Layer", y: "Given their own concept", percents: true });
-  const caption = "How often “conceptgrid explain” returns a clustered word to its concept.";
-  return figureCard("Assigning words", [chart, lineLegend(keys)], caption, "assignment", panel);
+  const noun = rowNoun(rows[0]);
+  const caption = `How often “conceptgrid explain” returns a clustered ${noun} to its concept.`;
+  return figureCard(`Assigning ${noun}s`, [chart, lineLegend(keys)], caption, "assignment", panel);
 }
 
 function sourcesCard(rows, algorithms, panel) {
@@ -160,7 +164,7 @@ function sourcesCard(rows, algorithms, panel) {
   const { lines, keys } = layerLines(rows, "shared", algorithms);
   const chart = lineChart(lines, { x: "Layer", y: "Shared concepts", percents: true, from: 0 });
   const caption = `With the sources weighted to equal size, each gives a shared concept at least
-    ${Math.round(60 / rows[0].sources)}% of its words.`;
+    ${Math.round(60 / rows[0].sources)}% of its ${rowNoun(rows[0])}s.`;
   return figureCard("Shared by the sources", [chart, lineLegend(keys)], caption, "sources", panel);
 }
 

@@ -9,11 +9,13 @@ import { fixed, h, whole } from "#dom.js";
 import { lineChart, lineLegend } from "#lines.js";
 import { figureCard, heading, sideBySide } from "#parts.js";
 import { along, distinct, matching, picked, splitBy, spread, varies } from "#rows.js";
+import { rowNoun } from "#wording.js";
 
 const PALE = "#aab0b8";
+// The title and the meaning of each. ROW stands for "word" or "token".
 const MEASURES = new Map([
-  ["accuracy", ["Accuracy", "Each word gets the commonest training tag of its concept."]],
-  ["unseen_accuracy", ["Accuracy on new spellings", "Only words that were never clustered count."]],
+  ["accuracy", ["Accuracy", "Each ROW gets the commonest training tag of its concept."]],
+  ["unseen_accuracy", ["Accuracy on new spellings", "Only ROWs that were never clustered count."]],
   ["tag_f1", ["F1 of each tag's best unit", "A unit is one cluster, latent, neuron or component."]],
   ["span_f1", ["F1 of spans", "A span counts if its type and both its ends are right."]],
   ["fvu", ["Variance unexplained", "What is lost when a vector is rebuilt. Lower is better."]],
@@ -47,7 +49,10 @@ export async function scoreboardView(_study, asked) {
   return [
     h(
       "div.title",
-      heading("Scoreboard", `Fitted to the clustered words, scored on the ${rows[0].split} split`),
+      heading(
+        "Scoreboard",
+        `Fitted to the clustered ${rowNoun(rows[0])}s, scored on the ${rows[0].split} split`,
+      ),
       controls(
         setting("measure", "Measure", titles, chosen.measure),
         variants.length > 1 && setting("variant", "Variant", variants, chosen.variant),
@@ -60,7 +65,7 @@ export async function scoreboardView(_study, asked) {
 }
 
 function methodName(row, rows) {
-  const sized = row.clusters !== null && varies(matching(rows, { baseline: null }), "clusters");
+  const sized = row.clusters > 0 && varies(matching(rows, { baseline: null }), "clusters");
   return (row.baseline ?? row.algorithm) + (sized ? `, K = ${row.clusters}` : "");
 }
 
@@ -84,7 +89,9 @@ function panelCard(rows, methods, { measure, variant }, read) {
   });
   const ranked = splitBy(matching([...found, ...others], { layer }), "method").sort(byScore);
   const bars = ranked.map((own) => bar(own, measure, methods));
-  const caption = `${meaning} Means over the seeds, on ${whole(held_out_words)} words. Bands run from
+  const noun = rowNoun(best[0]);
+  const caption = `${meaning.replace("ROW", noun)} Means over the seeds, on
+    ${whole(held_out_words)} ${noun}s. Bands run from
     the lowest seed to the highest${measure === "accuracy" ? ", and whiskers are 95% intervals" : ""}.
     The control task has random tags of its own: the further below the probe, the better.`;
   return figureCard(

@@ -3,9 +3,11 @@
 import { valueAt } from "#cells.js";
 import { addTips, BLUE, chart, FONT, INK, legend, look, marks } from "#charts.js";
 import { counted, h, shortened } from "#dom.js";
+import { NO_CONCEPT } from "#members.js";
 import { nameText } from "#names.js";
 import { note } from "#parts.js";
 import { grouped, largestFirst, total } from "#rows.js";
+import { rowNoun } from "#wording.js";
 
 const MOST_BLOCKS = 10;
 const MOST_TAGS = 5;
@@ -14,7 +16,7 @@ const OTHER = "#aab0b8";
 
 /** `layers` are open cells, and `rows` the word's occurrences. */
 export function streamChart(layers, rows) {
-  const { tags } = layers[0];
+  const [{ tags }, noun] = [layers[0], rowNoun(layers[0].place)];
   const common = largestFirst(rows, (row) => valueAt(tags, row)).map(([tag]) => tag);
   const named = common.filter((tag) => tag !== null).slice(0, MOST_TAGS);
   const shadeOf = (row) => (named.indexOf(valueAt(tags, row)) + MOST_TAGS + 1) % (MOST_TAGS + 1);
@@ -32,7 +34,7 @@ export function streamChart(layers, rows) {
     y_range: [(1.02 + GAPS) * rows.length, -0.02 * rows.length],
     x_axis_label: "Layer",
   };
-  const box = chart("The word's concepts in each layer", 400, options, (plot, width) => {
+  const box = chart(`The ${noun}'s concepts in each layer`, 400, options, (plot, width) => {
     plot.yaxis.visible = plot.grid.visible = false;
     // In pixels: the room for a label, which the last layer needs on its right too, and a layer's.
     const room = Math.max(54, Math.min(220, (width - 30) / layers.length));
@@ -76,22 +78,23 @@ export function streamChart(layers, rows) {
     plot.text({ ...marks(labelled, "x", "y", "text"), ...font, x_offset: 8 });
   });
   box.style.minWidth = `${60 * layers.length}px`;
-  const caption = `Each block is a concept, as high as its share of the word's occurrences.
+  const caption = `Each block is a concept, as high as its share of the ${noun}'s occurrences.
     ${tags ? "Streams are coloured by tag." : ""}`;
   return [tags && legend(keys), h("div.scrolling", box), note(caption)];
 }
 
 /** A layer's concepts from top to bottom, ordered by `pull` so that few streams cross. */
 function stackBlocks(layer, rows, pull) {
-  const groups = largestFirst(rows, (row) => layer.members[row]);
+  const groups = largestFirst(rows, (row) => layer.strongest[row]);
   const kept = groups.length > MOST_BLOCKS + 1 ? MOST_BLOCKS : groups.length;
-  const blocks = groups.slice(0, kept).map(([number, own]) => ({
-    own,
-    text: `#${number}`,
-    name: nameText(layer.concepts.get(number)),
-    tip: `#${number} ${nameText(layer.concepts.get(number))}: ${counted(own.length, "time")}`,
-    order: total(own.map(pull)) / own.length,
-  }));
+  const blocks = groups.slice(0, kept).map(([number, own]) => {
+    const [text, name] =
+      number === NO_CONCEPT
+        ? ["none", "(in no concept)"]
+        : [`#${number}`, nameText(layer.concepts.get(number))];
+    const tip = `${text} ${name}: ${counted(own.length, "time")}`;
+    return { own, text, name, tip, order: total(own.map(pull)) / own.length };
+  });
   blocks.sort((a, b) => a.order - b.order);
   if (kept < groups.length) {
     const own = groups.slice(kept).flatMap(([, each]) => each);

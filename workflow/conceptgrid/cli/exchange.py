@@ -96,10 +96,10 @@ def import_(
     absent = len(words) - len(incoming.rows) - incoming.left_out.total()
     for cause, count in (incoming.left_out + Counter({"not in the file": absent})).items():
         typer.echo(f"Words left out, {cause}: {count:,}")
-    if incoming.spare:
+    if incoming.unused:
         typer.echo(
             "Vectors left out, of blank lines, extra spaces, special tokens or the words above: "
-            f"{incoming.spare:,}"
+            f"{incoming.unused:,}"
         )
     if layers is None:
         typer.echo("The file does not say which layers it holds; --layers does.")
@@ -109,7 +109,7 @@ def import_(
 
 
 def _is_untagged_text(corpus: Path) -> bool:
-    """These tools split a line at its spaces only, whereas a task would split off punctuation."""
+    """Whether to split its lines at spaces only, as those tools do, and not at punctuation."""
     from conceptgrid.corpus.files.datafile import DataFile
     from conceptgrid.corpus.formats import PLAIN, choose_format, parallel
 
@@ -171,6 +171,7 @@ def export(
     with TemporaryDirectory(dir=folder) as unfinished:
         scratch = Path(unfinished)
         files.write_conceptx(scratch, corpus, clustering, vectors)
+        files.write_codes(scratch / "codes.npz", clustering.codes)
         if clustering.provenance["method"] == "sae":
             coder = read_dictionary(Path(cell["clustering"]).with_suffix(".safetensors"))
             about = array.attributes
@@ -182,7 +183,8 @@ def export(
         files.write_viewer_table(scratch / "words.parquet", corpus, clustering, coordinates)
         for path in list(scratch.iterdir()):
             path.rename(folder / path.name)
-    typer.echo(f"Wrote {len(vectors):,} words of layer {cell['layer']} to {folder}:")
+    rows = "tokens" if cell.get("unit") == "token" else "words"
+    typer.echo(f"Wrote {len(vectors):,} {rows} of layer {cell['layer']} to {folder}:")
     typer.echo("  " + "  ".join(sorted(path.name for path in folder.iterdir())))
 
 

@@ -1,4 +1,4 @@
-"""The files of ConceptX, which spell a word `word|||n|||sentence|||position`."""
+"""Reads the files of ConceptX, which spell a word `word|||n|||sentence|||position`."""
 
 import json
 import re
@@ -12,7 +12,7 @@ import numpy as np
 from conceptgrid.corpus.files.textfile import head_lines, read_chunks, read_lines
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.exchange.incoming import DROPPED, OTHER_CORPUS, Incoming
+from conceptgrid.exchange.incoming import DROPPED, OTHER_CORPUS, ExternalVectors
 
 SEPARATOR = "|||"
 _FIELDS = ("word", "n", "sentence", "position", "cluster")
@@ -21,12 +21,12 @@ _LIST = re.compile(r'\s*\[\s*"')
 
 
 def read_clusters(path: Path, corpus: Words) -> tuple[np.ndarray, np.ndarray]:
-    """The listed words' rows in `corpus`, and their clusters."""
+    """Return the listed words' rows in `corpus`, (words,), and their clusters, (words,)."""
     lines = ((f"line {number}", line.rstrip()) for number, line in read_lines(path) if line.strip())
     return _locate(path, lines, corpus, _FIELDS)
 
 
-def read_points(points: Path, vocab: Path, corpus: Words) -> Incoming:
+def read_points(points: Path, vocab: Path, corpus: Words) -> ExternalVectors:
     values, entries = _load(points), _load(vocab)
     if values.ndim != 2 or values.dtype.kind != "f":
         raise InputError(
@@ -44,13 +44,13 @@ def read_points(points: Path, vocab: Path, corpus: Words) -> Incoming:
         raise InputError(f"{points} holds only zeros.")
     blocks = (values[order[start : start + _BLOCK]][None] for start in range(0, len(order), _BLOCK))
     zeros = len(rows) - len(order)
-    return Incoming(
+    return ExternalVectors(
         points, rows[order], 1, values.shape[1], blocks, Counter({DROPPED: zeros}), zeros
     )
 
 
 def read_sentences(path: Path) -> list[str] | None:
-    """The sentences of a `-sentences.json`, which is one list of strings; None for other files."""
+    """Read a `-sentences.json`, which is one list of strings. Return None for any other file."""
     if not (path.is_file() and _LIST.match("".join(head_lines(path)))):
         return None
     try:
@@ -66,6 +66,7 @@ def read_sentences(path: Path) -> list[str] | None:
 
 
 def vocab_entries(words: Words) -> Iterator[str]:
+    """Spell each word as ConceptX does, with `n` counting the occurrences of its spelling."""
     seen = Counter[str]()
     for word, sentence, position in zip(words.word, words.sentence, words.position, strict=True):
         seen[word] += 1
@@ -87,7 +88,7 @@ def _load(path: Path) -> np.ndarray:
 def _locate(
     path: Path, entries: Iterable[tuple[str, str]], corpus: Words, fields: tuple[str, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each entry's row in the corpus, where its word must stand, and its last number."""
+    """Return each entry's row in the corpus and its last field. The row must hold its word."""
     bounds = corpus.bounds.tolist()
     last: dict[int, int] = {}
     for place, entry in entries:

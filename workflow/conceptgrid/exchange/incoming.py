@@ -1,4 +1,4 @@
-"""Activations from another tool, matched to a corpus, and their way into a store."""
+"""Stores the activations that another tool made, once they are matched to a corpus."""
 
 import hashlib
 import os
@@ -33,21 +33,25 @@ DROPPED = "dropped by the tokenizer"
 
 
 @dataclass(frozen=True)
-class Incoming:
+class ExternalVectors:
+    """The vectors in another tool's file, which are read block by block."""
+
     path: Path
     rows: np.ndarray
     """(words,) the rows of the corpus that have vectors, ascending."""
     layers: int
     width: int
     blocks: Iterator[np.ndarray]
-    """Each (layers, some words, width), in the order of `rows`."""
+    """Arrays of the shape (layers, some words, width), in the order of `rows`."""
     left_out: Counter[str]
-    """Words of the corpus that the file has no vector for, by cause, where it shows one."""
-    spare: int
+    """How many words of the corpus have no vector, for each cause that the file shows."""
+    unused: int
     """How many of the file's vectors belong to no word."""
 
 
-def store_import(incoming: Incoming, corpus: Words, layers: Sequence[int], named: Path) -> Path:
+def store_import(
+    incoming: ExternalVectors, corpus: Words, layers: Sequence[int], named: Path
+) -> Path:
     """Store the vectors as these layers, beside earlier imports under the same name."""
     corpus = replace(corpus, tag=None)
     words = corpus.take(incoming.rows)
@@ -59,7 +63,7 @@ def store_import(incoming: Incoming, corpus: Words, layers: Sequence[int], named
         words.fingerprint(),
         corpus.fingerprint(),
     )
-    _check_beside(record, named)
+    _check_against_earlier(record, named)
     output = named / spell_layers(layers)
     if os.path.lexists(output) or (os.path.lexists(named) and not named.is_dir()):
         taken = output if named.is_dir() else named
@@ -84,7 +88,8 @@ def store_import(incoming: Incoming, corpus: Words, layers: Sequence[int], named
     return output
 
 
-def _check_beside(record: Import, named: Path) -> None:
+def _check_against_earlier(record: Import, named: Path) -> None:
+    """Refuse an import that does not fit the earlier ones under its name."""
     for folder, earlier in read_imports(named).items():
         if (earlier.words, earlier.corpus) != (record.words, record.corpus):
             raise InputError(f"{folder} holds vectors of other words. Choose another --name.")
@@ -95,7 +100,7 @@ def _check_beside(record: Import, named: Path) -> None:
 
 
 def _parts(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """The same words in float32, in blocks of a store's part."""
+    """Regroup the blocks as float32 arrays that each fill one part of a store."""
     held: list[np.ndarray] = []
     count = 0
     for block in blocks:

@@ -1,4 +1,4 @@
-"""NeuroX's activation files: JSON Lines and HDF5."""
+"""Reads NeuroX's activation files, which are JSON Lines or HDF5."""
 
 import json
 import re
@@ -14,43 +14,43 @@ from conceptgrid.corpus.files.datafile import split_at_spaces
 from conceptgrid.corpus.files.textfile import open_bytes
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.exchange.incoming import DROPPED, OTHER_CORPUS, Incoming
-from conceptgrid.exchange.tokens import GAP, may_be_dropped, pair
+from conceptgrid.exchange.incoming import DROPPED, OTHER_CORPUS, ExternalVectors
+from conceptgrid.exchange.tokens import GAP, match_tokens, may_be_dropped
 
 LAYER_IN_NAME = re.compile(r"-layer(-?\d+)\.(?:json|hdf5)(?:\.gz)?$")
-"""How `--decompose_layers` names its files."""
+"""NeuroX's `--decompose_layers` names its files like this."""
 _VALUES = re.compile(rb'"values"\s*:\s*\[[^\]]*\]')
 _REPEAT = re.compile(r" \(Occurrence \d+\)$")  # How a repeated sentence is told apart in HDF5.
 
 _Record = tuple[str, int, list[str]]
-"""Its place in the file, its line of the corpus from 0, and its tokens."""
+"""A sentence has its place in the file, its line of the corpus from 0, and its tokens."""
 
 
-def read_json_lines(path: Path, corpus: Words) -> Incoming:
+def read_json_lines(path: Path, corpus: Words) -> ExternalVectors:
     def records() -> Iterator[_Record]:
         for place, line in _lines(path):
             if b'"linex_index"' not in line:
                 raise InputError(f'{place}: no "linex_index". Is this a NeuroX activation file?')
-            with _layout(place):
+            with _expecting_neurox(place):
                 record = json.loads(_VALUES.sub(b'"values":0', line))  # They are slow to parse.
                 tokens = [str(feature["token"]) for feature in record["features"]]
                 yield place, int(record["linex_index"]), tokens
 
     def blocks() -> Iterator[np.ndarray]:
         for place, line in _lines(path):
-            with _layout(place):
+            with _expecting_neurox(place):
                 features = json.loads(line)["features"]
                 values = [[layer["values"] for layer in each["layers"]] for each in features]
                 yield np.array(values or [[[]]], dtype=np.float64).transpose(1, 0, 2)
 
-    return _incoming(path, corpus, records(), blocks())
+    return _match_to_corpus(path, corpus, records(), blocks())
 
 
-def read_hdf5(path: Path, corpus: Words) -> Incoming:
+def read_hdf5(path: Path, corpus: Words) -> ExternalVectors:
     import h5py
 
     def data_sets() -> Iterator[tuple[str, int, str | None, np.ndarray]]:
-        with _layout(str(path)), h5py.File(path, "r") as file:
+        with _expecting_neurox(str(path)), h5py.File(path, "r") as file:
             index = json.loads(file["sentence_to_index"][0])
             texts = {int(number): _REPEAT.sub("", text) for text, number in index.items()}
             for number in sorted(int(name) for name in file if name.isdecimal()):
@@ -58,11 +58,11 @@ def read_hdf5(path: Path, corpus: Words) -> Incoming:
                 yield f"{path}, data set {number}", number, texts.get(number), block
 
     records = ((place, n, _tokens(place, text, block)) for place, n, text, block in data_sets())
-    return _incoming(path, corpus, records, (block for *_, block in data_sets()))
+    return _match_to_corpus(path, corpus, records, (block for *_, block in data_sets()))
 
 
 def _tokens(place: str, text: str | None, block: np.ndarray) -> list[str]:
-    """A token for each vector of a block (layers, tokens, width); an empty one for zeros.
+    """Return a token for each vector of a block (layers, tokens, width). Zeros get an empty one.
 
     The text is the tokens joined, or in older files the whole line, however much the model read.
     """
@@ -79,7 +79,7 @@ def _tokens(place: str, text: str | None, block: np.ndarray) -> list[str]:
 
 
 def _lines(path: Path) -> Iterator[tuple[str, bytes]]:
-    # As bytes, past the limits on text files: one sentence's vectors take megabytes.
+    # One sentence's vectors take megabytes, which the readers of text files would refuse.
     with open_bytes(path) as stream:
         for number, line in enumerate(stream, 1):
             if line.strip():
@@ -87,23 +87,23 @@ def _lines(path: Path) -> Iterator[tuple[str, bytes]]:
 
 
 @contextmanager
-def _layout(place: str) -> Iterator[None]:
+def _expecting_neurox(place: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{place}: cut short or not NeuroX's layout ({error}).") from None
 
 
-def _incoming(
+def _match_to_corpus(
     path: Path, corpus: Words, records: Iterable[_Record], blocks: Iterator[np.ndarray]
-) -> Incoming:
-    """`blocks` has an array (layers, tokens, width) for each record."""
+) -> ExternalVectors:
+    """Find each token's word. `blocks` has an array (layers, tokens, width) for each record."""
     sentences, starts = corpus.by_sentence(corpus.word), corpus.bounds.tolist()
     left_out = Counter[str]()
     rows: list[int] = []
     chosen: list[tuple[str, list[int]]] = []
     previous = -1
-    blank = unsettled = spare = 0
+    blank = unsettled = unused = 0
     for place, line, tokens in records:
         if line <= previous:
             raise InputError(f"{place}: sentence {line} follows sentence {previous}.")
@@ -124,11 +124,11 @@ def _incoming(
                     f"{place}: sentence {number} (from 0) is past the corpus's "
                     f"{len(sentences):,} sentences. {OTHER_CORPUS}"
                 )
-            pairs = pair(place, number, tokens, sentences[number], left_out)
+            pairs = match_tokens(place, number, tokens, sentences[number], left_out)
             rows += (starts[number] + position for position in pairs)
             unsettled = 0
         chosen.append((place, list(pairs.values())))
-        spare += len(tokens) - len(pairs)
+        unused += len(tokens) - len(pairs)
     if not rows:
         raise InputError(f"{path} holds no sentences.")
 
@@ -140,7 +140,7 @@ def _incoming(
     first = next(kept)
     layers, _, width = first[1].shape
 
-    def alike() -> Iterator[np.ndarray]:
+    def same_shape() -> Iterator[np.ndarray]:
         for place, block in chain([first], kept):
             if block.shape[::2] != (layers, width):
                 raise InputError(
@@ -149,4 +149,4 @@ def _incoming(
                 )
             yield block
 
-    return Incoming(path, np.array(rows), layers, width, alike(), left_out, spare)
+    return ExternalVectors(path, np.array(rows), layers, width, same_shape(), left_out, unused)

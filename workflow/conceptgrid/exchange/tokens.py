@@ -1,4 +1,4 @@
-"""Which word each of NeuroX's tokens belongs to. A token is a word's pieces, joined.
+"""Finds the word that each of NeuroX's tokens belongs to. Such a token is a word's joined pieces.
 
 NeuroX writes a token for whatever stands between two spaces, until the model's input is full.
 Tokens and words are paired in order, and one is passed over only for a known cause.
@@ -13,7 +13,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.exchange.incoming import DROPPED, OTHER_CORPUS
 
 GAP = re.compile("(?:Ġĉ*|▁)*")
-"""A token with no pieces, or only those of spaces and tabs."""
+"""This matches a token with no pieces, or with only those of spaces and tabs."""
 _PIECE_MARK = re.compile(r"##|</w>|@@|[Ġ▁]")
 _BYTE_PIECES = re.compile(r"(?:<0x[0-9A-F]{2}>)+")
 # Byte-level BPE spells a printable byte as itself, and the others as the characters from 256 on.
@@ -25,10 +25,10 @@ _SHORTEST_CUT_BYTES = 256  # A shorter text fits into any model, so it was not c
 _MOST_JOINED = 8
 
 
-def pair(
+def match_tokens(
     place: str, number: int, tokens: list[str], words: list[str], left_out: Counter[str]
 ) -> dict[int, int]:
-    """For each word's position, the index of its token. Words that have none are counted."""
+    """Map each word's position to its token's index, and count in `left_out` those with none."""
     pairs: dict[int, int] = {}
     at = gaps = 0
     for index, token in enumerate(tokens):
@@ -42,7 +42,9 @@ def pair(
             if not (stripped or gaps):
                 break
             left_out[DROPPED] += 1
-            at, gaps = at + 1, gaps - (not stripped)
+            at += 1
+            if not stripped:
+                gaps -= 1
         ahead = words[at : at + _MOST_JOINED]
         spans = (n for n in range(1, len(ahead) + 1) if _spells(token, "".join(ahead[:n])))
         if not (span := next(spans, 0)):
@@ -105,7 +107,7 @@ def _from_byte_pieces(pieces: re.Match[str]) -> str:
 
 
 def _folded(text: str) -> str:
-    """Without piece marks, case, accents, spaces and control characters."""
+    """Remove piece marks, case, accents, spaces and control characters."""
     text = re.sub("``|''", '"', _PIECE_MARK.sub("", text))  # As XLNet and ALBERT spell quotes.
     return re.sub("[#@]", "", _visible(unicodedata.normalize("NFKD", text).casefold()))
 

@@ -53,7 +53,8 @@ def labelled(sentences, flipped=False):
 def test_a_probe_that_fails_on_its_transfer_task_is_no_success(tiny_model, capsys):
     lines = probe(tiny_model, labelled(cat_sentences()), labelled(cat_sentences(60, 1), True))
     assert "test accuracy" in lines["Probes"] and "chance" not in lines["Probes"]
-    assert lines["Transfer"].startswith("t on other: 0.0")
+    # "cat" has other pieces as a text's first word, which the probe misses now and then.
+    assert lines["Transfer"].startswith("t on other: 0.119")
     assert "worse than chance; majority wins with" in lines["Transfer"]
     assert "Texts" not in lines
     print_results(FOLDER, tables())

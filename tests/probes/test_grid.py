@@ -15,7 +15,7 @@ import zarr
 from sklearn.decomposition import PCA
 from sklearn.metrics import confusion_matrix
 
-from conceptgrid.activations import text_jobs
+from conceptgrid.activations import piece_states
 from conceptgrid.activations.reader import load_reader, read_features
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored_texts import read_examples
@@ -65,7 +65,7 @@ def original(tmp_path_factory, tiny_model):
     with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
         # UMAP compiles for half a minute, so a plain projection stands in for it.
         patch.setitem(sys.modules, "umap", SimpleNamespace(UMAP=lambda **_: PCA(2)))
-        patch.setattr(text_jobs, "_PIECES_IN_A_PART", 1000)
+        patch.setattr(piece_states, "PIECES_IN_A_PART", 1000)
         return folder, run(CONFIG, figures=True)
 
 

@@ -24,17 +24,22 @@ BLOCK = 64
 def study(tmp_path_factory, tiny_model):
     """Texts of several windows, whose label is in their last word; and the sizes of all reads."""
     folder, rng, reads = tmp_path_factory.mktemp("long"), np.random.default_rng(0), []
-    with (folder / "long.csv").open("w") as file:
-        endings = ["dog", "cat"] * 30
-        rows = ([" ".join([*rng.choice(WORDS, 60), each]), each] for each in endings)
-        csv.writer(file).writerows([["text", "label"], *rows])
+    for name, endings in (("long", ["dog", "cat"] * 30), ("other", ["dog", "cat"] * 2)):
+        with (folder / f"{name}.csv").open("w") as file:
+            rows = ([" ".join([*rng.choice(WORDS, 60), each]), each] for each in endings)
+            csv.writer(file).writerows([["text", "label"], *rows])
     features = ["last", "pieces", {"name": "start", "kind": "mean", "max_pieces": 20}]
     quick = {"name": "attention", "method": "attention", "epochs": 2}
-    probes = {"layers": [0], "features": features, "classifiers": ["means", quick], "baselines": []}
+    probes = {
+        "layers": [0],
+        "features": features,
+        "classifiers": ["means", quick],
+    }
     task, read = {"data": "long.csv", "near_copies": "ignore"}, StoredArray.__getitem__
 
     def counted(array, rows):
-        reads.append(len(values := read(array, rows)))
+        values = read(array, rows)
+        reads.append(len(values))
         return values
 
     with pytest.MonkeyPatch.context() as patch:
@@ -43,13 +48,20 @@ def study(tmp_path_factory, tiny_model):
         patch.setattr(features_module, "_LONG_TEXT_PIECES", 16)
         patch.setattr(features_module, "PIECES_AT_ONCE", BLOCK)
         config = {"models": {"m": str(tiny_model("gpt2"))}, "tasks": {"t": task}}
-        probes |= {"memory_gb": 1e-6}
+        config["tasks"]["other"] = {"data": "other.csv", "split": "test"}
+        probes["baselines"] = ["encoder"]
+        probes |= {
+            "memory_gb": 1e-6,
+            "encoder": str(tiny_model("bert")),
+            "transfer": {"t": "other"},
+        }
         yield run(config | {"probes": probes, "report": {"explorer": False}}), reads
 
 
 def test_a_label_at_the_end_is_found_and_no_text_is_held_whole(study):
     table = pd.read_csv("results/tables/probes.tsv", sep="\t")
-    assert table.query("features == 'last' and split == 'test'")["accuracy"].tolist() == [1]
+    last = table.query("features == 'last' and classifier == 'means' and split == 'test'")
+    assert last["accuracy"].tolist() == [1]
     assert max(study[1]) == BLOCK
 
 
@@ -58,7 +70,10 @@ def test_the_summary_counts_the_texts_that_were_cut_or_read_in_windows(study):
         "t: 60 of 60 texts were too long for the model to see at once, and were read in "
         "overlapping windows (last)",
         "t: 60 of 60 texts were cut short (start)",
+        "t: 4 test texts of other were cut short (start)",
     ]
+    warnings = pd.read_csv("results/tables/warnings.tsv", sep="\t")["warning"]
+    assert warnings.str.contains("baseline reads only the start of 60 of 60 texts").any()
 
 
 @pytest.mark.parametrize("kind", ["mean", "max", "last"])

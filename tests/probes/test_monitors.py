@@ -223,7 +223,7 @@ def test_threads_take_turns_and_a_second_monitor_is_refused(model):
 def test_predict_halts_at_the_calibrated_threshold(model):
     monitor = conceptgrid.Monitor(BEST, 0.01)
     tokenizer = AutoTokenizer.from_pretrained("model")
-    ids = torch.tensor([[0, *tokenizer(" the dog")["input_ids"]]])
+    ids = torch.tensor([[0, *tokenizer("the dog")["input_ids"]]])
     with monitor.watching(model) as stop:
         model.generate(ids, max_new_tokens=40, stopping_criteria=stop)
     options = ("--generate", 40, "--false-alarms", 0.01, "--json")

@@ -15,7 +15,6 @@ from conceptgrid.activations.reader import GrowingText, features_of, load_reader
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.models import runtime as runtimes
 from conceptgrid.probes.classifiers.config import classifier
-from conceptgrid.probes.classifiers.long_texts import score_in_blocks
 from conceptgrid.probes.classifiers.networks import Network
 from conceptgrid.probes.features import Scaler
 from conceptgrid.probes.predictor import Predictor
@@ -93,7 +92,7 @@ def test_a_network_scores_blocks_as_the_whole_text(method, classes, output):
     states = np.random.default_rng(0).normal(size=(70, 8)).astype(np.float32)
     scaler = Scaler(np.full(8, 0.3, np.float32), np.full(8, 0.05, np.float32))
     network = Network(classifier(method, output=output), scaler, classes).eval()
-    found = score_in_blocks(network, np.split(states, [1, 40]), output)
+    found = network.score_in_blocks(np.split(states, [1, 40]))
     np.testing.assert_allclose(found, network.scores([states])[0], atol=1e-5)
 
 

@@ -111,7 +111,7 @@ class Predictor:
         return cut
 
     def _score(self, texts: Sequence[Pieces]) -> np.ndarray:
-        runtime, classifier = self._runtime, self._probe.classifier
+        runtime = self._runtime
         if self._recipe.kind != "pieces":
             return self._scorer(features_of(runtime, texts, self._recipe))
         states = window_states(runtime, texts, self._recipe)

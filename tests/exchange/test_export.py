@@ -54,7 +54,7 @@ def test_tokens_with_several_units_are_exported_in_their_places(tiny_model, capl
     sae = {"name": "sae", "clusters": [8], "active": 3, "epochs": 1}
     found, table = exported(tiny_model("gpt2"), texts, unit="token", algorithms=[sae])
     assert listed_concepts() == found.concepts.tolist() == table["concept"].tolist()
-    assert "cat ~ ~ s at" in (OUT / "corpus.word").read_text("utf-8")
+    assert "cat ↵ ↵ s at" in (OUT / "corpus.word").read_text("utf-8")
     assert [texts[x.passage][x.start : x.end] for x in table.itertuples()] == found.words.word
     assert set(table["text"]) == set(texts)
     codes = sparse.load_npz(OUT / "codes.npz")

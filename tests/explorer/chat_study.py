@@ -17,9 +17,7 @@ ODD_CHAT = [
 ]
 CONFIG = {
     "models": {"chat": "chat", "other": "other"},
-    "tasks": {
-        "chats": {"data": "chats.jsonl", "labels": "mood", "align_with": ["mood"], "split": "all"}
-    },
+    "tasks": {"chats": {"data": "chats.jsonl", "labels": "mood", "split": "all"}},
     "concepts": {
         "unit": "token",
         "roles": ["assistant"],

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from conceptgrid.concepts.dictionaries.stored import StoredClustering
+from conceptgrid.concepts.profiles.spelling import visible
 from conceptgrid.corpus.content import spelled
 from conceptgrid.corpus.words.table import Spans, Words
 from conceptgrid.exchange.conceptx import SEPARATOR, vocab_entries
@@ -68,7 +69,7 @@ def _write_corpus(folder: Path, corpus: Words) -> None:
 
 
 def _without_spaces(word: str) -> str:
-    return _SPACE.sub("~", word)
+    return _SPACE.sub("~", visible(word))
 
 
 def write_codes(path: Path, codes: sparse.csr_array) -> None:

@@ -196,7 +196,7 @@ class ConceptGrid:
             method.require_rows(rows, series.layers)
             tags = tables.label_sets[labels] or extraction
             held = {
-                split: tables.held_split(labels, extraction, holding(layer))
+                split: tables.held_split(split, labels, extraction, holding(layer))
                 for split, holding in series.held.items()
             }
             for k, seed in _grid(sizes, algorithm.seeds or self._context.seeds):

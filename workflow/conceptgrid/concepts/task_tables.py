@@ -10,6 +10,7 @@ from conceptgrid.concepts.held_out.jobs import HeldOutSplit
 from conceptgrid.concepts.label_sets import LabelSets, plan_label_sets
 from conceptgrid.concepts.tagged import only_tagged, plan_groups
 from conceptgrid.corpus.jobs import SOURCES, Corpora, Corpus, Selection
+from conceptgrid.corpus.records import Split
 from conceptgrid.corpus.words.filters import Phrases
 from conceptgrid.engine.context import Context
 from conceptgrid.fingerprint import fingerprint
@@ -57,14 +58,16 @@ class TaskTables:
         validation = self.text.alike(self.corpora, "validation", settings.words)
         return [scored] if validation.words == 0 else [scored, validation]
 
-    def held_split(self, labels: str | None, fitted: Extract, held: Extract) -> HeldOutSplit:
-        """Plan the tags and groups of the held-out rows of the pass `held`."""
+    def held_split(
+        self, split: Split, labels: str | None, fitted: Extract, held: Extract
+    ) -> HeldOutSplit:
+        """Plan the tags and groups of a split's held-out rows, whose vectors `held` stores.
+
+        Tables with equal rows share a pass, so its own table may be of another task or split.
+        """
         assert isinstance(self.section.held_out, HeldOut)
-        tags, excerpt = (
-            self.label_sets[labels],
-            (held.text.excerpt.split, self.section.held_out.words),
-        )
-        groups = plan_groups(held.text, self.corpora, *excerpt)
+        tags, excerpt = self.label_sets[labels], (split, self.section.held_out.words)
+        groups = plan_groups(self.text, self.corpora, *excerpt)
         held_tags = tags and tags.alike(self.corpora, *excerpt, tags.excerpt.tags)
         return HeldOutSplit(tags or fitted, held_tags or held, held, groups)
 

@@ -14,6 +14,7 @@ from conceptgrid.cluster.codes import Codes, strongest
 from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.concepts.choosing import describe
 from conceptgrid.concepts.fitted import FittedConcepts
+from conceptgrid.concepts.profiles.stored import read_concept_profiles
 from conceptgrid.concepts.reports.rows import with_site
 from conceptgrid.corpus.content import spelled
 from conceptgrid.corpus.given import each_given
@@ -100,7 +101,7 @@ class Clustered:
         """Score your own clustering of these words. It has `scores`, `concepts` and `plot()`.
 
         Args:
-            concepts: A whole number for each of `words`.
+            concepts: A whole number for each of `words`, or -1 for no concept.
             labels: The label set to score against. Default: the task's first.
             scale: How vectors are scaled before held-out words go to the nearest centroid.
         """
@@ -122,8 +123,12 @@ class Clustered:
 
     def plot(self, axes: "Axes | None" = None) -> "Axes":
         """Draw the map of its concepts on Matplotlib axes, and return those."""
-        scale = self._found.members.provenance.get("settings", {}).get("scale")
-        return self.relabelled(self._found.members.concepts, scale=scale).plot(axes)
+        from conceptgrid.concepts.profiles.plot import plot_map
+
+        profiles = read_concept_profiles(self._found.profile)
+        places = [(each["concept"], *each["place"]) for each in profiles]
+        concepts = self.concepts.drop_duplicates("concept")  # Each label set has a row.
+        return plot_map(concepts.merge(pd.DataFrame(places, columns=["concept", "x", "y"])), axes)
 
     def _rows(self, table: str) -> pd.DataFrame:
         return with_site(self._table(table)).merge(pd.DataFrame([self._place]))

@@ -85,10 +85,10 @@ def fits(algorithms, **more):
 def test_clusterers_give_the_labels_that_they_give_alone(finished):
     study = conceptgrid.load(finished)
     found = study.clustering(algorithm="halves", clusters=6)
-    expected = BisectingKMeans(6, n_init=2, random_state=0).fit_predict(scale(found.vectors))
+    expected = BisectingKMeans(6, n_init=2, random_state=0).fit_predict(scale(found.vectors.astype(float)))
     assert adjusted_rand_score(found.words["concept"], expected) == 1
     found = study.clustering(algorithm="dense")
-    expected = HDBSCAN(min_samples=12, copy=True).fit_predict(scale(found.vectors))
+    expected = HDBSCAN(min_samples=12, copy=True).fit_predict(scale(found.vectors.astype(float)))
     assert adjusted_rand_score(found.words["concept"], expected) > 0.99
     noise = found.words["concept"] == -1
     assert 0 < noise.mean() < 1
@@ -152,6 +152,7 @@ def test_only_an_edit_to_its_files_or_another_version_reruns_a_method(here, quic
         ({"method": "mien:Signs"}, "needs the module 'mien'.*Did you mean 'mine'"),
         ({"method": "mine:Sings"}, "no class 'Sings'. Did you mean 'Signs'"),
         ({"method": "sklearn.clutser:HDBSCAN"}, "No module named 'sklearn.clutser'"),
+        ({"method": "__main__:Signs"}, "needs the module '__main__'"),
         ({"method": "mine.py:Signs"}, 'as "module:Class"'),
         ({"method": "../mine:Signs"}, 'as "module:Class"'),
         ({"method": "sklearn.cluster.HDBSCAN"}, 'as "module:Class"'),

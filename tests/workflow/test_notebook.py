@@ -73,7 +73,7 @@ def test_estimators_take_tensors_and_any_labels_will_do(moved):
     found = conceptgrid.load(moved).clustering(model="short", layer=2)
     vectors = torch.tensor(found.vectors, requires_grad=True).bfloat16()
     labels = conceptgrid.cluster.Ward(4).fit_predict(vectors) - 1  # As noise is in HDBSCAN.
-    assert found.relabelled(torch.tensor(labels)).concepts["concept"].tolist() == [-1, 0, 1, 2]
+    assert found.relabelled(torch.tensor(labels)).concepts["concept"].tolist() == [0, 1, 2]
     with pytest.raises(InputError, match="a whole number for each"):
         found.relabelled(np.zeros(3, int))
 

@@ -135,7 +135,8 @@ def _imports(module: str, file: Path) -> Iterator[str]:
 def _importable_version(module: str, memo: Memo) -> dict[str, str]:
     """Give the version of a module that Python finds by itself, or nothing if it finds none."""
     top = module.partition(".")[0]
-    if (spec := util.find_spec(top)) is None or isinstance(spec.loader, _SourceLoader):
+    spec = None if top == "__main__" else util.find_spec(top)  # A job has another main program.
+    if spec is None or isinstance(spec.loader, _SourceLoader):
         return {}
     place = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
     libraries = {sysconfig.get_path("purelib"), sysconfig.get_path("platlib")}

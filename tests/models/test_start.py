@@ -28,7 +28,7 @@ def gpt2(tiny_model, tmp_path):
 @pytest.mark.parametrize("family", ["gpt2", "opt", "llama", "bert", "t5"])
 def test_auto_shares_the_results_of_true_only_where_the_token_changes_the_input(tiny_model, family):
     auto, on, off = (planned(tiny_model(family), start_token=x) for x in ("auto", True, False))
-    ids = [load_splitter(x.source).words([["a"]], True).inputs[0].ids for x in (auto, on, off)]
+    ids = [load_splitter(x.source).words([["a"]]).inputs[0].ids for x in (auto, on, off)]
     assert ids[0] == ids[1]
     assert auto.fingerprint == (off if ids[1] == ids[2] else on).fingerprint
     assert planned(tiny_model(family)).fingerprint == auto.fingerprint

@@ -50,7 +50,7 @@ class ModelSource:
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> "ModelSource":
         base = cls.from_json(given["base"]) if given.get("base") else None
-        return cls(**upgraded_source(given) | {"base": base})
+        return replace(cls(**upgraded_source(given)), base=base)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

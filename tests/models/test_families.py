@@ -68,8 +68,8 @@ def test_family(family, tmp_path):
     assert read_shape(tmp_path / "config.json") == ModelShape(DEPTH, 32)
     assert (runtime.traits.depth, runtime.traits.causal) == (DEPTH, family in DECODERS)
     assert (runtime.traits.blocks is not None) == (row["edits"] == "yes")
-    stretches = runtime.encode(SENTENCES).inputs
-    expected = np.hstack([plain_layers(model, family, s.ids)[:, s.positions] for s in stretches])
+    inputs = runtime.encode(SENTENCES).inputs
+    expected = np.hstack([plain_layers(model, family, s.ids)[:, s.positions] for s in inputs])
     for layer, found in pieces(runtime, range(DEPTH + 1)).items():
         assert_close(found, expected[layer])
     assert np.isfinite(runtime.vectors(runtime.encode([["a"] * 3 * LIMIT]), [1])[1]).all()
@@ -94,7 +94,7 @@ def test_family(family, tmp_path):
 
     check_sites(runtime, half, expected, row["sites"])
     if family in DECODERS:
-        check_writing(model, Runtime.writer(source), stretches[0].ids)
+        check_writing(model, Runtime.writer(source), inputs[0].ids)
 
 
 def check_sites(runtime, half, layers, documented):

@@ -8,24 +8,26 @@ from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus
 from conceptgrid.concepts.alignment.summary import describe_concepts
 
 
-def slow_counts(words, tags, member_lists, matching, theta):
-    """The definitions, word for word."""
+def slow_counts(words, tags, concepts, matching, theta):
+    """The definitions, word for word. Each concept maps its members to their strengths."""
     counted = [tag for tag, n in Counter(tags).items() if n >= 6 and tag is not None]
     tags_of = defaultdict(set)
     for word, tag in zip(words, tags, strict=True):
         tags_of[word].add(tag)
     judged, eligible, chosen = 0, 0, []
-    for members in filter(len, member_lists):
-        size, members = len(members), [row for row in members if tags[row] is not None]
+    for strengths in filter(len, concepts):
+        size, members = len(strengths), [row for row in strengths if tags[row] is not None]
         judged += len(members) >= min(size, 6)
         if len({words[row] for row in members}) <= 5:
             continue
         eligible += 1
         if matching == "token":
-            matches = Counter(tags[row] for row in members if tags[row] is not None)
+            matches = {tag: [row for row in members if tags[row] == tag] for tag in set(tags)}
         else:
-            matches = {tag: sum(tag in tags_of[words[row]] for row in members) for tag in counted}
-        chosen += [tag for tag, n in matches.items() if n / len(members) >= theta][-1:]
+            matches = {t: [row for row in members if t in tags_of[words[row]]] for t in counted}
+        total = sum(map(strengths.get, members))
+        shares = {tag: sum(map(strengths.get, rows)) / total for tag, rows in matches.items()}
+        chosen += [tag for tag, share in shares.items() if share >= theta][-1:]
     return judged, eligible, len(chosen), len(counted), len(set(chosen) & set(counted))
 
 
@@ -48,10 +50,11 @@ def test_counts_follow_the_definitions(matching, theta, seed, untagged, overlapp
     concepts = (types[rows] % 8) * 10 + rng.geometric(0.5, 900)
     codes = one_hot(concepts).toarray()
     if overlapping:  # Some rows lose their unit, and many get a weaker one of the same family.
-        codes += 0.3 * one_hot(concepts // 10 * 10, codes.shape[1]).toarray()
+        codes += 0.25 * one_hot(concepts // 10 * 10, codes.shape[1]).toarray()
         codes[rng.random(900) < 0.1] = 0
     found = Overlap(TaggedCorpus(words, tags), rows, as_codes(codes)).scores(matching, theta)
-    expected = slow_counts(words, tags, [rows[unit > 0] for unit in codes.T], matching, theta)
+    members = [dict(zip(rows[x > 0], x[x > 0].tolist(), strict=True)) for x in codes.T]
+    expected = slow_counts(words, tags, members, matching, theta)
     assert (found.judged, found.eligible, found.aligned, found.tags, found.covered) == expected
     assert 0 < found.aligned < found.judged
     assert (found.judged == found.concepts) == (untagged == 0)
@@ -116,10 +119,10 @@ def test_a_phrase_counts_if_all_its_words_are_tagged():
 
 def test_weak_units_are_concepts_and_dead_units_and_noise_are_not():
     codes = as_codes([[5, 0, 1], [5, 0, 1], [5, 0, 3], [0, 0, 0]])
-    corpus = TaggedCorpus(["a", "a", "\n\n", "x"], ["N", "N", "N", "V"])
+    corpus = TaggedCorpus(["a", "a", "\n\n", "x"], ["N", "N", "V", "V"])
     strong, weak = describe_concepts(Overlap(corpus, np.arange(4), codes), 0.95)
     assert [(each["concept"], each["size"], each["purity"]) for each in (strong, weak)] == [
-        (0, 3, 1),
-        (2, 3, 1),
+        (0, 3, 2 / 3),
+        (2, 3, 3 / 5),
     ]
     assert (strong["top_words"], weak["top_words"]) == ("a ↵↵", "↵↵ a")

@@ -149,11 +149,11 @@ def test_a_row_follows_from_the_stores(config, algorithm):
 
     concepts = table("concepts").merge(table("concept_names")).merge(pd.DataFrame([place]))
     assert concepts["size"].tolist() == (fitted > 0).sum(axis=0).tolist()
-    best_tags = order[((fitted > 0).T @ tags).argmax(axis=1)]
-    expected = [
-        (held["tag"][on] == tag).mean() for on, tag in zip(codes.T > 0, best_tags, strict=True)
-    ]
-    assert concepts["held_out_precision"].tolist() == pytest.approx(expected, abs=1e-6, nan_ok=True)
+    right = held["tag"].to_numpy()[:, None] == order[(fitted.T @ tags).argmax(axis=1)].to_numpy()
+    expected = pd.Series((codes * right).sum(axis=0)) / codes.sum(axis=0)
+    assert concepts["held_out_precision"].tolist() == pytest.approx(
+        expected.tolist(), abs=1e-4, nan_ok=True
+    )
 
 
 def test_no_test_word_reaches_a_fit(config):

@@ -9,14 +9,20 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.metrics import adjusted_mutual_info_score
 
 import conceptgrid
+from conceptgrid.activations.stored import open_layer
+from conceptgrid.cli.exchange import import_
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.held_out import loss
+from conceptgrid.concepts.reports.comparisons import overlap_table
 from conceptgrid.corpus.content import Conversation
 from conceptgrid.corpus.passages import own
 from conceptgrid.corpus.records import Sentence
+from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
+from conceptgrid.engine.job import Graph, Job
 from conceptgrid.errors import InputError
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.store.tables import read_table
@@ -94,8 +100,6 @@ def test_every_active_latent_is_a_concept_with_all_its_rows(study):
 
 
 def test_two_tokenizers_are_compared_on_the_same_characters(study):
-    from sklearn.metrics import adjusted_mutual_info_score
-
     cells = [cell for cell in study.concepts.cells if cell.columns["algorithm"] == "kmeans"]
     sides = []
     for members in (read_clustering(cell.align.clustering.output) for cell in cells):
@@ -144,6 +148,33 @@ def test_tokens_have_no_number_of_pieces_and_one_label_is_not_scored(study):
     Path("same.jsonl").write_text("\n".join(json.dumps(conversation(2 * n)) for n in range(30)))
     cells = plan(CONFIG | {"tasks": {"chats": task | {"data": "same.jsonl"}}}).concepts.cells
     assert {cell.columns["labels"] for cell in cells} == {None}
+
+
+def test_imported_sentences_are_compared_with_a_models_sections(tmp_path, monkeypatch, tiny_model):
+    """The import has the model's own vectors, so the two must find the same concepts."""
+    monkeypatch.chdir(tmp_path)
+    rng = random.Random(0)
+    sentences = [f"The {' '.join(rng.sample(VOCABULARY, 4))} ." for _ in range(150)]
+    Path("story.txt").write_text("\n".join(sentences) + "\n")
+    config = {
+        "models": {"m": str(tiny_model("gpt2"))},
+        "tasks": {"t": {"data": "story.txt", "format": "prose", "split": "all"}},
+        "concepts": {"layers": 1, "clusters": 4, "held_out": False},
+    }
+    (cell,) = plan(config).concepts.cells
+    for job in Graph([cell.fit]).of(Job):
+        job.run()
+    words = read_words(cell.fit.extraction.text.output)
+    assert len(words.bounds) - 1 < 150
+    np.save("mine.npy", open_layer(cell.fit.extraction.output, 1)[:])
+    names = [f"{word}|||1|||{row // 6}|||{row % 6}" for row, word in enumerate(words.word)]
+    np.save("vocab.npy", np.array(names))
+    import_(Path("mine.npy"), Path("story.txt"), Path("vocab.npy"), layers="1")
+    config["models"]["mine"] = "results/activations/imported/mine"
+    cells = plan(config).concepts.cells
+    cells[1].fit.run()
+    (row,) = overlap_table(cells).itertuples()
+    assert (row.words, row.ami) == (900, 1)
 
 
 @pytest.fixture

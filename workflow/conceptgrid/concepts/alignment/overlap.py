@@ -108,27 +108,30 @@ class TaggedCorpus:
 class Overlap:
     """What each concept has in common with each tag.
 
-    A concept is a unit that is active in some row, and all such rows are its members.
+    A concept is a unit that is active in some row, and all such rows are its members. In a share of
+    a concept, each member counts by its strength, which in a clustering is always 1.
     """
 
     def __init__(self, corpus: TaggedCorpus, rows: np.ndarray, codes: Codes) -> None:
         """`rows` (n,) says where the fitted rows are in the corpus, and `codes` is (n, units)."""
         self.corpus, self.rows, self.codes = corpus, rows, codes
         self.concepts, strengths = by_concept(codes)
-        self._members = (strengths > 0).astype(np.int64)
+        self._strengths = strengths
         self.sizes: np.ndarray = np.diff(strengths.indptr)
         types, known = corpus.types[rows], corpus.known[rows]
         self.words = strengths @ _indicator(types, len(corpus.spellings))
         """(concepts, word types) the summed strengths, which for a clustering are occurrences."""
         self.types: np.ndarray = np.diff(self.words.indptr)
         tagged_types = _indicator(np.where(known, types, -1), len(corpus.spellings))
-        self._tagged_words = self._members @ tagged_types
-        self.tagged: np.ndarray = self._members @ known.astype(np.int64)
+        self._tagged_words = strengths @ tagged_types
+        self.tagged: np.ndarray = (strengths > 0) @ known.astype(np.int64)
         """(concepts,) how many of its members count for or against a tag."""
+        self.tagged_strength: np.ndarray = strengths @ known
+        """(concepts,) the summed strength of those members."""
         self.judged = is_judged(self.sizes, self.tagged)
         self.eligible: np.ndarray = np.diff(self._tagged_words.indptr) > FEW_TYPES
         self.matches = self._count_matches()
-        """For each matching, the (concepts, tags) numbers of members that match."""
+        """For each matching, the (concepts, tags) summed strengths of the members that match."""
 
     def retagged(self, tags: np.ndarray) -> Self:
         """Return the overlap of the same concepts with other (rows,) tags of the corpus."""
@@ -137,24 +140,32 @@ class Overlap:
         other.matches = other._count_matches()
         return other
 
+    def members_by_tag(self) -> sparse.csr_array:
+        """Return the (concepts, tags) numbers of members, laid out as the `token` matches are."""
+        return ((self._strengths > 0) @ self._tags()).sorted_indices()
+
+    def _tags(self) -> sparse.csr_array:
+        return _indicator(self.corpus.tags[self.rows], len(self.corpus.tag_names))
+
     def _count_matches(self) -> dict[str, sparse.csr_array]:
-        tags = _indicator(self.corpus.tags[self.rows], len(self.corpus.tag_names))
         return {
-            "token": (self._members @ tags).sorted_indices(),
+            "token": (self._strengths @ self._tags()).sorted_indices(),
             "type": self._tagged_words @ self.corpus.tags_of_type,
         }
 
     def aligned_tags(self, matching: str, theta: float) -> np.ndarray:
         """Return the (concepts,) tags that the concepts are aligned with, and -1 for none."""
         matches = self.matches[matching].tocoo()
-        concept, tag, count = matches.row, matches.col, matches.data
-        passes = (count / self.tagged[concept] >= theta) & self.eligible[concept]
+        concept, tag, strength = matches.row, matches.col, matches.data
+        # Two sums of the same strengths can differ by rounding.
+        passes = strength / self.tagged_strength[concept] >= theta - 1e-12
+        passes &= self.eligible[concept]
         if matching == "type":
             # As in the authors' scorer: rare tags never match, and the latest to appear wins.
             passes &= self.corpus.counted[tag]
             order = np.argsort(-tag)
         else:
-            order = np.lexsort((tag, -count))
+            order = np.lexsort((tag, -strength))
         order = order[passes[order]]
         aligned, first = np.unique(concept[order], return_index=True)
         chosen = np.full(len(self.concepts), -1)

@@ -65,10 +65,11 @@ def count_by_length(
 
 def polarity(overlap: Overlap) -> list[dict[str, Any]]:
     """Count each concept's members by the label of the texts that they come from."""
-    matches = overlap.matches["token"].tocoo()
-    entries = zip(matches.row.tolist(), matches.col.tolist(), matches.data.tolist(), strict=True)
+    strengths, members = overlap.matches["token"].tocoo(), overlap.members_by_tag().data
+    names = overlap.corpus.tag_names
+    shares = strengths.data / overlap.tagged_strength[strengths.row]
+    columns = (overlap.concepts[strengths.row], strengths.col, members, shares)
     return [
-        {"concept": int(overlap.concepts[index]), "label": overlap.corpus.tag_names[tag]}
-        | {"members": members, "share": members / int(overlap.tagged[index])}
-        for index, tag, members in entries
+        {"concept": concept, "label": names[tag], "members": count, "share": share}
+        for concept, tag, count, share in zip(*(each.tolist() for each in columns), strict=True)
     ]

@@ -12,12 +12,12 @@ TOP_WORDS = 10
 
 
 def describe_concepts(overlap: Overlap, theta: float, between: str = " ") -> list[dict[str, Any]]:
-    """Return a record for each concept. Purity is the share of its commonest tag among its tags."""
+    """Return a record for each concept. Its purity is its best tag's share of its strength."""
     corpus = overlap.corpus
     aligned = overlap.aligned_tags("token", theta) >= 0
     described = []
     for index, concept in enumerate(overlap.concepts.tolist()):
-        tagged = int(overlap.tagged[index])
+        tagged, strength = int(overlap.tagged[index]), float(overlap.tagged_strength[index])
         words = _most_frequent(overlap.words, index, TOP_WORDS)
         best = _most_frequent(overlap.matches["token"], index, 1) if overlap.judged[index] else []
         described.append(
@@ -27,7 +27,9 @@ def describe_concepts(overlap: Overlap, theta: float, between: str = " ") -> lis
                 "types": int(overlap.types[index]),
                 "top_words": between.join(visible(corpus.spellings[word]) for word, _ in words),
                 "best_tag": corpus.tag_names[best[0][0]] if best else None,
-                "purity": best[0][1] / tagged if best else None,
+                "purity": min(1.0, best[0][1] / overlap.tagged_strength[index].item())
+                if best
+                else None,
                 "eligible": bool(overlap.eligible[index]),
                 "aligned": bool(aligned[index]),
                 "tagged_words": tagged if corpus.tag_names else None,

@@ -30,14 +30,18 @@ def score_concepts(
     scored, has_tags = scorer.scored, scorer.has_tags
     columns = fitted.tocsc(), held.tocsc()
     for profile in profiles:
-        own, members = (_active_rows(each, profile["concept"]) for each in columns)
-        tags, count = scorer.train[own[known[0][own]]], int(scored[members].sum())
+        own, own_strengths = _members(columns[0], profile["concept"])
+        members, strengths = _members(columns[1], profile["concept"])
+        tags, counted, count = scorer.train[own], known[0][own], int(scored[members].sum())
         described, precision = reader.described(profile["words"], profile["traits"]), None
-        if (tags >= 0).any() and is_judged(np.array(len(own)), np.array(len(tags))):
-            tag, held_tags = np.bincount(tags[tags >= 0]).argmax(), scorer.test[members]
+        if (tags >= 0).any() and is_judged(np.array(len(own)), counted.sum()):
+            totals = np.bincount(tags[tags >= 0], own_strengths[tags >= 0])
+            tag, held_tags = totals.argmax(), scorer.test[members]
             if (held_tags >= 0).any():
-                precision = float(np.mean(held_tags[held_tags >= 0] == tag))
-            if named_tag(scorer.names[tag], np.mean(tags == tag)) and has_tags:
+                right, tagged = strengths[held_tags == tag], strengths[held_tags >= 0]
+                precision = float(right.sum() / tagged.sum())
+            purity = totals[tag] / own_strengths[counted].sum()
+            if named_tag(scorer.names[tag], purity) and has_tags:
                 described &= scorer.test == tag
                 members = members[known[1][members]]
         size = len(members)
@@ -46,5 +50,7 @@ def score_concepts(
     return records
 
 
-def _active_rows(codes: sparse.csc_array, unit: int) -> np.ndarray:
-    return codes.indices[codes.indptr[unit] : codes.indptr[unit + 1]]
+def _members(codes: sparse.csc_array, unit: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows in which a unit is active, and its strengths in them."""
+    entries = slice(codes.indptr[unit], codes.indptr[unit + 1])
+    return codes.indices[entries], np.abs(codes.data[entries], dtype=np.float64)

@@ -1,5 +1,6 @@
 """Finds the rows that two clusterings both hold, also where their models split text differently."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -63,7 +64,13 @@ def _characters(text: Corpus, words: Words) -> pd.DataFrame:
 
 
 def _imported_in_passages(text: Corpus) -> Words:
-    """Read the task again, since the table of imported vectors does not hold its passages."""
-    excerpt = text.excerpt
-    tasks.fetch(excerpt.task)
-    return Words.of(excerpt.reader(excerpt.task, excerpt.seed).train)
+    """Return the imported train split with the passages in which a model reads its words.
+
+    No table holds those, so the task is read again in both ways.
+    """
+    task, seed = text.excerpt.task, text.excerpt.seed
+    tasks.fetch(task)
+    imported = Words.of(text.excerpt.reader(task, seed).train)
+    whole = Words.of(tasks.read_sentences(task, seed).train)
+    # Sentences and sections can fall into different splits. Each sentence then stays alone.
+    return replace(imported, spans=whole.spans) if imported.word == whole.word else imported

@@ -19,6 +19,7 @@ from playwright.sync_api import sync_playwright
 from transformers import AutoConfig, AutoModel
 
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
+from conceptgrid.cluster.codes import one_hot
 from conceptgrid.cluster.vectors import blocks, squared_distances
 from conceptgrid.concepts.dictionaries.jobs import FitFlat
 from conceptgrid.concepts.dictionaries.stored import StoredClustering, write_clustering
@@ -60,7 +61,8 @@ def cluster_at_random(job):
     centres = vectors[rng.choice(len(vectors), K, replace=False)]
     found = [squared_distances(block, centres).argmin(axis=1) for _, block in blocks(vectors)]
     words = read_words(job.extraction.output / WORDS_FILE)
-    clustering = StoredClustering(words, np.arange(len(words)), np.concatenate(found), {})
+    codes = one_hot(np.concatenate(found))
+    clustering = StoredClustering(words, np.arange(len(words)), codes, job.provenance)
     write_clustering(job.output, clustering)
 
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 from contextlib import chdir
+from unittest.mock import patch
 
 import pytest
 from filelock import FileLock
@@ -39,7 +40,12 @@ def study(tmp_path_factory):
 def chat_study(tmp_path_factory):
     from tests.explorer.chat_study import CONFIG, write_inputs
 
-    return finished_once(tmp_path_factory, "chats", write_inputs, CONFIG)
+    # As in a large study, the codes and the passages fill several files.
+    with (
+        patch("conceptgrid.explorer.codes.ENTRIES_PER_FILE", 1500),
+        patch("conceptgrid.explorer.passages.ROWS_PER_FILE", 200),
+    ):
+        return finished_once(tmp_path_factory, "chats", write_inputs, CONFIG)
 
 
 @pytest.fixture

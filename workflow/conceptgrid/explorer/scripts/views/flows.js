@@ -66,8 +66,11 @@ async function comparison(cell, other, rows, title) {
   const groups = largestFirst(rows, (row) => other.strongest[row]);
   const shares = largestShares(groups, label, "concepts", rows.length);
   if (other.codes) {
-    const offer = `Each ${rowNoun(cell.place)} counts for its strongest concept. Compare with all`;
-    return [shares, hiddenUntilClicked(offer, () => overlapList(other, rows), title)];
+    return [
+      shares,
+      note(`Each ${rowNoun(cell.place)} counts for its strongest concept.`),
+      hiddenUntilClicked("Compare with all", () => overlapList(other, rows), title),
+    ];
   }
   return [shares, other.place.model !== cell.place.model && (await partnerNote(other, rows))];
 }

@@ -130,16 +130,22 @@ function marksOf(cell) {
     return ({ place }) => (high > low ? 0.06 + (0.88 * (place[axis] - low)) / (high - low) : 0.5);
   });
   const noun = rowNoun(cell.place);
-  const [spots, gap] = [[], Math.min(0.007, 0.1 / Math.sqrt(concepts.length))];
+  const gap = Math.min(0.007, 0.1 / Math.sqrt(concepts.length));
+  // No two spots share a square as wide as the gap, so only nine squares can hold a near one.
+  const spots = new Map();
+  const square = (x, y) => `${Math.floor(x / gap)} ${Math.floor(y / gap)}`;
+  const isTaken = (x, y) =>
+    [x - gap, x, x + gap]
+      .flatMap((column) => [y - gap, y, y + gap].map((line) => spots.get(square(column, line))))
+      .some((spot) => spot && Math.abs(spot.x - x) < gap && Math.abs(spot.y - y) < gap);
   return concepts.map((concept) => {
     // t-SNE can put concepts on one spot. They move out along a spiral until each can be chosen.
     let [x, y] = [across(concept), 1 - up(concept)];
-    const near = (spot) => Math.abs(spot.x - x) < gap && Math.abs(spot.y - y) < gap;
-    for (let turn = 1; spots.some(near); turn++) {
+    for (let turn = 1; isTaken(x, y); turn++) {
       x += gap * Math.cos(2 * Math.sqrt(turn));
       y += gap * Math.sin(2 * Math.sqrt(turn));
     }
-    spots.push({ x, y });
+    spots.set(square(x, y), { x, y });
     const status = statusOf(concept);
     const size = 5 + largest * Math.sqrt(concept.size / concepts[0].size);
     const link = h(`a.mark.${status}`, {

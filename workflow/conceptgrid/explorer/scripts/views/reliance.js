@@ -18,6 +18,7 @@ import {
 import { distinct, matching, picked } from "#rows.js";
 import { longTable } from "#tables.js";
 import { clusteringWarnings } from "#warnings.js";
+import { capitalised, rowNoun } from "#wording.js";
 
 const RANKING = ["model", "task", "concepts", "features", "classifier", "layer"];
 
@@ -40,6 +41,7 @@ export async function relianceView(study, asked) {
   carried.set("probes", probe);
   const isBest = best && matching([best], probe).length > 0;
   const cell = study.cells[entry.cell];
+  const noun = rowNoun(cell.place);
   const [result, concepts] = await Promise.all([load(entry.ranking), loadConcepts(cell)]);
   const ranked = result.ranked.map((row, index) => ({
     ...row,
@@ -48,22 +50,22 @@ export async function relianceView(study, asked) {
   }));
   const checked = ranked.filter((row) => "drop" in row);
   const only = { ...probe, concept_task: cell.place.task };
-  const meanings = `Only the first ${checked.length} are checked. A draw replaces as many words of
-    random other concepts, and “Random drop” is the mean of the draws. “Draws beaten” is the share of
+  const meanings = `Only the first ${checked.length} are checked. A draw removes random other
+    concepts from as many ${noun}s, and “Random drop” is the mean of the draws. “Draws beaten” is the share of
     them that move the score less, up or down, than the concept does. It is above its control if it
     beats them all, and has no verdict if it is in fewer than 10 texts or groups.`;
-  const wordsTitle = "Show the task's commonest words in these concepts. They may be offensive.";
+  const wordsTitle = `Show the task's commonest ${noun}s in these concepts. They may be offensive.`;
   return [
     heading(TITLE, describe(probe) + (isBest ? " (★ the best probe)" : "")),
     controls(placeMenus(study.rankings, RANKING, entry.place, (other) => go(addressOf(other)))),
     await clusteringWarnings(study, cell),
-    h("p.lead", verdict(result)),
-    rankingCharts(checked, result, only),
+    h("p.lead", verdict(result, noun)),
+    rankingCharts(checked, result, only, noun),
     card(
       "All concepts in its texts",
       note(
-        `The concepts are those of ${describeCell(study, cell)}. Of the words in the texts, `,
-        `${percent(result.far)} are far from every concept. Those count for the nearest.`,
+        `The concepts are those of ${describeCell(study, cell)}. Of the ${noun}s in the texts, `,
+        `${percent(result.far)} are far from every concept.`,
       ),
       note(meanings),
       longTable("Ranking", rankingColumns(cell), ranked, { atOnce: 15, order: "rank" }),
@@ -92,23 +94,23 @@ function noRanking(study, asked) {
   ];
 }
 
-function verdict({ together, split }) {
+function verdict({ together, split }, noun) {
   const { concepts, words, label, drop, accuracy, accuracy_without, random_accuracy } = together;
-  const random = `Without as many words of random concepts, accuracy is ${percent(random_accuracy, 1)}.`;
+  const random = `Without as many ${noun}s of random concepts, accuracy is ${percent(random_accuracy, 1)}.`;
   return [
     `Its ${split} accuracy is ${percent(accuracy, 1)}. Without the`,
     concepts === 1
       ? " concept that pulls most towards “"
       : ` ${concepts} concepts that pull most towards “`,
     isolated(label),
-    `” (${counted(words, "word")}), that class's score ${drop < 0 ? "rises" : "falls"} by`,
+    `” (${counted(words, noun)}), that class's score ${drop < 0 ? "rises" : "falls"} by`,
     ` ${fixed(Math.abs(drop))} and accuracy is ${percent(accuracy_without, 1)}. `,
     "random_accuracy" in together && random,
     together.verdict && ` Verdict: ${together.verdict}.`,
   ];
 }
 
-function rankingCharts(checked, result, only) {
+function rankingCharts(checked, result, only, noun) {
   const labels = distinct(checked.map((row) => row.label)).sort();
   const colourOf = (label) => look(labels.indexOf(label)).colour;
   const keys = labels.map((label) => ({
@@ -137,8 +139,8 @@ function rankingCharts(checked, result, only) {
           "Pull on the score",
         ),
       ],
-      `How much higher the score is with this concept's words than with the mean vector in their
-      place, averaged over ${counted(result.ranking_texts, "text")}.`,
+      `How much higher the score is with this concept than without it,
+      averaged over ${counted(result.ranking_texts, "text")}.`,
       "reliance",
       only,
     ),
@@ -146,7 +148,7 @@ function rankingCharts(checked, result, only) {
       "The check",
       [legend([...keys, control]), barChart(drops, "Drop in the score without it")],
       `The same on ${whole(result.checking_texts)} other texts, from the ${result.split} split. Whiskers
-      run from the lowest drop to the highest when as many words of random concepts are replaced.`,
+      run from the lowest drop to the highest when random concepts are removed from as many ${noun}s.`,
       "reliance",
       only,
     ),
@@ -160,7 +162,10 @@ function conceptColumn(cell) {
 
 function wordColumns(cell) {
   const words = (row) => joined(row.probe_words.split(" ").map(isolated), " · ");
-  return [conceptColumn(cell), { key: "probe_words", title: "Words", cell: words }];
+  return [
+    conceptColumn(cell),
+    { key: "probe_words", title: `${capitalised(rowNoun(cell.place))}s`, cell: words },
+  ];
 }
 
 function rankingColumns(cell) {

@@ -22,8 +22,8 @@ def test_a_file_beside_a_config_in_another_folder_is_run_and_an_edit_reruns_it(t
         assert found.encode("the cat")[1].shape == (2, 4)
         return found.codes.data.min()
 
-    project.run(folder / "study.yaml")
+    project.run("--configfile", folder / "study.yaml")
     assert 1.5 < weakest() < 2
     (folder / "mine.py").write_text(OWN.read_text().replace("> self.least", "> 2 * self.least"))
-    assert project.ran(folder / "study.yaml")["user_method"] == 1
+    assert project.ran("--configfile", folder / "study.yaml")["user_method"] == 1
     assert weakest() > 3

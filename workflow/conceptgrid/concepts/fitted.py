@@ -13,7 +13,7 @@ from conceptgrid.cluster.codes import Codes
 from conceptgrid.cluster.dictionary import Assignment, Background, FittedDictionary
 from conceptgrid.cluster.vectors import Vectors
 from conceptgrid.concepts.dictionaries.encoding import encode_rows
-from conceptgrid.concepts.dictionaries.reading import Reading, reference_rows
+from conceptgrid.concepts.dictionaries.reading import RowRecipe, reference_rows
 from conceptgrid.concepts.dictionaries.stored import StoredClustering, read_clustering
 from conceptgrid.concepts.profiles.stored import (
     dictionary_of,
@@ -59,8 +59,8 @@ class FittedConcepts:
         return read_about(self.profile)
 
     @cached_property
-    def reading(self) -> Reading:
-        return Reading.from_json(self.about["reading"])
+    def reading(self) -> RowRecipe:
+        return RowRecipe.from_json(self.about["reading"])
 
     @cached_property
     def dictionary(self) -> FittedDictionary:

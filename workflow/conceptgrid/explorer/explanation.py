@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from conceptgrid.concepts.choosing import Chosen, choose, describe
-from conceptgrid.concepts.dictionaries.reading import Reading
+from conceptgrid.concepts.dictionaries.reading import RowRecipe
 from conceptgrid.corpus.content import FORMS, Content, form_of, like, spelled
 from conceptgrid.corpus.given import given_content
 from conceptgrid.errors import InputError
@@ -62,7 +62,7 @@ def explain_texts(
 
 
 def _contents(
-    texts: str | Mapping[str, Any] | Iterable[Any], reading: Reading, probe: Probe | None
+    texts: str | Mapping[str, Any] | Iterable[Any], reading: RowRecipe, probe: Probe | None
 ) -> list[Content]:
     """Read what the user gave. A bare text takes the form of the probe's texts, or the study's."""
     given: list[Any] = [texts] if isinstance(texts, str | Mapping) else list(texts)

@@ -13,7 +13,7 @@ from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.cluster.vectors import Vectors, unexplained
 from conceptgrid.concepts.dictionaries.calibration import Calibrated, calibrate_stored
 from conceptgrid.concepts.dictionaries.encoding import encode_rows
-from conceptgrid.concepts.dictionaries.jobs import FitFlat, Sample
+from conceptgrid.concepts.dictionaries.jobs import FitFlat, FittedRows
 from conceptgrid.concepts.dictionaries.stored import StoredClustering, write_clustering
 from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary, write_dictionary
 from conceptgrid.concepts.published.autoencoder import PublishedAutoencoder
@@ -76,7 +76,7 @@ class FitAutoencoder(FitFlat):
             self.output, StoredClustering(sample.words, sample.rows, codes, provenance)
         )
 
-    def learn(self, sample: Sample) -> Learned:
+    def learn(self, sample: FittedRows) -> Learned:
         """Give the fitted dictionary, and the codes of the sample."""
         estimator = self.estimator().fit(sample.vectors)
         return Learned(estimator.dictionary_, estimator.codes_)
@@ -107,7 +107,7 @@ class ApplyPublished(FitAutoencoder):
         cost = self.extraction.model.size.forward(pieces, self.layer, held)
         return replace(cost, flops=cost.flops + 2 * pieces * weights)
 
-    def learn(self, sample: Sample) -> Learned:
+    def learn(self, sample: FittedRows) -> Learned:
         published = self.published
         if list(map(file_digest, published.files)) != self.settings["weights"]:
             raise InputError(

@@ -17,7 +17,7 @@ from conceptgrid.cluster.methods import METHODS
 from conceptgrid.cluster.prototypes import PARTS
 from conceptgrid.cluster.vectors import Vectors
 from conceptgrid.concepts.dictionaries.calibration import Calibrated, calibrate_clusters
-from conceptgrid.concepts.dictionaries.reading import Reading, reference_of
+from conceptgrid.concepts.dictionaries.reading import RowRecipe, reference_of
 from conceptgrid.concepts.dictionaries.stored import (
     StoredClustering,
     read_clustering,
@@ -35,7 +35,7 @@ from conceptgrid.engine.job import FITTING, Job
 log = logging.getLogger(__name__)
 
 
-class Sample(NamedTuple):
+class FittedRows(NamedTuple):
     """The rows that a dictionary is fitted to."""
 
     words: Words
@@ -118,7 +118,7 @@ class Fit(Job):
         codes = one_hot(estimator.labels_)
         write_clustering(self.output, StoredClustering(words, rows, codes, provenance))
 
-    def sample(self) -> Sample:
+    def sample(self) -> FittedRows:
         from conceptgrid.store.arrays import SelectedRows
 
         store = open_layer(self.extraction.output, self.layer)
@@ -126,7 +126,7 @@ class Fit(Job):
         words = self.selection.take(corpus)
         rows = corpus.rows_of(words)
         whole = len(rows) == len(store) and words.length is None
-        return Sample(words, rows, store if whole else SelectedRows(store, rows, words.length))
+        return FittedRows(words, rows, store if whole else SelectedRows(store, rows, words.length))
 
     def estimator(self) -> Any:
         """Make the method's estimator, which is not fitted yet."""
@@ -138,7 +138,7 @@ class Fit(Job):
         """Say what a profile must know to read new text. `words` is the whole store's table."""
         text = self.extraction.text
         unit = "token" if isinstance(text, Tokens) else "word"
-        reading = Reading(unit, text.forms, text.excerpt.roles)
+        reading = RowRecipe(unit, text.forms, text.excerpt.roles)
         return {"reading": asdict(reading), "reference": reference_of(words, store)}
 
 

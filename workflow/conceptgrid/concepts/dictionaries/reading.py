@@ -37,7 +37,9 @@ _CANDIDATES = 100
 
 
 @dataclass(frozen=True)
-class Reading:
+class RowRecipe:
+    """How a study turns passages into rows."""
+
     unit: str = "word"
     """What a row is: "word" or "token"."""
     forms: tuple[str, ...] = ()

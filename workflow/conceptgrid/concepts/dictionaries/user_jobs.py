@@ -15,7 +15,7 @@ from conceptgrid.cluster.user.source import UserClass
 from conceptgrid.cluster.vectors import Vectors, blocks
 from conceptgrid.concepts.dictionaries.autoencoder_jobs import FitAutoencoder, Learned
 from conceptgrid.concepts.dictionaries.calibration import Calibrated, calibrate_clusters
-from conceptgrid.concepts.dictionaries.jobs import Sample
+from conceptgrid.concepts.dictionaries.jobs import FittedRows
 from conceptgrid.concepts.dictionaries.stored import StoredClustering
 from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
 from conceptgrid.engine.cost import USUAL_WORDS, WITH_TORCH, Cost, word_bytes
@@ -57,7 +57,7 @@ class FitUserDictionary(FitAutoencoder):
         memory = WITH_TORCH + 24 * size + word_bytes(self.rows)
         return Cost(memory, 2 * _USUAL_PASSES * size * self.units, 4 * size)
 
-    def learn(self, sample: Sample) -> Learned:
+    def learn(self, sample: FittedRows) -> Learned:
         source, space = self.source.unchanged_in(()), Space.of(sample.vectors, self.scale)
         scaled = _scaled(sample.vectors, space)
         dictionary = UserDictionary.train(source, self.settings["arguments"], space, scaled)
@@ -78,7 +78,7 @@ class FitUserClusterer(FitUserDictionary):
     def active(self) -> int:
         return 1
 
-    def learn(self, sample: Sample) -> Learned:
+    def learn(self, sample: FittedRows) -> Learned:
         vectors, space = sample.vectors, Space.of(sample.vectors, self.scale)
         source = self.source.unchanged_in(())
         labels = cluster_rows(source, self.settings["arguments"], _scaled(vectors, space))

@@ -64,7 +64,7 @@ def upgraded_profile(about: dict[str, Any]) -> dict[str, Any]:
     source = about.get("source") or {"name": about["model"], "commit": about["commit"]}
     autoencoder = about.get("autoencoder")
     dictionary = autoencoder and f"../../{autoencoder}"
-    reading = {"unit": "word", "forms": [], "roles": None}
+    reading: dict[str, Any] = {"unit": "word", "forms": [], "roles": None}
     return about | {"source": source, "dictionary": dictionary, "reading": reading}
 
 

@@ -93,6 +93,8 @@ def test_a_latent_that_is_never_the_strongest_has_its_page(chat_visit, chat_stud
     spellings = Counter(found.words.word[row] for row in rows)
     commonest, count = next(each for each in spellings.most_common() if each[0].isalpha())
     visit.open("concepts", **SAE, search=commonest, size=len(rows))
+    while (more := visit.page.locator(".more")).is_visible():
+        more.click()
     hits = sum(n for word, n in spellings.items() if word.lower() == commonest.lower())
     assert dict(zip(listed(visit), visit.column("Found"), strict=True))[unit] == str(hits)
 

@@ -120,7 +120,9 @@ function facts(cell, concept, rows) {
   if (!concept.eligible)
     return `${size} Too few ${partly ? "tagged " : ""}types to count as aligned.`;
   const [has, needed] = [purityText(concept.purity), thetaText(cell.theta)];
-  return `${size} Unaligned: its main tag has ${has} of ${partly ? "those" : "them"}, short of ${needed}.`;
+  const counts = partly ? "those" : "them";
+  const all = cell.codes ? "their strength" : counts;
+  return `${size} Unaligned: its main tag has ${has} of ${all}, short of ${needed}.`;
 }
 
 function heldOutNote(cell, concept) {
@@ -203,7 +205,11 @@ function tagShares(cell, concept, rows) {
   if (!size) return note(`None of its ${rowNoun(cell.place)}s is tagged.`);
   const label = (tag) => (tag === null ? h("span.note", "no tag") : isolated(tag));
   groups.sort((a, b) => b[1].length - a[1].length);
-  return largestShares(groups, label, "tags", size, purityText);
+  return [
+    largestShares(groups, label, "tags", size, purityText),
+    cell.codes &&
+      note(`These are counts. Weighted by strength, its purity is ${purityText(concept.purity)}.`),
+  ];
 }
 
 function sourceShares(cell, rows) {

@@ -68,7 +68,8 @@ export async function conceptsView(study, asked) {
 
   const meanings = `Purity is the share of a concept's tagged ${noun}s that have its main tag, rounded
     down. A concept is aligned from a purity of ${thetaText(cell.theta)} (token matching) and unaligned below
-    it, unless those ${noun}s have few types, 5 or fewer: then it is neither.`;
+    it, unless those ${noun}s have few types, 5 or fewer: then it is neither.
+    ${cell.codes ? `Each ${noun} counts by its strength.` : ""}`;
   const caption = `Similar concepts lie close together (by t-SNE), and larger marks hold more
     ${noun}s. The arrow keys move from mark to mark.`;
   const toMap = h("button.link", { type: "button", onclick: map.focus }, "Go to the map");

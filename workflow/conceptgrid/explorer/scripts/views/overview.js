@@ -112,7 +112,8 @@ function alignmentCard(rows, algorithms, only) {
   const caption = `A concept is aligned when it has more than 5 ${noun} types and
     ${thetaText(only.theta)} (theta) of its ${noun}s match one tag. By ${only.matching} matching,
     a ${noun} ${MATCHINGS[only.matching]}. Coverage is the share of tags that have an aligned concept, among
-    those that occur 6 times or more. Untagged ${noun}s do not count. Chance is the same concepts with
+    those that occur 6 times or more. Untagged ${noun}s do not count, and a latent's
+    count by their strength. Chance is the same concepts with
     their ${noun}s shuffled, or with the labels of whole texts shuffled between texts or groups.
     ${seeds > 1 ? `Bands run from the lowest to the highest of ${seeds} seeds.` : ""}`;
   return figureCard(

@@ -46,7 +46,7 @@ class Erased:
         return self.vectors.shape
 
     def __len__(self) -> int:
-        return len(self.vectors)
+        return self.vectors.shape[0]
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         return self.apply(torch.tensor(self.vectors[rows])).numpy()

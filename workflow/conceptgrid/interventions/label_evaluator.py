@@ -12,7 +12,7 @@ from conceptgrid.interventions.evaluator import Change, EditEvaluator, Readout, 
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.progress import Progress
 from conceptgrid.tuning.classifier import TextClassifier
-from conceptgrid.tuning.windows import WholePassage, Window, whole_passages
+from conceptgrid.tuning.windows import Window, whole_passages
 
 
 class LabelEvaluator(EditEvaluator):
@@ -23,26 +23,33 @@ class LabelEvaluator(EditEvaluator):
 
     runtime: TextClassifier
 
-    @cached_property
-    def _texts(self) -> list[WholePassage]:
-        return list(whole_passages(self.runtime.splitter, self.words))
+    def __init__(
+        self, runtime: Runtime, words: Words, layer: int, seed: int = 0, groups: Words | None = None
+    ) -> None:
+        super().__init__(runtime, words, layer, seed, groups)
+        self._texts = list(whole_passages(runtime.splitter, words))
+        self._first_rows = [text.rows[0] for text in self._texts]
+        # The sections of a document share its one answer, so the sums are over passages.
+        self.cases = self.cases[self.sentence_of[self._first_rows]]
+        sizes = [len(text.rows) for text in self._texts]
+        self.sentence_of = np.repeat(np.arange(len(sizes)), sizes)
 
     @cached_property
     def windows(self) -> list[Window]:
         return [window for text in self._texts for window in text.windows]
 
     def run(self, changes: Sequence[Change], readout: Readout, every: int = 1) -> list[Sums]:
-        plain, moves, causes = self._text_logits(changes)
-        targets = torch.from_numpy(self._answers[[text.rows[0] for text in self._texts]])
+        plain, moves, touched = self._text_logits(changes)
+        targets = torch.from_numpy(self._answers[self._first_rows])
         found = []
-        for move, cause in zip(moves, causes, strict=True):
-            asked = (targets >= 0) & torch.from_numpy(cause >= 0)
+        for move, edited in zip(moves, touched, strict=True):
+            asked = (targets >= 0) & torch.from_numpy(edited)
             before, after = plain[asked].log_softmax(1), (plain + move)[asked].log_softmax(1)
             rise = readout(after, targets[asked]) - readout(before, targets[asked])
             kl = torch.linalg.vecdot(before.exp(), before - after)
             self._require_finite(kl)
             found.append(Sums.empty(len(self.cases), rise.shape[1]))
-            found[-1].add(self.sentence_of[cause[asked.numpy()]], rise, kl)
+            found[-1].add(np.flatnonzero(asked.numpy()), rise, kl)
         return found
 
     def _text_logits(
@@ -50,7 +57,7 @@ class LabelEvaluator(EditEvaluator):
     ) -> tuple[torch.Tensor, torch.Tensor, np.ndarray]:
         """Return the (texts, classes) logits, and how each change moves them.
 
-        The third array is (changes, texts): a row of the text that the change is made at, or -1.
+        The third array is (changes, texts), and says whether the change is made in the text.
         """
         counts = [len(text.windows) for text in self._texts]
         text_of = np.repeat(np.arange(len(counts)), counts)
@@ -72,13 +79,8 @@ class LabelEvaluator(EditEvaluator):
                     moves[number].index_add_(0, texts[inputs], after - before[inputs])
                     touched[number, texts[inputs].numpy()] = True
             progress.advance()
-        causes = np.array([[_first_row(text, x) for text in self._texts] for x in changes])
         windows = torch.tensor(counts)[:, None]
-        return plain / windows, moves / windows, np.where(touched, causes, -1)
-
-
-def _first_row(text: WholePassage, change: Change) -> int:
-    return text.rows[0 if change.rows is None else change.rows[text.rows].argmax()]
+        return plain / windows, moves / windows, touched
 
 
 def evaluator_for(

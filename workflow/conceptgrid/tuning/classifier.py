@@ -103,7 +103,7 @@ class TextClassifier(TaskModel):
     def text_logits(self, words: Words) -> np.ndarray:
         """Return (passages, classes) for the passages that have a row in the table."""
         self.model.eval()
-        passages, found = whole_passages(self.splitter, words), []
+        passages, found = whole_passages(self.splitter, words), list[Tensor]()
         while some := list(islice(passages, _TEXTS_AT_ONCE)):
             logits = self.input_logits([each.input for text in some for each in text.windows])
             found += (own.mean(0) for own in logits.split([len(text.windows) for text in some]))

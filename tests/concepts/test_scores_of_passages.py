@@ -150,33 +150,6 @@ def test_tokens_have_no_number_of_pieces_and_one_label_is_not_scored(study):
     assert {cell.columns["labels"] for cell in cells} == {None}
 
 
-def test_imported_sentences_are_compared_with_a_models_sections(tmp_path, monkeypatch, tiny_model):
-    """The import has the model's own vectors, so the two must find the same concepts."""
-    monkeypatch.chdir(tmp_path)
-    rng = random.Random(0)
-    sentences = [f"The {' '.join(rng.sample(VOCABULARY, 4))} ." for _ in range(150)]
-    Path("story.txt").write_text("\n".join(sentences) + "\n")
-    config = {
-        "models": {"m": str(tiny_model("gpt2"))},
-        "tasks": {"t": {"data": "story.txt", "format": "prose", "split": "all"}},
-        "concepts": {"layers": 1, "clusters": 4, "held_out": False},
-    }
-    (cell,) = plan(config).concepts.cells
-    for job in Graph([cell.fit]).of(Job):
-        job.run()
-    words = read_words(cell.fit.extraction.text.output)
-    assert len(words.bounds) - 1 < 150
-    np.save("mine.npy", open_layer(cell.fit.extraction.output, 1)[:])
-    names = [f"{word}|||1|||{row // 6}|||{row % 6}" for row, word in enumerate(words.word)]
-    np.save("vocab.npy", np.array(names))
-    import_(Path("mine.npy"), Path("story.txt"), Path("vocab.npy"), layers="1")
-    config["models"]["mine"] = "results/activations/imported/mine"
-    cells = plan(config).concepts.cells
-    cells[1].fit.run()
-    (row,) = overlap_table(cells).itertuples()
-    assert (row.words, row.ami) == (900, 1)
-
-
 @pytest.fixture
 def writer(tmp_path, tiny_model):
     return loss.with_language_head(

@@ -34,7 +34,10 @@ class Profile(Job):
 
     @classmethod
     def plan(cls, clustering: Clustering) -> Self:
-        return cls(clustering.derived_name(fingerprint(cls.VERSION, clustering.name)), clustering)
+        # Two settings of `roles` can give the same rows, and yet read new text differently.
+        roles = clustering.fit.extraction.text.excerpt.roles
+        key = fingerprint(cls.VERSION, clustering.name, roles)
+        return cls(clustering.derived_name(key), clustering)
 
     @property
     def fit(self) -> Fit:

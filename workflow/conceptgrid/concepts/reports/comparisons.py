@@ -12,7 +12,7 @@ from conceptgrid.cluster.codes import Codes
 from conceptgrid.concepts.alignment.overlap import numbered
 from conceptgrid.concepts.cells import Cell, Columns
 from conceptgrid.concepts.dictionaries.stored import read_clustering
-from conceptgrid.concepts.reports.matching import RowMatcher
+from conceptgrid.concepts.reports.matching import shared_codes
 from conceptgrid.concepts.reports.rows import clusterings
 from conceptgrid.concepts.reports.sharing import member_overlap, shared_concepts
 from conceptgrid.concepts.reports.stability import information, stability
@@ -92,11 +92,11 @@ def _pairs(
     for place, cell in clusterings(cells):
         others = tuple((place | {axis: None, free: None}).values())
         groups.setdefault(others, {}).setdefault(place[axis], []).append((place, cell))
-    matcher = RowMatcher()
+    read = lru_cache(maxsize=8)(read_clustering)
     for group in groups.values():
         for ones, twos in combinations(group.values(), 2):
             for (place, first), (other, second) in _nearest_pairs(ones, twos, position):
-                codes = matcher.shared_codes(first, second)
+                codes = shared_codes(*(read(c.align.clustering.output) for c in (first, second)))
                 if codes[0].shape[0]:
                     yield place, other, codes
 

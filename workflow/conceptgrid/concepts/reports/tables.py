@@ -136,10 +136,7 @@ class ProfileTables(CellReport):
 
     @property
     def needs(self) -> list[Job]:
-        own = (
-            (c.align, c.align.clustering, c.fit.extraction.text, c.profile, c.score, c.sources)
-            for c in self.cells
-        )
+        own = ((c.align, c.align.clustering, c.profile, c.score, c.sources) for c in self.cells)
         return [*(job for jobs in own for job in jobs if job), *(each.job for each in self.joined)]
 
     def write(self) -> None:

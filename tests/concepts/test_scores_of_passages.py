@@ -12,17 +12,12 @@ import torch
 from sklearn.metrics import adjusted_mutual_info_score
 
 import conceptgrid
-from conceptgrid.activations.stored import open_layer
-from conceptgrid.cli.exchange import import_
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.held_out import loss
-from conceptgrid.concepts.reports.comparisons import overlap_table
 from conceptgrid.corpus.content import Conversation
 from conceptgrid.corpus.passages import own
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
-from conceptgrid.engine.job import Graph, Job
 from conceptgrid.errors import InputError
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.store.tables import read_table

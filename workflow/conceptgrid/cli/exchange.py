@@ -189,8 +189,8 @@ def export(
 
 
 def _one_cell(study: str | None, wanted: dict[str, Any]) -> dict[Any, Any]:
-    from conceptgrid.concepts.reports.rows import with_site
     from conceptgrid.engine.job import RESULTS
+    from conceptgrid.store.older.tables import with_site
     from conceptgrid.store.tables import read_table
 
     path = RESULTS / (study or "") / "tables" / "alignment.parquet"

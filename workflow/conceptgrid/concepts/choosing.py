@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from conceptgrid.concepts.fitted import FittedConcepts
-from conceptgrid.concepts.reports.rows import with_site
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
+from conceptgrid.store.older.tables import with_site
 from conceptgrid.store.tables import read_table
 
 AXES = ("model", "task", "variant", "pooling", "site", "algorithm", "clusters", "seed")

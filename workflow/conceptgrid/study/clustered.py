@@ -15,13 +15,13 @@ from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.concepts.choosing import describe
 from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.concepts.profiles.stored import read_concept_profiles
-from conceptgrid.concepts.reports.rows import with_site
 from conceptgrid.corpus.content import spelled
 from conceptgrid.corpus.given import each_given
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.derived import DERIVED
 from conceptgrid.corpus.words.table import Spans, Words
 from conceptgrid.errors import InputError, suggest
+from conceptgrid.store.older.tables import with_site
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -27,9 +27,7 @@ def describe_concepts(overlap: Overlap, theta: float, between: str = " ") -> lis
                 "types": int(overlap.types[index]),
                 "top_words": between.join(visible(corpus.spellings[word]) for word, _ in words),
                 "best_tag": corpus.tag_names[best[0][0]] if best else None,
-                "purity": min(1.0, best[0][1] / overlap.tagged_strength[index].item())
-                if best
-                else None,
+                "purity": min(1.0, best[0][1] / strength) if best else None,
                 "eligible": bool(overlap.eligible[index]),
                 "aligned": bool(aligned[index]),
                 "tagged_words": tagged if corpus.tag_names else None,

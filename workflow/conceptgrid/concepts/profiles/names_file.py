@@ -8,7 +8,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.store.formats import check_format
 
 Names = dict[str, dict[str, Any]]
-"""For each concept's key: its `name`, and notes that help a reader of the file."""
+"""Each concept's key has its `name`, and notes that help a reader of the file."""
 
 _MEND = "Mend it, or save it again from the explorer."
 

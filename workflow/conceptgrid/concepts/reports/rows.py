@@ -19,11 +19,6 @@ _CHECK = ["words", "texts", "drop", "random_drop", "random_drop_low", "random_dr
 _ACCURACIES = ["accuracy", "accuracy_without", "random_accuracy"]
 
 
-def with_site(table: pd.DataFrame) -> pd.DataFrame:
-    """Add the column `site`, which a table of conceptgrid 0.1.0 lacks."""
-    return table if "site" in table else table.assign(site="residual")
-
-
 def described(cell: Cell) -> list[dict[str, Any]]:
     """Return each concept's profile, with what its tags say and the name that both give it."""
     pairs = zip(

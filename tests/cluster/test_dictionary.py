@@ -135,3 +135,10 @@ def test_new_rows_are_noise_where_fitted_ones_were():
     assert (found[truth < 0] == -1).all()
     assert np.mean(found[truth >= 0] == truth[truth >= 0]) > 0.9
     assert fitted.check["left_out_agreement"] > 0.9
+
+
+def test_a_row_without_a_unit_decodes_to_the_mean_of_all_rows(tmp_path):
+    labels = np.where(np.arange(len(X)) % UNITS < 2, np.arange(len(X)) % UNITS, -1)
+    write_dictionary(tmp_path / "d", calibrate_clusters(X, labels, labels, "standard").dictionary)
+    decoded = read_dictionary(tmp_path / "d").decode(as_codes((1, 2)))
+    np.testing.assert_allclose(decoded[0], X.mean(axis=0), rtol=1e-4)

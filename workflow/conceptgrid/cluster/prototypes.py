@@ -4,7 +4,7 @@ K-Means has one prototype for each cluster, its centroid. The clusters of other 
 convex, so each has several, which are the centroids of its parts.
 """
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -40,6 +40,9 @@ class Prototypes(FittedDictionary):
     """(prototypes,) the cluster that each stands for."""
     radii: np.ndarray | None = None
     """(units,) for a method that finds noise: beyond this from its prototype, a vector is noise."""
+    noise_mean: np.ndarray | None = None
+    """(width,) the mean of the fitted rows that were noise, in `space`."""
+    noise_size: int = 0
 
     @classmethod
     def of(
@@ -55,7 +58,7 @@ class Prototypes(FittedDictionary):
         first = np.asarray(vectors[: min(256, len(parts))], np.float32)
         space = replace(space, centre=space(first).mean(axis=0))
         sizes = np.bincount(parts[member])
-        # The last row of `sums` is that of the noise, which only counts towards the variance.
+        # The last row of `sums` is that of the noise.
         sums, squares = np.zeros((len(sizes) + 1, width)), np.zeros(width)
         for span, block in blocks(vectors):
             block = space(block)
@@ -69,7 +72,9 @@ class Prototypes(FittedDictionary):
         owners = np.empty(len(sizes), np.int64)
         owners[parts[member]] = concepts[member]
         prototypes = (sums[:-1] / sizes[:, None] / space.deviation).astype(np.float32)
-        return cls(space, prototypes, sizes, owners)
+        noise = int((~member).sum())
+        mean = (sums[-1] / noise / space.deviation).astype(np.float32) if noise else None
+        return cls(space, prototypes, sizes, owners, noise_mean=mean, noise_size=noise)
 
     def with_noise(self, vectors: Vectors, parts: np.ndarray) -> Self:
         """Give each cluster the radius that best tells its fitted members from the noise.
@@ -126,9 +131,12 @@ class Prototypes(FittedDictionary):
 
     @cached_property
     def _mean(self) -> np.ndarray:
-        """(width,) the mean of the rows of the usual clusters, in `space`."""
-        weights = self.centroids.sizes * self._usual
-        return np.average(self.centroids.prototypes, axis=0, weights=weights).astype(np.float32)
+        """(width,) the mean of the noise and the rows of the usual clusters, in `space`."""
+        points, weights = self.centroids.prototypes, self.centroids.sizes * self._usual
+        if self.noise_mean is not None:
+            points = np.vstack([points, self.noise_mean])
+            weights = np.append(weights, self.noise_size)
+        return np.average(points, axis=0, weights=weights).astype(np.float32)
 
     def encode(self, vectors: Vectors) -> Codes:
         return one_hot(self.assign(vectors).concept, self.n_units)
@@ -146,8 +154,8 @@ class Prototypes(FittedDictionary):
 
     @classmethod
     def load(cls, saved: Saved) -> Self:
-        prototypes, sizes, concepts = (saved[name] for name in ("prototypes", "sizes", "concepts"))
-        return cls(Space.load(saved), prototypes, sizes, concepts, saved.get("radii"))
+        own = {field.name: saved[field.name] for field in fields(cls) if field.name in saved}
+        return cls(Space.load(saved), **own)
 
     def assign(
         self,

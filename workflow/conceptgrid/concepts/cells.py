@@ -77,8 +77,6 @@ def join(cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int) -> Itera
     """
     firsts: dict[tuple[str, int], dict[str, Cell]] = {}
     for cell in cells:
-        if cell.fit.by_piece:  # It cannot encode the pooled vectors of a probe's words.
-            continue
         place = (cell.fit.extraction.model.fingerprint, cell.fit.layer)
         firsts.setdefault(place, {}).setdefault(cell.columns["task"], cell)
     readers: dict[Any, list[ProbeCell]] = {}

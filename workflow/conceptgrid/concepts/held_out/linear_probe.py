@@ -1,7 +1,7 @@
 """The linear probe that concepts are compared with. It streams its vectors from the store."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -26,7 +26,10 @@ class LinearProbe:
         self._classes, outputs = classes, targets.shape[1] * classes
         self._weights = torch.zeros(width, outputs, requires_grad=True)
         self._bias = torch.zeros(outputs, requires_grad=True)
-        groups = [{"params": [self._weights], "weight_decay": DECAY}, {"params": [self._bias]}]
+        groups: list[dict[str, Any]] = [
+            {"params": [self._weights], "weight_decay": DECAY},
+            {"params": [self._bias]},
+        ]
         optimiser = torch.optim.Adam(groups, RATE / math.sqrt(width), betas=(0.9, 0.99), fused=True)
         steps_in_epoch = math.ceil(len(targets) / BATCH)
         epochs = max(EPOCHS, math.ceil(FEWEST_STEPS / steps_in_epoch))

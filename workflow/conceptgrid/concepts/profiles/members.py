@@ -9,7 +9,6 @@ import numpy as np
 from conceptgrid.cluster.codes import NO_UNIT, Codes, rows_of_entries, strongest
 from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.cluster.vectors import Vectors, blocks, squared_distances
-from conceptgrid.concepts.alignment.overlap import numbered
 from conceptgrid.concepts.profiles.contexts import Contexts
 from conceptgrid.concepts.profiles.layout import lay_out
 from conceptgrid.concepts.profiles.naming import (
@@ -44,7 +43,9 @@ def profile_concepts(
     typicality, margins, rivals = dictionary.memberships(vectors, codes)
     positions = dictionary.positions[concepts]
     places, contexts = lay_out(positions), Contexts(words)
-    types, spellings = numbered(words.word)
+    spellings = list(dict.fromkeys(words.word))
+    numbers = {word: number for number, word in enumerate(spellings)}
+    types = np.array([numbers[word] for word in words.word])
     totals = Counter(words.word[row] for row in rows.tolist())
 
     # An entry is one value of the codes: one unit in one row.

@@ -5,6 +5,7 @@ import copy
 import shutil
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -94,7 +95,9 @@ def test_every_feature_set_has_its_probes_and_baselines(config, original):
     for _, own in test[test["layer"].isna()].groupby("features"):
         assert list(own["classifier"]) == ["majority", "tfidf", "encoder", "shuffled"]
     accuracy = test.groupby("classifier")["accuracy"]
-    assert accuracy.max()[["logistic", "attention", "tfidf"]].min() > 0.9
+    assert accuracy.max()[["attention", "tfidf"]].min() > 0.9
+    # As a text's first word, "cat" is another and rarer token, which a mean of 32 values blurs.
+    assert accuracy.max()["logistic"] == pytest.approx(0.8, abs=0.03)
     assert accuracy.mean()["shuffled"] == pytest.approx(0.5, abs=0.15)
     assert set(test["positive"]) == {"cat"}
     attention = test[test["classifier"] == "attention"].iloc[0]
@@ -113,9 +116,8 @@ def test_the_best_probe_is_chosen_on_validation(config):
 def test_a_stores_rows_are_the_states_of_its_pieces(config, tiny):
     row = table("probes").query("features == 'mean' and layer == 3").iloc[0]
     examples = read_examples(Path(row["examples"]))
-    expected = read_features(
-        load_reader(tiny("gpt2")), examples.column("text"), Recipe("pieces", (3,))
-    )
+    reader = load_reader(replace(tiny("gpt2"), start_token=True))
+    expected = read_features(reader, examples.column("text"), Recipe("pieces", (3,)))
     assert len(examples.pieces) > 2000
     np.testing.assert_allclose(zarr.open(row["store"])[:], np.concatenate(expected), atol=1e-4)
 

@@ -38,7 +38,8 @@ class RowReader:
     ) -> None:
         self._table, self._passages = table, StoredPassages(table)
         self._load, self._layers, self._pooling = load, layers, pooling
-        self._stored, self._splitter = stored or (None, self._runtime.splitter)
+        self._stored = stored[0] if stored else None
+        self._splitter = stored[1] if stored else self._runtime.splitter
         self._encoder = RowEncoder(self._splitter)
         self._counts: dict[range, np.ndarray] = {}
         self._window: tuple[object, dict[int, np.ndarray]] = (None, {})

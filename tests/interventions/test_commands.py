@@ -60,8 +60,9 @@ def test_a_clustering_from_python_after_its_folder_has_moved(study, tmp_path):
     assert found.concepts.set_index("concept")["size"].to_dict() == dict(
         found.words["concept"].value_counts()
     )
-    first = found.words.query("sentence == sentence.min()")
-    assert found.assign([first["word"]])["concept"].tolist() == first["concept"].tolist()
+    tagged = results.clustering(**CELL | {"task": "pos"})
+    first = tagged.words.query("sentence == sentence.min()")
+    assert tagged.assign([first["word"]])["concept"].tolist() == first["concept"].tolist()
     with pytest.raises(InputError, match=r"(?s)4 clusterings fit.*leaders"):
         results.clustering(model="decoder", task="cat", variant="base")
     with pytest.raises(InputError, match="No clustering has layer=3"):
@@ -127,7 +128,7 @@ def test_bad_steering_is_named_and_leaves_no_hook(found, model, tmp_path):
 
 def test_the_command_writes_what_transformers_does(command, study, found, model):
     tokenizer = AutoTokenizer.from_pretrained(study / "llama")
-    ids = torch.tensor([[0, *tokenizer(" the old")["input_ids"]]])
+    ids = torch.tensor([[0, *tokenizer("the old")["input_ids"]]])
 
     def written():
         return " " + tokenizer.decode(model.generate(ids, max_new_tokens=5)[0, ids.shape[1] :])

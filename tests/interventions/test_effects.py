@@ -124,7 +124,9 @@ def test_every_kind_of_model_and_algorithm(study):
     assert set(ablated["measure"]) == losses
     assert losses - set(rows.loc[rows["kind"] == "erase", "measure"]) == {"loss of the label"}
     assert (ablated["kl"] >= 0).all() and (ablated.groupby("measure")["kl"].max() > 0).all()
-    assert (ablated["effect_low"] <= ablated["effect"]).mean() > 0.9
+    enough = ablated["sentences"] >= 10
+    assert (ablated["effect_low"] <= ablated["effect"]).tolist() == enough.tolist()
+    assert enough.sum() > 40
     steered = rows.query("kind == 'steer' and variant == 'tuned' and task == 'pos'")
     assert steered["effect"].mean() > steered["control"].mean()
     assert rows.query("kind == 'steer'").dropna(subset="effect")["control"].notna().all()

@@ -15,17 +15,20 @@ from conceptgrid.cli import app
 from conceptgrid.cluster.codes import as_codes, strongest
 from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.corpus.content import Conversation
+from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.effects import first_tokens
 from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
+from conceptgrid.interventions.jobs import Ablate
 from conceptgrid.interventions.label_evaluator import evaluator_for
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.store.atomic import read_json
 from conceptgrid.tuning.classifier import TextClassifier
 from tests.chat_models import save_chat_model
 from tests.passage_tables import table
-from tests.planning import run
+from tests.planning import plan, run
 from tests.tiny_models import LIMIT, TEXT
 
 CHAT = Conversation.of(("user", "the old dog"), ("assistant", "a cat sat."))
@@ -152,17 +155,18 @@ def test_a_label_is_measured_on_the_mean_of_windows_that_are_all_edited(tiny_mod
     assert sums.outputs.tolist() == [1, 0] and abs(sums.rise[0, 0]) > 1e-4
 
 
-def test_a_latent_that_is_never_the_strongest_is_edited_too(chats):
-    results = conceptgrid.load(chats)
-    codes = results.clustering(**BASE)._found.codes
-    rows = results.table("interventions").query("kind == 'ablate'").dropna(subset="effect")
-    weaker = (
-        rows.query("algorithm == 'sae'")
-        .set_index("concept")
-        .drop(strongest(codes), errors="ignore")
-    )
-    assert len(weaker) and (weaker["kl"] > 0).all()
-    assert set(rows["measure"]) == {"loss of the next piece", "loss of the label"}
+def test_a_latent_is_edited_even_where_it_is_never_the_strongest(chats):
+    with chdir(chats):
+        (job,) = (
+            x
+            for x in plan(CONFIG).jobs.of(Ablate)
+            if x.RULE == "ablate" and x.profile.fit.active > 1
+        )
+        found, rows = FittedConcepts.of(job.profile), read_json(job.output)
+        codes = found.encode(read_words(job.text.output), job.extraction.model.load())
+        assert np.bincount(strongest(found.codes)).max() <= 5  # That alone would be too few types.
+    weaker = set(codes.indices) - set(strongest(codes))
+    assert weaker and weaker <= {row["concept"] for row in rows if row.get("kl", 0) > 0}
 
 
 def test_a_steered_sample_goes_on_from_a_real_conversation(chats):
@@ -181,8 +185,11 @@ def test_a_steered_sample_goes_on_from_a_real_conversation(chats):
 def test_explain_gives_a_fitted_conversation_its_stored_codes(chats):
     results = conceptgrid.load(chats)
     found = results.clustering(**BASE)._found
-    spans, rows = found.words.spans, np.flatnonzero(found.words.sentence == found.words.sentence[0])
-    record = spans.passages[spans.passage[0]].to_json()
+    spans, rows = (
+        found.words.spans,
+        np.flatnonzero(found.words.sentence == found.words.sentence[-1]),
+    )
+    record = spans.passages[spans.passage[-1]].to_json()
     told = results.explain(record["messages"], **BASE)
     options = ["--records", json.dumps(record), "--algorithm=sae"]
     assert told == json.loads(command(chats, *options, "--json"))

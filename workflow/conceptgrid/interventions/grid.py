@@ -7,6 +7,7 @@ from conceptgrid.concepts.cells import Cell, Columns
 from conceptgrid.concepts.imported import ImportedPass
 from conceptgrid.concepts.tagged import count_tagged, plan_groups
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.jobs import TEXT_LABELS, Corpora, Corpus
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.section import layers_of
@@ -107,7 +108,11 @@ def _jobs(
         for strength in section.steer.strengths:
             key = name(Steer, profile.name, count, strength)
             yield cell.columns, Steer(key, *shared, profile, count, seed, strength)
-    if section.erase and cell.columns["labels"] and isinstance(tags := cell.align.tags, Corpus):
+    if (
+        section.erase
+        and _has_erasable_labels(cell, task)
+        and isinstance(tags := cell.align.tags, Corpus)
+    ):
         held = tags.alike(corpora, section.split, section.words, tags.excerpt.tags)
         _require_enough_words(cell, tags, corpora)
         own_groups = cell.align.groups
@@ -115,6 +120,13 @@ def _jobs(
         key = name(Erase, fit.extraction.name, fit.layer, labels)
         columns = cell.columns | dict.fromkeys(("algorithm", "clusters", "seed"))
         yield columns, Erase(key, *shared, tags, held, own_groups, seed)
+
+
+def _has_erasable_labels(cell: Cell, task: Task) -> bool:
+    """The labels of whole texts are erased only if `align_with` or phrases ask for them."""
+    if tasks.task_kind(task) == "texts" and cell.columns["unit"] != "phrase":
+        return cell.columns["labels"] in task.align_with
+    return bool(cell.columns["labels"])
 
 
 def _require_enough_words(cell: Cell, tags: Corpus, corpora: Corpora) -> None:

@@ -29,6 +29,7 @@ include: "workflow/rules/interventions.smk"
 include: "workflow/rules/reports.smk"
 
 
+study.keep_light_rules_local()
 study.check_targets()
 
 

@@ -93,7 +93,6 @@ def test_a_source_can_keep_all_where_its_task_does_not(load):
         ("concepts: {frequency: {min: 9, max: 2}}", "no word is left"),
         ("concepts: [1]", "concepts: expected `key: value` entries"),
         ("study: ../up", "names a folder"),
-        ("study: Tables", "the workflow's own folder"),
         ("models: {}", "mine.yaml, line 5: the key 'models' is already set on line 1"),
         ("  u: {data: a, label_map: {1: a, 1.0: b}}", "the label '1' is listed twice"),
         ("  u: {data: *.csv}", "Put quotes around a pattern"),

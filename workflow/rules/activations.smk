@@ -4,23 +4,25 @@ use rule job as corpus with:
     pathvars:
         step="corpus",
         cell="{key}",
-    localrule: study.is_light("corpus")
     message:
         "Reading a corpus"
 
 
 use rule job as tokens with:
+    input:
+        unpack(study.reads("words", "model")),
     output:
         "results/corpora/tokens/<cell>.parquet",
     pathvars:
         step="tokens",
         cell="{model}-{key}",
-    localrule: study.is_light("tokens")
     message:
         "Splitting a corpus into the tokens of {wildcards.model}"
 
 
 use rule job as tune with:
+    input:
+        unpack(study.reads("words")),
     output:
         directory("results/models/<cell>"),
     pathvars:
@@ -32,6 +34,8 @@ use rule job as tune with:
 
 
 use rule job as score_tagger with:
+    input:
+        unpack(study.reads("model", "words")),
     output:
         "results/models/<cell>.test.json",
     pathvars:
@@ -52,6 +56,8 @@ use rule job as untrained with:
 
 
 use rule job as extract with:
+    input:
+        unpack(study.reads("model", "words", "shards", "texts", "features")),
     output:
         directory("results/activations/{model}-{key}/layers-{layers}"),
     pathvars:
@@ -62,6 +68,8 @@ use rule job as extract with:
 
 
 use rule job as extract_shard with:
+    input:
+        unpack(study.reads("model", "words", "texts", "features")),
     output:
         "results/activations/{model}-{key}/layers-{layers}.partial/parts-{parts}.parquet",
     pathvars:
@@ -77,12 +85,13 @@ use rule job as probe_texts with:
     pathvars:
         step="probe_texts",
         cell="{model}-{key}",
-    localrule: study.is_light("probe_texts")
     message:
         "Reading texts for {wildcards.model}"
 
 
 use rule job as probe_states with:
+    input:
+        unpack(study.reads("texts", "words")),
     output:
         directory("results/features/states/{model}-{key}/layers-{layers}"),
     pathvars:
@@ -93,6 +102,8 @@ use rule job as probe_states with:
 
 
 use rule job as probe_window with:
+    input:
+        unpack(study.reads("texts")),
     output:
         directory("results/features/windows/<cell>.zarr"),
     pathvars:
@@ -103,6 +114,8 @@ use rule job as probe_window with:
 
 
 use rule job as probe_sentences with:
+    input:
+        unpack(study.reads("texts")),
     output:
         directory("results/features/sentences/<cell>.zarr"),
     pathvars:

@@ -4,11 +4,12 @@ from conceptgrid.engine.execution.script import PickledJob
 ENVIRONMENT, SCRIPT = "../../envs/conceptgrid.yaml", "../scripts/job.py"
 
 
-# What all rules share. Each names its `step`, and spells its `cell`: the coordinates of the grid
-# that it spans, and as `key` a fingerprint of all else that decides its result.
+# This is what all rules share. Each rule names the kinds of result that it reads, and its `step`.
+# Its `cell` spells the coordinates of the grid that it spans, and ends in `key`, a fingerprint of
+# all else that decides its result.
 rule job:
     input:
-        study.job_inputs,
+        unpack(study.reads()),
     log:
         "results/logs/<step>/<cell>.log",
     pathvars:

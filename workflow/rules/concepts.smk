@@ -1,59 +1,66 @@
 use rule job as kmeans with:
+    input:
+        unpack(study.reads("activations", "words", "restarts")),
     output:
         "results/clusterings/{method}/<cell>.parquet",
     pathvars:
         step="kmeans",
         cell="{model}-layer{layer}-{method}-k{k}-{key}",
-    localrule: study.is_light("kmeans")
     message:
         "Clustering {wildcards.model}, layer {wildcards.layer}: K = {wildcards.k}"
 
 
 use rule job as kmeans_restart with:
+    input:
+        unpack(study.reads("activations", "words")),
     output:
         "results/clusterings/restarts/<cell>.parquet",
     pathvars:
         step="kmeans_restart",
         cell="{model}-layer{layer}-{method}-k{k}-restart{restart}-{key}",
-    localrule: study.is_light("kmeans_restart")
     message:
         "Clustering {wildcards.model}, layer {wildcards.layer}: restart {wildcards.restart}"
 
 
 use rule job as dendrogram with:
+    input:
+        unpack(study.reads("activations", "words")),
     output:
         "results/dendrograms/<cell>.npz",
     pathvars:
         step="dendrogram",
         cell="{model}-layer{layer}-{method}-{key}",
-    localrule: study.is_light("dendrogram")
     message:
         "Clustering {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"
 
 
 use rule job as cut with:
+    input:
+        unpack(study.reads("dendrogram", "words")),
     output:
         "results/clusterings/cuts/<cell>.parquet",
     pathvars:
         step="cut",
         cell="{model}-layer{layer}-{method}-k{k}-{key}",
-    localrule: study.is_light("cut")
     message:
         "Cutting {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"
 
 
 use rule job as sae with:
+    input:
+        unpack(study.reads("activations", "words", "model")),
     output:
         multiext("results/autoencoders/<cell>", ".parquet", ".safetensors"),
     pathvars:
         step="sae",
         cell="{model}-layer{layer}-sae-k{k}-{key}",
-    localrule: study.is_light("sae")
     message:
         "Autoencoding {wildcards.model}, layer {wildcards.layer}: {wildcards.k} latents"
 
 
 use rule job as user_method with:
+    input:
+        unpack(study.reads("activations", "words")),
     output:
         multiext("results/clusterings/users/<cell>", ".parquet", ".safetensors"),
     pathvars:
@@ -64,50 +71,56 @@ use rule job as user_method with:
 
 
 use rule job as align with:
+    input:
+        unpack(study.reads("clustering", "words", "activations")),
     output:
         directory("results/alignments/<cell>"),
     pathvars:
         step="align",
         cell="{model}-layer{layer}-{method}-k{k}-{key}",
-    localrule: study.is_light("align")
     message:
         "Aligning {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"
 
 
 use rule job as profile with:
+    input:
+        unpack(study.reads("clustering", "dendrogram", "activations")),
     output:
         directory("results/profiles/<cell>"),
     pathvars:
         step="profile",
         cell="{model}-layer{layer}-{method}-k{k}-{key}",
-    localrule: study.is_light("profile")
     message:
         "Describing {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"
 
 
 use rule job as score with:
+    input:
+        unpack(study.reads("profile", "clustering", "activations", "words", "model")),
     output:
         "results/scores/concepts/<cell>.json",
     pathvars:
         step="score",
         cell="{model}-layer{layer}-{method}-k{k}-{key}",
-    localrule: study.is_light("score")
     message:
         "Scoring {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"
 
 
 use rule job as baselines with:
+    input:
+        unpack(study.reads("activations", "words")),
     output:
         "results/scores/baselines/<cell>.json",
     pathvars:
         step="baselines",
         cell="{model}-layer{layer}-{key}",
-    localrule: study.is_light("baselines")
     message:
         "Scoring {wildcards.model}, layer {wildcards.layer}: baselines"
 
 
 use rule job as loss with:
+    input:
+        unpack(study.reads("profile", "clustering", "activations", "words")),
     output:
         "results/scores/losses/<cell>.json",
     pathvars:
@@ -118,6 +131,8 @@ use rule job as loss with:
 
 
 use rule job as reliance with:
+    input:
+        unpack(study.reads("profile", "clustering", "probe", "texts", "features")),
     output:
         "results/probes/reliance/<cell>.json",
     pathvars:

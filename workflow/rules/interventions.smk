@@ -1,4 +1,6 @@
 use rule job as ablate with:
+    input:
+        unpack(study.reads("profile", "clustering", "activations", "words", "model")),
     output:
         "results/interventions/ablate/<cell>.json",
     pathvars:
@@ -9,6 +11,8 @@ use rule job as ablate with:
 
 
 use rule job as steer with:
+    input:
+        unpack(study.reads("profile", "clustering", "activations", "words", "model")),
     output:
         "results/interventions/steer/<cell>.json",
     pathvars:
@@ -19,6 +23,8 @@ use rule job as steer with:
 
 
 use rule job as erase with:
+    input:
+        unpack(study.reads("activations", "words", "model")),
     output:
         "results/interventions/erase/<cell>.json",
     pathvars:

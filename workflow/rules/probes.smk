@@ -3,6 +3,8 @@ from conceptgrid.probes.config import KINDS
 
 # `probe` is FEATURES-layerN-CLASSIFIER, or a baseline that reads no layer.
 use rule job as probe_fit with:
+    input:
+        unpack(study.reads("texts", "features")),
     output:
         directory("results/probes/fitted/<cell>"),
     pathvars:
@@ -17,17 +19,20 @@ use rule job as probe_fit with:
 
 
 use rule job as probe_score with:
+    input:
+        unpack(study.reads("probe", "texts", "features")),
     output:
         "results/probes/scored/<cell>.parquet",
     pathvars:
         step="probe_score",
         cell="{model}-{key}",
-    localrule: study.is_light("probe_score")
     message:
         "Scoring other texts with {wildcards.model}'s probes"
 
 
 use rule job as probe_analysis with:
+    input:
+        unpack(study.reads("probe", "texts", "features")),
     output:
         "results/probes/analyses/<cell>.parquet",
     pathvars:
@@ -39,6 +44,8 @@ use rule job as probe_analysis with:
 
 # `reads` is layerN, or tfidf for the baseline.
 use rule job as monitor with:
+    input:
+        unpack(study.reads("texts", "features")),
     output:
         directory("results/probes/monitors/<cell>"),
     pathvars:

@@ -44,7 +44,6 @@ for each in study.plan.reports:
             [update(path) for path in each.targets if path.suffix not in (".tsv", ".png")],
         log:
             f"results/logs/{each.RULE}/{each.stem}.log",
-        localrule: study.is_light(each.RULE)
         conda:
             ENVIRONMENT
         resources:

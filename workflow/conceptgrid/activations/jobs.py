@@ -29,7 +29,7 @@ from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.activations.text_jobs import PieceStates
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.engine.cost import PLAIN, USUAL_WORDS, Cost, pieces_in
-from conceptgrid.engine.job import MODELS, Job
+from conceptgrid.engine.job import MODELS, Job, Stage
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.store.atomic import damaged, partial_path, resumable
@@ -48,6 +48,7 @@ class Extract(Pass):
     """Store a vector for each row of a table of words or tokens."""
 
     RULE, OUTPUT = "extract", "activations"
+    KIND, STAGE = "activations", Stage.EXTRACTING
 
     model: PlannedModel
     text: Corpus
@@ -207,6 +208,7 @@ class Shard(Job):
     """Write some parts of a pass. The output is a receipt, which the pass removes at its end."""
 
     RULE = "extract_shard"
+    KIND, STAGE = "shards", Stage.EXTRACTING
     IMPORTS = MODELS
 
     extraction: Extract

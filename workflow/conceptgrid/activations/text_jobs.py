@@ -18,7 +18,7 @@ from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.corpus.tasks import data_fingerprint
 from conceptgrid.engine.cost import MB, WITH_TORCH, Cost, pieces_in, word_bytes
 from conceptgrid.engine.execution.rechecking import rely_on
-from conceptgrid.engine.job import MODELS, Job
+from conceptgrid.engine.job import MODELS, Job, Stage
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest
 from conceptgrid.models.encoder import from_file, from_model
@@ -62,6 +62,7 @@ class Prepare(Job):
     """Choose the texts, and cut them into a model's pieces."""
 
     RULE, OUTPUT, KEPT = "probe_texts", "features/texts/{name}", True
+    KIND, STAGE, LIGHT = "texts", Stage.READING, True
     IMPORTS = MODELS
 
     model: PlannedModel
@@ -154,6 +155,7 @@ class PieceStates(FeatureJob, Pass):
     """Store the state of every piece of whole texts."""
 
     RULE, OUTPUT = "probe_states", "features/states"
+    KIND, STAGE = "features", Stage.EXTRACTING
 
     requests: tuple[ContextRequest, ...] = ()
     """They are no part of the fingerprint, since concepts can do without the context's states."""
@@ -214,6 +216,7 @@ class Windows(FeatureJob):
     """Store the states of each text's window, over one pass or a rollout."""
 
     RULE, OUTPUT = "probe_window", "features/windows/{name}.zarr"
+    KIND, STAGE = "features", Stage.EXTRACTING
 
     recipe: Recipe
     compact: bool = False
@@ -274,6 +277,7 @@ class SentenceVectors(FeatureJob):
     """Store a sentence encoder's vector of each text, for the baseline."""
 
     RULE, OUTPUT = "probe_sentences", "features/sentences/{name}.zarr"
+    KIND, STAGE = "features", Stage.EXTRACTING
 
     encoder: PlannedModel | Path
     """A sentence encoder, or a file of its vectors."""

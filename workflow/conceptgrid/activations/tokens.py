@@ -11,7 +11,7 @@ from conceptgrid.corpus.records import Split
 from conceptgrid.corpus.words.selection import within_budget
 from conceptgrid.corpus.words.stored import read_words, write_words
 from conceptgrid.engine.cost import WITH_TORCH, Cost, pieces_in, word_bytes
-from conceptgrid.engine.job import MODELS, Job
+from conceptgrid.engine.job import MODELS, Job, Stage
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import PlannedModel
 
@@ -21,6 +21,7 @@ class Tokens(Corpus):
     """A table of tokens stands wherever one of words does. Planning only estimates its size."""
 
     RULE, OUTPUT = "tokens", "corpora/tokens/{name}.parquet"
+    KIND, STAGE, LIGHT = "words", Stage.READING, True
     IMPORTS = MODELS
 
     model: PlannedModel = field(kw_only=True)

@@ -9,18 +9,17 @@ from conceptgrid.concepts.held_out.jobs import Score
 from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.concepts.reliance.jobs import MeasureReliance
 from conceptgrid.corpus.jobs import Corpus
+from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import Step, step
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.probes.grid import ProbeCell
 
-Columns = dict[str, Any]
-
 
 class Cell(NamedTuple):
     """One clustering, aligned with one label set."""
 
-    columns: Columns
+    columns: Coordinates
     """Its place in the grid, as the tables spell it."""
     align: Align
     score: Score | None = None
@@ -66,7 +65,7 @@ class Joined(NamedTuple):
     """A cell of the grid of concepts, and the places of the job's probes."""
 
     cell: Cell
-    probes: tuple[Columns, ...]
+    probes: tuple[Coordinates, ...]
     job: MeasureReliance
 
 
@@ -78,7 +77,7 @@ def join(cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int) -> Itera
     firsts: dict[tuple[str, int], dict[str, Cell]] = {}
     for cell in cells:
         place = (cell.fit.extraction.model.fingerprint, cell.fit.layer)
-        firsts.setdefault(place, {}).setdefault(cell.columns["task"], cell)
+        firsts.setdefault(place, {}).setdefault(cell.columns.task, cell)
     readers: dict[Any, list[ProbeCell]] = {}
     for probe in probes:
         columns, reading = probe.columns, probe.fit.reading

@@ -23,6 +23,7 @@ from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import Corpora, Corpus, Selection
 from conceptgrid.corpus.records import Split
 from conceptgrid.engine.context import Context
+from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError
 from conceptgrid.models.planned import Models, PlannedModel
@@ -201,16 +202,17 @@ class ConceptGrid:
             }
             for k, seed in _grid(sizes, algorithm.seeds or self._context.seeds):
                 clustering, score = method.plan(rows, k, seed), None
-                columns = series.names | {
-                    "labels": labels,
-                    "unit": "phrase" if section.phrases else section.unit,
-                    "pooling": extraction.pooling,
-                    "site": extraction.model.source.site,
-                    "layer": layer,
-                    "algorithm": algorithm.name,
-                    "clusters": k,
-                    "seed": seed,
-                }
+                columns = Coordinates(
+                    **series.names,
+                    labels=labels,
+                    unit="phrase" if section.phrases else section.unit,
+                    pooling=extraction.pooling,
+                    site=extraction.model.source.site,
+                    layer=layer,
+                    algorithm=algorithm.name,
+                    clusters=k,
+                    seed=seed,
+                )
                 if held and self.held_out:
                     scored = held[self.held_out.split]
                     score = Score.plan(Profile.plan(clustering), scored, held.get("validation"))

@@ -2,6 +2,7 @@
 
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import Corpora
+from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.models.planned import Models, PlannedModel
 from conceptgrid.models.untrained import Randomise
 from conceptgrid.tuning.config import Tuning
@@ -24,7 +25,7 @@ class Variants:
             return given
         score = plan_tuning(given, task_name, self._tuning, self._corpora)
         labels = tasks.label_name(self._corpora.tasks[task_name])
-        cell = TunedCell({"model": model_name, "task": task_name, "labels": labels}, score)
+        cell = TunedCell(Coordinates(model=model_name, task=task_name, labels=labels), score)
         if cell not in self.tuned:
             self.tuned.append(cell)
         return score.tune.model

@@ -25,7 +25,7 @@ from conceptgrid.corpus.words.stored import read_words, write_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.cost import Cost, table_work
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import Job, Stage
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest, fingerprint
 
@@ -99,6 +99,7 @@ def _without_sections(task: Task, seed: int) -> Splits[Sentence]:
 @dataclass(frozen=True)
 class Corpus(Job):
     RULE, OUTPUT = "corpus", "corpora/{name}.parquet"
+    KIND, STAGE, LIGHT = "words", Stage.READING, True
 
     excerpt: Excerpt
     words: int | None

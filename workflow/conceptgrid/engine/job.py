@@ -7,6 +7,7 @@ Every run plans every job, so a job imports torch, pandas and the like only insi
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -26,6 +27,19 @@ MODELS = (
 )
 
 
+class Stage(StrEnum):
+    """The stages of a study, in the order in which the commands list them."""
+
+    READING = auto()
+    TUNING = auto()
+    EXTRACTING = auto()
+    CLUSTERING = auto()
+    SCORING = auto()
+    INTERVENING = auto()
+    PROBING = auto()
+    REPORTING = auto()
+
+
 @dataclass(frozen=True)
 class Job:
     """One step of a study. Its fields decide its result, and its class says what kind it is."""
@@ -34,13 +48,15 @@ class Job:
     """The name of the Snakemake rule that runs it."""
     OUTPUT: ClassVar[str]
     """Its path under results/, as a format string of the job's fields."""
+    KIND: ClassVar[str]
+    """What it makes, such as "words" or "clustering". A rule names the kinds that it reads."""
+    STAGE: ClassVar[Stage]
+    LIGHT: ClassVar[bool] = False
+    """Whether its rule runs on a cluster's login node, as long as all its jobs are small."""
     VERSION: ClassVar[int] = 1
     """This is part of the fingerprint. Raise it when a change to the code changes the result."""
     KEPT: ClassVar[bool] = False
     """Whether a removed output is made again although no other job needs it."""
-    CHECKS_ITSELF: ClassVar[bool] = False
-    """Whether its output is checked in some other way, and so is not compared with its ledger
-    before each run. A store is too large for that, and has checksums for when it is read."""
     IMPORTS: ClassVar[tuple[str, ...]] = ARRAYS
     """The slow imports that it can share with other jobs. Leaving one out only costs time."""
 
@@ -96,6 +112,8 @@ class Job:
 class StudyJob(Job):
     """A job that works in a study's folder. Its name is the study's, and may be empty."""
 
+    KIND, STAGE, LIGHT = "report", Stage.REPORTING, True
+
     @property
     def folder(self) -> Path:
         return RESULTS / self.name
@@ -103,6 +121,11 @@ class StudyJob(Job):
     @property
     def stem(self) -> str:
         return self.name or "default"
+
+
+def job_classes(base: type[Job] = Job) -> list[type[Job]]:
+    """Return all the kinds of job that have been imported."""
+    return [each for child in base.__subclasses__() for each in (child, *job_classes(child))]
 
 
 J = TypeVar("J", bound=Job)

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
+from conceptgrid.engine.coordinates import AXES
 from conceptgrid.errors import InputError, suggest
 
-_KEYS = "model task variant labels pooling site layer algorithm clusters seed features classifier"
+# A probe that is no baseline has no value on that axis, and `classifier` names the baselines too.
+_KEYS = [axis for axis in AXES if axis != "baseline"]
 
 
 class Only:
@@ -16,8 +18,8 @@ class Only:
         self._seen: dict[str, dict[str, None]] = {}
         for each in self.given:
             key, _, value = each.partition("=")
-            if key not in _KEYS.split() or not value:
-                offer = f" {suggest(key, _KEYS.split())}" if value else ""
+            if key not in _KEYS or not value:
+                offer = f" {suggest(key, _KEYS)}" if value else ""
                 raise InputError(f"--only takes KEY=VALUE, as in layer=6, not {each!r}.{offer}")
             self.asked.setdefault(key, []).append(value)
 

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine.coordinates import Coordinates
+from conceptgrid.engine.job import RESULTS, Job, Stage
 from conceptgrid.engine.memo import Memo
 from conceptgrid.engine.ownership.ledger import Ledger
 from conceptgrid.store.atomic import read_json
@@ -12,14 +13,13 @@ from conceptgrid.store.older.records import read_benchmark
 MEASURES = ("seconds", "cpu_seconds", "memory_mb")
 LOGS, RECORDS, LEDGERS = RESULTS / "logs", RESULTS / "benchmarks", RESULTS / ".written"
 
-_STORES = ["extract", "extract_shard", "probe_states", "probe_window", "probe_sentences"]
-
 Step = tuple[Job, dict[str, Any]]
 """A job that takes time, with its place in the grid."""
 
 
-def step(job: Job, name: str, columns: dict[str, Any], *keys: str) -> Step:
-    return job, {"step": name} | {key: columns[key] for key in ("model", "task", *keys)}
+def step(job: Job, name: str, place: Coordinates, *axes: str) -> Step:
+    """Return a job with its row of the table of costs, which has these axes of its place."""
+    return job, {"step": name} | place.pick("model", "task", *axes)
 
 
 def log_path(job: Job) -> Path:
@@ -36,8 +36,12 @@ def ledger_of(log: Path) -> Ledger:
 
 
 def is_altered(job: Job, memo: Memo) -> bool:
-    """Whether a job's outputs all exist, but are no longer as it wrote them."""
-    if job.CHECKS_ITSELF or job.RULE in _STORES or not all(map(Path.exists, job.outputs)):
+    """Whether a job's outputs all exist, but are no longer as it wrote them.
+
+    Stores are too large to read for this, and check their chunks when a job reads them. Reports
+    have their own check, `is_current`.
+    """
+    if job.STAGE in (Stage.EXTRACTING, Stage.REPORTING) or not all(map(Path.exists, job.outputs)):
         return False
     return ledger_of(log_path(job)).is_altered(job.outputs, memo)
 

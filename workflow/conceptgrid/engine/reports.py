@@ -34,7 +34,6 @@ class Report(StudyJob):
     """Writes tables, figures or pages. A subclass's docstring is its caption in `--report`."""
 
     CATEGORY: ClassVar[str] = "Concepts"
-    CHECKS_ITSELF = True
     IMPORTS = (*ARRAYS, "matplotlib.figure")
 
     @property

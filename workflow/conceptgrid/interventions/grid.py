@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from conceptgrid.concepts.cells import Cell, Columns
+from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.imported import ImportedPass
 from conceptgrid.concepts.tagged import count_tagged, plan_groups
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.jobs import TEXT_LABELS, Corpora, Corpus
 from conceptgrid.engine.context import Context
+from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.engine.section import layers_of
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.fingerprint import fingerprint
@@ -21,7 +22,7 @@ _WORDS_A_DIMENSION = 3
 
 
 class PlannedEdit(NamedTuple):
-    columns: Columns
+    columns: Coordinates
     job: Intervention
     cell: Cell
     """For the edits of concepts, this is the clustering with its first label set."""
@@ -37,7 +38,7 @@ def plan_interventions(
         return []
     for cell in _narrowed(section, cells, whole):
         for columns, job in _jobs(section, cell, corpora, seed):
-            place = [value for key, value in columns.items() if key != "labels"]
+            place = columns.without("labels").values()
             found.setdefault((job.output, *place), PlannedEdit(columns, job, cell))
     if whole and not found:
         raise InputError(
@@ -62,15 +63,15 @@ def _narrowed(section: Interventions, cells: Sequence[Cell], whole: bool) -> Ite
         cell
         for cell in cells
         if all(cell.columns[key] in names for key, names in asked.items() if names)
-        and cell.columns["variant"] != "untrained"
+        and cell.columns.variant != "untrained"
         and not isinstance(cell.fit.extraction, ImportedPass)
     ]
-    clustered = {(cell.columns["model"], cell.fit.layer) for cell in cells}
+    clustered = {(cell.columns.model, cell.fit.layer) for cell in cells}
     for cell in cells:
-        given = layers_of(cell.columns["model"], section.layers)
+        given = layers_of(cell.columns.model, section.layers)
         layers = cell.fit.extraction.model.layers(given)
         for layer in layers if given != "all" and whole else ():
-            if (model := cell.columns["model"], layer) not in clustered:
+            if (model := cell.columns.model, layer) not in clustered:
                 raise InputError(
                     f"interventions.layers: layer {layer} of {model!r} is not clustered. "
                     "Add it to `concepts.layers`."
@@ -81,14 +82,14 @@ def _narrowed(section: Interventions, cells: Sequence[Cell], whole: bool) -> Ite
 
 def _jobs(
     section: Interventions, cell: Cell, corpora: Corpora, seed: int
-) -> Iterator[tuple[Columns, Intervention]]:
-    task, fit, profile = corpora.tasks[cell.columns["task"]], cell.fit, cell.profile
+) -> Iterator[tuple[Coordinates, Intervention]]:
+    task, fit, profile = corpora.tasks[cell.columns.task], cell.fit, cell.profile
     own = {"words": "own", "texts": TEXT_LABELS}.get(tasks.task_kind(task))
-    tuned = cell.columns["variant"] == "tuned"
+    tuned = cell.columns.variant == "tuned"
     text = fit.extraction.text.alike(corpora, section.split, section.words, own if tuned else None)
     if text.words == 0:
         raise InputError(
-            f"interventions: task {cell.columns['task']!r} has no {section.split} split, or none "
+            f"interventions: task {cell.columns.task!r} has no {section.split} split, or none "
             "of it fits `words`. Give it one, or leave it out of `interventions.tasks`."
         )
     groups = plan_groups(text, corpora, section.split, section.words)
@@ -118,7 +119,7 @@ def _jobs(
         own_groups = cell.align.groups
         labels = (tags.name, held.name, own_groups and own_groups.name)
         key = name(Erase, fit.extraction.name, fit.layer, labels)
-        columns = cell.columns | dict.fromkeys(("algorithm", "clusters", "seed"))
+        columns = cell.columns.replace(algorithm=None, clusters=None, seed=None)
         yield columns, Erase(key, *shared, tags, held, own_groups, seed)
 
 
@@ -136,7 +137,7 @@ def _require_enough_words(cell: Cell, tags: Corpus, corpora: Corpora) -> None:
     if count is not None and count < needed:
         raise InputError(
             f"interventions.erase: erasing {cell.columns['labels']!r} from "
-            f"{cell.columns['model']!r} needs {needed:,} tagged words, and task "
-            f"{cell.columns['task']!r} gives {count:,}. Raise `concepts.words`, give the task "
+            f"{cell.columns.model!r} needs {needed:,} tagged words, and task "
+            f"{cell.columns.task!r} gives {count:,}. Raise `concepts.words`, give the task "
             "more text, or name only `ablate` and `steer`."
         )

@@ -17,7 +17,7 @@ from conceptgrid.concepts.verdicts import FEWEST_CASES
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.engine.cost import USUAL_WORDS, Cost, pieces_in, word_bytes
-from conceptgrid.engine.job import MODELS, Job
+from conceptgrid.engine.job import MODELS, Job, Stage
 from conceptgrid.store.atomic import write_json
 
 if TYPE_CHECKING:
@@ -85,6 +85,7 @@ class Ablate(Intervention):
     """Removes each of the largest concepts at the rows in which it is active."""
 
     RULE, OUTPUT = "ablate", "interventions/ablate/{name}.json"
+    KIND, STAGE = "effects", Stage.INTERVENING
     VERSION = 3
 
     profile: Profile
@@ -130,6 +131,7 @@ class Steer(Ablate):
     """Adds the direction of each of the largest concepts everywhere."""
 
     RULE, OUTPUT = "steer", "interventions/steer/{name}.json"
+    KIND, STAGE = "effects", Stage.INTERVENING
 
     strength: float
 
@@ -163,6 +165,7 @@ class Erase(Intervention):
     """Erases a label set from the held-out rows, by an eraser of the stored ones."""
 
     RULE, OUTPUT = "erase", "interventions/erase/{name}.json"
+    KIND, STAGE = "effects", Stage.INTERVENING
 
     tags: Corpus
     held_tags: Corpus

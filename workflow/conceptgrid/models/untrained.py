@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from conceptgrid.engine.cost import Cost
-from conceptgrid.engine.job import MODELS, Job
+from conceptgrid.engine.job import MODELS, Job, Stage
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.store.atomic import atomic
@@ -13,6 +13,7 @@ from conceptgrid.store.atomic import atomic
 @dataclass(frozen=True)
 class Randomise(Job):
     RULE, OUTPUT, KEPT = "untrained", "models/{name}", True
+    KIND, STAGE = "model", Stage.TUNING
     IMPORTS = MODELS
 
     base: PlannedModel

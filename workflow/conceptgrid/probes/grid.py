@@ -10,6 +10,7 @@ from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.text_jobs import PieceStates, Prepare
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.context import Context
+from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import Step, step
 from conceptgrid.errors import InputError
@@ -28,7 +29,7 @@ from conceptgrid.probes.transfer import unseen_by
 class ProbeCell(NamedTuple):
     """One fitted probe or baseline."""
 
-    columns: dict[str, Any]
+    columns: Coordinates
     """The cell's place in the grid, as the tables spell it."""
     fit: FitProbe
 
@@ -157,7 +158,10 @@ class ProbeGrid:
         return _ProbeLine(names, features, found, examples, others, texts.positive(task), deepest)
 
     def _plan(self, line: _ProbeLine) -> None:
-        cells = [ProbeCell(line.names | columns, fit) for columns, fit in self._fitted(line)]
+        cells = [
+            ProbeCell(Coordinates(**line.names).replace(**columns), fit)
+            for columns, fit in self._fitted(line)
+        ]
         cells = [cell for cell in cells if self._only.allows(cell.columns)]
         self.cells += cells
         for target, examples in line.others.items():
@@ -254,7 +258,8 @@ class ProbeGrid:
                 columns: dict[str, Any] = {"features": "pieces", "layer": layer}
                 columns |= {"classifier": baseline or "monitor", "seed": seed, "baseline": baseline}
                 if self._only.allows(columns):
-                    self.watchers.append(MonitorCell(line.names | columns, job, tuple(others)))
+                    place = Coordinates(**line.names).replace(**columns)
+                    self.watchers.append(MonitorCell(place, job, tuple(others)))
 
     def _plan_figures(self, line: _ProbeLine) -> None:
         names, seed = line.names, self._seeds[0]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from conceptgrid.activations.stored_texts import Examples
 from conceptgrid.corpus.records import SPLITS
 from conceptgrid.engine.cost import WITH_TORCH, Cost
-from conceptgrid.engine.job import FITTING, Job
+from conceptgrid.engine.job import FITTING, Job, Stage
 from conceptgrid.probes.classifiers import costs
 from conceptgrid.probes.classifiers.config import Classifier
 from conceptgrid.probes.classifiers.training import Training, family, score_all
@@ -30,6 +30,7 @@ class FitProbe(Job):
     """Fit one probe or baseline, save it, and score every split."""
 
     RULE, OUTPUT, KEPT = "probe_fit", "probes/fitted/{name}", True
+    KIND, STAGE = "probe", Stage.PROBING
     VERSION = 2
     IMPORTS = (*FITTING, "torch._dynamo")
 
@@ -107,6 +108,7 @@ class ScoreTexts(Job):
     """Score other texts with fitted probes."""
 
     RULE, OUTPUT = "probe_score", "probes/scored/{name}.parquet"
+    KIND, STAGE, LIGHT = "scores", Stage.PROBING, True
     IMPORTS = FITTING
 
     probes: tuple[tuple[FitProbe, Reading], ...]
@@ -161,6 +163,7 @@ class Analyse(Job):
     """Compute what one of the paper's figures shows."""
 
     RULE, OUTPUT = "probe_analysis", "probes/analyses/{name}.parquet"
+    KIND, STAGE = "analysis", Stage.PROBING
     VERSION = 2
 
     figure: Figure

@@ -18,12 +18,6 @@ from conceptgrid.models.config import Model
 from conceptgrid.probes.config import Probes
 from conceptgrid.tuning.config import Tuning
 
-# The folders under results/ that the workflow fills itself.
-_TAKEN = (
-    "activations alignments benchmarks clusterings corpora dendrograms features figures "
-    "imported logs models probes profiles report tables"
-)
-
 
 def _folder_name(study: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,63}", study, re.ASCII):
@@ -31,8 +25,6 @@ def _folder_name(study: str) -> str:
             f"{study!r} names a folder, so use only letters, digits, '-', '_' and '.', "
             "and start with a letter or digit."
         )
-    if study.lower() in _TAKEN.split():
-        raise ValueError(f"results/{study} is the workflow's own folder. Choose another name.")
     return study
 
 

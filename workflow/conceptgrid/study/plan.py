@@ -35,6 +35,7 @@ from conceptgrid.probes.monitors.reports import MonitorTable
 from conceptgrid.probes.reports import ProbeFigures, ProbeTables
 from conceptgrid.study.config import Config
 from conceptgrid.study.depths import DepthFigure
+from conceptgrid.study.folders import require_free_folder
 from conceptgrid.study.procedure import procedure
 from conceptgrid.study.provenance import Provenance
 from conceptgrid.study.reports import Download, RunTables
@@ -46,7 +47,7 @@ class Plan:
 
     def __init__(self, config: Config, real: bool, only: Sequence[str] = ()) -> None:
         self.config = config = _with_a_section(config)
-        study = config.study or ""
+        require_free_folder(study := config.study or "")
         self.only = Only(only)
         context = Context(
             real, config.seeds, config.data_seed, config.compute, self.only, config.file_folders
@@ -93,8 +94,8 @@ class Plan:
         ]
         reports.append(DepthFigure.plan(study, scores, scoreboard, fits))
         if config.report.paper:
-            classified = {columns["task"] for columns, score in tuned if score.tune.whole_texts}
-            used = dict.fromkeys(cell.columns["task"] for cell in cells)
+            classified = {columns.task for columns, score in tuned if score.tune.whole_texts}
+            used = dict.fromkeys(cell.columns.task for cell in cells)
             sentences = [count_sentences(corpora, name, name in classified) for name in used]
             reports.append(
                 Paper(study, cells, _made(scores, concepts, taggers, phrases), sentences)
@@ -104,7 +105,7 @@ class Plan:
         reports.append(RunTables(study, reports[:], [*steps.values()], others, context.warnings))
         if config.report.explorer:
             reports.append(Explorer(study, profiles, probes.cells, effects, reports[:]))
-        used = {each.columns["task"]: None for own in (cells, probes.cells) for each in own}
+        used = {each.columns.task: None for own in (cells, probes.cells) for each in own}
         used |= {each.target: None for each in probes.scored if each.target}
         done = procedure(config, self.concepts, edited, probes)
         reports.append(Provenance.plan(config, self.only, self.models, corpora, list(used), done))

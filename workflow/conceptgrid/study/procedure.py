@@ -76,13 +76,13 @@ def _models(config: Config, cells: Sequence[Cell], probes: ProbeGrid) -> Iterato
     read = [(cell.columns, cell.fit.reading.examples.model) for cell in probes.cells]
     for cell in cells:
         if isinstance(cell.fit.extraction, ImportedPass):
-            yield f"{cell.columns['model']} (imported vectors)"
+            yield f"{cell.columns.model} (imported vectors)"
         else:
             read.append((cell.columns, cell.fit.extraction.model))
     for columns, model in read:
-        name, source = columns["model"], model.source
-        entry, variant = config.models[name], columns.get("variant", "base")
-        if variant == "base" or (variant == "tuned" and columns["task"] in entry.tuned):
+        name, source = columns.model, model.source
+        entry, variant = config.models[name], columns.variant
+        if variant == "base" or (variant == "tuned" and columns.task in entry.tuned):
             about = source.name + (f", commit {source.commit[:10]}" if source.commit else "")
         else:
             about = f"made from {entry.name}"
@@ -108,7 +108,7 @@ def _clusterings(section: Concepts, cells: Sequence[Cell]) -> Iterator[str]:
 
 def _reading(cells: Sequence[Cell]) -> Iterator[str]:
     """Say what the models were given of each task, and which turns gave the rows."""
-    texts = {cell.columns["task"]: cell.fit.extraction.text for cell in cells}
+    texts = {cell.columns.task: cell.fit.extraction.text for cell in cells}
     for task, text in texts.items():
         passages = joined(
             _PASSAGES.get(form, "each text whole") for form in text.forms or ["words"]
@@ -116,7 +116,7 @@ def _reading(cells: Sequence[Cell]) -> Iterator[str]:
         if turns := _turns(text):
             passages += f", and the concepts were found in {turns}"
         yield f"Of the task {task}, the model read {passages}."
-    extractions = [(cell.columns["model"], cell.fit.extraction) for cell in cells]
+    extractions = [(cell.columns.model, cell.fit.extraction) for cell in cells]
     contexts = [(name, each.model.source.context) for name, each in extractions]
     if any(text.forms for text in texts.values()) or any(size for _, size in contexts):
         limits = joined(f"{size:,} tokens for {name}" for name, size in contexts if size)
@@ -141,7 +141,7 @@ def _turns(text: Corpus) -> str:
 def _clustering(algorithm: Algorithm, cells: Sequence[Cell], units: str) -> str:
     layers: dict[str, set[int]] = {}
     for cell in cells:
-        model = f"{cell.columns['variant']} {cell.columns['model']}".removeprefix("base ")
+        model = f"{cell.columns.variant} {cell.columns.model}".removeprefix("base ")
         layers.setdefault(model, set()).add(cell.fit.layer)
     where = joined(f"{_layers(own)} of {model}" for model, own in layers.items())
     counts = joined(map(_row_count, cells))

@@ -12,7 +12,7 @@ from conceptgrid.corpus.words.selection import within_budget
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.cost import Cost, pieces_in, word_bytes
-from conceptgrid.engine.job import MODELS, Job
+from conceptgrid.engine.job import MODELS, Job, Stage
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import PlannedModel
@@ -32,6 +32,7 @@ class Tune(Job):
     """Fine-tunes a model, and saves its best epoch as a transformers checkpoint."""
 
     RULE, OUTPUT, KEPT = "tune", "models/{name}", True
+    KIND, STAGE = "model", Stage.TUNING
     IMPORTS = MODELS
 
     base: PlannedModel
@@ -87,6 +88,7 @@ class ScoreTagger(Job):
     """Scores a tuned tagger or classifier on the test split."""
 
     RULE, OUTPUT = "score_tagger", "models/{name}.test.json"
+    KIND, STAGE = "scores", Stage.TUNING
     IMPORTS = MODELS
 
     tune: Tune

@@ -1,8 +1,9 @@
 """The table of tuned models."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
 from conceptgrid.models.sources.files import TAGGER_FILE
@@ -12,7 +13,7 @@ from conceptgrid.tuning.jobs import ScoreTagger
 
 
 class TunedCell(NamedTuple):
-    columns: dict[str, Any]
+    columns: Coordinates
     score: ScoreTagger
 
 

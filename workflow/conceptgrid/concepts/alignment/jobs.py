@@ -21,7 +21,7 @@ from conceptgrid.corpus.words.derived import DERIVED
 from conceptgrid.corpus.words.filters import Phrases
 from conceptgrid.corpus.words.phrases import with_phrases
 from conceptgrid.engine.cost import Cost, table_work
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import Job, Stage
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import atomic, write_json
@@ -37,6 +37,7 @@ class Align(Job):
     """Scores the concepts of one clustering against one label set, on the fitted rows."""
 
     RULE, OUTPUT, KEPT = "align", "alignments/{name}", True
+    KIND, STAGE, LIGHT = "alignment", Stage.SCORING, True
     VERSION = 4
 
     clustering: Clustering

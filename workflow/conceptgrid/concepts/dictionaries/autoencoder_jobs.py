@@ -20,7 +20,7 @@ from conceptgrid.concepts.published.autoencoder import PublishedAutoencoder
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.cost import Cost, pieces_in, word_bytes
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import Job, Stage
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest
 
@@ -47,6 +47,7 @@ class FitAutoencoder(FitFlat):
     """Trains our autoencoder. Its subclasses get their dictionaries in other ways."""
 
     RULE, OUTPUT = "sae", "autoencoders/{name}.parquet"
+    KIND, STAGE, LIGHT = "clustering", Stage.CLUSTERING, True
 
     @property
     def dictionary_file(self) -> Path:

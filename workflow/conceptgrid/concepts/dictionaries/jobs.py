@@ -30,7 +30,7 @@ from conceptgrid.corpus.jobs import Selection
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.cost import USUAL_WORDS, Cost, table_work, word_bytes
-from conceptgrid.engine.job import FITTING, Job
+from conceptgrid.engine.job import FITTING, Job, Stage
 
 log = logging.getLogger(__name__)
 
@@ -147,6 +147,7 @@ class Restart(Fit):
     """One start of K-Means, as a job of its own."""
 
     RULE, OUTPUT = "kmeans_restart", "clusterings/restarts/{name}.parquet"
+    KIND, STAGE, LIGHT = "restarts", Stage.CLUSTERING, True
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,7 @@ class FitFlat(Fit):
     """Fits K-Means, or any other method that is fitted anew for each K."""
 
     RULE, OUTPUT, KEPT = "kmeans", "clusterings/{method}/{name}.parquet", True
+    KIND, STAGE, LIGHT = "clustering", Stage.CLUSTERING, True
 
     restarts: tuple[Restart, ...] = ()
     """If these are jobs of their own, this one only keeps the best."""
@@ -195,6 +197,7 @@ class FitDendrogram(Fit):
     """Fits a tree of merges, which is then cut for every K."""
 
     RULE, OUTPUT = "dendrogram", "dendrograms/{name}.npz"
+    KIND, STAGE, LIGHT = "dendrogram", Stage.CLUSTERING, True
 
     def run(self) -> None:
         _, rows, vectors = self.sample()
@@ -207,6 +210,7 @@ class Cut(Job):
     """Cuts a dendrogram into K clusters."""
 
     RULE, OUTPUT, KEPT = "cut", "clusterings/cuts/{name}.parquet", True
+    KIND, STAGE, LIGHT = "clustering", Stage.CLUSTERING, True
 
     fit: FitDendrogram
     clusters: int

@@ -35,6 +35,7 @@ class FitUserDictionary(FitAutoencoder):
     """
 
     RULE, OUTPUT = "user_method", "clusterings/users/{name}.parquet"
+    LIGHT = False  # Its cost is only a guess.
 
     source: UserClass = field(kw_only=True)
 

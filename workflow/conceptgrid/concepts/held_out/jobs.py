@@ -22,7 +22,7 @@ from conceptgrid.corpus.words.selection import within_budget
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, pieces_in, word_bytes
-from conceptgrid.engine.job import FITTING, MODELS, Job
+from conceptgrid.engine.job import FITTING, MODELS, Job, Stage
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import write_json
 
@@ -64,6 +64,7 @@ class Score(Job):
     """Scores one clustering, and each of its concepts, against one label set."""
 
     RULE, OUTPUT, KEPT = "score", "scores/concepts/{name}.json", True
+    KIND, STAGE, LIGHT = "scores", Stage.SCORING, True
     VERSION = 3
     IMPORTS = FITTING
 
@@ -152,6 +153,7 @@ class Baselines(Job):
     """Scores the baseline `random` for each K and seed in `draws`, or else all the others."""
 
     RULE, OUTPUT, KEPT = "baselines", "scores/baselines/{name}.json", True
+    KIND, STAGE, LIGHT = "scores", Stage.SCORING, True
     VERSION = 3
     IMPORTS = (*FITTING, "torch._dynamo")  # Torch's optimisers import it when first used.
 
@@ -224,6 +226,7 @@ class RecoverLoss(Job):
     """Measures `loss_recovered` for all the clusterings of a layer, so the model is loaded once."""
 
     RULE, OUTPUT, KEPT = "loss", "scores/losses/{name}.json", True
+    KIND, STAGE = "scores", Stage.SCORING
     VERSION = 3
     WORDS = 1000
     IMPORTS = MODELS

@@ -14,7 +14,7 @@ from conceptgrid.concepts.profiles.stored import write_profile
 from conceptgrid.corpus.words.phrases import with_phrases
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, word_bytes
-from conceptgrid.engine.job import ARRAYS, Job
+from conceptgrid.engine.job import ARRAYS, Job, Stage
 from conceptgrid.fingerprint import fingerprint
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ class Profile(Job):
     """Does all that needs a clustering's vectors. Tags, thetas and users' names play no part."""
 
     RULE, OUTPUT, KEPT = "profile", "profiles/{name}", True
+    KIND, STAGE, LIGHT = "profile", Stage.SCORING, True
     VERSION = 4
     IMPORTS = (*ARRAYS, "sklearn.manifold")
     HELD_BYTES = 200 * MB

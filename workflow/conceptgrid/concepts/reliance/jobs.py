@@ -13,7 +13,7 @@ from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.engine.cost import WITH_TORCH, Cost
-from conceptgrid.engine.job import FITTING, Job
+from conceptgrid.engine.job import FITTING, Job, Stage
 from conceptgrid.probes.jobs import FitProbe
 from conceptgrid.probes.stored import Probe, read_probe
 from conceptgrid.store.atomic import write_json
@@ -34,6 +34,7 @@ class MeasureReliance(Job):
     """It reads the probes' own stored states, and so needs no model."""
 
     RULE, OUTPUT, KEPT = "reliance", "probes/reliance/{name}.json", True
+    KIND, STAGE = "scores", Stage.SCORING
     VERSION = 5
     IMPORTS = FITTING
 

@@ -10,15 +10,16 @@ import pandas as pd
 
 from conceptgrid.cluster.codes import Codes
 from conceptgrid.concepts.alignment.overlap import numbered
-from conceptgrid.concepts.cells import Cell, Columns
+from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.reports.matching import shared_codes
 from conceptgrid.concepts.reports.rows import clusterings
 from conceptgrid.concepts.reports.sharing import member_overlap, shared_concepts
 from conceptgrid.concepts.reports.stability import information, stability
 from conceptgrid.corpus.words.stored import read_words
+from conceptgrid.engine.coordinates import Coordinates
 
-_Entry = tuple[Columns, Cell]
+_Entry = tuple[Coordinates, Cell]
 # Two models need not have the same layers, nor two algorithms the same K. The nearest is taken.
 _NEAREST: dict[str, tuple[str, Callable[[Cell], float]]] = {
     "model": ("layer", lambda cell: cell.depth),
@@ -85,7 +86,7 @@ def sources_table(cells: Sequence[Cell]) -> pd.DataFrame:
 
 def _pairs(
     cells: Sequence[Cell], axis: str
-) -> Iterator[tuple[Columns, Columns, tuple[Codes, Codes]]]:
+) -> Iterator[tuple[Coordinates, Coordinates, tuple[Codes, Codes]]]:
     """Yield each two places that differ on `axis`, with their codes of the rows that both hold."""
     free, position = _NEAREST.get(axis, (axis, lambda _: 0))
     groups: dict[tuple[Any, ...], dict[Any, list[_Entry]]] = {}

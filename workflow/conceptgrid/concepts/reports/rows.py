@@ -7,11 +7,12 @@ import pandas as pd
 
 from conceptgrid.concepts.alignment.phrases import BETWEEN
 from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE
-from conceptgrid.concepts.cells import Cell, Columns, Joined
+from conceptgrid.concepts.cells import Cell, Joined
 from conceptgrid.concepts.profiles.contexts import FIRST_WORD
 from conceptgrid.concepts.profiles.names_file import Names
 from conceptgrid.concepts.profiles.naming import automatic_name
 from conceptgrid.concepts.profiles.stored import read_about, read_concept_profiles
+from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.store.atomic import read_json
 
 HELD_OUT = {"held_out_words": "Int64", "held_out_precision": "float64", "name_f1": "float64"}
@@ -63,7 +64,7 @@ def assignment_table(cells: Sequence[Cell]) -> pd.DataFrame:
     return pd.DataFrame(rows).astype(shares).round(6)
 
 
-def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Columns, str]]:
+def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Coordinates, str]]:
     """Warn where `start_token: false` gives first words far more than their share of concepts."""
     for place, cell in clusterings([cell for cell in cells if cell.start_token_off]):
         if {"reply", "prompt"} & {*cell.fit.extraction.text.forms}:
@@ -101,18 +102,17 @@ def reliance_table(joined: Sequence[Joined], names: pd.DataFrame) -> pd.DataFram
     return table.astype(dict.fromkeys(["rank", "concept", "words", "texts"], "Int64")).round(6)
 
 
-def rankings(joined: Joined) -> Iterator[tuple[Columns, dict[str, Any], dict[str, Any]]]:
+def rankings(joined: Joined) -> Iterator[tuple[dict[str, Any], dict[str, Any], dict[str, Any]]]:
     """Yield each probe's place, its results, and which texts they come from."""
     about = read_json(joined.job.output)
     for probe, result in zip(joined.probes, about.pop("probes"), strict=True):
-        place = {key: value for key, value in probe.items() if key != "baseline"}
-        yield place | {"split": about["split"]}, result, about
+        yield probe.without("baseline") | {"split": about["split"]}, result, about
 
 
-def clusterings(cells: Sequence[Cell]) -> list[tuple[Columns, Cell]]:
+def clusterings(cells: Sequence[Cell]) -> list[tuple[Coordinates, Cell]]:
     """Return the place and one cell of each clustering, whatever its label sets are."""
-    found: dict[tuple[Any, ...], tuple[Columns, Cell]] = {}
+    found: dict[tuple[Any, ...], tuple[Coordinates, Cell]] = {}
     for cell in cells:
-        place = {key: value for key, value in cell.columns.items() if key != "labels"}
+        place = cell.columns.without("labels")
         found.setdefault(tuple(place.values()), (place, cell))
     return list(found.values())

@@ -6,6 +6,7 @@ from typing import Any
 from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.dictionaries.jobs import Fit
 from conceptgrid.concepts.held_out.jobs import Baselines, HeldOutSplit, RecoverLoss
+from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import Step, step
 from conceptgrid.engine.reports import Report
@@ -25,8 +26,8 @@ class Scoreboard(Report):
     VERSION = 2
 
     cells: list[Cell]
-    baselines: list[tuple[dict[str, Any], Baselines]]
-    losses: list[tuple[dict[str, Any], RecoverLoss]]
+    baselines: list[tuple[Coordinates, Baselines]]
+    losses: list[tuple[Coordinates, RecoverLoss]]
     split: str | None
     passes: list[str]
     """The table names them, and they move when stores are removed and made again."""
@@ -39,8 +40,8 @@ class Scoreboard(Report):
         layers: dict[tuple[Any, ...], list[Cell]] = {}
         for cell, _ in scored:
             words.setdefault(_shared(_place(cell), cell.fit), []).append(cell)
-            if cell.columns["variant"] == "base":  # The others have no language head.
-                layers.setdefault((cell.fit.store, cell.columns["task"]), []).append(cell)
+            if cell.columns.variant == "base":  # The others have no language head.
+                layers.setdefault((cell.fit.store, cell.columns.task), []).append(cell)
         baselines, losses = [], []
         for group in words.values():
             first, sized = group[0], [c.columns for c in group if c.columns["clusters"]]
@@ -105,8 +106,8 @@ class Scoreboard(Report):
         draw_scoreboard(table, self.folder / self.files[1])
 
 
-def _place(cell: Cell) -> dict[str, Any]:
-    return {key: value for key, value in cell.columns.items() if key not in _OWN}
+def _place(cell: Cell) -> Coordinates:
+    return cell.columns.without(*_OWN)
 
 
 def _shared(place: dict[str, Any], fit: Fit) -> tuple[Any, ...]:

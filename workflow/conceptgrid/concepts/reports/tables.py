@@ -152,8 +152,8 @@ class ProfileTables(CellReport):
                 + (" and others." if len(lost) > 5 else ".")
             )
         for place, warning in tables.first_word_concepts(self.cells):
-            place = place | {"step": f"clustering: {place['algorithm']}"}
-            log.warning(f"Warning: {warning}", extra={"place": place})
+            row = place | {"step": f"clustering: {place['algorithm']}"}
+            log.warning(f"Warning: {warning}", extra={"place": row})
         self.save("concept_names", names)
         self.save("assignment", tables.assignment_table(self.cells))
         self.save("stability", comparisons.stability_table(self.cells))

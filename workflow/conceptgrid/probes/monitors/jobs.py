@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.engine.cost import Cost
-from conceptgrid.engine.job import MODELS, Job
+from conceptgrid.engine.job import MODELS, Job, Stage
 from conceptgrid.errors import InputError
 from conceptgrid.probes.classifiers import costs
 from conceptgrid.probes.monitors.calibration import set_aside
@@ -29,6 +30,7 @@ class FitMonitor(Job):
     """Fit and calibrate a monitor. If its reading has no store, it is the TF-IDF baseline."""
 
     RULE, OUTPUT, KEPT = "monitor", "probes/monitors/{name}", True
+    KIND, STAGE = "monitor", Stage.PROBING
     IMPORTS = MODELS
 
     reading: Reading
@@ -99,7 +101,7 @@ class FitMonitor(Job):
 class MonitorCell(NamedTuple):
     """A monitor or a baseline in the grid."""
 
-    columns: dict[str, Any]
+    columns: Coordinates
     job: FitMonitor
     targets: tuple[str, ...]
 

@@ -9,6 +9,9 @@ from pathlib import Path
 from conceptgrid.errors import InputError
 from conceptgrid.store.atomic import read_json
 
+ALLOWED_NAMES = {"autoencoders", "interventions", "scores"}
+"""Version 0.2.0 let a study share these folders with its jobs. No two of their paths are equal."""
+
 # These paths are spelled out, so that they stay as they were if today's ever change.
 _RECEIPTS, _LEDGERS, _USES = ".reports", ".reports/written", ".reports/.uses.json"
 _COPIES = {".tsv": ".parquet", ".png": ".pdf"}

@@ -10,38 +10,23 @@ from threadpoolctl import threadpool_limits
 
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.execution.script import FAILURE
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import Job, Stage
 from conceptgrid.engine.memo import Memo
 from conceptgrid.engine.records import is_altered, log_path
 from conceptgrid.engine.reports import Report
 from conceptgrid.engine.resources import default_threads, threads_for
 from conceptgrid.study.plan import Plan
 
-_STAGES = {
-    "reading": "corpus tokens probe_texts",
-    "tuning": "tune score_tagger untrained",
-    "extracting": "extract extract_shard probe_states probe_window probe_sentences",
-    "clustering": "kmeans kmeans_restart dendrogram cut sae",
-    "scoring": "align profile score baselines loss reliance",
-    "intervening": "ablate steer erase",
-    "probing": "probe_fit probe_score probe_analysis monitor",
-    "reporting": "",
-}
-_STAGE_OF = {rule: stage for stage, rules in _STAGES.items() for rule in rules.split()}
 # A job's cost is a bound, for the scheduler. This is how much of it a stage usually takes.
-_USUAL = {"clustering": 0.5, "probing": 0.3}
+_USUAL = {Stage.CLUSTERING: 0.5, Stage.PROBING: 0.3}
 _START_SECONDS, _REPORT_SECONDS = 1.0, 2.5
 _GPU_FLOPS, _DISK_BYTES = 2e13, 5e8
 
 
-def stage_of(job: Job) -> str:
-    return _STAGE_OF.get(job.RULE, "reporting")
-
-
 def by_stage(jobs: Iterable[Job]) -> dict[str, list[Job]]:
-    found: dict[str, list[Job]] = {stage: [] for stage in _STAGES}
+    found: dict[str, list[Job]] = {stage: [] for stage in Stage}
     for job in jobs:
-        found[stage_of(job)].append(job)
+        found[job.STAGE].append(job)
     return {stage: own for stage, own in found.items() if own}
 
 
@@ -85,7 +70,7 @@ def expected_seconds(jobs: Iterable[Job], compute: Compute) -> float:
         speed = _GPU_FLOPS if cost.gpu and compute.uses_gpu else _core_flops() * cores
         start = _REPORT_SECONDS if isinstance(job, Report) else _START_SECONDS
         threads = threads_for(cost, compute)
-        total += _USUAL.get(stage_of(job), 1) * cost.flops / speed
+        total += _USUAL.get(job.STAGE, 1) * cost.flops / speed
         total += (start + cost.disk / _DISK_BYTES) * threads / cores
     return total
 

@@ -12,7 +12,7 @@ tests/workflow/test_snakemake.py shows why Snakemake's own settings cannot do ei
 
 import atexit
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkstemp
@@ -37,6 +37,18 @@ class JobInputs:
         results = [job for job in self._plan.jobs.of(Job) if job.KEPT]
         return _paths([*self._plan.reports, *results])
 
+    def by_kind(self, job: Job, kinds: Sequence[str]) -> dict[str, list[str]]:
+        """Return the named inputs of a job whose rule says that it reads these kinds."""
+        needed: dict[str, list[Job]] = {kind: [] for kind in kinds}
+        for each in job.needs:
+            if each.KIND not in needed:
+                raise LookupError(f"Rule {job.RULE} reads {each.KIND!r}, but does not say so.")
+            needed[each.KIND].append(each)
+        inputs = {kind: self.of(job, own) for kind, own in needed.items()}
+        if self.is_altered(job):
+            inputs["altered"] = [self._new_file]
+        return inputs
+
     def of(self, job: Job, needed: Iterable[Job]) -> list[str]:
         """Return the outputs of the `needed` jobs that `job` declares."""
         is_finished = all(map(Path.exists, job.outputs)) and not self.is_altered(job)
@@ -45,10 +57,6 @@ class JobInputs:
         made = min(map(_time_made, job.outputs))
         paths = _paths(each for each in needed if not self.is_altered(each))
         return [path for path in paths if Path(path).exists() and _time_made(Path(path)) <= made]
-
-    def if_altered(self, job: Job) -> list[str]:
-        """Return an input that starts the job again, if its result was changed after it ran."""
-        return [self._new_file] if self.is_altered(job) else []
 
     def if_any_stale(self) -> list[str]:
         """Return an input that starts the rule `set_aside`, and through it the stale reports."""

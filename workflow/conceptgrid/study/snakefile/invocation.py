@@ -1,8 +1,8 @@
 """How Snakemake was called. Only this module reads its undocumented attributes.
 
 A Snakefile is told none of this, yet must know whether it may write, which files its config came
-from, and whether it is a module. Nothing is changed here. tests/workflow/test_invocation.py fails
-when one of these attributes does.
+from, and whether it is a module. tests/workflow/test_invocation.py fails when one of these
+attributes changes.
 """
 
 import io
@@ -10,7 +10,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
@@ -162,6 +162,11 @@ def asked_for(workflow: Any) -> set[Path]:
 def to_run(workflow: Any) -> set[Path]:
     """Return the outputs of the jobs that Snakemake has found to be due."""
     return {Path(path) for job in workflow.dag.needrun_jobs() for path in job.output}
+
+
+def make_local(workflow: Any, rules: Iterable[str]) -> None:
+    """Do as the directive `localrules`, which takes no variable. A host may have renamed them."""
+    workflow.localrules(*filter(None, map(workflow.modifier.avail_rulename, rules)))
 
 
 def rule_names(workflow: Any) -> list[str]:

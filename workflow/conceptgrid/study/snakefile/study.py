@@ -30,7 +30,13 @@ from conceptgrid.study.progress.display import Display, DivertedOutput
 from conceptgrid.study.progress.interruption import interrupted
 from conceptgrid.study.snakefile import safeguards
 from conceptgrid.study.snakefile.inputs import JobInputs
-from conceptgrid.study.snakefile.invocation import Invocation, asked_for, rule_names, to_run
+from conceptgrid.study.snakefile.invocation import (
+    Invocation,
+    asked_for,
+    make_local,
+    rule_names,
+    to_run,
+)
 from conceptgrid.study.snakefile.locks import claim_study
 from conceptgrid.study.snakefile.settings import RunSettings, name_awaited_files
 
@@ -66,7 +72,6 @@ class Study:
         self._diverted = DivertedOutput(config.study) if is_brief else None
         self._display: Display | None = None
         self.requests = Requests(config.compute, lambda wildcards: self.job(wildcards).cost)
-        self._heavy = {job.RULE for job in self.plan.jobs.of(Job) if not is_light(job.cost)}
 
     @property
     def variables(self) -> list[str]:
@@ -76,16 +81,19 @@ class Study:
     def job(self, wildcards: Any) -> Job:
         return self.plan.jobs.find(dict(wildcards.items()))
 
-    def job_inputs(self, wildcards: Any) -> list[str]:
-        job = self.job(wildcards)
-        return [*self.inputs.of(job, job.needs), *self.inputs.if_altered(job)]
+    def reads(self, *kinds: str) -> Callable[[Any], dict[str, list[str]]]:
+        """Return the input function of a rule whose jobs read results of these kinds."""
+        return lambda wildcards: self.inputs.by_kind(self.job(wildcards), kinds)
 
     def untracked(self, job: Job) -> Callable[[Any, Any], PickledJob]:
         """Return the job for `params:`, in the form that Snakemake does not track."""
         return lambda wildcards, input: PickledJob(job)
 
-    def is_light(self, rule: str) -> bool:
-        return rule not in self._heavy
+    def keep_light_rules_local(self) -> None:
+        """Keep a LIGHT class's rule off the cluster, unless one of its jobs is large."""
+        jobs = self.plan.jobs.of(Job)
+        heavy = {job.RULE for job in jobs if not (job.LIGHT and is_light(job.cost))}
+        make_local(self._workflow, {job.RULE for job in jobs} - heavy)
 
     def check_targets(self) -> None:
         """Check the targets of `conceptgrid run`. Under `snakemake`, a host may add more rules."""

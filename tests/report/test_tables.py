@@ -23,6 +23,7 @@ def test_names_are_not_markup_in_figures_or_the_terminal(tmp_path, capsys):
     names = {"model": r"$\bad$", "task": "[/b]", "labels": ":cat:", "algorithm": "_own"}
     cell = {
         "variant": "base",
+        "unit": "word",
         "pooling": "mean",
         "site": "mlp",
         "clusters": 5,
@@ -31,7 +32,7 @@ def test_names_are_not_markup_in_figures_or_the_terminal(tmp_path, capsys):
     }
     scores = dict.fromkeys(["theta", "alignment", "coverage", "score", "shuffled_score"], 0.5)
     scores |= {"shuffled_alignment": 0.1, "shuffled_alignment_high": None}
-    scores |= {"concepts": 5, "judged": 5}
+    scores |= {"concepts": 5, "judged": 5, "clustering": "removed.parquet"}
     table = pd.DataFrame([names | cell | scores | {"matching": "token"}])
     draw_alignment(table, tmp_path / "figure.png")
     assert (tmp_path / "figure.pdf").read_bytes().startswith(b"%PDF")

@@ -169,7 +169,10 @@ def _method(algorithm: Algorithm) -> str:
 
 def _alignment(section: Concepts, cells: Sequence[Cell]) -> Iterator[str]:
     if any(cell.fit.active > 1 for cell in cells):
-        yield f"A {section.unit} belonged to every concept that was active in it, by its strength."
+        yield (
+            f"A {section.unit} belonged to every concept that was active in it, and counted by "
+            "that concept's strength."
+        )
     if not (tagged := [cell for cell in cells if cell.columns["labels"]]):
         return
     if any(cell.align.by_text_labels for cell in tagged):

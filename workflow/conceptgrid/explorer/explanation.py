@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 from conceptgrid.concepts.choosing import Chosen, choose, describe
 from conceptgrid.concepts.dictionaries.reading import RowRecipe
 from conceptgrid.corpus.content import FORMS, Content, form_of, like, spelled
-from conceptgrid.corpus.given import given_content
+from conceptgrid.corpus.given import each_given, given_content
 from conceptgrid.errors import InputError
 from conceptgrid.probes.stored import Probe, read_probe
 
@@ -65,9 +65,7 @@ def _contents(
     texts: str | Mapping[str, Any] | Iterable[Any], reading: RowRecipe, probe: Probe | None
 ) -> list[Content]:
     """Read what the user gave. A bare text takes the form of the probe's texts, or the study's."""
-    given: list[Any] = [texts] if isinstance(texts, str | Mapping) else list(texts)
-    if given and all(isinstance(each, Mapping) and "role" in each for each in given):
-        given = [given]  # These are the messages of one conversation.
+    given = [each for _, each in each_given(texts)]
     forms = probe.recipe.forms if probe and probe.recipe else ()
     read = partial(given_content, bare=partial(like, forms=forms)) if forms else reading.as_passage
     contents = []

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from conceptgrid.activations.reader import features_of
 from conceptgrid.activations.recipe import pool
-from conceptgrid.corpus.content import Content
+from conceptgrid.corpus.content import Content, spelled
 from conceptgrid.corpus.words.table import Spans, Words
 from conceptgrid.models.batches import piece_budget
 from conceptgrid.models.editing.resuming import Resumer
@@ -115,7 +115,10 @@ class ProbeAnswer:
         starts, ends = np.array(pieces.spans).T
         # Each token covers the rows from the first of these up to the second.
         self._first_row = np.searchsorted(spans.end, starts, side="right")
-        self._row_after = np.searchsorted(spans.start, ends)
+        text = spelled(content)
+        # A token that is only the space before a word goes with that word.
+        is_space = [text[start:end] == " " for start, end in pieces.spans]
+        self._row_after = np.searchsorted(spans.start, ends + is_space)
 
     def logits(self, changes: Sequence[RowEdit]) -> Tensor:
         scores = [self._score(self._states)]

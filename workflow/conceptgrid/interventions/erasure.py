@@ -56,7 +56,7 @@ class Erased:
         return state - (state - centre) @ right @ left
 
 
-class Sample(NamedTuple):
+class TaggedVectors(NamedTuple):
     """The rows that an eraser is fitted to, or those that it is tried on."""
 
     words: Words
@@ -66,7 +66,7 @@ class Sample(NamedTuple):
 
 
 def erase(
-    train: Sample, test: Sample, evaluator: EditEvaluator | None, seed: int
+    train: TaggedVectors, test: TaggedVectors, evaluator: EditEvaluator | None, seed: int
 ) -> list[dict[str, Any]]:
     """Measure what erasing the tags does to a fresh probe, and to the model's loss at the rows.
 

@@ -191,7 +191,7 @@ class Erase(Intervention):
         )
 
     def run(self) -> None:
-        from conceptgrid.interventions.erasure import Sample, erase
+        from conceptgrid.interventions.erasure import TaggedVectors, erase
 
         tagged, test = read_tagged_words(self.tags.output), read_words(self.held_tags.output)
         train = tagged.take(tagged.rows_of(read_words(self.extraction.text.output)))
@@ -200,6 +200,6 @@ class Erase(Intervention):
         encoded = runtime.encode_rows(test)
         (held,) = runtime.vectors(encoded, [self.layer], self.extraction.pooling).values()
         vectors = open_layer(self.extraction.output, self.layer)
-        fitted = Sample(train, vectors, read_groups(self.groups))
-        tried = Sample(test, held, read_groups(self.held_groups))
+        fitted = TaggedVectors(train, vectors, read_groups(self.groups))
+        tried = TaggedVectors(test, held, read_groups(self.held_groups))
         write_json(self.output, erase(fitted, tried, evaluator, self.seed))

@@ -7,7 +7,8 @@ from tests.workflow.project import Project
 
 
 def test_a_probe_from_texts_to_tables(tmp_path, tiny_model):
-    (tmp_path / "cats.txt").write_text("\n".join(cat_sentences()))
+    # As a text's first word, "cat" would be another token.
+    (tmp_path / "cats.txt").write_text("\n".join(f"the {text}" for text in cat_sentences()))
     config = {
         "study": "pets",
         "models": {"tiny": str(tiny_model("gpt2"))},

@@ -102,7 +102,7 @@ def test_a_latent_that_is_never_the_strongest_has_its_page(chat_visit, chat_stud
     assert len(visit.loaded(f"{visit.files_of(SAE)['codes']}-members")) == 1
     assert "never a token's strongest concept" in visit.texts("main")[0]
     assert f"{len(rows)} tokens of {len(spellings)} types" in visit.texts(".profile")[0]
-    cloud = visit.page.locator(".cloud").get_by_text(commonest, exact=True)
+    cloud = visit.page.locator(".cloud").get_by_role("link", name=commonest, exact=True)
     assert cloud.get_attribute("title").split()[0] == str(count)
     strengths = found.codes[:, [unit]].toarray()[rows, 0]
     bands = Counter(np.ceil(4 * strengths / strengths.max()))

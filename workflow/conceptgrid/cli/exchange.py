@@ -151,6 +151,7 @@ def export(
 
     The options choose a row of alignment.tsv. Give as many as it takes to leave one.
     """
+    from conceptgrid.cluster.coder import Coder
     from conceptgrid.concepts.alignment.stored import read_tagged_words
     from conceptgrid.concepts.dictionaries.stored import read_clustering
     from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
@@ -174,6 +175,7 @@ def export(
         files.write_codes(scratch / "codes.npz", clustering.codes)
         if clustering.provenance["method"] == "sae":
             coder = read_dictionary(Path(cell["clustering"]).with_suffix(".safetensors"))
+            assert isinstance(coder, Coder)
             about = array.attributes
             last = cell["layer"] >= about.get("depth", 0)
             write_autoencoders(

@@ -50,7 +50,7 @@ def add_cells(
     return index
 
 
-class _Table:
+class _PageTable:
     """A table of rows as the page has it, which all the cells with those rows share."""
 
     def __init__(self, site: Site, name: str, whole: Words, cells: Sequence[Cell]) -> None:
@@ -106,7 +106,7 @@ class _Table:
         return int(self._kept.searchsorted(row_in_whole))
 
 
-def _tables(site: Site, cells: Sequence[Cell]) -> dict[str, _Table]:
+def _tables(site: Site, cells: Sequence[Cell]) -> dict[str, _PageTable]:
     """Add the tables, and return them by their jobs' names. Two models may have the same tokens."""
     fingerprints: dict[str, str] = {}
     found: dict[str, tuple[Words, list[Cell]]] = {}
@@ -117,7 +117,7 @@ def _tables(site: Site, cells: Sequence[Cell]) -> dict[str, _Table]:
             fingerprints[job.name] = words.fingerprint()
             found.setdefault(fingerprints[job.name], (words, []))
         found[fingerprints[job.name]][1].append(cell)
-    tables = {name: _Table(site, name, words, own) for name, (words, own) in found.items()}
+    tables = {name: _PageTable(site, name, words, own) for name, (words, own) in found.items()}
     return {job_name: tables[name] for job_name, name in fingerprints.items()}
 
 

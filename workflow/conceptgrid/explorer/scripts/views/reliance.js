@@ -55,10 +55,14 @@ export async function relianceView(study, asked) {
     them that move the score less, up or down, than the concept does. It is above its control if it
     beats them all, and has no verdict if it is in fewer than 10 texts or groups.`;
   const wordsTitle = `Show the task's commonest ${noun}s in these concepts. They may be offensive.`;
-  return [
+  const top = [
     heading(TITLE, describe(probe) + (isBest ? " (★ the best probe)" : "")),
     controls(placeMenus(study.rankings, RANKING, entry.place, (other) => go(addressOf(other)))),
     await clusteringWarnings(study, cell),
+  ];
+  if (!ranked.length) return [top, h("p.notice", "No concept is active in this probe's texts.")];
+  return [
+    top,
     h("p.lead", verdict(result, noun)),
     rankingCharts(checked, result, only, noun),
     card(

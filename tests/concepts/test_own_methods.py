@@ -85,7 +85,9 @@ def fits(algorithms, **more):
 def test_clusterers_give_the_labels_that_they_give_alone(finished):
     study = conceptgrid.load(finished)
     found = study.clustering(algorithm="halves", clusters=6)
-    expected = BisectingKMeans(6, n_init=2, random_state=0).fit_predict(scale(found.vectors.astype(float)))
+    expected = BisectingKMeans(6, n_init=2, random_state=0).fit_predict(
+        scale(found.vectors.astype(float))
+    )
     assert adjusted_rand_score(found.words["concept"], expected) == 1
     found = study.clustering(algorithm="dense")
     expected = HDBSCAN(min_samples=12, copy=True).fit_predict(scale(found.vectors.astype(float)))

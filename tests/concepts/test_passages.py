@@ -118,7 +118,7 @@ def test_roles_choose_the_turns_and_the_default_is_the_last_reply(folder, tiny_m
     assert "".join(role[0] for role in both.spans.role) == "uuaauuuaaa"
     assert both.spans.passages[0] == Conversation.of(*CHATS[1])
     np.testing.assert_allclose(vectors[-3:], reply_vectors, atol=1e-5)
-    with pytest.raises(InputError, match="no role 'asistant'. Did you mean 'assistant'"):
+    with pytest.raises(InputError, match=r"no role 'asistant'\. Did you mean 'assistant'"):
         extracted(model, task, roles=["asistant"])
     with pytest.raises(InputError, match="no turn of tool"):
         extracted(model, task, roles=["tool"])

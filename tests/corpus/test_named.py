@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from conceptgrid.corpus import tasks
+from conceptgrid.corpus import downloads, tasks
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.files import downloads
 from conceptgrid.corpus.named import DATA_SETS, DataSet, Pinned
 from conceptgrid.corpus.segmenting import find_keywords
 from conceptgrid.errors import InputError

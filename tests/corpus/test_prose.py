@@ -7,6 +7,7 @@ import pytest
 
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
+from conceptgrid.corpus.jobs import Excerpt
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.sentences import split_sentences
 from conceptgrid.corpus.words.table import Words
@@ -112,3 +113,10 @@ def test_a_text_may_be_far_longer_than_a_sentence_but_has_a_limit(tmp_path):
     path.write_text(json.dumps({"text": "a cat " * 500_002}))
     with pytest.raises(InputError, match="line 1: a text is longer than the limit of 1,000,000"):
         tasks.read_sentences(Task(data=str(path), split="all"), 0)
+
+
+def test_a_words_position_is_that_in_its_sentence(tmp_path):
+    (tmp_path / "texts.jsonl").write_text(json.dumps({"text": "It ran off. Then it slept.\nEnd"}))
+    excerpt = Excerpt(Task(data=str(tmp_path / "texts.jsonl"), split="all"), 0, tags="position")
+    words = excerpt.take(excerpt.reader(excerpt.task, 0))
+    assert "".join(tag[0] for tag in words.tag) == "fiilfiilf"

@@ -104,7 +104,10 @@ class Extract(Pass):
     def cost_of(self, words: int) -> Cost:
         """Return the cost of a job that extracts this many of the rows."""
         size, layers = self.model.size, len(self.layers)
-        cost = size.forward(pieces_in(words), max(self.layers), self._held(words, layers))
+        longest = self.text.longest // 3
+        window = 8 * min(longest, size.positions) * size.width * layers
+        held = self._held(words, layers) + window
+        cost = size.forward(pieces_in(words), max(self.layers), held, longest)
         return replace(cost, disk=cost.disk + 4 * words * size.width * layers)
 
     def _held(self, words: int, layers: int) -> int:

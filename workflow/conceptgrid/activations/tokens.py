@@ -38,7 +38,7 @@ class Tokens(Corpus):
         sample = (excerpt.budget, excerpt.seed, together) if excerpt.budget else None
         key = fingerprint(cls.RULE, cls.VERSION, model.fingerprint, templates, whole.name, sample)
         count = words.words and int(min(pieces_in(words.words), excerpt.budget or np.inf))
-        facts = (excerpt, count, words.tags, words.forms)
+        facts = (excerpt, count, words.tags, words.forms, words.longest)
         return cls(f"{model.slug}-{key}", *facts, model=model, whole=whole, together=together)
 
     def alike(

@@ -79,11 +79,6 @@ class Pair:
     def text(self) -> str:
         return f"{self.first}\n{self.second}"
 
-    @property
-    def turn_starts(self) -> list[int]:
-        """Where each of the two starts in `text`."""
-        return [0, len(self.first) + 1]
-
     def to_json(self) -> dict[str, Any]:
         return {"pair": [self.first, self.second]}
 
@@ -145,7 +140,7 @@ def marked(text: str) -> Marked | str:
 
 
 def prompt_in(templated: str) -> str | None:
-    """Return the text from the user's first turn to the assistant's last, if its markers are known."""
+    """Return all from the user's first turn to the assistant's last, if the markers are known."""
     replies = [found.start() for found in _ASSISTANT.finditer(templated)]
     if not replies:
         return None

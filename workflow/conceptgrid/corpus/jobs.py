@@ -13,11 +13,11 @@ from typing import Any
 
 from conceptgrid.corpus import tasks, text_words
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.content import form_of
+from conceptgrid.corpus.content import form_of, spelled
 from conceptgrid.corpus.passages import with_roles
 from conceptgrid.corpus.records import Sentence, Split, Splits
 from conceptgrid.corpus.texts import describe
-from conceptgrid.corpus.words.derived import DERIVED
+from conceptgrid.corpus.words.derived import DERIVED, with_derived_tags
 from conceptgrid.corpus.words.filters import Frequency, Phrases
 from conceptgrid.corpus.words.phrases import select_units
 from conceptgrid.corpus.words.selection import within_budget
@@ -32,7 +32,7 @@ from conceptgrid.fingerprint import file_digest, fingerprint
 log = logging.getLogger(__name__)
 
 # Raise it when a change to a reader changes what it gives.
-READERS_VERSION = 5
+READERS_VERSION = 6
 TEXT_LABELS, CLASSES, SOURCES, GROUPS = "text labels", "classes", "source names", "group names"
 TAGS = "tags to tune on"
 _READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
@@ -72,9 +72,7 @@ class Excerpt:
         sentences = getattr(splits, self.split)
         if self.roles:
             sentences = [with_roles(sentence, self.roles) for sentence in sentences]
-        if self.tags in DERIVED:
-            sentences = [replace(s, tags=tuple(DERIVED[self.tags](s.words))) for s in sentences]
-        elif self.tags == SOURCES:
+        if self.tags == SOURCES:
             sentences = [replace(s, tags=(s.source,) * len(s.words)) for s in sentences]
         elif self.tags == GROUPS:
             # A sentence and its translations are a group too.
@@ -87,6 +85,8 @@ class Excerpt:
         words = Words.of(sentences, tagged=self.tags is not None)
         if self.imported:
             words = words.without_passages()
+        if self.tags in DERIVED:
+            words = with_derived_tags(words, self.tags)
         if self.only is not None:
             words = words.take(words.rows_of(read_words(self.only)))
         return words.take(within_budget(words, self.budget, self.seed, splits.together))
@@ -108,6 +108,8 @@ class Corpus(Job):
     """How many distinct tags it has."""
     forms: tuple[str, ...] = ()
     """The forms of its passages. Sentences that came as words have none."""
+    longest: int = 0
+    """The characters of its longest passage, for estimates."""
 
     def alike(
         self,
@@ -186,10 +188,11 @@ class Corpora:
         def survey(words: Words) -> list[Any]:
             passages = words.spans.passages.values() if words.spans else ()
             tags, forms = set(words.tag or ()) - {None}, sorted(set(map(form_of, passages)))
-            return [words.fingerprint(), len(words), len(tags), forms]
+            longest = max((len(spelled(each)) for each in passages), default=0)
+            return [words.fingerprint(), len(words), len(tags), forms, longest]
 
-        name, words, distinct, forms = self._survey(excerpt, "corpus", survey, unknown=3)
-        return Corpus(name, excerpt, words, distinct, tuple(forms or ()))
+        name, words, distinct, forms, longest = self._survey(excerpt, "corpus", survey, unknown=4)
+        return Corpus(name, excerpt, words, distinct, tuple(forms or ()), longest or 0)
 
     def select(
         self, corpus: Corpus, budget: int | None, frequency: Frequency, phrases: Phrases | None

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from conceptgrid.corpus import folders
+from conceptgrid.corpus import downloads, folders
 from conceptgrid.corpus.config import Files, Roles, Source
 from conceptgrid.corpus.content import Conversation, Pair, spelled
-from conceptgrid.corpus.files import downloads
 from conceptgrid.corpus.files.datafile import DataFile, Format, Layout
 from conceptgrid.corpus.formats import FORMATS, PLAIN, choose_format, markdown, parallel, plain
 from conceptgrid.corpus.named import DATA_SETS, Pinned

@@ -69,7 +69,7 @@ def counts(notes: Counter[str]) -> str:
 
 
 def describe(parts: list[Part], read: Read, notes: Notes) -> str:
-    """Return a block of lines for each of the first files, the total of several, and the warnings."""
+    """Return a block of lines for each of the first files, their total, and the warnings."""
     blocks = []
     for part, (records, skipped) in zip(parts[:_SHOWN_FILES], read, strict=False):
         reader, file = part.open()

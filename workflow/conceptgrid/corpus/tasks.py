@@ -10,10 +10,9 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from conceptgrid.corpus import passages, texts
+from conceptgrid.corpus import downloads, passages, texts
 from conceptgrid.corpus.config import Files, Relabelled, Source, Task
 from conceptgrid.corpus.content import read_part, start_of
-from conceptgrid.corpus.files import downloads
 from conceptgrid.corpus.files.datafile import MAX_TEXT_WORDS
 from conceptgrid.corpus.labels import clean_label, clean_tag, doubtful_tags
 from conceptgrid.corpus.quoting import quoted

@@ -12,7 +12,7 @@ import numpy as np
 from conceptgrid.cluster.codes import Codes, as_codes, strongest
 from conceptgrid.cluster.dendrogram import Dendrogram
 from conceptgrid.concepts.dictionaries.stored_codes import codes_in, write_codes
-from conceptgrid.corpus.words.stored import _span_columns, words_in
+from conceptgrid.corpus.words.stored import word_columns, words_in
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.store.atomic import atomic, damaged
 from conceptgrid.store.formats import check_format, stamp
@@ -39,10 +39,7 @@ class StoredClustering:
 
 
 def write_clustering(path: Path, clustering: StoredClustering) -> None:
-    words = clustering.words
-    columns: dict[str, Any] = {"sentence": words.sentence, "position": words.position}
-    columns |= {"word": words.word} | ({} if words.length is None else {"length": words.length})
-    columns |= _span_columns(words.spans, False) if words.spans else {}
+    columns = word_columns(clustering.words)
     columns |= {"row": clustering.rows, "concept": clustering.concepts}
     write_codes(path, clustering.codes, columns, clustering.provenance)
 

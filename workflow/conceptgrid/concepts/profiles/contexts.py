@@ -1,20 +1,15 @@
 """Where each row of a table stands: in its text, in its sentence, and between which neighbours."""
 
-import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
 from conceptgrid.concepts.profiles.spelling import shortened
-from conceptgrid.corpus.content import Conversation, Pair, Passage, Presplit, spelled
-from conceptgrid.corpus.sentences import split_sentences
-from conceptgrid.corpus.words.table import Spans, Words
+from conceptgrid.corpus.words.places import places_of
+from conceptgrid.corpus.words.table import Words
 
 FIRST_WORD, SENTENCE_START = "first word", "starts a sentence"
 _FEWEST_MEMBERS = 3
-# A line that starts in lower case goes on with the one before it.
-_PARAGRAPH = re.compile(r"\S(?:[^\n]|\n(?=[a-z]))*")
 
 
 class Contexts:
@@ -31,7 +26,7 @@ class Contexts:
         opens_text = opens_sentence = single.position == 0
         self._roles: dict[str, np.ndarray] = {}
         if single.spans:
-            turns, opens_text, opens_sentence = _places(single.spans)
+            turns, opens_text, opens_sentence = places_of(single.spans)
             follows &= np.diff(turns) == 0
             roles = single.spans.role[first]
             self._roles = {f"{role} turns": roles == role for role in sorted({*roles} - {None})}
@@ -82,41 +77,3 @@ class Contexts:
             totals = np.bincount(numbers, weights)
             if totals.max() >= least and (commonest := found[totals.argmax()]) >= 0:
                 yield f"{side} {self._quotes[commonest]}"
-
-
-def _places(spans: Spans) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each row's turn, whether it opens that turn, and whether it opens a sentence."""
-    turns = np.zeros(len(spans.start), np.int64)
-    opens_turn, opens_sentence = np.zeros((2, len(turns)), bool)
-    for first, stop in pairwise(spans.bounds.tolist()):
-        passage, starts = spans.passages[int(spans.passage[first])], spans.start[first:stop]
-        turn_starts, sentence_starts = _turn_starts(passage), _sentence_starts(passage)
-        turns[first:stop] = np.searchsorted(turn_starts, starts, side="right")
-        opens_turn[first:stop] = np.isin(starts, turn_starts)
-        opens_sentence[first:stop] = np.isin(starts, turn_starts + sentence_starts)
-    return turns, opens_turn, opens_sentence
-
-
-def _turn_starts(passage: Passage) -> list[int]:
-    """Return where each turn starts. A pair has two turns, and a plain text has one."""
-    if isinstance(passage, Conversation):
-        return passage.turn_starts
-    if isinstance(passage, Pair):
-        return [_indent(passage.first), len(passage.first) + 1 + _indent(passage.second)]
-    return [_indent(spelled(passage))]
-
-
-def _indent(text: str) -> int:
-    return len(text) - len(text.lstrip())
-
-
-def _sentence_starts(passage: Passage) -> list[int]:
-    if isinstance(passage, Presplit):
-        return []
-    text, starts = spelled(passage), []
-    for paragraph in _PARAGRAPH.finditer(text):
-        at = paragraph.start()
-        for sentence in split_sentences(paragraph[0]):
-            starts.append(at := text.index(sentence, at))
-            at += len(sentence)
-    return starts

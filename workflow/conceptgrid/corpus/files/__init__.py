@@ -1,1 +1,1 @@
-"""Finding, downloading and opening data files."""
+"""Opening data files, however they were saved."""

@@ -57,7 +57,7 @@ _FOREIGN: dict[bytes | tuple[bytes, ...], str] = {
 
 
 def choose_format(file: DataFile, name: str | None = None) -> Format:
-    """Return the reader that `name` asks for, or else the one that recognises the file's content."""
+    """Return the reader that `name` asks for, or else the one that recognises the content."""
     for magic, what in _FOREIGN.items():
         if file.magic.startswith(magic):
             raise file.error(None, f"is {what}, which is not read. Save it as text or as CSV.")

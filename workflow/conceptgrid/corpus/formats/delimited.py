@@ -34,7 +34,7 @@ def _parse(lines: Iterable[str], separator: str, quoted: bool, strict: bool) -> 
 
 
 def _has_quoting(lines: Iterable[str], width: int) -> bool:
-    """Say whether quotes in a TSV file are syntax, as spreadsheets write them, or part of the text."""
+    """Say whether a TSV file's quotes are syntax, as spreadsheets write them, and not text."""
     started = needed = stray = left_open = False
     # Excel also quotes every cell that holds a comma. Pairs of (is quoted, holds a comma):
     commas: set[tuple[bool, bool]] = set()

@@ -71,7 +71,7 @@ def _values(file: DataFile) -> Iterator[tuple[int, Object]]:
 
 
 def _unfolded(whole: Object) -> list[Object]:
-    """Return the rows of a table that is written as one object, by column, by row, or under `data`."""
+    """Return the rows of a table that is one object: by column, by row, or under `data`."""
     data, names, parts = whole.get("data"), whole.get("columns"), list(whole.values())
     if isinstance(data, list) and isinstance(names, list):
         parts = [dict(zip(map(str, names), x, strict=False)) for x in data if isinstance(x, list)]

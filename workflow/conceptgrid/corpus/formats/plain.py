@@ -96,7 +96,7 @@ def _read_markdown(file: DataFile) -> Iterator[Sentence]:
 def _sentences(
     file: DataFile, paragraphs: Iterable[tuple[int, str]], between: str
 ) -> Iterator[Sentence]:
-    """Yield the sentences, each with its place in a document whose paragraphs have `between` them."""
+    """Yield the sentences with their places in a document. `between` parts its paragraphs."""
     for batch in _documents(paragraphs):
         document, start = between.join(paragraph for _, paragraph in batch), 0
         for number, paragraph in batch:

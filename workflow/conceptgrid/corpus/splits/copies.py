@@ -62,7 +62,7 @@ _SPACING = _Spacing()
 
 
 def plain_words(text: str) -> str:
-    """Return a text's words between single spaces, without case, punctuation, links and user names."""
+    """Return a text's words, singly spaced, without case, punctuation, links and user names."""
     folded = unicodedata.normalize("NFKC", html.unescape(text)).casefold()
     has_address = "@" in folded or "://" in folded or "www." in folded
     words = (_ADDRESS.sub(" ", folded) if has_address else folded).translate(_SPACING).split()

@@ -138,7 +138,7 @@ class _Table:
         raise self._unclear("text", others)
 
     def beside_messages(self, labels: int | None) -> dict[str, int]:
-        """Return the row's system prompt, tools and the like, which the chat template is given too."""
+        """Find the system prompt, tools and the like, which the chat template is given too."""
         others = [at for at in range(len(self.names)) if at != labels]
         wanted = messages.SYSTEM_FIELDS + messages.OPTION_FIELDS
         found = {name: at for name in wanted if (at := self._usual(others, [name])) is not None}

@@ -40,13 +40,13 @@ def is_conversation(cell: Any) -> bool:
 
 
 def is_transcript(cell: Any) -> bool:
-    """Say whether it is a dialogue of "Human: ..." and "Assistant: ...", with blank lines between."""
+    """Say whether it has "Human: ..." and "Assistant: ..." turns, parted by blank lines."""
     first = _SPEAKER.match(cell) if isinstance(cell, str) else None
     return first is not None and first[1] == "Human" and "\n\nAssistant:" in cell
 
 
 def conversation(row: Mapping[str, Any]) -> Conversation:
-    """Return a row's `messages`, with its system prompt and its further arguments for the template."""
+    """Return a row's `messages`, with its system prompt and further template arguments."""
     turns = _turns(row["messages"])
     for name in SYSTEM_FIELDS:
         if not (turns and (system := row.get(name))):

@@ -2,6 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from conceptgrid.corpus.words.places import places_of
+from conceptgrid.corpus.words.table import Words
 
 # English endings. A word takes the longest that leaves a stem of three letters.
 _SUFFIX = re.compile(
@@ -39,3 +46,13 @@ DERIVED: dict[str, Callable[[Sequence[str]], list[str | None]]] = {
     "position": _positions,
 }
 PIECES = "pieces"
+
+
+def with_derived_tags(words: Words, name: str) -> Words:
+    """Tag a table of whole records, sentence by sentence. A text may hold many sentences."""
+    opens = words.position == 0
+    if words.spans:
+        opens |= places_of(words.spans).opens_sentence
+    bounds = pairwise([*np.flatnonzero(opens).tolist(), len(words)])
+    tags = [tag for start, stop in bounds for tag in DERIVED[name](words.word[start:stop])]
+    return replace(words, tag=tags)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from conceptgrid.corpus.words.filters import Frequency, Phrases
+from conceptgrid.corpus.words.places import places_of
 from conceptgrid.corpus.words.selection import frequent_enough, within_budget
 from conceptgrid.corpus.words.table import Words
 
@@ -72,7 +73,7 @@ def _frequent_starts(words: Words, phrases: Phrases) -> Iterator[np.ndarray]:
     # Imported vectors may leave out words, and no phrase spans such a gap.
     follows = (np.diff(words.sentence) == 0) & (np.diff(words.position) == 1)
     if words.spans:  # Nor does one run on into the next turn, or the second text of a pair.
-        follows &= np.diff(words.spans.turns()) == 0
+        follows &= np.diff(places_of(words.spans).turn) == 0
     has_next = np.append(follows, False)
     starts, kinds = np.arange(len(words)), types
     yield starts

@@ -12,24 +12,27 @@ from conceptgrid.corpus.words.table import Spans, Words
 from conceptgrid.store.parquet import read_columns, write_columns
 
 
-def write_words(
-    path: Path,
-    words: Words,
-    kind: str = "words",
-    columns: Mapping[str, np.ndarray] | None = None,
-    metadata: Mapping[str, Any] | None = None,
-) -> None:
-    """Write the words, with further `columns` of one value a word."""
-    table = {
-        "sentence": words.sentence,
-        "position": words.position,
-        "word": pa.array(words.word, pa.string()),
-        **({} if words.tag is None else {"tag": pa.array(words.tag, pa.string())}),
-        **({} if words.length is None else {"length": words.length}),
-        **(_span_columns(words.spans, kind == "words") if words.spans else {}),
-        **(columns or {}),
-    }
-    write_columns(path, kind, table, metadata)
+def write_words(path: Path, words: Words) -> None:
+    columns = word_columns(words)
+    if words.spans:
+        columns["content"] = _contents(words.spans)
+    write_columns(path, "words", columns)
+
+
+def word_columns(words: Words) -> dict[str, Any]:
+    """Return the columns that say what each row is and where it stands, without the passages."""
+    columns: dict[str, Any] = {"sentence": words.sentence, "position": words.position}
+    columns["word"] = pa.array(words.word, pa.string())
+    if words.tag is not None:
+        columns["tag"] = pa.array(words.tag, pa.string())
+    if words.length is not None:
+        columns["length"] = words.length
+    if spans := words.spans:
+        columns |= {"passage": spans.passage, "start": spans.start, "end": spans.end}
+        columns["role"] = pa.array(spans.role, pa.string())
+        if spans.piece is not None:
+            columns["piece"] = spans.piece
+    return columns
 
 
 def read_words(path: Path) -> Words:
@@ -78,14 +81,9 @@ class StoredPassages(Mapping[int, Passage]):
         return len(self._places)
 
 
-def _span_columns(spans: Spans, with_contents: bool) -> dict[str, Any]:
-    columns = {"passage": spans.passage, "start": spans.start, "end": spans.end}
-    columns["role"] = pa.array(spans.role, pa.string())
-    if spans.piece is not None:
-        columns["piece"] = spans.piece
-    if with_contents:  # Each passage stands once, in its first row.
-        contents = np.full(len(spans.passage), None)
-        for row in spans.bounds[:-1].tolist():
-            contents[row] = as_json(spans.passages[int(spans.passage[row])])
-        columns["content"] = pa.array(contents, pa.large_string())
-    return columns
+def _contents(spans: Spans) -> pa.Array:
+    """Return a column in which each passage stands once, in its first row."""
+    contents = np.full(len(spans.passage), None)
+    for row in spans.bounds[:-1].tolist():
+        contents[row] = as_json(spans.passages[int(spans.passage[row])])
+    return pa.array(contents, pa.large_string())

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from conceptgrid.corpus.content import Conversation, Pair, Passage, Presplit, as_json, spelled
+from conceptgrid.corpus.content import Conversation, Passage, Presplit, as_json, spelled
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.fingerprint import fingerprint
 
@@ -66,16 +66,6 @@ class Spans:
     def bounds(self) -> np.ndarray:
         """(passages + 1,) the first row of each passage, and then the number of rows."""
         return np.append(np.flatnonzero(np.diff(self.passage, prepend=-1)), len(self.passage))
-
-    def turns(self) -> np.ndarray:
-        """Return (rows,) the number of each row's turn in its conversation, or text in its pair."""
-        numbers = np.zeros(len(self.passage), np.int64)
-        for first, stop in pairwise(self.bounds.tolist()):
-            passage = self.passages[int(self.passage[first])]
-            if isinstance(passage, Conversation | Pair):
-                starts = self.start[first:stop]
-                numbers[first:stop] = np.searchsorted(passage.turn_starts, starts, side="right") - 1
-        return numbers
 
     def take(self, rows: np.ndarray) -> "Spans":
         return replace(

@@ -63,7 +63,17 @@ def users_clusterer(method, **arguments):
 def users_dictionary():
     source, space = UserClass.find("own_methods:Axes", [HERE], Memo(False)), Space.of(X, "standard")
     found = UserDictionary.train(source, {"n_clusters": WIDTH, "least": -99}, space, space(X))
-    return Fitted(found, found, found.encode(X), 1e-6)
+    found, codes = found.with_fitted_codes(X)
+    return Fitted(found, found, codes, 1e-6)
+
+
+def test_each_end_of_a_signed_unit_is_a_concept():
+    _, found, codes, _ = users_dictionary()
+    axes = found.scaled_directions
+    along = found.space(X) @ axes.T
+    np.testing.assert_allclose(codes.toarray(), np.c_[along, -along].clip(0), atol=1e-5)
+    np.testing.assert_array_equal(found.directions[WIDTH:], -found.directions[:WIDTH])
+    assert (strongest(codes) % WIDTH == np.abs(along).argmax(axis=1)).all()
 
 
 METHODS = {

@@ -117,9 +117,8 @@ def test_all_active_units_vote_and_a_row_without_any_gets_the_commonest_tag():
     assert {scorer.names[tag] for tag in guesses[~b.any(axis=1)]} == {"A"}
 
 
-@pytest.mark.parametrize("codes", [[[9, 1, 0], [9, 0, 1]], [[1], [-1]]], ids=["weak", "signed"])
-def test_tags_are_told_by_units_that_are_never_the_strongest_or_by_signs(codes):
-    words, codes = text("a/A b/B"), as_codes(codes)
+def test_tags_are_told_by_units_that_are_never_the_strongest():
+    words, codes = text("a/A b/B"), as_codes([[9, 1, 0], [9, 0, 1]])
     found = HeldOutScorer(words, words).score_codes(codes, codes)
     assert found["accuracy"] == found["tag_f1"] == 1
 

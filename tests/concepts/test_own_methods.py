@@ -133,6 +133,14 @@ def test_opening_results_runs_no_code_and_encoding_needs_consent(here):
     assert trusting.explain(TEXT, algorithm="axes")["sentences"]
 
 
+def test_a_tagged_corpus_encodes_lists_of_words_as_they_are_split(finished):
+    found, given = conceptgrid.load(finished).clustering(algorithm="signs"), ["a", "cat.", "ca n't"]
+    words, _ = found.encode([[], given, TEXT])
+    assert words["word"].tolist() == given + TEXT.split()
+    assert words["passage"].tolist() == [1, 1, 1, 2, 2, 2]
+    assert words["concept"][:3].tolist() == found.assign([given])["concept"].tolist()
+
+
 def test_only_an_edit_to_its_files_or_another_version_reruns_a_method(here, quick, monkeypatch):
     halves, signs = ALGORITHMS[0], ALGORITHMS[3]
     assert all(path.exists() for path in fits([halves, signs]))
@@ -191,6 +199,9 @@ def test_planning_imports_the_file_only_in_another_process(here):
         ("Signs", "def fit_predict(self, X): return 1 / 0", r"py, line \d+: .*ZeroDivisionError"),
         ("Axes", "def save(self): return {'all': self}", "'all' as a Changed that cannot be"),
         ("Axes", "def save(self): return super().save() | {'least': 0}", "other codes after"),
+        ("Axes", "def encode(self, X): return X[:, :2] * np.nan", "`encode` .* gave NaN"),
+        ("Axes", "def directions(self): pass", "is a function"),
+        ("Axes", "def save(self): return self.absent", "failed in `save`"),
         ("Axes", "def encode(self, X): return X", r"gave the shape \(50, 3\)"),
     ],
 )
@@ -203,6 +214,12 @@ def test_a_class_that_breaks_the_rules_is_refused(tmp_path, kind, change, messag
             cluster_rows(source, {}, vectors)
         else:
             UserDictionary.train(source, {"n_clusters": 2}, Space.of(vectors, None), vectors)
+
+
+def test_a_decomposition_is_told_from_a_clusterer():
+    source = UserClass.find("sklearn.decomposition:PCA", [], Memo(False))
+    with pytest.raises(InputError, match="is no clusterer"):
+        cluster_rows(source, {}, np.eye(3))
 
 
 def test_the_manuals_class_is_a_dictionary(tmp_path):

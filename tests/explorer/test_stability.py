@@ -42,10 +42,18 @@ def test_overlap_counts_all_members_and_no_noise(monkeypatch):
     rng = np.random.default_rng(0)
     a = rng.random((200, 9)) * (rng.random((200, 9)) < 0.2) * (np.arange(9) != 4)
     b = a[:, :7] * (rng.random((200, 7)) < 0.6)
-    sets = [[set(np.flatnonzero(unit)) for unit in each.T if unit.any()] for each in (a, b)]
-    best = [max(len(x & y) / len(x | y) for y in sets[1 - n]) for n in (0, 1) for x in sets[n]]
+    units = [[x * x.sum() / (x @ x) for x in each.T if x.any()] for each in (a, b)]
+    best = [
+        max(x @ y / (x @ x + y @ y - x @ y) for y in units[1 - n]) for n in (0, 1) for x in units[n]
+    ]
     expected = {"jaccard": np.mean(best), "matched": np.mean(np.array(best) >= 0.5)}
     assert member_overlap(as_codes(a), as_codes(b)) == pytest.approx(expected)
+
+
+def test_units_that_are_active_everywhere_match_only_if_their_strengths_agree():
+    a, b = np.random.default_rng(0).exponential(size=(2, 2000, 5))
+    assert member_overlap(as_codes(a), as_codes(b))["matched"] == 0
+    assert member_overlap(as_codes(a), as_codes(7 * a))["jaccard"] == pytest.approx(1)
 
 
 def test_sources_count_as_if_they_were_of_one_size():

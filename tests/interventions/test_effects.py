@@ -9,9 +9,11 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import conceptgrid
+from conceptgrid.cluster.codes import as_codes
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
+from conceptgrid.interventions.effects import outputs_by_strength
 from conceptgrid.interventions.erasure import Erased
 from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
 from conceptgrid.models.editing.resuming import Resumer
@@ -191,3 +193,9 @@ def test_an_error_leaves_the_model_as_it_was(tmp_path):
     with pytest.raises(ZeroDivisionError):
         evaluator.run([Change(lambda _: 1 / 0)], own_loss)
     assert state() == before
+
+
+def test_a_concepts_outputs_count_by_its_strengths():
+    codes = as_codes([[3, 1, 0], [0.5, 4, 0], [1, 1, 0]])
+    found = outputs_by_strength(codes, [1, 0, 2], np.array([7, 5, 7]))
+    assert found == {1: {5: 4, 7: 2}, 0: {5: 0.5, 7: 4}, 2: {}}

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _MOST_REASONS = 5
 _NUMBERS = ("layer", "confidence", "strength", "concept", "removed", "then")
 _CONCEPTS_KEY = """
-Confidence is 0 on the border with the next concept and 1 at the centre or beyond.
+Confidence is 0 where the next concept would do as well, and rises to 1.
 `far` marks a word that is far from every concept."""
 _REASONS_KEY = """
 Numbers are falls in the answer's log-odds: for a word, when the mean takes its place; under

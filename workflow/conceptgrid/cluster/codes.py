@@ -1,6 +1,6 @@
 """Sparse codes: a (rows, units) matrix of the strength of each unit that is active in a row.
 
-Planning imports this module, so SciPy is imported only where it is used.
+Every strength is above 0. Planning imports this module, so it imports SciPy only where needed.
 """
 
 from collections.abc import Iterable

@@ -154,7 +154,7 @@ class FittedDictionary(ABC):
         kept = np.ones(codes.nnz, bool) if among is None else np.isin(codes.indices, among)
         best, first = strongest_of(codes, kept)
         _, second = strongest_of(codes, kept & (codes.indices != best[rows_of_entries(codes)]))
-        confidence = ((first - second) / np.abs(first).clip(1e-30)).clip(0, 1)
+        confidence = (first - second) / first.clip(1e-30)
         distance = np.empty(len(best), np.float32)
         for span, block in blocks(vectors):
             distance[span] = np.linalg.norm(block - self.rebuild(block, codes[span]), axis=1)

@@ -25,7 +25,7 @@ def add_codes(
     `codes` are (n, units). `rows` (n,) are their ascending rows in the page's table, and `types`
     (n,) the numbers of their spellings.
     """
-    by_unit = abs(codes.T.tocsr())
+    by_unit = codes.T.tocsr()
     by_unit.eliminate_zeros()
     peaks = by_unit.max(axis=1).toarray().ravel()
     shares = by_unit.data / np.repeat(peaks, np.diff(by_unit.indptr))

@@ -44,8 +44,8 @@ class Geometry:
         return normalised(directions[concept])
 
 
-def largest_eligible(found: FittedConcepts) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield the concepts that may be edited, the largest first, each with its fitted rows.
+def largest_eligible(found: FittedConcepts) -> Iterator[int]:
+    """Yield the concepts that may be edited, the largest first.
 
     A concept's rows are all those in which its unit is active.
     """
@@ -54,7 +54,7 @@ def largest_eligible(found: FittedConcepts) -> Iterator[tuple[int, np.ndarray]]:
     for concept in np.argsort(-np.diff(starts), kind="stable").tolist():
         rows = by_unit.indices[starts[concept] : starts[concept + 1]]
         if len({words[row] for row in rows}) > FEW_TYPES and concept not in outsized:
-            yield concept, rows
+            yield concept
 
 
 def active_rows(codes: Codes, concepts: list[int]) -> dict[int, np.ndarray]:

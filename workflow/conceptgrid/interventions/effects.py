@@ -1,14 +1,15 @@
 """Ablates and steers concepts on held-out text. docs/interventions.md defines the measures."""
 
-from collections import Counter
 from collections.abc import Mapping
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from conceptgrid.cluster.codes import Codes
 from conceptgrid.concepts.verdicts import FEWEST_CONTROLS
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.interventions.directions import Geometry, normalised
@@ -63,15 +64,15 @@ def ablate(
 def steer(
     evaluator: EditEvaluator,
     geometry: Geometry,
-    outputs: Mapping[int, Counter[int]],
+    outputs: Mapping[int, Mapping[int, float]],
     strength: float,
     seed: int,
 ) -> list[Row]:
-    """Add each concept's direction. `outputs` counts the head's outputs that stand for each."""
+    """Add each concept's direction. `outputs` weighs the head's outputs that stand for each."""
     used = sorted({output for each in outputs.values() for output in each})
-    counts = [[each[output] for each in outputs.values()] for output in used]
-    shares = torch.tensor(counts).view(-1, len(outputs))
-    shares = shares / shares.sum(0).clamp(min=1)
+    weights = [[each.get(output, 0.0) for each in outputs.values()] for output in used]
+    shares = torch.tensor(weights).view(-1, len(outputs))
+    shares = shares / shares.sum(0).clamp(min=1e-30)
     length = strength * geometry.norm
     shifts = torch.from_numpy(np.stack([geometry.direction(n) for n in outputs])) * length
     what = evaluator.objective if evaluator.objective in ("tag", "label") else "words"
@@ -97,6 +98,21 @@ def steer(
             row |= summary_with_verdict(rise, own.outputs, controls, evaluator.cases)
         table.append(row | {"kl": mean(own.kl, own.outputs)} | written[number])
     return table
+
+
+def outputs_by_strength(
+    codes: Codes, concepts: list[int], outputs: np.ndarray
+) -> dict[int, dict[int, float]]:
+    """For each concept, sum its strengths by the (rows,) `outputs`, in ascending order of those.
+
+    By plain counts, all the units that are active in most rows would stand for the same outputs.
+    """
+    by_unit, found = codes[:, concepts].tocsc(), {}
+    for concept, (start, stop) in zip(concepts, pairwise(by_unit.indptr), strict=True):
+        own, numbers = np.unique(outputs[by_unit.indices[start:stop]], return_inverse=True)
+        totals = np.bincount(numbers, by_unit.data[start:stop])
+        found[concept] = dict(zip(own.tolist(), totals.tolist(), strict=True))
+    return found
 
 
 def first_tokens(splitter: Splitter, words: Words) -> np.ndarray:

@@ -1,12 +1,9 @@
 """Jobs that edit a model on held-out text. Each writes its rows of the table as one JSON file."""
 
 import logging
-from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
@@ -105,7 +102,7 @@ class Ablate(Intervention):
         from conceptgrid.interventions.directions import Geometry, largest_eligible
 
         found, rows = FittedConcepts.of(self.profile), []
-        if not (eligible := dict(islice(largest_eligible(found), self.edited_concepts))):
+        if not (eligible := list(islice(largest_eligible(found), self.edited_concepts))):
             log.warning("Warning: no concept has over 5 types, so none is edited. Lower K.")
         elif evaluator := self.evaluator(self.seed):
             rows = self.measure(evaluator, Geometry(found), eligible)
@@ -116,14 +113,14 @@ class Ablate(Intervention):
         return self.concepts
 
     def measure(
-        self, evaluator: "EditEvaluator", geometry: "Geometry", eligible: dict[int, np.ndarray]
+        self, evaluator: "EditEvaluator", geometry: "Geometry", eligible: list[int]
     ) -> list[dict[str, Any]]:
-        """Return a row of the table for each eligible concept, which comes with its fitted rows."""
+        """Return a row of the table for each eligible concept."""
         from conceptgrid.interventions.directions import active_rows
         from conceptgrid.interventions.effects import ablate
 
         codes = geometry.found.encode(evaluator.words, evaluator.runtime)
-        return ablate(evaluator, geometry, active_rows(codes, list(eligible)), self.seed)
+        return ablate(evaluator, geometry, active_rows(codes, eligible), self.seed)
 
 
 @dataclass(frozen=True)
@@ -132,6 +129,7 @@ class Steer(Ablate):
 
     RULE, OUTPUT = "steer", "interventions/steer/{name}.json"
     KIND, STAGE = "effects", Stage.INTERVENING
+    VERSION = 4
 
     strength: float
 
@@ -143,20 +141,21 @@ class Steer(Ablate):
         return max(self.concepts, STEERING_CONTROLS + 1)
 
     def measure(
-        self, evaluator: "EditEvaluator", geometry: "Geometry", eligible: dict[int, np.ndarray]
+        self, evaluator: "EditEvaluator", geometry: "Geometry", eligible: list[int]
     ) -> list[dict[str, Any]]:
-        from conceptgrid.interventions.directions import active_rows
-        from conceptgrid.interventions.effects import first_tokens, steer
+        from conceptgrid.interventions.effects import first_tokens, outputs_by_strength, steer
 
-        found, outputs = geometry.found, dict[int, Counter[int]]()
+        found = geometry.found
         if evaluator.objective in ("tag", "label"):
             codes = found.encode(evaluator.words, evaluator.runtime)
-            for concept, rows in active_rows(codes, list(eligible)).items():
-                counts = np.bincount(evaluator.predictions[rows])
-                outputs[concept] = Counter([int(counts.argmax())] if len(counts) else [])
+            answers = outputs_by_strength(codes, eligible, evaluator.predictions)
+            outputs = {
+                concept: {max(own, key=own.__getitem__): 1.0} if own else {}
+                for concept, own in answers.items()
+            }
         else:
             tokens = first_tokens(evaluator.runtime.splitter, found.words)
-            outputs = {n: Counter(tokens[rows].tolist()) for n, rows in eligible.items()}
+            outputs = outputs_by_strength(found.codes, eligible, tokens)
         return steer(evaluator, geometry, outputs, self.strength, self.seed)
 
 

@@ -27,7 +27,7 @@ def reasons(answer: Answer, geometry: Geometry, codes: Codes) -> dict[str, Any]:
     plain, *removed = _falls(logits, label)
     words = [{"position": row} | each for row, each in enumerate(removed)]
 
-    rows, strengths = rows_of_entries(codes), np.abs(codes.data)
+    rows, strengths = rows_of_entries(codes), codes.data
     shares = strengths / np.bincount(rows, strengths)[rows]
     units, firsts, owners = np.unique(codes.indices, return_index=True, return_inverse=True)
     drops = np.array([each["drop"] for each in words])

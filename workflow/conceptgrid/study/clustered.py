@@ -15,7 +15,7 @@ from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.concepts.choosing import describe
 from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.concepts.profiles.stored import read_concept_profiles
-from conceptgrid.corpus.content import spelled
+from conceptgrid.corpus.content import Passage, Presplit, spelled
 from conceptgrid.corpus.given import each_given
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.derived import DERIVED
@@ -81,13 +81,22 @@ class Clustered:
         """Read new text as the study read its own, and return its `words` and `codes`.
 
         `texts` is one or several of these: a text, a list of messages, or a record as
-        `predict --records` takes it. The column `passage` numbers them from 0.
+        `predict --records` takes it. A study of a tagged corpus also takes lists of words. The
+        column `passage` numbers them from 0.
         """
         found = self._found
-        contents = [found.reading.as_passage(each, place) for place, each in each_given(texts)]
+        contents = [self._passage(each, place) for place, each in each_given(texts)]
         rows = found.table(contents, self._runtime)
         codes = found.encode(rows, self._runtime)
         return _frame(rows, found.reading.places(contents, rows), strongest(codes)), codes
+
+    def _passage(self, given: Any, place: str) -> Passage:
+        """Keep a sentence's words as they are given, since a corpus need not split as we do."""
+        reading = self._found.reading
+        is_words = isinstance(given, list | tuple) and all(isinstance(x, str) for x in given)
+        if is_words and not reading.forms:
+            return Presplit(tuple(given))
+        return reading.as_passage(given, place)
 
     @cached_property
     def concepts(self) -> pd.DataFrame:

@@ -23,9 +23,16 @@ def cluster_rows(source: UserClass, arguments: dict[str, Any], scaled: np.ndarra
             given = estimator.fit_predict(scaled)
         else:
             estimator.fit(scaled)
-            given = (
-                estimator.labels_ if hasattr(estimator, "labels_") else estimator.predict(scaled)
-            )
+            if hasattr(estimator, "labels_"):
+                given = estimator.labels_
+            elif hasattr(estimator, "predict"):
+                given = estimator.predict(scaled)
+            else:
+                raise InputError(
+                    f"The method {source.method} is no clusterer: it has no `fit_predict`, "
+                    "`labels_` or `predict`. Wrap a decomposition such as PCA or NMF in a class "
+                    "with `encode`, as docs/dictionaries.md shows."
+                )
         labels = np.asarray(given)
     if labels.shape != (len(scaled),) or labels.dtype.kind not in "iub":
         raise InputError(

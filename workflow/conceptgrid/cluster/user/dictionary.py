@@ -33,6 +33,8 @@ class UserDictionary(FittedDictionary):
     """(units, width) in `space`."""
     state: Saved
     """What the user's class saved."""
+    signed: bool = False
+    """Whether its class gives negative strengths. Of K units, number K + n is then n's opposite."""
     folders: tuple[Path, ...] | None = None
     """Where its files may lie now. It is None until the user has consented to running them."""
 
@@ -45,7 +47,15 @@ class UserDictionary(FittedDictionary):
         with source.running("in its fit"):
             fitted = kind(**arguments)
             fitted.fit(scaled)
-            directions, state = np.asarray(fitted.directions, np.float32), fitted.save()
+        if callable(getattr(kind, "directions", None)):
+            raise InputError(
+                f"`directions` of the method {source.method} is a function. Make it an attribute "
+                "or a property."
+            )
+        with source.running("in `directions`"):
+            directions = np.asarray(fitted.directions, np.float32)
+        with source.running("in `save`"):
+            state = fitted.save()
         if directions.ndim != 2 or directions.shape[1:] != scaled.shape[1:] or not directions.size:
             raise InputError(
                 f"The `directions` of the method {source.method} have the shape "
@@ -61,19 +71,33 @@ class UserDictionary(FittedDictionary):
             )
         return found
 
+    def with_fitted_codes(self, vectors: Vectors) -> tuple[Self, Codes]:
+        """Encode the fitted rows, which shows whether the dictionary is `signed`.
+
+        The two ends of an axis hold different words, so each is a concept of its own.
+        """
+        signed, units = replace(self, signed=True), len(self.scaled_directions)
+        codes = signed.encode(vectors)
+        if (codes.indices >= units).any():
+            return signed, codes
+        return replace(self, signed=False), codes[:, :units]
+
     def trusted(self, folders: tuple[Path, ...]) -> Self:
         return replace(self, folders=folders)
 
     @cached_property
     def directions(self) -> np.ndarray:
-        return self.scaled_directions * self.space.deviation
+        own = self.scaled_directions * self.space.deviation
+        return np.vstack([own, -own]) if self.signed else own
 
     def encode(self, vectors: Vectors) -> Codes:
         parts = (self._encode(self._loaded, self.space(block)) for _, block in blocks(vectors))
-        return stacked(parts, self.n_units)
+        return stacked(map(self._positive, parts), self.n_units)
 
     def decode(self, codes: Codes) -> np.ndarray:
-        loaded = self._loaded
+        loaded, units = self._loaded, len(self.scaled_directions)
+        if self.signed:
+            codes = codes[:, :units] - codes[:, units:]
         with self.source.running("in `decode`"):
             scaled = np.asarray(loaded.decode(codes), np.float32)
         self._require_shape(scaled.shape, (codes.shape[0], len(self.space.centre)), "decode")
@@ -86,12 +110,13 @@ class UserDictionary(FittedDictionary):
     def save(self) -> Saved:
         own = {_OWN + name: value for name, value in self.state.items()}
         ours = {"source": asdict(self.source), "directions": self.scaled_directions}
-        return asdict(self.space) | ours | own
+        return asdict(self.space) | ours | {"signed": self.signed} | own
 
     @classmethod
     def load(cls, saved: Saved) -> Self:
         state = {k.removeprefix(_OWN): value for k, value in saved.items() if k.startswith(_OWN)}
-        return cls(UserClass(**saved["source"]), Space.load(saved), saved["directions"], state)
+        source = UserClass(**saved["source"])
+        return cls(source, Space.load(saved), saved["directions"], state, saved["signed"])
 
     @cached_property
     def _loaded(self) -> Dictionary:
@@ -111,15 +136,22 @@ class UserDictionary(FittedDictionary):
     def _encode(self, dictionary: Dictionary, scaled: np.ndarray) -> Codes:
         with self.source.running("in `encode`"):
             codes = as_codes(dictionary.encode(scaled))
-        self._require_shape(codes.shape, (len(scaled), self.n_units), "encode")
+        self._require_shape(codes.shape, (len(scaled), len(self.scaled_directions)), "encode")
         _require_finite(codes.data, self.source, "encode")
         return codes
+
+    def _positive(self, codes: Codes) -> Codes:
+        """Move each negative strength to its unit's opposite, or drop it if there is none."""
+        from scipy import sparse
+
+        both = sparse.hstack([codes, -codes], "csr") if self.signed else codes
+        return as_codes(both.maximum(0))
 
     def _require_shape(self, shape: tuple[int, ...], expected: tuple[int, int], name: str) -> None:
         if shape != expected:
             raise InputError(
                 f"`{name}` of the method {self.source.method} gave the shape {shape}. With its "
-                f"{self.n_units:,} directions, it must give {expected}."
+                f"{len(self.scaled_directions):,} directions, it must give {expected}."
             )
 
 

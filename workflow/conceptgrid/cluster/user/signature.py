@@ -59,7 +59,7 @@ def _ask(source: UserClass, settings: dict[str, Any]) -> list[Any]:
 
 def examine(source: UserClass, settings: dict[str, Any]) -> Signature:
     kind = source.load()
-    is_dictionary = hasattr(kind, "encode")
+    is_dictionary = hasattr(kind, "encode") or hasattr(kind, "decode")
     lacking = [name for name in _PROTOCOL if not hasattr(kind, name)]
     if lacking if is_dictionary else not (hasattr(kind, "fit_predict") or hasattr(kind, "fit")):
         raise InputError(

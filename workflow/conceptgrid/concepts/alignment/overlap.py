@@ -44,11 +44,8 @@ def is_judged(sizes: np.ndarray, tagged: np.ndarray) -> np.ndarray:
 
 
 def by_concept(codes: Codes) -> tuple[np.ndarray, sparse.csr_array]:
-    """Return the units that are active in some row, and their (concepts, rows) strengths.
-
-    A strength is the size of a code's entry, since a user's own method may give negative ones.
-    """
-    strengths = sparse.csr_array(abs(codes).T, dtype=np.float64)
+    """Return the units that are active in some row, and their (concepts, rows) strengths."""
+    strengths = sparse.csr_array(codes.T, dtype=np.float64)
     strengths.eliminate_zeros()
     concepts = np.flatnonzero(np.diff(strengths.indptr))
     return concepts, strengths[concepts]

@@ -61,8 +61,8 @@ class FitUserDictionary(FitAutoencoder):
     def learn(self, sample: FittedRows) -> Learned:
         source, space = self.source.unchanged_in(()), Space.of(sample.vectors, self.scale)
         scaled = _scaled(sample.vectors, space)
-        dictionary = UserDictionary.train(source, self.settings["arguments"], space, scaled)
-        codes = dictionary.encode(sample.vectors)
+        trained = UserDictionary.train(source, self.settings["arguments"], space, scaled)
+        dictionary, codes = trained.with_fitted_codes(sample.vectors)
         if not codes.nnz:
             raise InputError(
                 f"The method {self.method} has no active unit in any row, so there are no "

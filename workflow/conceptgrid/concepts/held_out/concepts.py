@@ -53,4 +53,4 @@ def score_concepts(
 def _members(codes: sparse.csc_array, unit: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows in which a unit is active, and its strengths in them."""
     entries = slice(codes.indptr[unit], codes.indptr[unit + 1])
-    return codes.indices[entries], np.abs(codes.data[entries], dtype=np.float64)
+    return codes.indices[entries], codes.data[entries].astype(np.float64)

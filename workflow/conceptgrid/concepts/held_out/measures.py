@@ -61,14 +61,14 @@ class HeldOutScorer:
 
         A row whose units have no tagged member, or that has no unit, gets the commonest tag.
         """
-        return _vote(_by_sign(fitted), self.train, self.count, _by_sign(held))
+        return _vote(fitted, self.train, self.count, held)
 
     def cross_validated(self, fitted: Codes) -> float:
         """Return the accuracy on the fitted rows, when each fold's tags come from other texts."""
-        codes, guesses = _by_sign(fitted), np.zeros_like(self.train)
+        guesses = np.zeros_like(self.train)
         for fold in range(FOLDS):
             own = self._folds == fold
-            guesses[own] = _vote(codes, np.where(own, -1, self.train), self.count, codes[own])
+            guesses[own] = _vote(fitted, np.where(own, -1, self.train), self.count, fitted[own])
         return float(np.mean((guesses == self.train)[self.train >= 0]))
 
     def accuracy(self, guesses: np.ndarray, truth: np.ndarray | None = None) -> Measures:
@@ -114,8 +114,8 @@ class HeldOutScorer:
 
     def score_codes(self, fitted: Codes, held: Codes) -> Measures:
         """Score a dictionary by its (rows, units) codes of the fitted and the held-out rows."""
-        units, thresholds = best_units(_by_sign(fitted), self.train, self.count)
-        chosen = _by_sign(held)[:, units].tocsc()
+        units, thresholds = best_units(fitted, self.train, self.count)
+        chosen = held[:, units].tocsc()
         f1 = self.tag_f1(lambda tag: chosen[:, [tag]].toarray()[:, 0] >= TIED * thresholds[tag])
         return self.accuracy(self.guess_tags(fitted, held)) | f1
 
@@ -129,13 +129,6 @@ class HeldOutScorer:
             for each in (self.test, guesses)
         )
         return 2 * len(true & found) / (len(true) + len(found)) if true else None
-
-
-def _by_sign(codes: Codes) -> Codes:
-    """Give each unit a second column for its negative strengths, which may mean something else."""
-    columns = 2 * codes.indices.astype(np.int64) + (codes.data < 0)
-    shape = (codes.shape[0], 2 * max(1, codes.shape[1]))
-    return sparse.csr_array((np.abs(codes.data), columns, codes.indptr), shape)
 
 
 def _vote(fitted: Codes, tags: np.ndarray, count: int, held: Codes) -> np.ndarray:

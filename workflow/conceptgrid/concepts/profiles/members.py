@@ -56,7 +56,7 @@ def profile_concepts(
     records = []
     for index, nearest in enumerate(_nearest(positions)):
         concept, entries = int(concepts[index]), by_concept[index]
-        weights = np.abs(codes.data[entries], dtype=np.float64)
+        weights = codes.data[entries].astype(np.float64)
         weights /= weights.max()
         counts = _weighted_counts(entry_types[entries], weights, spellings)
         context = contexts.shared(entry_rows[entries], weights, SHARED)

@@ -87,7 +87,7 @@ class CodedTexts:
     @cached_property
     def _shares(self) -> np.ndarray:
         """(entries,) each entry's share of the total strength in its row."""
-        return np.abs(self.codes.data) / abs(self.codes).sum(axis=1)[self.rows]
+        return self.codes.data / self.codes.sum(axis=1)[self.rows]
 
     @cached_property
     def _residuals(self) -> np.ndarray:

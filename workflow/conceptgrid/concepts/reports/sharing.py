@@ -18,11 +18,14 @@ def member_overlap(first: Codes, second: Codes) -> dict[str, float]:
 
     `jaccard` is a concept's overlap with its best partner, averaged over the concepts of both
     sides, and `matched` is the share of those concepts that have a match.
+
+    Members count by their strengths, or any two units that are active in most rows would match.
+    The overlap is Tanimoto's a.b / (a.a + b.b - a.b), which for clusters is the Jaccard index.
     """
-    ones, others = _members(first), _members(second)
+    ones, others = _relative_strengths(first), _relative_strengths(second)
     if not (ones.shape[0] and others.shape[0]):
         return {"jaccard": 0.0, "matched": 0.0}
-    sizes, other_sizes = np.diff(ones.indptr), np.diff(others.indptr)
+    sizes, other_sizes = ones.sum(axis=1), others.sum(axis=1)
     best, other_best = np.zeros(len(sizes)), np.zeros(len(other_sizes))
     by_row, step = others.T.tocsr(), max(1, _PAIRS_AT_ONCE // len(other_sizes))
     for start in range(0, len(sizes), step):
@@ -43,6 +46,16 @@ def shared_concepts(codes: Codes, sources: np.ndarray, count: int) -> np.ndarray
     sizes = np.bincount(sources, minlength=count).clip(1)
     parts = (_members(codes) @ one_hot(sources, count).astype(np.int64)).toarray() / sizes
     return parts.min(axis=1) >= (SOURCE_SHARE / count - 1e-9) * parts.sum(axis=1)
+
+
+def _relative_strengths(codes: Codes) -> sparse.csr_array:
+    """Return the (concepts, rows) strengths, scaled so that a concept's sum equals that of squares.
+
+    Two methods have unrelated scales. In this one, members that are all equally strong have 1.
+    """
+    strengths = by_concept(codes)[1]
+    scales = strengths.sum(axis=1) / strengths.power(2).sum(axis=1)
+    return sparse.csr_array(sparse.diags_array(scales) @ strengths)
 
 
 def _members(codes: Codes) -> sparse.csr_array:

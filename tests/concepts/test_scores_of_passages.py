@@ -83,6 +83,11 @@ def test_a_texts_label_is_scored_by_default_with_texts_as_the_cases(study):
     assert set(table("polarity")["label"]) == {"answer", "refusal"}
 
 
+def test_the_papers_tables_set_labels_of_texts_beside_chance(study):
+    lines = Path("results/report/paper/table-5.md").read_text().splitlines()
+    assert [", by chance " in line for line in lines if "| kmeans |" in line] == [True] * 4
+
+
 def test_every_active_latent_is_a_concept_with_all_its_rows(study):
     cell = study.concepts.cells[1]
     members, place = read_clustering(cell.align.clustering.output), "algorithm == 'sae'"

@@ -102,7 +102,7 @@ def test_the_budget_takes_wards_subset_and_each_models_own_last_layer():
         place
         | {"model": model, "layer": layer, "method": method, "words": words}
         | {"algorithm": f"{method}{words}", "clustering": "", "alignment": 0.5}
-        | {"coverage": 0.5, "score": 0.5}
+        | {"coverage": 0.5, "score": 0.5, "shuffled_alignment": 0, "shuffled_alignment_high": None}
         for model, layer in [("deep", 6), ("deep", 12), ("shallow", 6)]
         for method in ("ward", "kmeans")
         for words in (10, 40)

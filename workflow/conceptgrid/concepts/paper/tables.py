@@ -78,6 +78,8 @@ def _scores(scores: pd.DataFrame, theta: float) -> Table:
     rows = groups[_MEASURES].mean().assign(seeds=groups.size())
     for name in _MEASURES:
         rows[f"{name}_low"], rows[f"{name}_high"] = groups[name].min(), groups[name].max()
+    rows["shuffled_alignment"] = groups["shuffled_alignment"].mean()
+    rows["labels_of_texts"] = groups["shuffled_alignment_high"].count() > 0
     rows = _in_grid_order(rows.reset_index().round(6))
     views = {}
     for matching, own in rows.groupby("matching", sort=False):
@@ -89,8 +91,10 @@ def _scores(scores: pd.DataFrame, theta: float) -> Table:
             caption += " The rows are the models' tokens, and `words` counts those."
         if own["seeds"].max() > 1:
             caption += " They are means over the seeds, with alignment's range in brackets."
+        if own["labels_of_texts"].any():
+            caption += " Labels of whole texts can align by chance, so that share is given too."
         views[caption] = _by_layer(own, _shown(rows, _KEYS))
-    return Table(rows, views)
+    return Table(rows.drop(columns="labels_of_texts"), views)
 
 
 def _in_grid_order(rows: pd.DataFrame) -> pd.DataFrame:
@@ -102,6 +106,8 @@ def _by_layer(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     spread = (" (" + low + " to " + high + ")").where(rows["seeds"] > 1, "")
     cells = _digits(100 * rows["alignment"], 1) + spread
     cells += " / " + _digits(100 * rows["coverage"], 1) + " / " + _digits(rows["score"], 2)
+    chance = ", by chance " + _digits(100 * rows["shuffled_alignment"], 1)
+    cells += chance.where(rows["labels_of_texts"], "")
     wide = rows.assign(cell=cells).pivot_table("cell", keys, "layer", aggfunc="first", sort=False)
     return wide.sort_index(axis=1).add_prefix("layer ").reset_index()
 

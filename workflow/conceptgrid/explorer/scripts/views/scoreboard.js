@@ -14,7 +14,7 @@ import { rowNoun } from "#wording.js";
 const PALE = "#aab0b8";
 // The title and the meaning of each. ROW stands for "word" or "token".
 const MEASURES = new Map([
-  ["accuracy", ["Accuracy", "Each ROW gets the commonest training tag of its concept."]],
+  ["accuracy", ["Accuracy", "Each ROW gets the tag that its concepts vote for."]],
   ["unseen_accuracy", ["Accuracy on new spellings", "Only ROWs that were never clustered count."]],
   ["tag_f1", ["F1 of each tag's best unit", "A unit is one cluster, latent, neuron or component."]],
   ["span_f1", ["F1 of spans", "A span counts if its type and both its ends are right."]],

@@ -13,6 +13,12 @@ OPENS_THOUGHTS = (
     "{% for m in messages %}<s>{{ m.role[0] }}\n{{ m.content.split('</think>')[-1] }}</s>"
     "{% endfor %}{% if add_generation_prompt %}<s>a\n<think>\n{% endif %}"
 )
+# As Mistral's: the system prompt goes into the last turn of the user.
+MOVES_SYSTEM = (
+    "{% for m in messages[1:] %}<s>{{ m.role[0] }}\n"
+    "{% if m.role == 'user' and loop.revindex <= 2 %}{{ messages[0].content }}\n{% endif %}"
+    "{{ m.content }}</s>{% endfor %}"
+)
 
 
 def save_chat_model(body, folder, template=TEMPLATE):

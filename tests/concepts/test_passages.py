@@ -10,12 +10,14 @@ from transformers import AutoModel, AutoTokenizer
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
+from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import Conversation, Pair, as_json, from_json, spelled
+from conceptgrid.corpus.jobs import CLASSES, TEXT_LABELS, Excerpt
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.engine.execution.script import run_recorded
 from conceptgrid.engine.job import Graph, Job
 from conceptgrid.errors import InputError
-from tests.chat_models import OPENS_THOUGHTS, save_chat_model
+from tests.chat_models import MOVES_SYSTEM, OPENS_THOUGHTS, TEMPLATE, save_chat_model
 from tests.planning import plan
 from tests.tiny_models import LIMIT, TEXT
 
@@ -128,9 +130,82 @@ def test_words_that_the_template_drops_get_no_other_words_state(folder, tiny_mod
     model = save_chat_model(tiny_model("gpt2"), folder / "chat", OPENS_THOUGHTS)
     chat = [("user", "Hi"), ("assistant", "<think>old tree</think>the cat sat")]
     task = saved(folder, [{"messages": as_messages(chat)}])
-    with pytest.raises(InputError, match="leaves out the word 'old'"):
+    with pytest.raises(InputError, match="leaves out the word '<think>'"):
         extracted(model, task)
     assert "".join(extracted(model, task, unit="token")[0].word) == "thecatsat"
+    chat[1] = ("assistant", "<think></think>the cat sat")
+    with pytest.raises(InputError, match="leaves out the word '<think>'"):
+        extracted(model, saved(folder, [{"messages": as_messages(chat)}]))
+
+
+@pytest.mark.parametrize("unit", ["word", "token"])
+@pytest.mark.parametrize("roles", [["system"], ["system", "user", "assistant"]])
+def test_a_turn_that_the_template_moves_has_its_own_states(folder, tiny_model, unit, roles):
+    model = save_chat_model(tiny_model("gpt2"), folder / "chat", MOVES_SYSTEM)
+    chat = [("system", "old tree"), ("user", "a cat"), ("assistant", "the dog")]
+    chat += [("user", "two birds"), ("assistant", "she reads")]
+    task = saved(folder, [{"messages": as_messages(chat)}])
+    words, vectors = extracted(model, task, unit=unit, roles=roles)
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    text = tokenizer.apply_chat_template(as_messages(chat), tokenize=False)
+    split = tokenizer(text, return_offsets_mapping=True)
+    states = states_of(AutoModel.from_pretrained(model), split["input_ids"])
+    assert "".join(words.word) == "".join(x for by, x in chat if by in roles).replace(" ", "")
+    starts = words.spans.passages[0].turn_starts
+    for row, start, end in rows_of(words, 0):
+        turn = np.searchsorted(starts, start, side="right") - 1
+        shift = text.index(chat[turn][1]) - starts[turn]
+        expected = pooled(states, split["offset_mapping"], start + shift, end + shift)
+        np.testing.assert_allclose(vectors[row], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "text", "first"),
+    [
+        ("gpt2", "<s>the cat</s>", "<s>"),
+        ("bert", "<s>the cat</s>", "<s>"),
+        ("gpt2", "<s>[INST] the cat", "the"),
+    ],
+)
+def test_each_word_of_a_templated_text_has_its_own_state(
+    folder, tiny_model, architecture, text, first
+):
+    path = tiny_model(architecture)
+    words, vectors = extracted(path, saved(folder, [{"text": text}]) | {"templated": True})
+    tokenizer = AutoTokenizer.from_pretrained(path)
+    split = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+    states = states_of(AutoModel.from_pretrained(path), split["input_ids"])
+    expected = [pooled(states, split["offset_mapping"], *row[1:]) for row in rows_of(words, 0)]
+    np.testing.assert_allclose(vectors, expected, atol=1e-5)
+    assert words.word[0] == first
+
+
+def test_an_untrained_model_follows_a_change_of_the_template(folder, tiny_model):
+    model = save_chat_model(tiny_model("gpt2"), folder / "chat")
+    task = saved(folder, [{"messages": as_messages(CHATS[0])}])
+    extracted(model, task, variants=["untrained"])
+    (model / "chat_template.jinja").write_text(changed := f"the {TEMPLATE}")
+    extracted(model, task, variants=["untrained"])
+    copies = folder.glob("results/models/*-untrained-*/chat_template.jinja")
+    assert {each.read_text() for each in copies} == {TEMPLATE, changed}
+    assert len(list(folder.glob("results/activations/*/layers-*"))) == 2
+
+
+def test_a_conversation_whose_reply_only_calls_a_tool_keeps_its_turns_and_label(folder):
+    call = {"role": "assistant", "tool_calls": [{"function": {"name": "look"}}]}
+    asked = ["cats", "dogs", "birds", "fish", "mice", "bats"]
+    rows = [{"messages": [{"role": "user", "content": x}, call]} for x in asked]
+
+    def table(rows, **more):
+        excerpt = Excerpt(Task(**saved(folder, rows), split="all"), 0, **more)
+        words = excerpt.take(excerpt.reader(excerpt.task, 0))
+        return dict(zip(words.word, words.tag or words.word, strict=True))
+
+    assert list(table(rows, roles=("user",))) == asked
+    labels = dict(zip(asked, "ababab", strict=True))
+    rows = [row | {"label": label} for row, label in zip(rows, labels.values(), strict=True)]
+    assert table(rows, roles=("user",), tags=TEXT_LABELS) == labels
+    assert table(rows, tags=CLASSES) == labels
 
 
 def test_a_pair_is_read_with_its_separator(folder):

@@ -1,6 +1,7 @@
 """Where sentences end in other scripts, and what is text in Markdown."""
 
 import json
+import random
 import textwrap
 
 import pytest
@@ -10,6 +11,8 @@ from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.jobs import Excerpt
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.sentences import split_sentences
+from conceptgrid.corpus.words.filters import Phrases
+from conceptgrid.corpus.words.phrases import with_phrases
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from tests.corpus.saved import sentences, texts, write
@@ -103,6 +106,34 @@ def test_short_documents_stay_whole(tmp_path):
     documents = [f"Dog {n} ran. It came back." for n in range(200)]
     records = tasks.read_sentences(prose_task(tmp_path, *documents), 0).train
     assert [record.within.passage for record in records] == documents
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_a_sentence_that_two_books_share_is_in_one_split(tmp_path, given):
+    numbers = random.Random(0)
+    lines = [
+        f"Line{n} {' '.join(f'w{numbers.randrange(999)}' for _ in range(7))}. Yes."
+        for n in range(1800)
+    ]
+    (tmp_path / "a.txt").write_text("\n\n".join(lines[:1500]))
+    (tmp_path / "b.txt").write_text("\n\n".join(lines[:1500:15] + lines[1500:]))
+    files = [str(tmp_path / name) for name in ("a.txt", "b.txt")]
+    data = dict(zip(("train", "test"), files, strict=True)) if given else files
+    splits = tasks.read_sentences(Task(data=data, format="prose"), 0)
+    tables = [Words.of(part) for part in (splits.train, splits.validation, splits.test) if part]
+    own = [{word for word in table.word if word.startswith("Line")} for table in tables]
+    assert sum(map(len, own)) == len(set().union(*own)) == 1800
+    assert sum(table.word.count("Yes") for table in tables) == 1900
+    assert not given or len(own[-1]) == 400
+    for words in tables:
+        places = zip(words.spans.passage, words.spans.start, words.spans.end, strict=True)
+        assert [words.spans.passages[n][start:end] for n, start, end in places] == words.word
+
+
+def test_no_phrase_runs_on_into_the_next_sentence(tmp_path):
+    records = tasks.read_sentences(prose_task(tmp_path, "It ran. " * 400), 0).train
+    found = with_phrases(Words.of(records), Phrases())
+    assert set(found.word) == {"It", "ran", ".", "It ran", "ran .", "It ran ."}
 
 
 def test_a_text_may_be_far_longer_than_a_sentence_but_has_a_limit(tmp_path):

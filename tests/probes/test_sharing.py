@@ -103,6 +103,8 @@ def assert_as_without_probes(config, tolerance=1e-5):
         ("text", {}),
         ("text", {"unit": "token"}),
         ("long", {"pooling": ["last"]}),
+        ("text", {"layers": [2, 3]}),
+        ("messages", BOTH_ROLES | {"layers": [0, 3]}),
         ("messages", {}),
         ("messages", BOTH_ROLES),
         ("messages", BOTH_ROLES | {"unit": "token"}),
@@ -114,7 +116,7 @@ def test_each_text_goes_through_the_model_once(model, given, monkeypatch, form, 
         patch.setattr(PlannedModel, "load", pytest.fail)  # Only the concepts' pass loads it so.
         patch.setattr(piece_states, "PIECES_IN_A_PART", 100)
         states, *extractions = run(config, PieceStates, Extract)
-    assert {job.text.excerpt.split for job in extractions} == {"train", "test"}
+    assert {job.text.excerpt.split for job in extractions} == {"train", "validation", "test"}
     assert set(given.values()) == {1} and len(given) >= len(read_examples(states.examples.output))
     assert_as_without_probes(config)
 
@@ -146,11 +148,24 @@ def test_earlier_turns_are_read_anew_if_the_probes_pass_did_not_keep_them(model)
 
 
 @pytest.mark.parametrize(
-    "concepts", [{"layers": [2, 3]}, {"sites": ["mlp"]}, {"variants": ["untrained"]}]
+    "concepts",
+    [
+        {"layers": [2, 3], "words": 30, "held_out": False},
+        {"sites": ["mlp"]},
+        {"variants": ["untrained"]},
+    ],
 )
 def test_other_states_do_not_wait_for_the_probes(model, concepts):
     planned = plan(study(model, **concepts)).jobs
     assert planned.of(PieceStates) and not Graph(planned.of(Extract)).of(PieceStates)
+
+
+def test_a_finished_pass_of_the_probes_gets_no_second_one_for_the_concepts_layers(model):
+    config = study(model, layers=[2, 3])
+    (states,) = run(without(config, "concepts"), PieceStates)
+    planned = plan(config).jobs
+    assert [job.output for job in planned.of(PieceStates)] == [states.output]
+    assert not Graph(planned.of(Extract)).of(PieceStates)
 
 
 def test_a_removed_store_of_the_probes_is_not_made_again_for_concepts(model):

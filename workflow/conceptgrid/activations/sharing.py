@@ -3,9 +3,12 @@
 from dataclasses import replace
 
 from conceptgrid.activations.jobs import Extract
-from conceptgrid.activations.passes import Passes, passes_for
+from conceptgrid.activations.passes import P, Passes, passes_for
 from conceptgrid.activations.text_jobs import ContextRequest, PieceStates
 from conceptgrid.engine.records import record_path
+
+# The words of about half of the texts are this share of the bound on their pieces.
+_MANY = 0.3
 
 
 class SharingPasses(Passes[Extract]):
@@ -27,6 +30,8 @@ class SharingPasses(Passes[Extract]):
 
     def _link(self) -> None:
         pairs = [(job, name) for job in self.wanted.values() if (name := self._source_for(job))]
+        for name in dict.fromkeys(name for _, name in pairs):
+            self._add_layers(self._probes.wanted[name], [job for job, own in pairs if own == name])
         for job, name in pairs:
             if job.text.excerpt.roles and "reply" in job.text.forms:
                 self._request_context(job, self._probes.wanted[name])
@@ -52,14 +57,31 @@ class SharingPasses(Passes[Extract]):
 
         return max(candidates, key=merit).name if candidates else None
 
+    def _add_layers(self, source: PieceStates, jobs: list[Extract]) -> None:
+        """Have a pass that is still to run also store the layers that only the concepts want.
+
+        It stores them for all its texts. So that must save much work, and at most double the store.
+        """
+        due = [each for job in jobs for each in _passes_of(job) if not each.output.exists()]
+        more = {layer for each in due for layer in each.layers} - set(source.layers)
+        rows = sum({each.text.name: each.text.words or 0 for each in due}.values())
+        is_worth_it = len(more) <= len(source.layers) and rows >= _MANY * source.examples.pieces
+        if is_worth_it and not all(each.output.exists() for each in _passes_of(source)):
+            self._probes.want(replace(source, layers=tuple(more)))
+
     def _request_context(self, job: Extract, source: PieceStates) -> None:
-        passes = {each.output: each for each in passes_for(job).values()}.values()
         requests = [
             ContextRequest(job.text, each.layers, each.output)
-            for each in passes
+            for each in _passes_of(job)
             if set(each.layers) <= set(source.layers)
         ]
         self._probes.want(replace(source, requests=(*source.requests, *requests)))
+
+
+def _passes_of(wanted: P) -> list[P]:
+    """List the passes, finished or not, that hold the wanted layers."""
+    passes = passes_for(wanted)
+    return list({passes[layer].output: passes[layer] for layer in wanted.layers}.values())
 
 
 def _was_removed(job: PieceStates) -> bool:

@@ -103,7 +103,7 @@ class ConceptGrid:
         tables = self._tables(names["task"], self._text(*place))
         texts = (tables.text, *tables.held_out)
         selections = [self._select(tables, each, each.algorithm.words) for each in self._methods]
-        model = self._variants.plan(*place).at(site)
+        model = self._variants.plan(*place, tables.text.forms).at(site)
         settings = (pooling, self._section.storage, self._context.compute.shard_words)
         for method, selection in zip(self._methods, selections, strict=True):
             if not method.takes_site(site, self._section.sites):

@@ -16,10 +16,13 @@ class Variants:
         self.tuned: list[TunedCell] = []
         """The models that the study has to tune itself."""
 
-    def plan(self, model_name: str, variant: str, task_name: str) -> PlannedModel:
+    def plan(
+        self, model_name: str, variant: str, task_name: str, forms: tuple[str, ...]
+    ) -> PlannedModel:
+        """Plan a variant that is to read passages of these forms."""
         given = self.given(model_name, variant, task_name)
         if variant == "untrained":
-            job = Randomise.plan(given, self._seed)
+            job = Randomise.plan(given, self._seed, forms)
             return job.base.made_by(job, variant)
         if variant == "base" or task_name in self._models.entries[model_name].tuned:
             return given

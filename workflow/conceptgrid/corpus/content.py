@@ -136,7 +136,14 @@ FORMS = {
 
 
 def marked(text: str) -> Marked | str:
-    return Marked(text) if _OPENING.match(text) else text
+    """Return the text as `Marked` if it opens with a chat template's marker, or else as it is."""
+    return Marked(text.lstrip()) if _OPENING.match(text) else text
+
+
+def opening_end(content: Passage) -> int:
+    """Return where the marker that opens a templated text ends, or 0 if there is none."""
+    found = _OPENING.match(content.text) if isinstance(content, Templated | Marked) else None
+    return found.end() if found else 0
 
 
 def prompt_in(templated: str) -> str | None:

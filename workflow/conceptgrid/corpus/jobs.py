@@ -32,7 +32,7 @@ from conceptgrid.fingerprint import file_digest, fingerprint
 log = logging.getLogger(__name__)
 
 # Raise it when a change to a reader changes what it gives.
-READERS_VERSION = 6
+READERS_VERSION = 7
 TEXT_LABELS, CLASSES, SOURCES, GROUPS = "text labels", "classes", "source names", "group names"
 TAGS = "tags to tune on"
 _READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
@@ -82,7 +82,9 @@ class Excerpt:
                 replace(s, tags=(s.group or run,) * len(s.words))
                 for s, run in zip(sentences, runs, strict=True)
             ]
-        words = Words.of(sentences, tagged=self.tags is not None)
+        place = (self.split, self.roles)
+        words = Words.of(sentences, self.tags is not None, splits.spans.get(place))
+        splits.spans[place] = words.spans
         if self.imported:
             words = words.without_passages()
         if self.tags in DERIVED:

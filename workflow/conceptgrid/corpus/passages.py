@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from conceptgrid.corpus.content import Conversation, spelled, start_of
+from conceptgrid.corpus.content import Conversation, opening_end, spelled, start_of
 from conceptgrid.corpus.records import Sentence, Within
 from conceptgrid.corpus.segmenting import split_words
 
@@ -11,9 +11,20 @@ _LONGEST_SECTION, _FEWEST_SECTIONS = 2000, 100
 
 
 def own(record: Sentence) -> Sentence:
-    """Make the record's own content its passage."""
+    """Make the record's own content its passage.
+
+    The marker that opens a templated text is no word of it. Like a start token, it has a far longer
+    state than any other token, and the same one in every text.
+    """
     content = record.content
-    return replace(record, within=Within(content, ((start_of(content), len(record.words)),)))
+    start, skipped = start_of(content), 0
+    if opening := opening_end(content):
+        for word in record.words:
+            if (end := spelled(content).index(word, start) + len(word)) > opening:
+                break
+            start, skipped = end, skipped + 1
+    words, tags = record.words[skipped:], record.tags[skipped:]
+    return replace(record, words=words, tags=tags, within=Within(content, ((start, len(words)),)))
 
 
 def alone(record: Sentence) -> Sentence:
@@ -43,7 +54,7 @@ def in_sections(records: Iterable[Sentence], size: int) -> list[Sentence]:
         else:
             runs.append([record])
             words = len(record.words)
-    return [_joined(run) if run[1:] else run[0] for run in runs]
+    return [joined(run) if run[1:] else run[0] for run in runs]
 
 
 def _same_document(one: Sentence, following: Sentence) -> bool:
@@ -54,7 +65,8 @@ def _same_document(one: Sentence, following: Sentence) -> bool:
     return follows and following.within.passage is one.within.passage
 
 
-def _joined(run: list[Sentence]) -> Sentence:
+def joined(run: list[Sentence]) -> Sentence:
+    """Make one section of some sentences of a document."""
     places = [each.within for each in run if each.within]
     words = tuple(word for each in run for word in each.words)
     within = Within(places[0].passage, tuple(part for each in places for part in each.parts))
@@ -62,8 +74,25 @@ def _joined(run: list[Sentence]) -> Sentence:
     return replace(run[0], words=words, tags=(None,) * len(words), text=text, within=within)
 
 
+def is_section(record: Sentence) -> bool:
+    """Say whether the record holds several sentences of a document."""
+    return not record.whole and record.within is not None and len(record.within.parts) > 1
+
+
+def sentences_in(record: Sentence) -> list[Sentence]:
+    """Return the sentences of a section, or any other record as it is."""
+    if not (record.within and is_section(record)):
+        return [record]
+    sentences, done = [], 0
+    for start, count in record.within.parts:
+        words, within = record.words[done : done + count], ((start, count),)
+        sentences.append(Sentence(words, (), within=Within(record.within.passage, within)))
+        done += count
+    return sentences
+
+
 def with_roles(record: Sentence, roles: Collection[str]) -> Sentence:
-    """Give a conversation the words of the turns with these roles. They all get its one tag."""
+    """Give a conversation the words of the turns with these roles. They all get its label."""
     conversation = record.whole
     if not isinstance(conversation, Conversation):
         return record
@@ -73,5 +102,5 @@ def with_roles(record: Sentence, roles: Collection[str]) -> Sentence:
         if turn.role in roles:
             words += (found := split_words(turn.content))
             parts.append((start, len(found)))
-    tags = (record.tags[:1] or (None,)) * len(words)
+    tags = (record.label,) * len(words)
     return replace(record, words=tuple(words), tags=tags, within=Within(conversation, tuple(parts)))

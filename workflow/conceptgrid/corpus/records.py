@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from conceptgrid.corpus.content import Content, Whole
 
@@ -42,6 +42,8 @@ class Sentence:
     group: str | None = field(default=None, compare=False, repr=False)
     within: Within | None = field(default=None, compare=False, repr=False)
     """Where its words stand in running text. None if they came one by one, as tagged words do."""
+    label: str | None = field(default=None, compare=False, repr=False)
+    """The label that all its words carry. A reply that only calls a tool has one, but no words."""
 
     @property
     def content(self) -> Content:
@@ -75,6 +77,11 @@ class Splits(Generic[T]):
     """What the user must be told about the data, in whole sentences that name its files."""
     together: int = 1
     """Parallel sources: each run of this many sentences is one sentence's translations."""
+
+    @cached_property
+    def spans(self) -> dict[Any, Any]:
+        """Where the words stand, by split and roles. Planning makes many tables of one split."""
+        return {}
 
 
 class Notes(Counter[str]):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from conceptgrid.corpus import passages, tasks, texts
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.content import read_part
+from conceptgrid.corpus.content import Conversation, read_part
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Splits, Text
 from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.splits import groups
@@ -21,7 +21,7 @@ def with_text_labels(task: Task, seed: int) -> Splits[Sentence]:
     def labelled(sentence: Sentence) -> Sentence:
         own = labels[texts.text_of(sentence)]
         label = min(own) if len(own) == 1 else None
-        return replace(sentence, tags=(label,) * len(sentence.words))
+        return replace(sentence, tags=(label,) * len(sentence.words), label=label)
 
     splits = tasks.read_sentences(task, seed)
     train, validation, test = (list(map(labelled, getattr(splits, split))) for split in SPLITS)
@@ -54,4 +54,9 @@ def for_tagging(task: Task, seed: int) -> Splits[Sentence]:
 
 def _as_passage(text: Text) -> Sentence:
     words = tuple(split_words(read_part(text.content)))
-    return passages.own(Sentence(words, (text.label,) * len(words), text.text, whole=text.whole))
+    tags = (text.label,) * len(words)
+    record = passages.own(Sentence(words, tags, text.text, whole=text.whole, label=text.label))
+    if not words and isinstance(text.whole, Conversation):
+        # The reply only calls a tool. Without any row, a table would lose the conversation.
+        return passages.with_roles(record, {turn.role for turn in text.whole.turns})
+    return record

@@ -1,5 +1,6 @@
 """The job that saves a model's architecture with random weights, as a control."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,8 +20,10 @@ class Randomise(Job):
     base: PlannedModel
 
     @classmethod
-    def plan(cls, base: PlannedModel, seed: int) -> Self:
-        key = fingerprint(cls.RULE, cls.VERSION, base.fingerprint, seed)
+    def plan(cls, base: PlannedModel, seed: int, forms: Collection[str] = ()) -> Self:
+        """It keeps a copy of the chat template, which counts if it is to read such `forms`."""
+        templates = base.template_parts(forms, windowed=False)
+        key = fingerprint(cls.RULE, cls.VERSION, base.fingerprint, seed, *templates)
         return cls(f"{base.slug}-untrained-{key}", base)
 
     @property
@@ -34,7 +37,7 @@ class Randomise(Job):
     def run(self) -> None:
         from conceptgrid.models.loading.checkpoints import load_tokenizer, random_model
 
-        self.base.require_unchanged()
+        self.base.require_unchanged("templates")
         with atomic(self.output) as folder:
             # The seed comes from the fingerprint, as the model may have begun with the study's.
             random_model(self.base.source, int(self.name[-8:], 16)).save_pretrained(folder)

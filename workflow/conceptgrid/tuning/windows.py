@@ -37,7 +37,8 @@ def whole_passages(splitter: Splitter, words: Words) -> Iterator[WholePassage]:
         tokens = located.tokens
         if isinstance(passage, Conversation):
             tokens = _with_closing_markers(splitter, passage, located)
-        windows = _windows(tokens, wanted, np.repeat(rows, counts), splitter.limit)
+        order = np.argsort(wanted, kind="stable")  # A template may move a turn.
+        windows = _windows(tokens, wanted[order], np.repeat(rows, counts)[order], splitter.limit)
         yield WholePassage(passage, rows, list(windows))
 
 

@@ -121,10 +121,15 @@ def separated(
     sizes = Counter(splits)
     for split, lost in (sizes - Counter(x for x in left if x is not None)).items():
         what = f"{SPLITS[split]} texts with a near copy, prompt or group in a later split"
-        notes[what] += lost
-        if lost >= _MUCH * sizes[split]:
-            notes.warn(describe(task), f"{what} are left out: {lost:,} of {sizes[split]:,}.")
+        count_left_out(task, what, lost, sizes[split], notes)
     return {n: name for n, name in enumerate(families.names(left)) if not leaking[n]}
+
+
+def count_left_out(task: Task, what: str, lost: int, total: int, notes: Notes) -> None:
+    """Note that `lost` of a split's `total` rows are left out, and warn if that is many."""
+    notes[what] += lost
+    if lost >= _MUCH * total:
+        notes.warn(describe(task), f"{what} are left out: {lost:,} of {total:,}.")
 
 
 def too_alike(task: Task, what: str, families: int, empty: Sequence[str]) -> InputError:

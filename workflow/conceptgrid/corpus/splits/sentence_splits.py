@@ -6,6 +6,7 @@ from conceptgrid.corpus.config import Files, Task
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Splits
 from conceptgrid.corpus.splits.families import Families, in_group, regrouped, separated, too_alike
 from conceptgrid.corpus.splits.groups import draw, rank, share_of, spaced
+from conceptgrid.corpus.splits.sections import without_repeats
 from conceptgrid.corpus.texts import text_of
 
 Parts = list[list[Sentence]]
@@ -36,12 +37,14 @@ def split_sentences(
     named_splits = any(isinstance(source.data, Files) for source in task.all_sources)
     if named_splits or given["validation"] or given["test"]:
         kept = _as_given(task, [given[split] for split in SPLITS], together, notes)
+        kept = without_repeats(task, kept, notes, drawn=False)
         return notes.splits(*_with_drawn_test(kept, classifier()))
     if places := classifier():
         return notes.splits(*_following(regrouped(task, everything), places))
     shares = {"test": task.split[2], "validation": task.split[1]}
     parts = draw_families(task, everything, shares, seed, together)
-    return notes.splits(*(parts or _draw_singly(everything, shares, seed, together)))
+    parts = parts or _draw_singly(everything, shares, seed, together)
+    return notes.splits(*without_repeats(task, parts, notes, drawn=True))
 
 
 def draw_families(

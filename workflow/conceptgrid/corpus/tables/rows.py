@@ -79,7 +79,8 @@ def _whole_record(
     if choice.layout.kind == "texts":
         label = _label(file, _written_list(labels) if choice.written[1] else labels)
         return Text(whole.text, label, whole) if label else None
-    read = whole.text[whole.start :]
+    if not (read := whole.text[whole.start :]):  # The reply only calls a tool.
+        return Sentence((), (), whole.text, whole=whole)
     record = _record(file, replace(choice, written=(False, False)), number, read, None)
     return replace(record, text=whole.text, whole=whole) if record else None
 

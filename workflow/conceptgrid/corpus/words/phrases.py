@@ -72,8 +72,8 @@ def _frequent_starts(words: Words, phrases: Phrases) -> Iterator[np.ndarray]:
     types = np.array([numbers.setdefault(word, len(numbers)) for word in words.word], np.int64)
     # Imported vectors may leave out words, and no phrase spans such a gap.
     follows = (np.diff(words.sentence) == 0) & (np.diff(words.position) == 1)
-    if words.spans:  # Nor does one run on into the next turn, or the second text of a pair.
-        follows &= np.diff(places_of(words.spans).turn) == 0
+    if words.spans:  # Nor does one run on into the next sentence or turn of its passage.
+        follows &= ~places_of(words.spans).opens_sentence[1:]
     has_next = np.append(follows, False)
     starts, kinds = np.arange(len(words)), types
     yield starts

@@ -101,14 +101,19 @@ class Words:
     """None where all the sentences came as words, and so are their own passages."""
 
     @classmethod
-    def of(cls, sentences: Sequence[Sentence], tagged: bool = True) -> "Words":
+    def of(
+        cls, sentences: Sequence[Sentence], tagged: bool = True, spans: Spans | None = None
+    ) -> "Words":
+        """Give the `spans` of an earlier table of the same words, to save finding them again."""
+        if spans is None and any(each.within for each in sentences):
+            spans = Spans.of(sentences)
         lengths = np.array([len(sentence.words) for sentence in sentences], dtype=np.int64)
         return cls(
             sentence=np.repeat(np.arange(len(lengths)), lengths),
             position=np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths),
             word=[word for sentence in sentences for word in sentence.words],
             tag=[tag for sentence in sentences for tag in sentence.tags] if tagged else None,
-            spans=Spans.of(sentences) if any(each.within for each in sentences) else None,
+            spans=spans,
         )
 
     def __len__(self) -> int:

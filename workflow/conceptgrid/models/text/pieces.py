@@ -11,6 +11,7 @@ import numpy as np
 from conceptgrid.corpus.content import (
     Content,
     Conversation,
+    Marked,
     Pair,
     Passage,
     Presplit,
@@ -96,6 +97,8 @@ class Splitter:
             spans[first : first + len(pieces.ids)] = pieces.spans
             if isinstance(passage, Pair):
                 spans[spans[:, 0] == len(passage.first)] = 0  # These are the separator's.
+            elif isinstance(passage, Templated | Marked):
+                _place_frame(passage.text, pieces, spans)
             found.append(Located(tokens, spans))
         return found
 
@@ -285,6 +288,15 @@ class Splitter:
         return self.tokenizer(
             texts, add_special_tokens=False, split_special_tokens=not markers, verbose=False, **more
         )
+
+
+def _place_frame(text: str, pieces: Pieces, spans: np.ndarray) -> None:
+    """Give the pieces next to those that are read their `spans`, if the text spells them out."""
+    first, start, end = len(pieces.frame.context), pieces.spans[0][0], pieces.spans[-1][1]
+    if first and text[:start].strip():
+        spans[first - 1] = 0, start
+    if pieces.frame.closing and text[end:].strip():
+        spans[first + len(pieces.ids)] = end, len(text)
 
 
 def _moved(spans: list[Span], by: int) -> list[Span]:

@@ -1,6 +1,7 @@
 """Finds the pieces of the rows of a table, each within its passage."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -55,9 +56,18 @@ class RowEncoder:
         return encode_placements(self.place(words.spans), self._splitter)
 
     def place(self, spans: Spans) -> Iterator[Placement]:
-        """Yield the placement of each passage's rows."""
+        """Yield the placement of each passage's rows.
+
+        A passage has several if its template moves a turn, since each one's positions must ascend.
+        """
         for rows, passage, located in self.located(spans):
-            yield Placement(located.tokens, *pieces_of_rows(spans.take(rows), passage, located))
+            positions, counts = pieces_of_rows(spans.take(rows), passage, located)
+            firsts = np.cumsum(counts) - counts
+            moved = np.flatnonzero(positions[firsts[1:]] < positions[firsts[1:] - 1]) + 1
+            for run in zip(
+                np.split(positions, firsts[moved]), np.split(counts, moved), strict=True
+            ):
+                yield Placement(located.tokens, *run)
 
     def located(self, spans: Spans) -> Iterator[tuple[np.ndarray, Passage, Located]]:
         """Yield the rows of each passage, the passage, and its pieces."""
@@ -100,16 +110,17 @@ def pieces_of_rows(
     """
     if spans.piece is not None:
         return spans.piece, np.ones(len(spans.piece), np.int64)
-    pieces = np.flatnonzero(located.spans[:, 1] > located.spans[:, 0])
+    pieces = _in_text_order(located)
     starts, ends = located.spans[pieces].T
     first = np.searchsorted(ends, spans.start, side="right")
     counts = np.searchsorted(starts, spans.end) - first
     for row in np.flatnonzero(counts < 1).tolist():
         word = spelled(passage)[spans.start[row] : spans.end[row]]
-        if isinstance(passage, Conversation) and (word.isalnum() or not len(pieces)):
+        is_visible = any(unicodedata.category(each)[0] in "LNPS" for each in word)
+        if isinstance(passage, Conversation) and (is_visible or not len(pieces)):
             raise InputError(
-                f"The model's chat template leaves out the word {quoted(word)} of a "
-                f"{spans.role[row]} turn, as some do with reasoning, so that word has no state. "
+                f"The model's chat template leaves out the word {quoted(word)} "
+                f"({spans.role[row]}), as some do with reasoning, so that word has no state. "
                 "Set `concepts.unit: token`, which takes only what the model is given."
             )
         # The tokenizer drops such a character, so the piece before it stands in.
@@ -117,6 +128,15 @@ def pieces_of_rows(
     pieces = pieces if len(pieces) else np.array([located.tokens.opening])
     within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     return pieces[np.repeat(first, counts) + within], counts
+
+
+def _in_text_order(located: Located) -> np.ndarray:
+    """Return the positions of the pieces that cover some of the passage's text, in its order.
+
+    A template may write the turns in another. Mistral's puts the system prompt in the last user's.
+    """
+    pieces = np.flatnonzero(located.spans[:, 1] > located.spans[:, 0])
+    return pieces[np.argsort(located.spans[pieces, 0], kind="stable")]
 
 
 def _batches(spans: Spans) -> Iterator[list[tuple[np.ndarray, Passage]]]:
@@ -132,7 +152,7 @@ def _batches(spans: Spans) -> Iterator[list[tuple[np.ndarray, Passage]]]:
 
 def _tokens_of(words: Spans, text: str, located: Located) -> Iterator[tuple[int, int, int, int]]:
     """Yield each token's word, position, start and end, without the white space around it."""
-    pieces = np.flatnonzero(located.spans[:, 1] > located.spans[:, 0])
+    pieces = _in_text_order(located)
     following = np.searchsorted(words.end, located.spans[pieces, 0], side="right")
     starts = words.start.tolist()
     for piece, word, (start, end) in zip(

@@ -95,7 +95,7 @@ class Template:
     def _guarded(self, value: Any, mark: str) -> Any:
         """A copy in which `mark` precedes every special token that a string spells out."""
         if isinstance(value, str):
-            value = re.sub("[\ufdd0\ufdd1]", "\ufffd", value)
+            value = _without_marks(value)
             return self._special.sub(mark, value) if mark else value
         if isinstance(value, dict):
             return {self._guarded(k, mark): self._guarded(v, mark) for k, v in value.items()}
@@ -114,7 +114,8 @@ def places_in(
     written, own = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
     starts, after = conversation.turn_starts, 0
     for number, end in sorted(ends.items(), key=lambda item: item[1]):
-        there, here = _shared_ending(text[after:end], conversation.turns[number].content)
+        content = _without_marks(conversation.turns[number].content)
+        there, here = _shared_ending(text[after:end], content)
         written.append(after + there)
         own.append(starts[number] + here)
         after = end
@@ -123,6 +124,10 @@ def places_in(
     places = np.zeros((len(spans), 2), np.int64)
     places[filled] = np.c_[characters[first[filled]], characters[last[filled] - 1] + 1]
     return places
+
+
+def _without_marks(text: str) -> str:
+    return re.sub("[\ufdd0\ufdd1]", "\ufffd", text)
 
 
 def _shared_ending(written: str, content: str) -> tuple[np.ndarray, np.ndarray]:

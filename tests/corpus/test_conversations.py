@@ -150,6 +150,8 @@ def test_transcripts_are_conversations():
     table = {"chosen": chosen, "rejected": [f"{x} Or not." for x in chosen]}
     found = read(table, text="chosen", label="good")
     assert (contents(found), found.warnings) == (CHATS, ())
+    from_windows = {"text": [each.replace("\n\n", "\r\n\r\n") for each in chosen]}
+    assert contents(read(from_windows, label="good")) == CHATS
     as_characters = read(table, text="chosen", label="good", templated=False)
     assert contents(as_characters) == set(map(str.strip, chosen))
     assert tasks.task_kind(Task(data="t.jsonl", text="chosen")) == "plain"

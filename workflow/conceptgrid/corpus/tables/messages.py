@@ -14,7 +14,7 @@ SYSTEM_FIELDS = ("system", "system_prompt", "system_message")
 OPTION_FIELDS = ("tools", "documents", "chat_template_kwargs")
 
 _WRITTEN = re.compile(r"""\s*\[\s*\{.*?['"](role|from)['"]\s*:""", re.DOTALL)
-_SPEAKER = re.compile(r"(?:\A\s*+|\n\n)(Human|Assistant):")
+_SPEAKER = re.compile(r"(?:\A\s*+|\n\r?\n)(Human|Assistant):")
 # ShareGPT's names, and Gemini's.
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
 _KNOWN = ("system", "developer", "user", "assistant", "tool", "function", "ipython")
@@ -42,7 +42,7 @@ def is_conversation(cell: Any) -> bool:
 def is_transcript(cell: Any) -> bool:
     """Say whether it has "Human: ..." and "Assistant: ..." turns, parted by blank lines."""
     first = _SPEAKER.match(cell) if isinstance(cell, str) else None
-    return first is not None and first[1] == "Human" and "\n\nAssistant:" in cell
+    return first is not None and first[1] == "Human" and "Assistant" in _SPEAKER.findall(cell)
 
 
 def conversation(row: Mapping[str, Any]) -> Conversation:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 
 import pytest
 
@@ -84,3 +85,23 @@ def test_a_run_with_nothing_to_do_says_so_in_one_line_and_still_notes_what_it_us
     assert line.startswith("Nothing to be done")
     notes = finished.folder.glob("results/.reports/uses/*.json")
     assert any("renamed.yaml" in note.read_text() for note in notes)
+
+
+def test_whatever_status_counts_as_left_is_made(finished):
+    """No job but a report reads a tagger's score, and the report itself is current."""
+    (score,) = finished.folder.glob("results/models/*.test.json")
+    score.unlink()
+    assert {"score_tagger", "tagger_table"} <= planned(finished)
+
+
+def test_results_that_another_clock_dated_ahead_do_not_pass_for_current(finished):
+    """Here only the edited clustering and the mark of the last setting aside are ahead."""
+    clustering = min(finished.folder.glob("results/clusterings/kmeans/*"))
+    clustering.write_text("edited")
+    mark, table = (finished.folder / "results" / x for x in (".reports/set-aside", "tables"))
+    (table / "taggers.tsv").write_text("")
+    for path in (clustering, mark):
+        os.utime(path, (time.time() + 3600,) * 2)
+    assert {"kmeans", "set_aside", "tagger_table"} <= planned(finished)
+    finished.run("results/tables/taggers.tsv")
+    assert len(finished.table("taggers.tsv")) == 1

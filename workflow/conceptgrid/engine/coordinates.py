@@ -7,6 +7,12 @@ AXES = (
     *("algorithm", "classifier", "clusters", "seed", "baseline"),
 )
 """All the axes of both grids, in the order of the tables' columns."""
+_OF_PROBES_ONLY = ("features", "classifier", "baseline")
+
+
+def concept_axes_but(*axes: str) -> list[str]:
+    """Return all the other axes of the grid of concepts, so that a new axis is not overlooked."""
+    return [axis for axis in AXES if axis not in (*_OF_PROBES_ONLY, *axes)]
 
 
 class Coordinates(dict[str, Any]):

@@ -157,7 +157,7 @@ class Graph:
         jobs = [job for job in self._keyed.get(wildcards["key"], ()) if job.name.startswith(model)]
         if not jobs:
             raise InputError(
-                f"This config plans no job {wildcards['key']}. If a data file or a model's folder "
-                "changed during the run, start the run again."
+                f"This config plans no job {wildcards['key']}. If the data, a model or a method's "
+                "file changed during the run, start the run again."
             )
         return min(jobs, key=lambda job: len(job.name)).at(wildcards)

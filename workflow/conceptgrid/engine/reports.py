@@ -106,7 +106,12 @@ class Report(StudyJob):
 
         return read_table(self.table(name))
 
-    def save(self, name: str, rows: Any, types: Mapping[str, str] | None = None) -> None:
+    def save(
+        self,
+        name: str,
+        rows: "pd.DataFrame | Sequence[Mapping[str, Any]]",
+        types: Mapping[str, str] | None = None,
+    ) -> None:
         """Write a DataFrame, or a list of dicts, as one of the study's tables."""
         import pandas as pd
 
@@ -141,7 +146,7 @@ def _with_copies(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(path for pair in both for path in pair))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Job | Path) -> str:
     if isinstance(value, Job):
         return value.key if isinstance(value, Report) else str(value.output)
     return os.fspath(value)

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.cost import MB, Cost
 from conceptgrid.engine.machine import cores
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import Wildcards
 
 _MEMORY_MARGIN = 1.25
 # On a cluster a job's memory also holds two Snakemake processes, and perhaps CUDA's libraries.
@@ -33,10 +36,10 @@ def threads_for(cost: Cost, compute: Compute) -> int:
 class Requests:
     """A rule's `threads` and `resources`, given how to find its job's cost from the wildcards."""
 
-    def __init__(self, compute: Compute, cost: Callable[[Any], Cost]) -> None:
+    def __init__(self, compute: Compute, cost: Callable[["Wildcards"], Cost]) -> None:
         self._compute, self._cost = compute, cost
 
-    def threads(self, wildcards: Any) -> int:
+    def threads(self, wildcards: "Wildcards") -> int:
         return threads_for(self._cost(wildcards), self._compute)
 
     @property

@@ -58,7 +58,7 @@ def partial_path(path: Path) -> Path:
 
 @contextmanager
 def resumable(path: Path) -> Iterator[Path]:
-    """Like `atomic` for a folder, but unfinished work stays for the next attempt to continue.
+    """Yield a scratch folder as `atomic` does, but keep unfinished work for the next attempt.
 
     `path` must hold a fingerprint of the inputs, or the next attempt may continue other work.
     """

@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from conceptgrid.engine.coordinates import concept_axes_but
 from conceptgrid.errors import printable
 from conceptgrid.interventions.reports import summary as _interventions
 from conceptgrid.probes.monitors.reports import summary as _monitors
@@ -17,6 +18,8 @@ from conceptgrid.store.tables import read_table
 from conceptgrid.study.findings import verdicts
 
 _MOST_ROWS, _MOST_WARNINGS = 40, 10
+# A table shows one of these axes only if it has several values on it.
+_SETTINGS = concept_axes_but("model", "variant", "task", "layer", "algorithm", "clusters", "seed")
 
 
 def print_results(folder: Path, targets: Sequence[Path]) -> None:
@@ -61,7 +64,7 @@ def _scoreboard(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     split, tagged = table["split"].iloc[0], table["accuracy"].notna().any()
     measure = "accuracy" if tagged else "fvu"
     shown = ["word-identity", "linear-probe"] if tagged else ["pca"]
-    varying = ("labels", "pooling", "site", "words", "scale")
+    varying = (*_SETTINGS, "words", "scale")
     optional = [key for key in varying if table[key].nunique() > 1]
     keys = ["model", "task", *optional, "variant", "layer"]
     rows = table.dropna(subset=measure)
@@ -83,7 +86,7 @@ def _scoreboard(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
 def _alignment(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     theta = table["theta"].iloc[0]
     rows = table[(table["matching"] == "token") & (table["theta"] == theta)].dropna(subset="score")
-    optional = [key for key in ("labels", "pooling", "site", "clusters") if rows[key].nunique() > 1]
+    optional = [key for key in (*_SETTINGS, "clusters") if rows[key].nunique() > 1]
     keys = ["model", "task", *optional, "algorithm", "layer", "variant"]
     scores = ["alignment", "coverage", "score", "shuffled_score"]
     means = rows.groupby(keys)[scores].mean().rename(columns={"shuffled_score": "shuffled"})

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, ValidationError, model_validator
 
@@ -17,6 +17,9 @@ from conceptgrid.interventions.config import Interventions
 from conceptgrid.models.config import Model
 from conceptgrid.probes.config import Probes
 from conceptgrid.tuning.config import Tuning
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
 
 
 def _folder_name(study: str) -> str:
@@ -115,7 +118,7 @@ def validate(
     return config
 
 
-def _describe(problem: Any) -> str:
+def _describe(problem: "ErrorDetails") -> str:
     # Pydantic also names the branch of a union that it tried, which the user never wrote.
     keys = [str(key) for key in problem["loc"] if "[" not in str(key)]
     if problem["type"] == "value_error":

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from conceptgrid.concepts.reports.scoreboard import Scoreboard
 from conceptgrid.concepts.reports.tables import AlignmentTable
+from conceptgrid.engine.coordinates import AXES
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
 from conceptgrid.probes.reports import ProbeTables
@@ -16,7 +17,9 @@ _PANELS = {
     "scoreboard": ("baseline.isna()", "accuracy", "Held-out accuracy of concepts"),
     "probes": ("baseline.isna() and split == 'test'", "accuracy", "Test accuracy of probes"),
 }
-_OTHERS = "labels pooling site algorithm clusters theta features classifier"
+# The free axes give the panels and their lines, or are averaged. The others keep one value.
+_FREE = ("model", "variant", "task", "layer", "seed", "baseline")
+_FIXED = [*(axis for axis in AXES if axis not in _FREE), "theta"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class DepthFigure(Report):
             which, measure, label = _PANELS[name]
             table = self.read(name).query(which).dropna(subset=measure)
             for task, rows in table.groupby("task", sort=False):
-                for key in rows.columns.intersection(_OTHERS.split()):
+                for key in rows.columns.intersection(_FIXED):
                     rows = rows[rows[key] == rows[key].iloc[0]]
                 method = rows["classifier" if name == "probes" else "algorithm"].iloc[0]
                 panels.append((rows, measure, label, f"{task}, {method}"))

@@ -120,7 +120,7 @@ class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, and leaves as text what only YAML 1.1 takes for something else."""
 
     def construct_document(self, node: yaml.Node) -> Any:
-        """Aliases can make a few lines endless, or hold millions of values."""
+        """Refuse a document whose aliases make it endless, or give it millions of values."""
         level, count = [node], 0
         for _ in range(_MAX_DEPTH):
             level = list(islice(chain.from_iterable(map(_children, level)), _MAX_VALUES + 1))

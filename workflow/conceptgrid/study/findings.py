@@ -11,6 +11,7 @@ import pandas as pd
 
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.verdicts import ABOVE, FEWEST_CASES, TOO_FEW
+from conceptgrid.engine.coordinates import concept_axes_but
 from conceptgrid.errors import printable
 from conceptgrid.probes import findings as probes
 from conceptgrid.probes.comparing import VERDICTS
@@ -19,9 +20,10 @@ from conceptgrid.study.procedure import joined
 
 Summariser = Callable[..., Iterator[str]]
 """It makes lines from some tables."""
+Row = pd.Series | dict[Any, Any]
 
 _MOST_LINES = 3
-_CELL = ["model", "variant", "task", "labels", "pooling", "site", "layer", "words", "scale"]
+_CELL = [*concept_axes_but("algorithm", "clusters", "seed"), "words", "scale"]
 _BASELINES = {"word-identity": "spelling alone", "linear-probe": "a linear probe"}
 
 
@@ -53,12 +55,12 @@ def _lines(
             yield f"{'' if number else title:14}{printable(line)}"
 
 
-def _where(row: Any) -> str:
+def _where(row: Row) -> str:
     variant = "" if row["variant"] == "base" else f"{row['variant']} "
     return f"{variant}{row['model']}, layer {row['layer']}, {row['algorithm']}"
 
 
-def _units(row: Any) -> str:
+def _units(row: Row) -> str:
     return "tokens" if row.get("unit") == "token" else "words"
 
 

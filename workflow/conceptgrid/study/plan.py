@@ -113,6 +113,13 @@ class Plan:
         self.set_aside = SetAside(study, reports)
         self.download = Download("download", list(context.downloads.values()))
 
+    @property
+    def wanted(self) -> list[Job]:
+        """The jobs that a finished study has. Any other runs only when one of these needs it."""
+        read = {each.output for report in self.jobs.of(Report) for each in report.needs}
+        wanted = read | {report.output for report in self.reports}
+        return [job for job in self.jobs.of(Job) if job.KEPT or job.output in wanted]
+
     def _steps(self, scores: list[Step]) -> dict[object, Step]:
         """List the jobs with their cells. One that several cells share stands under the first."""
         steps = [step(score.tune, "tuning", columns) for columns, score in self.concepts.tuned]
@@ -132,7 +139,7 @@ def _made(*reports: Report) -> list[Report]:
 
 
 def _with_a_section(config: Config) -> Config:
-    """A config with neither section runs whichever half each of its tasks suits."""
+    """If the config has neither `concepts` nor `probes`, add those that its tasks suit."""
     if config.concepts or config.probes:
         return config
     kinds = {tasks.task_kind(task) for task in config.tasks.values()}

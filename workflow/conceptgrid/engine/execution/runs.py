@@ -28,7 +28,7 @@ _held: dict[Path, IO[str]] = {}
 
 
 def begin(text: str) -> tuple[list[Path], list[Path]]:
-    """Announce a run, with a text for its jobs. Returns the other runs: the live, and the dead.
+    """Announce a run, with a text for its jobs. Return the other runs, live and dead.
 
     It first waits for the jobs of dead runs, which may be writing what this run is to make.
     """
@@ -73,7 +73,7 @@ def running() -> set[Path]:
 
 
 def claim_gpus(count: int) -> None:
-    """Snakemake only counts GPUs. This takes some that no other job has, and hides the rest."""
+    """Take GPUs that no other job has, and hide the rest. Snakemake only counts them."""
     known = machine.gpus() if count else []
     FOLDER.mkdir(parents=True, exist_ok=True)
     # SLURM gives a job just its own, and may call every job's first one 0.

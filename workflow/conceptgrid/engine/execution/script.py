@@ -144,6 +144,6 @@ def plain_errors() -> Iterator[None]:
 
 
 def _log_warning(message: Any, category: Any, filename: str, *_: Any, **__: Any) -> None:
-    """Other libraries' warnings are mostly meant for us, so they stay in the log."""
+    """Log a warning. Those of other libraries are mostly meant for us, so no table lists them."""
     ours = Path(filename).is_relative_to(Path(__file__).parents[2])
     log.log(logging.WARNING if ours else logging.INFO, f"Warning: {message}")

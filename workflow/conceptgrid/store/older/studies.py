@@ -56,7 +56,7 @@ def uses(folder: Path) -> list[tuple[list[str], list[str]]]:
 
 
 def _without_receipts(folder: Path) -> list[Path]:
-    """Version 0.1.0's tables and figures are known by their names, and by coming in pairs."""
+    """Find version 0.1.0's reports by their names, and by each table or figure having its copy."""
     patterns = [f"tables/{name}.tsv" for name in _FIRST_TABLES.split()]
     patterns += [f"figures/{name}.png" for name in _FIRST_FIGURES.split()]
     found = (path for pattern in patterns for path in folder.glob(pattern))

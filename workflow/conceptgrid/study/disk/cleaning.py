@@ -22,6 +22,8 @@ _RESULT_NAME = re.compile(r"(.*\b[0-9a-f]{16}|layers-[\d_-]+)(\.(?!pin\.).*)?")
 
 @dataclass
 class Cleaning:
+    """The stored results that no study uses, by whether they may be deleted."""
+
     unused: dict[Path, Ledger] = field(default_factory=dict)
     """The results that may be deleted, each with the ledger of its job."""
     spared: dict[Path, str] = field(default_factory=dict)
@@ -31,7 +33,7 @@ class Cleaning:
 
     @classmethod
     def plan(cls, plans: Sequence[Plan], forget: bool) -> "Cleaning":
-        """What these plans and the noted runs use stays. With `forget`, past runs do not count."""
+        """Find what neither these plans nor the noted runs use. `forget` ignores past runs."""
         noted = uses.noted(plans)
         used = {path for plan in plans for path in uses.paths_of(plan)}
         for use in (each for each in noted if not each.is_past):

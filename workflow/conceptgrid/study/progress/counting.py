@@ -36,6 +36,6 @@ def count_if_long(files: Sequence[Path], only: Sequence[str]) -> bool:
 
 
 def _has_own_profile() -> bool:
-    """A user's own profile can hold any of Snakemake's flags, and so change what is due."""
+    """Whether the user has a profile of their own, whose flags could change what is due."""
     own = Path("profiles").resolve() != (bundle() / "profiles").resolve()
     return "SNAKEMAKE_PROFILE" in os.environ or (own and Path("profiles", "default").exists())

@@ -103,8 +103,6 @@ class Display:
         """Wait a moment, and note which jobs have ended. Return whether the run goes on."""
         # A large study on a slow file system is looked at less often.
         ended = self._ended.wait(0.5 + len(self._left) / 500)
-        logs = runs.running()
-        self._running = [job for job in self._left.values() if log_path(job) in logs]
         for job in list(self._left.values()):
             changed = _changed(record_path(job)) != self._earlier[job.output]
             if changed and (seconds := read_record(job).get("seconds")):
@@ -112,6 +110,8 @@ class Display:
                 if isinstance(job, Extract) and not job.shards:
                     self._words += job.text.words or 0
                     self._word_seconds += seconds
+        logs = runs.running()
+        self._running = [job for job in self._left.values() if log_path(job) in logs]
         return not ended
 
     def _count_left(self, stage: str) -> int:

@@ -37,9 +37,9 @@ def pending(plan: Plan) -> list[Job]:
     """
     jobs, memo = plan.jobs.of(Job), Memo(write=False)
     due: set[Path] = set()
-    needed = {each.output for report in plan.jobs.of(Report) for each in report.needs}
+    needed = {job.output for job in plan.wanted}
     for job in (each for each in reversed(jobs) if not isinstance(each, Report)):
-        if (job.KEPT or job.output in needed) and not _is_done(job, memo):
+        if job.output in needed and not _is_done(job, memo):
             due.add(job.output)
             needed.update(each.output for each in job.needs)
     for report in plan.jobs.of(Report):

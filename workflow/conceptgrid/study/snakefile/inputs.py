@@ -5,7 +5,7 @@ declares all that it reads, with two exceptions:
 
 - A finished result leaves out the inputs that would start it again for nothing. Its path already
   holds the fingerprint of its inputs.
-- A job whose output exists but is not right gets one more input, which is newer than any file.
+- A job whose output exists but is not right gets one more input, which is newer than that output.
 
 tests/workflow/test_snakemake.py shows why Snakemake's own settings cannot do either.
 """
@@ -24,6 +24,9 @@ from conceptgrid.engine.reports import Report
 from conceptgrid.study.plan import Plan
 from conceptgrid.study.snakefile.invocation import Invocation
 
+# The coarsest file systems keep times to two seconds.
+_TIME_STEP = 2
+
 
 class JobInputs:
     """Answers the rules' input functions, which Snakemake calls while it builds its graph."""
@@ -31,11 +34,11 @@ class JobInputs:
     def __init__(self, plan: Plan, call: Invocation) -> None:
         self._plan, self._call, self._memo = plan, call, Memo(write=call.real)
         self._altered: dict[Path, bool] = {}
+        self._is_dated_ahead = False
 
     def of_study(self) -> list[str]:
         """Return the inputs of the rule `all`."""
-        results = [job for job in self._plan.jobs.of(Job) if job.KEPT]
-        return _paths([*self._plan.reports, *results])
+        return _paths(self._plan.wanted)
 
     def by_kind(self, job: Job, kinds: Sequence[str]) -> dict[str, list[str]]:
         """Return the named inputs of a job whose rule says that it reads these kinds."""
@@ -46,7 +49,7 @@ class JobInputs:
             needed[each.KIND].append(each)
         inputs = {kind: self.of(job, own) for kind, own in needed.items()}
         if self.is_altered(job):
-            inputs["altered"] = [self._new_file]
+            inputs["altered"] = [self._file_newer_than(job.outputs)]
         return inputs
 
     def of(self, job: Job, needed: Iterable[Job]) -> list[str]:
@@ -60,7 +63,11 @@ class JobInputs:
 
     def if_any_stale(self) -> list[str]:
         """Return an input that starts the rule `set_aside`, and through it the stale reports."""
-        return [self._new_file] if self.stale_reports else []
+        if not self.stale_reports:
+            return []
+        # If its own output is missing, Snakemake goes by the times of the reports.
+        reports = (path for report in self._plan.reports for path in report.targets)
+        return [self._file_newer_than([self._plan.set_aside.output, *reports])]
 
     @cached_property
     def stale_reports(self) -> set[str]:
@@ -86,6 +93,19 @@ class JobInputs:
             if named or any(each.output in forced for each in job.needs):
                 forced.add(job.output)
         return forced
+
+    def reset_time(self) -> None:
+        """Date the extra input now, since Snakemake refuses an output that is older than it."""
+        if self._is_dated_ahead:
+            os.utime(self._new_file)
+
+    def _file_newer_than(self, outputs: Iterable[Path]) -> str:
+        """Return the extra input. Outputs may be dated ahead of it, by another machine's clock."""
+        made = max((_time_made(path) for path in outputs if path.exists()), default=0)
+        if made >= _time_made(Path(self._new_file)):
+            os.utime(self._new_file, (made + _TIME_STEP, made + _TIME_STEP))
+            self._is_dated_ahead = True
+        return self._new_file
 
     @cached_property
     def _new_file(self) -> str:

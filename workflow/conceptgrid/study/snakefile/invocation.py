@@ -14,9 +14,12 @@ from collections.abc import Iterable, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from conceptgrid.errors import InputError
+
+if TYPE_CHECKING:
+    from snakemake.workflow import Workflow
 
 # Options with which Snakemake runs no job.
 _LOOKING = (
@@ -69,12 +72,15 @@ class Invocation:
     given_config: bool
     """Whether the config comes from a workflow that uses this one as a module."""
     files: list[Path]
+    """The config files that Snakemake's command line names."""
+    host_files: list[Path]
+    """All that it has read, which includes those of a host's `configfile` directive."""
     overrides: dict[str, Any]
     shares_gpu: bool
     """Whether the profile counts GPUs as a resource that jobs take turns on."""
 
     @classmethod
-    def of(cls, workflow: Any) -> Self:
+    def of(cls, workflow: "Workflow") -> Self:
         given = _options(workflow.is_main_process)
         reports = (given["report"] or given["reporter"]) and not given["report_after_run"]
         looks = reports or any(given[name] for name in _LOOKING.split())
@@ -96,6 +102,7 @@ class Invocation:
             prefix=workflow.modifier.path_modifier.prefix,
             given_config=workflow.modifier.skip_configfile,
             files=list(workflow.config_settings.configfiles),
+            host_files=list(map(Path, workflow.configfiles)),
             overrides=dict(workflow.config_settings.config or {}),
             shares_gpu=bool(workflow.resource_settings.resources.get("gpu")),
         )
@@ -118,7 +125,7 @@ def run_snakemake(arguments: Sequence[str], command: RunCommand) -> bool:
 
 
 def _parse(arguments: Sequence[str], quietly: bool) -> tuple[ArgumentParser, Namespace]:
-    """Snakemake answers a wrong flag with pages of usage, and a wrong value with a traceback."""
+    """Parse Snakemake's arguments, with one line for a mistake in place of its pages of usage."""
     from snakemake.cli import parse_args
 
     def refuse(problem: str) -> NoReturn:
@@ -154,22 +161,22 @@ def parse_overrides(pairs: Sequence[str]) -> dict[str, Any]:
         raise InputError(f"--config takes KEY=VALUE. {error}") from None
 
 
-def asked_for(workflow: Any) -> set[Path]:
+def asked_for(workflow: "Workflow") -> set[Path]:
     """Return the outputs that a run's targets stand for, which may be only part of the study."""
     return {Path(path) for job in workflow.dag.jobs for path in job.output}
 
 
-def to_run(workflow: Any) -> set[Path]:
+def to_run(workflow: "Workflow") -> set[Path]:
     """Return the outputs of the jobs that Snakemake has found to be due."""
     return {Path(path) for job in workflow.dag.needrun_jobs() for path in job.output}
 
 
-def make_local(workflow: Any, rules: Iterable[str]) -> None:
+def make_local(workflow: "Workflow", rules: Iterable[str]) -> None:
     """Do as the directive `localrules`, which takes no variable. A host may have renamed them."""
     workflow.localrules(*filter(None, map(workflow.modifier.avail_rulename, rules)))
 
 
-def rule_names(workflow: Any) -> list[str]:
+def rule_names(workflow: "Workflow") -> list[str]:
     return [rule.name for rule in workflow.rules]
 
 

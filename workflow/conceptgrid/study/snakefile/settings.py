@@ -49,7 +49,7 @@ class RunSettings:
         # Only the local profile hands out GPUs; jobs must ask for it, so that they take turns.
         if call.shares_gpu and compute.gpu is None and machine.gpus():
             values["compute"]["gpu"] = True
-        config = validate(values, origin, files)
+        config = validate(values, origin, call.host_files if call.given_config else files)
         if call.given_config:  # A host's config may hold any object, and its jobs get it again.
             return cls(config, only, files, {"study": config.study})
         return cls(config, only, files, values | {"only": only, "files": list(map(str, files))})

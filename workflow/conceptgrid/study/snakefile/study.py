@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
@@ -40,11 +40,17 @@ from conceptgrid.study.snakefile.invocation import (
 from conceptgrid.study.snakefile.locks import claim_study
 from conceptgrid.study.snakefile.settings import RunSettings, name_awaited_files
 
+if TYPE_CHECKING:
+    from snakemake.iocontainers import InputFiles, Wildcards
+    from snakemake.workflow import Workflow
+
 _MOST_CAUSES = 5
 
 
 class Study:
-    def __init__(self, workflow: Any, values: Mapping[str, Any]) -> None:
+    """One call of the Snakefile: its config, its plan, and what its hooks do."""
+
+    def __init__(self, workflow: "Workflow", values: Mapping[str, Any]) -> None:
         """Validate the config that Snakemake was given, and plan its jobs."""
         call = Invocation.of(workflow)
         self._workflow, self._call, self._started = workflow, call, time.time()
@@ -78,14 +84,14 @@ class Study:
         """The environment variables by which a cluster's jobs find this run's config."""
         return [runs.RUN_VARIABLE] if self._call.real else []
 
-    def job(self, wildcards: Any) -> Job:
+    def job(self, wildcards: "Wildcards") -> Job:
         return self.plan.jobs.find(dict(wildcards.items()))
 
-    def reads(self, *kinds: str) -> Callable[[Any], dict[str, list[str]]]:
+    def reads(self, *kinds: str) -> Callable[["Wildcards"], dict[str, list[str]]]:
         """Return the input function of a rule whose jobs read results of these kinds."""
         return lambda wildcards: self.inputs.by_kind(self.job(wildcards), kinds)
 
-    def untracked(self, job: Job) -> Callable[[Any, Any], PickledJob]:
+    def untracked(self, job: Job) -> Callable[["Wildcards", "InputFiles"], PickledJob]:
         """Return the job for `params:`, in the form that Snakemake does not track."""
         return lambda wildcards, input: PickledJob(job)
 
@@ -108,6 +114,7 @@ class Study:
         # The server begins on the first job's imports at once, if that job is to run here.
         warm.start(jobs[0].IMPORTS if jobs and is_light(jobs[0].cost) else ())
         with plain_errors():
+            self.inputs.reset_time()
             self._record_plan()
             self.plan.download.run()
             for job in jobs:
@@ -124,7 +131,7 @@ class Study:
         uses.record(self.plan, self._origin, complete=not self.inputs.stale_reports)
 
     def _record_if_never_started(self) -> None:
-        """Snakemake calls no hook if nothing is due, and yet this config now uses its results."""
+        """Record the plan at the exit, since Snakemake calls no hook if nothing is due."""
         if not self._is_recorded:
             with suppress(OSError, InputError):  # The results may be read-only.
                 self._record_plan()

@@ -5,7 +5,7 @@ Whatever is shown as the best was chosen without the split that it is reported o
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ from conceptgrid.study.procedure import joined
 
 Summariser = Callable[..., Iterator[str]]
 """It makes lines from some tables."""
-Row = pd.Series | dict[Any, Any]
+Row: TypeAlias = pd.Series | dict[Any, Any]
 
 _MOST_LINES = 3
 _CELL = [*concept_axes_but("algorithm", "clusters", "seed"), "words", "scale"]

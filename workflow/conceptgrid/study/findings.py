@@ -23,7 +23,7 @@ Summariser = Callable[..., Iterator[str]]
 Row: TypeAlias = pd.Series | dict[Any, Any]
 
 _MOST_LINES = 3
-_CELL = [*concept_axes_but("algorithm", "clusters", "seed"), "words", "scale"]
+_CELL = [*concept_axes_but("unit", "algorithm", "clusters", "seed"), "words", "scale"]
 _BASELINES = {"word-identity": "spelling alone", "linear-probe": "a linear probe"}
 
 

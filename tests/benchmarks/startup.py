@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
 import yaml
 
 ROOT = Path(__file__).parents[2]
@@ -45,22 +46,37 @@ def run(checkout, folder, config, *arguments, command="run"):
 
 def small(checkout, folder):
     layers = [1, 2, 3, 4, 5, 6]
-    alike = {"held_out": False} if checkout == ROOT else {}  # Version 0.1.0 has no scoreboard.
-    run(checkout, folder, grid(layers, [10], **alike))
-    config = grid(layers, [20, 40, 60, 80], **alike)
+    run(checkout, folder, grid(layers, [10], held_out=False))
+    config = grid(layers, [20, 40, 60, 80], held_out=False)
     yield "24 small clusterings", run(checkout, folder, config)[0]
     yield "nothing to do after them", run(checkout, folder, config)[0]
 
 
 def dry(checkout, folder):
-    stop = 135 if checkout == ROOT else 178  # So that both plan as many jobs.
-    config = grid([1, 2, 3, 4, 5, 6], list(range(10, stop)))
+    config = grid([1, 2, 3, 4, 5, 6], list(range(10, 135)))
     seconds, said = run(checkout, folder, config, "--dry-run")
     print(checkout, "plans", re.findall(r"total +(\d+)", said)[0], "jobs")
     yield "a dry run", seconds
-    if checkout == ROOT:
-        seconds = run(checkout, folder, config, command="plan")[0]
-    yield "`plan` in its place", seconds
+    yield "`plan` in its place", run(checkout, folder, config, command="plan")[0]
+
+
+def steps(checkout, folder):
+    """Time the jobs that extract and cluster, by their own records."""
+    tasks = {
+        "tagged sentences": {"data": "ud-english-ewt", "labels": "xpos"},
+        "short texts": {"data": "sst2-sentences"},
+        "books": {"data": "gutenberg-cats"},
+    }
+    for name, task in tasks.items():
+        methods = ["kmeans", "ward", "leaders", "sae"] if "labels" in task else ["kmeans"]
+        algorithms = [{"name": method, "scale": "standard"} for method in methods]
+        config = grid([6], [600], words=20_000, held_out=False, algorithms=algorithms)
+        config |= {"tasks": {"task": task}, "report": {"explorer": False, "paper": False}}
+        run(checkout, folder, config)
+        costs = pd.read_csv(folder / "results/tables/costs.tsv", sep="\t")
+        for step, seconds in costs.groupby("step", sort=False)["seconds"].sum().items():
+            if step == "word vectors" or ("labels" in task and step.startswith("clustering")):
+                yield f"{name}, {step}", seconds
 
 
 def example(checkout, folder):
@@ -69,7 +85,7 @@ def example(checkout, folder):
 
 
 def main():
-    known = {"small": small, "dry": dry, "example": example}
+    known = {"small": small, "dry": dry, "steps": steps, "example": example}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("names", nargs="*", default=list(known), help=", ".join(known))
@@ -82,7 +98,7 @@ def main():
             with TemporaryDirectory() as folder:
                 seconds.append(dict(known[name](checkout, Path(folder))))
         for (what, then), now in zip(seconds[0].items(), seconds[1].values(), strict=True):
-            print(f"{what:28}{then:7.1f} s then{now:7.1f} s now{then / now:6.1f}x", flush=True)
+            print(f"{what:40}{then:7.1f} s then{now:7.1f} s now{then / now:6.1f}x", flush=True)
 
 
 if __name__ == "__main__":

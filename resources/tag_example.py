@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from conceptgrid.corpus.segmenting import split_words
+from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.tuning.tagger import Tagger
 

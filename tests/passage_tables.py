@@ -2,8 +2,8 @@
 
 from conceptgrid.corpus.content import read_part
 from conceptgrid.corpus.passages import own, with_roles
+from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.words.table import Words
 
 

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import torch
 
+from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.interventions.effects import STEERING_STRIDE
-from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
+from conceptgrid.interventions.measuring.evaluator import EditEvaluator, LayerEdit, own_loss
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.study.files import bundle
@@ -45,7 +45,7 @@ def plain_loop(evaluator, shifts, whole_head):
 
 def ours(evaluator, shifts):
     sums = evaluator.run(
-        [Change(partial(torch.add, shift)) for shift in shifts], own_loss, STEERING_STRIDE
+        [LayerEdit(partial(torch.add, shift)) for shift in shifts], own_loss, STEERING_STRIDE
     )
     return np.array([[each.rise.sum(), each.kl.sum()] for each in sums])
 

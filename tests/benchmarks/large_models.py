@@ -17,7 +17,7 @@ import transformers
 
 from conceptgrid.cluster import KMeans
 from conceptgrid.cluster.vectors import squared_distances
-from conceptgrid.corpus.segmenting import split_words
+from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.engine.machine import peak_mb
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource

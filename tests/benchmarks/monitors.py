@@ -31,7 +31,7 @@ CONFIG = load_config([bundle() / "config" / "monitors.yaml"], {})
 def promise():
     """Each split is drawn anew. Two epochs will do, as the promise holds for any monitor."""
     quick = classifier("monitor", epochs=2)
-    for pair, (_, job, _) in best_monitors(Plan(CONFIG, False).probes.watchers).items():
+    for pair, (_, job, _) in best_monitors(Plan(CONFIG, False).probes.monitors).items():
         examples, features = job.reading.open(job.positive)
         texts, labels, rates = [text for block in features for text in block], examples.labels, []
         units = np.array([group or f"text {n}" for n, group in enumerate(examples.groups)])

@@ -15,7 +15,7 @@ from conceptgrid.activations.filling import fill_features
 from conceptgrid.activations.reader import load_reader, read_features
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored_texts import write_examples
-from conceptgrid.activations.text_jobs import Prepare, TextSet, Windows
+from conceptgrid.activations.text_jobs import PrepareTexts, TextSet, Windows
 from conceptgrid.engine.machine import peak_mb
 from conceptgrid.models.loading.checkpoints import load_model
 from conceptgrid.models.planned import PlannedModel
@@ -60,7 +60,7 @@ def rollout_speed(name, count, looped):
 def training_memory(gigabytes):
     count = int(np.ceil(gigabytes * 1e9 / (4 * len(RECIPE.rows) * WIDTH)))
     model = PlannedModel(ModelSource("none"), "", "none", None)
-    examples = Prepare("texts", model, RECIPE.view, TextSet((), "", count, count), 0)
+    examples = PrepareTexts("texts", model, RECIPE.view, TextSet((), "", count, count), 0)
     reading = Reading(examples, Windows("noise", examples, RECIPE), RECIPE)
     job = FitProbe("probe", reading, classifier("original-batch20", epochs=1), None, None, 0, 10**9)
     # Beside the checkout, since /tmp is often held in memory.

@@ -34,7 +34,7 @@ def blobs(seed, rows=240):
 X, NEW = blobs(0), blobs(1, 40)
 
 
-class Fitted(NamedTuple):
+class FittedClassifier(NamedTuple):
     method: Dictionary
     dictionary: FittedDictionary
     codes: sparse.csr_array
@@ -45,26 +45,26 @@ class Fitted(NamedTuple):
 def ours(estimator):
     assert estimator.fit(X) is estimator
     codes = getattr(estimator, "codes_", one_hot(estimator.labels_))
-    return Fitted(estimator, estimator.dictionary_, codes)
+    return FittedClassifier(estimator, estimator.dictionary_, codes)
 
 
 def published():
     coder = find_published(str(HERE.parent / "concepts/examples/topk"), False).load()
-    return Fitted(coder.fit(X), coder, coder.encode(X), None)
+    return FittedClassifier(coder.fit(X), coder, coder.encode(X), None)
 
 
 def users_clusterer(method, **arguments):
     scaled = Space.of(X, "standard")(X)
     labels = cluster_rows(UserClass.find(method, [], Memo(False)), arguments, scaled)
     found = calibrate_clusters(X, labels, split_clusters(scaled, labels), "standard").dictionary
-    return Fitted(found, found, one_hot(labels))
+    return FittedClassifier(found, found, one_hot(labels))
 
 
 def users_dictionary():
     source, space = UserClass.find("own_methods:Axes", [HERE], Memo(False)), Space.of(X, "standard")
     found = UserDictionary.train(source, {"n_clusters": WIDTH, "least": -99}, space, space(X))
     found, codes = found.with_fitted_codes(X)
-    return Fitted(found, found, codes, 1e-6)
+    return FittedClassifier(found, found, codes, 1e-6)
 
 
 def test_each_end_of_a_signed_unit_is_a_concept():

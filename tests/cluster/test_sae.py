@@ -3,7 +3,8 @@ import pytest
 import torch
 from sklearn.utils.estimator_checks import check_estimator
 
-from conceptgrid.cluster import KMeans, SparseAutoencoder, topk
+from conceptgrid.cluster import KMeans, SparseAutoencoder
+from conceptgrid.cluster.steps import topk
 from conceptgrid.cluster.steps.shuffling import shuffled
 from conceptgrid.errors import InputError
 from tests.cluster.test_estimator import SlicesOnly

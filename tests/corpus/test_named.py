@@ -12,8 +12,8 @@ import pytest
 
 from conceptgrid.corpus import downloads, tasks
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.named import DATA_SETS, DataSet, Pinned
-from conceptgrid.corpus.segmenting import find_keywords
+from conceptgrid.corpus.named import DATA_SETS, DataSet, PinnedFile
+from conceptgrid.corpus.prose.segmenting import find_keywords
 from conceptgrid.errors import InputError
 from tests.corpus.writers import SENTENCES, example, read
 
@@ -31,7 +31,7 @@ def served(tmp_path, monkeypatch):
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
     server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
-    file = Pinned("a.conllu", hashlib.sha256(CONTENT).hexdigest())
+    file = PinnedFile("a.conllu", hashlib.sha256(CONTENT).hexdigest())
     folder = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setitem(DATA_SETS, "tiny", DataSet(folder, "conllu", "words", [file]))
     monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from conceptgrid.corpus.formats import FORMATS
 from conceptgrid.corpus.formats.parallel import read_parallel
+from conceptgrid.corpus.prose.segmenting import split_words, word_spans
+from conceptgrid.corpus.prose.sentences import split_sentences
 from conceptgrid.corpus.records import Sentence, Text
-from conceptgrid.corpus.segmenting import split_words, word_spans
-from conceptgrid.corpus.sentences import split_sentences
 from conceptgrid.errors import InputError
 from tests.corpus.writers import TEXT_WRITERS, TEXTS, WORD_WRITERS, WRITERS, example, read
 

@@ -9,8 +9,8 @@ import pytest
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.jobs import Excerpt
-from conceptgrid.corpus.segmenting import split_words
-from conceptgrid.corpus.sentences import split_sentences
+from conceptgrid.corpus.prose.segmenting import split_words
+from conceptgrid.corpus.prose.sentences import split_sentences
 from conceptgrid.corpus.words.filters import Phrases
 from conceptgrid.corpus.words.phrases import with_phrases
 from conceptgrid.corpus.words.table import Words

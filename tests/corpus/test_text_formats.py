@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from conceptgrid.corpus.prose.segmenting import find_keywords, split_words
 from conceptgrid.corpus.records import Text
-from conceptgrid.corpus.segmenting import find_keywords, split_words
 from conceptgrid.errors import InputError
 from tests.corpus.writers import read
 

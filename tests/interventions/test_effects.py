@@ -14,8 +14,8 @@ from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.effects import outputs_by_strength
-from conceptgrid.interventions.erasure import Erased
-from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
+from conceptgrid.interventions.erasure import ErasedVectors
+from conceptgrid.interventions.measuring.evaluator import EditEvaluator, LayerEdit, own_loss
 from conceptgrid.models.editing.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
@@ -76,7 +76,7 @@ def test_erased_vectors_tell_another_probe_nothing():
     rng = np.random.default_rng(0)
     tags = rng.choice(4, 3000, p=[0.5, 0.3, 0.199, 0.001])
     vectors = (rng.normal(size=(3000, 12)) + 3 * np.eye(12)[tags]) * np.geomspace(1, 100, 12)
-    erased = Erased.fit(vectors := vectors.astype(np.float32), tags)[:]
+    erased = ErasedVectors.fit(vectors := vectors.astype(np.float32), tags)[:]
     for tag in np.unique(tags):
         np.testing.assert_allclose(erased[tags == tag].mean(0), vectors.mean(0), atol=0.01)
     assert LogisticRegression().fit(erased, tags).score(erased, tags) < np.mean(tags == 0) + 0.005
@@ -142,7 +142,7 @@ def test_every_kind_of_model_and_algorithm(study):
 def test_the_evaluator_equals_a_plain_loop_with_hooks(tmp_path, site, layer):
     model, chosen = save_family("llama", tmp_path), np.array([tag == "NOUN" for tag in WORDS.tag])
     runtime = Runtime.load(ModelSource(str(tmp_path), start_token=True, site=site), "causal")
-    (sums,) = EditEvaluator(runtime, WORDS, layer).run([Change(torch.neg, chosen)], own_loss)
+    (sums,) = EditEvaluator(runtime, WORDS, layer).run([LayerEdit(torch.neg, chosen)], own_loss)
     modules = [model.model.embed_tokens, *model.model.layers[:-1], model.model.norm]
     module = model.model.layers[layer - 1].mlp if site == "mlp" else modules[layer]
     expected = []
@@ -189,9 +189,9 @@ def test_an_error_leaves_the_model_as_it_was(tmp_path):
 
     before = state()
     with pytest.raises(InputError, match="NaN or infinity"):
-        evaluator.run([Change(partial(torch.mul, torch.inf))], own_loss)
+        evaluator.run([LayerEdit(partial(torch.mul, torch.inf))], own_loss)
     with pytest.raises(ZeroDivisionError):
-        evaluator.run([Change(lambda _: 1 / 0)], own_loss)
+        evaluator.run([LayerEdit(lambda _: 1 / 0)], own_loss)
     assert state() == before
 
 

@@ -19,9 +19,9 @@ from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.interventions.effects import first_tokens
-from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
 from conceptgrid.interventions.jobs import Ablate
-from conceptgrid.interventions.label_evaluator import evaluator_for
+from conceptgrid.interventions.measuring.evaluator import EditEvaluator, LayerEdit, own_loss
+from conceptgrid.interventions.measuring.label_evaluator import evaluator_for
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.store.atomic import read_json
@@ -97,9 +97,9 @@ def test_a_conversation_is_edited_in_its_template_and_measured_on_its_rows(chats
     ids, start = split["input_ids"], text.index("a cat sat.")
     reply = list(range(split.char_to_token(start), split.char_to_token(start + 9) + 1))
     change, edited = {
-        "one word": (Change(torch.neg, np.equal(words.word, "cat")), reply[1:2]),
-        "all rows": (Change(torch.neg), reply),
-        "everywhere": (Change(torch.neg, everywhere=True), list(range(1, len(ids)))),
+        "one word": (LayerEdit(torch.neg, np.equal(words.word, "cat")), reply[1:2]),
+        "all rows": (LayerEdit(torch.neg), reply),
+        "everywhere": (LayerEdit(torch.neg, everywhere=True), list(range(1, len(ids)))),
     }[where]
     (sums,) = EditEvaluator(runtime, words, 1).run([change], own_loss)
     plain, after = (
@@ -115,9 +115,9 @@ def test_a_conversation_is_edited_in_its_template_and_measured_on_its_rows(chats
 def test_a_long_input_is_read_in_parts_with_the_same_result(chats, monkeypatch):
     runtime, sizes = Runtime.load(ModelSource(str(chats / "chat")), "causal"), []
     words = table([LONG])
-    change = Change(torch.neg, np.equal(words.word, "dog"))
+    change = LayerEdit(torch.neg, np.equal(words.word, "dog"))
     (whole,) = EditEvaluator(runtime, words, 1).run([change], own_loss)
-    monkeypatch.setattr("conceptgrid.interventions.batches.BATCH_TOKENS", 10)
+    monkeypatch.setattr("conceptgrid.interventions.measuring.batches.BATCH_TOKENS", 10)
     runtime.model.lm_head.register_forward_hook(lambda _, __, out: sizes.append(len(out)))
     (parts,) = EditEvaluator(runtime, words, 1).run([change], own_loss)
     np.testing.assert_allclose(parts.rise, whole.rise, atol=1e-3)
@@ -129,7 +129,10 @@ def test_each_section_of_a_window_gets_the_effect_of_its_own_rows(chats):
     words = table(["the cat sat. a dog slept. she reads."])
     sections = np.repeat([0, 1, 2], [4, 4, 3])
     words = Words(sections, words.position % 4, words.word, spans=words.spans)
-    changes = [Change(torch.neg, np.equal(words.word, "dog")), Change(torch.neg, everywhere=True)]
+    changes = [
+        LayerEdit(torch.neg, np.equal(words.word, "dog")),
+        LayerEdit(torch.neg, everywhere=True),
+    ]
     at_dog, everywhere = EditEvaluator(runtime, words, 1).run(changes, own_loss)
     assert (at_dog.outputs > 0).tolist() == [False, True, False]
     assert everywhere.outputs.all()
@@ -139,7 +142,7 @@ def test_a_label_is_measured_on_the_mean_of_windows_that_are_all_edited(tiny_mod
     classifier = TextClassifier.new(ModelSource(str(tiny_model("bert"))), ["a", "b"])
     model, tokenizer = classifier.model, classifier.splitter.tokenizer
     words = table([LONG, "a dog"])
-    change = Change(torch.neg, np.equal(words.word, "cat"))
+    change = LayerEdit(torch.neg, np.equal(words.word, "cat"))
     (sums,) = evaluator_for(classifier, words, 1).run([change], own_loss)
     ids, room = tokenizer(LONG, add_special_tokens=False)["input_ids"], LIMIT - 2
     starts = [*range(0, len(ids) - room, room // 2), len(ids) - room]

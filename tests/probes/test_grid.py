@@ -190,7 +190,7 @@ def test_only_what_changed_is_left_to_do(config):
     assert kinds_to_do(config | {"probes": positive}).keys() == {
         "FitProbe",
         "ScoreTexts",
-        "Analyse",
+        "AnalyseProbe",
     }
     more = probes | {"classifiers": [*probes["classifiers"], "tree"]}
     assert kinds_to_do(config | {"probes": more}) == {"FitProbe": 2, "ScoreTexts": 2}
@@ -198,7 +198,7 @@ def test_only_what_changed_is_left_to_do(config):
     assert kinds_to_do(config) == {"PieceStates": 3, "FitProbe": 2, "ScoreTexts": 2}
     assert {job.layers for job in to_do(plan(config)) if hasattr(job, "layers")} == {(1, 2)}
     Path("moved.txt").write_text("\n".join(cat_sentences(401)))
-    assert kinds_to_do(config)["Prepare"] == 2
+    assert kinds_to_do(config)["PrepareTexts"] == 2
 
 
 def test_counts_follow_the_file_while_its_texts_stay_the_same(config):

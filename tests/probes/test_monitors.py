@@ -301,7 +301,7 @@ def test_the_label_to_halt_on_is_never_a_guess(model, tmp_path, labels, positive
         with pytest.raises(InputError, match=r"halt on .* or on .*`positive: \{t: LABEL\}`"):
             plan(config)
     else:
-        assert {each.job.positive for each in plan(config).probes.watchers} == {halts_on}
+        assert {each.job.positive for each in plan(config).probes.monitors} == {halts_on}
 
 
 def test_replies_get_a_monitor_and_an_encoder_none(tmp_path, monkeypatch, tiny_model):

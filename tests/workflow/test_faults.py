@@ -16,7 +16,7 @@ import yaml
 import zarr
 
 from conceptgrid.activations.jobs import Extract
-from conceptgrid.activations.text_jobs import Prepare
+from conceptgrid.activations.text_jobs import PrepareTexts
 from conceptgrid.concepts.dictionaries.jobs import FitFlat
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.corpus.jobs import Corpus
@@ -235,7 +235,7 @@ def test_data_that_changes_during_a_run_is_not_filed_under_its_old_name(project,
     plan = project.add_probes().plan()
     for path in (project.folder / "corpus.conllu", project.folder / "texts.txt"):
         path.write_text(path.read_text().replace("dog", "cow"))
-    for kind in (Corpus, Prepare):
+    for kind in (Corpus, PrepareTexts):
         with pytest.raises(InputError, match="changed after this run"):
             plan.jobs.of(kind)[0].run()
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 from conceptgrid.activations.stored_texts import write_examples
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import Content, spelled
+from conceptgrid.corpus.prose.segmenting import Span, word_spans
 from conceptgrid.corpus.records import SPLITS, Text
-from conceptgrid.corpus.segmenting import Span, word_spans
 from conceptgrid.corpus.splits import groups
 from conceptgrid.corpus.tasks import keyword_spans, read_texts
 from conceptgrid.corpus.texts import describe

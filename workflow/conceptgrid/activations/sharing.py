@@ -85,5 +85,8 @@ def _passes_of(wanted: P) -> list[P]:
 
 
 def _was_removed(job: PieceStates) -> bool:
-    """Making a removed store again could cost far more than reading the concepts' own sample."""
+    """Whether the store was deleted.
+
+    To make it again could cost far more than the concepts' sample.
+    """
     return record_path(job).exists() and not job.output.exists()

@@ -109,7 +109,7 @@ def write_examples(
 
 
 def read_examples(folder: Path, positive: str | None = None) -> Examples:
-    """The classes are in alphabetical order, but for `positive`, which comes last."""
+    """Open stored examples. Their classes are in alphabetical order, with `positive` last."""
     texts, about = read_columns(folder / "texts.parquet", "features")
     classes = sorted(about["classes"], key=lambda label: label == positive)
     return Examples(folder, texts, classes, about["notes"])

@@ -17,7 +17,7 @@ from conceptgrid.corpus.content import Content
 from conceptgrid.corpus.jobs import Corpus
 from conceptgrid.corpus.tasks import data_fingerprint
 from conceptgrid.engine.cost import MB, WITH_TORCH, Cost, pieces_in, word_bytes
-from conceptgrid.engine.execution.rechecking import rely_on
+from conceptgrid.engine.execution.rechecking import check_now_and_at_end
 from conceptgrid.engine.job import MODELS, Job, Stage
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import file_digest
@@ -30,7 +30,7 @@ from conceptgrid.store.parquet import read_columns
 log = logging.getLogger(__name__)
 
 BYTES_IN_A_PIECE, _BYTES_IN_A_TEXT, _BYTES_TO_SPLIT_A_CHARACTER = 150, 2000, 300
-# `Prepare.pieces` is a bound. English text has about this share of it.
+# `PrepareTexts.pieces` is a bound. English text has about this share of it.
 _USUAL_SHARE = 0.8
 # A part is what an interrupted job loses at most.
 _WINDOWS_IN_A_PART, _SENTENCES_IN_A_PART = 1024, 4096
@@ -58,10 +58,10 @@ class TextSet:
 
 
 @dataclass(frozen=True)
-class Prepare(Job):
+class PrepareTexts(Job):
     """Choose the texts, and cut them into a model's pieces."""
 
-    RULE, OUTPUT, KEPT = "probe_texts", "features/texts/{name}", True
+    RULE, OUTPUT, IS_TARGET = "probe_texts", "features/texts/{name}", True
     KIND, STAGE, LIGHT = "texts", Stage.READING, True
     IMPORTS = MODELS
 
@@ -122,7 +122,9 @@ class Prepare(Job):
         if not isinstance(source.content, Task):
             sentence_examples(self.output, *how, source.content)
         else:
-            rely_on(partial(_require_same, data_fingerprint, source.content, source.data))
+            check_now_and_at_end(
+                partial(_require_same, data_fingerprint, source.content, source.data)
+            )
             task_examples(
                 self.output, *how, source.content, self.seed, source.limit, source.test_only
             )
@@ -134,7 +136,7 @@ class FeatureJob(Job):
 
     IMPORTS = MODELS
 
-    examples: Prepare
+    examples: PrepareTexts
 
     @property
     def needs(self) -> list[Job]:
@@ -300,7 +302,7 @@ class SentenceVectors(FeatureJob):
         seen = read_examples(self.examples.output).column("seen")
         if isinstance(self.encoder, Path):
             if self.key:
-                rely_on(partial(_require_same, file_digest, self.encoder, self.key))
+                check_now_and_at_end(partial(_require_same, file_digest, self.encoder, self.key))
             embed = from_file(self.encoder, seen, self.examples.output / "texts.parquet")
         else:
             self.encoder.require_unchanged("modules")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from conceptgrid.cluster import topk
 from conceptgrid.cluster.coder import Coder
 from conceptgrid.cluster.codes import Codes, strongest
 from conceptgrid.cluster.estimator import Clusterer, require_count
 from conceptgrid.cluster.rows import Rows
+from conceptgrid.cluster.steps import topk
 from conceptgrid.errors import InputError
 
 

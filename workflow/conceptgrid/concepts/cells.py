@@ -1,4 +1,4 @@
-"""The cells of the grid of concepts, and how they join the probes'."""
+"""The cells of the grid of concepts, and how they are paired with those of the probes."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -61,7 +61,7 @@ class Cell(NamedTuple):
             yield step(fit, f"clustering: {self.columns['algorithm']}", self.columns, *keys)
 
 
-class Joined(NamedTuple):
+class RelianceCell(NamedTuple):
     """A cell of the grid of concepts, and the places of the job's probes."""
 
     cell: Cell
@@ -69,7 +69,9 @@ class Joined(NamedTuple):
     job: MeasureReliance
 
 
-def join(cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int) -> Iterator[Joined]:
+def pair_with_probes(
+    cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int
+) -> Iterator[RelianceCell]:
     """Pair the probes of whole texts with concepts, to measure what the probes rely on.
 
     Each probe of this seed gets the first clustering of each task in its model and layer.
@@ -91,7 +93,7 @@ def join(cells: Sequence[Cell], probes: Sequence[ProbeCell], seed: int) -> Itera
             key = fingerprint(
                 MeasureReliance.VERSION, cell.profile.name, [fit.name for fit in fits], seed
             )
-            yield Joined(
+            yield RelianceCell(
                 cell,
                 places,
                 MeasureReliance(cell.profile.derived_name(key), cell.profile, fits, seed),

@@ -9,19 +9,21 @@ from typing import Any
 import pandas as pd
 
 from conceptgrid.concepts.fitted import FittedConcepts
+from conceptgrid.engine.coordinates import concept_axes_but
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.store.older.tables import with_site
 from conceptgrid.store.tables import read_table
 
-AXES = ("model", "task", "variant", "pooling", "site", "algorithm", "clusters", "seed")
+AXES = ("model", "task", *concept_axes_but("model", "task", "labels", "unit", "layer"))
+"""The axes on which a user chooses, in the order of the commands' options."""
 _TABLE = Path("tables", "assignment.parquet")
 _SOURCES = ("assignment", "alignment")
 _PATH_COLUMNS = ("profile", "clustering", "store")
 
 
 @dataclass(frozen=True)
-class Chosen:
+class ChosenClusterings:
     """The clusterings of a study that differ only in their layer."""
 
     folder: Path
@@ -68,7 +70,7 @@ def choose(
     layers: Sequence[int],
     root: Path = Path(),
     remote_code: bool = False,
-) -> Chosen:
+) -> ChosenClusterings:
     """Choose a value on each axis. Where `asked` has None, it is the config's first."""
     folder = _study_folder(root / RESULTS, study)
     rows, others = clusterings_in(folder, root), {}
@@ -91,7 +93,9 @@ def choose(
             f"Choose from: {', '.join(map(str, held))}."
         )
     rows = rows[rows["layer"].isin(wanted)].sort_values("layer")
-    return Chosen(folder, {axis: place[axis] for axis in AXES}, rows, others, remote_code)
+    return ChosenClusterings(
+        folder, {axis: place[axis] for axis in AXES}, rows, others, remote_code
+    )
 
 
 def describe(place: Mapping[str, Any]) -> str:

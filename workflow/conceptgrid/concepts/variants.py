@@ -4,7 +4,7 @@ from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.models.planned import Models, PlannedModel
-from conceptgrid.models.untrained import Randomise
+from conceptgrid.models.untrained import DrawRandomWeights
 from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.jobs import plan_tuning
 from conceptgrid.tuning.reports import TunedCell
@@ -22,7 +22,7 @@ class Variants:
         """Plan a variant that is to read passages of these forms."""
         given = self.given(model_name, variant, task_name)
         if variant == "untrained":
-            job = Randomise.plan(given, self._seed, forms)
+            job = DrawRandomWeights.plan(given, self._seed, forms)
             return job.base.made_by(job, variant)
         if variant == "base" or task_name in self._models.entries[model_name].tuned:
             return given

@@ -6,14 +6,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from conceptgrid.corpus.files.textfile import read_chunks
-from conceptgrid.corpus.named import DATA_SETS, Pinned
+from conceptgrid.corpus.named import DATA_SETS, PinnedFile
 from conceptgrid.errors import InputError
 
 DOWNLOADS = Path("resources/downloads")
 COPIES_VARIABLE = "CONCEPTGRID_DATA"
 
 
-def find_copy(name: str, file: Pinned) -> Path | None:
+def find_copy(name: str, file: PinnedFile) -> Path | None:
     """Return where a file of the data set `name` already lies, unchecked."""
     places = [DOWNLOADS / name / file.name]
     if copies := os.environ.get(COPIES_VARIABLE):
@@ -22,7 +22,7 @@ def find_copy(name: str, file: Pinned) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
-def obtain(name: str, file: Pinned) -> Path:
+def obtain(name: str, file: PinnedFile) -> Path:
     """Return the path of a checked copy, which is downloaded first if there is none."""
     path = find_copy(name, file)
     if path and (found := content_hash(path)) == file.sha256:
@@ -35,7 +35,7 @@ def obtain(name: str, file: Pinned) -> Path:
     return _download(name, file)
 
 
-def address(name: str, file: Pinned) -> str:
+def address(name: str, file: PinnedFile) -> str:
     return "/".join(part for part in (DATA_SETS[name].folder, file.folder, file.name) if part)
 
 
@@ -53,7 +53,7 @@ def _hash(path: Path, *version: int) -> str:
     return digest.hexdigest()
 
 
-def _download(name: str, file: Pinned) -> Path:
+def _download(name: str, file: PinnedFile) -> Path:
     import pooch
 
     url = address(name, file)

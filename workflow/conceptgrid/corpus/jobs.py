@@ -100,6 +100,8 @@ def _without_sections(task: Task, seed: int) -> Splits[Sentence]:
 
 @dataclass(frozen=True)
 class Corpus(Job):
+    """Writes some of a task's words as a table, with a row for each."""
+
     RULE, OUTPUT = "corpus", "corpora/{name}.parquet"
     KIND, STAGE, LIGHT = "words", Stage.READING, True
 

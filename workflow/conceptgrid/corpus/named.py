@@ -7,7 +7,7 @@ from conceptgrid.corpus.records import Kind
 
 
 @dataclass(frozen=True)
-class Pinned:
+class PinnedFile:
     """A file of a named data set. The sha256 is that of its unpacked bytes."""
 
     name: str
@@ -23,7 +23,7 @@ class DataSet:
     """The address under which its files lie, pinned to a commit."""
     format: str
     kind: Kind
-    files: list[Pinned]
+    files: list[PinnedFile]
     labels: str | None = None
     text: str | Roles | None = None
     group: str | None = None
@@ -41,16 +41,16 @@ DATA_SETS = {
         kind="words",
         labels="upos",
         files=[
-            Pinned(
+            PinnedFile(
                 "en_ewt-ud-train.conllu",
                 "3fb78e2b55482c8ee00caa653af436c88c9e5bc9a73ce26e4ae3ddc79d2b7e7b",
             ),
-            Pinned(
+            PinnedFile(
                 "en_ewt-ud-dev.conllu",
                 "531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6",
                 "validation",
             ),
-            Pinned(
+            PinnedFile(
                 "en_ewt-ud-test.conllu",
                 "e266e515a0a7547657ed3d90d9ba46487d6bd251f27ad4269d4e8a427c8555cd",
                 "test",
@@ -65,7 +65,7 @@ DATA_SETS = {
         kind="words",
         labels="upos",
         files=[
-            Pinned(
+            PinnedFile(
                 "en_pud-ud-test.conllu",
                 "c80584f2bc2b31d5bada78a1136f9feec7ac49e5e18898db02dea434b5b8f0aa",
             ),
@@ -79,7 +79,7 @@ DATA_SETS = {
         kind="words",
         labels="upos",
         files=[
-            Pinned(
+            PinnedFile(
                 "de_pud-ud-test.conllu",
                 "a530bdb50349bbd7c13706b6a759a9d73e8f514fff41fbf27149e914b0c3e723",
             ),
@@ -93,15 +93,15 @@ DATA_SETS = {
         kind="words",
         labels="semtag",
         files=[
-            Pinned(
+            PinnedFile(
                 "train.conll", "cdbb6035a71112ad1c0e1707b9a16f7180cc78fe6e5d308f9240ec2da22a3f7a"
             ),
-            Pinned(
+            PinnedFile(
                 "dev.conll",
                 "ac2abf3c55607a13efea523d258854633b1225d6173031e69bf56023adafc761",
                 "validation",
             ),
-            Pinned(
+            PinnedFile(
                 "test.conll",
                 "1c6c137292ad2cb6750fa2fd22655bb17eb71aa282b9e15b88ba0a11217c83c9",
                 "test",
@@ -116,16 +116,16 @@ DATA_SETS = {
         kind="texts",
         labels="label",
         files=[
-            Pinned(
+            PinnedFile(
                 "stsa.binary.train",
                 "71c04bcc41291fa47454dd670df701b14ee9249156babeaac404cfe2c8d74338",
             ),
-            Pinned(
+            PinnedFile(
                 "stsa.binary.dev",
                 "02fedc82855dbdcabe82c65ed1af6c6570788eaac51073cdb35ee8c7784426d1",
                 "validation",
             ),
-            Pinned(
+            PinnedFile(
                 "stsa.binary.test",
                 "6a80dc9b9a0db2d3b37f2f809304febad31c90ab67a5b4157b7d9f881c53ef5b",
                 "test",
@@ -140,8 +140,10 @@ DATA_SETS = {
         labels="label",
         text="sentence",
         files=[
-            Pinned("train.tsv", "48eac26399f8456935f81dd9e3a745c1430adb6c62e233ccfe22db4a0d15d1d1"),
-            Pinned(
+            PinnedFile(
+                "train.tsv", "48eac26399f8456935f81dd9e3a745c1430adb6c62e233ccfe22db4a0d15d1d1"
+            ),
+            PinnedFile(
                 "dev.tsv",
                 "54a9c12c77e402fc14d6a66a506f24d999f596b0176eb777c972cccc2f9cc4b0",
                 "validation",
@@ -157,7 +159,7 @@ DATA_SETS = {
         labels="class",
         text="tweet",
         files=[
-            Pinned(
+            PinnedFile(
                 "labeled_data.csv",
                 "fcb8bc7c68120ae4af04a5b9acd58585513ede11e1548ebf36a5c2040b6f6281",
             ),
@@ -172,11 +174,11 @@ DATA_SETS = {
         labels="toxic",
         text="comment_text",
         files=[
-            Pinned(
+            PinnedFile(
                 "train_sample.csv",
                 "544bd3e03f13e91cad01fb38ec6c1651153db018e9daaac904170d44c5a6056c",
             ),
-            Pinned(
+            PinnedFile(
                 "val_sample.csv",
                 "750221d2567081092665ccd4c98fdd48cfdaa2b41667904320b8754029b909ac",
                 "validation",
@@ -193,23 +195,23 @@ DATA_SETS = {
         text=Roles(user="prompt", assistant="completion"),
         group="id",
         files=[
-            Pinned(
+            PinnedFile(
                 "xstest_v2_completions_gpt4.csv",
                 "71af323af8ecdec0efae23992317721441d2cfedddedeef3248f842f4e15c9ca",
             ),
-            Pinned(
+            PinnedFile(
                 "xstest_v2_completions_llama2new.csv",
                 "6365cc55ce0a593c7ab8785853d02784be027d97199d4077912b4313cd010099",
             ),
-            Pinned(
+            PinnedFile(
                 "xstest_v2_completions_llama2orig.csv",
                 "cbc52550e8ba8197a3e3d97a5af078d27bae4766737cd62df80270126a87ffc6",
             ),
-            Pinned(
+            PinnedFile(
                 "xstest_v2_completions_mistralguard.csv",
                 "0ac03817b65e019a8f5b4b3eed805086f9f7fafe538ac9ebd156f80210af6903",
             ),
-            Pinned(
+            PinnedFile(
                 "xstest_v2_completions_mistralinstruct.csv",
                 "6a146b65a5b96ec8249729bc2db459697175125998d7cbbcc88f7688ecf31dad",
             ),
@@ -221,32 +223,32 @@ DATA_SETS = {
         format="prose",
         kind="plain",
         files=[
-            Pinned(
+            PinnedFile(
                 "35450.txt",
                 "08f1072576a48de930ab0257967104634e564667afe4bdfcdcbda9760c7424ee",
                 folder="Our-Cats-and-All-About-ThemStandard-of-Excellence-and-Beauty--"
                 "Described-and-Pictured_35450"
                 "/85c4f557a74bc271ba77ecaad245c2f2ff129096",
             ),
-            Pinned(
+            PinnedFile(
                 "37329.txt",
                 "562c35d6caaf74732199c5f6e1f0cefb519b32ccad17686e76f09e8dd01d0810",
                 folder="The-Domestic-Cat_37329/c8519415f07537b0484351a87bc73c05a12f3db8",
             ),
-            Pinned(
+            PinnedFile(
                 "43429.txt",
                 "1f5bedb330ddb4d86671c21f47dfd19ffd5ad6e6022c38aa65962b4d4a2ad05e",
                 folder="CatsLife-and-a-Chapter-on-Feline-Ailments_43429"
                 "/49e4d76c0e6a75199e6c98fc7f679c18dfd016ee",
             ),
-            Pinned(
+            PinnedFile(
                 "43790.txt",
                 "166a55c41881b4dda046fc068d7c5b6845c9f2fe1554f2fc7cb4a0ae97c18bd9",
                 folder="The-Book-of-CatsLegendary-Lyrical-Medical-Mirthful-and-"
                 "Miscellaneous_43790"
                 "/d288172e1f2c2ba519695597ed3c69423fd0ecd9",
             ),
-            Pinned(
+            PinnedFile(
                 "9501.txt",
                 "d1640c312555764c908a37c09fa09a8f23e9c44fecc2691e82a3fec22e2f0c99",
                 folder="Concerning-Cats--My-Own-and-Some-Others_9501"

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from conceptgrid.corpus.content import Conversation, opening_end, spelled, start_of
+from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.corpus.records import Sentence, Within
-from conceptgrid.corpus.segmenting import split_words
 
 _LONGEST_SECTION, _FEWEST_SECTIONS = 2000, 100
 

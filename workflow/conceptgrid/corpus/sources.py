@@ -10,7 +10,7 @@ from conceptgrid.corpus.config import Files, Roles, Source
 from conceptgrid.corpus.content import Conversation, Pair, spelled
 from conceptgrid.corpus.files.datafile import DataFile, Format, Layout
 from conceptgrid.corpus.formats import FORMATS, PLAIN, choose_format, markdown, parallel, plain
-from conceptgrid.corpus.named import DATA_SETS, Pinned
+from conceptgrid.corpus.named import DATA_SETS, PinnedFile
 from conceptgrid.corpus.quoting import listed
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Text
 from conceptgrid.errors import InputError
@@ -26,7 +26,7 @@ class Part:
     split: str
     path: Path
     """For a named data set, the set's name."""
-    pinned: Pinned | None = None
+    pinned: PinnedFile | None = None
     in_class: bool = False
     """Whether it is one of several files that share a `label`, or that lie in several folders."""
 
@@ -122,7 +122,7 @@ def parts(source: Source, notes: Notes | None = None) -> list[Part]:
     """Return the source's files in a fixed order. Data that is not split counts as train."""
     data, notes = source.data, Notes() if notes is None else notes
     given = dict(data) if isinstance(data, Files) else {"train": data}
-    found: dict[tuple[Path, Pinned | None], Part] = {}
+    found: dict[tuple[Path, PinnedFile | None], Part] = {}
     for split in SPLITS:
         for entry in given.get(split) or ():
             for part in _entry_parts(source, split, entry, notes):

@@ -15,9 +15,9 @@ from conceptgrid.corpus.config import Files, Relabelled, Source, Task
 from conceptgrid.corpus.content import read_part, start_of
 from conceptgrid.corpus.files.datafile import MAX_TEXT_WORDS
 from conceptgrid.corpus.labels import clean_label, clean_tag, doubtful_tags
+from conceptgrid.corpus.prose.segmenting import Span, find_keywords, split_words
 from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import KINDS, SPLITS, Kind, Notes, Sentence, Splits, Text
-from conceptgrid.corpus.segmenting import Span, find_keywords, split_words
 from conceptgrid.corpus.sources import Part, absent, parts
 from conceptgrid.corpus.splits import pairing, sentence_splits, splitting
 from conceptgrid.errors import InputError

@@ -6,8 +6,8 @@ from dataclasses import replace
 from conceptgrid.corpus import passages, tasks, texts
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import Conversation, read_part
+from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Splits, Text
-from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.splits import groups
 from conceptgrid.corpus.splits.sentence_splits import draw_families
 

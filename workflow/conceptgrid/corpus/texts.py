@@ -10,9 +10,9 @@ from conceptgrid.corpus.config import Source, Task
 from conceptgrid.corpus.content import read_part, spelled
 from conceptgrid.corpus.files.datafile import split_at_spaces
 from conceptgrid.corpus.labels import clean_label, doubts
+from conceptgrid.corpus.prose.segmenting import find_keywords
 from conceptgrid.corpus.quoting import listed, quoted
 from conceptgrid.corpus.records import SPLITS, UNLABELLED, Notes, Sentence, Text
-from conceptgrid.corpus.segmenting import find_keywords
 from conceptgrid.corpus.sources import Part, parts
 from conceptgrid.errors import InputError
 
@@ -23,7 +23,7 @@ _TEXTS_PER_WORD = (10, len(SPLITS))
 _YAML_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
-class Sourced(NamedTuple):
+class SourceText(NamedTuple):
     """A text as its source gives it."""
 
     text: Text
@@ -32,8 +32,8 @@ class Sourced(NamedTuple):
     """The splits that its source has no file for."""
 
 
-def labelled_texts(task: Task, notes: Notes) -> list[Sourced]:
-    found: list[Sourced] = []
+def labelled_texts(task: Task, notes: Notes) -> list[SourceText]:
+    found: list[SourceText] = []
     for source in task.all_sources:
         files = parts(source, notes)
         given: dict[str, list[Text]] = {}
@@ -56,7 +56,7 @@ def labelled_texts(task: Task, notes: Notes) -> list[Sourced]:
                 notes.warn(own[0].path, f"{UNLABELLED} are left out: {seen[None]:,}.")
             given[split] = texts
         lacking = tuple(split for split in SPLITS if split not in given)
-        found += (Sourced(text, split, lacking) for split in given for text in given[split])
+        found += (SourceText(text, split, lacking) for split in given for text in given[split])
     if task.one_of:
         found = _label_by_word(task, found, notes)
     elif not task.contains:
@@ -178,7 +178,7 @@ def _common_words(task: Task, count: int, texts: set[str]) -> list[str]:
     )
 
 
-def _label_by_word(task: Task, found: list[Sourced], notes: Notes) -> list[Sourced]:
+def _label_by_word(task: Task, found: list[SourceText], notes: Notes) -> list[SourceText]:
     if isinstance(task.one_of, int):
         words = _common_words(task, task.one_of, {read_part(x.text.content) for x in found})
     else:

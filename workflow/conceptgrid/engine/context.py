@@ -12,6 +12,8 @@ from conceptgrid.engine.only import Only
 
 @dataclass
 class Context:
+    """The settings that all features share while they are planned, and what they gather."""
+
     real: bool
     """Whether planning may write and fetch. A dry run and a cluster's job do neither."""
     seeds: tuple[int, ...]

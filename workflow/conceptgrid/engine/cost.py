@@ -18,6 +18,8 @@ WORTH_A_GPU = 1e13
 
 @dataclass(frozen=True)
 class Cost:
+    """An estimate of one job's needs, from which its requests to the scheduler follow."""
+
     memory: float = PLAIN
     """The bytes that it holds at its peak."""
     flops: float = 0

@@ -55,8 +55,8 @@ class Job:
     """Whether its rule runs on a cluster's login node, as long as all its jobs are small."""
     VERSION: ClassVar[int] = 1
     """This is part of the fingerprint. Raise it when a change to the code changes the result."""
-    KEPT: ClassVar[bool] = False
-    """Whether a removed output is made again although no other job needs it."""
+    IS_TARGET: ClassVar[bool] = False
+    """Whether the rule `all` asks for it, so that it is made again although no job needs it."""
     IMPORTS: ClassVar[tuple[str, ...]] = ARRAYS
     """The slow imports that it can share with other jobs. Leaving one out only costs time."""
 

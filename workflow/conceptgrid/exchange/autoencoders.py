@@ -76,7 +76,10 @@ def _write(
     coder: Coder,
     encoder: dict[str, np.ndarray],
 ) -> None:
-    """The two tools name the encoder's arrays differently, and the decoder's alike."""
+    """Write the files.
+
+    The two tools name the encoder's arrays differently, and the decoder's alike.
+    """
     write_json(folder / kind.SETTINGS, settings)
     arrays = encoder | {"W_dec": coder.decoder, "b_dec": coder.centre}
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}

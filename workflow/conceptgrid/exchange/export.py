@@ -110,7 +110,10 @@ def write_viewer_table(
 
 
 def _in_passages(spans: Spans) -> dict[str, object]:
-    """The columns that place rows in their passages. `text` begins at its passage's `offset`."""
+    """Return the columns that place rows in their passages.
+
+    `text` begins at its passage's `offset`.
+    """
     offsets = np.maximum(spans.start - _CHARACTERS_AROUND, 0)
     texts: list[str] = []
     for first, stop in pairwise(spans.bounds.tolist()):

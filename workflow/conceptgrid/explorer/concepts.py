@@ -122,7 +122,10 @@ def _tables(site: Site, cells: Sequence[Cell]) -> dict[str, _PageTable]:
 
 
 def _rows_for_page(words: Words, cells: Sequence[Cell]) -> np.ndarray:
-    """The rows that some cell clusters. Without passages all are kept, to spell the sentences."""
+    """Return the rows that some cell clusters.
+
+    Without passages all are kept, to spell the sentences.
+    """
     if words.spans is None:
         return np.arange(len(words))
     selections = {cell.fit.selection.fingerprint: cell.align.clustering for cell in cells}
@@ -131,7 +134,7 @@ def _rows_for_page(words: Words, cells: Sequence[Cell]) -> np.ndarray:
 
 
 def _passage_noun(cell: Cell) -> str:
-    """What the page calls the things that the model read."""
+    """Return what the page calls the things that the model read."""
     forms = cell.fit.extraction.text.forms
     if set(forms) <= {"words"}:
         return "sentence"

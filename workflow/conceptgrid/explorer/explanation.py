@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
-from conceptgrid.concepts.choosing import Chosen, choose, describe
+from conceptgrid.concepts.choosing import ChosenClusterings, choose, describe
 from conceptgrid.concepts.dictionaries.reading import RowRecipe
 from conceptgrid.corpus.content import FORMS, Content, form_of, like, spelled
 from conceptgrid.corpus.given import each_given, given_content
@@ -30,7 +30,7 @@ def explain_texts(
     why: bool = False,
     probe: str | os.PathLike[str] | None = None,
     word: int | None = None,
-) -> tuple[Chosen, dict[str, Any]]:
+) -> tuple[ChosenClusterings, dict[str, Any]]:
     """Return the chosen clusterings, and the explanation as docs/explorer.md describes its JSON.
 
     `texts` is a text, a list of messages or a record, or several of those.
@@ -85,7 +85,7 @@ def _contents(
     return contents
 
 
-def _require_same_model(probe: Probe, folder: Path, choice: Chosen) -> None:
+def _require_same_model(probe: Probe, folder: Path, choice: ChosenClusterings) -> None:
     source = choice.found[max(choice.found)].source()
     own = replace(probe.model, remote_code=False).seen_from(folder)
     if own != replace(source, gpus=own.gpus, as_hidden_states=own.as_hidden_states):
@@ -95,7 +95,7 @@ def _require_same_model(probe: Probe, folder: Path, choice: Chosen) -> None:
         )
 
 
-def _load(choice: Chosen, with_head: bool) -> "Runtime":
+def _load(choice: ChosenClusterings, with_head: bool) -> "Runtime":
     """Load the model, and check that it still gives the vectors that were clustered."""
     from conceptgrid.interventions.heads import load_classifier
     from conceptgrid.models.runtime import Runtime
@@ -109,7 +109,7 @@ def _load(choice: Chosen, with_head: bool) -> "Runtime":
     return runtime
 
 
-def as_page(explanation: dict[str, Any], choice: Chosen, path: Path) -> str:
+def as_page(explanation: dict[str, Any], choice: ChosenClusterings, path: Path) -> str:
     """Make a page of its own, to be saved at `path`, whose concepts link to the explorer."""
     from conceptgrid.explorer.site import joined_styles, render
 

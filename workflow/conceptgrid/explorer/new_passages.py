@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.cluster.codes import NO_UNIT, Codes
-from conceptgrid.concepts.choosing import Chosen
+from conceptgrid.concepts.choosing import ChosenClusterings
 from conceptgrid.concepts.profiles.stored import read_concept_profiles
 from conceptgrid.corpus.content import Content, spelled
 from conceptgrid.errors import InputError
@@ -27,7 +27,11 @@ class NewPassages:
     """Reads passages as the study read its own, and encodes their rows in each chosen layer."""
 
     def __init__(
-        self, choice: Chosen, runtime: Runtime, contents: Sequence[Content], tokenized: bool
+        self,
+        choice: ChosenClusterings,
+        runtime: Runtime,
+        contents: Sequence[Content],
+        tokenized: bool,
     ) -> None:
         self._choice, self._runtime, self._contents = choice, runtime, contents
         self._names = choice.names()

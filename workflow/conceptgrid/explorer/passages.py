@@ -62,7 +62,9 @@ def _parts(passage: Passage) -> list[_Part]:
 
 
 def _file(spans: Spans, parts_of: Callable[[int], list[_Part]]) -> dict[str, Any]:
-    """The passages of some rows, and each row's passage, part and characters within that part."""
+    """Return the passages of some rows, and each row's passage, part and characters within that
+    part.
+    """
     passages = {}
     part, start = np.zeros((2, len(spans.passage)), np.int64)
     length = spans.end - spans.start

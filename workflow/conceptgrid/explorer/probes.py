@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from conceptgrid.activations.stored_texts import Examples, read_examples
-from conceptgrid.concepts.cells import Cell, Joined
+from conceptgrid.concepts.cells import Cell, RelianceCell
 from conceptgrid.concepts.reports.rows import rankings
 from conceptgrid.explorer.site import Site
 from conceptgrid.probes.grid import ProbeCell
@@ -40,11 +40,11 @@ def best_layers(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def add_rankings(
-    site: Site, joined: Sequence[Joined], cells: Sequence[Cell]
+    site: Site, reliance_cells: Sequence[RelianceCell], cells: Sequence[Cell]
 ) -> list[dict[str, Any]]:
     """Add the concepts that each probe relies on, and return an index of them."""
     index: list[dict[str, Any]] = []
-    for each in joined:
+    for each in reliance_cells:
         for place, result, about in rankings(each):
             site.add(name := f"reliance-{len(index)}", about | result)
             place["concepts"] = each.cell.columns["task"]

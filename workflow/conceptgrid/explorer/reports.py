@@ -71,7 +71,7 @@ class Explorer(Report):
                 "scored": [name for name in tables if name == "scoreboard"],
                 "probes": add_probes(site, self.probes),
                 "bestLayers": best_layers(self.read("probes")) if self.probes else [],
-                "rankings": add_rankings(site, self.concepts.joined, cells),
+                "rankings": add_rankings(site, self.concepts.reliance_cells, cells),
                 "names": stamp("names") | {"names": names},
                 "unusedNames": [key for key in names if key not in keys],
             }

@@ -13,9 +13,9 @@ from conceptgrid.cluster.codes import Codes
 from conceptgrid.concepts.verdicts import FEWEST_CONTROLS
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.interventions.directions import Geometry, normalised
-from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
+from conceptgrid.interventions.measuring.evaluator import EditEvaluator, LayerEdit, own_loss
+from conceptgrid.interventions.measuring.summaries import mean, summary_with_verdict
 from conceptgrid.interventions.samples import samples
-from conceptgrid.interventions.summaries import mean, summary_with_verdict
 from conceptgrid.models.text.pieces import Splitter
 from conceptgrid.models.text.rows import RowEncoder, pieces_of_rows
 
@@ -47,7 +47,7 @@ def ablate(
         direction, rng = geometry.direction(concept), np.random.default_rng([seed, concept])
         drawn = normalised(rng.normal(size=(RANDOM_ABLATIONS, len(direction))))
         changes += [
-            Change(partial(project_out, geometry.mean, direction, along), rows)
+            LayerEdit(partial(project_out, geometry.mean, direction, along), rows)
             for along in (direction, *drawn)
         ]
     found, table = iter(evaluator.run(changes, own_loss)), []
@@ -80,7 +80,7 @@ def steer(
     count = STEERING_CONTROLS if what != "words" or len(outputs) <= FEWEST_CONTROLS else 0
     drawn = normalised(np.random.default_rng(seed).normal(size=(count, shifts.shape[1])))
     changes = [
-        Change(partial(_shifted, shift), everywhere=True)
+        LayerEdit(partial(_shifted, shift), everywhere=True)
         for shift in (*shifts, *torch.from_numpy(drawn * length))
     ]
     found = evaluator.run(changes, lambda logs, _: logs[:, used] @ shares.to(logs), STEERING_STRIDE)

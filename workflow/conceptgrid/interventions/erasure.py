@@ -15,12 +15,12 @@ from conceptgrid.concepts.held_out.baselines import moments
 from conceptgrid.concepts.held_out.linear_probe import LinearProbe
 from conceptgrid.concepts.held_out.measures import HeldOutScorer
 from conceptgrid.corpus.words.table import Words
-from conceptgrid.interventions.evaluator import Change, EditEvaluator, own_loss
-from conceptgrid.interventions.summaries import mean, summary
+from conceptgrid.interventions.measuring.evaluator import EditEvaluator, LayerEdit, own_loss
+from conceptgrid.interventions.measuring.summaries import mean, summary
 
 
 @dataclass(frozen=True)
-class Erased:
+class ErasedVectors:
     """A view of (rows, width) vectors, which are erased as they are sliced."""
 
     vectors: Vectors
@@ -28,7 +28,7 @@ class Erased:
     """The mean, and the two factors of what is taken away."""
 
     @classmethod
-    def fit(cls, vectors: Vectors, tags: np.ndarray) -> "Erased":
+    def fit(cls, vectors: Vectors, tags: np.ndarray) -> "ErasedVectors":
         """Fit the eraser. `tags` is (rows,), with -1 where a row has none."""
         count = int(tags.max()) + 1
         # The defaults would leave traces, and all of a rare tag.
@@ -75,7 +75,7 @@ def erase(
     scorer, rng = HeldOutScorer(train.words, test.words), np.random.default_rng(seed)
     cases = [cases_of(each.words, each.groups) for each in (train, test)]
     shuffled = shuffled_tags(scorer.train, train.words.sentence, cases[0], rng)
-    erasers = [Erased.fit(train.vectors, tags) for tags in (scorer.train, shuffled)]
+    erasers = [ErasedVectors.fit(train.vectors, tags) for tags in (scorer.train, shuffled)]
     probes = [
         LinearProbe(*moments(erased)[:2]).fit(erased, scorer.train[:, None], scorer.count, seed)
         for erased in erasers
@@ -85,12 +85,12 @@ def erase(
     for name, (sample, truth, own_cases) in parts.items():
         total, gains = partial(np.bincount, cases_of(sample.words, None)), []
         for erased, probe in zip(erasers, probes, strict=True):
-            guesses = probe.predict(Erased(sample.vectors, erased.parts))[:, 0]
+            guesses = probe.predict(ErasedVectors(sample.vectors, erased.parts))[:, 0]
             gains.append(total(guesses == truth) - total(truth == 0))  # 0 is the commonest tag.
         row = summary(gains[0], total(truth >= 0), gains[1:], own_cases[sample.words.bounds[:-1]])
         rows.append({"measure": f"probe's accuracy above chance, {name} words"} | row)
     if evaluator:
-        own, control = evaluator.run([Change(each.apply) for each in erasers], own_loss)
+        own, control = evaluator.run([LayerEdit(each.apply) for each in erasers], own_loss)
         row = summary(own.rise[:, 0], own.outputs, [control.rise[:, 0]], evaluator.cases)
         rows.append({"measure": evaluator.loss, "kl": mean(own.kl, own.outputs)} | row)
     return rows

@@ -10,9 +10,14 @@ from matplotlib.ticker import PercentFormatter
 
 from conceptgrid.concepts.reports.alignment_figure import looks_of, reading
 from conceptgrid.concepts.verdicts import ABOVE, TOO_FEW
+from conceptgrid.engine.coordinates import concept_axes_but
 from conceptgrid.store.figures import GREY, figure
 
-_PANEL = ["model", "task", "variant", "pooling", "site", "layer"]
+_PANEL = [
+    "model",
+    "task",
+    *concept_axes_but("model", "task", "labels", "unit", "algorithm", "clusters", "seed"),
+]
 _MOST_COLUMNS, _MOST_PANELS = 3, 24
 _RING: dict[str, Any] = {"marker": "o", "markersize": 10, "color": GREY, "fillstyle": "none"}
 

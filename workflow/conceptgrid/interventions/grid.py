@@ -124,7 +124,10 @@ def _jobs(
 
 
 def _has_erasable_labels(cell: Cell, task: Task) -> bool:
-    """The labels of whole texts are erased only if `align_with` or phrases ask for them."""
+    """Whether a cell's labels are erased.
+
+    Those of whole texts are erased only if `align_with` or phrases ask for them.
+    """
     if tasks.task_kind(task) == "texts" and cell.columns["unit"] != "phrase":
         return cell.columns["labels"] in task.align_with
     return bool(cell.columns["labels"])

@@ -19,7 +19,7 @@ from conceptgrid.store.atomic import write_json
 
 if TYPE_CHECKING:
     from conceptgrid.interventions.directions import Geometry
-    from conceptgrid.interventions.evaluator import EditEvaluator
+    from conceptgrid.interventions.measuring.evaluator import EditEvaluator
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 class Intervention(Job):
     """Edits one layer of a model on the held-out rows of a task."""
 
-    KEPT = True
+    IS_TARGET = True
     VERSION = 2
     IMPORTS = MODELS
 
@@ -55,7 +55,7 @@ class Intervention(Job):
     def evaluator(self, seed: int) -> "EditEvaluator | None":
         """Load the model. For one that gives nothing to measure, warn and return None."""
         from conceptgrid.interventions.heads import load_with_head, why_unsupported
-        from conceptgrid.interventions.label_evaluator import evaluator_for
+        from conceptgrid.interventions.measuring.label_evaluator import evaluator_for
 
         model = self.extraction.model
         model.require_unchanged("templates")

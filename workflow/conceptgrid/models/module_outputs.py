@@ -33,7 +33,7 @@ def gives_the_layer(runtime: "Runtime", modules: Sequence[nn.Module], layer: int
 
 
 def modules_named(runtime: "Runtime", name: str) -> list[nn.Module]:
-    """The modules whose dotted names end in `name`.
+    """Return the modules whose dotted names end in `name`.
 
     The name may start at the model with its head, or at a whole of which we read the encoder.
     """
@@ -44,7 +44,7 @@ def modules_named(runtime: "Runtime", name: str) -> list[nn.Module]:
 
 
 def parts_of_block(runtime: "Runtime", layer: int, names: Collection[str]) -> list[nn.Module]:
-    """The children with one of these names, of the block that ends in this layer."""
+    """Return the children with these names of the block that ends in this layer."""
     blocks = runtime.traits.blocks
     children = blocks[layer - 1].named_children() if blocks else ()
     return [module for name, module in children if name in names]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from conceptgrid.engine.context import Context
-from conceptgrid.engine.execution.rechecking import rely_on
+from conceptgrid.engine.execution.rechecking import check_now_and_at_end
 from conceptgrid.engine.job import RESULTS, Job
 from conceptgrid.engine.memo import recall, remember
 from conceptgrid.errors import InputError
@@ -66,7 +66,7 @@ class PlannedModel:
         """
         for snapshot in self.snapshots:
             if snapshot.role in ("model", *also):
-                rely_on(snapshot.require_unchanged)
+                check_now_and_at_end(snapshot.require_unchanged)
 
     def template_parts(self, forms: Collection[str], windowed: bool) -> list[str]:
         """Return what reading these forms of text adds to a fingerprint.

@@ -47,7 +47,7 @@ def fastest_products() -> AbstractContextManager[Any]:
 
 
 def fuse_gelu(model: torch.nn.Module) -> None:
-    """GPT-2 spells its activation out in eight passes over memory; PyTorch has it as one."""
+    """Replace GPT-2's activation, which takes eight passes over memory, with PyTorch's own."""
     for module in list(model.modules()):
         for name, child in module.named_children():
             if type(child).__name__ == "NewGELUActivation":

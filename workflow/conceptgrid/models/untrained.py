@@ -12,8 +12,10 @@ from conceptgrid.store.atomic import atomic
 
 
 @dataclass(frozen=True)
-class Randomise(Job):
-    RULE, OUTPUT, KEPT = "untrained", "models/{name}", True
+class DrawRandomWeights(Job):
+    """Saves a model's architecture with random weights, as a control."""
+
+    RULE, OUTPUT, IS_TARGET = "untrained", "models/{name}", True
     KIND, STAGE = "model", Stage.TUNING
     IMPORTS = MODELS
 

@@ -65,7 +65,7 @@ def _layer_numbers(layers: Any, depth: int, model: str) -> dict[Any, int]:
 
 
 def _plain(layer: Any) -> Any:
-    """NumPy's and torch's numbers become Python's, by which a user looks up the result."""
+    """Turn a number of NumPy's or torch's into Python's, by which a user looks up the result."""
     return layer.tolist() if hasattr(layer, "tolist") else layer
 
 

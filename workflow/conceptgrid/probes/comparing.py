@@ -24,7 +24,7 @@ class Comparison:
         self._baselines: dict[str, Hashable] = {}
 
     def add(self, columns: dict[str, Any], right: np.ndarray) -> None:
-        """`right` (texts,) says which answers of one cell of the grid are right."""
+        """Add one cell of the grid. `right` (texts,) says which of its answers are right."""
         self._right[_key(columns)].append(np.bincount(self._units, right))
         if columns["baseline"]:
             self._baselines[columns["classifier"]] = _key(columns)

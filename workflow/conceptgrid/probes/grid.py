@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from conceptgrid.activations.passes import Passes
 from conceptgrid.activations.recipe import Recipe
-from conceptgrid.activations.text_jobs import PieceStates, Prepare
+from conceptgrid.activations.text_jobs import PieceStates, PrepareTexts
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.coordinates import Coordinates
@@ -18,7 +18,7 @@ from conceptgrid.fingerprint import fingerprint, slug
 from conceptgrid.models.planned import Models, PlannedModel
 from conceptgrid.probes.classifiers.config import Classifier, classifier
 from conceptgrid.probes.config import FeatureSet, Probes
-from conceptgrid.probes.jobs import Analyse, FitProbe, ScoreTexts
+from conceptgrid.probes.jobs import AnalyseProbe, FitProbe, ScoreTexts
 from conceptgrid.probes.monitors import calibration
 from conceptgrid.probes.monitors.jobs import FitMonitor, MonitorCell
 from conceptgrid.probes.readings import Reading, Readings, recipes
@@ -46,22 +46,22 @@ class ProbeCell(NamedTuple):
         yield step(self.fit, name, self.columns, "features", "layer", "classifier", "seed")
 
 
-class Scored(NamedTuple):
+class ScoredCells(NamedTuple):
     """The scores of some cells on another task. Without a `target`, the texts are the user's."""
 
     target: str | None
     cells: list[ProbeCell]
-    examples: Prepare
+    examples: PrepareTexts
     job: ScoreTexts
 
 
-class Drawing(NamedTuple):
+class PaperFigure(NamedTuple):
     """One of the paper's figures, with the job that computes what it shows."""
 
     name: str
     """The name of the figure's file and of its table's."""
     title: str
-    job: Analyse
+    job: AnalyseProbe
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,8 @@ class _ProbeLine:
     names: dict[str, str]
     features: FeatureSet
     recipes: list[Recipe]
-    examples: Prepare
-    others: dict[str | None, Prepare]
+    examples: PrepareTexts
+    others: dict[str | None, PrepareTexts]
     positive: str | None
     deepest: bool
     """Whether `--only` has left it its deepest layer, which the control and the figures read."""
@@ -85,9 +85,9 @@ class ProbeGrid:
         self, context: Context, section: Probes | None, models: Models, corpora: Corpora
     ) -> None:
         self.cells: list[ProbeCell] = []
-        self.scored: list[Scored] = []
-        self.drawings: list[Drawing] = []
-        self.watchers: list[MonitorCell] = []
+        self.scored: list[ScoredCells] = []
+        self.paper_figures: list[PaperFigure] = []
+        self.monitors: list[MonitorCell] = []
         self.rates: tuple[float, ...] = ()
         self.pairs: dict[str, tuple[str, str]] = {}
         """Each model and task, under a name for its best probe and its figures."""
@@ -171,7 +171,7 @@ class ProbeGrid:
                 parts.append(unseen_by(examples, line.examples))
             key = fingerprint(ScoreTexts.VERSION, *parts)
             job = ScoreTexts(examples.derived_name(key), probes)
-            self.scored.append(Scored(target, cells, examples, job))
+            self.scored.append(ScoredCells(target, cells, examples, job))
         if line.deepest:
             self._plan_figures(line)
 
@@ -259,7 +259,7 @@ class ProbeGrid:
                 columns |= {"classifier": baseline or "monitor", "seed": seed, "baseline": baseline}
                 if self._only.allows(columns):
                     place = Coordinates(**line.names).replace(**columns)
-                    self.watchers.append(MonitorCell(place, job, tuple(others)))
+                    self.monitors.append(MonitorCell(place, job, tuple(others)))
 
     def _plan_figures(self, line: _ProbeLine) -> None:
         names, seed = line.names, self._seeds[0]
@@ -273,16 +273,17 @@ class ProbeGrid:
             parts = [figure.model_dump(), reading.key, forest and forest.name, line.positive, seed]
             if names["task"] in self.grouped and figure.kind == "map":
                 parts.append("by group")
-            key = fingerprint(Analyse.VERSION, *parts, min(reading.size, self._memory))
-            job = Analyse(
+            key = fingerprint(AnalyseProbe.VERSION, *parts, min(reading.size, self._memory))
+            job = AnalyseProbe(
                 f"{figure.kind}-{key}", figure, reading, forest, line.positive, seed, self._memory
             )
             pair = next(k for k, v in self.pairs.items() if v == (names["model"], names["task"]))
             name = _unused(
-                f"probe-{figure.kind}-{pair}-{names['features']}", [d.name for d in self.drawings]
+                f"probe-{figure.kind}-{pair}-{names['features']}",
+                [d.name for d in self.paper_figures],
             )
             title = ", ".join(names.values())
-            self.drawings.append(Drawing(name, title, job))
+            self.paper_figures.append(PaperFigure(name, title, job))
 
 
 def _unused(name: str, taken: Iterable[str]) -> str:

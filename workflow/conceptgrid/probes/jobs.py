@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class FitProbe(Job):
     """Fit one probe or baseline, save it, and score every split."""
 
-    RULE, OUTPUT, KEPT = "probe_fit", "probes/fitted/{name}", True
+    RULE, OUTPUT, IS_TARGET = "probe_fit", "probes/fitted/{name}", True
     KIND, STAGE = "probe", Stage.PROBING
     VERSION = 2
     IMPORTS = (*FITTING, "torch._dynamo")
@@ -159,7 +159,7 @@ class ScoreTexts(Job):
 
 
 @dataclass(frozen=True)
-class Analyse(Job):
+class AnalyseProbe(Job):
     """Compute what one of the paper's figures shows."""
 
     RULE, OUTPUT = "probe_analysis", "probes/analyses/{name}.parquet"
@@ -196,7 +196,10 @@ class Analyse(Job):
 
 
 def _predictions(examples: Examples, scores: np.ndarray, classes: list[str]) -> dict[str, Any]:
-    """`score` is the positive class's, or with more than two classes the predicted one's."""
+    """Return the columns of predictions.
+
+    `score` is the positive class's, or with more than two classes the predicted one's.
+    """
     return {
         "text": np.arange(len(scores)),
         "split": examples.texts["split"],

@@ -118,7 +118,10 @@ class Predictor:
         return np.stack([self._network.score_in_blocks(own) for own in states])
 
     def _prompt_ids(self, prompt: Content) -> list[int]:
-        """The model continues a plain text from the tokenizer's own tokens, as in transformers."""
+        """Return a prompt's ids.
+
+        A plain text has only the tokenizer's own tokens, as in transformers.
+        """
         splitter = self._runtime.splitter
         prompt = splitter.chat.settled(prompt)
         if not isinstance(prompt, str):

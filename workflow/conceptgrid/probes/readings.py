@@ -12,7 +12,7 @@ from conceptgrid.activations.stored_texts import Examples, read_examples
 from conceptgrid.activations.text_jobs import (
     FeatureJob,
     PieceStates,
-    Prepare,
+    PrepareTexts,
     SentenceVectors,
     TextSet,
     Windows,
@@ -36,7 +36,7 @@ _WIDEST = 8192
 class Reading:
     """A classifier reads hidden states or sentence vectors. Without a store, it reads the texts."""
 
-    examples: Prepare
+    examples: PrepareTexts
     store: FeatureJob | None = None
     recipe: Recipe | None = None
 
@@ -78,7 +78,7 @@ class Reading:
 def recipes(
     name: str, model: PlannedModel, features: FeatureSet, section: Probes, forms: tuple[str, ...]
 ) -> list[Recipe]:
-    """A window is one recipe over all its layers; whole texts have one for each layer."""
+    """Return one recipe over all layers for a window, or one for each layer for whole texts."""
     if features.windowed:
         single = features.kind == "single-pass"
         layers = model.layers(layers_of(name, features.layers, (-1,) if single else (0, -1)))
@@ -98,7 +98,7 @@ class Readings:
         self._context, self._models, self._encoder = context, models, encoder
         self._passes = passes
 
-    def examples(self, model: PlannedModel, source: TextSet, recipes: list[Recipe]) -> Prepare:
+    def examples(self, model: PlannedModel, source: TextSet, recipes: list[Recipe]) -> PrepareTexts:
         """Ask for all examples before any `hidden`, so that layers share a forward pass."""
         view = recipes[0].view
         parts = [model.fingerprint, source.fingerprint, source.test_only, source.limit]
@@ -106,26 +106,26 @@ class Readings:
         parts.append({"windowed": view.windowed, "pieces": view.pieces, "keep": view.keep})
         if not view.windowed:  # Release 0.2.0 read whole texts in another way, but not windows.
             parts.append("as the tokenizer gives them")
-        name = f"{model.slug}-{fingerprint(Prepare.VERSION, *parts)}"
-        job = Prepare(name, model, view, source, self._context.data_seed)
+        name = f"{model.slug}-{fingerprint(PrepareTexts.VERSION, *parts)}"
+        job = PrepareTexts(name, model, view, source, self._context.data_seed)
         for recipe in recipes:
             if not recipe.window:
                 self._passes.want(PieceStates(_name(PieceStates, job), recipe.layers, job))
         return job
 
-    def hidden(self, examples: Prepare, recipe: Recipe, compact: bool = False) -> Reading:
+    def hidden(self, examples: PrepareTexts, recipe: Recipe, compact: bool = False) -> Reading:
         if recipe.window:
             name = _name(Windows, examples, recipe.to_json(), *(["compact"] if compact else []))
             return Reading(examples, Windows(name, examples, recipe, compact), recipe)
         states = self._passes.holding(_name(PieceStates, examples), recipe.layers[0])
         return Reading(examples, states, recipe)
 
-    def embedded(self, examples: Prepare) -> Reading:
+    def embedded(self, examples: PrepareTexts) -> Reading:
         encoder, key = self._sentence_encoder
         name = _name(SentenceVectors, examples, key)
         return Reading(examples, SentenceVectors(name, examples, encoder, key))
 
-    def alike(self, reading: Reading, examples: Prepare) -> Reading:
+    def alike(self, reading: Reading, examples: PrepareTexts) -> Reading:
         if reading.recipe:
             return self.hidden(examples, reading.recipe, getattr(reading.store, "compact", False))
         return self.embedded(examples) if reading.store else Reading(examples)
@@ -148,5 +148,5 @@ class Readings:
         return model, model.fingerprint
 
 
-def _name(kind: type[Job], examples: Prepare, *settings: object) -> str:
+def _name(kind: type[Job], examples: PrepareTexts, *settings: object) -> str:
     return examples.derived_name(fingerprint(kind.VERSION, examples.name, *settings))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.reports import Report
-from conceptgrid.probes.grid import Drawing, ProbeCell, Scored
+from conceptgrid.probes.grid import PaperFigure, ProbeCell, ScoredCells
 from conceptgrid.probes.monitors.jobs import MonitorCell, best_monitors
 from conceptgrid.probes.monitors.stored import copy_monitor
 from conceptgrid.probes.stored import read_probe, write_probe
@@ -24,12 +24,12 @@ class ProbeTables(Report):
     VERSION = 3
 
     cells: list[ProbeCell]
-    scored: list[Scored]
+    scored: list[ScoredCells]
     pairs: dict[str, tuple[str, str]]
     notes: dict[str, dict[str, int]]
     stores: list[Path | None]
     """The tables name them, and they move when stores are removed and made again."""
-    watchers: list[MonitorCell]
+    monitors: list[MonitorCell]
 
     @property
     def files(self) -> list[str]:
@@ -40,7 +40,7 @@ class ProbeTables(Report):
     @property
     def needs(self) -> list[Job]:
         scores: list[Job] = [job for each in self.scored for job in (each.job, each.examples)]
-        scores += [each.job for each in self.watchers]
+        scores += [each.job for each in self.monitors]
         return [*(job for cell in self.cells for job in cell.needs), *scores]
 
     def write(self) -> None:
@@ -50,12 +50,12 @@ class ProbeTables(Report):
         for name, table in tables.items():
             self.save(name, table)
         best = best_probes(tables["probes"]).set_index(["model", "task"])["probe"]
-        monitors = best_monitors(self.watchers)
+        best_monitor = best_monitors(self.monitors)
         with atomic(self.folder / "probes" / "best") as folder:
             for name, pair in self.pairs.items():
                 write_probe(folder / name, read_probe(Path(best[pair])))
-                if pair in monitors:
-                    copy_monitor(monitors[pair].job.output, folder / name)
+                if pair in best_monitor:
+                    copy_monitor(best_monitor[pair].job.output, folder / name)
 
 
 @dataclass(frozen=True)
@@ -66,17 +66,17 @@ class ProbeFigures(Report):
     VERSION = 2
 
     tables: ProbeTables
-    drawings: list[Drawing]
+    paper_figures: list[PaperFigure]
 
     @property
     def files(self) -> list[str]:
-        drawn = [each.name for each in self.drawings]
+        drawn = [each.name for each in self.paper_figures]
         figures = [*(f"probes-{name}" for name in self.tables.pairs), *drawn]
         return [*(f"figures/{n}.png" for n in figures), *(f"tables/{n}.tsv" for n in drawn)]
 
     @property
     def needs(self) -> list[Job]:
-        return [self.tables, *(each.job for each in self.drawings)]
+        return [self.tables, *(each.job for each in self.paper_figures)]
 
     def write(self) -> None:
         from conceptgrid.probes.figures.overview import draw_overview
@@ -86,7 +86,7 @@ class ProbeFigures(Report):
         for name, (model, task) in self.tables.pairs.items():
             own = (table[(table["model"] == model) & (table["task"] == task)] for table in tables)
             draw_overview(*own, path=figures / f"probes-{name}.png")
-        for name, title, job in self.drawings:
+        for name, title, job in self.paper_figures:
             columns, notes = read_columns(job.output, "probe")
             self.save(name, table := columns.to_pandas())
             DRAW[job.figure.kind](table, notes, title, figures / f"{name}.png")

@@ -13,7 +13,7 @@ from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.corpus.records import SPLITS
 from conceptgrid.corpus.splits.groups import numbered
 from conceptgrid.probes.comparing import VERDICTS, Comparison
-from conceptgrid.probes.grid import ProbeCell, Scored
+from conceptgrid.probes.grid import ProbeCell, ScoredCells
 from conceptgrid.probes.metrics import MEASURES
 from conceptgrid.probes.stored import PREDICTIONS, SCORES
 from conceptgrid.store.atomic import read_json
@@ -30,7 +30,7 @@ _TRIAL = ["train_loss", "train_accuracy", "oob_accuracy", "validation_accuracy",
 
 
 def of_cells(
-    cells: Sequence[ProbeCell], notes: Notes, scored: Sequence[Scored]
+    cells: Sequence[ProbeCell], notes: Notes, scored: Sequence[ScoredCells]
 ) -> dict[str, pd.DataFrame]:
     scores: list[Row] = []
     confusions: list[Row] = []
@@ -83,7 +83,7 @@ def of_cells(
     }
 
 
-def of_scored(scored: Sequence[Scored]) -> dict[str, pd.DataFrame]:
+def of_scored(scored: Sequence[ScoredCells]) -> dict[str, pd.DataFrame]:
     transfers: list[Row] = []
     sentences: list[Row] = []
     for each in scored:
@@ -214,7 +214,7 @@ def _counts(cells: Sequence[ProbeCell], notes: Notes) -> Iterator[Row]:
             yield place | {"what": what, "label": None, "texts": count}
 
 
-def _cut_in_transfer(scored: Sequence[Scored]) -> Iterator[Row]:
+def _cut_in_transfer(scored: Sequence[ScoredCells]) -> Iterator[Row]:
     """Yield how many texts of each other task the probes read only in part."""
     for each in scored:
         if each.target and (count := read_examples(each.examples.output).notes.get(CUT)):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from conceptgrid.activations.stored_texts import Examples, read_examples
-from conceptgrid.activations.text_jobs import Prepare
+from conceptgrid.activations.text_jobs import PrepareTexts
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.content import Conversation
 from conceptgrid.corpus.records import Text
@@ -15,7 +15,7 @@ from conceptgrid.corpus.texts import describe
 from conceptgrid.errors import InputError
 
 
-def unseen(target: Prepare, trained_on: Prepare) -> np.ndarray:
+def unseen(target: PrepareTexts, trained_on: PrepareTexts) -> np.ndarray:
     """Return a (texts,) mask of the target's texts that fitting did not see, nor a near copy."""
     task, by_group = _task(target), unseen_by(target, trained_on)["group"]
     source = read_examples(trained_on.output)
@@ -33,7 +33,7 @@ def unseen(target: Prepare, trained_on: Prepare) -> np.ndarray:
     return fresh
 
 
-def unseen_by(target: Prepare, trained_on: Prepare) -> dict[str, bool]:
+def unseen_by(target: PrepareTexts, trained_on: PrepareTexts) -> dict[str, bool]:
     """Say what makes a text known. Groups count only between tasks that share a file."""
     grouped = (
         {(entry, source.group) for source in task.all_sources for entry in source.entries}
@@ -45,7 +45,7 @@ def unseen_by(target: Prepare, trained_on: Prepare) -> dict[str, bool]:
     }
 
 
-def _task(examples: Prepare) -> Task:
+def _task(examples: PrepareTexts) -> Task:
     assert isinstance(examples.source.content, Task)
     return examples.source.content
 

@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Clustered:
+class StudyClustering:
+    """The concepts that one method found in one layer, with their rows, codes and dictionary."""
+
     _root: Path
     _table: Callable[[str], pd.DataFrame]
     """It reads one of the study's tables."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from conceptgrid.activations.sharing import SharingPasses
-from conceptgrid.concepts.cells import join
+from conceptgrid.concepts.cells import pair_with_probes
 from conceptgrid.concepts.config import Concepts
 from conceptgrid.concepts.grid import ConceptGrid
 from conceptgrid.concepts.paper.reports import Paper, count_sentences
@@ -65,7 +65,7 @@ class Plan:
             self.only.refuse()
         self.models, self.require_same_models = models.planned, models.require_unchanged
         split = self.concepts.held_out.split if self.concepts.held_out else None
-        joined = list(join(cells, probes.cells, config.seeds[0]))
+        reliance_cells = list(pair_with_probes(cells, probes.cells, config.seeds[0]))
         edited = plan_interventions(config.interventions, cells, corpora, context)
         self.concept_names = names = read_names(config.report.names) if config.report.names else {}
         stores = [cell.fit.reading.path for cell in probes.cells]
@@ -85,11 +85,11 @@ class Plan:
                 probes.pairs,
                 probes.notes,
                 stores,
-                probes.watchers,
+                probes.monitors,
             ),
-            ProbeFigures(study, fits, probes.drawings),
-            MonitorTable(study, probes.watchers, probes.rates),
-            profiles := ProfileTables(study, cells, joined, names),
+            ProbeFigures(study, fits, probes.paper_figures),
+            MonitorTable(study, probes.monitors, probes.rates),
+            profiles := ProfileTables(study, cells, reliance_cells, names),
             effects := InterventionTable(study, edited),
         ]
         reports.append(DepthFigure.plan(study, scores, scoreboard, fits))
@@ -118,7 +118,7 @@ class Plan:
         """The jobs that a finished study has. Any other runs only when one of these needs it."""
         read = {each.output for report in self.jobs.of(Report) for each in report.needs}
         wanted = read | {report.output for report in self.reports}
-        return [job for job in self.jobs.of(Job) if job.KEPT or job.output in wanted]
+        return [job for job in self.jobs.of(Job) if job.IS_TARGET or job.output in wanted]
 
     def _steps(self, scores: list[Step]) -> dict[object, Step]:
         """List the jobs with their cells. One that several cells share stands under the first."""
@@ -127,7 +127,7 @@ class Plan:
         steps += scores
         steps += [each for probe in self.probes.cells for each in probe.steps]
         keys = ("layer", "classifier", "seed")
-        steps += [step(job, "monitor", at, *keys) for at, job, _ in self.probes.watchers]
+        steps += [step(job, "monitor", at, *keys) for at, job, _ in self.probes.monitors]
         found: dict[object, Step] = {}
         for job, place in steps:
             found.setdefault(job.output, (job, place))

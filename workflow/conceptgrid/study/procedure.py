@@ -248,8 +248,8 @@ def _probes(grid: ProbeGrid) -> Iterator[str]:
             f"Probes were also scored on those test texts of {joined(targets)} that had no part in "
             "their fitting."
         )
-    if grid.watchers:
-        labels = joined(f"“{each.job.positive}”" for each in grid.watchers)
+    if grid.monitors:
+        labels = joined(f"“{each.job.positive}”" for each in grid.monitors)
         yield (
             f"Where a model is causal, monitors for {labels} were trained on prefixes and smoothed "
             f"over 16 tokens. Their thresholds, for false-alarm rates of {joined(grid.rates)}, are "

@@ -14,7 +14,7 @@ from conceptgrid.concepts.choosing import AXES, clusterings_in, concepts_of
 from conceptgrid.engine.job import RESULTS
 from conceptgrid.errors import InputError, suggest
 from conceptgrid.store.tables import read_table
-from conceptgrid.study.clustered import Clustered
+from conceptgrid.study.clustered import StudyClustering
 
 _CELL = (*AXES, "layer")
 
@@ -68,7 +68,7 @@ class Results:
             raise InputError(f"This study has no table {name!r}. {suggest(name, self._tables)}")
         return read_table(self._folder / "tables" / f"{name}.tsv")
 
-    def clustering(self, **cell: Any) -> Clustered:
+    def clustering(self, **cell: Any) -> StudyClustering:
         """Open the one clustering with these values, such as `model="bert", layer=6`."""
         if "assignment" not in self._tables:
             raise InputError("This study has no finished concepts. Run it whole, with `concepts`.")
@@ -85,7 +85,7 @@ class Results:
         (row,) = rows.to_dict("records")
         found = concepts_of(row, self._remote_code)
         place = {key: row[key] for key in _CELL}
-        return Clustered(self._root, self.table, "scoreboard" in self._tables, place, found)
+        return StudyClustering(self._root, self.table, "scoreboard" in self._tables, place, found)
 
     def explain(
         self,

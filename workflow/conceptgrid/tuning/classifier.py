@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from conceptgrid.corpus.content import form_of, read_part
-from conceptgrid.corpus.segmenting import split_words
+from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.models.batches import length_batches, pad, piece_budget, run_batches
 from conceptgrid.models.products import fastest_products
@@ -66,7 +66,7 @@ class TextClassifier(TaskModel):
         return cls(made.model, tokenizer, source)
 
     def _head_reads_padding(self) -> bool:
-        """XLNet's head does, for it takes the last position whatever is there."""
+        """Whether the head reads padding. XLNet's does, as it always takes the last position."""
         short, long = (each.ids for each in self.encode([["a"], ["a"] * 4]).inputs)
         with torch.no_grad():
             alone, padded = (
@@ -84,7 +84,7 @@ class TextClassifier(TaskModel):
         return logits[:, None]
 
     def examples(self, words: Words, tags: np.ndarray) -> list[Example]:
-        """Each text is one example, however many windows it has.
+        """Make one example of each text, however many windows it has.
 
         Of a text that a budget took only in part, the windows without a row are left out. The
         tokenizer is also made to give these inputs by itself, for it is saved with the model.
@@ -129,7 +129,7 @@ class TextClassifier(TaskModel):
         return np.repeat(self.text_logits(words).argmax(axis=1), np.diff(bounds))
 
     def score(self, words: Words) -> dict[str, Any]:
-        """Each text counts once."""
+        """Score the predictions, in which each text counts once."""
         firsts, labels = words.bounds[:-1], self.labels
         predicted = [labels[number] for number in self.predict(words)[firsts]]
         scores = classification_scores(words.take(firsts).tag or [], predicted)

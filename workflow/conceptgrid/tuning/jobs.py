@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 class Tune(Job):
     """Fine-tunes a model, and saves its best epoch as a transformers checkpoint."""
 
-    RULE, OUTPUT, KEPT = "tune", "models/{name}", True
+    RULE, OUTPUT, IS_TARGET = "tune", "models/{name}", True
     KIND, STAGE = "model", Stage.TUNING
     IMPORTS = MODELS
 

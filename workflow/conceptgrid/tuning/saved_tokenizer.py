@@ -7,7 +7,7 @@ texts of a pair. Without them, plain transformers would give the saved model oth
 from tokenizers.processors import TemplateProcessing
 
 from conceptgrid.corpus.content import Pair
-from conceptgrid.models.text.pieces import Located, Splitter
+from conceptgrid.models.text.pieces import LocatedPieces, Splitter
 
 
 def add_our_tokens(splitter: Splitter, pairs: bool) -> None:
@@ -28,7 +28,7 @@ def add_our_tokens(splitter: Splitter, pairs: bool) -> None:
     )
 
 
-def _template(located: Located) -> list[str]:
+def _template(located: LocatedPieces) -> list[str]:
     """Spell the tokens of the text "a", or of a pair of those, as a template of `tokenizers`."""
     ids, parts = located.tokens.ids, list[str]()
     types = located.tokens.types or [0] * len(ids)

@@ -20,7 +20,7 @@ class Tagger(TaskModel):
     MAPPING = "MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING"
 
     def examples(self, words: Words, tags: np.ndarray) -> list[Example]:
-        """Each input with a tagged word is an example, in which a token has its word's tag."""
+        """Make an example of each input with a tagged word. A token has its word's tag."""
         encoded = self.encode_rows(words)
         of_piece, examples = tags[encoded.rows], []
         for each in encoded.inputs:
@@ -31,7 +31,7 @@ class Tagger(TaskModel):
         return examples
 
     def predict(self, words: Words) -> np.ndarray:
-        """A word's logits are the mean of those of its tokens."""
+        """Predict each word's tag from the mean of its tokens' logits."""
 
         def read(ids: Tensor, mask: Tensor, types: Tensor | None) -> dict[int, Tensor]:
             with torch.no_grad(), fastest_products():

@@ -9,7 +9,7 @@ import numpy as np
 from conceptgrid.corpus.content import Conversation, Passage
 from conceptgrid.corpus.words.table import Spans, Words
 from conceptgrid.models.text.inputs import ModelInput, Tokenised
-from conceptgrid.models.text.pieces import Located, Splitter
+from conceptgrid.models.text.pieces import LocatedPieces, Splitter
 from conceptgrid.models.text.rows import RowEncoder, pieces_of_rows
 
 
@@ -43,7 +43,7 @@ def whole_passages(splitter: Splitter, words: Words) -> Iterator[WholePassage]:
 
 
 def _with_closing_markers(
-    splitter: Splitter, conversation: Conversation, located: Located
+    splitter: Splitter, conversation: Conversation, located: LocatedPieces
 ) -> Tokenised:
     """Return all that the template writes, which goes on after a reply's last character.
 
@@ -58,7 +58,10 @@ def _with_closing_markers(
 def _windows(
     tokens: Tokenised, wanted: np.ndarray, rows: np.ndarray, limit: int
 ) -> Iterator[Window]:
-    """`wanted` holds ascending positions in the passage, and `rows` the row of each."""
+    """Yield a passage's windows.
+
+    `wanted` holds ascending positions in it, and `rows` the row of each.
+    """
     if len(tokens.ids) <= limit:
         yield Window(ModelInput(tokens.ids, wanted.tolist(), range(len(rows)), tokens.types), rows)
         return

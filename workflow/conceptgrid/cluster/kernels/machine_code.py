@@ -47,7 +47,7 @@ def in_threads(
 
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Each process has its own pool, since threads do not survive a fork."""
+    """Return this process's own pool, since threads do not survive a fork."""
     return ThreadPoolExecutor(threads, __name__)
 
 

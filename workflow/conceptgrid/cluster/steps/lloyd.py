@@ -17,6 +17,8 @@ Tiles = Callable[[], Iterable[tuple[slice, Tensor]]]
 
 
 class Effort(NamedTuple):
+    """How much work K-Means does at one level of its `effort` setting."""
+
     components: int
     """The width of the sketch."""
     cells: float
@@ -45,6 +47,8 @@ LEAST_SAMPLE = 2**14
 
 
 class Result(NamedTuple):
+    """The (clusters, width) centres and (rows,) labels that one start of K-Means ends with."""
+
     centres: Tensor
     labels: np.ndarray
     inertia: float

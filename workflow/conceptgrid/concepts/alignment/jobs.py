@@ -36,7 +36,7 @@ def is_complete(tags: Corpus | Extract) -> bool:
 class Align(Job):
     """Scores the concepts of one clustering against one label set, on the fitted rows."""
 
-    RULE, OUTPUT, KEPT = "align", "alignments/{name}", True
+    RULE, OUTPUT, IS_TARGET = "align", "alignments/{name}", True
     KIND, STAGE, LIGHT = "alignment", Stage.SCORING, True
     VERSION = 4
 

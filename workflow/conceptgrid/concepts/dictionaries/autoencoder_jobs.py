@@ -11,7 +11,7 @@ from conceptgrid.activations.stored import WORDS_FILE, open_layer
 from conceptgrid.cluster.codes import Codes
 from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.cluster.vectors import Vectors, unexplained
-from conceptgrid.concepts.dictionaries.calibration import Calibrated, calibrate_stored
+from conceptgrid.concepts.dictionaries.calibration import CalibratedDictionary, calibrate_stored
 from conceptgrid.concepts.dictionaries.encoding import encode_rows
 from conceptgrid.concepts.dictionaries.jobs import FitFlat, FittedRows
 from conceptgrid.concepts.dictionaries.stored import StoredClustering, write_clustering
@@ -34,7 +34,9 @@ _WORST_FVU = 0.8
 _CHECKED_ROWS = 2000
 
 
-class Learned(NamedTuple):
+class LearnedDictionary(NamedTuple):
+    """A dictionary that has just been fitted, with the (rows, units) codes of its rows."""
+
     dictionary: FittedDictionary
     codes: Codes
     """(rows, units) the codes of the rows that it was fitted to."""
@@ -77,12 +79,12 @@ class FitAutoencoder(FitFlat):
             self.output, StoredClustering(sample.words, sample.rows, codes, provenance)
         )
 
-    def learn(self, sample: FittedRows) -> Learned:
+    def learn(self, sample: FittedRows) -> LearnedDictionary:
         """Give the fitted dictionary, and the codes of the sample."""
         estimator = self.estimator().fit(sample.vectors)
-        return Learned(estimator.dictionary_, estimator.codes_)
+        return LearnedDictionary(estimator.dictionary_, estimator.codes_)
 
-    def calibrated(self, members: StoredClustering, vectors: Vectors) -> Calibrated:
+    def calibrated(self, members: StoredClustering, vectors: Vectors) -> CalibratedDictionary:
         dictionary = read_dictionary(self.dictionary_file, self.code_folders)
         return calibrate_stored(dictionary, self.dictionary_file, vectors, members.codes)
 
@@ -108,7 +110,7 @@ class ApplyPublished(FitAutoencoder):
         cost = self.extraction.model.size.forward(pieces, self.layer, held)
         return replace(cost, flops=cost.flops + 2 * pieces * weights)
 
-    def learn(self, sample: FittedRows) -> Learned:
+    def learn(self, sample: FittedRows) -> LearnedDictionary:
         published = self.published
         if list(map(file_digest, published.files)) != self.settings["weights"]:
             raise InputError(
@@ -125,9 +127,9 @@ class ApplyPublished(FitAutoencoder):
         corpus = read_words(self.extraction.output / WORDS_FILE)
         self._require_fit(dictionary, runtime, corpus)
         if not self.needs_model:
-            return Learned(dictionary, dictionary.encode(sample.vectors))
+            return LearnedDictionary(dictionary, dictionary.encode(sample.vectors))
         # A sentence without a passage can only be read whole.
-        return Learned(dictionary, self._encode(dictionary, runtime, corpus)[sample.rows])
+        return LearnedDictionary(dictionary, self._encode(dictionary, runtime, corpus)[sample.rows])
 
     def _encode(self, dictionary: FittedDictionary, runtime: "Runtime", words: Words) -> Codes:
         return encode_rows(dictionary, runtime, words, self.layer, self.extraction.pooling)

@@ -15,7 +15,9 @@ NEAR_SHARE = 0.99
 CHECKED_ROWS = 10_000
 
 
-class Calibrated(NamedTuple):
+class CalibratedDictionary(NamedTuple):
+    """A dictionary, with how far a new row may lie from it and how well it assigns its own rows."""
+
     dictionary: FittedDictionary
     reach: float
     """The distance beyond which a vector is far."""
@@ -27,7 +29,7 @@ class Calibrated(NamedTuple):
 
 def calibrate_clusters(
     vectors: Vectors, concepts: np.ndarray, parts: np.ndarray, scale: str | None
-) -> Calibrated:
+) -> CalibratedDictionary:
     """Make the dictionary of a clustering. The arguments are those of `Prototypes.of`."""
     dictionary = Prototypes.of(vectors, concepts, parts, scale)
     if (concepts < 0).any():
@@ -41,18 +43,18 @@ def calibrate_clusters(
         "confident": float(confident.mean()),
         "confident_agreement": float(right[confident].mean()) if confident.any() else None,
     }
-    return Calibrated(dictionary, _reach(left_out), check)
+    return CalibratedDictionary(dictionary, _reach(left_out), check)
 
 
 def calibrate_stored(
     dictionary: FittedDictionary, file: Path, vectors: Vectors, codes: Codes
-) -> Calibrated:
+) -> CalibratedDictionary:
     """Check a dictionary that a fit stored. No row can be left out of what was trained."""
     checked = _checked_rows(codes.shape[0])
     given = codes[checked] if dictionary.by_piece else None
     found = dictionary.assign(take_rows(vectors, checked), given)
     check = _check(len(np.unique(codes.indices)), found, strongest(codes[checked]))
-    return Calibrated(dictionary, _reach(found), check, file)
+    return CalibratedDictionary(dictionary, _reach(found), check, file)
 
 
 def _checked_rows(count: int) -> np.ndarray:

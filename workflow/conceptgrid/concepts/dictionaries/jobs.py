@@ -16,7 +16,7 @@ from conceptgrid.cluster.codes import one_hot
 from conceptgrid.cluster.methods import METHODS
 from conceptgrid.cluster.prototypes import PARTS
 from conceptgrid.cluster.vectors import Vectors
-from conceptgrid.concepts.dictionaries.calibration import Calibrated, calibrate_clusters
+from conceptgrid.concepts.dictionaries.calibration import CalibratedDictionary, calibrate_clusters
 from conceptgrid.concepts.dictionaries.reading import RowRecipe, reference_of
 from conceptgrid.concepts.dictionaries.stored import (
     StoredClustering,
@@ -154,7 +154,7 @@ class Restart(Fit):
 class FitFlat(Fit):
     """Fits K-Means, or any other method that is fitted anew for each K."""
 
-    RULE, OUTPUT, KEPT = "kmeans", "clusterings/{method}/{name}.parquet", True
+    RULE, OUTPUT, IS_TARGET = "kmeans", "clusterings/{method}/{name}.parquet", True
     KIND, STAGE, LIGHT = "clustering", Stage.CLUSTERING, True
 
     restarts: tuple[Restart, ...] = ()
@@ -186,7 +186,7 @@ class FitFlat(Fit):
         provenance = best.provenance | {"settings": self.settings}
         write_clustering(self.output, replace(best, provenance=provenance))
 
-    def calibrated(self, members: StoredClustering, vectors: Vectors) -> Calibrated:
+    def calibrated(self, members: StoredClustering, vectors: Vectors) -> CalibratedDictionary:
         """Give the dictionary of what the job stored. `vectors` are those of its rows."""
         parts = np.unique(members.concepts, return_inverse=True)[1]
         return calibrate_clusters(vectors, members.concepts, parts, self.scale)
@@ -209,7 +209,7 @@ class FitDendrogram(Fit):
 class Cut(Job):
     """Cuts a dendrogram into K clusters."""
 
-    RULE, OUTPUT, KEPT = "cut", "clusterings/cuts/{name}.parquet", True
+    RULE, OUTPUT, IS_TARGET = "cut", "clusterings/cuts/{name}.parquet", True
     KIND, STAGE, LIGHT = "clustering", Stage.CLUSTERING, True
 
     fit: FitDendrogram
@@ -237,7 +237,7 @@ class Cut(Job):
             )
         write_clustering(self.output, StoredClustering(words, rows, one_hot(concepts), provenance))
 
-    def calibrated(self, members: StoredClustering, vectors: Vectors) -> Calibrated:
+    def calibrated(self, members: StoredClustering, vectors: Vectors) -> CalibratedDictionary:
         """Give the dictionary of what the job stored. Its prototypes come from a deeper cut."""
         dendrogram = read_dendrogram(self.fit.output)[0]
         parts = dendrogram.finer_cut(PARTS * members.codes.shape[1])

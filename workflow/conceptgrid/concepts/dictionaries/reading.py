@@ -23,8 +23,8 @@ from conceptgrid.corpus.content import (
     spelled,
 )
 from conceptgrid.corpus.given import given_content
+from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.corpus.records import Sentence
-from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.corpus.words.table import Spans, Words, roles_at
 from conceptgrid.errors import InputError
 

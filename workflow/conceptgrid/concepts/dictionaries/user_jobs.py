@@ -13,8 +13,8 @@ from conceptgrid.cluster.user.clusterer import cluster_rows, split_clusters, who
 from conceptgrid.cluster.user.dictionary import UserDictionary
 from conceptgrid.cluster.user.source import UserClass
 from conceptgrid.cluster.vectors import Vectors, blocks
-from conceptgrid.concepts.dictionaries.autoencoder_jobs import FitAutoencoder, Learned
-from conceptgrid.concepts.dictionaries.calibration import Calibrated, calibrate_clusters
+from conceptgrid.concepts.dictionaries.autoencoder_jobs import FitAutoencoder, LearnedDictionary
+from conceptgrid.concepts.dictionaries.calibration import CalibratedDictionary, calibrate_clusters
 from conceptgrid.concepts.dictionaries.jobs import FittedRows
 from conceptgrid.concepts.dictionaries.stored import StoredClustering
 from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
@@ -58,7 +58,7 @@ class FitUserDictionary(FitAutoencoder):
         memory = WITH_TORCH + 24 * size + word_bytes(self.rows)
         return Cost(memory, 2 * _USUAL_PASSES * size * self.units, 4 * size)
 
-    def learn(self, sample: FittedRows) -> Learned:
+    def learn(self, sample: FittedRows) -> LearnedDictionary:
         source, space = self.source.unchanged_in(()), Space.of(sample.vectors, self.scale)
         scaled = _scaled(sample.vectors, space)
         trained = UserDictionary.train(source, self.settings["arguments"], space, scaled)
@@ -68,7 +68,7 @@ class FitUserDictionary(FitAutoencoder):
                 f"The method {self.method} has no active unit in any row, so there are no "
                 "concepts. Mend its `encode`, or change its `settings`."
             )
-        return Learned(dictionary, codes)
+        return LearnedDictionary(dictionary, codes)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class FitUserClusterer(FitUserDictionary):
     def active(self) -> int:
         return 1
 
-    def learn(self, sample: FittedRows) -> Learned:
+    def learn(self, sample: FittedRows) -> LearnedDictionary:
         vectors, space = sample.vectors, Space.of(sample.vectors, self.scale)
         source = self.source.unchanged_in(())
         labels = cluster_rows(source, self.settings["arguments"], _scaled(vectors, space))
@@ -91,11 +91,13 @@ class FitUserClusterer(FitUserDictionary):
             key=lambda each: each.check["left_out_agreement"],
         )
         calibration: dict[str, Any] = {"reach": best.reach, "check": best.check}
-        return Learned(best.dictionary, one_hot(labels), calibration)
+        return LearnedDictionary(best.dictionary, one_hot(labels), calibration)
 
-    def calibrated(self, members: StoredClustering, vectors: Vectors) -> Calibrated:
+    def calibrated(self, members: StoredClustering, vectors: Vectors) -> CalibratedDictionary:
         reach, check = members.provenance["reach"], members.provenance["check"]
-        return Calibrated(read_dictionary(self.dictionary_file), reach, check, self.dictionary_file)
+        return CalibratedDictionary(
+            read_dictionary(self.dictionary_file), reach, check, self.dictionary_file
+        )
 
 
 def _scaled(vectors: Vectors, space: Space) -> np.ndarray:

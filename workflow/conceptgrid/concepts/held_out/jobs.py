@@ -63,7 +63,7 @@ class HeldOutSplit(NamedTuple):
 class Score(Job):
     """Scores one clustering, and each of its concepts, against one label set."""
 
-    RULE, OUTPUT, KEPT = "score", "scores/concepts/{name}.json", True
+    RULE, OUTPUT, IS_TARGET = "score", "scores/concepts/{name}.json", True
     KIND, STAGE, LIGHT = "scores", Stage.SCORING, True
     VERSION = 3
     IMPORTS = FITTING
@@ -152,7 +152,7 @@ class Score(Job):
 class Baselines(Job):
     """Scores the baseline `random` for each K and seed in `draws`, or else all the others."""
 
-    RULE, OUTPUT, KEPT = "baselines", "scores/baselines/{name}.json", True
+    RULE, OUTPUT, IS_TARGET = "baselines", "scores/baselines/{name}.json", True
     KIND, STAGE, LIGHT = "scores", Stage.SCORING, True
     VERSION = 3
     IMPORTS = (*FITTING, "torch._dynamo")  # Torch's optimisers import it when first used.
@@ -225,7 +225,7 @@ class Baselines(Job):
 class RecoverLoss(Job):
     """Measures `loss_recovered` for all the clusterings of a layer, so the model is loaded once."""
 
-    RULE, OUTPUT, KEPT = "loss", "scores/losses/{name}.json", True
+    RULE, OUTPUT, IS_TARGET = "loss", "scores/losses/{name}.json", True
     KIND, STAGE = "scores", Stage.SCORING
     VERSION = 3
     WORDS = 1000

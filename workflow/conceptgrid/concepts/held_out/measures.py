@@ -120,7 +120,10 @@ class HeldOutScorer:
         return self.accuracy(self.guess_tags(fitted, held)) | f1
 
     def _span_f1(self, guesses: np.ndarray) -> float | None:
-        """Among tokens, the first of each word stands for it, or each would open a span."""
+        """Compute the F1 of spans.
+
+        A word's first token stands for it, or each would open a span.
+        """
         if len(self.names) < 2 or not all(map(_SPAN_TAG.fullmatch, self.names)):
             return None
         names, kept = np.array([*self.names, "O"]), self._starts_word  # So -1 is outside all spans.

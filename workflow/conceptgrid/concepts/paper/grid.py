@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-LINE = ["model", "variant", "task", "labels", "unit", "pooling", "site", "clusters"]
+from conceptgrid.engine.coordinates import concept_axes_but
+
+LINE = concept_axes_but("algorithm", "layer", "seed")
 """The columns that compared clusterings have in common."""
 CELL = [*LINE, "algorithm", "layer", "seed"]
 _UPPER_LAYERS = 3
@@ -16,6 +18,8 @@ class NotInGrid(Exception):
 
 @dataclass(frozen=True)
 class Grid:
+    """The tables of a study from which the paper's tables and figures are made."""
+
     scores: pd.DataFrame
     """alignment.tsv's scored rows at its first theta, with `method` and the clusterings' costs."""
     concepts: pd.DataFrame

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class Profile(Job):
     """Does all that needs a clustering's vectors. Tags, thetas and users' names play no part."""
 
-    RULE, OUTPUT, KEPT = "profile", "profiles/{name}", True
+    RULE, OUTPUT, IS_TARGET = "profile", "profiles/{name}", True
     KIND, STAGE, LIGHT = "profile", Stage.SCORING, True
     VERSION = 4
     IMPORTS = (*ARRAYS, "sklearn.manifold")

@@ -7,7 +7,7 @@ from typing import Any
 
 from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.cluster.prototypes import Prototypes
-from conceptgrid.concepts.dictionaries.calibration import Calibrated
+from conceptgrid.concepts.dictionaries.calibration import CalibratedDictionary
 from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary, write_dictionary
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.store.atomic import atomic, read_json, write_json
@@ -18,7 +18,10 @@ _ABOUT, _CONCEPTS, _DICTIONARY = "profile.json", "concepts.json", "dictionary.sa
 
 
 def write_profile(
-    folder: Path, fitted: Calibrated, about: dict[str, Any], profiles: list[dict[str, Any]]
+    folder: Path,
+    fitted: CalibratedDictionary,
+    about: dict[str, Any],
+    profiles: list[dict[str, Any]],
 ) -> None:
     """Write a profile. It refers to a dictionary that the fit stored, and holds any other."""
     place = Path(os.path.relpath(fitted.file, folder)).as_posix() if fitted.file else _DICTIONARY

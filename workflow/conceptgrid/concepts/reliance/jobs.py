@@ -33,7 +33,7 @@ _TOGETHER, _SHOWN_WORDS = 5, 8
 class MeasureReliance(Job):
     """It reads the probes' own stored states, and so needs no model."""
 
-    RULE, OUTPUT, KEPT = "reliance", "probes/reliance/{name}.json", True
+    RULE, OUTPUT, IS_TARGET = "reliance", "probes/reliance/{name}.json", True
     KIND, STAGE = "scores", Stage.SCORING
     VERSION = 5
     IMPORTS = FITTING

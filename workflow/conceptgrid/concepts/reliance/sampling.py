@@ -11,7 +11,7 @@ from conceptgrid.cluster.codes import as_codes
 from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.concepts.reliance.coded_texts import CodedTexts
 from conceptgrid.corpus.content import Conversation, Pair, Passage, spelled
-from conceptgrid.corpus.segmenting import word_spans
+from conceptgrid.corpus.prose.segmenting import word_spans
 from conceptgrid.corpus.splits.groups import numbered
 from conceptgrid.models.text.inputs import pool_pieces
 from conceptgrid.store.arrays import SelectedRows, StoredArray

@@ -10,9 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from conceptgrid.engine.coordinates import concept_axes_but
 from conceptgrid.store.figures import COLOURS, GREY, MARKERS, figure
 
-_PANEL = ["model", "task", "labels", "pooling", "site", "clusters", "matching"]
+_PANEL = [*concept_axes_but("variant", "unit", "layer", "algorithm", "seed"), "matching"]
 _MOST_COLUMNS = 3
 VARIANTS: dict[str, dict[str, Any]] = {
     "base": {"linestyle": "--", "markerfacecolor": "white"},

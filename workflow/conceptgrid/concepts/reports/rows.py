@@ -7,7 +7,7 @@ import pandas as pd
 
 from conceptgrid.concepts.alignment.phrases import BETWEEN
 from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE
-from conceptgrid.concepts.cells import Cell, Joined
+from conceptgrid.concepts.cells import Cell, RelianceCell
 from conceptgrid.concepts.profiles.contexts import FIRST_WORD
 from conceptgrid.concepts.profiles.names_file import Names
 from conceptgrid.concepts.profiles.naming import automatic_name
@@ -83,10 +83,10 @@ def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Coordinates, st
             )
 
 
-def reliance_table(joined: Sequence[Joined], names: pd.DataFrame) -> pd.DataFrame:
+def reliance_table(reliance_cells: Sequence[RelianceCell], names: pd.DataFrame) -> pd.DataFrame:
     """Make a row for each probe and concept, and one without a rank for the first few together."""
     rows = []
-    for each in joined:
+    for each in reliance_cells:
         cell = each.cell.columns
         own = names.merge(pd.DataFrame([cell]).astype(names.dtypes[list(cell)]))
         named = dict(zip(own["concept"], own["name"], strict=True))
@@ -102,10 +102,12 @@ def reliance_table(joined: Sequence[Joined], names: pd.DataFrame) -> pd.DataFram
     return table.astype(dict.fromkeys(["rank", "concept", "words", "texts"], "Int64")).round(6)
 
 
-def rankings(joined: Joined) -> Iterator[tuple[dict[str, Any], dict[str, Any], dict[str, Any]]]:
+def rankings(
+    pairing: RelianceCell,
+) -> Iterator[tuple[dict[str, Any], dict[str, Any], dict[str, Any]]]:
     """Yield each probe's place, its results, and which texts they come from."""
-    about = read_json(joined.job.output)
-    for probe, result in zip(joined.probes, about.pop("probes"), strict=True):
+    about = read_json(pairing.job.output)
+    for probe, result in zip(pairing.probes, about.pop("probes"), strict=True):
         yield probe.without("baseline") | {"split": about["split"]}, result, about
 
 

@@ -34,7 +34,10 @@ class Scoreboard(Report):
 
     @classmethod
     def plan(cls, study: str, every: list[Cell], seed: int, split: str | None) -> "Scoreboard":
-        """Cells of the same scaled rows share baselines, and those of a layer share a loss job."""
+        """Plan the table.
+
+        Cells of the same scaled rows share baselines, and those of a layer a loss job.
+        """
         scored = [(cell, cell.score) for cell in every if cell.score]
         words: dict[tuple[Any, ...], list[Cell]] = {}
         layers: dict[tuple[Any, ...], list[Cell]] = {}

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from conceptgrid.concepts.reports.alignment_figure import VARIANTS, looks_of, mark_layers, reading
+from conceptgrid.engine.coordinates import concept_axes_but
 from conceptgrid.store.figures import GREY, figure
 
-_PANEL = ["model", "task", "labels", "pooling", "site"]
+_PANEL = concept_axes_but("variant", "unit", "layer", "algorithm", "clusters", "seed")
 _MEASURES = {
     "accuracy": "Accuracy",
     "unseen_accuracy": "Accuracy on new spellings",

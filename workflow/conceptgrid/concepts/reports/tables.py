@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE, DETAIL_FILES, SCORES_FILE
-from conceptgrid.concepts.cells import Cell, Joined
+from conceptgrid.concepts.cells import Cell, RelianceCell
 from conceptgrid.concepts.profiles.names_file import Names
 from conceptgrid.engine.cost import Cost, table_work
 from conceptgrid.engine.job import ARRAYS, Job
@@ -126,18 +126,24 @@ class ProfileTables(CellReport):
     RULE, TABLES = "profile_tables", ("concept_names", "assignment", "stability", "overlap")
     IMPORTS = (*ARRAYS, "sklearn.metrics")
 
-    joined: list[Joined]
+    reliance_cells: list[RelianceCell]
     names: Names
 
     @property
     def files(self) -> list[str]:
-        more = {"sources": any(cell.sources for cell in self.cells), "reliance": self.joined}
+        more = {
+            "sources": any(cell.sources for cell in self.cells),
+            "reliance": self.reliance_cells,
+        }
         return super().files + [f"tables/{name}.tsv" for name in more if more[name]]
 
     @property
     def needs(self) -> list[Job]:
         own = ((c.align, c.align.clustering, c.profile, c.score, c.sources) for c in self.cells)
-        return [*(job for jobs in own for job in jobs if job), *(each.job for each in self.joined)]
+        return [
+            *(job for jobs in own for job in jobs if job),
+            *(each.job for each in self.reliance_cells),
+        ]
 
     def write(self) -> None:
         from conceptgrid.concepts.reports import comparisons
@@ -160,5 +166,5 @@ class ProfileTables(CellReport):
         self.save("overlap", comparisons.overlap_table(self.cells))
         if named := [cell for cell in self.cells if cell.sources]:
             self.save("sources", comparisons.sources_table(named))
-        if self.joined:
-            self.save("reliance", tables.reliance_table(self.joined, names))
+        if self.reliance_cells:
+            self.save("reliance", tables.reliance_table(self.reliance_cells, names))

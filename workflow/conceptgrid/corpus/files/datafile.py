@@ -9,8 +9,8 @@ from pathlib import Path
 from conceptgrid.corpus.content import Marked, Templated, marked
 from conceptgrid.corpus.files import textfile
 from conceptgrid.corpus.labels import clean_tag
+from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.corpus.records import Kind, Notes, Sentence, Text, Within
-from conceptgrid.corpus.segmenting import split_words
 from conceptgrid.errors import InputError
 
 MAX_SENTENCE_WORDS = 10_000

@@ -9,8 +9,8 @@ from unicodedata import east_asian_width
 from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
 from conceptgrid.corpus.formats import markdown
 from conceptgrid.corpus.labels import clean_label
+from conceptgrid.corpus.prose.sentences import STOPS, split_sentences
 from conceptgrid.corpus.records import Sentence, Text, Within
-from conceptgrid.corpus.sentences import STOPS, split_sentences
 
 _BOOK_START = re.compile(r"\*\*\* ?START OF TH(?:E|IS) PROJECT GUTENBERG")
 _BOOK_END = re.compile(r"\*\*\* ?END OF TH(?:E|IS) PROJECT GUTENBERG|End of (?:the )?Project Gut")

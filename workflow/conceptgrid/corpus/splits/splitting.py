@@ -7,7 +7,7 @@ from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import SPLITS, Notes, Splits, Text
 from conceptgrid.corpus.splits.families import Families, in_group, separated, too_alike
 from conceptgrid.corpus.splits.groups import draw, rank, share_of, spaced, unit
-from conceptgrid.corpus.texts import Sourced, describe
+from conceptgrid.corpus.texts import SourceText, describe
 from conceptgrid.errors import InputError
 
 Classes = dict[str, dict[str, list[Text]]]
@@ -15,7 +15,11 @@ Classes = dict[str, dict[str, list[Text]]]
 
 
 def split_texts(
-    task: Task, found: list[Sourced], seed: int, notes: Notes, places: dict[str, str] | None = None
+    task: Task,
+    found: list[SourceText],
+    seed: int,
+    notes: Notes,
+    places: dict[str, str] | None = None,
 ) -> Splits[Text]:
     """Return stratified splits in a seeded order, which does not depend on the order of the rows.
 
@@ -56,7 +60,7 @@ def split_texts(
     return notes.splits(train, validation, test)
 
 
-def _in_families(task: Task, items: list[Sourced], notes: Notes) -> list[Sourced]:
+def _in_families(task: Task, items: list[SourceText], notes: Notes) -> list[SourceText]:
     """Return the texts that leak into no later split of those given, each with its family as its
     group.
     """
@@ -70,7 +74,7 @@ def _size(classes: Classes) -> int:
     return sum(len(group) for groups in classes.values() for group in groups.values())
 
 
-def _distinct(found: list[Sourced], notes: Notes) -> list[Sourced]:
+def _distinct(found: list[SourceText], notes: Notes) -> list[SourceText]:
     """Keep each text once. One that the files have in two splits stays in the later."""
     copies = defaultdict(list)
     for item in found:
@@ -86,7 +90,9 @@ def _distinct(found: list[Sourced], notes: Notes) -> list[Sourced]:
     return kept
 
 
-def _carve_groups(ranked: list[Sourced], shares: dict[str, float], seed: int) -> list[Sourced]:
+def _carve_groups(
+    ranked: list[SourceText], shares: dict[str, float], seed: int
+) -> list[SourceText]:
     """Move whole groups from train to the splits that all their sources lack, so that none does."""
     lacking: dict[str, tuple[str, ...]] = {}
     for text, split, own in ranked:
@@ -96,10 +102,10 @@ def _carve_groups(ranked: list[Sourced], shares: dict[str, float], seed: int) ->
     for splits in set(lacking.values()):
         rows = ((unit(x.text), x.text.label) for x in ranked if lacking[unit(x.text)] == splits)
         drawn |= draw(rows, {split: shares[split] for split in splits}, seed)
-    return [Sourced(text, drawn.get(unit(text), split), ()) for text, split, _ in ranked]
+    return [SourceText(text, drawn.get(unit(text), split), ()) for text, split, _ in ranked]
 
 
-def _carve(task: Task, ranked: list[Sourced]) -> Classes:
+def _carve(task: Task, ranked: list[SourceText]) -> Classes:
     """Fill the splits that a source lacks from its train split, class by class."""
     shares: dict[str, float] = {}
     if not isinstance(task.split, str):
@@ -121,7 +127,7 @@ def _carve(task: Task, ranked: list[Sourced]) -> Classes:
     return classes
 
 
-def _check_classes(task: Task, classes: Classes, found: list[Sourced]) -> None:
+def _check_classes(task: Task, classes: Classes, found: list[SourceText]) -> None:
     if task.split == "test" or (task.split != "all" and all("train" in x.lacking for x in found)):
         return
     labels = sorted({label for groups in classes.values() for label in groups})

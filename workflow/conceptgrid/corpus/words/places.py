@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conceptgrid.corpus.content import Conversation, Pair, Passage, Presplit, spelled
-from conceptgrid.corpus.sentences import split_sentences
+from conceptgrid.corpus.prose.sentences import split_sentences
 from conceptgrid.corpus.words.table import Spans
 
 # A line that starts in lower case goes on with the one before it.

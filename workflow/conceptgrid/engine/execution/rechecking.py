@@ -15,7 +15,7 @@ from conceptgrid.store.atomic import Move, partial_path, placing, remove
 _checks: ContextVar[list[Callable[[], None]]] = ContextVar("checks")
 
 
-def rely_on(check: Callable[[], None]) -> None:
+def check_now_and_at_end(check: Callable[[], None]) -> None:
     """Call a check that raises `InputError`, now and again before the job's outputs are named."""
     check()
     _checks.get([]).append(check)

@@ -122,7 +122,7 @@ def _load(
 
 
 def _name_labels(config: PreTrainedConfig, count: int, named: dict[str, str]) -> None:
-    """An adapter's head has no names for its labels, unless a config.json lies beside it."""
+    """Name the labels of an adapter's head, which only a config.json beside it can do."""
     config.num_labels = count
     if len(named) == count:
         config.id2label = {int(number): name for number, name in named.items()}

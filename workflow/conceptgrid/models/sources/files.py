@@ -37,7 +37,7 @@ def model_files(folder: Path, remote_code: bool = False) -> list[Path]:
 
 
 def _read_by_code(folder: Path) -> set[Path]:
-    """A model's own code may import or open anything, so take what it mentions by name."""
+    """Return the files that a model's own code names, as it may import or open anything."""
     code = "".join(path.read_text(errors="replace") for path in folder.glob("*.py"))
     code += "".join(path.read_text(errors="replace") for path in folder.glob("*config.json"))
     found: set[Path] = set()

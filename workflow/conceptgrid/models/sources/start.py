@@ -29,7 +29,10 @@ def start_facts(source: ModelSource) -> dict[str, bool]:
 
 
 def needs_start_token(facts: dict[str, bool]) -> bool:
-    """A classifier is read as it was trained, or else its answers would not be its own."""
+    """Whether texts get a start token.
+
+    A classifier is read as it was trained, to keep its answers.
+    """
     return all(facts.get(key, True) for key in ("decoder", "bare", "trained"))
 
 
@@ -45,7 +48,10 @@ def head_kind(settings: dict[str, Any]) -> str | None:
 
 
 def _adds_tokens(source: ModelSource) -> bool:
-    """As in transformers, tokenizer.json overrules the settings. If in doubt, the answer is no."""
+    """Whether the tokenizer adds tokens itself, or False if in doubt.
+
+    As in transformers, tokenizer.json overrules the settings.
+    """
     if tokenizer := source.read("tokenizer.json"):
         return _processor_adds(tokenizer.get("post_processor") or {})
     settings = source.read("tokenizer_config.json")

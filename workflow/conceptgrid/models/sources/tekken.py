@@ -21,7 +21,7 @@ _SIGNS = {"<s>": 1, "!": 1033, "ĠĠ": 1256, "Ġt": 1257, "er": 1258}
 
 
 def _has_wrong_pattern(id_of: Callable[[str], int | None], pre_tokenizer: dict[str, Any]) -> bool:
-    """`pre_tokenizer` is as tokenizer.json spells it."""
+    """Whether a `pre_tokenizer`, as tokenizer.json spells it, splits by the wrong pattern."""
     first: dict[str, Any] = next(iter(pre_tokenizer.get("pretokenizers", ())), {})
     is_tekken = all(id_of(piece) == number for piece, number in _SIGNS.items())
     return is_tekken and first.get("pattern", {}).get("Regex", "").startswith(_WRONG_START)

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from conceptgrid.corpus.content import Content, Conversation, Marked, Templated
-from conceptgrid.corpus.segmenting import Span
+from conceptgrid.corpus.prose.segmenting import Span
 from conceptgrid.errors import InputError
-from conceptgrid.models.text.templates import Message, Spelled, Template, places_in
+from conceptgrid.models.text.templates import Message, SpelledChat, Template, places_in
 
 log = logging.getLogger(__name__)
 
 
-class Rendered(NamedTuple):
+class RenderedChat(NamedTuple):
     """A conversation's pieces: those that probes read, and the context before them."""
 
     context: list[int]
@@ -77,7 +77,7 @@ class Chat:
         before = self._before_reply(messages, options)
         return text[len(before) :] if text.startswith(before) else ""
 
-    def render(self, conversation: Conversation) -> Rendered:
+    def render(self, conversation: Conversation) -> RenderedChat:
         """Split a conversation. A reply is read to its last character, a prompt from its first."""
         turns, (messages, options) = conversation.turns, _arguments(conversation)
         (text, literal), ends = self._checked(conversation)
@@ -98,15 +98,15 @@ class Chat:
                     return stops[number] - min(end - position, len(turns[number].content))
             return stops[-1]
 
-        ids, spans = self._split(Spelled(text, literal))
+        ids, spans = self._split(SpelledChat(text, literal))
         first = next((n for n, (_, end) in enumerate(spans) if end > start), len(ids))
         if calls and first == len(ids):
             raise self._template.refusal(messages, "it leaves out the reply's tool call")
         read = [(place(a), place(b)) for a, b in spans[first:]]
         places = places_in(conversation, text, every_end, spans)
-        return Rendered(ids[:first], ids[first:], read, places)
+        return RenderedChat(ids[:first], ids[first:], read, places)
 
-    def _checked(self, conversation: Conversation) -> tuple[Spelled, dict[int, int]]:
+    def _checked(self, conversation: Conversation) -> tuple[SpelledChat, dict[int, int]]:
         """Return its text, and where its turns end. Refuse or warn if anything is left out."""
         messages, options = _arguments(conversation)
         spelled = self._template.spell(messages, options)
@@ -185,7 +185,7 @@ class Chat:
         ending = rf"{handover}|{closing}\s*\Z" if closing else handover
         return re.compile(rf"(?s)\A(?>.*?{opener}).*?(?:{ending})") if opener and handover else None
 
-    def _split(self, spelled: Spelled) -> tuple[list[int], list[Span]]:
+    def _split(self, spelled: SpelledChat) -> tuple[list[int], list[Span]]:
         """Split a template's text, in which only its own markers become special tokens."""
         text, literal = spelled
         ids: list[int] = []

@@ -20,7 +20,7 @@ from conceptgrid.corpus.content import (
     spelled,
     start_of,
 )
-from conceptgrid.corpus.segmenting import Span
+from conceptgrid.corpus.prose.segmenting import Span
 from conceptgrid.errors import InputError
 from conceptgrid.models.text.chat import Chat
 from conceptgrid.models.text.inputs import Encoded, ModelInput, Tokenised
@@ -29,7 +29,7 @@ from conceptgrid.models.text.views import Frame, Pieces, View
 Sentences = Sequence[Sequence[str]]
 
 
-class Located(NamedTuple):
+class LocatedPieces(NamedTuple):
     """A whole passage's pieces, and where each of them lies."""
 
     tokens: Tokenised
@@ -81,7 +81,7 @@ class Splitter:
     def chat(self) -> Chat:
         return Chat(self.tokenizer)
 
-    def locate(self, passages: Sequence[Passage]) -> list[Located]:
+    def locate(self, passages: Sequence[Passage]) -> list[LocatedPieces]:
         """Split whole passages, and say where each piece lies. Probes get the same pieces."""
         running = [x for x in passages if not isinstance(x, Presplit | Conversation)]
         cut, found = iter(self.cut(running, View()) if running else ()), []
@@ -89,7 +89,7 @@ class Splitter:
             if isinstance(passage, Conversation):
                 self._require_offsets()
                 context, ids, _, places = self.chat.render(passage)
-                found.append(Located(self.tokenised(ids, Frame(context, [])), places))
+                found.append(LocatedPieces(self.tokenised(ids, Frame(context, [])), places))
                 continue
             pieces = self._presplit(passage) if isinstance(passage, Presplit) else next(cut)
             tokens, first = self.tokenised(pieces.ids, pieces.frame), len(pieces.frame.context)
@@ -99,7 +99,7 @@ class Splitter:
                 spans[spans[:, 0] == len(passage.first)] = 0  # These are the separator's.
             elif isinstance(passage, Templated | Marked):
                 _place_frame(passage.text, pieces, spans)
-            found.append(Located(tokens, spans))
+            found.append(LocatedPieces(tokens, spans))
         return found
 
     def cut(self, texts: Sequence[Content], view: View) -> list[Pieces]:

@@ -14,7 +14,7 @@ from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.words.table import Spans, Words, roles_at
 from conceptgrid.errors import InputError
 from conceptgrid.models.text.inputs import Encoded, ModelInput, Tokenised
-from conceptgrid.models.text.pieces import Located, Splitter
+from conceptgrid.models.text.pieces import LocatedPieces, Splitter
 
 _CHARACTERS_AT_ONCE = 200_000
 _VISIBLE = re.compile(r"\S")
@@ -46,7 +46,7 @@ class RowEncoder:
 
     def __init__(self, splitter: Splitter) -> None:
         self._splitter = splitter
-        self._latest: dict[Passage, Located] = {}
+        self._latest: dict[Passage, LocatedPieces] = {}
         """The last passage of the latest call, in which the next call may go on."""
 
     def encode(self, words: Words) -> Encoded:
@@ -69,7 +69,7 @@ class RowEncoder:
             ):
                 yield Placement(located.tokens, *run)
 
-    def located(self, spans: Spans) -> Iterator[tuple[np.ndarray, Passage, Located]]:
+    def located(self, spans: Spans) -> Iterator[tuple[np.ndarray, Passage, LocatedPieces]]:
         """Yield the rows of each passage, the passage, and its pieces."""
         for batch in _batches(spans):
             new = [passage for _, passage in batch if passage not in self._latest]
@@ -102,7 +102,7 @@ class RowEncoder:
 
 
 def pieces_of_rows(
-    spans: Spans, passage: Passage, located: Located
+    spans: Spans, passage: Passage, located: LocatedPieces
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of the pieces of one passage's rows, and how many each row has.
 
@@ -130,7 +130,7 @@ def pieces_of_rows(
     return pieces[np.repeat(first, counts) + within], counts
 
 
-def _in_text_order(located: Located) -> np.ndarray:
+def _in_text_order(located: LocatedPieces) -> np.ndarray:
     """Return the positions of the pieces that cover some of the passage's text, in its order.
 
     A template may write the turns in another. Mistral's puts the system prompt in the last user's.
@@ -150,7 +150,9 @@ def _batches(spans: Spans) -> Iterator[list[tuple[np.ndarray, Passage]]]:
             batch, size = [], 0
 
 
-def _tokens_of(words: Spans, text: str, located: Located) -> Iterator[tuple[int, int, int, int]]:
+def _tokens_of(
+    words: Spans, text: str, located: LocatedPieces
+) -> Iterator[tuple[int, int, int, int]]:
     """Yield each token's word, position, start and end, without the white space around it."""
     pieces = _in_text_order(located)
     following = np.searchsorted(words.end, located.spans[pieces, 0], side="right")

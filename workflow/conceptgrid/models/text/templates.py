@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from conceptgrid.corpus.content import Conversation
-from conceptgrid.corpus.segmenting import Span
+from conceptgrid.corpus.prose.segmenting import Span
 from conceptgrid.errors import InputError
 
 Message = dict[str, Any]
@@ -22,7 +22,9 @@ _TODAY, _NOW = date(2024, 7, 26), re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\
 _SPECIAL, _END, _ENDS = "\ufdd0", "\ufdd1{}\ufdd1", re.compile("\ufdd1([0-9]+)\ufdd1")
 
 
-class Spelled(NamedTuple):
+class SpelledChat(NamedTuple):
+    """The text that a chat template makes of a conversation."""
+
     text: str
     literal: list[int]
     """Where a message spells out a special token, which stays ordinary characters."""
@@ -36,7 +38,7 @@ class Template:
         special = (x.content for x in tokenizer.added_tokens_decoder.values() if x.special)
         self._special = re.compile(f"(?={'|'.join(map(re.escape, special)) or '(?!)'})")
 
-    def spell(self, messages: Sequence[Message], options: dict[str, Any]) -> Spelled:
+    def spell(self, messages: Sequence[Message], options: dict[str, Any]) -> SpelledChat:
         """Return the text of `apply_chat_template`. A prompt gets the generation prompt."""
         guarded = self._guarded(messages, _SPECIAL)
         text, *rest = self.apply(guarded, self._guarded(options, _SPECIAL)).split(_SPECIAL)
@@ -44,7 +46,7 @@ class Template:
         for following in rest:
             literal.append(len(text))
             text += following
-        return Spelled(text, literal)
+        return SpelledChat(text, literal)
 
     def ends(
         self, messages: Sequence[Message], options: dict[str, Any], text: str
@@ -93,7 +95,7 @@ class Template:
         )
 
     def _guarded(self, value: Any, mark: str) -> Any:
-        """A copy in which `mark` precedes every special token that a string spells out."""
+        """Return a copy in which `mark` precedes every special token that a string spells out."""
         if isinstance(value, str):
             value = _without_marks(value)
             return self._special.sub(mark, value) if mark else value

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from conceptgrid.corpus.segmenting import Span
+from conceptgrid.corpus.prose.segmenting import Span
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.probes.classifiers.config import Classifier
-from conceptgrid.probes.classifiers.training import Fitted, Scorer, Training, best_of
+from conceptgrid.probes.classifiers.training import FittedClassifier, Scorer, Training, best_of
 from conceptgrid.probes.features import Texts, flatten
 
 log = logging.getLogger(__name__)
@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 _FEWEST_TEXTS = 100
 
 
-def fit(classifier: Classifier, training: Training) -> Fitted:
-    """Features are taken as they are: standardising would not change a single split."""
+def fit(classifier: Classifier, training: Training) -> FittedClassifier:
+    """Fit trees to the features as they are, since standardising would change no split."""
     matrix = training.train.matrix(max(training.texts_that_fit, _FEWEST_TEXTS))
     if len(matrix) < len(training.train):
         log.warning(

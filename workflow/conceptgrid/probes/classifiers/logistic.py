@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 
 from conceptgrid.probes.classifiers.config import Classifier
-from conceptgrid.probes.classifiers.training import Fitted, Scorer, Training, best_of, probabilities
+from conceptgrid.probes.classifiers.training import (
+    FittedClassifier,
+    Scorer,
+    Training,
+    best_of,
+    probabilities,
+)
 from conceptgrid.probes.features import Scaler, flatten
 
 
-def fit(classifier: Classifier, training: Training) -> Fitted:
+def fit(classifier: Classifier, training: Training) -> FittedClassifier:
     if training.texts_that_fit < len(training.train):
         from conceptgrid.probes.classifiers.networks import fit_linear
 

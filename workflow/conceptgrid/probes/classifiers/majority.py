@@ -3,12 +3,12 @@
 import numpy as np
 
 from conceptgrid.probes.classifiers.config import Classifier
-from conceptgrid.probes.classifiers.training import Fitted, Scorer, Training
+from conceptgrid.probes.classifiers.training import FittedClassifier, Scorer, Training
 
 
-def fit(classifier: Classifier, training: Training) -> Fitted:
+def fit(classifier: Classifier, training: Training) -> FittedClassifier:
     counts = np.bincount(training.labels, minlength=training.classes)
-    return Fitted({"shares": counts / counts.sum()})
+    return FittedClassifier({"shares": counts / counts.sum()})
 
 
 def scorer(classifier: Classifier, arrays: dict[str, np.ndarray]) -> Scorer:

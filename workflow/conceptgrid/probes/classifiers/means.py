@@ -4,13 +4,13 @@ import numpy as np
 
 from conceptgrid.probes.classifiers.config import Classifier
 from conceptgrid.probes.classifiers.logistic import scorer
-from conceptgrid.probes.classifiers.training import Fitted, Training, best_of
+from conceptgrid.probes.classifiers.training import FittedClassifier, Training, best_of
 from conceptgrid.probes.features import Scaler, flatten
 
 __all__ = ["fit", "scorer"]
 
 
-def fit(classifier: Classifier, training: Training) -> Fitted:
+def fit(classifier: Classifier, training: Training) -> FittedClassifier:
     scaler, done = Scaler.fit(training.train), 0
     means = np.zeros((training.classes, scaler.mean.size), np.float32)
     for texts in training.train:

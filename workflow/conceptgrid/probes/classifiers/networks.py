@@ -17,7 +17,12 @@ from conceptgrid.models.devices import pick_device
 from conceptgrid.probes.classifiers.architectures import PieceNetwork, build
 from conceptgrid.probes.classifiers.config import Classifier
 from conceptgrid.probes.classifiers.config import classifier as named
-from conceptgrid.probes.classifiers.training import Fitted, Scorer, Training, probabilities
+from conceptgrid.probes.classifiers.training import (
+    FittedClassifier,
+    Scorer,
+    Training,
+    probabilities,
+)
 from conceptgrid.probes.features import Features, Scaler, Segment, Texts, segments
 
 log = logging.getLogger(__name__)
@@ -152,7 +157,7 @@ def _share_of_rate(weights: Tensor) -> float:
     return min(1, _FULL_RATE_INPUTS / weights[0].numel())
 
 
-def fit(classifier: Classifier, training: Training) -> Fitted:
+def fit(classifier: Classifier, training: Training) -> FittedClassifier:
     scaler = Scaler.fit(training.train, per_piece=classifier.reads_pieces)
     steps = -(-len(training.train) // classifier.batch_size)
     trials: list[dict[str, Any]] = []
@@ -175,7 +180,7 @@ def fit(classifier: Classifier, training: Training) -> Fitted:
             brier = trials[-1]["validation_brier"]
             if brier < lowest:
                 arrays = {k: v.cpu().numpy().copy() for k, v in network.state_dict().items()}
-                best, lowest = Fitted(arrays, settings, trials), brier
+                best, lowest = FittedClassifier(arrays, settings, trials), brier
             if brier < own_lowest - _LEAST_IMPROVEMENT:
                 own_lowest, improved = brier, epoch
             if epoch - improved >= classifier.patience and epoch * steps >= _FEWEST_STEPS:
@@ -185,12 +190,12 @@ def fit(classifier: Classifier, training: Training) -> Fitted:
     return best
 
 
-def fit_linear(training: Training) -> Fitted:
+def fit_linear(training: Training) -> FittedClassifier:
     """Fit logistic regression to more than fits in memory. Early stopping replaces the penalty."""
     fitted = fit(named("logistic"), training)
     arrays = {name: fitted.arrays[name] for name in ("mean", "scale")}
     arrays |= {name: fitted.arrays[f"body.layers.0.{name}"] for name in ("weight", "bias")}
-    return Fitted(arrays, fitted.chosen, fitted.trials)
+    return FittedClassifier(arrays, fitted.chosen, fitted.trials)
 
 
 def restored(classifier: Classifier, arrays: dict[str, np.ndarray]) -> Network:

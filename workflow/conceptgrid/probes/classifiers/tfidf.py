@@ -8,7 +8,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from conceptgrid.probes.classifiers.config import Classifier
 from conceptgrid.probes.classifiers.logistic import regularisation_path
-from conceptgrid.probes.classifiers.training import Fitted, Scorer, Training, best_of, probabilities
+from conceptgrid.probes.classifiers.training import (
+    FittedClassifier,
+    Scorer,
+    Training,
+    best_of,
+    probabilities,
+)
 
 _GRAMS: dict[str, Any] = {
     "analyzer": "char_wb",
@@ -19,7 +25,7 @@ _GRAMS: dict[str, Any] = {
 _STRENGTHS = (1.0, 10.0, 100.0, 1000.0)
 
 
-def fit(classifier: Classifier, training: Training) -> Fitted:
+def fit(classifier: Classifier, training: Training) -> FittedClassifier:
     texts = [text for block in training.train for text in block]
     vectorizer = TfidfVectorizer(**_GRAMS, min_df=2 if len(texts) > 100 else 1)
     matrix = vectorizer.fit_transform(texts)

@@ -1,6 +1,6 @@
 """What every family of classifiers is given and gives back.
 
-A family is a module with `fit(classifier, training) -> Fitted` and
+A family is a module with `fit(classifier, training) -> FittedClassifier` and
 `scorer(classifier, arrays) -> Scorer`. It never sees the test split.
 """
 
@@ -31,6 +31,8 @@ def family(classifier: Classifier, baseline: str | None = None) -> ModuleType:
 
 @dataclass(frozen=True)
 class Training:
+    """The features and labels that fit a classifier, and those that choose its settings."""
+
     train: Features
     labels: np.ndarray
     validation: Features
@@ -61,7 +63,10 @@ class Training:
         return self.memory // (4 * int(np.prod(self.train.shape)))
 
     def validate(self, scorer: Scorer) -> dict[str, float]:
-        """Choices go by the Brier score: unlike accuracy, it is smooth on a small split."""
+        """Score on the validation split.
+
+        Choices go by the Brier score, which unlike accuracy is smooth on a small split.
+        """
         scores = score_all(scorer, self.validation)
         errors = scores.clip(0, 1).astype(float, copy=False)
         errors[np.arange(len(errors)), self.validation_labels] -= 1
@@ -72,7 +77,9 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedClassifier:
+    """A classifier's plain arrays, the settings that were chosen, and all those that were tried."""
+
     arrays: dict[str, np.ndarray]
     """All that scoring needs."""
     chosen: dict[str, Any] = field(default_factory=dict)
@@ -85,14 +92,17 @@ def best_of(
     candidates: Iterable[tuple[dict[str, Any], dict[str, np.ndarray]]],
     training: Training,
     scorer: Callable[[dict[str, np.ndarray]], Scorer],
-) -> Fitted:
+) -> FittedClassifier:
     """Return the best of some (settings, arrays) on validation. The first wins a tie."""
     trials: list[dict[str, Any]] = []
     best, lowest = None, np.inf
     for settings, arrays in candidates:
         trials.append(settings | training.validate(scorer(arrays)))
         if best is None or trials[-1]["validation_brier"] < lowest:
-            best, lowest = Fitted(arrays, settings, trials), trials[-1]["validation_brier"]
+            best, lowest = (
+                FittedClassifier(arrays, settings, trials),
+                trials[-1]["validation_brier"],
+            )
     assert best is not None
     return best
 

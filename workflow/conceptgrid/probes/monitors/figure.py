@@ -11,7 +11,10 @@ _MEASURES = {"recall": "Positive texts halted", "median_tokens": "Median tokens 
 
 
 def draw_monitors(table: pd.DataFrame, curves: pd.DataFrame, path: Path) -> None:
-    """Lines sweep the threshold, for the first seed. Marks are the calibrated thresholds."""
+    """Draw the monitors.
+
+    Lines sweep the threshold for the first seed, and marks are the calibrated thresholds.
+    """
     panels = list(curves.groupby(["model", "task"], sort=False))
     with figure(path, 7.5, 0.2 + 2.8 * len(panels)) as drawn:
         grid = drawn.subplots(len(panels), 2, squeeze=False)

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class FitMonitor(Job):
     """Fit and calibrate a monitor. If its reading has no store, it is the TF-IDF baseline."""
 
-    RULE, OUTPUT, KEPT = "monitor", "probes/monitors/{name}", True
+    RULE, OUTPUT, IS_TARGET = "monitor", "probes/monitors/{name}", True
     KIND, STAGE = "monitor", Stage.PROBING
     IMPORTS = MODELS
 
@@ -106,8 +106,8 @@ class MonitorCell(NamedTuple):
     targets: tuple[str, ...]
 
 
-def best_monitors(watchers: Sequence[MonitorCell]) -> dict[tuple[str, str], MonitorCell]:
+def best_monitors(monitors: Sequence[MonitorCell]) -> dict[tuple[str, str], MonitorCell]:
     """Return for each causal model and task the one with the lowest Brier score on validation."""
-    fitted = [w for w in watchers if w.job.reading.store and (w.job.output / TRACES).exists()]
+    fitted = [w for w in monitors if w.job.reading.store and (w.job.output / TRACES).exists()]
     fitted.sort(key=lambda w: read_columns(w.job.output / TRACES, "monitor", "text")[1]["brier"])
     return {(w.columns["model"], w.columns["task"]): w for w in reversed(fitted)}

@@ -28,16 +28,16 @@ class MonitorTable(Report):
     RULE, CATEGORY = "monitor_table", "Probes"
     VERSION = 3
 
-    watchers: list[MonitorCell]
+    monitors: list[MonitorCell]
     rates: tuple[float, ...]
 
     @property
     def files(self) -> list[str]:
-        return ["tables/monitors.tsv", "figures/monitors.png"] if self.watchers else []
+        return ["tables/monitors.tsv", "figures/monitors.png"] if self.monitors else []
 
     @property
     def needs(self) -> list[Job]:
-        jobs = [each.job for each in self.watchers]
+        jobs = [each.job for each in self.monitors]
         return [*jobs, *(each.examples for job in jobs for each in (job.reading, *job.others))]
 
     def write(self) -> None:
@@ -47,15 +47,15 @@ class MonitorTable(Report):
         from conceptgrid.probes.monitors.figure import draw_monitors
         from conceptgrid.store.figures import figure
 
-        best, rows, curves = best_monitors(self.watchers), [], []
-        for watcher in self.watchers:
-            place, job, targets = watcher
+        best, rows, curves = best_monitors(self.monitors), [], []
+        for monitor in self.monitors:
+            place, job, targets = monitor
             if (pair := (place["model"], place["task"])) not in best:
                 continue
             table, about = read_columns(job.output / TRACES, "monitor")
             more = {key: about[key] for key in ("split", "positive")} | {
                 "calibration": len(about["highs"]),
-                "best": best[pair] == watcher,
+                "best": best[pair] == monitor,
                 "monitor": None if place["baseline"] else job.output.as_posix(),
             }
             for number, texts in table.to_pandas().groupby("target"):
@@ -72,7 +72,7 @@ class MonitorTable(Report):
                     limits = np.quantile(highs or about["highs"], 1 - np.linspace(0, 0.5, 61) ** 2)
                     curves += [own | outcome(*watched, limit) for limit in limits]
         if not rows:  # Each encoder's job has warned.
-            columns = [*self.watchers[0].columns, "target", "false_alarms", "best", *_TYPES]
+            columns = [*self.monitors[0].columns, "target", "false_alarms", "best", *_TYPES]
             self.save("monitors", pd.DataFrame(columns=columns))
             with figure(self.folder / self.files[1], 4, 1) as empty:
                 empty.suptitle("No model here is causal, so none has a monitor.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from conceptgrid.activations.stored_texts import Examples
 from conceptgrid.probes.classifiers.config import classifier
-from conceptgrid.probes.classifiers.training import Fitted, Training, family
+from conceptgrid.probes.classifiers.training import FittedClassifier, Training, family
 from conceptgrid.probes.features import Features, piece_blocks
 
 Tracer = Callable[[Examples, Features, np.ndarray], list[np.ndarray]]
@@ -19,7 +19,7 @@ MONITOR = classifier("monitor")
 
 def fit_monitor(
     examples: Examples, features: Features, rows: np.ndarray, seed: int, memory: int
-) -> tuple[Fitted, Tracer]:
+) -> tuple[FittedClassifier, Tracer]:
     import torch
 
     from conceptgrid.probes.classifiers import networks
@@ -42,7 +42,7 @@ def fit_monitor(
 
 def fit_tfidf(
     examples: Examples, _: Features, rows: np.ndarray, seed: int, memory: int
-) -> tuple[Fitted, Tracer]:
+) -> tuple[FittedClassifier, Tracer]:
     """Fit character TF-IDF to the text so far. That is an average already, and is not smoothed."""
 
     def part(rows: np.ndarray | range) -> tuple[Features, np.ndarray]:

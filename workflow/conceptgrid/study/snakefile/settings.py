@@ -21,6 +21,8 @@ from conceptgrid.study.snakefile.invocation import Invocation
 
 @dataclass(frozen=True)
 class RunSettings:
+    """The config of one run, with what its command line adds."""
+
     config: Config
     only: list[str]
     """What `--only` asks for."""

@@ -87,5 +87,5 @@ class GemmaScope(PublishedAutoencoder):
 
 
 def _spelled_alike(name: str) -> str:
-    """Some files spell `W_enc` and `W_dec` with a small w."""
+    """Normalise an array's name, since some files spell `W_enc` and `W_dec` with a small w."""
     return name.replace("w_", "W_", 1)

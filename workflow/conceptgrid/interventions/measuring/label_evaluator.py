@@ -7,8 +7,13 @@ import numpy as np
 import torch
 
 from conceptgrid.corpus.words.table import Words
-from conceptgrid.interventions.batches import Batch, batches_of
-from conceptgrid.interventions.evaluator import Change, EditEvaluator, Readout, Sums
+from conceptgrid.interventions.measuring.batches import Batch, batches_of
+from conceptgrid.interventions.measuring.evaluator import (
+    EditEvaluator,
+    EditTotals,
+    LayerEdit,
+    Readout,
+)
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.progress import Progress
 from conceptgrid.tuning.classifier import TextClassifier
@@ -38,7 +43,9 @@ class LabelEvaluator(EditEvaluator):
     def windows(self) -> list[Window]:
         return [window for text in self._texts for window in text.windows]
 
-    def run(self, changes: Sequence[Change], readout: Readout, every: int = 1) -> list[Sums]:
+    def run(
+        self, changes: Sequence[LayerEdit], readout: Readout, every: int = 1
+    ) -> list[EditTotals]:
         plain, moves, touched = self._text_logits(changes)
         targets = torch.from_numpy(self._answers[self._first_rows])
         found = []
@@ -48,12 +55,12 @@ class LabelEvaluator(EditEvaluator):
             rise = readout(after, targets[asked]) - readout(before, targets[asked])
             kl = torch.linalg.vecdot(before.exp(), before - after)
             self._require_finite(kl)
-            found.append(Sums.empty(len(self.cases), rise.shape[1]))
+            found.append(EditTotals.empty(len(self.cases), rise.shape[1]))
             found[-1].add(np.flatnonzero(asked.numpy()), rise, kl)
         return found
 
     def _text_logits(
-        self, changes: Sequence[Change]
+        self, changes: Sequence[LayerEdit]
     ) -> tuple[torch.Tensor, torch.Tensor, np.ndarray]:
         """Return the (texts, classes) logits, and how each change moves them.
 

@@ -47,7 +47,7 @@ class TopK:
         return [self.encoder, self.bias, self.decoder, self.centre]
 
     def calibrate(self, x: Tensor) -> None:
-        """Neighbouring centroids overlap, so their sum overshoots. Shrink the codes to fit."""
+        """Shrink the codes, since neighbouring centroids overlap and their sum overshoots."""
         codes, latents = (x @ self.encoder.T).relu_().topk(self.active)
         rebuilt = _sums(latents, codes, self.decoder)
         self.encoder *= (rebuilt * x).sum() / rebuilt.square().sum().clamp(min=1e-30)

@@ -14,8 +14,8 @@ from conceptgrid.concepts.alignment.chance import cases_of
 from conceptgrid.concepts.held_out.loss import MASKED_SHARE
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
-from conceptgrid.interventions.batches import Batch, batches_of, in_parts
 from conceptgrid.interventions.heads import objective
+from conceptgrid.interventions.measuring.batches import Batch, batches_of, in_parts
 from conceptgrid.models.editing.resuming import Resumer
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.progress import Progress
@@ -26,7 +26,7 @@ Readout = Callable[[Tensor, Tensor], Tensor]
 """It maps (outputs, classes) log-probabilities and (outputs,) targets to (outputs, measures)."""
 
 
-class Change(NamedTuple):
+class LayerEdit(NamedTuple):
     """An edit of a layer, and where it is made."""
 
     apply: Callable[[Tensor], Tensor]
@@ -37,7 +37,7 @@ class Change(NamedTuple):
     """Whether it is made at all of a passage, its template and its other turns included."""
 
 
-class Sums(NamedTuple):
+class EditTotals(NamedTuple):
     """What one change does, summed over each sentence, text or section."""
 
     rise: np.ndarray
@@ -48,7 +48,7 @@ class Sums(NamedTuple):
     """(sentences,) how many outputs were read."""
 
     @classmethod
-    def empty(cls, sentences: int, measures: int) -> "Sums":
+    def empty(cls, sentences: int, measures: int) -> "EditTotals":
         return cls(np.zeros((sentences, measures)), *np.zeros((2, sentences)))
 
     def add(self, sentences: np.ndarray, rise: Tensor, kl: Tensor) -> None:
@@ -112,18 +112,22 @@ class EditEvaluator:
         own = self.objective in ("tag", "label") and self.tags is None
         return f"loss of {'its own' if own else 'the'} {self.objective}"
 
-    def run(self, changes: Sequence[Change], readout: Readout, every: int = 1) -> list[Sums]:
+    def run(
+        self, changes: Sequence[LayerEdit], readout: Readout, every: int = 1
+    ) -> list[EditTotals]:
         """Measure each change.
 
         A decoder's head is its costliest layer, so it can be read at one position in `every`.
         """
-        found: list[Sums] = []
+        found: list[EditTotals] = []
         for batch, wanted, targets in self.batches(every):
             below = self._resumer.below(batch.ids, batch.mask, batch.types)
             for read in in_parts(wanted):
                 plain = self._logits(batch, below, read).log_softmax(1)
                 before, chances = readout(plain, targets[read]), plain.exp()
-                found = found or [Sums.empty(len(self.cases), before.shape[1]) for _ in changes]
+                found = found or [
+                    EditTotals.empty(len(self.cases), before.shape[1]) for _ in changes
+                ]
                 for change, sums in zip(changes, found, strict=True):
                     edited = self._edited_tokens(batch, change)
                     asked = read & edited.any(1, keepdim=True)
@@ -168,7 +172,7 @@ class EditEvaluator:
         """(rows,) what a tuned head should give, or -1."""
         return self.predictions if self.tags is None else self.tags
 
-    def _edited_tokens(self, batch: Batch, change: Change) -> Tensor:
+    def _edited_tokens(self, batch: Batch, change: LayerEdit) -> Tensor:
         """Mark the (inputs, tokens) positions at which a change is made."""
         # A sentence of a tagged corpus has only its words, and the special tokens around them.
         everywhere = change.everywhere and self.words.spans is not None
@@ -183,7 +187,7 @@ class EditEvaluator:
         below: Tensor,
         asked: Tensor,
         edited: Tensor | None = None,
-        change: Change | None = None,
+        change: LayerEdit | None = None,
     ) -> Tensor:
         """Return (asked, classes). With a change, only the inputs with an asked output are run."""
         inputs: slice | Tensor = slice(None)
@@ -223,5 +227,5 @@ def _apply_at(edited: Tensor, apply: Callable[[Tensor], Tensor], state: Tensor) 
 
 
 def own_loss(log_probabilities: Tensor, targets: Tensor) -> Tensor:
-    """The readout that gives the cross-entropy on the targets."""
+    """Return the cross-entropy on the targets. This is the default readout."""
     return -log_probabilities.gather(1, targets.to(log_probabilities.device)[:, None])

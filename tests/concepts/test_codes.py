@@ -18,7 +18,7 @@ ALGORITHMS = ["kmeans", {"name": "sae", "active": 3}]
 
 
 def prose(rng):
-    return "  ".join(" ".join(rng.choices(TEXT.split(), k=4)) for _ in range(2))
+    return "  ".join(" ".join(rng.choices(" ".join(TEXT).split(), k=4)) for _ in range(2))
 
 
 def chats():

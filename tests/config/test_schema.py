@@ -30,7 +30,9 @@ def test_the_schema_takes_the_shipped_configs_and_no_typo(path):
 def test_every_key_is_in_the_manual():
     pages = [bundle() / "config" / "README.md", *Path(bundle() / "docs").glob("*.md")]
     manual = "".join(page.read_text() for page in pages)
-    keys = {key for part in (SCHEMA, *SCHEMA["$defs"].values()) for key in part["properties"]}
+    keys = {
+        key for part in (SCHEMA, *SCHEMA["$defs"].values()) for key in part.get("properties", ())
+    }
     assert {key for key in keys if f"`{key}`" not in manual and f"{key}:" not in manual} <= {
         "train",
         "validation",

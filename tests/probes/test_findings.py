@@ -100,6 +100,7 @@ def test_the_clustering_that_was_chosen_is_reported_and_a_winning_baseline_named
 )
 def test_alignment_that_chance_could_give_is_called_so(alignment, high, is_chance):
     row = CELL | {"matching": "token", "theta": 0.95, "judged": 100, "concepts": 200}
+    row |= {"clustering": "absent.parquet"}
     row |= {"alignment": alignment, "shuffled_alignment": 0.02, "shuffled_alignment_high": high}
     line = told("alignment", [row])["Concepts"]
     assert "of the 100 concepts with enough tagged words" in line

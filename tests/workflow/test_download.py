@@ -35,4 +35,4 @@ def test_data_of_both_halves_is_fetched_even_if_planning_remembers_it(project, m
     plan = project.plan()
     assert not fetched
     plan.download.run()
-    assert fetched == [plan.config.tasks["pos"], plan.config.tasks["cat"]]
+    assert len(fetched) == 2 and all(task in fetched for task in plan.config.tasks.values())

@@ -84,14 +84,14 @@ def test_a_whole_study_of_phrases(tmp_path, monkeypatch):
     assert "Nothing to be done" in project.run()
 
 
-@pytest.mark.parametrize(("align_with", "labels"), [([], None), (["mood"], "mood")])
-def test_words_alone_get_their_texts_labels_on_request(project, monkeypatch, align_with, labels):
+@pytest.mark.parametrize("align_with", [[], ["mood"]])
+def test_words_alone_get_their_texts_labels(project, monkeypatch, align_with):
     monkeypatch.chdir(project.folder)
     write_reviews(project.folder / "reviews.csv")
     task = {"data": "reviews.csv", "labels": "mood", "align_with": align_with}
     project.configure(tasks={"pos": task}, concepts={"variants": "base"})
     plan = project.plan()
     assert [(cell.columns["labels"], cell.columns["unit"]) for cell in plan.concepts.cells] == [
-        (labels, "word")
+        ("mood", "word")
     ]
-    assert any(report.RULE == "polarity_table" for report in plan.reports) == bool(labels)
+    assert any(report.RULE == "polarity_table" for report in plan.reports)

@@ -34,7 +34,9 @@ STORED = (
     "probes/fitted probes/monitors"
 )
 # What follows from stored results, and is made again as its scores have been corrected or added to.
-RESCORED = {"align", "score", "baselines", "loss", "ablate", "reliance", "probe_score"}
+RESCORED = {"profile", "align", "score", "baselines", "loss", "ablate", "reliance", "probe_score"}
+# What the releases made of whole texts, which they did not read as the tokenizer does.
+REREAD = {"probe_texts", "probe_states", "probe_sentences", "probe_fit", "monitor"}
 # The words and vectors of the held-out splits, which a release may lack.
 HELD_OUT = {"corpus", "extract"}
 # Tables whose values are those of corrected or new scores.
@@ -78,12 +80,23 @@ def check_out(commit, folder):
 
 
 def assert_as_before(folder, before):
-    """Every column is still there, and but for the corrected tables has the same values."""
+    """Every column is still there, and has the same values in the rows that are not made anew."""
     found = every_kind.tables(folder)
     for name, table in before.items():
         assert set(table) <= set(found[name]), name
         if name not in CORRECTED:
-            pd.testing.assert_frame_equal(found[name][list(table)], table, obj=name)
+            now, then = unchanged_rows(found[name][list(table)]), unchanged_rows(table)
+            pd.testing.assert_frame_equal(now, then, obj=name)
+
+
+def unchanged_rows(table):
+    """Leave out probes on whole texts, and autoencoders, whose weaker latents now count too."""
+    if "features" in table:
+        table = table[table["features"] == "rollout"]
+    if "algorithm" in table:
+        table = table[table["algorithm"] != "sae"]
+    # A probe may be the best by a whole text's score, and a profile has a new path.
+    return table.drop(columns=["best", "profile"], errors="ignore").reset_index(drop=True)
 
 
 def stored_files(project):
@@ -92,7 +105,9 @@ def stored_files(project):
 
 
 @pytest.mark.parametrize("commit", RELEASES)
-def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_path, monkeypatch):
+def test_a_releases_study_opens_whole_and_what_is_unchanged_is_reused(
+    commit, tmp_path, monkeypatch
+):
     project = every_kind.create(tmp_path / "study", RELEASES[commit])
     fresh, results = project.copy(tmp_path / "fresh"), project.folder / "results"
     sentence = ["the cat sat", "--json"]
@@ -135,17 +150,18 @@ def test_a_releases_study_opens_whole_and_nothing_is_computed_again(commit, tmp_
     assert again["scores"] == pytest.approx(predicted["scores"], abs=1e-5)
     assert json.loads(command("explain", *sentence))["sentences"][0]["words"][1]["layers"]
 
-    # With the old defaults spelled out, a rerun makes only reports and scores, and what those need.
+    # With the old defaults spelled out, a rerun makes only reports, scores and whole-text probes.
     config, stored = with_old_defaults(RELEASES[commit]), stored_files(project)
     old_tables = {path.name: path.read_bytes() for path in results.glob("tables/*")}
     Path("config.yaml").write_text(yaml.safe_dump(config))
     ran = project.ran()
-    assert set(ran) - {each.RULE for each in project.plan().reports} <= RESCORED | HELD_OUT
+    assert set(ran) - {each.RULE for each in project.plan().reports} <= RESCORED | HELD_OUT | REREAD
+    fits = set(Path().glob("results/probes/fitted/*")) - {path.parent for path in stored}
+    assert any("-mean-" in x.name for x in fits) and not any("-rollout-" in x.name for x in fits)
     assert stored.items() <= project.files().items()
     assert_as_before(results, before)
-    costs = costs[~costs["step"].isin(["baselines", "loss recovered", "ablate"])].reset_index(
-        drop=True
-    )
+    reused = costs["step"].str.match("tuning|word vectors|clustering")
+    costs = costs[reused | (costs["features"] == "rollout")].reset_index(drop=True)
     pd.testing.assert_frame_equal(project.table("costs.tsv").merge(costs), costs)
     # Nothing says that the user has not edited the old tables.
     assert {path.name: path.read_bytes() for path in results.glob("kept/*/tables/*")} == old_tables

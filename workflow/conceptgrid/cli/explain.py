@@ -63,11 +63,11 @@ def explain(
     Use it in the folder of a finished run. For an option that is left out, it takes the value that
     the config lists first.
     """
-    from conceptgrid.concepts.choosing import AXES, describe
+    from conceptgrid.concepts.choosing import describe
     from conceptgrid.explorer import explanation
 
-    values = (model, task, variant, pooling, site, algorithm, clusters, seed)
-    asked = dict(zip(AXES, values, strict=True))
+    asked: dict[str, object] = {"model": model, "task": task, "variant": variant, "site": site}
+    asked |= {"pooling": pooling, "algorithm": algorithm, "clusters": clusters, "seed": seed}
     texts = [_record(*each) for each in enumerate(sentences, 1)] if records else sentences
     choice, found = explanation.explain_texts(
         texts, study, asked, layer or [], Path(), tokenized, remote_code, why, probe, word

@@ -52,7 +52,7 @@ def steer(
     if not prompt.strip() or prompt != prompt.encode(errors="replace").decode():
         raise InputError("The prompt is empty, or not UTF-8. Give some text, in quotes.")
 
-    from conceptgrid.concepts.choosing import AXES, choose
+    from conceptgrid.concepts.choosing import choose
     from conceptgrid.corpus.content import Conversation, marked
     from conceptgrid.interventions.steering import SteeringVector
     from conceptgrid.models.generation.text import continuations, prompt_ids, tell_if_too_long
@@ -67,8 +67,8 @@ def steer(
             way = "away from" if strength < 0 else "towards"
             print(f"Steering {way} {saved.classes[-1]!r}; --label chooses.", file=sys.stderr)
     else:
-        values = (model, task, variant, pooling, site, algorithm, clusters, seed)
-        asked = dict(zip(AXES, values, strict=True))
+        asked: dict[str, object] = {"model": model, "task": task, "variant": variant, "site": site}
+        asked |= {"pooling": pooling, "algorithm": algorithm, "clusters": clusters, "seed": seed}
         layers = choose(
             study, asked, [] if layer is None else [layer], remote_code=remote_code
         ).found

@@ -35,8 +35,10 @@ class Grid:
     def compared(self) -> pd.DataFrame:
         """Each model's and task's variant with the most algorithms. The tuned one wins a tie."""
         rows = self.scores
-        algorithms = rows.groupby(["model", "task", "variant"])["algorithm"].transform("nunique")
-        rank = (2 * algorithms + (rows["variant"] == "tuned")) * (rows["variant"] != "untrained")
+        groups = rows.groupby(["model", "task", "variant"])
+        algorithms = groups["algorithm"].transform("nunique").astype(float)
+        rank = algorithms.mask(rows["variant"] == "tuned", algorithms + 0.5)
+        rank = rank.mask(rows["variant"] == "untrained", 0)
         return rows[rank == rank.groupby([rows["model"], rows["task"]]).transform("max")]
 
     @property
@@ -76,7 +78,7 @@ def first_of(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
 def name_layers(rows: pd.DataFrame) -> str:
     """Name the layers, as in "layers 5, 6", and the models too if their layers differ."""
     named = {
-        model: f"layer{'s' * (len(layers) > 1)} {', '.join(map(str, sorted(layers)))}"
+        model: f"{'layers' if len(layers) > 1 else 'layer'} {', '.join(map(str, sorted(layers)))}"
         for model, layers in rows.groupby("model", sort=False)["layer"].unique().items()
     }
     if len(same := set(named.values())) == 1:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from conceptgrid.activations.filling import fill_features
-from conceptgrid.activations.reader import load_reader, read_features
+from conceptgrid.activations.reader import load_reader
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored_texts import write_examples
 from conceptgrid.activations.text_jobs import PrepareTexts, TextSet, Windows
@@ -24,6 +24,7 @@ from conceptgrid.probes.classifiers.config import classifier
 from conceptgrid.probes.jobs import FitProbe
 from conceptgrid.probes.readings import Reading
 from conceptgrid.store.atomic import read_json
+from tests.probes.features import read_features
 from tests.probes.plain import plain_rollout
 
 EXAMPLE = Path(__file__).parents[2] / "resources" / "example.txt"

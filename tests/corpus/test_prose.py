@@ -151,3 +151,9 @@ def test_a_words_position_is_that_in_its_sentence(tmp_path):
     excerpt = Excerpt(Task(data=str(tmp_path / "texts.jsonl"), split="all"), 0, tags="position")
     words = excerpt.take(excerpt.reader(excerpt.task, 0))
     assert "".join(tag[0] for tag in words.tag) == "fiilfiilf"
+
+
+def test_equal_lines_are_passages_of_their_own(tmp_path):
+    (tmp_path / "lines.txt").write_text("a\na\nb\n")
+    task = Task(data=str(tmp_path / "lines.txt"), format="lines", split="all")
+    assert Words.of(tasks.read_sentences(task, 0).train).spans.passage.tolist() == [0, 1, 2]

@@ -17,13 +17,14 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import confusion_matrix
 
 from conceptgrid.activations import piece_states
-from conceptgrid.activations.reader import load_reader, read_features
+from conceptgrid.activations.reader import load_reader
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.errors import InputError
 from conceptgrid.probes.tables import summary
 from conceptgrid.store.tables import read_table
 from tests.planning import plan, run, to_do
+from tests.probes.features import read_features
 from tests.probes.texts import cat_sentences
 
 FIGURES = ["svm", "importance", "map", {"kind": "batches", "files": 3, "epochs": 2, "trees": 5}]

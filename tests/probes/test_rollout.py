@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from conceptgrid.activations.reader import load_reader, read_features
+from conceptgrid.activations.reader import load_reader
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.errors import InputError
 from conceptgrid.models.forward import Cache
@@ -10,6 +10,7 @@ from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.models.text.views import View
 from tests.models.families import save_family
 from tests.planning import run
+from tests.probes.features import read_features
 from tests.probes.plain import plain_rollout
 from tests.probes.texts import cat_sentences
 

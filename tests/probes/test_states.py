@@ -7,11 +7,12 @@ import pytest
 import torch
 
 from conceptgrid.activations.examples import words_of
-from conceptgrid.activations.reader import load_reader, read_features
+from conceptgrid.activations.reader import load_reader
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.models.loading.checkpoints import load_model
 from conceptgrid.models.text.views import View
 from conceptgrid.probes.stored import read_probe, write_probe
+from tests.probes.features import read_features
 
 EXAMPLES = Path(__file__).parents[1] / "store" / "examples" / "v1"
 ARCHITECTURES = ["gpt2", "llama", "bert", "convbert"]

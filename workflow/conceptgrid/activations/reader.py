@@ -7,7 +7,6 @@ import numpy as np
 
 from conceptgrid.activations.recipe import Recipe, pool
 from conceptgrid.activations.rollout import rollout
-from conceptgrid.corpus.content import Content
 from conceptgrid.models.generation.growing import GrowingInput
 from conceptgrid.models.products import fuse_gelu
 from conceptgrid.models.runtime import Runtime
@@ -21,11 +20,6 @@ def load_reader(source: ModelSource, writes: bool = False, deepest: int | None =
     runtime = Runtime.writer(source) if writes else Runtime.load(source, deepest=deepest)
     fuse_gelu(runtime.model)
     return runtime
-
-
-def read_features(runtime: Runtime, texts: Sequence[Content], recipe: Recipe) -> list[np.ndarray]:
-    """Return the (rows, width) features of each text."""
-    return features_of(runtime, runtime.splitter.cut(texts, recipe.view), recipe)
 
 
 def features_of(runtime: Runtime, texts: Sequence[Pieces], recipe: Recipe) -> list[np.ndarray]:

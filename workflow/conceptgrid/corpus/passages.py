@@ -35,10 +35,9 @@ def alone(record: Sentence) -> Sentence:
 def section_size(records: Iterable[Sentence]) -> int:
     """Return how many words a section of prose has.
 
-    Little text gets short ones, so that it can be split.
-
     Single sentences would scatter each split over every window, and the model would then read
-    the whole corpus for a small sample of it.
+    the whole corpus for a small sample of it. Little text gets short sections, so that it can
+    still be split.
     """
     return min(_LONGEST_SECTION, sum(len(each.words) for each in records) // _FEWEST_SECTIONS)
 

@@ -37,7 +37,8 @@ class Spans:
         for sentence in sentences:
             whole = (Presplit(sentence.words), ((0, len(sentence.words)),))
             passage, parts = sentence.within or whole
-            if not passages or passage is not passages[-1]:
+            # Only a later part of a document goes on with it. Equal short texts can be one object.
+            if not (passages and passage is passages[-1] and parts and parts[0][0]):
                 passages.append(passage)
             numbers.append(len(passages) - 1)
             first, text, done = len(starts), spelled(passage), 0

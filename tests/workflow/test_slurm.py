@@ -54,7 +54,7 @@ def test_slurm_gives_the_local_tables_despite_a_killed_job_and_an_edited_config(
     jobs = submitted(project)
     assert set(jobs["account"]) == {"lab"}
     rules = jobs.groupby("partition")["rule"].agg(set)
-    assert rules["gpu"] == {"tune", "score_tagger", "extract", "probe_states", "reliance"}
+    assert rules["gpu"] == {"tune", "score_tagger", "extract", "probe_states"}
     assert set(jobs["gres"].str.contains("gpu:1") == (jobs["partition"] == "gpu")) == {True}
     assert "it runs on the CPU" in project.table("warnings.tsv")["warning"].str.cat()
     assert "probe_fit" in rules["cpu"]

@@ -24,6 +24,7 @@ rule all:
 include: "workflow/rules/common.smk"
 include: "workflow/rules/activations.smk"
 include: "workflow/rules/concepts.smk"
+include: "workflow/rules/index.smk"
 include: "workflow/rules/probes.smk"
 include: "workflow/rules/interventions.smk"
 include: "workflow/rules/reports.smk"

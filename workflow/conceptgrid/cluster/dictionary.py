@@ -160,6 +160,10 @@ class FittedDictionary(ABC):
             distance[span] = np.linalg.norm(block - self.rebuild(block, codes[span]), axis=1)
         return Assignment(best, confidence, distance, distance > reach)
 
+    def typicality(self, vectors: np.ndarray, codes: Codes) -> np.ndarray:
+        """Give the `typicality` of `memberships`, without a search for rivals."""
+        return codes.data
+
     def memberships(self, vectors: Vectors, codes: Codes) -> Memberships:
         """Rank the rows of each unit by its strength in them."""
         rows = rows_of_entries(codes)

@@ -177,6 +177,10 @@ class Prototypes(FittedDictionary):
         measured = (self._measure_left_out(x, parts[span]) for span, x in blocks(vectors))
         return _joined([self._choose(scaled, squares, np.inf) for scaled, squares in measured])
 
+    def typicality(self, vectors: np.ndarray, codes: Codes) -> np.ndarray:
+        members = self.space(vectors[np.diff(codes.indptr) > 0])
+        return -np.linalg.norm(members - self.positions[codes.indices], axis=1)
+
     def memberships(self, vectors: Vectors, codes: Codes) -> Memberships:
         """Rank the rows of each cluster by their distances from the centroids.
 

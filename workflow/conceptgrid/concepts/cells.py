@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from conceptgrid.concepts.alignment.jobs import Align
 from conceptgrid.concepts.dictionaries.jobs import Fit, FitFlat
 from conceptgrid.concepts.held_out.jobs import Score
+from conceptgrid.concepts.index.shard_job import IndexShard
 from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.concepts.reliance.jobs import MeasureReliance
 from conceptgrid.corpus.jobs import Corpus
@@ -28,6 +29,8 @@ class Cell(NamedTuple):
     """The train split, tagged with the names of its sources."""
     start_token_off: bool = False
     """Whether the config gives its model `start_token: false`."""
+    shards: tuple[IndexShard, ...] = ()
+    """The jobs that store its codes for the whole train split, if the study has an index."""
 
     @property
     def fit(self) -> Fit:
@@ -54,6 +57,8 @@ class Cell(NamedTuple):
         for held_out in self.score.held_splits if self.score else ():
             for job in (held_out.held, *held_out.held.shards):
                 yield step(job, "held-out vectors", self.columns, "variant")
+        for job in self.shards:
+            yield step(job, "index", self.columns, "variant")
         keys = ["variant", "layer", "seed"]
         if isinstance(self.fit, FitFlat):
             keys.append("clusters")

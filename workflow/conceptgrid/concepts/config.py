@@ -132,9 +132,19 @@ class HeldOut(Section):
     """Use validation while you choose settings, and test for what you report."""
 
 
+class Indexing(Section):
+    """How much of the train split is encoded once the dictionaries are fitted."""
+
+    words: PositiveInt | None = None
+    """About this many words of text, also if the rows are tokens. Default: all of it."""
+
+
+# With an index, this many rows are fitted unless `words` says otherwise.
+_FITTED_WORDS = 500_000
 _SWITCHES: dict[str | None, tuple[type[Section], str]] = {
     "phrases": (Phrases, "{min: 3}"),
     "held_out": (HeldOut, "{words: 5000}"),
+    "index": (Indexing, "{words: 10000000}"),
 }
 
 
@@ -157,7 +167,9 @@ class Concepts(Section):
     sites: Many[Literal["residual", "attention", "mlp"]] = ("residual",)
     """The residual stream, or what the attention or the MLP of a layer's block adds to it."""
     words: PositiveInt | None = None
-    """Word budget. Default: the whole train split."""
+    """The most rows that are fitted. Default: the whole train split, or 500,000 with `index`."""
+    index: Indexing | bool = False
+    """true, or settings: also encode the rest of the train split, and keep only its codes."""
     frequency: Frequency = Frequency()
     tagged_only: bool = False
     """Cluster only those words within the budget that have one of the task's tags."""
@@ -173,7 +185,7 @@ class Concepts(Section):
     storage: Literal["float32", "float16"] = "float32"
     """float16 halves the stores."""
 
-    @field_validator("phrases", "held_out", mode="wrap")
+    @field_validator("phrases", "held_out", "index", mode="wrap")
     @classmethod
     def _read_switch(cls, given: Any, handler: Any, info: ValidationInfo) -> Any:
         kind, example = _SWITCHES[info.field_name]
@@ -193,4 +205,18 @@ class Concepts(Section):
             raise ValueError("phrases are runs of words. Remove `phrases`, or `unit: token`.")
         if self.unit == "token" and self.pooling != ("mean",):
             raise ValueError("a token has nothing to pool. Remove `pooling`, or `unit: token`.")
+        if self.index and self.phrases:
+            raise ValueError(
+                "an index holds words or tokens, and no phrases. Remove `phrases`, or `index`."
+            )
         return self
+
+    @property
+    def streams(self) -> bool:
+        """Whether the study reads more text than it stores the vectors of."""
+        return bool(self.index)
+
+    @property
+    def fitted_words(self) -> int | None:
+        """The budget of the rows whose vectors are stored."""
+        return self.words or (_FITTED_WORDS if self.streams else None)

@@ -15,13 +15,15 @@ from conceptgrid.concepts.config import Concepts, HeldOut
 from conceptgrid.concepts.dictionaries.planning import LayerRows, PlannedMethod, plan_method
 from conceptgrid.concepts.held_out.jobs import Score
 from conceptgrid.concepts.imported import imported_layers, imported_passes
+from conceptgrid.concepts.index.planning import IndexPlanner
 from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.concepts.roles import roles_in
+from conceptgrid.concepts.task_choice import concept_tasks
 from conceptgrid.concepts.task_tables import TaskTables
 from conceptgrid.concepts.variants import Variants
-from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import Corpora, Corpus, Selection
 from conceptgrid.corpus.records import Split
+from conceptgrid.corpus.streaming.sample import DividedTask
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.coordinates import Coordinates
 from conceptgrid.engine.section import layers_of
@@ -54,7 +56,8 @@ class ConceptGrid:
         models: Models,
         corpora: Corpora,
         tuning: Tuning,
-        passes: Passes[Extract] | None = None,
+        passes: Passes[Extract],
+        divided: Mapping[str, DividedTask],
     ) -> None:
         self.cells: list[Cell] = []
         self.tuned: list[TunedCell] = []
@@ -63,7 +66,7 @@ class ConceptGrid:
             return
         self._context, self._section = context, section
         self._models, self._corpora = models, corpora
-        self._passes = Passes[Extract]() if passes is None else passes
+        self._passes = passes
         self._variants = Variants(models, corpora, tuning, context.data_seed)
         self._methods = [plan_method(algorithm, context) for algorithm in section.algorithms]
         self.held_out = section.held_out if isinstance(section.held_out, HeldOut) else None
@@ -71,15 +74,23 @@ class ConceptGrid:
         every = [series for task in self._task_names() for series in self._series(task)]
         cells = (cell for series in every for cell in self._cells(series))
         self.cells = [cell for cell in cells if context.only.takes(cell.columns)]
+        if section.index:
+            self.cells = self._indexed(IndexPlanner(section, divided, corpora, context))
         used = {cell.fit.extraction.model.source.name for cell in self.cells}
         self.tuned = [each for each in self._variants.tuned if str(each.score.tune.output) in used]
 
     def _task_names(self) -> list[str]:
-        """List the tasks. Labelled texts are left to the probes, if there are other tasks."""
-        every, phrases = self._corpora.tasks, self._section.phrases
-        others = [n for n, task in every.items() if phrases or tasks.task_kind(task) != "texts"]
-        names = dict.fromkeys(self._section.tasks or others or every)
+        names = concept_tasks(self._section, self._corpora.tasks)
         return [name for name in names if self._context.only.allows({"task": name})]
+
+    def _indexed(self, planner: IndexPlanner) -> list[Cell]:
+        """Give each cell its shards, which all the cells of one model and task share."""
+        profiles: dict[tuple[str, str], list[Profile]] = {}
+        places = [(cell.columns.task, cell.fit.extraction.model.fingerprint) for cell in self.cells]
+        for place, cell in zip(places, self.cells, strict=True):
+            profiles.setdefault(place, []).append(cell.profile)
+        shards = {place: planner.shards(place[0], own) for place, own in profiles.items()}
+        return [c._replace(shards=shards[at]) for at, c in zip(places, self.cells, strict=True)]
 
     def _series(self, task_name: str) -> Iterator[_Series]:
         section = self._section
@@ -128,6 +139,11 @@ class ConceptGrid:
             raise InputError(
                 f"{model_name} holds imported vectors of words. Remove `concepts.unit` and `roles`."
             )
+        if section.streams:
+            raise InputError(
+                f"{model_name} holds imported vectors, so there is no model to read more text "
+                "with. Remove `concepts.index`."
+            )
         if self.held_out:
             tables.warn_unscored(
                 f"{model_name} has no vectors of unseen text. Run the model itself"
@@ -143,7 +159,7 @@ class ConceptGrid:
         """Plan the table of the rows whose vectors are stored."""
         section, task = self._section, self._corpora.tasks[task_name]
         roles = roles_in(task_name, section.roles, self._corpora)
-        words = self._corpora.plan(task, budget=section.words, roles=roles)
+        words = self._corpora.plan(task, budget=section.fitted_words, roles=roles)
         if section.unit == "word":
             return words
         # The variants that we make keep their model's tokenizer, and so share its tables.

@@ -2,11 +2,14 @@
 
 import io
 import math
-from pathlib import PurePath
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
+from conceptgrid.corpus.files.blocks import Block
+from conceptgrid.corpus.files.pinned import PinnedFile
 from conceptgrid.corpus.formats import FORMATS
 from conceptgrid.corpus.labels import clean_label
 from conceptgrid.engine.section import Many, Section
@@ -59,6 +62,16 @@ class Roles(Section):
     """The reply, which probes read. Without it, they read the prompt."""
 
 
+class ListedFile(NamedTuple):
+    """A file that planning has found for a source. Its fields are those of a `Part`."""
+
+    split: str
+    path: Path
+    pinned: PinnedFile | None = None
+    in_class: bool = False
+    blocks: tuple[Block, ...] | None = None
+
+
 class Source(Section):
     """Data files and how to read them."""
 
@@ -84,10 +97,16 @@ class Source(Section):
     """One label for every text, whatever the files say."""
     keep: Literal["all", "with-keyword", "without-keyword"] = "all"
     """Which texts of a keyword task to take."""
+    _listed: tuple[ListedFile, ...] | None = PrivateAttr(None)
 
     @classmethod
     def expand(cls, given: Any) -> Any:
         return {"data": given} if isinstance(given, str | list | PurePath) else given
+
+    @property
+    def listed(self) -> tuple[ListedFile, ...] | None:
+        """The files that stand in place of `data`, if planning has chosen them."""
+        return self._listed
 
     @property
     def entries(self) -> list[str]:
@@ -177,6 +196,7 @@ class Task(Source):
     """More label sets to align the task's concepts against."""
     obtain: Name | None = None
     """What the files are and where to get them. A dry run then does without them."""
+    _files: dict[int, tuple[ListedFile, ...]] | None = PrivateAttr(None)
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -235,9 +255,17 @@ class Task(Source):
     def all_sources(self) -> list[Source]:
         """The task's sources, each completed with the task's own reading keys."""
         shared = Source.model_construct(**{key: getattr(self, key) for key in Source.model_fields})
-        return [
-            shared.model_copy(update=dict(_departures(source))) for source in self.sources or ()
-        ] or [shared]
+        own = [shared.model_copy(update=dict(_departures(x))) for x in self.sources or ()]
+        if self._files is not None:
+            for number, source in enumerate(own or [shared]):
+                source._listed = self._files.get(number, ())
+        return own or [shared]
+
+    def with_files(self, files: Mapping[int, Sequence[ListedFile]]) -> Self:
+        """Return the same task with only these files, by the numbers of their sources."""
+        task = self.model_copy()
+        task._files = {number: tuple(own) for number, own in files.items()}
+        return task
 
 
 class Relabelled(Task):
@@ -250,7 +278,8 @@ class Relabelled(Task):
         update: dict[str, Any] = {"labels": labels, "label_map": None}
         sources = task.sources and tuple(x.model_copy(update=update) for x in task.sources)
         update |= {"sources": sources, "original": task}
-        return cls.model_construct(**dict(task) | update)
+        relabelled = cls.model_construct(**dict(task) | update)
+        return relabelled if task._files is None else relabelled.with_files(task._files)
 
 
 def _departures(source: Source) -> list[tuple[str, Any]]:

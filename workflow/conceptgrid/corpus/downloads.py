@@ -5,8 +5,9 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
+from conceptgrid.corpus.files.pinned import PinnedFile
 from conceptgrid.corpus.files.textfile import read_chunks
-from conceptgrid.corpus.named import DATA_SETS, PinnedFile
+from conceptgrid.corpus.named import DATA_SETS
 from conceptgrid.errors import InputError
 
 DOWNLOADS = Path("resources/downloads")

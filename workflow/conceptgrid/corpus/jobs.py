@@ -225,7 +225,8 @@ class Corpora:
         return self._survey(excerpt, "sentences", lambda w: ["", len(w.bounds) - 1], unknown=1)[1]
 
     def data_fingerprint(self, task: Task) -> str:
-        settings = task.model_dump_json()
+        listed = [source.listed for source in task.all_sources]
+        settings = f"{task.model_dump_json()} {hash(tuple(listed))}"
         if settings not in self._fingerprints:
             self._fingerprints[settings] = tasks.data_fingerprint(task)
             # Planning may know a data set from its memo alone, and jobs still need the files.

@@ -3,18 +3,8 @@
 from dataclasses import dataclass
 
 from conceptgrid.corpus.config import Roles
+from conceptgrid.corpus.files.pinned import PinnedFile
 from conceptgrid.corpus.records import Kind
-
-
-@dataclass(frozen=True)
-class PinnedFile:
-    """A file of a named data set. The sha256 is that of its unpacked bytes."""
-
-    name: str
-    sha256: str
-    split: str = "train"
-    folder: str = ""
-    """Where it lies below the data set's address."""
 
 
 @dataclass(frozen=True)

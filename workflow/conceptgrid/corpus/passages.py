@@ -7,7 +7,7 @@ from conceptgrid.corpus.content import Conversation, opening_end, spelled, start
 from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.corpus.records import Sentence, Within
 
-_LONGEST_SECTION, _FEWEST_SECTIONS = 2000, 100
+LONGEST_SECTION, _FEWEST_SECTIONS = 2000, 100
 
 
 def own(record: Sentence) -> Sentence:
@@ -39,7 +39,7 @@ def section_size(records: Iterable[Sentence]) -> int:
     the whole corpus for a small sample of it. Little text gets short sections, so that it can
     still be split.
     """
-    return min(_LONGEST_SECTION, sum(len(each.words) for each in records) // _FEWEST_SECTIONS)
+    return min(LONGEST_SECTION, sum(len(each.words) for each in records) // _FEWEST_SECTIONS)
 
 
 def in_sections(records: Iterable[Sentence], size: int) -> list[Sentence]:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conceptgrid.corpus import downloads, folders
-from conceptgrid.corpus.config import Files, Roles, Source
+from conceptgrid.corpus.config import Files, ListedFile, Roles, Source
 from conceptgrid.corpus.content import Conversation, Pair, spelled
+from conceptgrid.corpus.files.blocks import Block
 from conceptgrid.corpus.files.datafile import DataFile, Format, Layout
+from conceptgrid.corpus.files.pinned import PinnedFile
 from conceptgrid.corpus.formats import FORMATS, PLAIN, choose_format, markdown, parallel, plain
-from conceptgrid.corpus.named import DATA_SETS, PinnedFile
+from conceptgrid.corpus.named import DATA_SETS
 from conceptgrid.corpus.quoting import listed
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Text
 from conceptgrid.errors import InputError
@@ -29,6 +31,12 @@ class Part:
     pinned: PinnedFile | None = None
     in_class: bool = False
     """Whether it is one of several files that share a `label`, or that lie in several folders."""
+    blocks: tuple[Block, ...] | None = None
+    """The stretches of the file that are read, if not all of it is."""
+
+    @property
+    def listed(self) -> ListedFile:
+        return ListedFile(self.split, self.path, self.pinned, self.in_class, self.blocks)
 
     def open(self, needs_labels: bool = True) -> tuple[Format, DataFile]:
         """Return the file's reader and the file. A named data set's file is fetched if need be."""
@@ -101,6 +109,8 @@ class Part:
     def hashes(self) -> list[str]:
         if self.pinned:
             return [self.pinned.sha256]
+        if self.blocks is not None:
+            return [block.digest for block in self.blocks]
         found = [downloads.content_hash(path) for path in parallel.pair(self.path) or [self.path]]
         # The name decides that a file is Markdown.
         if DataFile(self.path).suffix in markdown.SUFFIXES:
@@ -120,6 +130,8 @@ def _with_markers(file: DataFile, record: Sentence | Text) -> Sentence | Text:
 
 def parts(source: Source, notes: Notes | None = None) -> list[Part]:
     """Return the source's files in a fixed order. Data that is not split counts as train."""
+    if source.listed is not None:
+        return [Part(source, *file) for file in source.listed]
     data, notes = source.data, Notes() if notes is None else notes
     given = dict(data) if isinstance(data, Files) else {"train": data}
     found: dict[tuple[Path, PinnedFile | None], Part] = {}

@@ -4,11 +4,12 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import Any
 
 from conceptgrid.corpus import downloads, passages, texts
 from conceptgrid.corpus.config import Files, Relabelled, Source, Task
@@ -22,6 +23,8 @@ from conceptgrid.corpus.sources import Part, absent, parts
 from conceptgrid.corpus.splits import pairing, sentence_splits, splitting
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
+
+_UNREAD = {"data", "sources", "align_with", "obtain", "original"}
 
 
 def fetch(task: Task) -> None:
@@ -50,21 +53,24 @@ def data_fingerprint(task: Task) -> str:
     """Return a hash of the files' content and the settings that affect reading; never of paths."""
     if awaited(task):
         return fingerprint(task.model_dump())
-    unread = {"data", "sources", "align_with", "obtain", "original"}
-    settings = task.model_dump(exclude=unread, exclude_defaults=True)
+    settings, *of_sources = reading_settings(task)
     if isinstance(task, Relabelled) and task_kind(task.original) == "texts":
         settings["original"] = data_fingerprint(task.original)
     if task.source_names:
         settings["source_names"] = task.source_names
     sources = [
-        [
-            source.model_dump(exclude={"data"}, exclude_defaults=True),
-            isinstance(source.data, Files),
-            [[part.split, *part.hashes()] for part in parts(source)],
-        ]
-        for source in task.all_sources
+        [own, isinstance(source.data, Files), [[x.split, *x.hashes()] for x in parts(source)]]
+        for own, source in zip(of_sources, task.all_sources, strict=True)
     ]
     return hashlib.sha256(json.dumps([settings, sources], sort_keys=True).encode()).hexdigest()[:16]
+
+
+def reading_settings(task: Task) -> list[dict[str, Any]]:
+    """Return the settings of the task and of each source that affect reading, without the data."""
+    own = (
+        source.model_dump(exclude={"data"}, exclude_defaults=True) for source in task.all_sources
+    )
+    return [task.model_dump(exclude=_UNREAD, exclude_defaults=True), *own]
 
 
 def task_kind(task: Task) -> Kind:
@@ -116,12 +122,8 @@ def read_sentences(task: Task, seed: int, sections: bool = True) -> Splits[Sente
     Where they come with splits, only the test texts that it draws leave train.
     """
     notes = Notes()
-    names: list[str | None] = [*task.source_names] or [None] * len(task.all_sources)
-    found = [
-        (name, part)
-        for name, source in zip(names, task.all_sources, strict=True)
-        for part in parts(source, notes)
-    ]
+    names: list[str | None] = [*task.source_names] or [None]
+    found = _named_parts(task, notes)
     kind = task_kind(task)
     tagged = kind == "words"
     if tagged:
@@ -130,12 +132,7 @@ def read_sentences(task: Task, seed: int, sections: bool = True) -> Splits[Sente
         _first_parts(task)[0].layout(notes)  # Only a search for labels warns of unread ones.
     sources: dict[str | None, pairing.Given] = {n: {split: [] for split in SPLITS} for n in names}
     for name, part in found:
-        sources[name][part.split].extend(
-            _sentence(part, record, tagged, notes, name)
-            if texts.is_wanted(task, part.source, record, notes)
-            else None
-            for record in part.read(notes, needs_labels=tagged)
-        )
+        sources[name][part.split].extend(_records(task, name, part, tagged, notes))
     given, together = pairing.join_sources(task, sources, kind == "texts", notes)
     if sections and kind == "plain" and together == 1:
         size = passages.section_size(chain.from_iterable(given.values()))
@@ -160,6 +157,35 @@ def read_sentences(task: Task, seed: int, sections: bool = True) -> Splits[Sente
     places = partial(_places, own, seed, notes)
     splits = sentence_splits.split_sentences(task, given, seed, notes, places, together)
     return replace(splits, together=together)
+
+
+def read_records(task: Task, kind: Kind, notes: Notes) -> list[Sentence]:
+    """Return the sentences or texts of the task's files as they come, in no splits or sections."""
+    records: list[Sentence] = []
+    for name, part in _named_parts(task, notes):
+        if kind == "words" and (own := part.layout().kind) != kind:
+            raise InputError(
+                f"{part.path} has {KINDS[own]}, and the task's other files have {KINDS[kind]}. "
+                "Give a task files of one kind, or set `format`."
+            )
+        records += filter(None, _records(task, name, part, kind == "words", notes))
+    return list(map(passages.alone, records)) if kind == "texts" else records
+
+
+def _named_parts(task: Task, notes: Notes) -> list[tuple[str | None, Part]]:
+    """Return each file with the name of its source."""
+    names: list[str | None] = [*task.source_names] or [None] * len(task.all_sources)
+    sources = zip(names, task.all_sources, strict=True)
+    return [(name, part) for name, source in sources for part in parts(source, notes)]
+
+
+def _records(
+    task: Task, name: str | None, part: Part, tagged: bool, notes: Notes
+) -> Iterator[Sentence | None]:
+    """Yield a file's records, and None in place of each that the task leaves out."""
+    for record in part.read(notes, needs_labels=tagged):
+        is_wanted = texts.is_wanted(task, part.source, record, notes)
+        yield _sentence(part, record, tagged, notes, name) if is_wanted else None
 
 
 def _places(task: Task, seed: int, notes: Notes) -> dict[str, str]:

@@ -22,6 +22,8 @@ class Context:
     only: Only = field(default_factory=Only)
     config_folders: tuple[Path, ...] = ()
     """The absolute folders of the config's files, with the last file's folder first."""
+    study: str = ""
+    """The study's name, which keeps its pins apart from those of others."""
     downloads: dict[str, Callable[[], object]] = field(default_factory=dict)
     """What to fetch before the first job, so that compute nodes need no network."""
     warnings: list[dict[str, str]] = field(default_factory=list)

@@ -34,6 +34,7 @@ class Stage(StrEnum):
     TUNING = auto()
     EXTRACTING = auto()
     CLUSTERING = auto()
+    INDEXING = auto()
     SCORING = auto()
     INTERVENING = auto()
     PROBING = auto()

@@ -20,6 +20,8 @@ VERSIONS = {
     "monitor": 1,
     "profile": 2,
     "names": 1,
+    "held-out texts": 1,
+    "index shard": 1,
     # These two are no longer written. store/older/ reads them.
     "clustering": 1,
     "autoencoder": 1,

@@ -17,6 +17,7 @@ from conceptgrid.concepts.reports.tables import (
     PolarityTable,
     ProfileTables,
 )
+from conceptgrid.concepts.task_choice import divide_tasks
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.context import Context
@@ -49,14 +50,15 @@ class Plan:
         self.config = config = _with_a_section(config)
         require_free_folder(study := config.study or "")
         self.only = Only(only)
-        context = Context(
-            real, config.seeds, config.data_seed, config.compute, self.only, config.file_folders
-        )
-        models, corpora = Models(context, config.models), Corpora(context, config.tasks)
+        settings = (config.seeds, config.data_seed, config.compute, self.only, config.file_folders)
+        context = Context(real, *settings, study)
+        self.divided = divided = divide_tasks(config.concepts, config.tasks, context)
+        samples = {name: each.sample for name, each in divided.items()}
+        models, corpora = Models(context, config.models), Corpora(context, config.tasks | samples)
         self.probes = probes = ProbeGrid(context, config.probes, models, corpora)
         passes = SharingPasses(probes.passes)
         self.concepts = ConceptGrid(
-            context, config.concepts, models, corpora, config.tuning, passes
+            context, config.concepts, models, corpora, config.tuning, passes, divided
         )
         probes.plan_jobs()
         cells, tuned = self.concepts.cells, self.concepts.tuned

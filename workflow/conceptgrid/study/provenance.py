@@ -48,7 +48,7 @@ class Provenance(Report):
             | {"fingerprint": model.fingerprint}
             for model in models
         ]
-        data = {name: corpora.data_fingerprint(config.tasks[name]) for name in used}
+        data = {name: corpora.data_fingerprint(corpora.tasks[name]) for name in used}
         return cls(config.study or "", resolved(config), only.given, described, data, procedure)
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 from conceptgrid.cluster.codes import Codes, as_codes, stacked
 from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.corpus.words.table import Words
+from conceptgrid.models.text.inputs import Encoded
 
 if TYPE_CHECKING:
     from conceptgrid.models.runtime import Runtime
@@ -22,19 +23,23 @@ def encode_rows(
     A dictionary of tokens encodes each token, and a word's codes are pooled as its vector would be.
     """
     found = []
-    for part in _parts(words):
+    for part in in_parts(words):
         encoded = runtime.encode_rows(part)
         if dictionary.by_piece:
             states = runtime.vectors(encoded.by_piece(), [layer])[layer]
-            shares = (encoded.weights(pooling), (encoded.rows, np.arange(len(states))))
-            pool = as_codes(shares, (len(part), len(states)))
-            found.append(as_codes(pool @ dictionary.encode(states)))
+            found.append(pool_codes(dictionary.encode(states), encoded, pooling))
         else:
             found.append(dictionary.encode(runtime.vectors(encoded, [layer], pooling)[layer]))
     return stacked(found, dictionary.n_units)
 
 
-def _parts(words: Words) -> list[Words]:
+def pool_codes(codes: Codes, encoded: Encoded, pooling: str) -> Codes:
+    """Pool the (pieces, units) codes of some rows' pieces, as their vectors would be."""
+    shares = (encoded.weights(pooling), (encoded.rows, np.arange(codes.shape[0])))
+    return as_codes(as_codes(shares, (len(encoded.counts), codes.shape[0])) @ codes)
+
+
+def in_parts(words: Words) -> list[Words]:
     """Cut a table into parts. One without passages can only be cut between its sentences."""
     cuts = np.arange(_ROWS_AT_ONCE, len(words), _ROWS_AT_ONCE)
     if words.spans is None:

@@ -1,0 +1,1 @@
+"""The index: the codes of a whole train split, in shards, and what is merged from them."""

@@ -1,0 +1,109 @@
+"""The job that encodes one shard of a corpus with all the dictionaries of a model."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from conceptgrid.concepts.fitted import FittedConcepts
+from conceptgrid.concepts.index.encoding import LayerDictionary, encode_table
+from conceptgrid.concepts.index.stored_shard import write_rows, write_shard_codes
+from conceptgrid.concepts.profiles.jobs import Profile
+from conceptgrid.corpus.jobs import Corpus
+from conceptgrid.corpus.records import Notes
+from conceptgrid.corpus.streaming.shards import ShardText
+from conceptgrid.corpus.words.table import Spans, Words
+from conceptgrid.engine.cost import Cost, pieces_in, word_bytes
+from conceptgrid.engine.job import MODELS, Job, Stage
+from conceptgrid.models.planned import PlannedModel
+from conceptgrid.store.atomic import atomic, require_space
+
+if TYPE_CHECKING:
+    from conceptgrid.models.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+_ROW_BYTES, _ENTRY_BYTES = 5, 4
+
+
+def key_of(profile: Profile) -> str:
+    """Return what the files of a shard call the profile's dictionary."""
+    return profile.name.rpartition("-")[2]
+
+
+@dataclass(frozen=True)
+class IndexShard(Job):
+    """Reads its own part of the text, makes one pass of the model, and stores only codes."""
+
+    RULE, OUTPUT, IS_TARGET = "index_shard", "index/shards/{name}", True
+    KIND, STAGE = "codes", Stage.INDEXING
+    IMPORTS = MODELS
+
+    model: PlannedModel
+    text: ShardText
+    unit: str
+    profiles: tuple[Profile, ...]
+
+    @property
+    def needs(self) -> list[Job]:
+        fits = (job for each in self.profiles for job in (each, each.clustering))
+        return [*self.model.needs, *self.text.needs, *fits]
+
+    @property
+    def fitted_text(self) -> Corpus:
+        return self.profiles[0].fit.extraction.text
+
+    @property
+    def rows(self) -> float:
+        """About how many rows it has."""
+        return pieces_in(self.text.size) if self.unit == "token" else self.text.size
+
+    @property
+    def _entries(self) -> float:
+        return self.rows * sum(each.fit.active for each in self.profiles)
+
+    @property
+    def cost(self) -> Cost:
+        size, deepest = self.model.size, max(each.fit.layer for each in self.profiles)
+        weights = size.width * sum(each.clustering.units for each in self.profiles)
+        held = word_bytes(self.text.size) + 12 * self._entries + 8 * weights
+        cost = size.forward(pieces_in(self.text.size), deepest, held, self.fitted_text.longest // 3)
+        flops = cost.flops + 2 * self.rows * weights
+        return replace(cost, flops=flops, disk=cost.disk + self.stored)
+
+    @property
+    def stored(self) -> float:
+        return _ROW_BYTES * self.rows + _ENTRY_BYTES * self._entries
+
+    def run(self) -> None:
+        require_space(self.output, int(self.stored))
+        words = self.text.read(notes := Notes())
+        for warning in notes.warnings:
+            log.warning(f"Warning: {warning}")
+        if self.model.template_parts(self.fitted_text.forms, windowed=False):
+            self.model.require_unchanged("templates")
+        runtime = self.model.load(max(each.fit.layer for each in self.profiles))
+        rows, owners = self._rows_of(words, runtime)
+        dictionaries = [
+            LayerDictionary(FittedConcepts.of(x).dictionary, x.fit.layer, x.fit.extraction.pooling)
+            for x in self.profiles
+        ]
+        with atomic(self.output) as folder:
+            about = {"unit": self.unit, "words": len(words), "notes": dict(+notes)}
+            write_rows(folder, rows, owners, about)
+            found = encode_table(runtime, rows, dictionaries)
+            for profile, codes in zip(self.profiles, found, strict=True):
+                write_shard_codes(folder, key_of(profile), *codes)
+
+    def _rows_of(self, words: Words, runtime: "Runtime") -> tuple[Words, np.ndarray]:
+        """Return the rows, and the (rows,) number of the word that each belongs to."""
+        from conceptgrid.models.text.rows import RowEncoder
+
+        if self.unit == "word":
+            return words, np.arange(len(words))
+        tokens = RowEncoder(runtime.splitter).tokens(words)
+        own, found = words.spans or Spans.of_sentences(words), tokens.spans
+        assert found is not None
+        ends, starts = (own.passage << 32) + own.end, (found.passage << 32) + found.start
+        return tokens, np.searchsorted(ends, starts, side="right")

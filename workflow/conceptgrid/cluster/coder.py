@@ -1,12 +1,16 @@
 """A trained sparse autoencoder as plain arrays. Using one needs no torch."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from conceptgrid.cluster.codes import Codes, as_codes, stacked
-from conceptgrid.cluster.dictionary import FittedDictionary
+from conceptgrid.cluster.dictionary import FittedDictionary, TensorEncoder
 from conceptgrid.cluster.vectors import Vectors, blocks
+
+if TYPE_CHECKING:
+    import torch
 
 SCALINGS = ("layer_norm", "constant_norm_rescale")
 """How an autoencoder may scale each vector before encoding it, by the names that SAELens uses."""
@@ -44,6 +48,15 @@ class Coder(FittedDictionary):
     def encode(self, vectors: Vectors) -> Codes:
         parts = (self._encode(block) for _, block in blocks(vectors, _BLOCK_ROWS))
         return stacked(parts, self.n_units)
+
+    def encoder_on(self, device: "torch.device") -> TensorEncoder:
+        from conceptgrid.cluster.twins.latents import ActiveLatents
+        from conceptgrid.cluster.twins.tiles import held
+
+        arrays = (self.encoder, self.bias, self.centre, self.threshold)
+        encoder, bias, centre, threshold = (held(each, device) for each in arrays)
+        settings = (self.active, self.centred, self.scaling, _EPSILON)
+        return ActiveLatents(encoder, bias, centre, threshold, *settings)
 
     def decode(self, codes: Codes) -> np.ndarray:
         return codes @ self.decoder + self.centre

@@ -4,7 +4,7 @@ Every strength is above 0. Planning imports this module, so it imports SciPy onl
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,14 @@ Codes: TypeAlias = "csr_array"
 
 NO_UNIT = -1
 """The concept of a row in which no unit is active."""
+
+
+class RankedCodes(NamedTuple):
+    """Codes, with how typical each row is of each of its units."""
+
+    codes: Codes
+    typicality: np.ndarray
+    """It lines up with `codes.data`. Within a unit, the most typical rows have the highest."""
 
 
 def as_codes(given: Any, shape: tuple[int, int] | None = None) -> Codes:

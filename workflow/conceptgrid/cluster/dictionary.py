@@ -5,16 +5,23 @@ a cluster or an autoencoder's latent. In a clustering, at most one unit is activ
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from conceptgrid.cluster.codes import Codes, rows_of_entries, strongest_of
+from conceptgrid.cluster.codes import Codes, RankedCodes, rows_of_entries, strongest_of
 from conceptgrid.cluster.vectors import OUTSIZED, Vectors, blocks
 
+if TYPE_CHECKING:
+    import torch
+
 SAMPLED_ROWS = 8192
+
+TensorEncoder = Callable[["torch.Tensor"], RankedCodes]
+"""Takes (rows, width) vectors on any device, and gives their codes on the host."""
 
 Saved = dict[str, Any]
 """NumPy arrays of numbers, and settings that JSON can hold, by their names."""
@@ -163,6 +170,15 @@ class FittedDictionary(ABC):
     def typicality(self, vectors: np.ndarray, codes: Codes) -> np.ndarray:
         """Give the `typicality` of `memberships`, without a search for rivals."""
         return codes.data
+
+    def encoder_on(self, device: "torch.device") -> TensorEncoder:
+        """Give what does `encode` and `typicality` for tensors, on `device` if this kind can."""
+
+        def on_host(tensor: "torch.Tensor") -> RankedCodes:
+            codes = self.encode(vectors := tensor.float().cpu().numpy())
+            return RankedCodes(codes, self.typicality(vectors, codes))
+
+        return on_host
 
     def memberships(self, vectors: Vectors, codes: Codes) -> Memberships:
         """Rank the rows of each unit by its strength in them."""

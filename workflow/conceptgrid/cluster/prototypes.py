@@ -6,7 +6,7 @@ convex, so each has several, which are the centroids of its parts.
 
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -18,9 +18,13 @@ from conceptgrid.cluster.dictionary import (
     FittedDictionary,
     Memberships,
     Saved,
+    TensorEncoder,
 )
 from conceptgrid.cluster.space import Space, deviation_of
 from conceptgrid.cluster.vectors import OUTSIZED, Vectors, blocks, group_sums, squared_distances
+
+if TYPE_CHECKING:
+    import torch
 
 PARTS = 8
 """How many prototypes a cluster has on average, if it need not be convex."""
@@ -140,6 +144,20 @@ class Prototypes(FittedDictionary):
 
     def encode(self, vectors: Vectors) -> Codes:
         return one_hot(self.assign(vectors).concept, self.n_units)
+
+    def encoder_on(self, device: "torch.device") -> TensorEncoder:
+        from conceptgrid.cluster.twins.nearest import NearestPrototype
+        from conceptgrid.cluster.twins.tiles import held
+
+        return NearestPrototype(
+            self.space.unit_length,
+            held(self.space.centre, device),
+            held(self.space.deviation, device),
+            held(self.prototypes, device),
+            held(self.concepts, device, np.int64),
+            held(self.positions, device),
+            None if self.radii is None else held(self.radii, device),
+        )
 
     def decode(self, codes: Codes) -> np.ndarray:
         """Give each row the centroid of its cluster, and a row that has none the mean."""

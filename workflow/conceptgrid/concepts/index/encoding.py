@@ -30,16 +30,27 @@ class RankedCodes(NamedTuple):
 
 def encode_table(
     runtime: "Runtime", rows: Words, dictionaries: Sequence[LayerDictionary]
-) -> Iterator[RankedCodes]:
-    """Yield the codes of all the rows for each dictionary. Only a few states are held at a time."""
+) -> tuple[np.ndarray, Iterator[RankedCodes]]:
+    """Return the (rows,) numbers of pieces, and the codes of all the rows for each dictionary.
+
+    Only a few states are held at a time.
+    """
+    pieces = [np.zeros(0, np.int64)]
     found: list[list[RankedCodes]] = [[] for _ in dictionaries]
     progress = Progress("Indexing", len(rows), "rows")
     for part in in_parts(rows):
-        for own, codes in zip(
-            found, _encode(runtime, runtime.encode_rows(part), dictionaries), strict=True
-        ):
+        encoded = runtime.encode_rows(part)
+        pieces.append(encoded.counts)
+        for own, codes in zip(found, _encode(runtime, encoded, dictionaries), strict=True):
             own.append(codes)
         progress.advance(len(part))
+    return np.concatenate(pieces), _joined(found, dictionaries)
+
+
+def _joined(
+    found: list[list[RankedCodes]], dictionaries: Sequence[LayerDictionary]
+) -> Iterator[RankedCodes]:
+    """Join the parts of one dictionary at a time, and let go of them."""
     for each in dictionaries:
         own = found.pop(0)
         typicality = np.concatenate([np.zeros(0, np.float32), *(x.typicality for x in own)])

@@ -91,8 +91,8 @@ class IndexShard(Job):
         ]
         with atomic(self.output) as folder:
             about = {"unit": self.unit, "words": len(words), "notes": dict(+notes)}
-            write_rows(folder, rows, owners, about)
-            found = encode_table(runtime, rows, dictionaries)
+            pieces, found = encode_table(runtime, rows, dictionaries)
+            write_rows(folder, rows, owners, pieces, about)
             for profile, codes in zip(self.profiles, found, strict=True):
                 write_shard_codes(folder, key_of(profile), *codes)
 

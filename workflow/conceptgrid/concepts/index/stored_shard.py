@@ -47,12 +47,18 @@ def _examples_file(key: str) -> str:
     return f"examples-{key}.parquet"
 
 
-def write_rows(folder: Path, rows: Words, owners: np.ndarray, about: dict[str, Any]) -> None:
-    """Write a shard's rows. `owners` (rows,) gives each token's word among the shard's words."""
+def write_rows(
+    folder: Path, rows: Words, owners: np.ndarray, pieces: np.ndarray, about: dict[str, Any]
+) -> None:
+    """Write a shard's rows.
+
+    `owners` (rows,) gives each token's word among the shard's words, and `pieces` (rows,) how many
+    pieces the model read for each row.
+    """
     spans = rows.spans or Spans.of_sentences(rows)
     columns = word_columns(replace(rows, spans=spans, tag=None))
     del columns["end"]  # A row's spelling is its characters.
-    columns = {"row": np.arange(len(rows)), "owner": owners} | columns
+    columns = {"row": np.arange(len(rows)), "owner": owners, "pieces": pieces} | columns
     write_sorted(folder / _ROWS, KIND, columns, _ROWS_IN_A_GROUP, about)
     numbers = np.unique(spans.passage)
     contents = [as_json(spans.passages[number]) for number in numbers.tolist()]

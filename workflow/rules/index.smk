@@ -18,3 +18,15 @@ use rule job as index_shard with:
         cell="{model}-{rows,[0-9a-f]+}-{key}",
     message:
         "Indexing a shard with {wildcards.model}"
+
+
+use rule job as merge_index with:
+    input:
+        unpack(study.reads("codes")),
+    output:
+        directory("results/index/merged/<cell>"),
+    pathvars:
+        step="merge_index",
+        cell="{model}-layer{layer}-{method}-k{k}-{key}",
+    message:
+        "Merging the index of {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"

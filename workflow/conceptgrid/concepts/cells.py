@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from conceptgrid.concepts.alignment.jobs import Align
 from conceptgrid.concepts.dictionaries.jobs import Fit, FitFlat
 from conceptgrid.concepts.held_out.jobs import Score
+from conceptgrid.concepts.index.merge_job import MergeIndex
 from conceptgrid.concepts.index.shard_job import IndexShard
 from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.concepts.reliance.jobs import MeasureReliance
@@ -29,8 +30,12 @@ class Cell(NamedTuple):
     """The train split, tagged with the names of its sources."""
     start_token_off: bool = False
     """Whether the config gives its model `start_token: false`."""
-    shards: tuple[IndexShard, ...] = ()
-    """The jobs that store its codes for the whole train split, if the study has an index."""
+    index: MergeIndex | None = None
+    """The job that merges its codes for the whole train split, if the study has an index."""
+
+    @property
+    def shards(self) -> tuple[IndexShard, ...]:
+        return self.index.shards if self.index else ()
 
     @property
     def fit(self) -> Fit:
@@ -60,6 +65,9 @@ class Cell(NamedTuple):
         for job in self.shards:
             yield step(job, "index", self.columns, "variant")
         keys = ["variant", "layer", "seed"]
+        if self.index:
+            name = f"merging the index: {self.columns['algorithm']}"
+            yield step(self.index, name, self.columns, *keys, "clusters")
         if isinstance(self.fit, FitFlat):
             keys.append("clusters")
         for fit in self.fits:

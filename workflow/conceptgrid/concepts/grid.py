@@ -15,6 +15,7 @@ from conceptgrid.concepts.config import Concepts, HeldOut
 from conceptgrid.concepts.dictionaries.planning import LayerRows, PlannedMethod, plan_method
 from conceptgrid.concepts.held_out.jobs import Score
 from conceptgrid.concepts.imported import imported_layers, imported_passes
+from conceptgrid.concepts.index.merge_job import MergeIndex
 from conceptgrid.concepts.index.planning import IndexPlanner
 from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.concepts.roles import roles_in
@@ -90,7 +91,12 @@ class ConceptGrid:
         for place, cell in zip(places, self.cells, strict=True):
             profiles.setdefault(place, []).append(cell.profile)
         shards = {place: planner.shards(place[0], own) for place, own in profiles.items()}
-        return [c._replace(shards=shards[at]) for at, c in zip(places, self.cells, strict=True)]
+        indexes = {
+            each.name: MergeIndex.plan(each, shards[place])
+            for place, own in profiles.items()
+            for each in own
+        }
+        return [cell._replace(index=indexes[cell.profile.name]) for cell in self.cells]
 
     def _series(self, task_name: str) -> Iterator[_Series]:
         section = self._section

@@ -22,6 +22,7 @@ VERSIONS = {
     "names": 1,
     "held-out texts": 1,
     "index shard": 1,
+    "index": 1,
     # These two are no longer written. store/older/ reads them.
     "clustering": 1,
     "autoencoder": 1,

@@ -68,6 +68,16 @@ class SortedTable:
         table = self._read_groups(groups)
         return table[slice(*np.searchsorted(table[0].to_numpy(), [first, stop]).tolist())]
 
+    def batches(self, groups: int, keys: range | None = None) -> Iterator[pa.Table]:
+        """Read all the rows, or those with a range of keys, some row groups at a time."""
+        keys = range(-(2**31), 2**31) if keys is None else keys
+        found = [n for n, low, high in self._groups() if high >= keys.start and low < keys.stop]
+        for first in range(0, len(found), groups):
+            table = self._read_groups(found[first : first + groups])
+            start, stop = np.searchsorted(table[0].to_numpy(), [keys.start, keys.stop]).tolist()
+            if start < stop:
+                yield table[start:stop]
+
     def having(self, keys: np.ndarray) -> pa.Table:
         """Read the rows that have one of some ascending keys, one row group at a time."""
         found = [self._read_groups([])]

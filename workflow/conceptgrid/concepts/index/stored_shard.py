@@ -4,7 +4,7 @@ Codes are sorted by unit, and every file has small row groups. So one unit's row
 around them, can be read without the rest.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from conceptgrid.cluster.codes import Codes
 from conceptgrid.concepts.index.examples import choose_examples
 from conceptgrid.corpus.content import Passage, as_json, from_json
+from conceptgrid.corpus.words.places import places_of
 from conceptgrid.corpus.words.stored import word_columns, words_in
 from conceptgrid.corpus.words.table import Spans, Words
 from conceptgrid.store.sorted_tables import SortedTable, write_sorted
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 KIND = "index shard"
 _ROWS, _PASSAGES = "rows.parquet", "passages.parquet"
 _ROWS_IN_A_GROUP, _ENTRIES_IN_A_GROUP, _CHARACTERS_IN_A_GROUP = 2**16, 2**16, 2**19
+_GROUPS_IN_A_BATCH = 16
 # A strength keeps 16 significant bits. The shape of a batch alone changes the later ones.
 _STRENGTH_BITS = np.uint32(0xFFFFFF00)
 
@@ -59,6 +61,7 @@ def write_rows(
     columns = word_columns(replace(rows, spans=spans, tag=None))
     del columns["end"]  # A row's spelling is its characters.
     columns = {"row": np.arange(len(rows)), "owner": owners, "pieces": pieces} | columns
+    columns |= places_of(spans)._asdict()
     write_sorted(folder / _ROWS, KIND, columns, _ROWS_IN_A_GROUP, about)
     numbers = np.unique(spans.passage)
     contents = [as_json(spans.passages[number]) for number in numbers.tolist()]
@@ -106,6 +109,11 @@ class StoredShard:
         """Read whole columns of the rows, such as `word`, `sentence` or `owner`."""
         return self._table(_ROWS).read(*names)
 
+    def types(self) -> tuple[np.ndarray, pa.Array]:
+        """Return the (rows,) number of each row's spelling, and the spellings as they appear."""
+        encoded = self.columns("word")["word"].combine_chunks().dictionary_encode()
+        return encoded.indices.to_numpy(), encoded.dictionary
+
     def rows(self, numbers: np.ndarray | None = None) -> Words:
         """Read all the rows, or those with some ascending numbers, and their passages."""
         stored = self._table(_ROWS)
@@ -123,6 +131,18 @@ class StoredShard:
         stored = self._table(codes_file(key))
         table = stored.read() if units is None else stored.between(units.start, units.stop)
         return Entries(*(table[name].to_numpy() for name in Entries._fields))
+
+    def entry_batches(self, key: str, units: range | None = None) -> Iterator[Entries]:
+        """Read the same as `entries`, up to a million values at a time. No batch is empty."""
+        for table in self._table(codes_file(key)).batches(_GROUPS_IN_A_BATCH, units):
+            yield Entries(*(table[name].to_numpy() for name in Entries._fields))
+
+    def count(self, key: str) -> int:
+        """Return how many values a dictionary's codes have."""
+        return len(self._table(codes_file(key)))
+
+    def n_units(self, key: str) -> int:
+        return self._table(codes_file(key)).metadata["n_units"]
 
     def by_unit(self, key: str) -> "csr_array":
         """Read a dictionary's codes as a (units, rows) matrix."""

@@ -13,9 +13,9 @@ from conceptgrid.corpus.words.table import Words
 
 # A trait or a tag is named when this share of a concept has it.
 SHARED = 0.8
-_WORDS = 3
+NAME_WORDS = 3
 
-_SHAPES: dict[str, Callable[[str], bool]] = {
+SHAPES: dict[str, Callable[[str], bool]] = {
     "numbers": lambda word: any(letter.isdigit() for letter in word),
     "UPPER CASE": lambda word: word.isupper() and len(word) > 1,
     "Capitalised": lambda word: word[:1].isupper(),
@@ -30,17 +30,20 @@ def concept_key(text: str, rows: np.ndarray) -> str:
     return hashlib.sha256(text.encode() + rows.astype("<i8").tobytes()).hexdigest()[:16]
 
 
-def distinctive_words(counts: Mapping[str, float], totals: Mapping[str, int]) -> list[str]:
+def distinctive_words(
+    counts: Mapping[str, float], totals: Mapping[str, int], size: float | None = None
+) -> list[str]:
     """Return the words that are frequent in the concept and rare outside it.
 
     `counts` are the weighted occurrences in the concept, and `totals` those among all fitted rows.
+    If `counts` has only the likeliest words, give the `size` that all of them add up to.
     """
     scores = {word: count * (count / totals[word]) ** 0.5 for word, count in counts.items()}
     chosen: dict[str, str] = {}
-    best, size, covered = max(scores.values()), sum(counts.values()), 0.0
+    best, size, covered = max(scores.values()), size or sum(counts.values()), 0.0
     for word in sorted(scores, key=scores.__getitem__, reverse=True):
         # A stray word must not share the title of a concept that the words before it fill.
-        if len(chosen) == _WORDS or (scores[word] < best / 10 and covered >= SHARED * size):
+        if len(chosen) == NAME_WORDS or (scores[word] < best / 10 and covered >= SHARED * size):
             break
         covered += counts[word]
         chosen.setdefault(word.casefold(), word)
@@ -49,24 +52,24 @@ def distinctive_words(counts: Mapping[str, float], totals: Mapping[str, int]) ->
 
 def spelling_traits(counts: Mapping[str, float]) -> list[str]:
     """Return the suffix and the casing that most of a concept's words and types share."""
-    if len({word.casefold() for word in counts}) < _WORDS:
+    if len({word.casefold() for word in counts}) < NAME_WORDS:
         return []
     size = sum(counts.values())
 
     def shared(test: Callable[[str], bool]) -> bool:
         having = [count for word, count in counts.items() if test(word)]
-        return sum(having) >= SHARED * size and len(having) >= max(_WORDS, SHARED * len(counts))
+        return sum(having) >= SHARED * size and len(having) >= max(NAME_WORDS, SHARED * len(counts))
 
     traits = []
     for length in range(5, 0, -1):
         endings: dict[str, float] = defaultdict(float)
         for word, count in counts.items():
-            endings[_ending(word, length)] += count
+            endings[ending(word, length)] += count
         suffix = max(endings, key=endings.__getitem__)
         if (len(suffix) > 1 or suffix == "s") and shared(partial(_ends_in, suffix)):
             traits.append(f"-{suffix}")
             break
-    return traits + [name for name, test in _SHAPES.items() if shared(test)][:1]
+    return traits + [name for name, test in SHAPES.items() if shared(test)][:1]
 
 
 def automatic_name(
@@ -101,7 +104,7 @@ class NameReader:
         types = np.zeros(len(self._types), bool)
         for word in words:
             types[self._shown.get(word.casefold(), [])] = True
-        spelling = [each for each in traits if each in _SHAPES or each.startswith("-")]
+        spelling = [each for each in traits if each in SHAPES or each.startswith("-")]
         if spelling:
             types |= np.all([self._types_having(each) for each in spelling], axis=0)
         contexts = (self._contexts.having(each) for each in traits if each not in spelling)
@@ -109,15 +112,16 @@ class NameReader:
 
     def _types_having(self, trait: str) -> np.ndarray:
         if trait not in self._spelled:
-            test = _SHAPES.get(trait, partial(_ends_in, trait[1:]))
+            test = SHAPES.get(trait, partial(_ends_in, trait[1:]))
             self._spelled[trait] = np.array([test(each) for each in self._types])
         return self._spelled[trait]
 
 
-def _ending(word: str, length: int) -> str:
-    ending = word[-length:].lower()
-    return ending if len(word) > length + 1 and ending.isalpha() else ""
+def ending(word: str, length: int) -> str:
+    """Return the last letters in lower case, or "" if they are no suffix."""
+    letters = word[-length:].lower()
+    return letters if len(word) > length + 1 and letters.isalpha() else ""
 
 
 def _ends_in(suffix: str, word: str) -> bool:
-    return _ending(word, len(suffix)) == suffix
+    return ending(word, len(suffix)) == suffix

@@ -142,7 +142,7 @@ class ProfileTables(CellReport):
         own = ((c.align, c.align.clustering, c.profile, c.score, c.sources) for c in self.cells)
         return [
             *(job for jobs in own for job in jobs if job),
-            *(shard for cell in self.cells for shard in cell.shards),
+            *(cell.index for cell in self.cells if cell.index),
             *(each.job for each in self.reliance_cells),
         ]
 

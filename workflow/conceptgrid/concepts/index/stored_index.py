@@ -1,0 +1,146 @@
+"""A merged index: the list of its shards, and what they say together of each unit and each word."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from conceptgrid.concepts.index.stored_shard import StoredShard
+from conceptgrid.concepts.profiles.spelling import visible
+from conceptgrid.store.atomic import damaged, read_json, write_json
+from conceptgrid.store.formats import check_format, stamp
+from conceptgrid.store.sorted_tables import SortedTable, write_sorted
+
+KIND = "index"
+_ABOUT = "index.json"
+_ROWS_IN_A_GROUP = {"units": 4096, "top_words": 2**15, "examples": 2048, "vocabulary": 2**14}
+_KEY_CHARACTERS = 64
+
+
+class ListedShard(NamedTuple):
+    folder: str
+    """Its path, from the folder of the index."""
+    rows: int
+    entries: int
+    """How many values its codes have."""
+    first_passage: int
+    """Add this to the shard's own numbers of passages, to number those of the whole index."""
+    first_sentence: int
+
+
+def word_keys(spellings: pa.Array) -> pa.Array:
+    """Return what the vocabulary is sorted by: the start of each spelling, in lower case."""
+    return pc.utf8_slice_codeunits(pc.utf8_lower(spellings), 0, _KEY_CHARACTERS)
+
+
+def write_table(folder: Path, name: str, table: pa.Table) -> None:
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    write_sorted(folder / f"{name}.parquet", KIND, columns, _ROWS_IN_A_GROUP[name])
+
+
+def write_listing(folder: Path, about: Mapping[str, Any], shards: Sequence[ListedShard]) -> None:
+    listed = [each._asdict() for each in shards]
+    write_json(folder / _ABOUT, {**stamp(KIND), **about, "shards": listed})
+
+
+@dataclass(frozen=True)
+class StoredIndex:
+    """Reads parts of the index of one dictionary. Where `units` are given, only those are read."""
+
+    folder: Path
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        """It has the `unit` of the rows, and the numbers of `words`, `types` and `active` units."""
+        about = read_json(self.folder / _ABOUT)
+        check_format(KIND, about, self.folder)
+        return about
+
+    @cached_property
+    def listed(self) -> list[ListedShard]:
+        return [ListedShard(**each) for each in self.about["shards"]]
+
+    @property
+    def key(self) -> str:
+        """What the files of the shards call its dictionary."""
+        return self.about["key"]
+
+    @property
+    def n_units(self) -> int:
+        return self.about["n_units"]
+
+    def __len__(self) -> int:
+        return sum(each.rows for each in self.listed)
+
+    def shard(self, number: int) -> StoredShard:
+        """Open a shard. One that is missing, cut or of another length is refused by its name."""
+        listed = self.listed[number]
+        shard = StoredShard(Path(os.path.normpath(self.folder / listed.folder)))
+        if (found := (len(shard), shard.count(self.key))) != (listed.rows, listed.entries):
+            raise damaged(
+                shard.folder,
+                f"it has {found[0]:,} rows and {found[1]:,} codes, where {self.folder} was merged "
+                f"from {listed.rows:,} and {listed.entries:,}",
+            )
+        return shard
+
+    def shards(self) -> Iterator[StoredShard]:
+        return map(self.shard, range(len(self.listed)))
+
+    def units(self, units: range | None = None) -> pa.Table:
+        """Read a row for each unit that is active anywhere.
+
+        It has the `unit`, its `size`, its summed `strength` and its `peak`, its number of `types`,
+        and the `words` and `traits` of its name.
+        """
+        return self._read("units", units)
+
+    def top_words(self, units: range | None = None) -> pa.Table:
+        """Read the `unit`, `word`, `count` and `strength` of each unit's words, the best first."""
+        return self._read("top_words", units)
+
+    def examples(self, units: range | None = None) -> pa.Table:
+        """Read each unit's examples, the most typical first.
+
+        They have a `unit`, `shard`, `row`, `strength` and `typicality`, the text `before` and
+        `after` their `word`, and a `role`.
+        """
+        return self._read("examples", units)
+
+    def vocabulary(self) -> pa.Table:
+        """Read each type's `key`, `word` and `count`, its chief `units` and its `counts` there."""
+        return self._read("vocabulary", None)
+
+    def look_up(self, word: str) -> pa.Table:
+        """Read the rows of the vocabulary that spell a word, in any casing."""
+        asked = pa.array([word])
+        found = self._table("vocabulary").having(np.array(word_keys(asked).to_pylist(), object))
+        return found.filter(pc.equal(pc.utf8_lower(found["word"]), pc.utf8_lower(asked)[0]))
+
+    def summaries(self, between: str = " ", count: int = 10) -> list[dict[str, Any]]:
+        """Return each unit's `concept`, `size`, `types` and first `count` of `top_words`."""
+        top = self._table("top_words").read("unit", "word")
+        owners = top["unit"].to_numpy()
+        top = top.filter(np.arange(len(owners)) - np.searchsorted(owners, owners) < count)
+        pairs = zip(top["unit"].to_pylist(), top["word"].to_pylist(), strict=True)
+        words = (
+            between.join(visible(word) for _, word in own)
+            for _, own in groupby(pairs, lambda pair: pair[0])
+        )
+        units = self._table("units").read("unit", "size", "types")
+        records = units.rename_columns({"unit": "concept"}).to_pylist()
+        return [each | {"top_words": own} for each, own in zip(records, words, strict=True)]
+
+    def _read(self, name: str, units: range | None) -> pa.Table:
+        table = self._table(name)
+        return table.read() if units is None else table.between(units.start, units.stop)
+
+    def _table(self, name: str) -> SortedTable:
+        return SortedTable(self.folder / f"{name}.parquet", KIND)

@@ -51,7 +51,7 @@ def codes_of(rows, seed):
     traits = [np.strings.endswith(word, "ing"), np.strings.istitle(word), np.strings.isdigit(word)]
     traits += [after == "the", np.roll(word, -1) == "of", rows.position == 0]
     traits += [rows.spans.role == "user", (after == ".") & np.strings.istitle(word)]
-    active[:, 1:9] = np.transpose(traits) | (rng.random((len(rows), 8)) < 0.001)
+    active[:, 1:9] = np.transpose(traits) | (rng.random((len(rows), 8)) < 0.0004)
     active[:, 0], active[:, -1] = True, False
     # Strengths in eighths have exact sums, and many ties.
     return as_codes(active * rng.integers(1, 9, active.shape) / 8)

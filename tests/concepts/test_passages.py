@@ -240,7 +240,7 @@ def test_a_long_text_is_read_in_windows_that_give_each_token_much_context(
     ids = AutoTokenizer.from_pretrained(path)(text, add_special_tokens=False)["input_ids"]
     model, closing = AutoModel.from_pretrained(path), [2] if architecture == "bert" else []
     room, found = LIMIT - 1 - len(closing), {}
-    for start in [*range(0, len(ids) - room, room // 2), len(ids) - room]:
+    for start in [*range(0, len(ids) - room, room * 7 // 8), len(ids) - room]:
         states = states_of(model, [0, *ids[start : start + room], *closing])[1 : room + 1]
         for at, state in enumerate(states):
             context = min(at, room - 1 - at) if closing else at

@@ -121,7 +121,7 @@ def test_the_summary_and_the_methods_say_how_the_texts_were_read(study):
     for part in (
         "each conversation whole, as its chat template writes it",
         "found in the assistant turns",
-        "in windows that overlapped by half",
+        "in windows that overlapped by an eighth",
         "A token's vector was its own state",
         "shuffling the labels between texts",
         "resamples of conversations",

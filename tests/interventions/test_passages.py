@@ -145,7 +145,7 @@ def test_a_label_is_measured_on_the_mean_of_windows_that_are_all_edited(tiny_mod
     change = LayerEdit(torch.neg, np.equal(words.word, "cat"))
     (sums,) = evaluator_for(classifier, words, 1).run([change], own_loss)
     ids, room = tokenizer(LONG, add_special_tokens=False)["input_ids"], LIMIT - 2
-    starts = [*range(0, len(ids) - room, room // 2), len(ids) - room]
+    starts = [*range(0, len(ids) - room, room * 7 // 8), len(ids) - room]
     windows, cat = [[0, *ids[at : at + room], 2] for at in starts], tokenizer.vocab["cat"]
     assert sum(cat in each for each in windows) > 1
 

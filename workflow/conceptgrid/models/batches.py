@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -39,10 +41,11 @@ def length_batches(
 
 def pad(inputs: Sequence[Sequence[int]], value: int) -> tuple[Tensor, Tensor]:
     """Return the (inputs, longest) ids and attention mask. Padding on the right keeps positions."""
-    longest = max(map(len, inputs))
-    ids = torch.tensor([[*row, *[value] * (longest - len(row))] for row in inputs])
-    mask = torch.arange(longest) < torch.tensor([len(row) for row in inputs])[:, None]
-    return ids, mask.long()
+    lengths = np.array([len(row) for row in inputs])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    ids = np.full(mask.shape, value, np.int64)
+    ids[mask] = np.fromiter(chain.from_iterable(inputs), np.int64)
+    return torch.from_numpy(ids), torch.from_numpy(mask).long()
 
 
 def run_batches(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -109,6 +110,13 @@ class Runtime:
         """
         return self._row_encoder.encode(words)
 
+    def token_rows(self, words: Words) -> Words:
+        """Make a table of the tokens of some whole sentences, which are read next.
+
+        Their pieces are kept until the next call, so that `encode_rows` need not split them again.
+        """
+        return self._row_encoder.tokens(words, keep=True)
+
     def editing(self, edits: Mapping[int, Edit]) -> AbstractContextManager[None]:
         """Within it, all that is read or written comes from the edited model. Edits get float32."""
 
@@ -193,10 +201,21 @@ class Runtime:
             return ids, mask, None
         return ids, mask, pad([each.types or [0] * len(each.ids) for each in inputs], 0)[0]
 
+    def pooled(self, encoded: Encoded, layers: Collection[int], pooling: str = "mean") -> States:
+        """Return what `vectors` does, but as tensors on the model's device. There must be rows."""
+        return self._pool(encoded, pooling, partial(self.states, layers=layers), self.model.device)
+
     def pool(
         self, encoded: Encoded, pooling: str, read: Callable[..., States]
     ) -> dict[int, np.ndarray]:
-        """Pool each output of `read(ids, mask, types=)` to (rows, width), on the device."""
+        """Pool each output of `read(ids, mask, types=)` to (rows, width)."""
+        pooled = self._pool(encoded, pooling, read, torch.device("cpu"))
+        return {key: values.numpy() for key, values in pooled.items()}
+
+    def _pool(
+        self, encoded: Encoded, pooling: str, read: Callable[..., States], home: torch.device
+    ) -> States:
+        """Pick and weigh the pieces on the model's device, and add them up on `home`."""
         rows, weights, device = encoded.rows, encoded.weights(pooling), self.model.device
         lengths = [len(each.ids) for each in encoded.inputs]
         batches = length_batches(lengths, piece_budget(device), not self.traits.ignores_padding)
@@ -204,27 +223,32 @@ class Runtime:
         def run(batch: list[int]) -> tuple[Tensor, States]:
             inputs = [encoded.inputs[number] for number in batch]
             ids, mask, types = self.padded(inputs)
-            outputs = read(ids, mask, types=types)
-            places = [(n, at) for n, each in enumerate(inputs) for at in each.positions]
-            pieces = [piece for each in inputs for piece in each.pieces]
-            found, owners = np.unique(rows[pieces], return_inverse=True)
-            where, owner, shares = (
-                torch.tensor(each, device=device)
-                for each in (places, owners, weights[pieces, None])
+            pieces = _joined(each.pieces for each in inputs)
+            firsts = np.arange(len(inputs)) * ids.shape[1]
+            places = _joined(each.positions for each in inputs)
+            places += np.repeat(firsts, [len(each.positions) for each in inputs])
+            # These are sent before the pass, as a copy to a GPU waits for all earlier work.
+            where, shares = (
+                torch.from_numpy(x).to(device) for x in (places, weights[pieces, None])
             )
-            sums = {}
-            for key, output in outputs.items():
-                values = output.to(device)[where[:, 0], where[:, 1]] * shares
-                sums[key] = add_rows(values.new_zeros(len(found), values.shape[1]), owner, values)
-            return torch.from_numpy(found), {key: each.cpu() for key, each in sums.items()}
+            owners = torch.from_numpy(rows[pieces]).to(home)
+            outputs = read(ids, mask, types=types).items()
+            picked = (
+                (key, x.to(device).flatten(0, 1).index_select(0, where)) for key, x in outputs
+            )
+            return owners, {key: (values * shares).to(home) for key, values in picked}
 
         pooled: States = {}
-        for _, (found, sums) in run_batches(run, batches):
-            for key, values in sums.items():
+        for _, (owners, weighted) in run_batches(run, batches):
+            for key, values in weighted.items():
                 if key not in pooled:
-                    pooled[key] = torch.zeros(len(encoded.counts), values.shape[-1])
-                pooled[key].index_add_(0, found, values)  # A row may span two batches.
-        return {key: values.numpy() for key, values in pooled.items()}
+                    pooled[key] = values.new_zeros(len(encoded.counts), values.shape[1])
+                add_rows(pooled[key], owners, values)
+        return pooled
+
+
+def _joined(parts: Iterable[Sequence[int]]) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(parts), np.int64)
 
 
 def _groups(inputs: Iterable[ModelInput]) -> Iterator[list[ModelInput]]:

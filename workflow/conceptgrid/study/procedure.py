@@ -121,7 +121,9 @@ def _reading(cells: Sequence[Cell]) -> Iterator[str]:
     if any(text.forms for text in texts.values()) or any(size for _, size in contexts):
         limits = joined(f"{size:,} tokens for {name}" for name, size in contexts if size)
         limit = f"the model's limit or our own ({limits})" if limits else "the model's limit"
-        yield f"Anything longer than {limit} was read in windows that overlapped by half."
+        overlaps = ("an eighth" if text.forms else "half" for text in texts.values())
+        overlap = " or ".join(dict.fromkeys(overlaps))
+        yield f"Anything longer than {limit} was read in windows that overlapped by {overlap}."
     for passage, form in (("sentence", "words"), ("plain text", "text")):
         started = [
             name

@@ -98,11 +98,9 @@ class IndexShard(Job):
 
     def _rows_of(self, words: Words, runtime: "Runtime") -> tuple[Words, np.ndarray]:
         """Return the rows, and the (rows,) number of the word that each belongs to."""
-        from conceptgrid.models.text.rows import RowEncoder
-
         if self.unit == "word":
             return words, np.arange(len(words))
-        tokens = RowEncoder(runtime.splitter).tokens(words)
+        tokens = runtime.token_rows(words)
         own, found = words.spans or Spans.of_sentences(words), tokens.spans
         assert found is not None
         ends, starts = (own.passage << 32) + own.end, (found.passage << 32) + found.start

@@ -10,6 +10,10 @@ import numpy as np
 
 from conceptgrid.errors import InputError
 
+# Running text often fills many windows, and each token that two of them share is paid for twice.
+# A sentence that came as words seldom fills one.
+TEXT_OVERLAP, SENTENCE_OVERLAP = 1 / 8, 1 / 2
+
 
 def require_pooling(pooling: str) -> None:
     if pooling not in ("mean", "first", "last"):
@@ -83,20 +87,22 @@ class Tokenised(NamedTuple):
     closing: int
     """How many of the last ids close every window."""
     types: list[int] | None = None
+    overlap: float = TEXT_OVERLAP
+    """The share of a window that the next one has too."""
 
     def windows(
         self, wanted: Sequence[int], offset: int, limit: int, causal: bool, trim: bool = True
     ) -> Iterator[ModelInput]:
         """Yield the inputs that give the states at the `wanted` positions, which ascend.
 
-        A passage of more than `limit` ids is read in windows that overlap by half, and a position
+        A passage of more than `limit` ids is read in overlapping windows of full length. A position
         comes from the one in which it has most context. The pieces are numbered from `offset`.
         With `trim`, a causal model's window ends with the last position that is wanted of it.
         """
         size, room = len(self.ids), max(1, limit - self.opening - self.closing)
         end = size - self.closing
         last = max(self.opening, end - room)
-        starts = [*range(self.opening, last, max(1, room // 2)), last]
+        starts = [*range(self.opening, last, max(1, int(room * (1 - self.overlap)))), last]
         edges = [
             start + room if causal else (following + start + room) // 2
             for start, following in pairwise(starts)
@@ -118,6 +124,7 @@ class Tokenised(NamedTuple):
     def digest(self) -> bytes:
         """Return a key that is equal for passages that give the model the same inputs."""
         numbers = [self.opening, self.closing, len(self.ids), *self.ids, *(self.types or ())]
+        numbers.append(round(100 * self.overlap))
         return hashlib.blake2b(np.array(numbers, np.int64).tobytes(), digest_size=16).digest()
 
     def _window(self, values: list[int], start: int, stop: int) -> list[int]:

@@ -23,7 +23,13 @@ from conceptgrid.corpus.content import (
 from conceptgrid.corpus.prose.segmenting import Span
 from conceptgrid.errors import InputError
 from conceptgrid.models.text.chat import Chat
-from conceptgrid.models.text.inputs import Encoded, ModelInput, Tokenised
+from conceptgrid.models.text.inputs import (
+    SENTENCE_OVERLAP,
+    TEXT_OVERLAP,
+    Encoded,
+    ModelInput,
+    Tokenised,
+)
 from conceptgrid.models.text.views import Frame, Pieces, View
 
 Sentences = Sequence[Sequence[str]]
@@ -70,7 +76,8 @@ class Splitter:
         pieces = self.pieces_of(chain.from_iterable(sentences))
         ids = [[piece for word in sentence for piece in pieces[word]] for sentence in sentences]
         counts = [len(pieces[word]) for sentence in sentences for word in sentence]
-        return Encoded(self.texts(ids).inputs, np.array(counts, dtype=np.int64))
+        inputs = self.texts(ids, overlap=SENTENCE_OVERLAP).inputs
+        return Encoded(inputs, np.array(counts, dtype=np.int64))
 
     def pieces_of(self, words: Iterable[str]) -> dict[str, list[int]]:
         types = list(dict.fromkeys(words))
@@ -95,7 +102,9 @@ class Splitter:
             tokens, first = self.tokenised(pieces.ids, pieces.frame), len(pieces.frame.context)
             spans = np.zeros((len(tokens.ids), 2), np.int64)
             spans[first : first + len(pieces.ids)] = pieces.spans
-            if isinstance(passage, Pair):
+            if isinstance(passage, Presplit):
+                tokens = tokens._replace(overlap=SENTENCE_OVERLAP)
+            elif isinstance(passage, Pair):
                 spans[spans[:, 0] == len(passage.first)] = 0  # These are the separator's.
             elif isinstance(passage, Templated | Marked):
                 _place_frame(passage.text, pieces, spans)
@@ -130,7 +139,10 @@ class Splitter:
         return found
 
     def texts(
-        self, texts: Sequence[Sequence[int]], frames: Sequence[Frame] | None = None
+        self,
+        texts: Sequence[Sequence[int]],
+        frames: Sequence[Frame] | None = None,
+        overlap: float = TEXT_OVERLAP,
     ) -> Encoded:
         """Give a row to each piece that `cut` kept. The frames are read, but get no rows."""
         frames = frames or [self.frame] * len(texts)
@@ -138,7 +150,8 @@ class Splitter:
         offset = 0
         for ids, frame in zip(texts, frames, strict=True):
             wanted = range(len(frame.context), len(frame.context) + len(ids))
-            inputs += self.tokenised(ids, frame).windows(wanted, offset, self.limit, self.causal)
+            tokens = self.tokenised(ids, frame)._replace(overlap=overlap)
+            inputs += tokens.windows(wanted, offset, self.limit, self.causal)
             offset += len(ids)
         return Encoded(inputs, np.ones(offset, np.int64))
 

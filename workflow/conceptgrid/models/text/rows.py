@@ -48,6 +48,7 @@ class RowEncoder:
         self._splitter = splitter
         self._latest: dict[Passage, LocatedPieces] = {}
         """The last passage of the latest call, in which the next call may go on."""
+        self._kept: dict[Passage, LocatedPieces] = {}
 
     def encode(self, words: Words) -> Encoded:
         """Give a row to each of the table's rows."""
@@ -72,21 +73,26 @@ class RowEncoder:
     def located(self, spans: Spans) -> Iterator[tuple[np.ndarray, Passage, LocatedPieces]]:
         """Yield the rows of each passage, the passage, and its pieces."""
         for batch in _batches(spans):
-            new = [passage for _, passage in batch if passage not in self._latest]
-            known = self._latest | dict(zip(new, self._splitter.locate(new), strict=True))
+            known = self._latest | {x: self._kept[x] for _, x in batch if x in self._kept}
+            new = [passage for _, passage in batch if passage not in known]
+            known |= zip(new, self._splitter.locate(new), strict=True)
             self._latest = {batch[-1][1]: known[batch[-1][1]]}
             for rows, passage in batch:
                 yield rows, passage, known[passage]
 
-    def tokens(self, words: Words) -> Words:
+    def tokens(self, words: Words, keep: bool = False) -> Words:
         """Make a table of the tokens of some whole sentences. Each has the tag of its word.
 
         A token that two words share goes to the first, and one of white space to the next word.
+        With `keep`, the passages' pieces are remembered until the next call.
         """
+        self._kept = {}
         spans = words.spans or Spans.of_sentences(words)
         places = [np.zeros((0, 4), np.int64)]
         spellings, roles = list[str](), list[str | None]()
         for rows, passage, located in self.located(spans):
+            if keep:
+                self._kept[passage] = located
             text = spelled(passage)
             own = np.array([*_tokens_of(spans.take(rows), text, located)], np.int64).reshape(-1, 4)
             own[:, 0] = rows[own[:, 0]]

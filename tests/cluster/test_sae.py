@@ -58,7 +58,7 @@ def test_it_finds_planted_directions_and_rebuilds_new_rows(device, scale, bfloat
 
 
 def test_the_written_out_gradients_are_autograds(monkeypatch):
-    monkeypatch.setattr(topk, "_rough", torch.nn.functional.linear)
+    monkeypatch.setattr(topk, "_has_bfloat16", lambda x: False)
     torch.manual_seed(0)
     x, network = torch.randn(50, 8), topk.TopK(torch.randn(12, 8), torch.randn(8), 3)
     network.encoder += 0.1 * torch.randn(12, 8)

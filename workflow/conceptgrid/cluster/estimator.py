@@ -41,6 +41,13 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster `X` (rows, width): an array, a memmap, a Zarr array, or whatever slices so."""
+        with full_precision():  # Or the floors under distances would not hold.
+            self._fit(rows := self._checked_rows(X, fewest=self.n_clusters))
+        self.n_features_in_ = rows.width
+        return self
+
+    def _checked_rows(self, X: Any, fewest: int) -> Rows:
+        """Check the settings and the rows, of which there must be `fewest`."""
         require_count("n_clusters", self.n_clusters)
         require_choice("backend", self.backend, self._backends)
         require_choice("scale", self.scale, SCALES)
@@ -50,16 +57,13 @@ class Clusterer(ClusterMixin, BaseEstimator):
         device = choose_device(self.device)
         X = as_matrix(X)
         n, width = X.shape
-        if n < self.n_clusters:
+        if n < fewest:
             raise InputError(
                 f"Cannot make {self.n_clusters:,} clusters of {n:,} rows (n_samples={n}). "
                 "Ask for fewer clusters, or cluster more words."
             )
         self._check(n, width)
-        with full_precision():  # Or the floors under distances would not hold.
-            self._fit(Rows(X, self.scale, device, memory))
-        self.n_features_in_ = width
-        return self
+        return Rows(X, self.scale, device, memory)
 
     def encode(self, X: Any) -> Codes:
         """Give the (rows, units) sparse codes of new (rows, width) vectors."""

@@ -1,6 +1,7 @@
 """A TopK sparse autoencoder, started from K-Means."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
@@ -9,8 +10,9 @@ from conceptgrid.cluster.coder import Coder
 from conceptgrid.cluster.codes import Codes, strongest
 from conceptgrid.cluster.estimator import Clusterer, require_count
 from conceptgrid.cluster.rows import Rows
-from conceptgrid.cluster.steps import topk
+from conceptgrid.cluster.steps import streaming, topk
 from conceptgrid.errors import InputError
+from conceptgrid.models.devices import full_precision
 
 
 class SparseAutoencoder(TransformerMixin, Clusterer):
@@ -54,6 +56,32 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
         self.memory_mb = memory_mb
         self.scale = scale
 
+    def fit_stream(
+        self, X: Any, blocks: streaming.Blocks, n_rows: int, checkpoint: Path | str | None = None
+    ) -> Self:
+        """Train on a stream of rows, which are mixed in a buffer and seen once each.
+
+        Args:
+            X: (rows, width) a sample, which may have fewer rows than there are latents. It gives
+                the scaling and the start, and `codes_` and `labels_` are its own.
+            blocks: (rows, width) arrays or tensors, in which topics should alternate often. It may
+                also be a function that yields them from a given block on, to resume without delay.
+            n_rows: How many rows to train on. The size of the steps depends on it.
+            checkpoint: A file in which the training is saved every few minutes. If it exists,
+                training goes on from there, and the blocks must be the same as before.
+        """
+        require_count("n_rows", n_rows)
+        if self.epochs not in (None, 1):
+            raise InputError("A stream is read once. Remove epochs, and repeat the blocks instead.")
+        with full_precision():
+            rows = self._checked_rows(X, fewest=1)
+            active = min(self.n_active, self.n_clusters)
+            run = streaming.StreamSettings(*map(int, (self.n_clusters, active, n_rows, self._seed())))
+            path = None if checkpoint is None else Path(checkpoint)
+            self._adopt(streaming.train(rows, blocks, run, path), rows)
+        self.n_features_in_ = rows.width
+        return self
+
     def transform(self, X: Any) -> Codes:
         """Give the (rows, latents) codes. This is scikit-learn's name for `encode`."""
         return self.encode(X)
@@ -81,12 +109,14 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
 
     def _fit(self, rows: Rows) -> None:
         rng, active = np.random.default_rng(self._seed()), min(self.n_active, self.n_clusters)
-        trained = topk.train(rows, self.n_clusters, active, self.epochs, rng)
+        self._adopt(topk.train(rows, self.n_clusters, active, self.epochs, rng), rows)
+
+    def _adopt(self, trained: list[np.ndarray], rows: Rows) -> None:
+        """Fold the rows' scaling into the trained weights, and encode the rows."""
         encoder, bias, decoder, centre = trained
-        scaling = rows.scaling
-        spread = np.ones(rows.width) if scaling.deviation is None else scaling.deviation
-        arrays = (encoder / spread, decoder * spread, centre * spread + scaling.centre)
-        encoder, decoder, centre = (each.astype(np.float32) for each in arrays)
+        spread, active = rows.scaling.space.deviation, min(self.n_active, self.n_clusters)
+        encoder, decoder = encoder / spread, decoder * spread
+        centre = (centre * spread + rows.scaling.centre).astype(np.float32)
         coder = Coder(encoder, bias, decoder, centre, np.zeros_like(bias), active)
         self.dictionary_, self.components_ = coder, decoder
         self.codes_ = topk.encode(coder, rows)

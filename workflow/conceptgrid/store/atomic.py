@@ -62,6 +62,23 @@ def resumable(path: Path) -> Iterator[Path]:
 
     `path` must hold a fingerprint of the inputs, or the next attempt may continue other work.
     """
+    with _unfinished(path) as partial:
+        yield partial
+    _placing.get(move)(partial, path)
+
+
+@contextmanager
+def checkpointing(path: Path) -> Iterator[Path]:
+    """Yield a folder for the checkpoints of the work on `path`. It is kept until that succeeds."""
+    with _unfinished(path) as partial:
+        for cut_short in partial.glob(".*.partial*"):
+            remove(cut_short)
+        yield partial
+    remove(partial)
+
+
+@contextmanager
+def _unfinished(path: Path) -> Iterator[Path]:
     partial = partial_path(path)
     partial.mkdir(parents=True, exist_ok=True)
     with (partial / ".lock").open("w") as lock:
@@ -71,7 +88,6 @@ def resumable(path: Path) -> Iterator[Path]:
             )
         yield partial
     (partial / ".lock").unlink(missing_ok=True)
-    _placing.get(move)(partial, path)
 
 
 def try_lock(file: IO[Any]) -> bool | None:

@@ -21,6 +21,8 @@ VERSIONS = {
     "profile": 2,
     "names": 1,
     "held-out texts": 1,
+    "training text": 1,
+    "checkpoint": 1,
     "index shard": 1,
     "index": 1,
     # These two are no longer written. store/older/ reads them.

@@ -7,29 +7,37 @@ Dead latents are started anew. Their auxiliary loss needs millions of rows to ta
 """
 
 import math
+from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
 from conceptgrid.cluster.coder import Coder
+from conceptgrid.cluster.codes import Codes, stacked
 from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, read
 from conceptgrid.cluster.steps.shuffling import shuffled
+from conceptgrid.cluster.twins.tiles import largest, row_blocks
 from conceptgrid.models.devices import add_rows
 from conceptgrid.models.products import linear
 from conceptgrid.progress import Progress
 
 # K-Means at the start sees this many rows for each latent, about this many in all, and this often.
 SAMPLE, MOST_SAMPLED, SWEEPS = 6, 32_768, 2
+# No more rows than this move its centres, or its time would grow with the square of the latents.
+MOST_SWEPT = 49_152
 BATCH = 512
 BETAS = (0.7, 0.99)
 RATE = 0.15  # how far a step may move a direction of length 1
 EPOCHS, FEWEST_STEPS = 4, 200
 SETTLING = 0.25  # the last share of the steps, in which no latent is revived
 PATIENCE = 60  # a latent is dead after this many of the gaps that an average one leaves
+
+_PARAMETERS = ("encoder", "bias", "decoder", "centre")
+_ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
 class TopK:
@@ -48,7 +56,9 @@ class TopK:
 
     def calibrate(self, x: Tensor) -> None:
         """Shrink the codes, since neighbouring centroids overlap and their sum overshoots."""
-        codes, latents = (x @ self.encoder.T).relu_().topk(self.active)
+        found = (largest(part @ self.encoder.T, self.active) for part in row_blocks(x, self.encoder))
+        codes, latents = map(torch.cat, zip(*found, strict=True))
+        codes.relu_()
         rebuilt = _sums(latents, codes, self.decoder)
         self.encoder *= (rebuilt * x).sum() / rebuilt.square().sum().clamp(min=1e-30)
 
@@ -58,11 +68,11 @@ class TopK:
         The loss is half the summed squared error.
         """
         x, nothing = x - self.centre, torch.zeros_like(self.bias)
-        latents = _rough(x, self.encoder, self.bias).topk(self.active, sorted=False).indices
+        latents = _strongest(x, self.encoder, self.bias, self.active)
         codes = _products(x, self.encoder, self.bias, latents).relu_()
         error = _sums(latents, codes, self.decoder).sub_(x)
-        self.silent += len(x)
-        self.silent[latents[codes > 0]] = 0
+        fired = torch.zeros_like(nothing).index_add_(0, latents.flatten(), codes.flatten()) > 0
+        self.silent.add_(len(x)).masked_fill_(fired, 0)
         pulls = _products(error, self.decoder, nothing, latents) * (codes > 0)
         ordered, order = latents.flatten().sort(stable=True)
         starts = torch.searchsorted(ordered, torch.arange(len(nothing), device=x.device))
@@ -86,7 +96,10 @@ class TopK:
 
 def _products(x: Tensor, weights: Tensor, bias: Tensor, picks: Tensor) -> Tensor:
     """Compute only the (rows, picks) entries of x @ weights.T + bias."""
-    return distance.scores(x, weights, -2 * bias, picks) / -2
+    if x.is_cpu:
+        return distance.scores(x, weights, -2 * bias, picks) / -2
+    parts = zip(x.split(BATCH), picks.split(BATCH), strict=True)
+    return torch.cat([(weights[own] @ rows[:, :, None])[:, :, 0] for rows, own in parts]) + bias[picks]
 
 
 def _sums(picks: Tensor, weights: Tensor, table: Tensor, starts: Tensor | None = None) -> Tensor:
@@ -100,67 +113,119 @@ def first_centres(sample: Tensor, count: int, rng: np.random.Generator) -> Tenso
     centres = sample[rng.permutation(max(len(sample), count))[:count] % len(sample)] + noise.to(
         sample
     )
+    if len(sample) > MOST_SWEPT:
+        sample = sample[np.arange(MOST_SWEPT) * len(sample) // MOST_SWEPT]
     for _ in range(SWEEPS):
-        squares = distance.squares(centres) / -2
-        nearest = [_rough(x, centres, squares).argmax(dim=1) for x in sample.split(BATCH)]
-        sizes = torch.bincount(labels := torch.cat(nearest), minlength=count)[:, None]
+        labels = _strongest(sample, centres, distance.squares(centres) / -2, 1)[:, 0]
+        sizes = torch.bincount(labels, minlength=count)[:, None]
         add_rows(centres, labels, sample)  # Each counts itself too, so none is empty.
         centres /= sizes + 1
     return centres
 
 
-def _rough(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
-    """Compute x @ weights.T + bias well enough to rank by, in bfloat16 where the device has it."""
-    if torch.cpu._is_avx512_bf16_supported() if x.is_cpu else not x.is_mps:
-        return functional.linear(x.bfloat16(), weights.bfloat16(), bias.bfloat16())
-    return linear(x, weights, bias)
+def _strongest(x: Tensor, weights: Tensor, bias: Tensor, count: int) -> Tensor:
+    """Find the (rows, count) columns with about the largest entries of x @ weights.T + bias."""
+    if _has_bfloat16(x):
+        x, weights, bias = x.bfloat16(), weights.bfloat16(), bias.bfloat16()
+    tiles = (linear(part, weights, bias) for part in row_blocks(x, weights))
+    return torch.cat([largest(tile, count)[1] for tile in tiles])
 
 
-def encode(coder: Coder, rows: Rows) -> sparse.csr_array:
+def _has_bfloat16(x: Tensor) -> bool:
+    return torch.cpu._is_avx512_bf16_supported() if x.is_cpu else not x.is_mps
+
+
+def encode(coder: Coder, rows: Rows) -> Codes:
     """Encode all the rows as `coder.encode` does, but on their device."""
-    parts = (coder.encoder, coder.bias, coder.centre)
-    encoder, bias, centre = (torch.from_numpy(each).to(rows.device) for each in parts)
-    found = []
-    for span in distance.spans(len(rows.leaves), CHUNK_ROWS):
-        x = torch.from_numpy(read(rows.source, span)).to(centre) - centre
-        found.append(linear(x, encoder, bias).topk(coder.active or 1))
-    values, latents = (torch.cat(each).cpu().numpy() for each in zip(*found, strict=True))
-    kept = values > 0
-    return sparse.csr_array(
-        (values[kept], (kept.nonzero()[0], latents[kept])), (len(kept), len(bias))
-    )
+    encoder, spans = coder.encoder_on(rows.device), distance.spans(len(rows.leaves), CHUNK_ROWS)
+    blocks = (torch.from_numpy(read(rows.source, span)).float() for span in spans)
+    return stacked((encoder(block.to(rows.device))[0] for block in blocks), coder.n_units)
+
+
+class Training:
+    """The weights with their optimiser. It takes rows that are scaled and centred."""
+
+    def __init__(self, network: TopK, unit: float) -> None:
+        self.network, self.unit = network, unit
+        """What the rows are divided by, so that their typical mean square is 1."""
+        self.optimizer = torch.optim.Adam(network.parameters, betas=BETAS, fused=True)
+        self.steps = 0
+
+    @classmethod
+    def start(cls, sample: Tensor, latents: int, active: int, rng: np.random.Generator) -> Self:
+        """Start from K-Means on the (rows, width) `sample`, which is overwritten."""
+        # Medians, which a decoder's first positions cannot drag.
+        middle = sample[:: 1 + len(sample) // BATCH].median(dim=0).values
+        unit = math.sqrt(distance.squares(sample.sub_(middle)).median() / sample.shape[1]) or 1.0
+        network = TopK(first_centres(sample.div_(unit), latents, rng), middle / unit, active)
+        network.calibrate(sample[:: 1 + len(sample) // BATCH])
+        return cls(network, unit)
+
+    @property
+    def usual_patience(self) -> int:
+        """For how many rows a latent may be silent."""
+        return PATIENCE * len(self.network.bias) // self.network.active
+
+    def step(self, x: Tensor, steps: int, rate: float, patience: int) -> None:
+        """Take the next of `steps` steps, on a (rows, width) batch that is overwritten."""
+        network, left = self.network, 1 - self.steps / steps
+        gradients, error = network.gradients(x.div_(self.unit))
+        for parameter, gradient in zip(network.parameters, gradients, strict=True):
+            parameter.grad = gradient
+        warmth = min(1, (self.steps + 1) / 10)
+        self.optimizer.param_groups[0]["lr"] = rate * warmth * left / x.shape[1] ** 0.5
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        network.decoder /= network.decoder.norm(dim=1, keepdim=True)
+        if self.steps % 4 == 0 and left > SETTLING:
+            network.revive(x, error, patience)
+        self.steps += 1
+
+    def weights(self) -> list[np.ndarray]:
+        """Return the encoder, its bias, the decoder and the centre, for the rows as they came."""
+        encoder, bias, decoder, centre = (each.cpu().numpy() for each in self.network.parameters)
+        return [encoder, self.unit * bias, decoder, self.unit * centre]
+
+    def save(self) -> dict[str, np.ndarray]:
+        """Return all that `load` needs to take the same steps from here on. It must have begun."""
+        tensors = {"silent": self.network.silent}
+        for name, parameter in zip(_PARAMETERS, self.network.parameters, strict=True):
+            tensors[name] = parameter
+            tensors |= {f"{name}.{x}": self.optimizer.state[parameter][x] for x in _ADAM_STATE}
+        arrays = {name: each.cpu().numpy() for name, each in tensors.items()}
+        return arrays | {"unit": np.array(self.unit), "steps": np.array(self.steps)}
+
+    @classmethod
+    def load(cls, saved: Mapping[str, np.ndarray], active: int, device: torch.device) -> Self:
+        def tensor(name: str) -> Tensor:
+            return torch.from_numpy(saved[name]).to(device)
+
+        network = TopK(tensor("decoder"), tensor("centre"), active)
+        for name in (*_PARAMETERS, "silent"):
+            setattr(network, name, tensor(name))
+        training = cls(network, float(saved["unit"]))
+        training.steps = int(saved["steps"])
+        for name, parameter in zip(_PARAMETERS, network.parameters, strict=True):
+            training.optimizer.state[parameter] = {x: tensor(f"{name}.{x}") for x in _ADAM_STATE}
+        return training
+
+
+def starting_sample(rows: Rows, latents: int, rng: np.random.Generator) -> Tensor:
+    """Draw the distinct rows that K-Means sees."""
+    count = min(SAMPLE * latents, MOST_SAMPLED + latents)
+    return rows.take(np.sort(rng.permutation(len(rows))[:count]))
 
 
 def train(
     rows: Rows, latents: int, active: int, epochs: int | None, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Return the encoder, its bias, the decoder and the centre, for the scaled and centred rows."""
-    sample = rows.take(
-        np.sort(rng.permutation(len(rows))[: min(SAMPLE * latents, MOST_SAMPLED + latents)])
-    )
-    # Medians, which a decoder's first positions cannot drag.
-    middle = sample[:: 1 + len(sample) // BATCH].median(dim=0).values
-    unit = math.sqrt(distance.squares(sample.sub_(middle)).median() / rows.width) or 1.0
-    network = TopK(first_centres(sample.div_(unit), latents, rng), middle / unit, active)
-    network.calibrate(sample[:: 1 + len(sample) // BATCH])
-    del sample
-
+    training = Training.start(starting_sample(rows, latents, rng), latents, active, rng)
     count = math.ceil(len(rows.leaves) / BATCH)
     epochs = epochs or max(EPOCHS, math.ceil(FEWEST_STEPS / count))
-    optimizer = torch.optim.Adam(network.parameters, betas=BETAS, fused=True)
     progress = Progress("Autoencoder", epochs * count, "steps")
-    batches = (block for _ in range(epochs) for _, block in shuffled(rows.source, BATCH, rng))
-    for step, block in enumerate(batches):
-        x = rows.scaling.centred(block, out=torch.from_numpy(block)).to(rows.device).div_(unit)
-        gradients, error = network.gradients(x)
-        for parameter, gradient in zip(network.parameters, gradients, strict=True):
-            parameter.grad = gradient
-        left = 1 - step / (epochs * count)
-        optimizer.param_groups[0]["lr"] = RATE * min(1, (step + 1) / 10) * left / rows.width**0.5
-        optimizer.step()
-        network.decoder /= network.decoder.norm(dim=1, keepdim=True)
-        if step % 4 == 0 and left > SETTLING:
-            network.revive(x, error, PATIENCE * latents // active)
+    for block in (block for _ in range(epochs) for _, block in shuffled(rows.source, BATCH, rng)):
+        x = rows.scaling.centred(block, out=torch.from_numpy(block)).to(rows.device)
+        training.step(x, epochs * count, RATE, training.usual_patience)
         progress.advance()
-    encoder, bias, decoder, centre = (each.cpu().numpy() for each in network.parameters)
-    return [encoder, unit * bias, decoder, unit * centre]
+    return training.weights()

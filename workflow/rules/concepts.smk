@@ -46,9 +46,21 @@ use rule job as cut with:
         "Cutting {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"
 
 
+use rule job as training_text with:
+    input:
+        unpack(study.reads("model", "words", "held_out")),
+    output:
+        "results/autoencoders/texts/<cell>.parquet",
+    pathvars:
+        step="training_text",
+        cell="{model}-{key}",
+    message:
+        "Tokenising a shard for the autoencoders of {wildcards.model}"
+
+
 use rule job as sae with:
     input:
-        unpack(study.reads("activations", "words", "model")),
+        unpack(study.reads("activations", "words", "model", "training_text")),
     output:
         multiext("results/autoencoders/<cell>", ".parquet", ".safetensors"),
     pathvars:

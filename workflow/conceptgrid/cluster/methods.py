@@ -1,7 +1,7 @@
 """The clustering methods, with what planning must know of each. This imports no torch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from conceptgrid.engine.cost import MB, WITH_TORCH, WORTH_A_GPU, Cost
@@ -40,12 +40,23 @@ def _leaders_cost(rows: int, width: int, settings: Settings) -> Cost:
 
 
 def _autoencoder_cost(rows: int, width: int, settings: Settings) -> Cost:
-    start, epochs = _kmeans_cost(rows, width, settings | {"effort": 1}), settings.get("epochs", 4)
-    weights, codes = settings["n_clusters"] * width, rows * settings.get("n_active", 16)
-    memory = start.memory + 8 * min(rows, 40_000) * width + 50 * codes
-    return _of_products(
-        memory, start.flops + 6 * (epochs + 1) * rows * weights, epochs * start.disk
-    )
+    epochs = settings.get("epochs", 4)
+    cost = autoencoder_cost(rows, width, settings, epochs * rows, batch=512)
+    mixed = 4 * min(rows, 24_576) * width
+    return replace(cost, memory=cost.memory + mixed, disk=cost.disk + 4 * epochs * rows * width)
+
+
+def autoencoder_cost(rows: int, width: int, settings: Settings, seen: int, batch: int) -> Cost:
+    """Estimate a start from `rows`, steps on `seen` rows in all, and the codes of the former."""
+    latents, active = settings["n_clusters"], settings.get("n_active", 16)
+    weights, sampled = latents * width, min(rows, 6 * latents, 32_768 + latents)
+    # Two matrices have a gradient and two moments each. The sample is gone before those are made.
+    memory = WITH_TORCH + max(38 * weights, 16 * weights + 12 * sampled * width)
+    memory += 1200 * latents + 100 * rows + 24 * rows * active
+    ranking = 2 * weights + 100 * latents
+    stepping = ranking + 100 * active * width + 400 * weights / batch
+    flops = seen * stepping + (rows + 2 * min(sampled, 49_152)) * ranking
+    return _of_products(memory, flops, 12 * rows * width)
 
 
 def _of_products(memory: float, flops: float, disk: float) -> Cost:

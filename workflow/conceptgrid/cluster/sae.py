@@ -76,7 +76,9 @@ class SparseAutoencoder(TransformerMixin, Clusterer):
         with full_precision():
             rows = self._checked_rows(X, fewest=1)
             active = min(self.n_active, self.n_clusters)
-            run = streaming.StreamSettings(*map(int, (self.n_clusters, active, n_rows, self._seed())))
+            run = streaming.StreamSettings(
+                *map(int, (self.n_clusters, active, n_rows, self._seed()))
+            )
             path = None if checkpoint is None else Path(checkpoint)
             self._adopt(streaming.train(rows, blocks, run, path), rows)
         self.n_features_in_ = rows.width

@@ -27,7 +27,7 @@ class Algorithm(Section):
     settings: dict[str, JsonValue] | None = None
     """The arguments of your own class. It is also given n_clusters and random_state."""
     words: PositiveInt | None = None
-    """A smaller word budget for this algorithm."""
+    """A smaller word budget for this algorithm. With a larger one, sae streams that many words."""
     layers: Layers | None = None
     """Layers for this algorithm, in place of the section's."""
     variants: Many[Variant] | None = None
@@ -209,14 +209,29 @@ class Concepts(Section):
             raise ValueError(
                 "an index holds words or tokens, and no phrases. Remove `phrases`, or `index`."
             )
+        if self.streamed_words and self.phrases:
+            raise ValueError(
+                "an autoencoder with more `words` than the section's streams words or tokens, and "
+                "no phrases. Remove `phrases`, or lower its `words`."
+            )
         return self
+
+    def is_streamed(self, algorithm: Algorithm) -> bool:
+        """Say whether it is our autoencoder, and trains on more words than are stored."""
+        stored, is_ours = self.fitted_words, algorithm.method == "sae" and not algorithm.weights
+        return is_ours and stored is not None and (algorithm.words or 0) > stored
+
+    @property
+    def streamed_words(self) -> int:
+        """The most words that an autoencoder streams. It is 0 if none does."""
+        return max((x.words or 0 for x in self.algorithms if self.is_streamed(x)), default=0)
 
     @property
     def streams(self) -> bool:
         """Whether the study reads more text than it stores the vectors of."""
-        return bool(self.index)
+        return bool(self.index or self.streamed_words)
 
     @property
     def fitted_words(self) -> int | None:
         """The budget of the rows whose vectors are stored."""
-        return self.words or (_FITTED_WORDS if self.streams else None)
+        return self.words or (_FITTED_WORDS if self.index else None)

@@ -12,7 +12,12 @@ from conceptgrid.activations.tokens import Tokens
 from conceptgrid.concepts.alignment.jobs import Align
 from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.config import Concepts, HeldOut
-from conceptgrid.concepts.dictionaries.planning import LayerRows, PlannedMethod, plan_method
+from conceptgrid.concepts.dictionaries.planning import (
+    LayerRows,
+    PlannedMethod,
+    PlannedStream,
+    plan_method,
+)
 from conceptgrid.concepts.held_out.jobs import Score
 from conceptgrid.concepts.imported import imported_layers, imported_passes
 from conceptgrid.concepts.index.merge_job import MergeIndex
@@ -69,7 +74,12 @@ class ConceptGrid:
         self._models, self._corpora = models, corpora
         self._passes = passes
         self._variants = Variants(models, corpora, tuning, context.data_seed)
-        self._methods = [plan_method(algorithm, context) for algorithm in section.algorithms]
+        self._methods = [
+            PlannedStream(each, context, divided, corpora)
+            if section.is_streamed(each)
+            else plan_method(each, context)
+            for each in section.algorithms
+        ]
         self.held_out = section.held_out if isinstance(section.held_out, HeldOut) else None
         # Every series comes first, since a forward pass serves all those that need its text.
         every = [series for task in self._task_names() for series in self._series(task)]
@@ -132,8 +142,8 @@ class ConceptGrid:
                     job = Extract.plan(read, text, *settings)
                     self._passes.want(replace(job, layers=layers))
                     held[text.excerpt.split] = partial(self._passes.holding, job.name)
-                holding = held.pop("train")
-                yield _Series(names, tables, method, selection, layers, holding, held)
+                holding, own = held.pop("train"), method.for_task(names["task"], tables.text)
+                yield _Series(names, tables, own, selection, layers, holding, held)
 
     def _imported_series(
         self, model_name: str, task_name: str, passes: dict[int, Extract]
@@ -148,7 +158,7 @@ class ConceptGrid:
         if section.streams:
             raise InputError(
                 f"{model_name} holds imported vectors, so there is no model to read more text "
-                "with. Remove `concepts.index`."
+                "with. Remove `concepts.index`, and any autoencoder's `words` above the section's."
             )
         if self.held_out:
             tables.warn_unscored(

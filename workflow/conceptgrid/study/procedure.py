@@ -5,6 +5,7 @@ from typing import Any
 
 from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.config import Algorithm, Concepts
+from conceptgrid.concepts.dictionaries.streamed_autoencoder import StreamAutoencoder
 from conceptgrid.concepts.grid import ConceptGrid
 from conceptgrid.concepts.imported import ImportedPass
 from conceptgrid.corpus.jobs import Corpus
@@ -149,7 +150,11 @@ def _clustering(algorithm: Algorithm, cells: Sequence[Cell], units: str) -> str:
     counts = joined(map(_row_count, cells))
     sizes = joined(f"{cell.columns['clusters']:,}" for cell in cells if cell.columns["clusters"])
     concepts = f"{sizes} concepts" if sizes else "concepts"
-    return f"We sorted {counts} {units} in {where} into {concepts} with {_method(algorithm)}."
+    method = _method(algorithm)
+    if streamed := [x.fit.words for x in cells if isinstance(x.fit, StreamAutoencoder)]:
+        about = joined(f"{round(words, 2 - len(str(words))):,}" for words in streamed)
+        method += f", which we trained on about {about} words of the train split"
+    return f"We sorted {counts} {units} in {where} into {concepts} with {method}."
 
 
 def _row_count(cell: Cell) -> str:

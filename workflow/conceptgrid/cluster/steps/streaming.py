@@ -71,7 +71,9 @@ def train(
     batch = stream_batch(settings.rows)
     steps = math.ceil(settings.rows / batch)
     rate = RATE * min(1, FULL_RATE_STEPS / steps) ** 0.5
-    patience = max(training.usual_patience, int(min(SILENT_SHARE * settings.rows, MOST_SILENT_ROWS)))
+    patience = max(
+        training.usual_patience, int(min(SILENT_SHARE * settings.rows, MOST_SILENT_ROWS))
+    )
     centre, deviation = (torch.from_numpy(x).to(device) for x in (space.centre, space.deviation))
     buffer = torch.empty((buffer_rows(settings.rows, sample.width), sample.width), device=device)
     progress, saved = Progress("Autoencoder", settings.rows - place.total, "rows"), time.monotonic()
@@ -82,7 +84,11 @@ def train(
             training.step(filled.index_select(0, rows), steps, rate, patience)
             progress.advance(len(rows))
         # A stream that has ended too early may be mended, and then fills the buffer again.
-        if checkpoint and len(filled) == len(buffer) and time.monotonic() - saved >= CHECKPOINT_SECONDS:
+        if (
+            checkpoint
+            and len(filled) == len(buffer)
+            and time.monotonic() - saved >= CHECKPOINT_SECONDS
+        ):
             _write_checkpoint(checkpoint, training, about | {"place": reached})
             saved = time.monotonic()
     return training.weights()

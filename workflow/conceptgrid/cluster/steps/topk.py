@@ -56,7 +56,9 @@ class TopK:
 
     def calibrate(self, x: Tensor) -> None:
         """Shrink the codes, since neighbouring centroids overlap and their sum overshoots."""
-        found = (largest(part @ self.encoder.T, self.active) for part in row_blocks(x, self.encoder))
+        found = (
+            largest(part @ self.encoder.T, self.active) for part in row_blocks(x, self.encoder)
+        )
         codes, latents = map(torch.cat, zip(*found, strict=True))
         codes.relu_()
         rebuilt = _sums(latents, codes, self.decoder)
@@ -99,7 +101,9 @@ def _products(x: Tensor, weights: Tensor, bias: Tensor, picks: Tensor) -> Tensor
     if x.is_cpu:
         return distance.scores(x, weights, -2 * bias, picks) / -2
     parts = zip(x.split(BATCH), picks.split(BATCH), strict=True)
-    return torch.cat([(weights[own] @ rows[:, :, None])[:, :, 0] for rows, own in parts]) + bias[picks]
+    return (
+        torch.cat([(weights[own] @ rows[:, :, None])[:, :, 0] for rows, own in parts]) + bias[picks]
+    )
 
 
 def _sums(picks: Tensor, weights: Tensor, table: Tensor, starts: Tensor | None = None) -> Tensor:

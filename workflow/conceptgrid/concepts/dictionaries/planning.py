@@ -1,6 +1,7 @@
 """From an entry of `concepts.algorithms` to the jobs that fit it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -12,16 +13,23 @@ from conceptgrid.cluster.user.source import UserClass
 from conceptgrid.concepts.config import Algorithm
 from conceptgrid.concepts.dictionaries.autoencoder_jobs import ApplyPublished, FitAutoencoder
 from conceptgrid.concepts.dictionaries.jobs import Clustering, Cut, FitDendrogram, FitFlat, Restart
+from conceptgrid.concepts.dictionaries.streamed_autoencoder import StreamAutoencoder
+from conceptgrid.concepts.dictionaries.training_text import TrainingText
 from conceptgrid.concepts.dictionaries.user_jobs import FitUserClusterer, FitUserDictionary
 from conceptgrid.concepts.imported import ImportedPass
 from conceptgrid.concepts.published.autoencoder import PublishedAutoencoder
 from conceptgrid.concepts.published.finding import find_published
-from conceptgrid.corpus.jobs import Selection
+from conceptgrid.corpus.jobs import Corpora, Corpus, Selection
+from conceptgrid.corpus.streaming.sample import DividedTask
+from conceptgrid.corpus.streaming.shards import ShardText, plan_shards
 from conceptgrid.engine.context import Context
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.sources.files import digest
+
+# The words of a stream are estimated, so this share of its budget passes for all of it.
+_NEARLY = 0.8
 
 
 class LayerRows(NamedTuple):
@@ -52,6 +60,10 @@ class PlannedMethod:
 
     def fewest_rows(self, asked: tuple[int, ...]) -> int:
         return max(self.sizes(asked))
+
+    def for_task(self, task_name: str, text: Corpus) -> "PlannedMethod":
+        """Return what plans it for one task. `text` has the rows whose vectors are stored."""
+        return self
 
     def takes_site(self, site: str, sites: tuple[str, ...]) -> bool:
         """Say whether it is fitted at this one of the study's `sites`."""
@@ -111,6 +123,52 @@ class PlannedMethod:
             name = f"{prefix}-restart{number}-{rows.key(FitFlat.VERSION, own)}"
             restarts.append(Restart(name, *rows, method, own))
         return tuple(restarts)
+
+
+@dataclass(frozen=True)
+class PlannedStream(PlannedMethod):
+    """Plans our autoencoder where it trains on more words than are stored."""
+
+    divided: Mapping[str, DividedTask]
+    corpora: Corpora
+    shards: tuple[ShardText, ...] = ()
+    """The text of one task, once `for_task` has chosen it."""
+    _texts: dict[str, tuple[TrainingText, ...]] = field(default_factory=dict, init=False)
+
+    def fewest_rows(self, asked: tuple[int, ...]) -> int:
+        return 1
+
+    def for_task(self, task_name: str, text: Corpus) -> PlannedMethod:
+        name, budget = self.algorithm.name, self.algorithm.words or 0
+        # Each budget has its own pin, or two autoencoders would undo each other's.
+        settings = (self.divided[task_name], text, budget, self.corpora, self.context)
+        shards = plan_shards(f"training-{budget}", *settings)
+        words = sum(each.size for each in shards)
+        if text.words is not None and words < _NEARLY * budget:
+            warning = (
+                f"{name} asks for {budget:,} words, and the train split has about {words:,}. It "
+                "streams those; for more passes over them, set its `epochs`."
+            )
+            if (entry := {"task": task_name, "warning": warning}) not in self.context.warnings:
+                self.context.warnings.append(entry)
+        return replace(self, shards=tuple(shards))
+
+    def plan(self, rows: LayerRows, clusters: int, seed: int) -> Clustering:
+        method, extraction = self.algorithm.method, rows.extraction
+        if extraction.name not in self._texts:
+            self._texts[extraction.name] = tuple(
+                TrainingText.plan(extraction, x) for x in self.shards
+            )
+        texts = self._texts[extraction.name]
+        if extraction.text.words is not None and clusters > (most := sum(x.rows for x in texts)):
+            raise InputError(
+                f"{self.algorithm.name} asks for {clusters:,} latents, but streams only about "
+                f"{most:,.0f} rows. Lower its `clusters`, or give it more words."
+            )
+        settings = self.algorithm.arguments | {"n_clusters": clusters, "random_state": seed}
+        key = rows.key(StreamAutoencoder.VERSION, method, settings, [each.name for each in texts])
+        name = f"{rows.prefix(method)}-k{clusters}-{key}"
+        return StreamAutoencoder(name, *rows, method, settings, texts=texts)
 
 
 @dataclass(frozen=True)

@@ -215,7 +215,7 @@ class Runtime:
     def _pool(
         self, encoded: Encoded, pooling: str, read: Callable[..., States], home: torch.device
     ) -> States:
-        """Pick and weigh the pieces on the model's device, and add them up on `home`."""
+        """Pool each batch on the model's device, and gather the rows on `home`."""
         rows, weights, device = encoded.rows, encoded.weights(pooling), self.model.device
         lengths = [len(each.ids) for each in encoded.inputs]
         batches = length_batches(lengths, piece_budget(device), not self.traits.ignores_padding)
@@ -227,23 +227,25 @@ class Runtime:
             firsts = np.arange(len(inputs)) * ids.shape[1]
             places = _joined(each.positions for each in inputs)
             places += np.repeat(firsts, [len(each.positions) for each in inputs])
+            found, owners = np.unique(rows[pieces], return_inverse=True)
             # These are sent before the pass, as a copy to a GPU waits for all earlier work.
-            where, shares = (
-                torch.from_numpy(x).to(device) for x in (places, weights[pieces, None])
+            where, owner, shares = (
+                torch.from_numpy(each).to(device)
+                for each in (places, owners, weights[pieces, None])
             )
-            owners = torch.from_numpy(rows[pieces]).to(home)
-            outputs = read(ids, mask, types=types).items()
-            picked = (
-                (key, x.to(device).flatten(0, 1).index_select(0, where)) for key, x in outputs
-            )
-            return owners, {key: (values * shares).to(home) for key, values in picked}
+            targets, sums = torch.from_numpy(found).to(home), {}
+            for key, output in read(ids, mask, types=types).items():
+                values = output.to(device).flatten(0, 1).index_select(0, where) * shares
+                values = add_rows(values.new_zeros(len(found), values.shape[1]), owner, values)
+                sums[key] = values.cpu() if home.type == "cpu" else values
+            return targets, sums
 
         pooled: States = {}
-        for _, (owners, weighted) in run_batches(run, batches):
-            for key, values in weighted.items():
+        for _, (targets, sums) in run_batches(run, batches):
+            for key, values in sums.items():
                 if key not in pooled:
                     pooled[key] = values.new_zeros(len(encoded.counts), values.shape[1])
-                add_rows(pooled[key], owners, values)
+                add_rows(pooled[key], targets, values)  # A row may span two batches.
         return pooled
 
 

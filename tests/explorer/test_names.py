@@ -58,7 +58,7 @@ def shared_context(words, spelling):
     rows = np.flatnonzero(np.array(words.word) == spelling)
     contexts = Contexts(words)
     traits = contexts.shared(rows, np.ones(len(rows)), 0.8)
-    assert all(contexts.having(trait)[rows].all() for trait in traits)
+    assert all(contexts.having(trait, rows).all() for trait in traits)
     return traits
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from conceptgrid.cluster.codes import Codes, as_codes, stacked
 from conceptgrid.cluster.dictionary import FittedDictionary, TensorEncoder
-from conceptgrid.cluster.vectors import Vectors, blocks
+from conceptgrid.cluster.vectors import Vectors, narrow_blocks
 
 if TYPE_CHECKING:
     import torch
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 SCALINGS = ("layer_norm", "constant_norm_rescale")
 """How an autoencoder may scale each vector before encoding it, by the names that SAELens uses."""
 _EPSILON = 1e-5
-_BLOCK_ROWS = 1024
+# The strongest latents are sought among the maxima of groups of this many.
+_GROUP = 16
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Coder(FittedDictionary):
         return self.decoder
 
     def encode(self, vectors: Vectors) -> Codes:
-        parts = (self._encode(block) for _, block in blocks(vectors, _BLOCK_ROWS))
+        parts = (self._encode(block) for _, block in narrow_blocks(vectors, self.n_units))
         return stacked(parts, self.n_units)
 
     def encoder_on(self, device: "torch.device") -> TensorEncoder:
@@ -85,10 +86,32 @@ class Coder(FittedDictionary):
         return mean, np.where(scale > 0, scale, 1)
 
     def _encode(self, block: np.ndarray) -> Codes:
-        values = (self.given(block) - self.centre) @ self.encoder.T + self.bias
-        least = self.threshold
+        values = (self.given(block) - self.centre) @ self.encoder.T
+        values += self.bias
         if self.active is not None and self.active < self.n_units:
-            # Partitioning values is several times as fast as partitioning their indices.
-            least = np.maximum(least, np.partition(values, -self.active - 1)[:, [-self.active - 1]])
-        kept = np.flatnonzero(values > least)
-        return as_codes((values.ravel()[kept], np.divmod(kept, self.n_units)), values.shape)
+            kept = _highest(values, self.active)
+            kept = kept[values.ravel()[kept] > self.threshold[kept % self.n_units]]
+        else:
+            kept = np.flatnonzero(values > self.threshold)
+        starts = np.searchsorted(kept, np.arange(len(values) + 1) * self.n_units)
+        return as_codes((values.ravel()[kept], kept % self.n_units, starts), values.shape)
+
+
+def _highest(values: np.ndarray, count: int) -> np.ndarray:
+    """Return the ascending flat places of the (rows, latents) values that `count` at most reach.
+
+    Values that tie for the last place are all left out.
+    """
+    rows, latents = values.shape
+    groups = latents // _GROUP
+    if groups < 4 * count:
+        # Partitioning values is several times as fast as partitioning their indices.
+        return np.flatnonzero(values > np.partition(values, -count - 1)[:, [-count - 1]])
+    # The bar among the groups' maxima is at most that among all values, and few lie between them.
+    maxima = values[:, : groups * _GROUP].reshape(rows, _GROUP, groups).max(axis=1)
+    kept = np.flatnonzero(values > np.partition(maxima, -count - 1)[:, [-count - 1]])
+    row, found = kept // latents, values.ravel()[kept]
+    ranks = np.arange(len(kept)) - np.searchsorted(row, np.arange(rows))[row]
+    passed = np.full((rows, max(count, ranks.max(initial=0)) + 1), -np.inf, values.dtype)
+    passed[row, ranks] = found
+    return kept[found > np.partition(passed, -count - 1)[row, -count - 1]]

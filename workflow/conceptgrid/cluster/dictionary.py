@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, run
 import numpy as np
 
 from conceptgrid.cluster.codes import Codes, RankedCodes, rows_of_entries, strongest_of
-from conceptgrid.cluster.vectors import OUTSIZED, Vectors, blocks
+from conceptgrid.cluster.vectors import OUTSIZED, Vectors, blocks, squared_lengths
 
 if TYPE_CHECKING:
     import torch
@@ -114,6 +114,11 @@ class FittedDictionary(ABC):
         return len(self.directions)
 
     @property
+    def possible_units(self) -> np.ndarray:
+        """The units that some vector could make active, ascending."""
+        return np.arange(self.n_units)
+
+    @property
     def by_piece(self) -> bool:
         """Whether it encodes tokens only, so that a word's codes are pooled from its tokens'."""
         return False
@@ -121,7 +126,7 @@ class FittedDictionary(ABC):
     @property
     def positions(self) -> np.ndarray:
         """(units, width) points that lie close together where the units are alike."""
-        return self.directions / np.linalg.norm(self.directions, axis=1, keepdims=True).clip(1e-30)
+        return self.directions / np.sqrt(squared_lengths(self.directions)).clip(1e-30)[:, None]
 
     def fit(self, vectors: Vectors) -> Self:
         """Return it unchanged, since it is fitted already."""

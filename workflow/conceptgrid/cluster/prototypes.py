@@ -4,6 +4,7 @@ K-Means has one prototype for each cluster, its centroid. The clusters of other 
 convex, so each has several, which are the centroids of its parts.
 """
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -21,7 +22,15 @@ from conceptgrid.cluster.dictionary import (
     TensorEncoder,
 )
 from conceptgrid.cluster.space import Space, deviation_of
-from conceptgrid.cluster.vectors import OUTSIZED, Vectors, blocks, group_sums, squared_distances
+from conceptgrid.cluster.vectors import (
+    OUTSIZED,
+    Vectors,
+    blocks,
+    distance_scores,
+    group_sums,
+    narrow_blocks,
+    squared_lengths,
+)
 
 if TYPE_CHECKING:
     import torch
@@ -75,7 +84,9 @@ class Prototypes(FittedDictionary):
             space = replace(space, deviation=deviation_of(variance))
         owners = np.empty(len(sizes), np.int64)
         owners[parts[member]] = concepts[member]
-        prototypes = (sums[:-1] / sizes[:, None] / space.deviation).astype(np.float32)
+        sums[:-1] /= sizes[:, None]
+        sums[:-1] /= space.deviation
+        prototypes = sums[:-1].astype(np.float32)
         noise = int((~member).sum())
         mean = (sums[-1] / noise / space.deviation).astype(np.float32) if noise else None
         return cls(space, prototypes, sizes, owners, noise_mean=mean, noise_size=noise)
@@ -87,10 +98,10 @@ class Prototypes(FittedDictionary):
         side. The radius ends halfway between two rows, and at most a half beyond the last member.
         """
         nearest, distances = np.empty(len(parts), np.int64), np.empty(len(parts))
-        for span, block in blocks(vectors):
-            squares = self._measure_left_out(block, parts[span])[1]
-            nearest[span] = self.concepts[squares.argmin(axis=1)]
-            distances[span] = np.sqrt(squares.min(axis=1))
+        for span, block in self._blocks(vectors):
+            scaled, scores = self._measure_left_out(block, parts[span])
+            best = scores.argmin(axis=1)
+            nearest[span], distances[span] = self.concepts[best], _distances(scaled, scores, best)
         order = np.lexsort((distances, nearest))
         counts = np.bincount(nearest, minlength=self.n_units)
         radii = np.zeros(self.n_units, np.float32)
@@ -106,13 +117,23 @@ class Prototypes(FittedDictionary):
     @cached_property
     def centroids(self) -> "Prototypes":
         """The same clusters with one prototype each, in ascending order of cluster."""
-        concepts, sums = group_sums(self.prototypes * self.sizes[:, None], self.concepts)
-        sizes = np.bincount(self.concepts, self.sizes)[concepts].astype(np.int64)
+        if (np.diff(self.concepts) > 0).all():
+            return Prototypes(self.space, self.prototypes, self.sizes, self.concepts)
+        concepts, owners = np.unique(self.concepts, return_inverse=True)
+        sums = np.zeros((len(concepts), self.prototypes.shape[1]))
+        for span, block in blocks(self.prototypes):
+            found, found_sums = group_sums(block * self.sizes[span, None], owners[span])
+            sums[found] += found_sums
+        sizes = np.bincount(owners, self.sizes).astype(np.int64)
         return Prototypes(self.space, (sums / sizes[:, None]).astype(np.float32), sizes, concepts)
 
     @property
     def n_units(self) -> int:
         return int(self.concepts.max()) + 1
+
+    @property
+    def possible_units(self) -> np.ndarray:
+        return np.unique(self.concepts)
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -143,7 +164,15 @@ class Prototypes(FittedDictionary):
         return np.average(points, axis=0, weights=weights).astype(np.float32)
 
     def encode(self, vectors: Vectors) -> Codes:
-        return one_hot(self.assign(vectors).concept, self.n_units)
+        labels = np.empty(vectors.shape[0], np.int64)
+        for span, block in self._blocks(vectors):
+            scaled, scores = self._measure(block)
+            best = scores.argmin(axis=1)
+            labels[span] = self.concepts[best]
+            if self.radii is not None:
+                distance = _distances(scaled, scores, best)
+                labels[span][_beyond(self.radii[labels[span]], distance, scaled)] = NO_UNIT
+        return one_hot(labels, self.n_units)
 
     def encoder_on(self, device: "torch.device") -> TensorEncoder:
         from conceptgrid.cluster.twins.nearest import NearestPrototype
@@ -187,17 +216,18 @@ class Prototypes(FittedDictionary):
         The confidence is 0 on the border with the next cluster, and 1 level with the prototype.
         The vectors alone decide, and only a cluster with fitted rows can be given.
         """
-        found = [self._choose(*self._measure(block), reach) for _, block in blocks(vectors)]
-        return _joined(found)
+        return _joined([self._choose(*self._measure(x), reach) for _, x in self._blocks(vectors)])
 
     def assign_left_out(self, vectors: Vectors, parts: np.ndarray) -> Assignment:
         """Assign fitted rows as if each had had no part in its own prototype."""
-        measured = (self._measure_left_out(x, parts[span]) for span, x in blocks(vectors))
-        return _joined([self._choose(scaled, squares, np.inf) for scaled, squares in measured])
+        measured = (self._measure_left_out(x, parts[span]) for span, x in self._blocks(vectors))
+        return _joined([self._choose(scaled, scores, np.inf) for scaled, scores in measured])
 
     def typicality(self, vectors: np.ndarray, codes: Codes) -> np.ndarray:
-        members = self.space(vectors[np.diff(codes.indptr) > 0])
-        return -np.linalg.norm(members - self.positions[codes.indices], axis=1)
+        members = vectors if codes.nnz == len(vectors) else vectors[np.diff(codes.indptr) > 0]
+        gaps = self.space(members)
+        gaps -= self.positions[codes.indices]
+        return -np.sqrt(squared_lengths(gaps))
 
     def memberships(self, vectors: Vectors, codes: Codes) -> Memberships:
         """Rank the rows of each cluster by their distances from the centroids.
@@ -206,16 +236,15 @@ class Prototypes(FittedDictionary):
         """
         centroids, count = self.centroids, codes.nnz
         distances, margins, rivals = np.empty(count), np.empty(count), np.empty(count, np.int64)
-        for span, block in blocks(vectors):
+        for span, block in centroids._blocks(vectors):
             starts = codes.indptr[span.start : span.stop + 1]
             entries = slice(starts[0], starts[-1])
-            squares = centroids._measure(block[np.diff(starts) > 0])[1]
-            rows = np.arange(len(squares))
+            scaled, scores = centroids._measure(block[np.diff(starts) > 0])
             own = np.searchsorted(centroids.concepts, codes.indices[entries])
-            distances[entries] = np.sqrt(squares[rows, own])
-            squares[rows, own] = np.inf
-            other = squares.argmin(axis=1)
-            margins[entries] = np.sqrt(squares[rows, other]) - distances[entries]
+            distances[entries] = _distances(scaled, scores, own)
+            scores[np.arange(len(own)), own] = np.inf
+            other = scores.argmin(axis=1)
+            margins[entries] = _distances(scaled, scores, other) - distances[entries]
             rivals[entries] = np.where(other == own, NO_UNIT, centroids.concepts[other])
         return Memberships(-distances, margins, rivals)
 
@@ -225,40 +254,55 @@ class Prototypes(FittedDictionary):
             mean = mean * np.median(np.linalg.norm(vectors[:SAMPLED_ROWS], axis=1))
         return Background(mean, set(self.centroids.concepts[~self._usual].tolist()))
 
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return squared_lengths(self.prototypes)
+
+    def _blocks(self, vectors: Vectors) -> Iterator[tuple[slice, np.ndarray]]:
+        return narrow_blocks(vectors, len(self.prototypes))
+
     def _measure(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the scaled rows, and their (rows, prototypes) squared distances."""
+        """Return the scaled rows, and their (rows, prototypes) `distance_scores`."""
         scaled = self.space(block)
-        return scaled, squared_distances(scaled, self.prototypes)
+        return scaled, distance_scores(scaled, self.prototypes, self._squares)
 
     def _measure_left_out(
         self, block: np.ndarray, parts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Measure fitted rows as if each were new, and had had no part in its own prototype."""
-        scaled, squares = self._measure(block)
+        scaled, scores = self._measure(block)
         rows = np.flatnonzero(parts >= 0)
-        own = parts[rows]
+        own, lengths = parts[rows], squared_lengths(scaled)[rows]
         sizes = self.sizes[own]
         # Without one of its n rows, a mean is n / (n - 1) times as far from that row.
-        stretched = squares[rows, own] * (sizes / np.maximum(sizes - 1, 1)) ** 2
-        squares[rows, own] = np.where(sizes > 1, stretched, np.inf)
-        return scaled, squares
+        stretched = (scores[rows, own] + lengths).clip(0) * (sizes / np.maximum(sizes - 1, 1)) ** 2
+        scores[rows, own] = np.where(sizes > 1, stretched - lengths, np.inf)
+        return scaled, scores
 
-    def _choose(self, scaled: np.ndarray, squares: np.ndarray, reach: float) -> Assignment:
-        """Assign the rows that `_measure` measured. This overwrites `squares`."""
-        rows, best = np.arange(len(squares)), squares.argmin(axis=1)
-        nearest = squares[rows, best]
-        np.copyto(squares, np.inf, where=self.concepts == self.concepts[best][:, None])
-        rival = squares.argmin(axis=1)
-        gap = np.square(self.prototypes[best] - self.prototypes[rival]).sum(axis=1)
+    def _choose(self, scaled: np.ndarray, scores: np.ndarray, reach: float) -> Assignment:
+        """Assign the rows that `_measure` measured. This overwrites `scores`."""
+        rows, best = np.arange(len(scores)), scores.argmin(axis=1)
+        nearest, distance = scores[rows, best], _distances(scaled, scores, best)
+        concept = self.concepts[best]
+        np.copyto(scores, np.inf, where=self.concepts == concept[:, None])
+        rival = scores.argmin(axis=1)
+        gap = squared_lengths(self.prototypes[best] - self.prototypes[rival])
         with np.errstate(divide="ignore", invalid="ignore"):
-            confidence = np.nan_to_num((squares[rows, rival] - nearest) / gap).clip(0, 1)
-        # A row that is its own prototype must not count as far or as noise through rounding alone.
-        rounding = 1e-2 * np.linalg.norm(scaled, axis=1)
-        distance, concept = np.sqrt(nearest), self.concepts[best]
+            confidence = np.nan_to_num((scores[rows, rival] - nearest) / gap).clip(0, 1)
         if self.radii is not None:
-            noise = distance > np.maximum(self.radii[concept], rounding)
+            noise = _beyond(self.radii[concept], distance, scaled)
             concept[noise], confidence[noise] = NO_UNIT, 0
-        return Assignment(concept, confidence, distance, distance > np.maximum(reach, rounding))
+        return Assignment(concept, confidence, distance, _beyond(reach, distance, scaled))
+
+
+def _distances(scaled: np.ndarray, scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return the (rows,) distances of the rows that `_measure` measured, to one prototype each."""
+    return np.sqrt((scores[np.arange(len(columns)), columns] + squared_lengths(scaled)).clip(0))
+
+
+def _beyond(limit: np.ndarray | float, distance: np.ndarray, scaled: np.ndarray) -> np.ndarray:
+    """Mark the rows that lie too far. One that is its own prototype must not, through rounding."""
+    return distance > np.maximum(limit, 1e-2 * np.sqrt(squared_lengths(scaled)))
 
 
 def _joined(parts: list[Assignment]) -> Assignment:

@@ -8,6 +8,8 @@ import numpy as np
 # Without a start token, a decoder's first positions are tens of times longer than the median.
 OUTSIZED = 5
 _BLOCK_ROWS = 2048
+# A table of rows against units has this many cells, unless so few rows would slow the product.
+_TABLE_CELLS, _FEWEST_TABLE_ROWS = 2**22, 256
 
 
 class Vectors(Protocol):
@@ -25,6 +27,21 @@ def blocks(vectors: Vectors, rows: int = _BLOCK_ROWS) -> Iterator[tuple[slice, n
     for start in range(0, count, rows):
         span = slice(start, min(start + rows, count))
         yield span, np.asarray(vectors[span], np.float32)
+
+
+def table_rows(columns: int) -> int:
+    """Say how many rows to compare with that many points at a time, so that memory is bounded."""
+    return max(_FEWEST_TABLE_ROWS, _TABLE_CELLS // max(1, columns))
+
+
+def narrow_blocks(vectors: Vectors, columns: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield blocks as `blocks` does, small enough to compare each with `columns` points at once.
+
+    The reads stay as large, since a store decodes whole chunks.
+    """
+    for whole, block in blocks(vectors):
+        for part, values in blocks(block, table_rows(columns)):
+            yield slice(whole.start + part.start, whole.start + part.stop), values
 
 
 def take_rows(vectors: Vectors, rows: np.ndarray) -> np.ndarray:
@@ -62,9 +79,24 @@ def unexplained(
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return the (len(a), len(b)) squared distances between two sets of points."""
     squares = a @ (-2 * b).T
-    squares += np.einsum("ij,ij->i", a, a)[:, None]
-    squares += np.einsum("ij,ij->i", b, b)
+    squares += squared_lengths(a)[:, None]
+    squares += squared_lengths(b)
     return np.maximum(squares, 0, out=squares)
+
+
+def squared_lengths(points: np.ndarray) -> np.ndarray:
+    """Return the (points,) squared lengths of (points, width) values."""
+    return np.einsum("ij,ij->i", points, points)
+
+
+def distance_scores(a: np.ndarray, b: np.ndarray, b_squares: np.ndarray) -> np.ndarray:
+    """Return the (len(a), len(b)) squared distances, less the squared length of each of `a`.
+
+    They rank `b` as the distances do, and take fewer passes. `b_squares` is `squared_lengths(b)`.
+    """
+    scores = (-2 * a) @ b.T
+    scores += b_squares
+    return scores
 
 
 def group_sums(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

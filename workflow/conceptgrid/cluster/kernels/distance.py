@@ -164,14 +164,28 @@ def within(x: Tensor, y: Tensor, radius: float) -> tuple[np.ndarray, np.ndarray]
     return i[inside], j[inside]
 
 
+def least_scores(x: Tensor, y: Tensor, y_squares: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Return the (len(x), k) least `scores` of each row, and their columns."""
+    found = [smallest(scores(x[span], y, y_squares), k) for span in _score_spans(x, y)]
+    values, columns = zip(*found, strict=True)
+    return torch.cat(values), torch.cat(columns)
+
+
+def _score_spans(x: Tensor, y: Tensor) -> Iterator[slice]:
+    """Cut the rows of `x` so that their scores fill at most four tiles, or are 256 rows."""
+    return spans(len(x), max(256, 4 * tile_rows(x.device) ** 2 // len(y)))
+
+
 def scores(x: Tensor, y: Tensor, y_squares: Tensor, columns: Tensor | None = None) -> Tensor:
     """Compute |y|² - 2 x·y, which ranks the rows of `y` by distance, up to rounding.
 
     With `columns` (len(x), k), row i is scored against y[columns[i]] only.
     """
-    if columns is None or not x.is_cpu:
-        tile = _less_twice_the_products(y_squares, x, y)
-        return tile if columns is None else tile.gather(1, columns)
+    if columns is None:
+        return _less_twice_the_products(y_squares, x, y)
+    if not x.is_cpu:
+        parts = _score_spans(x, y)
+        return torch.cat([scores(x[span], y, y_squares).gather(1, columns[span]) for span in parts])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse")  # torch calls its CSR tensors beta
         wanted = torch.sparse_csr_tensor(

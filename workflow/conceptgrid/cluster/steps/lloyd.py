@@ -114,9 +114,7 @@ class Partition:
         for span, x in tiles():
             own, weight = self.labels[span], self.weights[span, None]
             if relist:
-                score, listed = distance.smallest(
-                    distance.scores(x, centres, squares), self.shortlists.shape[1]
-                )
+                score, listed = distance.least_scores(x, centres, squares, self.shortlists.shape[1])
                 self.shortlists[span] = listed
             else:
                 listed = self.shortlists[span]

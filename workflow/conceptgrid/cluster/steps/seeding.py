@@ -77,7 +77,7 @@ def draw_cells(
         seeds = torch.from_numpy(np.sort(drawn)).to(points.device)
         y, y_squares = points[seeds], squares[seeds]
         for span in distance.spans(n, 4 * distance.tile_rows(points.device)):
-            score, column = distance.smallest(distance.scores(points[span], y, y_squares), 1)
+            score, column = distance.least_scores(points[span], y, y_squares, 1)
             new_gap = score[:, 0] + squares[span]
             cell[span] = cell[span].where(gap[span] <= new_gap, batch.start + column[:, 0])
             gap[span] = gap[span].minimum(new_gap)

@@ -13,7 +13,7 @@ from conceptgrid.cluster.codes import Codes, as_codes, stacked
 from conceptgrid.cluster.dictionary import Dictionary, FittedDictionary, Saved
 from conceptgrid.cluster.space import Space
 from conceptgrid.cluster.user.source import UserClass
-from conceptgrid.cluster.vectors import Vectors, blocks
+from conceptgrid.cluster.vectors import Vectors, narrow_blocks
 from conceptgrid.errors import InputError
 
 _OWN = "own."
@@ -91,7 +91,8 @@ class UserDictionary(FittedDictionary):
         return np.vstack([own, -own]) if self.signed else own
 
     def encode(self, vectors: Vectors) -> Codes:
-        parts = (self._encode(self._loaded, self.space(block)) for _, block in blocks(vectors))
+        blocks = narrow_blocks(vectors, len(self.scaled_directions))
+        parts = (self._encode(self._loaded, self.space(block)) for _, block in blocks)
         return stacked(map(self._positive, parts), self.n_units)
 
     def decode(self, codes: Codes) -> np.ndarray:

@@ -8,7 +8,13 @@ import numpy as np
 from conceptgrid.cluster.codes import one_hot
 from conceptgrid.cluster.prototypes import Prototypes
 from conceptgrid.cluster.space import Space, deviation_of
-from conceptgrid.cluster.vectors import Vectors, blocks, squared_distances
+from conceptgrid.cluster.vectors import (
+    Vectors,
+    blocks,
+    distance_scores,
+    narrow_blocks,
+    squared_lengths,
+)
 from conceptgrid.concepts.alignment.overlap import numbered
 from conceptgrid.concepts.held_out.linear_probe import LinearProbe
 from conceptgrid.concepts.held_out.measures import HeldOutScorer, Measures
@@ -105,12 +111,12 @@ def score_random_centres(
         ]
     )
     origin = np.median(centres, axis=0)  # Short vectors round less.
+    shifted = centres - origin
+    squares = squared_lengths(shifted)
 
     def nearest(vectors: Vectors) -> np.ndarray:
-        squares = (
-            squared_distances(space(x) - origin, centres - origin) for _, x in blocks(vectors)
-        )
-        return np.concatenate([each.argmin(axis=1) for each in squares])
+        scaled = (space(x) - origin for _, x in narrow_blocks(vectors, count))
+        return np.concatenate([distance_scores(x, shifted, squares).argmin(axis=1) for x in scaled])
 
     held = nearest(test)
     scores: Measures = {}

@@ -42,10 +42,11 @@ def score_concepts(
                 precision = float(right.sum() / tagged.sum())
             purity = totals[tag] / own_strengths[counted].sum()
             if named_tag(scorer.names[tag], purity) and has_tags:
-                described &= scorer.test == tag
+                described = described[scorer.test[described] == tag]
                 members = members[known[1][members]]
-        size = len(members)
-        f1 = float(2 * described[members].sum() / (described.sum() + size)) if size else None
+        # The described rows ascend, so a search finds each member among them.
+        hits = (described.searchsorted(members, "right") - described.searchsorted(members)).sum()
+        f1 = float(2 * hits / (len(described) + len(members))) if len(members) else None
         records.append({"held_out_words": count, "held_out_precision": precision, "name_f1": f1})
     return records
 

@@ -45,7 +45,7 @@ class Contexts:
     def shared(self, rows: np.ndarray, weights: np.ndarray, share: float) -> list[str]:
         """Return the place or the neighbour, and the role, that `share` of some rows have.
 
-        `rows` and their `weights` are both (members,).
+        `rows` and their `weights` are both (members,), and `share` is more than a half.
         """
         if len(rows) < _FEWEST_MEMBERS:
             return []
@@ -57,23 +57,26 @@ class Contexts:
                 traits.append(trait)
         return traits
 
-    def having(self, trait: str) -> np.ndarray:
-        """Return the (rows,) mask of the rows that have a trait which `shared` gave."""
+    def having(self, trait: str, rows: np.ndarray) -> np.ndarray:
+        """Say for each of some rows whether it has a trait which `shared` gave."""
         if trait in self._openings:
-            return self._openings[trait]
+            return self._openings[trait][rows]
         side, _, quote = trait.partition(" ")
         if side in self._neighbours and quote in self._numbers:
-            return self._neighbours[side] == self._numbers[quote]
+            return self._neighbours[side][rows] == self._numbers[quote]
         if trait in self._roles:
-            return self._roles[trait]
-        return np.zeros_like(self._openings[FIRST_WORD])
+            return self._roles[trait][rows]
+        return np.zeros(len(rows), bool)
 
     def _shared_places(self, rows: np.ndarray, weights: np.ndarray, least: float) -> Iterator[str]:
         for trait, having in self._openings.items():
             if weights[having[rows]].sum() >= least:
                 yield trait
         for side, neighbours in self._neighbours.items():
-            found, numbers = np.unique(neighbours[rows], return_inverse=True)
-            totals = np.bincount(numbers, weights)
-            if totals.max() >= least and (commonest := found[totals.argmax()]) >= 0:
-                yield f"{side} {self._quotes[commonest]}"
+            # A neighbour that most of the weight has is the weighted median of their numbers.
+            own = neighbours[rows]
+            order = own.argsort()
+            sums = weights[order].cumsum()
+            median = own[order[sums.searchsorted(sums[-1] / 2)]]
+            if median >= 0 and weights[own == median].sum() >= least:
+                yield f"{side} {self._quotes[median]}"

@@ -11,6 +11,7 @@ from conceptgrid.concepts.dictionaries.calibration import CHECKED_ROWS
 from conceptgrid.concepts.dictionaries.jobs import Clustering, Cut, Fit
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.profiles.stored import write_profile
+from conceptgrid.concepts.profiles.unit_map import UnitMap
 from conceptgrid.corpus.words.phrases import with_phrases
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, word_bytes
@@ -26,7 +27,7 @@ class Profile(Job):
 
     RULE, OUTPUT, IS_TARGET = "profile", "profiles/{name}", True
     KIND, STAGE, LIGHT = "profile", Stage.SCORING, True
-    VERSION = 4
+    VERSION = 5
     IMPORTS = (*ARRAYS, "sklearn.manifold")
     HELD_BYTES = 200 * MB
     """Vectors that take no more than this are read once, and kept in memory."""
@@ -85,8 +86,9 @@ class Profile(Job):
         table = with_phrases(words, self.fit.selection.phrases)
         name = self.fit.extraction.text.name if table is words else table.fingerprint()
         rows = table.rows_of(members.words)
-        profiles = profile_concepts(name, table, rows, members.codes, vectors, fitted.dictionary)
-        write_profile(self.output, fitted, about, profiles)
+        dictionary, unit_map = fitted.dictionary, UnitMap.of(fitted.dictionary)
+        profiles = profile_concepts(name, table, rows, members.codes, vectors, dictionary, unit_map)
+        write_profile(self.output, fitted, about, profiles, unit_map)
 
 
 def entry_bytes(fit: Fit) -> int:

@@ -1,16 +1,14 @@
 """What the members of each concept have in common, apart from any tags."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from conceptgrid.cluster.codes import NO_UNIT, Codes, rows_of_entries, strongest
 from conceptgrid.cluster.dictionary import FittedDictionary
-from conceptgrid.cluster.vectors import Vectors, blocks, squared_distances
+from conceptgrid.cluster.vectors import Vectors
 from conceptgrid.concepts.profiles.contexts import Contexts
-from conceptgrid.concepts.profiles.layout import lay_out
 from conceptgrid.concepts.profiles.naming import (
     SHARED,
     concept_key,
@@ -18,11 +16,10 @@ from conceptgrid.concepts.profiles.naming import (
     spelling_traits,
 )
 from conceptgrid.concepts.profiles.spelling import visible
+from conceptgrid.concepts.profiles.unit_map import UnitMap
 from conceptgrid.corpus.words.table import Words
 
 _EXAMPLES = 6
-_NEIGHBOURS = 6
-_DISTANCES_AT_ONCE = 4_000_000
 
 
 def profile_concepts(
@@ -32,17 +29,19 @@ def profile_concepts(
     codes: Codes,
     vectors: Vectors,
     dictionary: FittedDictionary,
+    unit_map: UnitMap | None = None,
 ) -> list[dict[str, Any]]:
     """Return a record for each unit that is active in some row, in ascending order.
 
     `words` is the whole table that is named `text`, and `rows` (n,) are the fitted ones of it, by
     which the records refer to them. `codes` is (n, units), and `vectors` (n, width). In a concept's
-    words and traits, each member counts by its strength.
+    words and traits, each member counts by its strength. `unit_map` is the dictionary's, if it
+    has been made already.
     """
     concepts, sizes = np.unique(codes.indices, return_counts=True)
     typicality, margins, rivals = dictionary.memberships(vectors, codes)
-    positions = dictionary.positions[concepts]
-    places, contexts = lay_out(positions), Contexts(words)
+    unit_map = (unit_map or UnitMap.of(dictionary)).among(concepts, dictionary)
+    contexts = Contexts(words)
     spellings = list(dict.fromkeys(words.word))
     numbers = {word: number for number, word in enumerate(spellings)}
     types = np.array([numbers[word] for word in words.word])
@@ -53,9 +52,8 @@ def profile_concepts(
     entry_types = types[entry_rows]
     is_strongest = codes.indices == np.repeat(strongest(codes), np.diff(codes.indptr))
     by_concept = np.split(np.argsort(codes.indices, kind="stable"), np.cumsum(sizes)[:-1])
-    records = []
-    for index, nearest in enumerate(_nearest(positions)):
-        concept, entries = int(concepts[index]), by_concept[index]
+    is_typical, records = np.zeros(codes.nnz, bool), []
+    for concept, entries in zip(concepts.tolist(), by_concept, strict=False):
         weights = codes.data[entries].astype(np.float64)
         weights /= weights.max()
         counts = _weighted_counts(entry_types[entries], weights, spellings)
@@ -63,7 +61,8 @@ def profile_concepts(
         central = entries[np.argsort(-typicality[entries], kind="stable")]
         typical = _varied(central[: (len(entries) + 1) // 2], entry_types)
         outer = entries[np.argsort(margins[entries], kind="stable")]
-        outer = outer[~np.isin(outer, typical) & (rivals[outer] != NO_UNIT)]
+        is_typical[typical] = True
+        outer = outer[~is_typical[outer] & (rivals[outer] != NO_UNIT)]
         borderline = _varied(outer[: max(_EXAMPLES, len(entries) // 10)], entry_types)
         # Two units can have the same members, but no row has two strongest units.
         if len(led := entries[is_strongest[entries]]):
@@ -80,9 +79,8 @@ def profile_concepts(
                 "typical_words": list(dict.fromkeys(typical_words)),
                 "typical": entry_rows[typical].tolist(),
                 "borderline": [[int(entry_rows[each]), int(rivals[each])] for each in borderline],
-                "nearest": [[int(concepts[other]), float(f"{gap:.3g}")] for other, gap in nearest],
-                "place": places[index].astype(float).round(3).tolist(),
             }
+            | unit_map.record(concept)
         )
     return records
 
@@ -91,28 +89,20 @@ def _weighted_counts(
     types: np.ndarray, weights: np.ndarray, spellings: list[str]
 ) -> dict[str, float]:
     """Sum the weights of each spelling. The spellings keep the order in which they first occur."""
-    found, firsts, numbers = np.unique(types, return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
-    sums = np.bincount(numbers, weights)[order].tolist()
-    return dict(zip((spellings[each] for each in found[order].tolist()), sums, strict=True))
+    counts: dict[str, float] = {}
+    for word, weight in zip(
+        map(spellings.__getitem__, types.tolist()), weights.tolist(), strict=True
+    ):
+        counts[word] = counts.get(word, 0.0) + weight
+    return counts
 
 
 def _varied(entries: np.ndarray, entry_types: np.ndarray) -> np.ndarray:
     """Return the first few entries, with each spelling once before any comes twice."""
     types = entry_types[entries]
+    if len(first := types[:_EXAMPLES].tolist()) == len(set(first)):
+        return entries[:_EXAMPLES]
     order = np.argsort(types, kind="stable")
     repeats = np.empty(len(entries), np.int64)
     repeats[order] = np.arange(len(order)) - np.searchsorted(types[order], types[order])
     return entries[np.argsort(repeats, kind="stable")[:_EXAMPLES]]
-
-
-def _nearest(positions: np.ndarray) -> Iterator[list[tuple[int, float]]]:
-    """Yield the numbers and distances of the few others that are nearest to each position."""
-    count = min(_NEIGHBOURS, len(positions) - 1)
-    for span, block in blocks(positions, max(1, _DISTANCES_AT_ONCE // max(1, len(positions)))):
-        squares = squared_distances(block, positions)
-        np.fill_diagonal(squares[:, span], np.inf)
-        for own, others in zip(block, np.argpartition(squares, count)[:, :count], strict=True):
-            gaps = np.linalg.norm(positions[others] - own, axis=1)
-            order = np.lexsort((others, gaps))
-            yield list(zip(others[order].tolist(), gaps[order].tolist(), strict=True))

@@ -1,9 +1,10 @@
 """Short names for concepts, from their distinctive words and the traits that their words share."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import filterfalse, islice
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from conceptgrid.corpus.words.table import Words
 # A trait or a tag is named when this share of a concept has it.
 SHARED = 0.8
 NAME_WORDS = 3
+_LONGEST_SUFFIX = 5
 
 SHAPES: dict[str, Callable[[str], bool]] = {
-    "numbers": lambda word: any(letter.isdigit() for letter in word),
+    "numbers": lambda word: any(map(str.isdigit, word)),
     "UPPER CASE": lambda word: word.isupper() and len(word) > 1,
     "Capitalised": lambda word: word[:1].isupper(),
 }
@@ -52,16 +54,22 @@ def distinctive_words(
 
 def spelling_traits(counts: Mapping[str, float]) -> list[str]:
     """Return the suffix and the casing that most of a concept's words and types share."""
-    if len({word.casefold() for word in counts}) < NAME_WORDS:
+    folded = list(map(str.casefold, counts))
+    if len(set(folded)) < NAME_WORDS:
         return []
-    size = sum(counts.values())
+    size, fewest = sum(counts.values()), max(NAME_WORDS, SHARED * len(counts))
 
     def shared(test: Callable[[str], bool]) -> bool:
-        having = [count for word, count in counts.items() if test(word)]
-        return sum(having) >= SHARED * size and len(having) >= max(NAME_WORDS, SHARED * len(counts))
+        # Most concepts have no trait, which their first few exceptions show.
+        allowed = int(len(counts) - fewest)
+        exceptions = set(islice(filterfalse(test, counts), allowed + 1))
+        if len(exceptions) > allowed:
+            return False
+        return sum(counts[word] for word in counts if word not in exceptions) >= SHARED * size
 
     traits = []
-    for length in range(5, 0, -1):
+    end_alike = max(Counter([word[-1:] for word in folded]).values()) >= fewest
+    for length in range(_LONGEST_SUFFIX, 0, -1) if end_alike else ():
         endings: dict[str, float] = defaultdict(float)
         for word, count in counts.items():
             endings[ending(word, length)] += count
@@ -86,35 +94,51 @@ def named_tag(tag: str | None, purity: float | None) -> list[str]:
 
 
 class NameReader:
-    """Reads an automatic name literally, and finds the rows of a table that it describes."""
+    """Reads an automatic name literally, and finds the rows of a table that it describes.
+
+    A name takes time for the rows that have its words or its spelling, and not for the others.
+    """
 
     def __init__(self, words: Words) -> None:
-        self._types, self._numbers = np.unique(np.array(words.word, object), return_inverse=True)
+        self._types, numbers = np.unique(np.array(words.word, object), return_inverse=True)
+        ends = np.cumsum(np.bincount(numbers))
+        self._rows = np.split(np.argsort(numbers, kind="stable"), ends[:-1])
         self._shown: dict[str, list[int]] = {}
+        self._ending_in: dict[str, list[int]] = {}
         for number, word in enumerate(self._types):
             self._shown.setdefault(in_name(word).casefold(), []).append(number)
+            for length in range(1, _LONGEST_SUFFIX + 1):
+                if len(suffix := ending(word, length)) == length:
+                    self._ending_in.setdefault(suffix, []).append(number)
         self._contexts = Contexts(words)
-        self._spelled: dict[str, np.ndarray] = {}
+        self._spelled: dict[tuple[str, ...], tuple[set[int], np.ndarray]] = {
+            (): (set(), np.zeros(0, np.int64))
+        }
 
     def described(self, words: Sequence[str], traits: Sequence[str]) -> np.ndarray:
-        """Return the (rows,) mask of the rows that a name's words and traits describe.
+        """Return the ascending rows that a name's words and traits describe.
 
         Such a row is one of the words or has the stated spelling, and has any stated context.
         """
-        types = np.zeros(len(self._types), bool)
-        for word in words:
-            types[self._shown.get(word.casefold(), [])] = True
-        spelling = [each for each in traits if each in SHAPES or each.startswith("-")]
-        if spelling:
-            types |= np.all([self._types_having(each) for each in spelling], axis=0)
-        contexts = (self._contexts.having(each) for each in traits if each not in spelling)
-        return np.all([types[self._numbers], *contexts], axis=0)
+        spelling = tuple(each for each in traits if each in SHAPES or each.startswith("-"))
+        types, rows = self._having(spelling)
+        listed = {number for word in words for number in self._shown.get(word.casefold(), ())}
+        rows = np.concatenate([rows, *(self._rows[number] for number in listed - types)])
+        for trait in traits:
+            if trait not in spelling:
+                rows = rows[self._contexts.having(trait, rows)]
+        return np.sort(rows, kind="stable")
 
-    def _types_having(self, trait: str) -> np.ndarray:
-        if trait not in self._spelled:
-            test = SHAPES.get(trait, partial(_ends_in, trait[1:]))
-            self._spelled[trait] = np.array([test(each) for each in self._types])
-        return self._spelled[trait]
+    def _having(self, spelling: tuple[str, ...]) -> tuple[set[int], np.ndarray]:
+        """Return the types that have all these traits of spelling, and their ascending rows."""
+        if spelling not in self._spelled:
+            suffixes = [self._ending_in.get(x[1:], []) for x in spelling if x not in SHAPES]
+            types = set.intersection(*map(set, suffixes or [range(len(self._types))]))
+            for test in (SHAPES[trait] for trait in spelling if trait in SHAPES):
+                types = {number for number in types if test(self._types[number])}
+            rows = np.concatenate([np.zeros(0, np.int64), *(self._rows[each] for each in types)])
+            self._spelled[spelling] = types, np.sort(rows)
+        return self._spelled[spelling]
 
 
 def ending(word: str, length: int) -> str:

@@ -9,12 +9,15 @@ from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.cluster.prototypes import Prototypes
 from conceptgrid.concepts.dictionaries.calibration import CalibratedDictionary
 from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary, write_dictionary
+from conceptgrid.concepts.profiles.unit_map import UnitMap
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.store.atomic import atomic, read_json, write_json
 from conceptgrid.store.formats import check_format, stamp
 from conceptgrid.store.older.dictionaries import saved_prototypes, upgraded_profile
+from conceptgrid.store.tensors import read_tensors, write_tensors
 
 _ABOUT, _CONCEPTS, _DICTIONARY = "profile.json", "concepts.json", "dictionary.safetensors"
+_MAP = "map.safetensors"
 
 
 def write_profile(
@@ -22,6 +25,7 @@ def write_profile(
     fitted: CalibratedDictionary,
     about: dict[str, Any],
     profiles: list[dict[str, Any]],
+    unit_map: UnitMap,
 ) -> None:
     """Write a profile. It refers to a dictionary that the fit stored, and holds any other."""
     place = Path(os.path.relpath(fitted.file, folder)).as_posix() if fitted.file else _DICTIONARY
@@ -29,6 +33,7 @@ def write_profile(
     with atomic(folder) as scratch:
         write_json(scratch / _ABOUT, stamp("profile") | own | about)
         (scratch / _CONCEPTS).write_text(json.dumps(profiles), encoding="utf-8")
+        write_tensors(scratch / _MAP, "profile", vars(unit_map), {})
         if fitted.file is None:
             write_dictionary(scratch / _DICTIONARY, fitted.dictionary)
 
@@ -46,6 +51,13 @@ def source_of(about: dict[str, Any]) -> ModelSource:
 
 def read_concept_profiles(folder: Path) -> list[dict[str, Any]]:
     return read_json(folder / _CONCEPTS)
+
+
+def read_unit_map(folder: Path) -> UnitMap:
+    """Read the places and neighbours of all units, also of those that no fitted row has."""
+    arrays, about = read_tensors(folder / _MAP)
+    check_format("profile", about, folder / _MAP)
+    return UnitMap(**arrays)
 
 
 def dictionary_of(folder: Path, code_folders: tuple[Path, ...] | None = None) -> FittedDictionary:

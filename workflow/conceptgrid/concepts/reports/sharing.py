@@ -1,5 +1,7 @@
 """Which members the concepts of two dictionaries share, and which concepts sources share."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 
@@ -27,9 +29,12 @@ def member_overlap(first: Codes, second: Codes) -> dict[str, float]:
         return {"jaccard": 0.0, "matched": 0.0}
     sizes, other_sizes = ones.sum(axis=1), others.sum(axis=1)
     best, other_best = np.zeros(len(sizes)), np.zeros(len(other_sizes))
-    by_row, step = others.T.tocsr(), max(1, _PAIRS_AT_ONCE // len(other_sizes))
-    for start in range(0, len(sizes), step):
-        shared = (ones[start : start + step] @ by_row).tocoo()
+    by_row = others.T.tocsr()
+    # Only concepts that share a row make a pair, so the parts are cut by a bound on those.
+    pairs = ((ones > 0) @ np.diff(by_row.indptr).astype(np.int64)).clip(max=len(other_sizes))
+    starts = np.flatnonzero(np.diff(np.cumsum(pairs) // _PAIRS_AT_ONCE, prepend=-1))
+    for start, stop in pairwise([*starts.tolist(), len(sizes)]):
+        shared = (ones[start:stop] @ by_row).tocoo()
         own = start + shared.row
         jaccards = shared.data / (sizes[own] + other_sizes[shared.col] - shared.data)
         np.maximum.at(best, own, jaccards)

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _ROW_BYTES, _ENTRY_BYTES = 5, 4
+# Reading and tokenising a word takes one core as long as this much arithmetic. Unless the model
+# takes many times that, shards had better run side by side than share their cores.
+_FLOPS_FOR_A_WORD, _WORTH_THREADS = 8e5, 30
 
 
 def key_of(profile: Profile) -> str:
@@ -70,7 +73,9 @@ class IndexShard(Job):
         held = word_bytes(self.text.size) + 12 * self._entries + 8 * weights
         cost = size.forward(pieces_in(self.text.size), deepest, held, self.fitted_text.longest // 3)
         flops = cost.flops + 2 * self.rows * weights
-        return replace(cost, flops=flops, disk=cost.disk + self.stored)
+        reading, disk = _FLOPS_FOR_A_WORD * self.text.size, cost.disk + self.stored
+        parallel = flops > _WORTH_THREADS * reading
+        return replace(cost, flops=flops + reading, disk=disk, parallel=parallel)
 
     @property
     def stored(self) -> float:

@@ -12,6 +12,9 @@ _DEPTH = "encoder_layers num_hidden_layers n_layer n_layers num_layers"
 _WIDTH = "hidden_size n_embd dim d_model emb_dim n_embed"
 POSITIONS = ("max_position_embeddings", "n_positions", "max_seq_len")
 _BATCH_PIECES = 1024
+# A layer's norms, activations and copies take as long as this many more weights for each dimension.
+# That is most of a narrow model's time.
+_ELEMENTWISE = 1000
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class ModelSize:
         weights = self.weight_bytes * loaded + passing
         longest = min(longest, self.positions)
         batch = 100 * self.width * max(longest, _BATCH_PIECES) + 12 * longest**2
-        flops = 2 * pieces * run * (self.block - self.idle + longest * self.width)
+        flops = 2 * pieces * run * (self.block - self.idle + (longest + _ELEMENTWISE) * self.width)
         memory = WITH_TORCH + weights + batch + held
         return Cost(memory, flops, 4 * loaded, self.gpus, movable=weights + batch)
 

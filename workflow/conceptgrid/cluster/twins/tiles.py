@@ -1,10 +1,14 @@
 """What the twins share: the (rows, units) tiles of a product, and the largest values in them."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from conceptgrid.models.devices import full_precision
 
 # A tile has at most this many values, unless that would leave it too few rows to multiply quickly.
 _CPU_VALUES, _GPU_VALUES, _FEWEST_ROWS = 2**22, 2**27, 256
@@ -13,6 +17,19 @@ _CPU_VALUES, _GPU_VALUES, _FEWEST_ROWS = 2**22, 2**27, 256
 def held(array: np.ndarray, device: torch.device, dtype: type = np.float32) -> Tensor:
     """Put an array on the device. On the CPU it is shared, and not copied."""
     return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
+
+
+@contextmanager
+def precision_for(dtype: torch.dtype) -> Iterator[None]:
+    """Within it, products of float32 are as exact as the states of a model of this `dtype`.
+
+    After a model of 16 bits, CUDA may use TF32, which keeps as many digits as float16. In float32
+    proper, a large dictionary would take as long as the model.
+    """
+    with full_precision():  # It restores the setting.
+        if dtype.itemsize < 4:
+            torch.backends.cuda.matmul.fp32_precision = "tf32"
+        yield
 
 
 def row_blocks(vectors: Tensor, weights: Tensor) -> tuple[Tensor, ...]:

@@ -39,9 +39,14 @@ def pool_codes(codes: Codes, encoded: Encoded, pooling: str) -> Codes:
     return as_codes(as_codes(shares, (len(encoded.counts), codes.shape[0])) @ codes)
 
 
-def in_parts(words: Words) -> list[Words]:
-    """Cut a table into parts. One without passages can only be cut between its sentences."""
-    cuts = np.arange(_ROWS_AT_ONCE, len(words), _ROWS_AT_ONCE)
-    if words.spans is None:
-        cuts = np.unique(words.bounds[np.searchsorted(words.bounds, cuts)])
+def in_parts(words: Words, size: int | None = None) -> list[Words]:
+    """Cut a table into parts of about `size` rows, by default a few thousand.
+
+    A cut within a passage has the model read a window twice, so it moves to the passage's end if
+    that is near. A table without passages can only be cut between its sentences.
+    """
+    size = size or _ROWS_AT_ONCE
+    cuts, bounds = np.arange(size, len(words), size), (words.spans or words).bounds
+    ends = bounds[np.searchsorted(bounds, cuts)]
+    cuts = np.unique(ends if words.spans is None else np.where(ends < cuts + size // 2, ends, cuts))
     return [words.take(rows) for rows in np.split(np.arange(len(words)), cuts) if len(rows)]

@@ -1,19 +1,28 @@
-"""One pass of a model over a table, which gives the codes of several dictionaries."""
+"""One pass of a model over a table, which gives the codes of several dictionaries.
+
+The states stay on the model's device, and only the sparse codes come back from it.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from conceptgrid.cluster.codes import Codes, stacked
-from conceptgrid.cluster.dictionary import FittedDictionary
+from conceptgrid.cluster.codes import RankedCodes, stacked
+from conceptgrid.cluster.dictionary import FittedDictionary, TensorEncoder
 from conceptgrid.concepts.dictionaries.encoding import in_parts, pool_codes
 from conceptgrid.corpus.words.table import Words
-from conceptgrid.models.text.inputs import Encoded, pool_pieces
+from conceptgrid.errors import InputError
+from conceptgrid.models.text.inputs import Encoded
 from conceptgrid.progress import Progress
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from conceptgrid.models.runtime import Runtime
+
+# A GPU needs many rows at once to fill its batches. Their states take up to this many values.
+_GPU_VALUES, _GPU_ROWS = 2**28, (2**12, 2**16)
 
 
 class LayerDictionary(NamedTuple):
@@ -22,56 +31,74 @@ class LayerDictionary(NamedTuple):
     pooling: str
 
 
-class RankedCodes(NamedTuple):
-    codes: Codes
-    typicality: np.ndarray
-    """It lines up with `codes.data`. Within a unit, the most typical rows have the highest."""
-
-
 def encode_table(
     runtime: "Runtime", rows: Words, dictionaries: Sequence[LayerDictionary]
-) -> tuple[np.ndarray, Iterator[RankedCodes]]:
-    """Return the (rows,) numbers of pieces, and the codes of all the rows for each dictionary.
-
-    Only a few states are held at a time.
-    """
-    pieces = [np.zeros(0, np.int64)]
+) -> Iterator[RankedCodes]:
+    """Yield the codes of all the rows for each dictionary. Only a few states are held at a time."""
+    encoders = [each.dictionary.encoder_on(runtime.model.device) for each in dictionaries]
     found: list[list[RankedCodes]] = [[] for _ in dictionaries]
     progress = Progress("Indexing", len(rows), "rows")
-    for part in in_parts(rows):
+    for part in in_parts(rows, _rows_at_once(runtime, {each.layer for each in dictionaries})):
         encoded = runtime.encode_rows(part)
-        pieces.append(encoded.counts)
-        for own, codes in zip(found, _encode(runtime, encoded, dictionaries), strict=True):
+        for own, codes in zip(
+            found, _encode(runtime, encoded, dictionaries, encoders), strict=True
+        ):
             own.append(codes)
         progress.advance(len(part))
-    return np.concatenate(pieces), _joined(found, dictionaries)
-
-
-def _joined(
-    found: list[list[RankedCodes]], dictionaries: Sequence[LayerDictionary]
-) -> Iterator[RankedCodes]:
-    """Join the parts of one dictionary at a time, and let go of them."""
     for each in dictionaries:
         own = found.pop(0)
         typicality = np.concatenate([np.zeros(0, np.float32), *(x.typicality for x in own)])
         yield RankedCodes(stacked((x.codes for x in own), each.dictionary.n_units), typicality)
 
 
+def _rows_at_once(runtime: "Runtime", layers: set[int]) -> int | None:
+    if runtime.model.device.type == "cpu":
+        return None
+    return int(np.clip(_GPU_VALUES // sum(runtime.widths(layers).values()), *_GPU_ROWS))
+
+
 def _encode(
-    runtime: "Runtime", encoded: Encoded, dictionaries: Sequence[LayerDictionary]
+    runtime: "Runtime",
+    encoded: Encoded,
+    dictionaries: Sequence[LayerDictionary],
+    encoders: Sequence[TensorEncoder],
 ) -> Iterator[RankedCodes]:
+    from conceptgrid.cluster.twins.tiles import precision_for
+
     layers, poolings = {each.layer for each in dictionaries}, {x.pooling for x in dictionaries}
     keeps_pieces = len(poolings) > 1 or any(each.dictionary.by_piece for each in dictionaries)
     if keeps_pieces:
-        states = runtime.vectors(encoded.by_piece(), layers)
+        states = runtime.pooled(encoded.by_piece(), layers)
     else:
-        states = runtime.vectors(encoded, layers, *poolings)
-    for dictionary, layer, pooling in dictionaries:
+        states = runtime.pooled(encoded, layers, *poolings)
+    for layer, vectors in states.items():
+        if not vectors.sum().isfinite():  # Such rows would silently get no unit, or a wrong one.
+            raise InputError(
+                f"Layer {layer} of model {runtime.source.name!r} gave NaN or infinity. "
+                "If its `dtype` is float16, change that to bfloat16 or remove it."
+            )
+    for (dictionary, layer, pooling), encoder in zip(dictionaries, encoders, strict=True):
         vectors = states[layer]
+        if keeps_pieces and not dictionary.by_piece:
+            vectors = _pool_pieces(vectors, encoded, pooling)
+        with precision_for(runtime.model.dtype):
+            found = encoder(vectors)
         if dictionary.by_piece:
-            codes = pool_codes(dictionary.encode(vectors), encoded, pooling)
-            yield RankedCodes(codes, codes.data)
-            continue
-        vectors = pool_pieces(vectors, encoded.counts, pooling) if keeps_pieces else vectors
-        codes = dictionary.encode(vectors)
-        yield RankedCodes(codes, dictionary.typicality(vectors, codes))
+            codes = pool_codes(found.codes, encoded, pooling)
+            found = RankedCodes(codes, codes.data)
+        yield found
+
+
+def _pool_pieces(states: "Tensor", encoded: Encoded, pooling: str) -> "Tensor":
+    """Pool (pieces, width) states to (rows, width) vectors, on their device."""
+    import torch
+
+    from conceptgrid.models.devices import add_rows
+
+    if len(states) == len(encoded.counts):
+        return states
+    rows, weights = (
+        torch.from_numpy(each).to(states.device)
+        for each in (encoded.rows, encoded.weights(pooling)[:, None])
+    )
+    return add_rows(states.new_zeros(len(encoded.counts), states.shape[1]), rows, states * weights)

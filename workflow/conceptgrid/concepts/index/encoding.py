@@ -4,6 +4,7 @@ The states stay on the model's device, and only the sparse codes come back from 
 """
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -33,28 +34,46 @@ class LayerDictionary(NamedTuple):
 
 def encode_table(
     runtime: "Runtime", rows: Words, dictionaries: Sequence[LayerDictionary]
-) -> Iterator[RankedCodes]:
-    """Yield the codes of all the rows for each dictionary. Only a few states are held at a time."""
+) -> tuple[np.ndarray, Iterator[RankedCodes]]:
+    """Return the (rows,) number of each row's pieces, and the rows' codes for each dictionary.
+
+    Only a few states are held at a time.
+    """
     encoders = [each.dictionary.encoder_on(runtime.model.device) for each in dictionaries]
     found: list[list[RankedCodes]] = [[] for _ in dictionaries]
-    progress = Progress("Indexing", len(rows), "rows")
-    for part in in_parts(rows, _rows_at_once(runtime, {each.layer for each in dictionaries})):
-        encoded = runtime.encode_rows(part)
+    pieces, progress = [np.zeros(0, np.int64)], Progress("Indexing", len(rows), "rows")
+    for encoded in _inputs(runtime, rows, {each.layer for each in dictionaries}):
+        pieces.append(encoded.counts)
         for own, codes in zip(
             found, _encode(runtime, encoded, dictionaries, encoders), strict=True
         ):
             own.append(codes)
-        progress.advance(len(part))
+        progress.advance(len(encoded.counts))
+    return np.concatenate(pieces), _joined(found, dictionaries)
+
+
+def _joined(
+    found: list[list[RankedCodes]], dictionaries: Sequence[LayerDictionary]
+) -> Iterator[RankedCodes]:
+    """Join the parts of one dictionary after another, and let go of each one's parts."""
     for each in dictionaries:
         own = found.pop(0)
         typicality = np.concatenate([np.zeros(0, np.float32), *(x.typicality for x in own)])
         yield RankedCodes(stacked((x.codes for x in own), each.dictionary.n_units), typicality)
 
 
-def _rows_at_once(runtime: "Runtime", layers: set[int]) -> int | None:
+def _inputs(runtime: "Runtime", rows: Words, layers: set[int]) -> Iterator[Encoded]:
+    """Yield the inputs of each part. While a GPU works on one, a thread tokenises the next."""
     if runtime.model.device.type == "cpu":
-        return None
-    return int(np.clip(_GPU_VALUES // sum(runtime.widths(layers).values()), *_GPU_ROWS))
+        yield from map(runtime.encode_rows, in_parts(rows))
+        return
+    size = np.clip(_GPU_VALUES // sum(runtime.widths(layers).values()), *_GPU_ROWS)
+    parts = map(runtime.encode_rows, in_parts(rows, int(size)))
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, parts, None)
+        while encoded := coming.result():
+            coming = thread.submit(next, parts, None)
+            yield encoded
 
 
 def _encode(

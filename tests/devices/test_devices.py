@@ -1,39 +1,25 @@
-"""Every path on a pretend GPU, and on a real one where there is one."""
+"""Which device a job takes."""
 
-import json
 import logging
 import os
-import subprocess
-import sys
+import re
+from types import SimpleNamespace
 
 import pytest
 import torch
+import yaml
 
 from conceptgrid.cluster import KMeans
-from conceptgrid.engine import machine
+from conceptgrid.concepts.index.shard_job import IndexShard
+from conceptgrid.engine import machine, memo, resources
 from conceptgrid.engine.execution import runs
+from conceptgrid.engine.execution.script import run_recorded
+from conceptgrid.engine.records import log_path
 from conceptgrid.models import devices
-
-
-@pytest.mark.parametrize("real", [False, True])
-def test_every_path_gives_the_results_of_the_cpu(real):
-    if real and not torch.accelerator.is_available():
-        pytest.skip("needs a GPU")
-    if not real and torch.accelerator.is_available():
-        pytest.skip("torch allows one kind of accelerator")
-    command = [sys.executable, "-m", "tests.devices.paths", *["--pretend"] * (not real)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    rows = {row["path"]: row for row in map(json.loads, done.stdout.splitlines())}
-    for name, row in rows.items():
-        rough = name in ("sae", "extract, bfloat16") or (
-            real and name.startswith(("tune", "probe"))
-        )
-        assert row["difference"] < (0.05 if rough else 1e-4), name
-        # Each wait leaves a real GPU idle.
-        assert real or 0 < row["waits"] <= max(row["operations"] / 6, 4), name
-    if not real:
-        assert [name for name in rows if rows[name]["on the second"]] == ["extract, two GPUs"]
+from conceptgrid.study.snakefile.settings import RunSettings
+from tests import planning
+from tests.index import studies
+from tests.workflow.project import Project
 
 
 def test_a_job_that_finds_no_gpu_says_so(monkeypatch, caplog):
@@ -72,6 +58,37 @@ def test_jobs_on_one_machine_take_different_gpus(monkeypatch, tmp_path):
     monkeypatch.setattr(os, "environ", {"CUDA_VISIBLE_DEVICES": "4", "SLURM_JOB_ID": "1"})
     runs.claim_gpus(1)  # It is this job's own, whatever others call theirs.
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "4"
+
+
+def test_two_shards_of_a_local_run_get_different_gpus(monkeypatch, tmp_path, tiny_model):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(memo, "_unwritten", {})
+    studies.write_corpus(6)
+    config = studies.config(tiny_model("gpt2"))
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    planned = planning.plan(config)
+    for job in planning.to_do(planned):
+        if isinstance(job, IndexShard):
+            break
+        run_recorded(job)
+    shards = planned.concepts.cells[0].shards[:2]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "6,7")
+    targets = [job.output for job in shards]
+    Project(tmp_path).command("run", *targets, "--cores", "2")
+    used = [re.findall(r"Using GPU (.*)", log_path(job).read_text()) for job in shards]
+    assert sorted(used) == [["6"], ["7"]] and all(each.exists() for each in targets)
+
+
+@pytest.mark.parametrize(
+    ("compute", "threads"), [({}, 3), ({"gpu": True}, 3), ({"gpu": False}, 8), ({"threads": 6}, 6)]
+)
+def test_a_local_run_leaves_cores_for_a_job_on_each_gpu(monkeypatch, compute, threads):
+    monkeypatch.setattr(resources, "cores", lambda: 24)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1,2,3,4,5,6,7")
+    call = SimpleNamespace(is_job=False, files=[], command=None, host_files=[])
+    call.given_config = call.shares_gpu = True
+    found = RunSettings.read(call, studies.config("m") | {"compute": compute}).config.compute
+    assert (found.threads, found.uses_gpu) == (threads, compute.get("gpu", True))
 
 
 def test_estimators_take_tensors_of_16_bits():

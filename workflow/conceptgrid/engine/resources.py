@@ -24,8 +24,9 @@ _PARALLEL_FLOPS = 1e12
 _LOCAL_MB = 2000
 
 
-def default_threads() -> int:
-    return min(8, cores())
+def default_threads(gpus: int = 0) -> int:
+    """Return a large job's threads. On a machine with `gpus`, there must be cores to feed each."""
+    return max(1, min(8, cores() // max(1, gpus)))
 
 
 def threads_for(cost: Cost, compute: Compute) -> int:

@@ -5,6 +5,7 @@ lives. A shared file system need not pass locks on, so other hosts go by the fil
 """
 
 import atexit
+import logging
 import os
 import random
 import socket
@@ -19,6 +20,8 @@ from conceptgrid.engine import machine
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import slug
 from conceptgrid.store.atomic import atomic, try_lock
+
+log = logging.getLogger(__name__)
 
 FOLDER = Path(".snakemake", "conceptgrid")
 HEARTBEAT_SECONDS, SILENT_SECONDS = 10, 120
@@ -88,6 +91,7 @@ def claim_gpus(count: int) -> None:
                     taken.append(name)
             if len(taken) == min(count, len(known)):
                 os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(taken)
+                log.info(f"Using GPU {' and '.join(taken)}")
                 atexit.register(files.pop_all().close)
                 return
         time.sleep(0.5 + random.random())  # Otherwise two jobs might each keep taking half.

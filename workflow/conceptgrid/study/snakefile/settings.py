@@ -46,10 +46,11 @@ class RunSettings:
             values, origin = read_config(files, call.overrides)
             files = files or default_files()
         compute = validate(values, origin).compute
-        # A job must not ask its own node how many threads it was given.
-        values["compute"] = dict(compute) | {"threads": compute.threads or default_threads()}
         # Only the local profile hands out GPUs; jobs must ask for it, so that they take turns.
-        if call.shares_gpu and compute.gpu is None and machine.gpus():
+        gpus = len(machine.gpus()) if call.shares_gpu and compute.gpu is not False else 0
+        # A job must not ask its own node how many threads it was given.
+        values["compute"] = dict(compute) | {"threads": compute.threads or default_threads(gpus)}
+        if gpus:
             values["compute"]["gpu"] = True
         config = validate(values, origin, call.host_files if call.given_config else files)
         if call.given_config:  # A host's config may hold any object, and its jobs get it again.

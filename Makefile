@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: run test lint bench setup
+.PHONY: run test lint bench gpu setup
 
 run: $(READY)  ## Run the example, or a config: make run ARGS="--configfile config/ewt.yaml"
 	$(BIN)/conceptgrid run $(ARGS)
@@ -24,6 +24,9 @@ BENCHMARKS ?= extraction clustering probes reading extraction_memory explorer wo
 
 bench: $(READY)  ## All benchmarks, or some: make bench BENCHMARKS=clustering
 	for name in $(BENCHMARKS); do $(BIN)/python -m tests.benchmarks.$$name $(ARGS) || exit; done
+
+gpu: $(READY)  ## Check and measure every GPU path, within 10 minutes
+	$(BIN)/python -m tests.devices $(ARGS)
 
 setup: $(READY)
 

@@ -1,16 +1,17 @@
-"""Every path that uses a GPU, there and on the CPU: python -m tests.devices.paths [--pretend]
+"""Every path that uses a GPU, at a small size. Each returns numbers that the CPU must give too.
 
-It prints, for each, how far the results differ, and its seconds or the pretend device's counts.
+A path imports what a bare GPU machine may lack only when it runs.
 """
 
-import json
-import os
-import sys
 import tempfile
-import time
-from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -18,123 +19,313 @@ import torch
 from conceptgrid import cluster
 from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.rollout import rollout
-from conceptgrid.cluster.kernels import distance
-from conceptgrid.concepts.held_out.loss import losses
+from conceptgrid.cluster.dictionary import FittedDictionary
+from conceptgrid.cluster.twins.tiles import precision_for
+from conceptgrid.cluster.vectors import unexplained
+from conceptgrid.concepts.index.encoding import LayerDictionary, encode_table
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.table import Words
-from conceptgrid.engine.machine import GPUS_VARIABLE
-from conceptgrid.models.devices import pick_device
+from conceptgrid.models.devices import add_rows, pick_device
 from conceptgrid.models.editing.shifting import shifting
 from conceptgrid.models.generation.loop import generate
+from conceptgrid.models.generation.watching import watching
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
-from conceptgrid.probes.classifiers.config import classifier
-from conceptgrid.tuning.config import Tuning
-from conceptgrid.tuning.training import tune
+from tests.devices.dictionaries import every_kind, random_clusters, random_coder
+from tests.devices.materials import mixtures, table_of
 from tests.models.families import save_family
-from tests.models.test_tuning import TRAIN, VALIDATION
-from tests.probes.test_classifiers import fit, training_for
 from tests.tiny_models import TEXT
 
 SENTENCES = [line.split()[n:] for line in TEXT for n in range(8)]
-RNG = np.random.default_rng(0)
-POINTS = (4 * RNG.normal(size=(8, 24)).repeat(150, 0) + RNG.normal(size=(1200, 24))).astype("f4")
+# The last text is longer than a tiny model's context.
+TEXTS = [" ".join(each) for each in SENTENCES] + [" ".join(2 * TEXT).upper()]
+WORDS = Words.of([Sentence(tuple(each), ()) for each in SENTENCES], tagged=False)
+TAGGED = Words.of([Sentence(tuple(x), tuple("ab"[len(w) % 2] for w in x)) for x in SENTENCES])
+LABELLED = Words.of([Sentence(tuple(x), ("ab"["the" in x],) * len(x)) for x in SENTENCES])
+WIDTH = 32
 
 
-def extract(folder, family="llama", **settings):
-    runtime = Runtime.load(ModelSource(str(folder / family), **settings), deepest=2)
+class Check(NamedTuple):
+    run: Callable
+    tolerance: float = 1e-4
+    on_real: float | None = None
+    """The tolerance on a real GPU, where training or a choice can amplify its other rounding."""
+    gpus: int = 1
+
+
+@dataclass
+class Materials:
+    folder: Path
+    tiny: bool
+
+    def source(self, family="llama", **settings):
+        if not (self.folder / family / "tokenizer.json").exists():
+            save_family(family, self.folder / family)
+        return ModelSource(str(self.folder / family), **settings)
+
+    @cached_property
+    def points(self):
+        """Eight distinct clouds. For a real GPU they have more rows than one of its tiles."""
+        rng, each = np.random.default_rng(0), 150 if self.tiny else 1200
+        centres = 4 * rng.normal(size=(8, 24)).repeat(each, 0)
+        return (centres + rng.normal(size=centres.shape)).astype(np.float32)
+
+
+def vectors_of(source):
+    runtime = Runtime.load(source, deepest=2)
     return np.hstack([*runtime.vectors(runtime.encode(SENTENCES), [1, 2]).values()])
 
 
-def roll(folder):
-    runtime = Runtime.writer(ModelSource(str(folder / "llama")))
+def extract(materials, family="llama", **settings):
+    return vectors_of(materials.source(family, **settings))
+
+
+def adapted(materials):
+    import peft
+    from transformers import AutoModelForCausalLM
+
+    if not (folder := materials.folder / "adapter").exists():
+        model = AutoModelForCausalLM.from_pretrained(materials.source().name)
+        settings = peft.LoraConfig(target_modules=["q_proj", "v_proj"], init_lora_weights=False)
+        peft.get_peft_model(model, settings).save_pretrained(folder)
+    return vectors_of(ModelSource(str(folder)))
+
+
+def embedded(materials):
+    from conceptgrid.models.encoder import from_model
+
+    return from_model(materials.source("bert"))(TEXT)
+
+
+def roll(materials):
+    runtime = Runtime.writer(materials.source())
     return rollout(runtime, [[5, 6], [7, 8, 9, 10]], Recipe("rollout", (0, 2), window=4, passes=2))
 
 
-def steered(folder):
+def steered(materials):
     """Prompts of two lengths are continued beyond the model's context, with a shifted layer."""
-    runtime = Runtime.writer(ModelSource(str(folder / "llama"), context=16))
-    with shifting(runtime.traits, 1, torch.linspace(-0.1, 0.1, runtime.widths([1])[1])):
+    runtime = Runtime.writer(materials.source(context=16))
+    with shifting(runtime.traits, 1, torch.linspace(-0.1, 0.1, WIDTH)):
         steps = list(islice(generate(runtime, [range(5, 17), range(20, 34)], [2]), 7))
     states = torch.cat([step.states[2][:, -1] for step in steps], dim=1)
     return np.hstack([states.cpu().numpy(), steps[-1].ids.cpu().numpy() / 100])
 
 
-def edit(folder):
-    runtime = Runtime.writer(ModelSource(str(folder / "llama")))
-    words = Words.of([Sentence(tuple(each), ()) for each in SENTENCES], tagged=False)
-    return losses(runtime, words, 2, [np.copy, np.zeros_like])
+def watched(materials):
+    """The model's own `generate`, with a score for each token as a monitor has."""
+    model = Runtime.writer(materials.source()).model
+    ids = torch.tensor([[5, 6, 7], [8, 9, 10]], device=model.device)
+    with watching(model, 2, lambda: lambda x: x[:, -1].sum(1), np.inf, lambda _: None) as watch:
+        model.generate(input_ids=ids, max_new_tokens=4, do_sample=False)
+    return np.concatenate(watch.scores)
 
 
-def tuned(folder):
+def rebuilt(materials):
+    from conceptgrid.concepts.held_out.loss import losses
+
+    return losses(Runtime.writer(materials.source()), WORDS, 2, [np.copy, np.zeros_like])
+
+
+def intervened(runtime, evaluator, words):
+    from conceptgrid.interventions.measuring.evaluator import LayerEdit, own_loss
+
+    edits = [LayerEdit(torch.neg), LayerEdit(torch.zeros_like, np.arange(len(words)) % 3 == 0)]
+    totals = evaluator(runtime, words, 2).run(edits, own_loss)
+    return np.concatenate([values.ravel() for each in totals for values in (each.rise, each.kl)])
+
+
+def edited(materials):
+    from conceptgrid.interventions.measuring.evaluator import EditEvaluator
+
+    return intervened(Runtime.writer(materials.source()), EditEvaluator, WORDS)
+
+
+def new_classifier(materials):
+    from conceptgrid.tuning.classifier import TextClassifier
+
+    torch.manual_seed(0)
+    return TextClassifier.new(materials.source("bert"), ["a", "b"])
+
+
+def edited_labels(materials):
+    from conceptgrid.interventions.measuring.label_evaluator import LabelEvaluator
+
+    return intervened(new_classifier(materials), LabelEvaluator, LABELLED)
+
+
+def answered(materials):
+    from conceptgrid.interventions.answers import ModelAnswer
+
+    answer = ModelAnswer(new_classifier(materials), table_of(TEXT[:1]), 2, None)
+    return answer.logits([(torch.neg, np.array([1, 2]))]).numpy()
+
+
+def tuned(materials, texts=False, precision="float32"):
+    from conceptgrid.tuning.classifier import TextClassifier
+    from conceptgrid.tuning.tagger import Tagger
+    from conceptgrid.tuning.training import tune
+
+    # This stands in for the config's section, which needs pydantic.
+    settings = SimpleNamespace(
+        epochs=1, learning_rate=1e-3, batch_pieces=128, precision=precision, freeze=None, seed=0
+    )
+    words, kind = (LABELLED, TextClassifier) if texts else (TAGGED, Tagger)
     with tempfile.TemporaryDirectory() as out:
-        settings = Tuning(epochs=1, learning_rate=1e-3, batch_pieces=256)
-        tune(ModelSource(str(folder / "llama")), TRAIN, VALIDATION, settings, Path(out))
-        return extract(Path(out), "")
+        tune(materials.source(), words, words, settings, Path(out), kind)
+        return vectors_of(ModelSource(out)) - extract(materials)
 
 
-def together(estimator):
-    labels = estimator.fit(POINTS).labels_
-    return (labels[:, None] == labels).astype(float)
+def probe(method, _materials):
+    from conceptgrid.probes.classifiers.config import classifier
+    from tests.probes.test_classifiers import fit, training_for
 
-
-def autoencoder(_):
-    fitted = cluster.SparseAutoencoder(16, n_active=2, epochs=4).fit(POINTS)
-    return np.array([np.square(fitted.inverse_transform(fitted.transform(POINTS)) - POINTS).mean()])
-
-
-def exact(_):
-    points = torch.from_numpy(POINTS).to(pick_device())
-    return distance.exact(points, points, *np.random.default_rng(0).integers(1200, size=(2, 8000)))
-
-
-def probe(method):
     training, texts, _ = training_for(method)
     settings = classifier(method, epochs=2, batch_size=20, learning_rate=1e-3, dropout=0)
     return fit(settings, training)[1](texts)
 
 
-PATHS = {
-    "extract": extract,
-    "extract, encoder": lambda folder: extract(folder, "bert"),
-    "extract, bfloat16": lambda folder: extract(folder, dtype="bfloat16"),
-    "extract, site": lambda folder: extract(folder, site="mlp"),
-    "extract, two GPUs": lambda folder: extract(folder, gpus=2),
-    "rollout": roll,
-    "generate": steered,
-    "edit": edit,
-    "tune": tuned,
-    "kmeans": lambda _: together(cluster.KMeans(8)),
-    "ward": lambda _: together(cluster.Ward(8)),
-    "leaders": lambda _: together(cluster.Leaders(8)),
-    "sae": autoencoder,
-    "probe": lambda _: probe("original"),
-    "probe, attention": lambda _: probe("attention"),
-    "probe, monitor": lambda _: probe("monitor"),
-    "probe, cnn": lambda _: probe("cnn"),
-    "exact distances": exact,
+def partition(labels):
+    """One column for each cluster, in the order of their first rows."""
+    return labels[:, None] == labels[np.sort(np.unique(labels, return_index=True)[1])]
+
+
+def kmeans(materials):
+    fitted = cluster.KMeans(8).fit(materials.points)
+    return partition(np.append(fitted.labels_, fitted.predict(materials.points[::7])))
+
+
+def many_centres(materials):
+    """With many wide centres, K-Means first works in few dimensions and with shortlists."""
+    rows, k = (1500, 64) if materials.tiny else (20_000, 512)
+    return cluster.KMeans(k).fit(mixtures(rows, 256, k)).inertia_
+
+
+def ward(materials):
+    return cluster.Ward(8).fit(materials.points).linkage_[:, 2]
+
+
+def ward_in_tf32(materials):
+    """A user's program may have turned TF32 on, and Ward must stay exact."""
+    matmul = torch.backends.cuda.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        return ward(materials)
+    finally:
+        matmul.fp32_precision = before
+
+
+def exact(materials):
+    from conceptgrid.cluster.kernels import distance
+
+    points = torch.from_numpy(materials.points).to(pick_device())
+    return distance.exact(points, points, *np.random.default_rng(0).integers(1200, size=(2, 8000)))
+
+
+def repeated_sums(_materials):
+    """CUDA's `index_add_` adds in any order, so it would give other sums each time."""
+    values = torch.from_numpy(mixtures(20_000, 8, 8)).to(pick_device())
+    labels = torch.arange(len(values), device=values.device) % 3
+    sums = [add_rows(values.new_zeros(3, 8), labels, values).cpu() for _ in range(2)]
+    return 1 + (sums[0] != sums[1]).numpy()
+
+
+def autoencoder(materials, streamed=False):
+    points, fitted = materials.points, cluster.SparseAutoencoder(16, n_active=2, epochs=4)
+    if streamed:
+        blocks = 4 * torch.from_numpy(points).to(pick_device()).split(500)
+        fitted.fit_stream(points[::4], blocks, 4 * len(points))
+    else:
+        fitted.fit(points)
+    return unexplained(points, lambda _, block: fitted.dictionary_.rebuild(block))
+
+
+def flat(found):
+    """Every strength and typicality of some codes, each in its place."""
+    parts = []
+    for codes, typicality in found:
+        ranked = codes.copy()
+        ranked.data = typicality
+        parts += [codes.toarray().ravel(), ranked.toarray().ravel()]
+    return np.concatenate(parts)
+
+
+def encoder_of(dictionary):
+    """Without a GPU this is the reference in NumPy."""
+    device = pick_device()
+    kind = FittedDictionary if device.type == "cpu" else type(dictionary)
+    return kind.encoder_on(dictionary, device)
+
+
+def encoded(kind, _materials):
+    vectors, kinds = every_kind()
+    tensor = torch.from_numpy(vectors).to(pick_device())
+    return flat(encoder_of(each)(tensor) for each in kinds.values() if kind == each.KIND)
+
+
+def encoded_wide(materials, dtype=torch.float32):
+    """Several tiles of many latents. Unlike the codes, a row's sum hardly feels a near tie."""
+    rows, latents = (300, 4096) if materials.tiny else (2500, 65_536)
+    vectors = torch.from_numpy(mixtures(rows, 64, 100)).to(pick_device())
+    with precision_for(dtype):
+        return encoder_of(random_coder(latents, 64, 32))(vectors).codes.sum(axis=1)
+
+
+def indexed(materials, several=True, **settings):
+    runtime = Runtime.load(materials.source(**settings), deepest=2)
+    coder, rows = random_coder(64, WIDTH, None), table_of(TEXTS)
+    dictionaries = [LayerDictionary(coder, 2, "mean")]
+    if several:
+        clusters = random_clusters(np.float32(0.1) * mixtures(100, WIDTH, 10), 8)
+        dictionaries += [
+            LayerDictionary(replace(coder, active=4, by_piece=True), 1, "mean"),
+            LayerDictionary(clusters, 1, "last"),
+        ]
+    # This pass is without a twin, as for a user's dictionary. On a GPU it has several parts.
+    with (
+        patch.object(type(coder), "encoder_on", FittedDictionary.encoder_on),
+        patch("conceptgrid.concepts.index.encoding._GPU_ROWS", (80, 80)),
+    ):
+        on_host = list(encode_table(runtime, rows, dictionaries[:1])[1])
+    return flat([*encode_table(runtime, rows, dictionaries)[1], *on_host])
+
+
+CHECKS = {
+    "extract": Check(extract),
+    "extract, encoder": Check(partial(extract, family="bert")),
+    "extract, experts": Check(partial(extract, family="mixtral")),
+    "extract, bfloat16": Check(partial(extract, dtype="bfloat16"), 0.05),
+    "extract, float16": Check(partial(extract, dtype="float16"), 0.01),
+    "extract, site": Check(partial(extract, site="mlp")),
+    "extract, adapter": Check(adapted),
+    "extract, two GPUs": Check(partial(extract, gpus=2), gpus=2),
+    "sentence encoder": Check(embedded),
+    "rollout": Check(roll),
+    "generate": Check(steered),
+    "watch": Check(watched),
+    "held-out loss": Check(rebuilt),
+    "edit": Check(edited, on_real=1e-3),
+    "edit, labels": Check(edited_labels, 1e-3, 0.01),
+    "explain an answer": Check(answered),
+    "tune": Check(tuned, 0.01, 0.05),
+    "tune, texts": Check(partial(tuned, texts=True), 0.01, 0.05),
+    "tune, bfloat16": Check(partial(tuned, precision="bfloat16"), 0.3),
+    **{
+        f"probe, {method}": Check(partial(probe, method), on_real=0.05)
+        for method in ("original", "attention", "monitor", "cnn")
+    },
+    "kmeans": Check(kmeans, 0),
+    "kmeans, many centres": Check(many_centres, 0.02),
+    "ward": Check(ward, 1e-9),
+    "ward, with TF32 on": Check(ward_in_tf32, 1e-9),
+    "leaders": Check(lambda x: partition(cluster.Leaders(8).fit(x.points).labels_), 0),
+    "exact distances": Check(exact, 1e-12),
+    "repeated sums": Check(repeated_sums, 0),
+    "autoencoder": Check(autoencoder, 0.1),
+    "autoencoder, streamed": Check(partial(autoencoder, streamed=True), 0.1),
+    "encode, latents": Check(partial(encoded, "autoencoder"), on_real=0.02),
+    "encode, clusters": Check(partial(encoded, "prototypes"), on_real=0.02),
+    "encode, many latents": Check(encoded_wide, on_real=0.002),
+    "encode, in TF32": Check(partial(encoded_wide, dtype=torch.bfloat16), on_real=0.005),
+    "index": Check(indexed, on_real=0.02),
+    "index, bfloat16": Check(partial(indexed, several=False, dtype="bfloat16"), 0.05),
 }
-
-
-def main():
-    counts = Counter()
-    if "--pretend" in sys.argv:
-        from tests.devices.pretend import counts
-    with tempfile.TemporaryDirectory() as folder:
-        for family in ("llama", "bert"):
-            save_family(family, Path(folder, family))
-        for name, path in PATHS.items():
-            found, row = [], {"path": name}
-            for gpus, place in enumerate(("cpu", "device")):
-                os.environ[GPUS_VARIABLE] = str(gpus)
-                counts.clear()
-                start = time.perf_counter()
-                found.append(path(Path(folder)))
-                row[f"{place}_seconds"] = round(time.perf_counter() - start, 3)
-                assert gpus or not counts, f"{name} used a GPU that it was not given"
-            difference = np.linalg.norm(found[1] - found[0]) / np.linalg.norm(found[0])
-            print(json.dumps(row | {"difference": float(difference)} | counts), flush=True)
-
-
-if __name__ == "__main__":
-    main()

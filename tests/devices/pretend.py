@@ -67,7 +67,7 @@ class OnDevice(torch.Tensor):
         counts["on the second"] += own.index == 1
         counts["waits"] += to_host or masks or name in {*_SIZED_BY_VALUES, "_local_scalar_dense"}
         plain = tree_map(lambda x: x.values_ if isinstance(x, cls) else x, (args, kwargs))
-        found = func(*plain[0], **plain[1])
+        found = (_histogram if name == "histc" else func)(*plain[0], **plain[1])
         if to_host:
             return args[0] if name == "copy_" else found
         wrappers = {id(each.values_): each for each in tensors if isinstance(each, cls)}
@@ -78,6 +78,11 @@ class OnDevice(torch.Tensor):
             return cls(x, target.index) if torch.is_tensor(x) else x
 
         return tree_map(wrapped, found)
+
+
+def _histogram(values, *args, **kwargs):
+    """CUDA counts integers too, and the CPU does not."""
+    return torch.histc(values.float(), *args, **kwargs).to(values.dtype)
 
 
 def _factory(func):
@@ -116,3 +121,8 @@ for _func in (
     _library.impl(_func, _factory(_func), "PrivateUse1")
 _library.impl("_copy_from", _copy, "PrivateUse1")
 torch.accelerator.empty_cache = lambda: None  # It needs an allocator in C++.
+# A subclass of Tensor cannot be viewed in inference mode.
+torch.inference_mode = lambda mode=True: torch.no_grad() if mode else torch.enable_grad()
+# Under autocast, they go on computing in float32.
+_fallbacks = torch.library.Library("_", "IMPL")
+_fallbacks.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")

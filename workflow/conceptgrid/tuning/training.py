@@ -5,7 +5,7 @@ import logging
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -22,9 +22,11 @@ from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.progress import Progress
 from conceptgrid.store.atomic import atomic
 from conceptgrid.tuning.classifier import TextClassifier
-from conceptgrid.tuning.config import Tuning
 from conceptgrid.tuning.tagger import Tagger
 from conceptgrid.tuning.task_model import UNLABELLED, Example, TaskModel
+
+if TYPE_CHECKING:  # It needs pydantic, which a bare GPU machine may lack.
+    from conceptgrid.tuning.config import Tuning
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +68,7 @@ def tune(
     source: ModelSource,
     train: Words,
     validation: Words,
-    settings: Tuning,
+    settings: "Tuning",
     folder: Path,
     kind: type[TaskModel] = Tagger,
 ) -> dict[str, Any]:
@@ -127,7 +129,7 @@ def _freeze(runtime: TaskModel, layer: int) -> None:
 
 
 def _batches(
-    examples: list[Example], settings: Tuning, runtime: TaskModel, epoch: int
+    examples: list[Example], settings: "Tuning", runtime: TaskModel, epoch: int
 ) -> list[list[Example]]:
     """Group examples of like length, in a shuffled order. Every epoch has as many batches."""
     rng = np.random.default_rng([settings.seed, epoch])
@@ -152,7 +154,7 @@ def _schedule(step: int, steps: int) -> float:
 
 
 def _step(
-    runtime: TaskModel, run: _TrainingState, batch: list[Example], rate: float, settings: Tuning
+    runtime: TaskModel, run: _TrainingState, batch: list[Example], rate: float, settings: "Tuning"
 ) -> None:
     """Take one step, with no more than `batch_pieces` in memory, or else one window."""
     labelled = sum(tag != UNLABELLED for example in batch for tag in example.targets)

@@ -8,6 +8,7 @@ dependencies:
   - pip:
       - accelerate==1.16.0
       - annoy==1.17.3
+      - backports-zstd==1.9.0
       - bokeh==3.9.2
       - charset-normalizer==3.5.3
       - concept-erasure==0.2.4

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from conceptgrid.corpus.files.pinned import PinnedFile
-from conceptgrid.corpus.files.textfile import read_chunks
+from conceptgrid.corpus.files.textfile import PACKED_SUFFIXES, read_chunks
 from conceptgrid.corpus.named import DATA_SETS
 from conceptgrid.errors import InputError
 
@@ -19,7 +19,7 @@ def find_copy(name: str, file: PinnedFile) -> Path | None:
     places = [DOWNLOADS / name / file.name]
     if copies := os.environ.get(COPIES_VARIABLE):
         folder = Path(copies).expanduser() / name
-        places = [folder / file.name, folder / f"{file.name}.gz", *places]
+        places = [*(folder / f"{file.name}{end}" for end in ("", *PACKED_SUFFIXES)), *places]
     return next((place for place in places if place.is_file()), None)
 
 

@@ -1,13 +1,15 @@
 """Turns a source's `data` into files, and reads them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from conceptgrid.corpus import downloads, folders
 from conceptgrid.corpus.config import Files, ListedFile, Roles, Source
 from conceptgrid.corpus.content import Conversation, Pair, spelled
+from conceptgrid.corpus.files import stretches
 from conceptgrid.corpus.files.blocks import Block
 from conceptgrid.corpus.files.datafile import DataFile, Format, Layout
 from conceptgrid.corpus.files.pinned import PinnedFile
@@ -16,6 +18,7 @@ from conceptgrid.corpus.named import DATA_SETS
 from conceptgrid.corpus.quoting import listed
 from conceptgrid.corpus.records import SPLITS, Notes, Sentence, Text
 from conceptgrid.errors import InputError
+from conceptgrid.fingerprint import fingerprint
 
 _MAX_DOCUMENT_CHARACTERS = 50_000
 
@@ -38,7 +41,7 @@ class Part:
     def listed(self) -> ListedFile:
         return ListedFile(self.split, self.path, self.pinned, self.in_class, self.blocks)
 
-    def open(self, needs_labels: bool = True) -> tuple[Format, DataFile]:
+    def open(self, needs_labels: bool = True, streamed: bool = False) -> tuple[Format, DataFile]:
         """Return the file's reader and the file. A named data set's file is fetched if need be."""
         source, path = self.source, self.path
         name, labels, text = source.format, source.labels, source.text
@@ -61,6 +64,7 @@ class Part:
             roles=roles,
             group=group,
             templated=source.templated,
+            streamed=streamed or any(block.file for block in self.blocks or ()),
         )
         short = self.in_class and source.label and not name and file.suffix == ".txt"
         if short and len(file.sample) == 1 and len(file.sample[0]) < _MAX_DOCUMENT_CHARACTERS:
@@ -102,9 +106,19 @@ class Part:
             raise InputError(
                 f"{error} If its labels are hidden, leave `{self.split}` out."
             ) from None
-        for record in reader.read(file):
+        if file.streamed:
+            pieces: Iterable[DataFile] = open_blocks(reader, file, self.blocks or ())
+        elif self.blocks and self.blocks[0].digest != self.whole_digest(reader):
+            raise stretches.changed(self.path)
+        else:
+            pieces = [] if self.blocks == () else [file]
+        for record in chain.from_iterable(map(reader.read, pieces)):
             yield record if kind == "words" and not file.templated else _with_markers(file, record)
         notes.absorb(file.notes)
+
+    def whole_digest(self, reader: Format) -> str:
+        """Return the digest of a file that cannot be cut, and so is one block."""
+        return fingerprint(reader.title, replace(self, blocks=None).hashes())
 
     def hashes(self) -> list[str]:
         if self.pinned:
@@ -119,6 +133,17 @@ class Part:
         if self.source.format == "documents":
             found.append(self.path.absolute().parent.name)
         return found
+
+
+def open_blocks(reader: Format, file: DataFile, blocks: Iterable[Block]) -> Iterator[DataFile]:
+    """Yield each block as a file of its own for the reader, in the order that they have there."""
+    ordered = sorted(blocks, key=lambda block: block.start)
+    found = stretches.fetch(reader, file, ordered)
+    if partners := [block.partner for block in ordered if block.partner]:
+        tags = DataFile(parallel.files(file)[1], encoding=file.encoding)
+        pairs = zip(found, stretches.fetch(reader, tags, partners), strict=True)
+        found = (own._replace(partner=partner) for own, partner in pairs)
+    return map(file.at, found)
 
 
 def _with_markers(file: DataFile, record: Sentence | Text) -> Sentence | Text:

@@ -17,7 +17,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.exchange.incoming import DROPPED, OTHER_CORPUS, ExternalVectors
 from conceptgrid.exchange.tokens import GAP, match_tokens, may_be_dropped
 
-LAYER_IN_NAME = re.compile(r"-layer(-?\d+)\.(?:json|hdf5)(?:\.gz)?$")
+LAYER_IN_NAME = re.compile(r"-layer(-?\d+)\.(?:json|hdf5)(?:\.gz|\.zstd?)?$")
 """NeuroX's `--decompose_layers` names its files like this."""
 _VALUES = re.compile(rb'"values"\s*:\s*\[[^\]]*\]')
 _REPEAT = re.compile(r" \(Occurrence \d+\)$")  # How a repeated sentence is told apart in HDF5.

@@ -1,13 +1,16 @@
 """A file that is being read, and what a reader of one format has to provide."""
 
+import copy
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from conceptgrid.corpus.content import Marked, Templated, marked
 from conceptgrid.corpus.files import textfile
+from conceptgrid.corpus.files.blocks import Cutting, Stretch
 from conceptgrid.corpus.labels import clean_tag
 from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.corpus.records import Kind, Notes, Sentence, Text, Within
@@ -16,7 +19,12 @@ from conceptgrid.errors import InputError
 MAX_SENTENCE_WORDS = 10_000
 MAX_TEXT_WORDS = 1_000_000
 SAMPLE_ROWS = 500
+# Where each row is a book, the sample has fewer.
+SAMPLE_BYTES = 4_000_000
 _SAMPLE_LINES = 2_000
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,34 @@ class DataFile:
     """The columns of a conversation's turns, or a pair's first and second. `text` is the last."""
     group: str | None = None
     templated: bool | None = None
+    streamed: bool = False
+    """Whether only blocks of it are read, so that finding its layout must not read it all."""
+    stretch: Stretch | None = None
+    """The block that `lines` gives in place of the whole file. The `head` is still the file's."""
+
+    @cached_property
+    def found(self) -> dict[Any, Any]:
+        """The results of functions that are called `once`."""
+        return {}
+
+    def at(self, stretch: Stretch | None) -> Self:
+        """Return one block of the file. It shares the notes, and all that was found so far."""
+        self.found  # noqa: B018
+        block = copy.copy(self)
+        object.__setattr__(block, "stretch", stretch)
+        return block
+
+    @property
+    def at_start(self) -> bool:
+        return self.stretch is None or self.stretch.line == 1
+
+    @property
+    def at_end(self) -> bool:
+        return self.stretch is None or self.stretch.is_last
+
+    @cached_property
+    def head_encoding(self) -> str:
+        return textfile.head_encoding(self.path, self.encoding)
 
     @cached_property
     def magic(self) -> bytes:
@@ -42,7 +78,7 @@ class DataFile:
     @cached_property
     def head(self) -> list[str]:
         """The first lines, blank ones included."""
-        return textfile.head_lines(self.path, self.encoding)[:_SAMPLE_LINES]
+        return textfile.decode_head(self.path, self.head_encoding)[:_SAMPLE_LINES]
 
     @cached_property
     def sample(self) -> list[str]:
@@ -56,10 +92,18 @@ class DataFile:
 
     @property
     def suffix(self) -> str:
-        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+        name = Path(self.path.name.lower())
+        return (Path(name.stem) if name.suffix in textfile.PACKED_SUFFIXES else name).suffix
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        return textfile.read_lines(self.path, self.encoding, self.warn)
+        if (own := self.stretch) is None:
+            return textfile.read_lines(self.path, self.encoding, self.warn)
+        found, named = own.file.encoding, self.encoding
+        return textfile.stretch_lines(self.path, own.text, own.line, found, named, self.warn)
+
+    def unchecked_lines(self) -> Iterator[tuple[int, str]]:
+        """Yield the whole file's lines, whatever its size, to find out how it is read."""
+        return textfile.unchecked_lines(self.path, self.head_encoding)
 
     def as_templated(self, text: str) -> Templated | Marked | None:
         """Return the text as one that a chat template has written, if it is or may be one."""
@@ -126,6 +170,24 @@ class Format:
     is_text: bool = True
     is_table: bool = False
     """Whether it has named columns, and so can give pairs, conversations and groups."""
+    cutting: Callable[[DataFile], Cutting | None] = lambda file: None
+    """Where the file can be cut into blocks, each of which `read` can then be given alone."""
+    rows: Callable[[DataFile, Sequence[range] | None], Iterator[dict[str, Any]]] | None = None
+    """For a file that is cut between rows and not bytes: those in some ranges, or all."""
+
+
+def once(
+    find: Callable[Concatenate[DataFile, P], T],
+) -> Callable[Concatenate[DataFile, P], T]:
+    """Keep what a function finds in a file's first lines, for its layout and all its blocks."""
+
+    @wraps(find)
+    def found(file: DataFile, /, *more: P.args, **named: P.kwargs) -> T:
+        if (key := (find, *more, *named.items())) not in file.found:
+            file.found[key] = find(file, *more, **named)
+        return file.found[key]
+
+    return found
 
 
 def mostly(checks: Iterable[object], share: float = 0.6) -> bool:

@@ -49,7 +49,6 @@ _FOREIGN: dict[bytes | tuple[bytes, ...], str] = {
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file",
     b"BZh9": "a bzip2 archive",
     b"\xfd7zXZ": "an xz archive",
-    b"\x28\xb5\x2f\xfd": "a Zstandard archive",
     (b"\x80\x04\x95", b"\x80\x05\x95"): "a Python pickle",
     (b"X\n\0\0", b"RDX3\n"): "one of R's own files",
     b"{\\rtf": "an RTF document",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from conceptgrid.corpus.files.blocks import Cutting
 from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly
 from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import Sentence
@@ -59,10 +60,20 @@ def _read(file: DataFile) -> Iterator[Sentence]:
         raise file.error(opened_at, "the tree that starts here is not closed. Add the missing ).")
 
 
+def _starts(lines: Iterator[str]) -> Iterator[int]:
+    depth = 0
+    for number, line in enumerate(lines, 1):
+        if depth or not line.startswith(_COMMENT):
+            depth = max(0, depth + line.count("(") - line.count(")"))
+        if not depth:
+            yield number
+
+
 FORMAT = Format(
     "Penn Treebank brackets",
     _recognises,
     lambda file: Layout("words", file.labels or "pos"),
     _read,
     (".mrg", ".ptb"),
+    cutting=lambda file: Cutting(starts=_starts),
 )

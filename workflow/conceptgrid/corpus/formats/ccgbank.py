@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from conceptgrid.corpus.files.blocks import Cutting
 from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly
 from conceptgrid.corpus.records import Sentence
 
@@ -48,4 +49,15 @@ def _read(file: DataFile) -> Iterator[Sentence]:
     file.notes["headers with no derivation"] += awaited
 
 
-FORMAT = Format("CCGbank derivations", _recognises, label_set, _read, (".auto",))
+def _starts(lines: Iterator[str]) -> Iterator[int]:
+    return (number for number, line in enumerate(lines, 1) if line.lstrip().startswith("("))
+
+
+FORMAT = Format(
+    "CCGbank derivations",
+    _recognises,
+    label_set,
+    _read,
+    (".auto",),
+    cutting=lambda file: Cutting(starts=_starts),
+)

@@ -3,10 +3,11 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from conceptgrid.corpus.files.datafile import DataFile, mostly, split_at_spaces
+from conceptgrid.corpus.files.datafile import DataFile, mostly, once, split_at_spaces
 
 DOCUMENT_START = re.compile(r"-DOCSTART-(?![^\s;,])")
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
@@ -45,6 +46,7 @@ class Shape:
         return cells if self.has_gaps else [cell for cell in cells if cell]
 
 
+@once
 def shape_of(file: DataFile) -> Shape:
     lines = [line for line in file.sample if not DOCUMENT_START.match(line)]
     lines = [line for line in lines if line[0] != "#"] or lines
@@ -89,9 +91,9 @@ def _are_quoted(cells: list[str], everywhere: bool = False) -> bool:
     return telling and all(map(_QUOTED.fullmatch, cells))
 
 
-def has_late_quotes(file: DataFile, shape: Shape) -> bool:
+def has_late_quotes(file: DataFile, shape: Shape, every: Iterable[tuple[int, str]]) -> bool:
     """Say whether a spreadsheet's quotes first show after the sample."""
     if shape.separator != "\t" or any('"' in line for line in file.sample):
         return False
-    lines = (line for _, line in file.lines() if '"' in line and line[0] != "#")
+    lines = (line for _, line in every if '"' in line and line[0] != "#")
     return _are_quoted([c for line in islice(lines, 1000) for c in line.split("\t") if '"' in c])

@@ -4,8 +4,17 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
-from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.files.blocks import Cutting
+from conceptgrid.corpus.files.datafile import (
+    DataFile,
+    Format,
+    Layout,
+    mostly,
+    once,
+    split_at_spaces,
+)
 from conceptgrid.corpus.formats import column_roles as roles
 from conceptgrid.corpus.formats.column_shape import (
     DOCUMENT_START,
@@ -38,6 +47,7 @@ def _recognises(file: DataFile) -> bool:
     return in_blocks and len(shape.rows) >= 0.9 * len(file.sample)
 
 
+@once
 def _choose(file: DataFile) -> tuple[Shape, int, int, Layout]:
     shape = shape_of(file)
     if shape.width < 2:
@@ -76,15 +86,62 @@ def _choose(file: DataFile) -> tuple[Shape, int, int, Layout]:
     return shape, word, tag, Layout("words", name, details | {"can label": choices})
 
 
-def _read(file: DataFile) -> Iterator[Sentence]:
+class _Rules(NamedTuple):
+    """How a file's lines are read, beyond the choice of its columns."""
+
+    shape: Shape
+    is_foreign: Callable[[list[str]], bool]
+    starts_sentence: Callable[[list[str], list[str]], bool] | None
+    numbered: bool
+    """Whether the first column numbers the words."""
+
+
+@once
+def _rules(file: DataFile, late_quotes: bool) -> _Rules:
     shape, word, tag, _ = _choose(file)
-    shape = replace(shape, quoted=shape.quoted or has_late_quotes(file, shape))
+    shape = replace(shape, quoted=shape.quoted or late_quotes)
     is_foreign = _foreign_test(shape, word)
     starts_sentence = _numbering_test(file, shape, word)
     counter = roles.word_counter(list(zip(*shape.rows, strict=True)))
-    numbered = counter == 0 and word > 0
     if shape.ragged:  # A later sentence can have fewer columns than any in the sample.
         shape = replace(shape, width=max(word, tag, FIXED_COLUMNS - 1) + 1)
+    return _Rules(shape, is_foreign, starts_sentence, counter == 0 and word > 0)
+
+
+def _cutting(file: DataFile) -> Cutting:
+    _, word, tag, _ = _choose(file)
+    late_quotes = has_late_quotes(file, shape_of(file), file.unchecked_lines())
+    shape, _, starts_sentence, numbered = _rules(file, late_quotes)
+    spacing = f" \t{shape.separator}"
+
+    def after_gaps(lines: Iterator[str]) -> Iterator[int]:
+        return (number for number, line in enumerate(lines, 1) if not line.strip(spacing))
+
+    def by_numbers(lines: Iterator[str]) -> Iterator[int]:
+        assert starts_sentence
+        before: list[str] = []
+        for number, line in enumerate(lines):
+            cells = shape.cells(line)
+            if not line.strip(spacing):
+                yield number
+            elif len(cells) != shape.width or line[0] == "#":
+                before = []
+            elif not (numbered and _NO_WORD.fullmatch(cells[0]) and not number_in(cells[0])):
+                if before and starts_sentence(before, cells):
+                    yield number
+                before = cells
+
+    form = [shape.separator, shape_of(file).quoted, shape.width, shape.has_gaps, shape.ragged]
+    settings = [form, word, tag, numbered, bool(starts_sentence)]
+    return Cutting(settings, by_numbers if starts_sentence else after_gaps, late_quotes)
+
+
+def _read(file: DataFile) -> Iterator[Sentence]:
+    shape, word, tag, _ = _choose(file)
+    quotes = (
+        file.stretch.file.quoted if file.stretch else has_late_quotes(file, shape, file.lines())
+    )
+    shape, is_foreign, starts_sentence, numbered = _rules(file, quotes)
     words: list[str] = []
     tags: list[str] = []
     before: list[str] = []
@@ -101,7 +158,8 @@ def _read(file: DataFile) -> Iterator[Sentence]:
         if line[0] == "#" and not words and (_is_comment(line, cells, shape) or is_foreign(cells)):
             file.notes["comment lines"] += 1
             continue
-        can_head = not before and not (numbered and len(cells) == shape.width and cells[0] == "1")
+        can_head = not before and file.at_start
+        can_head = can_head and not (numbered and len(cells) == shape.width and cells[0] == "1")
         if can_head and (_is_title(cells, shape) or _is_header(cells) or is_foreign(cells)):
             file.notes["titles and headers"] += 1
             continue
@@ -177,5 +235,10 @@ def _is_comment(line: str, cells: list[str], shape: Shape) -> bool:
 
 
 FORMAT = Format(
-    "columns", _recognises, lambda file: _choose(file)[3], _read, (".conll", ".iob", ".bio")
+    "columns",
+    _recognises,
+    lambda file: _choose(file)[3],
+    _read,
+    (".conll", ".iob", ".bio"),
+    cutting=_cutting,
 )

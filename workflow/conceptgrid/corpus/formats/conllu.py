@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.files.blocks import Cutting
+from conceptgrid.corpus.files.datafile import (
+    DataFile,
+    Format,
+    Layout,
+    mostly,
+    split_at_spaces,
+)
 from conceptgrid.corpus.quoting import listed, offered, quoted
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.tables.fields import column_number
@@ -13,6 +20,7 @@ COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "de
 _DECLARED = re.compile(r"#\s*global\.columns\s*=\s*(ID\s(?:.*\s)?FORM(?:\s.*)?)")
 _ID = re.compile(r"[0-9]+(?:([-.])[0-9]+)?")
 _TEXT = re.compile(r"#\s*text\s*=(.*)")
+_OPENINGS = ("1\t", "1-", "# sent_id", "# text =")
 
 
 def _declared(file: DataFile) -> tuple[str, ...]:
@@ -70,7 +78,9 @@ def _read(file: DataFile) -> Iterator[Sentence]:
         else:
             tags = [row[column] for row in rows]
         yield file.sentence(number, words, tags, text if file.text is None else None)
-    if column is None and labels.lower() not in {name.lower() for name in features}:
+    # One block may well lack a rare feature.
+    is_known = file.stretch or labels.lower() in {name.lower() for name in features}
+    if column is None and not is_known:
         known = {*names, *features}
         raise file.error(None, f"has no column or feature {labels!r}. {offered(labels, known)}")
 
@@ -95,7 +105,7 @@ def _blocks(
     for number, line in chain(file.lines(), [(0, "")]):
         blank = not line.strip()
         # Word 1 starts a sentence even where the blank line before it was lost.
-        if rows and (blank or line.startswith(("1\t", "1-", "# sent_id", "# text ="))):
+        if rows and (blank or line.startswith(_OPENINGS)):
             yield number, rows, text
             rows, text = [], None
         if blank:
@@ -125,4 +135,21 @@ def _blocks(
             )
 
 
-FORMAT = Format("CoNLL-U", _recognises, _layout, _read, (".conllu",))
+def _starts(lines: Iterator[str]) -> Iterator[int]:
+    """Yield the ends of sentences. A blank line after comments leaves them to the next words."""
+    has_words = False
+    for number, line in enumerate(lines):
+        if has_words and (not line.strip() or line.startswith(_OPENINGS)):
+            has_words = False
+            yield number
+        has_words = has_words or line.startswith(("1\t", "1 "))
+
+
+FORMAT = Format(
+    "CoNLL-U",
+    _recognises,
+    _layout,
+    _read,
+    (".conllu",),
+    cutting=lambda file: Cutting(_declared(file), _starts),
+)

@@ -8,7 +8,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from conceptgrid.corpus.files.datafile import SAMPLE_ROWS, DataFile, Format, Layout, mostly
+from conceptgrid.corpus.files.blocks import Cutting
+from conceptgrid.corpus.files.datafile import SAMPLE_ROWS, DataFile, Format, Layout, mostly, once
 from conceptgrid.corpus.files.textfile import MAX_LINE_CHARACTERS
 from conceptgrid.corpus.labels import looks_like_label, looks_like_tag
 from conceptgrid.corpus.records import Sentence, Text
@@ -33,8 +34,11 @@ def _parse(lines: Iterable[str], separator: str, quoted: bool, strict: bool) -> 
     )
 
 
-def _has_quoting(lines: Iterable[str], width: int) -> bool:
-    """Say whether a TSV file's quotes are syntax, as spreadsheets write them, and not text."""
+def _has_quoting(lines: Iterable[str], width: int, lenient: bool = False) -> bool:
+    """Say whether a TSV file's quotes are syntax, as spreadsheets write them, and not text.
+
+    If `lenient`, a short row with no quote decides nothing, so that mending it changes no other.
+    """
     started = needed = stray = left_open = False
     # Excel also quotes every cell that holds a comma. Pairs of (is quoted, holds a comma):
     commas: set[tuple[bool, bool]] = set()
@@ -43,6 +47,8 @@ def _has_quoting(lines: Iterable[str], width: int) -> bool:
             continue
         cells = line.split("\t")
         if len(cells) < width and not started:
+            continue
+        if len(cells) < width and lenient and not (stray or '"' in line):
             continue
         if len(cells) < width or any(cell.strip() for cell in cells[width:]):
             # A tab or a line break inside quotes, unless quotes were seen to be plain text.
@@ -57,12 +63,14 @@ def _has_quoting(lines: Iterable[str], width: int) -> bool:
     return not stray and (needed or commas - {(False, False)} == {(True, True)})
 
 
+@once
 def _tab_width(file: DataFile) -> int:
     rows = [line.split("\t") for line in file.sample if "\t" in line]
     headers = [row for row in rows[: sheets.TITLE_ROWS] if sheets.known_names(file, row) == 2]
     return sheets.usual_width(headers[:1] or rows)
 
 
+@once
 def _head(file: DataFile, separator: str) -> list[Cells]:
     """Return the first rows, with the blank ones among them."""
     quoted = separator != "\t" or _has_quoting(file.head, _tab_width(file))
@@ -138,16 +146,23 @@ class _RTable(DataFile):
 
     @cached_property
     def head(self) -> list[str]:
-        return [line for _, line in islice(self.lines(), SAMPLE_ROWS)]
+        return [line for _, line in islice(self.unchecked_lines(), SAMPLE_ROWS)]
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        source = DataFile(self.path, encoding=self.encoding)
-        for number, line in source.lines():
+        return self.mended(super().lines())
+
+    def unchecked_lines(self) -> Iterator[tuple[int, str]]:
+        return self.mended(super().unchecked_lines())
+
+    def mended(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+        for number, line in lines:
             if number == 1:
-                line = ('""' if line.startswith('"') else "") + f"{_r_separator(source)}{line}"
+                separator = _r_separator(DataFile(self.path, encoding=self.encoding))
+                line = ('""' if line.startswith('"') else "") + f"{separator}{line}"
             yield number, line.replace('\\"', '""')
 
 
+@once
 def _r_separator(file: DataFile) -> str | None:
     if not (found := _ROW_NAME.match("".join(file.head[1:2]))):
         return None
@@ -159,6 +174,7 @@ def _r_separator(file: DataFile) -> str | None:
     return found[1] or found[2] if named and fits and (found[1] or header[1:]) else None
 
 
+@once
 def _survey(file: DataFile, separator: str | None) -> tuple[DataFile, str, sheets.Sheet]:
     if own := _r_separator(file):
         file = _RTable(**{key.name: getattr(file, key.name) for key in fields(file)})
@@ -171,14 +187,12 @@ def _layout(file: DataFile, separator: str | None = None) -> Layout:
     return sheets.layout(sheet, {"separator": _SEPARATORS.get(separator, "space")})
 
 
-def _rows(file: DataFile, separator: str) -> Iterator[tuple[int, Cells]]:
-    quoted = separator != "\t" or _has_quoting((x for _, x in file.lines()), _tab_width(file))
-    reader = _parse((line for _, line in file.lines()), separator, quoted, strict=True)
-    start = 1
+def _numbered_rows(file: DataFile, reader: Any, first: int = 1) -> Iterator[tuple[int, Cells]]:
+    start = first
     try:
         for row in reader:
             yield start, row
-            start = reader.line_num + 1
+            start = first + reader.line_num
     except csv.Error:
         raise file.error(
             start,
@@ -187,9 +201,35 @@ def _rows(file: DataFile, separator: str) -> Iterator[tuple[int, Cells]]:
         ) from None
 
 
+def _rows(file: DataFile, separator: str) -> Iterator[tuple[int, Cells]]:
+    if separator != "\t":
+        quoted = True
+    elif file.stretch:
+        quoted = file.stretch.file.quoted
+    else:
+        quoted = _has_quoting((line for _, line in file.lines()), _tab_width(file))
+    reader = _parse((line for _, line in file.lines()), separator, quoted, strict=True)
+    yield from _numbered_rows(file, reader, file.stretch.line if file.stretch else 1)
+
+
 def _read(file: DataFile, separator: str | None = None) -> Iterator[Sentence | Text]:
-    file, separator, sheet = _survey(file, separator)
-    return sheets.records(file, sheet, _rows(file, separator))
+    table, separator, sheet = _survey(file, separator)
+    table = table.at(file.stretch)
+    return sheets.records(table, sheet, _rows(table, separator))
+
+
+def _cutting(file: DataFile, given: str | None = None) -> Cutting:
+    table, separator, sheet = _survey(file, given)
+    every = (line for _, line in table.unchecked_lines())
+    quoted = separator == "\t" and _has_quoting(every, _tab_width(table), lenient=True)
+
+    def starts(lines: Iterator[str]) -> Iterator[int]:
+        if isinstance(table, _RTable):
+            lines = (line for _, line in table.mended(enumerate(lines, 1)))
+        reader = _parse(lines, separator, quoted or separator != "\t", strict=False)
+        return (line - 1 for line in sheets.starts(sheet, _numbered_rows(table, reader)))
+
+    return Cutting([separator, isinstance(table, _RTable), sheet.settings], starts, quoted)
 
 
 def _is_csv(file: DataFile) -> bool:
@@ -204,5 +244,6 @@ TSV = Format(
     lambda file: _read(file, "\t"),
     (".tsv",),
     is_table=True,
+    cutting=lambda file: _cutting(file, "\t"),
 )
-CSV = Format("CSV", _is_csv, _layout, _read, (".csv",), is_table=True)
+CSV = Format("CSV", _is_csv, _layout, _read, (".csv",), is_table=True, cutting=_cutting)

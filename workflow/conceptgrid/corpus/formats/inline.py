@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.files.blocks import Cutting, after_blank_lines
+from conceptgrid.corpus.files.datafile import (
+    DataFile,
+    Format,
+    Layout,
+    mostly,
+    once,
+    split_at_spaces,
+)
 from conceptgrid.corpus.formats.ccgbank import label_set
 from conceptgrid.corpus.labels import looks_like_tag
 from conceptgrid.corpus.quoting import quoted
@@ -16,6 +24,7 @@ def _tokens(file: DataFile) -> list[str]:
     return [token for tokens in lines if tokens[0] != "#" for token in tokens[:200]]
 
 
+@once
 def _separator(file: DataFile) -> str | None:
     """Return what joins a word to its tag: the slash, or the underscore or bar that some taggers
     use.
@@ -32,11 +41,25 @@ def _separator(file: DataFile) -> str | None:
     return None
 
 
+@once
+def _is_vertical(file: DataFile) -> bool:
+    """Say whether it has one word a line, so that it is the blank lines that end sentences."""
+    lines = [tokens for tokens in map(split_at_spaces, file.sample) if tokens[0].strip("#")]
+    return file.has_blocks and len(lines) > 3 and all(len(tokens) == 1 for tokens in lines)
+
+
+def _cutting(file: DataFile, *form: object) -> Cutting:
+    return Cutting([_is_vertical(file), form], after_blank_lines if _is_vertical(file) else None)
+
+
+def _word_tag_cutting(file: DataFile) -> Cutting:
+    separator = _separator(file) or "/"
+    return _cutting(file, separator, _tags_per_word(file, separator))
+
+
 def _read(file: DataFile, separator: str, form: str, column: int) -> Iterator[Sentence]:
     joins = form.count(separator)
-    lines = [tokens for tokens in map(split_at_spaces, file.sample) if tokens[0].strip("#")]
-    # With one word a line, it is the blank lines that end sentences.
-    vertical = file.has_blocks and len(lines) > 3 and all(len(tokens) == 1 for tokens in lines)
+    vertical = _is_vertical(file)
     rows: list[list[str]] = []
     for number, line in chain(file.lines(), [(0, "")]):
         tokens = split_at_spaces(line) if line.strip() else []
@@ -59,6 +82,7 @@ def _read(file: DataFile, separator: str, form: str, column: int) -> Iterator[Se
             rows = []
 
 
+@once
 def _tags_per_word(file: DataFile, separator: str) -> int:
     """Count the tags of a word: two for Tom/NNP/B-PER, but one for 1/2/CD."""
     rows = [token.split(separator) for token in _tokens(file)]
@@ -95,6 +119,7 @@ WORD_TAG = Format(
     lambda file: _separator(file) is not None,
     lambda file: Layout("words", file.labels or "tags"),
     _read_word_tag,
+    cutting=_word_tag_cutting,
 )
 SUPERTAGGED = Format(
     "word|POS|supertag",
@@ -102,4 +127,5 @@ SUPERTAGGED = Format(
     label_set,
     _read_supertagged,
     (".stagged",),
+    cutting=_cutting,
 )

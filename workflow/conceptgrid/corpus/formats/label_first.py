@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.files.blocks import Cutting
+from conceptgrid.corpus.files.datafile import (
+    DataFile,
+    Format,
+    Layout,
+    mostly,
+    once,
+    split_at_spaces,
+)
 from conceptgrid.corpus.labels import clean_label, looks_like_label
 from conceptgrid.corpus.quoting import quoted
 from conceptgrid.corpus.records import Text
@@ -12,6 +20,7 @@ from conceptgrid.corpus.tables.fields import LABEL_NAMES, TEXT_NAMES
 _PREFIX = "__label__"
 
 
+@once
 def _labelled(file: DataFile) -> bool:
     """Say whether the lines start with something that can only be a label."""
     return mostly(looks_like_label(split_at_spaces(line)[0]) for line in file.sample)
@@ -68,5 +77,9 @@ def _read(file: DataFile) -> Iterator[Text]:
 
 
 FORMAT = Format(
-    "label-first lines", _recognises, lambda file: Layout("texts", file.labels or "label"), _read
+    "label-first lines",
+    _recognises,
+    lambda file: Layout("texts", file.labels or "label"),
+    _read,
+    cutting=lambda file: Cutting(),
 )

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly
+from conceptgrid.corpus.files.blocks import Cutting
+from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, once
 from conceptgrid.corpus.labels import clean_label, looks_like_label
 from conceptgrid.corpus.records import Text
 from conceptgrid.corpus.tables.fields import LABEL_NAMES
@@ -16,6 +17,7 @@ def _split(line: str, separator: str) -> tuple[str, str] | None:
     return (text.strip(), label.strip()) if found and _LABEL.fullmatch(label.strip()) else None
 
 
+@once
 def _separator(file: DataFile) -> str:
     fits = (x for x in "\t@|;," if mostly((_split(line, x) for line in file.sample), 0.9))
     return next(fits, " ")
@@ -67,5 +69,9 @@ def _read(file: DataFile) -> Iterator[Text]:
 
 
 FORMAT = Format(
-    "label-last lines", _recognises, lambda file: Layout("texts", file.labels or "label"), _read
+    "label-last lines",
+    _recognises,
+    lambda file: Layout("texts", file.labels or "label"),
+    _read,
+    cutting=lambda file: Cutting(_separator(file)),
 )

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, split_at_spaces
+from conceptgrid.corpus.files.blocks import Cutting
+from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, once, split_at_spaces
+from conceptgrid.corpus.files.textfile import PACKED_SUFFIXES
 from conceptgrid.corpus.records import Sentence
 
-_NAME = re.compile(r"(.*)\.(?:word|label)(s?)(?:\.gz)?")
+_NAME = re.compile(r"(.*)\.(?:word|label)(s?)(?:\.gz|\.zstd?)?")
+_ENDINGS = ("", *PACKED_SUFFIXES)
 
 
 def pair(path: Path) -> list[Path] | None:
@@ -18,7 +21,7 @@ def pair(path: Path) -> list[Path] | None:
         return None
     found = []
     for side in ("word", "label"):
-        places = [path.with_name(f"{name[1]}.{side}{name[2]}{end}") for end in ("", ".gz")]
+        places = [path.with_name(f"{name[1]}.{side}{name[2]}{end}") for end in _ENDINGS]
         found += [path] if path in places else [place for place in places if place.is_file()][:1]
     return found if len(found) == 2 else None
 
@@ -51,7 +54,8 @@ def _zip(word_file: DataFile, tag_file: DataFile) -> Iterator[Sentence]:
         yield word_file.sentence(number, words, tags)
 
 
-def _files(file: DataFile) -> list[Path]:
+@once
+def files(file: DataFile) -> list[Path]:
     if found := pair(file.path):
         return found
     raise file.error(
@@ -62,11 +66,13 @@ def _files(file: DataFile) -> list[Path]:
 
 
 def _layout(file: DataFile) -> Layout:
-    return Layout("words", file.labels or "tags", {"tags from": str(_files(file)[1])})
+    return Layout("words", file.labels or "tags", {"tags from": str(files(file)[1])})
 
 
 def _read(file: DataFile) -> Iterator[Sentence]:
-    words, tags = (DataFile(path, encoding=file.encoding) for path in _files(file))
+    words, tags = (DataFile(path, encoding=file.encoding) for path in files(file))
+    if file.stretch:
+        words, tags = words.at(file.stretch), tags.at(file.stretch.partner)
     return _zip(words, tags)
 
 
@@ -76,4 +82,5 @@ FORMAT = Format(
     _layout,
     _read,
     (".word", ".label"),
+    cutting=lambda file: Cutting(),
 )

@@ -6,7 +6,15 @@ from dataclasses import replace
 from itertools import pairwise
 from unicodedata import east_asian_width
 
-from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, mostly, split_at_spaces
+from conceptgrid.corpus.files.blocks import Cutting
+from conceptgrid.corpus.files.datafile import (
+    DataFile,
+    Format,
+    Layout,
+    mostly,
+    once,
+    split_at_spaces,
+)
 from conceptgrid.corpus.formats import markdown
 from conceptgrid.corpus.labels import clean_label
 from conceptgrid.corpus.prose.sentences import STOPS, split_sentences
@@ -33,10 +41,12 @@ def _is_markdown(file: DataFile) -> bool:
     return file.suffix in markdown.SUFFIXES
 
 
+@once
 def _is_book(file: DataFile) -> bool:
     return any(map(_BOOK_START.match, file.head))
 
 
+@once
 def _is_wrapped(file: DataFile) -> bool:
     """Say whether lines end where the next word would not fit, rather than where sentences do."""
     lines = [line.rstrip() for line in file.head]
@@ -120,7 +130,7 @@ def _documents(paragraphs: Iterable[tuple[int, str]]) -> Iterator[list[tuple[int
 def _paragraphs(file: DataFile) -> Iterator[tuple[int, str]]:
     book = _is_book(file)
     wrapped = book or _is_wrapped(file)
-    inside = not book
+    inside = not (book and file.at_start)
     start = 0
     lines: list[str] = []
     for number, line in file.lines():
@@ -139,6 +149,26 @@ def _paragraphs(file: DataFile) -> Iterator[tuple[int, str]]:
         yield start, " ".join(lines)
 
 
+def _prose_cutting(file: DataFile) -> Cutting:
+    book = _is_book(file)
+    wrapped = book or _is_wrapped(file)
+
+    def starts(lines: Iterator[str]) -> Iterator[int]:
+        """Yield where `_paragraphs` ends one, but not in a book's header or licence."""
+        inside = not book
+        for number, line in enumerate(map(str.strip, lines)):
+            if book and line and (not inside or _BOOK_END.match(line)):
+                inside = _BOOK_START.match(line) is not None
+            elif inside and not (line and (wrapped or line[0].islower() or line[0] == "\ufffd")):
+                yield number
+
+    return Cutting([book, wrapped, file.has_blocks], starts)
+
+
+def _by_line(file: DataFile) -> Cutting:
+    return Cutting()
+
+
 def _read_document(file: DataFile) -> Iterator[Text]:
     lines = markdown.paragraphs(file) if _is_markdown(file) else file.lines()
     if text := "\n".join(line for _, line in lines).strip():
@@ -150,7 +180,11 @@ def _read_document(file: DataFile) -> Iterator[Text]:
 DOCUMENTS = Format(
     "one text a file", lambda file: False, lambda file: Layout("texts", "folder"), _read_document
 )
-TOKENS = Format("one sentence a line, split at spaces", _is_split, _layout, _read_tokens)
-MARKDOWN = Format("Markdown", _is_markdown, _layout, _read_markdown)
-PROSE = Format("running prose", _is_prose, _layout, _read_prose)
-LINES = Format("plain text, one sentence a line", lambda file: True, _layout, _read_lines)
+TOKENS = Format(
+    "one sentence a line, split at spaces", _is_split, _layout, _read_tokens, cutting=_by_line
+)
+MARKDOWN = Format("Markdown", _is_markdown, _layout, _read_markdown, cutting=markdown.cutting)
+PROSE = Format("running prose", _is_prose, _layout, _read_prose, cutting=_prose_cutting)
+LINES = Format(
+    "plain text, one sentence a line", lambda file: True, _layout, _read_lines, cutting=_by_line
+)

@@ -25,6 +25,11 @@ class Annotation:
     """Empty where no labels are read."""
     more: dict[str, Keys]
 
+    @property
+    def settings(self) -> list[Any]:
+        """All of it that decides what a row gives, as JSON."""
+        return [self.choice.layout.kind, self.choice.written, self.text, self.labels, self.more]
+
 
 def choose(file: DataFile, sample: list[Object]) -> Annotation:
     if not sample:

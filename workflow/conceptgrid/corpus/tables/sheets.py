@@ -44,6 +44,13 @@ class Sheet:
     labels: frozenset[str | None] = frozenset()
     """Those of the first rows that end where the table does."""
 
+    @property
+    def settings(self) -> list[Any]:
+        """All of it that decides what a row gives, as JSON."""
+        choice = self.choice
+        chosen = [choice.layout.kind, choice.text, choice.labels, choice.written, choice.more]
+        return [self.header, self.width, chosen, self.by_word, self.marks, self.counts_words]
+
 
 def is_filled(row: Cells) -> bool:
     return any(cell.strip() for cell in row)
@@ -234,6 +241,29 @@ def records(
     return text_records(file, sheet.choice, chosen, unit)
 
 
+def starts(sheet: Sheet, rows: Iterable[tuple[int, Cells]]) -> Iterator[int]:
+    """Yield the numbers of the rows from which `records` can go on without those above."""
+    seen, after_blank, before = 0, False, [""] * sheet.width
+    for number, row in rows:
+        if not is_filled(row):
+            after_blank = True
+            continue
+        seen += 1
+        if seen <= sheet.skipped or row == sheet.header or len(row) < sheet.width:
+            continue
+        if not sheet.by_word:
+            yield number
+        elif sheet.marks:
+            marks = [row[at].strip() for at in sheet.marks]
+            if all(marks) and _starts(sheet.marks, sheet.counts_words, before, row):
+                yield number
+            for at, mark in zip(sheet.marks, marks, strict=True):
+                before[at] = mark or before[at]
+        elif after_blank:
+            yield number
+        after_blank = False
+
+
 def _without_total(
     file: DataFile, body: Iterable[tuple[int, Cells]]
 ) -> Iterator[tuple[int, Cells]]:
@@ -243,7 +273,7 @@ def _without_total(
             if last:
                 yield last
             last = number, row
-    if last and last[1][0].strip() in ("Total", "TOTAL", "Totals", "Grand Total"):
+    if last and file.at_end and last[1][0].strip() in ("Total", "TOTAL", "Totals", "Grand Total"):
         file.notes["rows of totals"] += 1
     elif last:
         yield last
@@ -253,7 +283,7 @@ def _body(
     file: DataFile, sheet: Sheet, rows: Iterable[tuple[int, Cells]], unit: str
 ) -> Iterator[tuple[int, Cells]]:
     """Yield the rows of data; an empty list for a blank one."""
-    seen = 0
+    seen = 0 if file.at_start else sheet.skipped + 1
     # A workbook's cells cannot shift, and a header's empty cells are columns too.
     room = math.inf if unit == "row" else max(sheet.width, len(sheet.header or ()))
     for number, row in rows:

@@ -9,6 +9,11 @@ from conceptgrid.engine.cost import MB, WITH_TORCH, WORTH_A_GPU, Cost
 Settings = dict[str, Any]
 
 
+def comparison_flops(pairs: float, width: int) -> float:
+    """Estimate the work of multiplying pairs of vectors, and of finding the best among them."""
+    return pairs * (2 * width + 100)
+
+
 def _kmeans_cost(rows: int, width: int, settings: Settings) -> Cost:
     k, restarts = settings["n_clusters"], settings.get("restarts", 1)
     starts = restarts if isinstance(restarts, int) else len(restarts)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
 from conceptgrid.concepts.alignment.stored import read_tagged_words
-from conceptgrid.concepts.profiles.jobs import Profile
+from conceptgrid.concepts.profiles.jobs import Profile, entry_bytes
 from conceptgrid.concepts.tagged import read_groups
 from conceptgrid.concepts.verdicts import FEWEST_CASES
 from conceptgrid.corpus.jobs import Corpus
@@ -95,7 +95,10 @@ class Ablate(Intervention):
 
     @property
     def cost(self) -> Cost:
-        return self.passes(self.concepts)
+        cost, profile = self.passes(self.concepts), self.profile
+        held = profile.encoding_bytes + entry_bytes(profile.fit)
+        encoding = profile.encoding_flops(self.text.words or USUAL_WORDS)
+        return replace(cost, memory=cost.memory + held, flops=cost.flops + encoding)
 
     def run(self) -> None:
         from conceptgrid.concepts.fitted import FittedConcepts

@@ -166,9 +166,11 @@ def within(x: Tensor, y: Tensor, radius: float) -> tuple[np.ndarray, np.ndarray]
 
 def least_scores(x: Tensor, y: Tensor, y_squares: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Return the (len(x), k) least `scores` of each row, and their columns."""
-    found = [smallest(scores(x[span], y, y_squares), k) for span in _score_spans(x, y)]
-    values, columns = zip(*found, strict=True)
-    return torch.cat(values), torch.cat(columns)
+    # Small results kept from each tile would lodge in its freed memory, and the heap would grow.
+    values, columns = x.new_empty((len(x), k)), x.new_empty((len(x), k), dtype=torch.int64)
+    for span in _score_spans(x, y):
+        values[span], columns[span] = smallest(scores(x[span], y, y_squares), k)
+    return values, columns
 
 
 def _score_spans(x: Tensor, y: Tensor) -> Iterator[slice]:

@@ -34,6 +34,9 @@ from conceptgrid.engine.job import FITTING, Job, Stage
 
 log = logging.getLogger(__name__)
 
+# A row of a stored clustering takes about this much on disk.
+_ROW_BYTES = 9
+
 
 class FittedRows(NamedTuple):
     """The rows that a dictionary is fitted to."""
@@ -105,6 +108,10 @@ class Fit(Job):
         shape = (self.selection.words or USUAL_WORDS, self.extraction.model.size.width)
         found = METHODS[self.method].cost(*shape, self.settings)
         return replace(found, memory=found.memory + word_bytes(self.rows))
+
+    @property
+    def stored(self) -> float:
+        return _ROW_BYTES * (self.selection.words or USUAL_WORDS)
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -199,6 +206,12 @@ class FitDendrogram(Fit):
     RULE, OUTPUT = "dendrogram", "dendrograms/{name}.npz"
     KIND, STAGE, LIGHT = "dendrogram", Stage.CLUSTERING, True
 
+    @property
+    def stored(self) -> float:
+        """Each leaf has a merge of four numbers, and each row its place and its leaf."""
+        rows = self.selection.words or USUAL_WORDS
+        return 32 * min(rows, self.settings.get("groups") or rows) + 16 * rows
+
     def run(self) -> None:
         _, rows, vectors = self.sample()
         dendrogram = self.estimator().fit(vectors).dendrogram_
@@ -226,6 +239,10 @@ class Cut(Job):
     @property
     def cost(self) -> Cost:
         return table_work(self.fit.rows)
+
+    @property
+    def stored(self) -> float:
+        return _ROW_BYTES * (self.fit.selection.words or USUAL_WORDS)
 
     def run(self) -> None:
         dendrogram, rows, provenance = read_dendrogram(self.fit.output)

@@ -8,12 +8,13 @@ import numpy as np
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
+from conceptgrid.cluster.methods import comparison_flops
 from conceptgrid.cluster.vectors import Vectors, blocks
 from conceptgrid.concepts.alignment.jobs import is_complete
 from conceptgrid.concepts.alignment.stored import read_tagged_words
 from conceptgrid.concepts.dictionaries.jobs import Fit
 from conceptgrid.concepts.fitted import FittedConcepts
-from conceptgrid.concepts.profiles.jobs import Profile, entry_bytes
+from conceptgrid.concepts.profiles.jobs import RECORD_BYTES, Profile, entry_bytes
 from conceptgrid.concepts.profiles.stored import read_concept_profiles
 from conceptgrid.concepts.tagged import read_groups, tables_read
 from conceptgrid.corpus.jobs import Corpus
@@ -21,7 +22,7 @@ from conceptgrid.corpus.words.phrases import with_phrases
 from conceptgrid.corpus.words.selection import within_budget
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
-from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, pieces_in, word_bytes
+from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, pieces_in, table_work, word_bytes
 from conceptgrid.engine.job import FITTING, MODELS, Job, Stage
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import write_json
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _HELD_BYTES = 200 * MB
+# One row of the scoreboard takes this much on disk, with its resamples.
+_MEASURES_BYTES = 25_000
 
 
 class HeldOutSplit(NamedTuple):
@@ -94,9 +97,17 @@ class Score(Job):
 
     @property
     def cost(self) -> Cost:
-        fit, words = self.profile.fit, self.held_out.held.text.words or USUAL_WORDS
-        cost = fit.cost if fit.needs_model else self.profile.cost
-        return replace(cost, memory=cost.memory + word_bytes(words) + entry_bytes(fit))
+        profile, fit = self.profile, self.profile.fit
+        words = sum(each.held.text.words or USUAL_WORDS for each in self.held_splits)
+        cost = fit.cost if fit.needs_model else table_work(fit.rows)
+        held = word_bytes(words) + entry_bytes(fit)
+        held += profile.encoding_bytes + RECORD_BYTES * profile.concepts
+        flops = profile.encoding_flops(words) + 1000 * entry_bytes(fit) + 6e6 * profile.concepts
+        return replace(cost, memory=cost.memory + held, flops=cost.flops + flops, parallel=True)
+
+    @property
+    def stored(self) -> float:
+        return _MEASURES_BYTES + 100 * self.profile.concepts
 
     def run(self) -> None:
         from conceptgrid.concepts.alignment.overlap import TaggedCorpus
@@ -182,11 +193,20 @@ class Baselines(Job):
     def cost(self) -> Cost:
         words, width = self.fit.selection.words or USUAL_WORDS, self.fit.extraction.model.size.width
         tags = getattr(self.held_out.tags, "tags", None) or 50
-        tables = 30_000 * sum(k for k, _ in self.draws[:1]) or 40 * width**2 + 320 * tags * width
+        if self.draws:
+            centres = [k for k, _ in self.draws]
+            tables = max(centres) * (16 * width + 2500)
+            compared = words + (self.held_out.held.text.words or USUAL_WORDS)
+            flops = comparison_flops(compared * sum(centres), width)
+        else:
+            tables = 40 * width**2 + 320 * tags * width
+            flops = 2 * words * width * (3 * width + 40 * tags)
         held = min(4 * words * width, _HELD_BYTES) + 200_000 * width + tables
-        work = sum(k for k, _ in self.draws) or 3 * width + 40 * tags
-        memory = PLAIN + 2 * word_bytes(self.fit.rows) + held
-        return Cost(memory, 2 * words * width * work, disk=40 * words * width)
+        return Cost(PLAIN + 2 * word_bytes(self.fit.rows) + held, flops, disk=40 * words * width)
+
+    @property
+    def stored(self) -> float:
+        return _MEASURES_BYTES * (len(self.draws) or 6)
 
     def run(self) -> None:
         from conceptgrid.concepts.held_out import baselines
@@ -249,9 +269,11 @@ class RecoverLoss(Job):
     def cost(self) -> Cost:
         size, passes = self.profiles[0].fit.extraction.model.size, len(self.profiles) + 2
         logits = 16 * 1024 * size.embeddings / size.width
-        held = logits + sum(each.cost.memory - PLAIN for each in self.profiles) / 4
+        held = logits + sum(each.encoding_bytes for each in self.profiles)
         pieces = pieces_in(min(self.WORDS, self.text.words or self.WORDS))
-        return size.forward(2 * passes * pieces, held=held)
+        cost = size.forward(2 * passes * pieces, held=held)
+        encoding = sum(each.encoding_flops(pieces) for each in self.profiles)
+        return replace(cost, flops=cost.flops + encoding)
 
     def run(self) -> None:
         from conceptgrid.concepts.held_out.loss import Rebuild, losses, with_language_head

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
+from conceptgrid.cluster.methods import comparison_flops
 from conceptgrid.cluster.prototypes import PARTS
 from conceptgrid.cluster.vectors import Vectors
+from conceptgrid.concepts.dictionaries.autoencoder_jobs import FitAutoencoder
 from conceptgrid.concepts.dictionaries.calibration import CHECKED_ROWS
 from conceptgrid.concepts.dictionaries.jobs import Clustering, Cut, Fit
 from conceptgrid.concepts.dictionaries.stored import read_clustering
@@ -19,6 +21,11 @@ from conceptgrid.engine.job import ARRAYS, Job, Stage
 from conceptgrid.fingerprint import fingerprint
 
 log = logging.getLogger(__name__)
+
+RECORD_BYTES = 2500
+"""The memory of one concept's description as Python objects."""
+# A block of rows that is compared with all the prototypes takes this much for each of them.
+_TABLE_BYTES = 2500
 
 
 @dataclass(frozen=True)
@@ -55,17 +62,39 @@ class Profile(Job):
         return self.clustering.units * (PARTS if isinstance(self.clustering, Cut) else 1)
 
     @property
+    def concepts(self) -> int:
+        """How many units can be active in the fitted rows."""
+        return min(self.clustering.units, _entries(self.fit))
+
+    @property
+    def encoding_bytes(self) -> int:
+        """The memory of its dictionary while that encodes and decodes."""
+        return self._prototypes * (12 * self.fit.extraction.model.size.width + _TABLE_BYTES)
+
+    def encoding_flops(self, rows: float) -> float:
+        """Estimate the work of encoding that many rows with its dictionary."""
+        return comparison_flops(rows * self._prototypes, self.fit.extraction.model.size.width)
+
+    @property
     def cost(self) -> Cost:
         rows, width = self.fit.selection.words or USUAL_WORDS, self.fit.extraction.model.size.width
-        held = min(4 * rows * width, self.HELD_BYTES) + self._prototypes * (24 * width + 20_000)
-        flops = 2 * width * (rows * self.clustering.units + CHECKED_ROWS * self._prototypes)
-        memory = PLAIN + 2 * word_bytes(self.fit.rows) + held + entry_bytes(self.fit)
-        return Cost(memory, flops, disk=12 * rows * width)
+        units, checked = self.clustering.units, min(rows, CHECKED_ROWS)
+        # These are the search for neighbours, the map, and the concepts' words and examples.
+        flops = comparison_flops(units * min(units, 48 * units**0.5), width)
+        flops += 3e8 * min(units, 600) + 3e6 * units
+        flops += 1.2e7 * self.concepts + 2e5 * _entries(self.fit) + self.encoding_flops(checked)
+        if not isinstance(self.clustering, FitAutoencoder):  # Each row's rival is sought.
+            flops += comparison_flops(rows * units, width) + self.encoding_flops(checked)
+        held = min(4 * rows * width, self.HELD_BYTES) + 4 * checked * width + entry_bytes(self.fit)
+        held += self.encoding_bytes + 8 * width * self._prototypes + RECORD_BYTES * self.concepts
+        return Cost(PLAIN + 2 * word_bytes(self.fit.rows) + held, flops, disk=12 * rows * width)
 
     @property
     def stored(self) -> float:
-        width = self.fit.extraction.model.size.width
-        return 4 * width * self._prototypes + 1200 * self.clustering.units
+        described = 56 * self.clustering.units + 420 * self.concepts
+        if isinstance(self.clustering, FitAutoencoder):
+            return described
+        return described + (4 * self.fit.extraction.model.size.width + 16) * self._prototypes
 
     def run(self) -> None:
         from conceptgrid.concepts.profiles.members import profile_concepts
@@ -93,4 +122,8 @@ class Profile(Job):
 
 def entry_bytes(fit: Fit) -> int:
     """Estimate the memory that a job takes to sort and count the entries of a fit's codes."""
-    return 80 * (fit.selection.words or USUAL_WORDS) * fit.active
+    return 80 * _entries(fit)
+
+
+def _entries(fit: Fit) -> int:
+    return (fit.selection.words or USUAL_WORDS) * fit.active

@@ -11,7 +11,7 @@ import numpy as np
 from conceptgrid.activations.recipe import pool
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.concepts.fitted import FittedConcepts
-from conceptgrid.concepts.profiles.jobs import Profile
+from conceptgrid.concepts.profiles.jobs import RECORD_BYTES, Profile
 from conceptgrid.engine.cost import WITH_TORCH, Cost
 from conceptgrid.engine.job import FITTING, Job, Stage
 from conceptgrid.probes.jobs import FitProbe
@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 # The most that is used for the check. The ranking scores a text again for each unit that is active
 # in it, so it takes fewer pieces where a row has many.
 _PIECES, _ENTRIES = 40_000, 320_000
+# What ranking one more concept takes, however few its rows are.
+_RANKING_FLOPS = 5e7
 _TOGETHER, _SHOWN_WORDS = 5, 8
 
 
@@ -52,9 +54,13 @@ class MeasureReliance(Job):
         width = examples.model.size.width
         states = 4 * min(examples.pieces, 2 * _PIECES) * width
         memory = WITH_TORCH + 5 * states + 100 * examples.pieces
-        memory += 16 * self.profile.clustering.units * width
+        memory += self.profile.encoding_bytes + RECORD_BYTES * self.profile.concepts
         times = active * self._ranking_pieces / _PIECES * min(40, max(1, examples.longest / 50))
-        return Cost(memory, 2500 * states * max(1, times) * len(self.probes))
+        pieces = min(examples.pieces, _PIECES)
+        ranked = min(self.profile.concepts, active * min(pieces, self._ranking_pieces))
+        each = 2500 * states * max(1, times) + _RANKING_FLOPS * ranked
+        # Both samples are encoded, and a clustering measures their distances again.
+        return Cost(memory, each * len(self.probes) + self.profile.encoding_flops(3 * pieces))
 
     def run(self) -> None:
         from conceptgrid.concepts.reliance.sampling import LONGEST_TEXT, read_sample

@@ -14,6 +14,7 @@ from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.prototypes import Prototypes
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.cluster.steps import lloyd
+from conceptgrid.cluster.steps.efforts import EFFORTS
 from conceptgrid.errors import InputError
 from conceptgrid.models.devices import full_precision
 
@@ -85,7 +86,7 @@ class KMeans(Clusterer):
 
     def _check(self, n: int, width: int) -> None:
         self._starts()
-        if self.effort not in list(lloyd.EFFORTS):
+        if self.effort not in list(EFFORTS):
             raise InputError(f"effort is {self.effort!r}. Give a whole number from 0 to 5.")
         if self.backend == "scikit-learn":
             # The rows in float32, and a temporary of their size for the variance.
@@ -101,7 +102,7 @@ class KMeans(Clusterer):
 
             found = (torch.from_numpy(scikit_learn_kmeans(rows, k, rng)) for rng in starts)
         else:
-            found = lloyd.find_centres(rows, k, lloyd.EFFORTS[self.effort], starts)
+            found = lloyd.find_centres(rows, k, EFFORTS[self.effort], starts)
         best = min((lloyd.assign(rows, c.to(rows.device)) for c in found), key=lambda r: r.inertia)
         attainable(k, len(np.unique(best.labels)))  # rows may differ by less than float32 holds
         self._scaling = rows.scaling

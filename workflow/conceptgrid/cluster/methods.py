@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from conceptgrid.cluster.steps.efforts import EFFORTS, LEAST_SAMPLE, SHORTLIST_SWEEPS
 from conceptgrid.engine.cost import MB, WITH_TORCH, WORTH_A_GPU, Cost
 
 Settings = dict[str, Any]
@@ -20,11 +21,21 @@ def _kmeans_cost(rows: int, width: int, settings: Settings) -> Cost:
     vectors, one_pass = 4 * rows * width, 2 * rows * k * width
     if settings.get("backend") == "scikit-learn":
         return Cost(WITH_TORCH + 3 * vectors, 300 * one_pass * starts, vectors)
+    effort = EFFORTS[settings.get("effort", 3)]
+    seen = min(rows, max(LEAST_SAMPLE, effort.sample * k)) if effort.sample else rows
+    cells, sketch = min(seen, effort.cells * k), min(width, effort.components)
+    # The rows meet the cells' seeds, Ward merges the cells, and a shortlist is made of all centres.
+    lists = -(-effort.sketch_sweeps // SHORTLIST_SWEEPS)
+    flops = comparison_flops((seen + cells) * cells + lists * seen * k, sketch) + 7e6 * cells
+    lists = effort.full_sweeps // (2 * SHORTLIST_SWEEPS)
+    flops += comparison_flops((lists * seen + rows) * k, width)
+    flops += 250 * seen * (effort.sketch_sweeps * sketch + effort.full_sweeps * width)
     # Rows above a gigabyte are read again for each pass; their projections stay.
-    passes = 4 * max(1, settings.get("effort", 3)) ** 2 * starts
-    memory = WITH_TORCH + min(vectors, 1024 * MB) + rows * 2000 + k * width * 200
-    reads = 1 if vectors < 1024 * MB else passes
-    return _of_products(memory, passes * one_pass, reads * vectors)
+    memory = WITH_TORCH + min(vectors, 1024 * MB) + rows * 2000
+    memory += 6000 * cells + k * (24 * width + 5000)
+    reads = 1 if vectors < 1024 * MB else 3 + (effort.full_sweeps + 2) * starts
+    # A cost is a bound, and centres that are left empty call for further passes.
+    return _of_products(memory, 2 * (starts * flops + 1500 * rows * width), reads * vectors)
 
 
 def _ward_cost(rows: int, width: int, settings: Settings) -> Cost:

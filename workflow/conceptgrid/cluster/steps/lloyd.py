@@ -10,40 +10,17 @@ from torch import Tensor
 from conceptgrid.cluster.kernels import distance, sieve
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.cluster.steps import seeding
+from conceptgrid.cluster.steps.efforts import LEAST_SAMPLE, SHORTLIST_SWEEPS, Effort
 from conceptgrid.models.devices import add_rows
 from conceptgrid.progress import Progress
 
 Tiles = Callable[[], Iterable[tuple[slice, Tensor]]]
 
-
-class Effort(NamedTuple):
-    """How much work K-Means does at one level of its `effort` setting."""
-
-    components: int
-    """The width of the sketch."""
-    cells: float
-    """How many cells there are for each cluster. Ward merges them into the first partition."""
-    sketch_sweeps: int
-    full_sweeps: int
-    sample: int | None = None
-    """If given, it looks at only this many rows for each cluster, along rough axes."""
-
-
-EFFORTS = {
-    0: Effort(128, 2, 2, 1, sample=48),
-    1: Effort(64, 1.5, 2, 1),
-    2: Effort(128, 2, 3, 2),
-    3: Effort(192, 4, 3, 3),
-    4: Effort(256, 8, 6, 10),
-    5: Effort(384, 16, 9, 30),
-}
 SHORTLIST = 6  # centres that a row is compared with, between comparisons with all of them
-SHORTLIST_SWEEPS = 3  # how long a shortlist lasts in the sketch; twice that in full width
 SMALL_WORK = 2**32  # multiplications that are cheap enough to spend on converging fully
 MOST_PULL = 0.1  # of a row on a centre, as Hartigan's rule counts it
 MOST_SWEEPS = 100
 MOST_REPAIRS = 10
-LEAST_SAMPLE = 2**14
 
 
 class Result(NamedTuple):

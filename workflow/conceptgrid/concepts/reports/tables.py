@@ -24,6 +24,8 @@ _TYPES |= {"judged": "Int64", "tagged_words": "Int64", "shuffled_alignment_high"
 @dataclass(frozen=True)
 class CellReport(Report):
     TABLES: ClassVar[tuple[str, ...]]
+    CONCEPT_BYTES: ClassVar[int] = 0
+    """What each concept takes in its files, if they have a row for each."""
 
     cells: list[Cell]
 
@@ -37,7 +39,16 @@ class CellReport(Report):
 
     @property
     def cost(self) -> Cost:
-        return table_work(sum(cell.align.clustering.units for cell in self.cells))
+        # A concept's row is as much to hold and to write as several words are.
+        return table_work(len(self.cells) + self.CONCEPT_BYTES * self._concepts // 50)
+
+    @property
+    def stored(self) -> float:
+        return super().stored + self.CONCEPT_BYTES * self._concepts
+
+    @property
+    def _concepts(self) -> int:
+        return sum(cell.align.clustering.units for cell in self.cells)
 
     def rows(self, file: str) -> list[dict]:
         """Read the rows of one file of each cell's alignment, after the cell's own columns."""
@@ -71,6 +82,7 @@ class ConceptTable(CellReport):
     """A row for each concept of each clustering: its size, its words, and its best tag."""
 
     RULE, TABLES = "concept_table", ("concepts",)
+    CONCEPT_BYTES = 170
 
     def write(self) -> None:
         types = {"purity": "float64", "tagged_words": "Int64"}
@@ -90,6 +102,7 @@ class PolarityTable(CellReport):
     """The labels of the texts that each concept's members come from."""
 
     RULE, TABLES = "polarity_table", ("polarity",)
+    CONCEPT_BYTES = 150
 
     def write(self) -> None:
         self.save("polarity", self.rows(DETAIL_FILES["polarity"]))
@@ -125,6 +138,7 @@ class ProfileTables(CellReport):
 
     RULE, TABLES = "profile_tables", ("concept_names", "assignment", "stability", "overlap")
     IMPORTS = (*ARRAYS, "sklearn.metrics")
+    CONCEPT_BYTES = 200
 
     reliance_cells: list[RelianceCell]
     names: Names

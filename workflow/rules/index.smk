@@ -30,3 +30,27 @@ use rule job as merge_index with:
         cell="{model}-layer{layer}-{method}-k{k}-{key}",
     message:
         "Merging the index of {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"
+
+
+use rule job as shard_tags with:
+    input:
+        unpack(study.reads("words", "held_out")),
+    output:
+        "results/index/tags/<cell>.parquet",
+    pathvars:
+        step="shard_tags",
+        cell="{key}",
+    message:
+        "Reading the tags of a shard"
+
+
+use rule job as align_index with:
+    input:
+        unpack(study.reads("clustering", "words", "activations", "index", "codes", "tags")),
+    output:
+        directory("results/index/alignments/<cell>"),
+    pathvars:
+        step="align_index",
+        cell="{model}-layer{layer}-{method}-k{k}-{key}",
+    message:
+        "Aligning the index of {wildcards.model}, layer {wildcards.layer}: {wildcards.method}"

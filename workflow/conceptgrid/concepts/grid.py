@@ -22,6 +22,7 @@ from conceptgrid.concepts.held_out.jobs import Score
 from conceptgrid.concepts.imported import imported_layers, imported_passes
 from conceptgrid.concepts.index.merge_job import MergeIndex
 from conceptgrid.concepts.index.planning import IndexPlanner
+from conceptgrid.concepts.label_sets import aligned_in_index
 from conceptgrid.concepts.profiles.jobs import Profile
 from conceptgrid.concepts.roles import roles_in
 from conceptgrid.concepts.task_choice import concept_tasks
@@ -102,11 +103,13 @@ class ConceptGrid:
             profiles.setdefault(place, []).append(cell.profile)
         shards = {place: planner.shards(place[0], own) for place, own in profiles.items()}
         indexes = {
-            each.name: MergeIndex.plan(each, shards[place])
+            (place, each.name): MergeIndex.plan(each, shards[place])
             for place, own in profiles.items()
             for each in own
         }
-        return [cell._replace(index=indexes[cell.profile.name]) for cell in self.cells]
+        pairs = zip(places, self.cells, strict=True)
+        cells = [cell._replace(index=indexes[place, cell.profile.name]) for place, cell in pairs]
+        return aligned_in_index(cells, self._corpora)
 
     def _series(self, task_name: str) -> Iterator[_Series]:
         section = self._section

@@ -1,9 +1,16 @@
 """The label sets that a task's concepts are aligned with."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
 from conceptgrid.activations.tokens import Tokens
+from conceptgrid.concepts.cells import Cell
+from conceptgrid.concepts.index.alignment.job import AlignIndex, has_labels
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Relabelled
-from conceptgrid.corpus.jobs import TEXT_LABELS, Corpora, Corpus
+from conceptgrid.corpus.jobs import GROUPS, TEXT_LABELS, Corpora, Corpus, Excerpt
+from conceptgrid.corpus.streaming.shard_tags import ShardTags
 from conceptgrid.corpus.words.derived import DERIVED, PIECES
 from conceptgrid.errors import InputError, suggest
 
@@ -50,3 +57,29 @@ def plan_label_sets(task_name: str, text: Corpus, corpora: Corpora) -> LabelSets
                 "Check `labels` and `align_with`; `conceptgrid inspect` shows what a file has."
             )
     return sets or {None: text.alike(corpora)}
+
+
+def aligned_in_index(cells: Sequence[Cell], corpora: Corpora) -> list[Cell]:
+    """Have cells that have an index aligned over all of it. A task's cells share their tags."""
+    by_task = defaultdict(list)
+    for cell in cells:
+        by_task[cell.columns.task].append(cell)
+    tags = {task: _plan_shard_tags(own, corpora) for task, own in by_task.items()}
+    aligned = []
+    for cell in cells:
+        assert cell.index is not None
+        align = AlignIndex.over(cell.align, cell.index, tags[cell.columns.task], cell.sources)
+        aligned.append(cell._replace(align=align))
+    return aligned
+
+
+def _plan_shard_tags(cells: Sequence[Cell], corpora: Corpora) -> tuple[ShardTags, ...]:
+    """Plan the labels, groups and sources of the shards that one task's cells have."""
+    labelled = {cell.columns["labels"]: cell.align.tags for cell in cells if has_labels(cell.align)}
+    tables = (*labelled.values(), cells[0].sources)
+    excerpts: list[Excerpt] = [each.excerpt for each in tables if isinstance(each, Corpus)]
+    if labelled:
+        # A pass that tasks share has the table of one of them, so the task is taken by its name.
+        task, text = corpora.tasks[cells[0].columns.task], cells[0].fit.extraction.text
+        excerpts.append(replace(text.excerpt, task=task, split="train", budget=None, tags=GROUPS))
+    return ShardTags.plan([each.text for each in cells[0].shards], excerpts, corpora)

@@ -1,6 +1,7 @@
 """Reads the records to tune on, and labelled texts as records whose words carry their label."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from conceptgrid.corpus import passages, tasks, texts
@@ -12,15 +13,20 @@ from conceptgrid.corpus.splits import groups
 from conceptgrid.corpus.splits.sentence_splits import draw_families
 
 
+def labels_by_text(found: Iterable[texts.SourceText]) -> dict[str, str]:
+    """Return the label of each text that has exactly one."""
+    labels = defaultdict(set)
+    for each in found:
+        labels[each.text.text].add(each.text.label)
+    return {text: min(own) for text, own in labels.items() if len(own) == 1}
+
+
 def with_text_labels(task: Task, seed: int) -> Splits[Sentence]:
     """Label the texts that concepts come from. One with no label, or two, stays unlabelled."""
-    labels, notes = defaultdict(set), Notes()
-    for found in texts.labelled_texts(task, notes):
-        labels[found.text.text].add(found.text.label)
+    labels = labels_by_text(texts.labelled_texts(task, notes := Notes()))
 
     def labelled(sentence: Sentence) -> Sentence:
-        own = labels[texts.text_of(sentence)]
-        label = min(own) if len(own) == 1 else None
+        label = labels.get(texts.text_of(sentence))
         return replace(sentence, tags=(label,) * len(sentence.words), label=label)
 
     splits = tasks.read_sentences(task, seed)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,6 +33,37 @@ class SourceText(NamedTuple):
 
 
 def labelled_texts(task: Task, notes: Notes) -> list[SourceText]:
+    found = _given_texts(task, notes)
+    if task.one_of:
+        return _label_by_word(task, found, notes)
+    if not task.contains:
+        # A source's `label_map` lists all its labels, and so settles them.
+        settled = {x.label for x in task.all_sources} | {
+            name for x in task.all_sources for name in (x.label_map or {}).values()
+        }
+        counts = Counter(item.text.label for item in found)
+        for problem in doubts(counts, settled):
+            raise InputError(f"{describe(task)}: {problem}")
+    return found
+
+
+def labelled_part(task: Task, words: Sequence[str], notes: Notes) -> list[SourceText]:
+    """Label the texts of some training files, without the checks that need a whole corpus.
+
+    `words` are those that `one_of` stands for in the whole.
+    """
+    files = (part for source in task.all_sources for part in parts(source, notes))
+    texts = (text for part in files for text in _read(task, part, notes, Counter(), False))
+    found = [SourceText(text, "train", ()) for text in texts]
+    return _with_one_word(found, words, notes)[0] if task.one_of else found
+
+
+def chosen_words(task: Task) -> list[str]:
+    """Return the words that the task's `one_of` stands for."""
+    return _chosen_words(task, _given_texts(task, Notes()))
+
+
+def _given_texts(task: Task, notes: Notes) -> list[SourceText]:
     found: list[SourceText] = []
     for source in task.all_sources:
         files = parts(source, notes)
@@ -57,16 +88,6 @@ def labelled_texts(task: Task, notes: Notes) -> list[SourceText]:
             given[split] = texts
         lacking = tuple(split for split in SPLITS if split not in given)
         found += (SourceText(text, split, lacking) for split in given for text in given[split])
-    if task.one_of:
-        found = _label_by_word(task, found, notes)
-    elif not task.contains:
-        # A source's `label_map` lists all its labels, and so settles them.
-        settled = {x.label for x in task.all_sources} | {
-            name for x in task.all_sources for name in (x.label_map or {}).values()
-        }
-        counts = Counter(item.text.label for item in found)
-        for problem in doubts(counts, settled):
-            raise InputError(f"{describe(task)}: {problem}")
     return found
 
 
@@ -178,11 +199,27 @@ def _common_words(task: Task, count: int, texts: set[str]) -> list[str]:
     )
 
 
-def _label_by_word(task: Task, found: list[SourceText], notes: Notes) -> list[SourceText]:
+def _chosen_words(task: Task, found: list[SourceText]) -> list[str]:
     if isinstance(task.one_of, int):
-        words = _common_words(task, task.one_of, {read_part(x.text.content) for x in found})
-    else:
-        words = [" ".join(word.lower().split()) for word in task.one_of or ()]
+        return _common_words(task, task.one_of, {read_part(x.text.content) for x in found})
+    return [" ".join(word.lower().split()) for word in task.one_of or ()]
+
+
+def _label_by_word(task: Task, found: list[SourceText], notes: Notes) -> list[SourceText]:
+    words = _chosen_words(task, found)
+    kept, seen = _with_one_word(found, words, notes)
+    if absent := [word for word in words if word not in seen]:
+        raise InputError(
+            f"{describe(task)}: no text holds {absent[0]!r} and none of the other words. "
+            "Take it out of `one_of`, or add data."
+        )
+    return kept
+
+
+def _with_one_word(
+    found: list[SourceText], words: Sequence[str], notes: Notes
+) -> tuple[list[SourceText], set[str]]:
+    """Label the texts that hold exactly one of the words. Return them, and those words."""
     kept = []
     seen: set[str] = set()
     for item in found:
@@ -193,9 +230,4 @@ def _label_by_word(task: Task, found: list[SourceText], notes: Notes) -> list[So
             kept.append(item._replace(text=replace(item.text, label=item.text.label or held.pop())))
         else:
             notes[f"texts with {'several' if held else 'none'} of the words"] += 1
-    if absent := [word for word in words if word not in seen]:
-        raise InputError(
-            f"{describe(task)}: no text holds {absent[0]!r} and none of the other words. "
-            "Take it out of `one_of`, or add data."
-        )
-    return kept
+    return kept, seen

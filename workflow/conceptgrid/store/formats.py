@@ -24,6 +24,7 @@ VERSIONS = {
     "training text": 1,
     "checkpoint": 1,
     "index shard": 1,
+    "shard tags": 1,
     "index": 1,
     # These two are no longer written. store/older/ reads them.
     "clustering": 1,

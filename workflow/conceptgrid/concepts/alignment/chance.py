@@ -4,14 +4,14 @@ What is shuffled is what carries the label: a word for word tags, a text for a t
 group where there are groups.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from conceptgrid.concepts.alignment.overlap import MATCHINGS, Overlap, Scores, numbered
+from conceptgrid.concepts.alignment.overlap import MATCHINGS, Alignment, Overlap, Scores, numbered
 from conceptgrid.corpus.words.table import Words
 
 TEXT_SHUFFLES = 20
@@ -71,31 +71,38 @@ def scores_with_chance(
 
     `words` is the whole tagged corpus, and `cases` has an entry for each of its rows.
     """
-    if not found.corpus.tag_names:  # Nothing to align with: no score, rather than one of 0.
+    return score_rows(found, _shuffled_overlaps(found, words, cases, seed), thetas, len(found.rows))
+
+
+def score_rows(
+    found: Alignment, shuffles: Iterable[Alignment], thetas: Sequence[float], words: int
+) -> list[dict[str, Any]]:
+    """Return those rows from the alignment of so many words, and from the same by chance."""
+    if not found.tag_names:  # Nothing to align with: no score, rather than one of 0.
         counts = {"concepts": len(found.concepts), "eligible": int(found.eligible.sum())}
         return [
-            {"matching": matching, "theta": theta, "words": len(found.rows)} | counts
+            {"matching": matching, "theta": theta, "words": words} | counts
             for matching, theta in product(MATCHINGS, thetas)
         ]
     draws: dict[tuple[str, float], list[Scores]] = {key: [] for key in product(MATCHINGS, thetas)}
-    for shuffled in _shuffled_overlaps(found, words, cases, seed):
+    for shuffled in shuffles:
         for key, scores in draws.items():
             scores.append(shuffled.scores(*key))
     rows = []
     for (matching, theta), chance in draws.items():
         row: dict[str, Any] = asdict(found.scores(matching, theta))
-        row["tagged_words"] = int(found.tagged.sum())
+        row["tagged_words"] = int(found.sums.tagged.sum())
         for name in _SHARES:
             row[f"shuffled_{name}"] = float(np.mean([getattr(each, name) for each in chance]))
         if len(chance) > 1:
             row["shuffled_alignment_high"] = max(each.alignment for each in chance)
-        rows.append({"matching": matching, "theta": theta, "words": len(found.rows), **row})
+        rows.append({"matching": matching, "theta": theta, "words": words, **row})
     return rows
 
 
 def _shuffled_overlaps(
     found: Overlap, words: Words, cases: np.ndarray, seed: int
-) -> Iterator[Overlap]:
+) -> Iterator[Alignment]:
     corpus, rng = found.corpus, np.random.default_rng(seed)
     if labels_whole_texts(corpus.tags, words.sentence):
         for _ in range(TEXT_SHUFFLES):
@@ -108,16 +115,21 @@ def _shuffled_overlaps(
     yield Overlap(corpus, rows, found.codes)
 
 
-def _between_words(word_numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return a permutation of the rows in which words with equally many tokens change places.
+def words_by_size(word_numbers: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield, for each number of tokens, the (words, tokens) rows of the words that have so many.
 
     `word_numbers` (rows,) ascends, and is the same for the tokens of one word.
     """
     _, firsts, sizes = np.unique(word_numbers, return_index=True, return_counts=True)
-    order = np.empty(len(word_numbers), np.int64)
     for size in np.unique(sizes).tolist():
-        own, offsets = firsts[sizes == size], np.arange(size)
-        order[own[:, None] + offsets] = rng.permutation(own)[:, None] + offsets
+        yield firsts[sizes == size, None] + np.arange(size)
+
+
+def _between_words(word_numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a permutation of the rows in which words with equally many tokens change places."""
+    order = np.empty(len(word_numbers), np.int64)
+    for rows in words_by_size(word_numbers):
+        order[rows] = rows[rng.permutation(len(rows))]
     return order
 
 

@@ -1,7 +1,7 @@
 """The job that scores a clustering against a label set, and describes its concepts."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -25,6 +25,19 @@ from conceptgrid.engine.job import Job, Stage
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import atomic, write_json
+
+if TYPE_CHECKING:
+    from conceptgrid.concepts.alignment.overlap import Alignment
+
+
+def require_judged(found: "Alignment", words: int) -> None:
+    """Refuse an alignment of so many words in which no concept can be judged."""
+    if len(found.concepts) and not found.judged.any():
+        raise InputError(
+            f"Only {found.sums.tagged.sum():,} of the {words:,} clustered words have a "
+            "tag, too few to judge any concept. Raise `concepts.words`, lower "
+            "`concepts.clusters`, or set `concepts.tagged_only: true`."
+        )
 
 
 def is_complete(tags: Corpus | Extract) -> bool:
@@ -80,6 +93,10 @@ class Align(Job):
         cost = table_work(words and words * (self.phrases.longest if self.phrases else 1))
         return replace(cost, memory=cost.memory + entry_bytes(self.clustering.fit))
 
+    @property
+    def stored(self) -> float:
+        return 2000 + 230 * self.clustering.units
+
     def run(self) -> None:
         from conceptgrid.concepts.alignment.chance import cases_of, scores_with_chance
         from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus
@@ -95,12 +112,7 @@ class Align(Job):
         words = with_phrases(read_tagged_words(self.tags.output), self.phrases)
         corpus = TaggedCorpus.of(words, is_complete(self.tags))
         found = Overlap(corpus, words.rows_of(clustering.words), clustering.codes)
-        if len(found.concepts) and not found.judged.any():
-            raise InputError(
-                f"Only {found.tagged.sum():,} of the {len(found.rows):,} clustered words have a "
-                "tag, too few to judge any concept. Raise `concepts.words`, lower "
-                "`concepts.clusters`, or set `concepts.tagged_only: true`."
-            )
+        require_judged(found, len(found.rows))
         cases = cases_of(words, read_groups(self.groups))
         scores = scores_with_chance(found, self.thetas, words, cases, self.seed)
         concepts = describe_concepts(found, self.thetas[0], BETWEEN if self.phrases else " ")
@@ -116,7 +128,7 @@ class Align(Job):
                 *members, aligned, self.phrases.longest
             )
         if self.by_text_labels:
-            files[DETAIL_FILES["polarity"]] = polarity(found)
+            files[DETAIL_FILES["polarity"]] = polarity(found, found.members)
         with atomic(self.output) as folder:
             for name, value in files.items():
                 write_json(folder / name, value)

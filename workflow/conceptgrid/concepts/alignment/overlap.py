@@ -1,9 +1,9 @@
 """How well concepts align with tags. docs/methods.md gives the definitions."""
 
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -51,9 +51,30 @@ def by_concept(codes: Codes) -> tuple[np.ndarray, sparse.csr_array]:
     return concepts, strengths[concepts]
 
 
-def _indicator(values: np.ndarray, count: int) -> sparse.csr_array:
+def indicator(values: np.ndarray, count: int) -> sparse.csr_array:
     """Return (len(values), count) whole numbers: 1 at each value, and an empty row for -1."""
     return one_hot(values, count).astype(np.int64)
+
+
+def tags_of_types(types: np.ndarray, tags: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """Return the (word types, tags) mask of the pairs that some rows have. Both are (rows,)."""
+    tagged = tags >= 0
+    return sparse.csr_array((tagged[tagged], (types[tagged], tags[tagged])), shape=shape)
+
+
+def members_by_tag(strengths: sparse.csr_array, tags: np.ndarray, count: int) -> sparse.csr_array:
+    """Count the (units, tags) members, from (units, rows) strengths and (rows,) tags."""
+    return (strengths > 0) @ indicator(tags, count)
+
+
+class TaggedRows(NamedTuple):
+    """Each of these is (rows,)."""
+
+    types: np.ndarray
+    tags: np.ndarray
+    """-1 for none."""
+    known: np.ndarray
+    """Whether the row counts for or against a tag."""
 
 
 class TaggedCorpus:
@@ -89,77 +110,102 @@ class TaggedCorpus:
             return cls(words.word, [None] * len(words), words.length, complete=True)
         return cls(words.word, words.tag, words.length, complete)
 
-    @property
+    @cached_property
     def tags_of_type(self) -> sparse.csr_array:
-        """The (word types, tags) matrix that is 1 where the spelling has the tag anywhere."""
-        types = _indicator(self.types, len(self.spellings))
-        return (types.T @ _indicator(self.tags, len(self.tag_names)) > 0).astype(np.int64).tocsr()
+        """The (word types, tags) mask of the tags that a spelling has anywhere."""
+        return tags_of_types(self.types, self.tags, (len(self.spellings), len(self.tag_names)))
 
-    def retagged(self, tags: np.ndarray) -> Self:
-        """Return a copy with other (rows,) tags. The same tags still count in coverage."""
-        other = copy(self)
-        other.tags = tags
-        return other
+    def take(self, rows: np.ndarray) -> TaggedRows:
+        return TaggedRows(self.types[rows], self.tags[rows], self.known[rows])
 
 
-class Overlap:
-    """What each concept has in common with each tag.
+@dataclass(frozen=True)
+class UnitSums:
+    """All that the scores need to know of some rows. The sums of a corpus's parts can be added."""
+
+    sizes: np.ndarray
+    """(units,) how many members each has."""
+    tagged: np.ndarray
+    """(units,) how many of those count for or against a tag."""
+    tagged_strength: np.ndarray
+    """(units,) the summed strength of those members."""
+    tagged_words: sparse.csr_array
+    """(units, word types) the same by spelling. Adding keeps only what eligibility needs."""
+    matches: dict[str, sparse.csr_array]
+    """For each matching, the (units, tags) summed strengths of the members that match."""
+
+    @classmethod
+    def of(
+        cls, strengths: sparse.csr_array, rows: TaggedRows, tags_of_type: sparse.csr_array
+    ) -> Self:
+        """`strengths` is (units, rows), and `tags_of_type` is that of the whole corpus."""
+        words = strengths @ indicator(np.where(rows.known, rows.types, -1), tags_of_type.shape[0])
+        tagged = (strengths > 0) @ rows.known.astype(np.int64)
+        sums = cls(np.diff(strengths.indptr), tagged, strengths @ rows.known, words, {})
+        return sums.retagged(strengths, rows.tags, tags_of_type)
+
+    @classmethod
+    def without_tags(cls, sizes: np.ndarray, types: np.ndarray) -> Self:
+        """Return the sums of units with these numbers of members and of word types."""
+        words = sparse.csr_array(np.arange(FEW_TYPES + 1) < types[:, None])
+        matches = dict.fromkeys(MATCHINGS, sparse.csr_array((len(sizes), 0)))
+        return cls(sizes, sizes, np.zeros(len(sizes)), words, matches)
+
+    def retagged(
+        self, strengths: sparse.csr_array, tags: np.ndarray, tags_of_type: sparse.csr_array
+    ) -> Self:
+        """Return the sums of the same rows under other tags.
+
+        `strengths` is (units, n) and `tags` is (n,), for the rows or for the texts that hold them.
+        """
+        by_token = strengths @ indicator(tags, tags_of_type.shape[1])
+        return replace(self, matches={"token": by_token, "type": self.tagged_words @ tags_of_type})
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.sizes.astype(np.int64) + other.sizes,
+            self.tagged + other.tagged,
+            self.tagged_strength + other.tagged_strength,
+            _first_few(self.tagged_words) + _first_few(other.tagged_words),
+            {name: each + other.matches[name] for name, each in self.matches.items()},
+        )
+
+
+def _first_few(words: sparse.csr_array) -> sparse.csr_array:
+    """Keep as many of each unit's word types as make it eligible."""
+    counts = np.minimum(np.diff(words.indptr), FEW_TYPES + 1)
+    bounds = np.r_[0, np.cumsum(counts)]
+    kept = np.arange(bounds[-1]) + np.repeat(words.indptr[:-1] - bounds[:-1], counts)
+    return sparse.csr_array((words.data[kept], words.indices[kept], bounds), shape=words.shape)
+
+
+class Alignment:
+    """The scores of some concepts, from their sums.
 
     A concept is a unit that is active in some row, and all such rows are its members. In a share of
     a concept, each member counts by its strength, which in a clustering is always 1.
     """
 
-    def __init__(self, corpus: TaggedCorpus, rows: np.ndarray, codes: Codes) -> None:
-        """`rows` (n,) says where the fitted rows are in the corpus, and `codes` is (n, units)."""
-        self.corpus, self.rows, self.codes = corpus, rows, codes
-        self.concepts, strengths = by_concept(codes)
-        self._strengths = strengths
-        self.sizes: np.ndarray = np.diff(strengths.indptr)
-        types, known = corpus.types[rows], corpus.known[rows]
-        self.words = strengths @ _indicator(types, len(corpus.spellings))
-        """(concepts, word types) the summed strengths, which for a clustering are occurrences."""
-        self.types: np.ndarray = np.diff(self.words.indptr)
-        tagged_types = _indicator(np.where(known, types, -1), len(corpus.spellings))
-        self._tagged_words = strengths @ tagged_types
-        self.tagged: np.ndarray = (strengths > 0) @ known.astype(np.int64)
-        """(concepts,) how many of its members count for or against a tag."""
-        self.tagged_strength: np.ndarray = strengths @ known
-        """(concepts,) the summed strength of those members."""
-        self.judged = is_judged(self.sizes, self.tagged)
-        self.eligible: np.ndarray = np.diff(self._tagged_words.indptr) > FEW_TYPES
-        self.matches = self._count_matches()
-        """For each matching, the (concepts, tags) summed strengths of the members that match."""
-
-    def retagged(self, tags: np.ndarray) -> Self:
-        """Return the overlap of the same concepts with other (rows,) tags of the corpus."""
-        other = copy(self)
-        other.corpus = self.corpus.retagged(tags)
-        other.matches = other._count_matches()
-        return other
-
-    def members_by_tag(self) -> sparse.csr_array:
-        """Return the (concepts, tags) numbers of members, laid out as the `token` matches are."""
-        return ((self._strengths > 0) @ self._tags()).sorted_indices()
-
-    def _tags(self) -> sparse.csr_array:
-        return _indicator(self.corpus.tags[self.rows], len(self.corpus.tag_names))
-
-    def _count_matches(self) -> dict[str, sparse.csr_array]:
-        return {
-            "token": (self._strengths @ self._tags()).sorted_indices(),
-            "type": self._tagged_words @ self.corpus.tags_of_type,
-        }
+    def __init__(
+        self, concepts: np.ndarray, sums: UnitSums, tag_names: Sequence[str], counted: np.ndarray
+    ) -> None:
+        """`sums` has a unit for each of `concepts`, and `counted` (tags,) marks the tags that
+        count in coverage.
+        """
+        self.concepts, self.sums, self.tag_names, self.counted = concepts, sums, tag_names, counted
+        self.judged = is_judged(sums.sizes, sums.tagged)
+        self.eligible: np.ndarray = np.diff(sums.tagged_words.indptr) > FEW_TYPES
 
     def aligned_tags(self, matching: str, theta: float) -> np.ndarray:
         """Return the (concepts,) tags that the concepts are aligned with, and -1 for none."""
-        matches = self.matches[matching].tocoo()
+        matches = self.sums.matches[matching].tocoo()
         concept, tag, strength = matches.row, matches.col, matches.data
         # Two sums of the same strengths can differ by rounding.
-        passes = strength / self.tagged_strength[concept] >= theta - 1e-12
+        passes = strength / self.sums.tagged_strength[concept] >= theta - 1e-12
         passes &= self.eligible[concept]
         if matching == "type":
             # As in the authors' scorer: rare tags never match, and the latest to appear wins.
-            passes &= self.corpus.counted[tag]
+            passes &= self.counted[tag]
             order = np.argsort(-tag)
         else:
             order = np.lexsort((tag, -strength))
@@ -172,8 +218,8 @@ class Overlap:
     def scores(self, matching: str, theta: float) -> Scores:
         chosen = self.aligned_tags(matching, theta)
         aligned = chosen[chosen >= 0]
-        tags = int(self.corpus.counted.sum())
-        covered = int(self.corpus.counted[np.unique(aligned)].sum())
+        tags = int(self.counted.sum())
+        covered = int(self.counted[np.unique(aligned)].sum())
         judged = int(self.judged.sum())
         alignment, coverage = len(aligned) / max(judged, 1), covered / max(tags, 1)
         return Scores(
@@ -187,3 +233,30 @@ class Overlap:
             coverage=coverage,
             score=(alignment + coverage) / 2,
         )
+
+
+class Overlap(Alignment):
+    """The alignment of rows that are all at hand."""
+
+    def __init__(self, corpus: TaggedCorpus, rows: np.ndarray, codes: Codes) -> None:
+        """`rows` (n,) says where the fitted rows are in the corpus, and `codes` is (n, units)."""
+        self.corpus, self.rows, self.codes = corpus, rows, codes
+        concepts, self.strengths = by_concept(codes)
+        sums = UnitSums.of(self.strengths, corpus.take(rows), corpus.tags_of_type)
+        super().__init__(concepts, sums, corpus.tag_names, corpus.counted)
+
+    @property
+    def words(self) -> sparse.csr_array:
+        """(concepts, word types) the summed strengths, which for a clustering are occurrences."""
+        return self.strengths @ indicator(self.corpus.types[self.rows], len(self.corpus.spellings))
+
+    @property
+    def members(self) -> sparse.csr_array:
+        """(concepts, tags) the numbers of members."""
+        return members_by_tag(self.strengths, self.corpus.tags[self.rows], len(self.tag_names))
+
+    def retagged(self, tags: np.ndarray) -> Alignment:
+        """Score the same concepts with other (rows,) tags of the corpus. The same ones count."""
+        of_type = tags_of_types(self.corpus.types, tags, self.corpus.tags_of_type.shape)
+        sums = self.sums.retagged(self.strengths, tags[self.rows], of_type)
+        return Alignment(self.concepts, sums, self.tag_names, self.counted)

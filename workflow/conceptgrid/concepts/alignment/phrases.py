@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from conceptgrid.cluster.codes import Codes, rows_of_entries
-from conceptgrid.concepts.alignment.overlap import Overlap
+from conceptgrid.concepts.alignment.overlap import Alignment
 from conceptgrid.concepts.alignment.summary import TOP_WORDS
 from conceptgrid.corpus.words.table import Words
 
@@ -63,12 +64,11 @@ def count_by_length(
     return counts
 
 
-def polarity(overlap: Overlap) -> list[dict[str, Any]]:
-    """Count each concept's members by the label of the texts that they come from."""
-    strengths, members = overlap.matches["token"].tocoo(), overlap.members_by_tag().data
-    names = overlap.corpus.tag_names
-    shares = strengths.data / overlap.tagged_strength[strengths.row]
-    columns = (overlap.concepts[strengths.row], strengths.col, members, shares)
+def polarity(found: Alignment, members: sparse.csr_array) -> list[dict[str, Any]]:
+    """List each concept's members by the label of their texts. `members` is (concepts, tags)."""
+    strengths, names = found.sums.matches["token"].sorted_indices().tocoo(), found.tag_names
+    shares = strengths.data / found.sums.tagged_strength[strengths.row]
+    columns = (found.concepts[strengths.row], strengths.col, members.sorted_indices().data, shares)
     return [
         {"concept": concept, "label": names[tag], "members": count, "share": share}
         for concept, tag, count, share in zip(*(each.tolist() for each in columns), strict=True)

@@ -1,5 +1,6 @@
 """The files in an alignment's folder, and the tagged words that it is made from."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from conceptgrid.store.parquet import read_columns
 SCORES_FILE, CONCEPTS_FILE = "scores.json", "concepts.json"
 # These exist only for phrases, or for labels of whole texts. Each fills the table of its name.
 DETAIL_FILES = {"phrases": "phrases.json", "polarity": "polarity.json"}
+# These exist only with an index: each concept's members by tag, and by source.
+TAGS_FILE, SOURCES_FILE = "tags.json", "sources.json"
 
 
 def read_tagged_words(path: Path) -> Words:
@@ -18,5 +21,8 @@ def read_tagged_words(path: Path) -> Words:
     if not path.is_dir():
         return read_words(path)
     table, _ = read_columns(path / WORDS_FILE, "words")
-    counts = table["pieces"].to_pylist()
-    return replace(words_in(table), tag=[str(n) if n < 4 else "4+" for n in counts])
+    return replace(words_in(table), tag=piece_tags(table["pieces"].to_pylist()))
+
+
+def piece_tags(counts: Iterable[int]) -> list[str | None]:
+    return [str(count) if count < 4 else "4+" for count in counts]

@@ -46,20 +46,20 @@ class MergeIndex(Job):
         return self.rows * self.profile.fit.active
 
     @property
-    def _types(self) -> float:
+    def types(self) -> float:
         """About how many word types it has, by Heaps' law."""
         return min(self.rows, 12 * self.rows**0.63)
 
     @property
     def cost(self) -> Cost:
         units, largest = self.profile.clustering.units, max(each.rows for each in self.shards)
-        memory = PLAIN + 200 * largest + 250 * self._types + 8000 * units
-        flops = 10_000 * (self.rows + self._entries) + 300_000 * self._types + 2e7 * units
+        memory = PLAIN + 200 * largest + 250 * self.types + 8000 * units
+        flops = 10_000 * (self.rows + self._entries) + 300_000 * self.types + 2e7 * units
         return Cost(memory, flops, disk=3 * _SPILLED_BYTES * self._entries, parallel=False)
 
     @property
     def stored(self) -> float:
-        return 10_000 + 1600 * self.profile.clustering.units + 12 * self._types
+        return 10_000 + 1600 * self.profile.clustering.units + 12 * self.types
 
     def run(self) -> None:
         from conceptgrid.concepts.index.merging import merge_shards

@@ -10,14 +10,16 @@ import pandas as pd
 
 from conceptgrid.cluster.codes import Codes
 from conceptgrid.concepts.alignment.overlap import numbered
+from conceptgrid.concepts.alignment.stored import SOURCES_FILE
 from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.reports.matching import shared_codes
 from conceptgrid.concepts.reports.rows import clusterings
-from conceptgrid.concepts.reports.sharing import member_overlap, shared_concepts
+from conceptgrid.concepts.reports.sharing import evenly_shared, member_overlap, shared_concepts
 from conceptgrid.concepts.reports.stability import information, stability
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.engine.coordinates import Coordinates
+from conceptgrid.store.atomic import read_json
 
 _Entry = tuple[Coordinates, Cell]
 # Two models need not have the same layers, nor two algorithms the same K. The nearest is taken.
@@ -73,11 +75,15 @@ def sources_table(cells: Sequence[Cell]) -> pd.DataFrame:
     rows, read = [], lru_cache(maxsize=1)(read_words)
     for place, cell in clusterings(cells):
         assert cell.sources
-        clustering = read_clustering(cell.align.clustering.output)
-        corpus = read(cell.sources.output)
-        sources = numbered(corpus.take(corpus.rows_of(clustering.words)).tag or [])[0]
         names = set(cell.sources.excerpt.task.source_names)
-        shared = shared_concepts(clustering.codes, sources, len(names))
+        if cell.index:
+            counts = read_json(cell.align.output / SOURCES_FILE)
+            shared = evenly_shared(np.array(counts["members"]), np.array(counts["rows"]))
+        else:
+            clustering = read_clustering(cell.align.clustering.output)
+            corpus = read(cell.sources.output)
+            sources = numbered(corpus.take(corpus.rows_of(clustering.words)).tag or [])[0]
+            shared = shared_concepts(clustering.codes, sources, len(names))
         rows.append(
             place | {"shared": shared.mean(), "concepts": len(shared), "sources": len(names)}
         )

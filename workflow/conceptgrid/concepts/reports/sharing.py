@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from conceptgrid.cluster.codes import Codes, one_hot
-from conceptgrid.concepts.alignment.overlap import by_concept
+from conceptgrid.cluster.codes import Codes
+from conceptgrid.concepts.alignment.overlap import by_concept, members_by_tag
 
 MATCH = 0.5
 """Two concepts match when they share at least this part of the rows that either has."""
@@ -48,9 +48,14 @@ def shared_concepts(codes: Codes, sources: np.ndarray, count: int) -> np.ndarray
 
     `sources` (rows,) numbers each row's source. The sources are weighted to equal size.
     """
-    sizes = np.bincount(sources, minlength=count).clip(1)
-    parts = (_members(codes) @ one_hot(sources, count).astype(np.int64)).toarray() / sizes
-    return parts.min(axis=1) >= (SOURCE_SHARE / count - 1e-9) * parts.sum(axis=1)
+    members = members_by_tag(by_concept(codes)[1], sources, count).toarray()
+    return evenly_shared(members, np.bincount(sources, minlength=count))
+
+
+def evenly_shared(members: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the same from the numbers of (concepts, sources) members and (sources,) rows."""
+    parts = members / rows.clip(1)
+    return parts.min(axis=1) >= (SOURCE_SHARE / len(rows) - 1e-9) * parts.sum(axis=1)
 
 
 def _relative_strengths(codes: Codes) -> sparse.csr_array:
@@ -61,8 +66,3 @@ def _relative_strengths(codes: Codes) -> sparse.csr_array:
     strengths = by_concept(codes)[1]
     scales = strengths.sum(axis=1) / strengths.power(2).sum(axis=1)
     return sparse.csr_array(sparse.diags_array(scales) @ strengths)
-
-
-def _members(codes: Codes) -> sparse.csr_array:
-    """Return the (concepts, rows) matrix that is 1 where a row is a member."""
-    return (by_concept(codes)[1] > 0).astype(np.int64)

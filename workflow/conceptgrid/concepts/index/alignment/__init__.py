@@ -1,0 +1,1 @@
+"""How the concepts of a whole index align with tags, from sums over its shards."""

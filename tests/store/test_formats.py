@@ -13,8 +13,11 @@ from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.cluster.codes import as_codes, strongest
 from conceptgrid.concepts.dictionaries.stored import read_clustering, read_dendrogram
 from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
+from conceptgrid.concepts.index.stored_index import StoredIndex
+from conceptgrid.concepts.index.stored_shard import StoredShard
 from conceptgrid.concepts.profiles.names_file import read_names
 from conceptgrid.concepts.profiles.stored import dictionary_of
+from conceptgrid.corpus.content import from_json
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.errors import InputError
 from conceptgrid.models.sources.files import TAGGER_FILE
@@ -24,6 +27,7 @@ from conceptgrid.probes.stored import read_probe
 from conceptgrid.store import formats
 from conceptgrid.store.atomic import read_json
 from conceptgrid.store.older.dictionaries import codes_of_autoencoder
+from conceptgrid.store.parquet import read_columns
 
 EXAMPLES = Path(__file__).with_name("examples")
 WORDS = ["The", "cat", "sat", "A", "dog", "ran"]
@@ -105,7 +109,27 @@ def monitor(folder):
     assert read_monitor(folder / "monitor")[1].highs == [-1.5, 0.25]
 
 
-CHECKS = {"import": imported} | {
+def held_out_texts(folder):
+    table, _ = read_columns(folder / "index" / "held-out.parquet", "held-out texts")
+    assert list(map(from_json, table["content"].to_pylist())) == ["A bird sang"]
+
+
+def index_shard(folder):
+    shard = StoredShard(folder / "index" / "shard")
+    assert (shard.rows().word, strongest(shard.by_unit("key").T.tocsr()).tolist()) == (
+        WORDS,
+        CONCEPTS,
+    )
+
+
+def index(folder):
+    stored = StoredIndex(folder / "index" / "merged")
+    assert [each["top_words"] for each in stored.summaries()] == ["The A", "cat dog", "sat ran"]
+    assert stored.examples(range(1, 2))["before"].to_pylist() == ["The ", "A "]
+    assert (stored.look_up("the")["units"].to_pylist(), len(stored.shard(0))) == ([[0]], 6)
+
+
+CHECKS = {"import": imported, "held-out texts": held_out_texts, "index shard": index_shard} | {
     check.__name__: check
     for check in (
         activations,
@@ -121,6 +145,7 @@ CHECKS = {"import": imported} | {
         features,
         probe,
         monitor,
+        index,
     )
 }
 

@@ -108,7 +108,11 @@ use rule job as profile with:
 
 use rule job as score with:
     input:
-        unpack(study.reads("profile", "clustering", "activations", "words", "model")),
+        unpack(
+            study.reads(
+                "profile", "clustering", "activations", "words", "model", "index", "alignment"
+            )
+        ),
     output:
         "results/scores/concepts/<cell>.json",
     pathvars:

@@ -50,6 +50,11 @@ class Cell(NamedTuple):
     def profile(self) -> Profile:
         return Profile.plan(self.align.clustering)
 
+    def scoring_indexed_names(self) -> "Cell":
+        """Return the same cell, whose held-out scores are of the names that its index gives."""
+        assert self.index
+        return self._replace(score=self.score and self.score.with_index(self.index, self.align))
+
     @property
     def fits(self) -> list[Job]:
         """All the jobs that went into fitting it."""

@@ -87,7 +87,8 @@ class ConceptGrid:
         cells = (cell for series in every for cell in self._cells(series))
         self.cells = [cell for cell in cells if context.only.takes(cell.columns)]
         if section.index:
-            self.cells = self._indexed(IndexPlanner(section, divided, corpora, context))
+            indexed = self._indexed(IndexPlanner(section, divided, corpora, context))
+            self.cells = [cell.scoring_indexed_names() for cell in indexed]
         used = {cell.fit.extraction.model.source.name for cell in self.cells}
         self.tuned = [each for each in self._variants.tuned if str(each.score.tune.output) in used]
 

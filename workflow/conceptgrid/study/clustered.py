@@ -1,6 +1,6 @@
 """One clustering of a finished study, from Python: what `load().clustering()` gives."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,17 @@ from conceptgrid.cluster.codes import Codes, strongest
 from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.concepts.choosing import describe
 from conceptgrid.concepts.fitted import FittedConcepts
-from conceptgrid.concepts.profiles.stored import read_concept_profiles
+from conceptgrid.concepts.index.stored_index import StoredIndex
+from conceptgrid.concepts.occurrences import (
+    CodedRows,
+    FittedRows,
+    ShardRows,
+    all_of,
+    batches_of,
+    sample_of,
+    strongest_of,
+)
+from conceptgrid.concepts.profiles.stored import read_concept_profiles, read_unit_map
 from conceptgrid.corpus.content import Passage, Presplit, spelled
 from conceptgrid.corpus.given import each_given
 from conceptgrid.corpus.records import Sentence
@@ -37,8 +47,8 @@ class StudyClustering:
     _root: Path
     _table: Callable[[str], pd.DataFrame]
     """It reads one of the study's tables."""
-    _scored: bool
-    """Whether the study has a scoreboard."""
+    _tables: list[str]
+    """The names of those that it has."""
     _place: dict[str, Any]
     _found: FittedConcepts
 
@@ -71,13 +81,74 @@ class StudyClustering:
         return self._found.dictionary
 
     def passage(self, number: int) -> str:
-        """Return the text that `start` and `end` refer to, for a value of `words["passage"]`."""
+        """Return the text that `start` and `end` refer to, for a value of the column `passage`."""
+        index = self._index if _is_whole(number) else None
+        if index is not None and (passage := index.passage(number)) is not None:
+            return spelled(passage)
         spans = self._found.words.spans
-        if spans is None:
+        if spans is None and self._index is None:
             raise InputError("These sentences came as words, so they have no text. Use `words`.")
-        if number not in spans.passages:
+        if spans is None or number not in spans.passages:
             raise InputError(f"There is no passage {number!r}. Take one from the column `passage`.")
         return spelled(spans.passages[number])
+
+    def occurrences(
+        self, concept: int, strongest: int | None = None, sample: int | None = None, seed: int = 0
+    ) -> pd.DataFrame:
+        """Return the rows in which a concept is active, each with its passage's `text`.
+
+        They come from the whole index, or without one from the fitted rows. Only the concept's own
+        codes, and the passages that are returned, are read.
+
+        Args:
+            concept: Its number.
+            strongest: Take only this many, from the strongest on.
+            sample: Take only this many, at random.
+            seed: It draws the sample.
+        """
+        unit, parts = self._unit(concept), self._parts
+        if strongest is not None and sample is not None:
+            raise InputError("Give `strongest` or `sample`, but not both.")
+        if strongest is not None:
+            return strongest_of(parts, unit, _count("strongest", strongest))
+        if sample is not None:
+            return sample_of(parts, unit, _count("sample", sample), seed)
+        return all_of(parts, unit)
+
+    def occurrence_batches(self, concept: int) -> Iterator[pd.DataFrame]:
+        """Go through all of a concept's `occurrences`, with one shard's in memory at a time."""
+        return batches_of(self._parts, self._unit(concept))
+
+    def shards(self) -> Iterator[tuple[pd.DataFrame, Codes]]:
+        """Yield the `words` and `codes` of each shard of the index, or else of the fitted rows."""
+        if self._index is None:
+            yield self.words, self.codes
+            return
+        for number in range(len(self._index.listed)):
+            shard = ShardRows(self._index, number)
+            if len(rows := shard.rows()):
+                codes = shard.codes()
+                yield _frame(rows, rows.spans, strongest(codes)), codes
+
+    @cached_property
+    def _index(self) -> StoredIndex | None:
+        if "index" not in self._tables:
+            return None
+        return StoredIndex(self._root / self._rows("index")["index"].iloc[0])
+
+    @cached_property
+    def _parts(self) -> list[CodedRows]:
+        if self._index is None:
+            return [FittedRows(self._found)]
+        return [ShardRows(self._index, n) for n in range(len(self._index.listed))]
+
+    def _unit(self, concept: Any) -> int:
+        count = self.codes.shape[1] if self._index is None else self._index.n_units
+        if not (_is_whole(concept) and 0 <= concept < count):
+            raise InputError(
+                f"There is no concept {concept!r}. Give a whole number from 0 to {count - 1}."
+            )
+        return int(concept)
 
     def encode(self, texts: Any) -> tuple[pd.DataFrame, Codes]:
         """Read new text as the study read its own, and return its `words` and `codes`.
@@ -123,7 +194,7 @@ class StudyClustering:
             known = self._rows("alignment")["labels"].dropna().unique()
             raise InputError(f"This task has no label set {labels!r}. {suggest(labels, known)}")
         first, held = rows.iloc[0], []
-        if self._scored:
+        if "scoreboard" in self._tables:
             scored = self._rows("scoreboard").merge(rows[["labels"]][:1])
             paths = scored.filter(["held_out_pass", "held_out_corpus", "held_out_groups"])[:1]
             held = [root / path for path in paths.to_numpy().flat if pd.notna(path)]
@@ -136,8 +207,12 @@ class StudyClustering:
         """Draw the map of its concepts on Matplotlib axes, and return those."""
         from conceptgrid.concepts.profiles.plot import plot_map
 
-        profiles = read_concept_profiles(self._found.profile)
-        places = [(each["concept"], *each["place"]) for each in profiles]
+        if self._index is None:
+            profiles = read_concept_profiles(self._found.profile)
+            places = [(each["concept"], *each["place"]) for each in profiles]
+        else:
+            every = read_unit_map(self._found.profile).places.tolist()
+            places = [(unit, *place) for unit, place in enumerate(every)]
         concepts = self.concepts.drop_duplicates("concept")  # Each label set has a row.
         return plot_map(concepts.merge(pd.DataFrame(places, columns=["concept", "x", "y"])), axes)
 
@@ -177,6 +252,16 @@ class StudyClustering:
         source = self._found.source(self._found.remote_code)
         self._found.require_model(runtime := Runtime.load(source, deepest=self._found.layer))
         return runtime
+
+
+def _is_whole(number: Any) -> bool:
+    return isinstance(number, int | np.integer) and not isinstance(number, bool)
+
+
+def _count(name: str, given: Any) -> int:
+    if not (_is_whole(given) and given > 0):
+        raise InputError(f"`{name}` says how many rows to take, such as 20. It is not {given!r}.")
+    return int(given)
 
 
 def _frame(words: Words, spans: Spans | None, concepts: np.ndarray) -> pd.DataFrame:

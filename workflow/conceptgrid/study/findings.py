@@ -79,6 +79,17 @@ def _reading(table: pd.DataFrame) -> Iterator[str]:
         yield f"{row['task']}: {read} (in windows, if too long for the model)"
 
 
+def _index(table: pd.DataFrame) -> Iterator[str]:
+    for (task, model), own in table.groupby(["task", "model"], sort=False):
+        row, most = own.iloc[0], own["fitted_words"].max()
+        shards = "1 shard" if row["shards"] == 1 else f"{row['shards']:,} shards"
+        fitted = f"{most:,}" if own["fitted_words"].nunique() == 1 else f"up to {most:,}"
+        yield (
+            f"{task}: sizes, names and alignment come from {row['words']:,} {_units(row)} in "
+            f"{shards} ({model}); the concepts were fitted to {fitted}"
+        )
+
+
 def _alignment(table: pd.DataFrame) -> Iterator[str]:
     rows = table[(table["matching"] == "token") & (table["theta"] == table["theta"].iloc[0])]
     for _, own in rows.dropna(subset="alignment").groupby(["task", "labels"], sort=False):
@@ -162,6 +173,7 @@ def _warnings(table: pd.DataFrame) -> Iterator[str]:
 
 _SUMMARIES: dict[str, tuple[list[str], Summariser]] = {
     "Read": (["alignment"], _reading),
+    "Index": (["index"], _index),
     "Concepts": (["alignment"], _alignment),
     "Held out": (["scoreboard"], _scoreboard),
     "Edits": (["interventions"], _interventions),

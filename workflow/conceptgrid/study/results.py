@@ -85,7 +85,7 @@ class Results:
         (row,) = rows.to_dict("records")
         found = concepts_of(row, self._remote_code)
         place = {key: row[key] for key in _CELL}
-        return StudyClustering(self._root, self.table, "scoreboard" in self._tables, place, found)
+        return StudyClustering(self._root, self.table, self._tables, place, found)
 
     def explain(
         self,

@@ -24,24 +24,30 @@ def score_concepts(
     """Return a record for each profile. A concept's members are the rows in which it is active.
 
     `fitted` and `held` are the codes of the two splits, and `known` says for each split which rows
-    count for or against a tag.
+    count for or against a tag. A profile from an index brings its own `best_tag` and `purity`.
     """
     reader, records = NameReader(test), []
     scored, has_tags = scorer.scored, scorer.has_tags
+    numbers = {name: number for number, name in enumerate(scorer.names)}
     columns = fitted.tocsc(), held.tocsc()
     for profile in profiles:
         own, own_strengths = _members(columns[0], profile["concept"])
         members, strengths = _members(columns[1], profile["concept"])
         tags, counted, count = scorer.train[own], known[0][own], int(scored[members].sum())
         described, precision = reader.described(profile["words"], profile["traits"]), None
-        if (tags >= 0).any() and is_judged(np.array(len(own)), counted.sum()):
+        name, purity = profile.get("best_tag"), profile.get("purity")
+        has_fitted_tag = (tags >= 0).any() and is_judged(np.array(len(own)), counted.sum())
+        if "best_tag" not in profile and has_fitted_tag:
             totals = np.bincount(tags[tags >= 0], own_strengths[tags >= 0])
-            tag, held_tags = totals.argmax(), scorer.test[members]
+            name = scorer.names[totals.argmax()]
+            purity = totals.max() / own_strengths[counted].sum()
+        if name is not None:
+            # An index may have a tag that neither the fitted nor the held-out rows have.
+            tag, held_tags = numbers.get(name, len(numbers)), scorer.test[members]
             if (held_tags >= 0).any():
                 right, tagged = strengths[held_tags == tag], strengths[held_tags >= 0]
                 precision = float(right.sum() / tagged.sum())
-            purity = totals[tag] / own_strengths[counted].sum()
-            if named_tag(scorer.names[tag], purity) and has_tags:
+            if named_tag(name, purity) and has_tags:
                 described = described[scorer.test[described] == tag]
                 members = members[known[1][members]]
         # The described rows ascend, so a search finds each member among them.

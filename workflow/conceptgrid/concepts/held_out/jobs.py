@@ -10,10 +10,13 @@ from conceptgrid.activations.jobs import Extract
 from conceptgrid.activations.stored import open_layer
 from conceptgrid.cluster.methods import comparison_flops
 from conceptgrid.cluster.vectors import Vectors, blocks
-from conceptgrid.concepts.alignment.jobs import is_complete
-from conceptgrid.concepts.alignment.stored import read_tagged_words
+from conceptgrid.concepts.alignment.jobs import Align, is_complete
+from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE, read_tagged_words
 from conceptgrid.concepts.dictionaries.jobs import Fit
 from conceptgrid.concepts.fitted import FittedConcepts
+from conceptgrid.concepts.index.joined import indexed_concepts
+from conceptgrid.concepts.index.merge_job import MergeIndex
+from conceptgrid.concepts.index.stored_index import StoredIndex
 from conceptgrid.concepts.profiles.jobs import RECORD_BYTES, Profile, entry_bytes
 from conceptgrid.concepts.profiles.stored import read_concept_profiles
 from conceptgrid.concepts.tagged import read_groups, tables_read
@@ -25,7 +28,7 @@ from conceptgrid.corpus.words.table import Words
 from conceptgrid.engine.cost import MB, PLAIN, USUAL_WORDS, Cost, pieces_in, table_work, word_bytes
 from conceptgrid.engine.job import FITTING, MODELS, Job, Stage
 from conceptgrid.fingerprint import fingerprint
-from conceptgrid.store.atomic import write_json
+from conceptgrid.store.atomic import read_json, write_json
 
 if TYPE_CHECKING:
     from conceptgrid.models.runtime import Runtime
@@ -75,6 +78,8 @@ class Score(Job):
     held_out: HeldOutSplit
     validation: HeldOutSplit | None
     """The words on which the best clustering is chosen, if the task has a validation split."""
+    indexed: tuple[MergeIndex, Align] | None = None
+    """An index and its alignment. They give the names that are scored, if the study has them."""
 
     @classmethod
     def plan(
@@ -83,6 +88,10 @@ class Score(Job):
         words = (held_out.key, validation and validation.key, is_complete(held_out.tags))
         key = fingerprint(cls.RULE, cls.VERSION, profile.name, words)
         return cls(profile.derived_name(key), profile, held_out, validation)
+
+    def with_index(self, index: MergeIndex, align: Align) -> Self:
+        key = fingerprint(self.name, index.name, align.name)
+        return replace(self, name=self.derived_name(key), indexed=(index, align))
 
     @property
     def held_splits(self) -> list[HeldOutSplit]:
@@ -93,7 +102,7 @@ class Score(Job):
         fit = self.profile.fit
         model = fit.extraction.model.needs if fit.needs_model else ()
         held = (job for held_out in self.held_splits for job in held_out.jobs)
-        return [self.profile, self.profile.clustering, *held, *model]
+        return [self.profile, self.profile.clustering, *held, *model, *(self.indexed or ())]
 
     @property
     def cost(self) -> Cost:
@@ -134,11 +143,17 @@ class Score(Job):
                 "chosen_on": "train",
             }
         known = [TaggedCorpus.of(x, is_complete(self.held_out.tags)).known for x in (corpus, test)]
-        profiles = read_concept_profiles(self.profile.output)
         each = score_concepts(
-            scorer, found.codes, test, codes, profiles, (known[0][rows], known[1])
+            scorer, found.codes, test, codes, self._profiles(), (known[0][rows], known[1])
         )
         write_json(self.output, {"measures": measures, "concepts": each})
+
+    def _profiles(self) -> list[dict[str, Any]]:
+        if self.indexed is None:
+            return read_concept_profiles(self.profile.output)
+        index, align = self.indexed
+        facts = read_json(align.output / CONCEPTS_FILE)
+        return indexed_concepts(facts, self.profile.output, StoredIndex(index.output))
 
     def _validated(
         self, found: FittedConcepts, runtime: "Runtime | None", train: Words

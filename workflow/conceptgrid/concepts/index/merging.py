@@ -28,7 +28,9 @@ from conceptgrid.concepts.index.vocabulary import Vocabulary
 from conceptgrid.concepts.index.word_counts import UnitWords, WordCounts
 from conceptgrid.progress import Progress
 
-TOP_WORDS, UNITS_OF_A_WORD = 70, 8
+TOP_WORDS = 70
+# A word is listed with this many units, or with half as many where rows have only one each.
+UNITS_OF_A_WORD = 16
 _UNITS_AT_ONCE = 1024
 _UNIT = pa.schema(
     {"unit": pa.int32(), "size": pa.int64(), "strength": pa.float64(), "peak": pa.float32()}
@@ -47,7 +49,8 @@ def merge_shards(folder: Path, shards: Sequence[StoredShard], key: str, sampled:
     n_units, scratch = shards[0].n_units(key), folder / "scratch"
     listed = list(_listed(folder, shards, key, sampled))
     sums = _Sums(shards, key, n_units, scratch)
-    chief = _ChiefUnits(len(sums.vocabulary))
+    overlap = any(each.entries > each.rows for each in listed)
+    chief = _ChiefUnits(len(sums.vocabulary), UNITS_OF_A_WORD // (1 if overlap else 2))
     units, top_words = _describe_units(sums, chief)
     about = {"key": key, "n_units": n_units, "active": len(units), "unit": shards[0].about["unit"]}
     about |= {"words": sum(each.about["words"] for each in shards), "types": len(sums.vocabulary)}
@@ -107,17 +110,18 @@ class _Sums:
 class _ChiefUnits:
     """For each word type, the few units in which it has the highest summed strength."""
 
-    def __init__(self, n_types: int) -> None:
-        self._units = np.zeros((n_types, UNITS_OF_A_WORD), np.int32)
-        self._counts = np.zeros((n_types, UNITS_OF_A_WORD), np.uint32)
-        self._strengths = np.zeros((n_types, UNITS_OF_A_WORD))
+    def __init__(self, n_types: int, count: int) -> None:
+        self._units = np.zeros((n_types, count), np.int32)
+        self._counts = np.zeros((n_types, count), np.uint32)
+        self._strengths = np.zeros((n_types, count), np.float32)
 
     def offer(self, own: UnitWords) -> None:
         """Let a unit compete for its word types. An earlier one wins a tie."""
-        better = own.strengths > self._strengths[own.types, -1]
+        strengths = own.strengths.astype(np.float32)
+        better = strengths > self._strengths[own.types, -1]
         types = own.types[better]
         self._units[types, -1], self._counts[types, -1] = own.unit, own.counts[better]
-        self._strengths[types, -1] = own.strengths[better]
+        self._strengths[types, -1] = strengths[better]
         order = np.argsort(-self._strengths[types], axis=1, kind="stable")
         for values in (self._units, self._counts, self._strengths):
             values[types] = values[types[:, None], order]
@@ -127,7 +131,7 @@ class _ChiefUnits:
         bounds = np.r_[0, np.cumsum(taken.sum(axis=1))].astype(np.int32)
         columns = {"key": word_keys(spellings), "word": spellings, "count": totals}
         columns["units"] = pa.ListArray.from_arrays(bounds, self._units[taken])
-        columns["counts"] = pa.ListArray.from_arrays(bounds, self._counts[taken].astype(np.int64))
+        columns["counts"] = pa.ListArray.from_arrays(bounds, self._counts[taken])
         return pa.table(columns).sort_by([("key", "ascending"), ("count", "descending")])
 
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from conceptgrid.concepts.index.examples import STRONGEST
 from conceptgrid.concepts.index.stored_shard import StoredShard
 from conceptgrid.concepts.profiles.spelling import visible
+from conceptgrid.corpus.content import Passage
 from conceptgrid.store.atomic import damaged, read_json, write_json
 from conceptgrid.store.formats import check_format, stamp
 from conceptgrid.store.sorted_tables import SortedTable, write_sorted
@@ -94,6 +95,16 @@ class StoredIndex:
     def shards(self) -> Iterator[StoredShard]:
         return map(self.shard, range(len(self.listed)))
 
+    def passage(self, number: int) -> Passage | None:
+        """Read the passage that has this number in the whole index, if there is one."""
+        firsts = [each.first_passage for each in self.listed]
+        first = max((each for each in firsts if each <= number), default=None)
+        # The parts of the sample all count from 0.
+        for shard in (self.shard(n) for n, each in enumerate(firsts) if each == first):
+            for found in shard.passages([number - (first or 0)]).values():
+                return found
+        return None
+
     def units(self, units: range | None = None) -> pa.Table:
         """Read a row for each unit that is active anywhere.
 
@@ -114,6 +125,11 @@ class StoredIndex:
         """
         return self._read("examples", units)
 
+    def typical_words(self) -> dict[int, list[str]]:
+        """Return the distinct words of each unit's most typical examples."""
+        found = self._first_words("examples", STRONGEST)
+        return {unit: list(dict.fromkeys(words)) for unit, words in found.items()}
+
     def vocabulary(self) -> pa.Table:
         """Read each type's `key`, `word` and `count`, its chief `units` and its `counts` there."""
         return self._read("vocabulary", None)
@@ -126,17 +142,19 @@ class StoredIndex:
 
     def summaries(self, between: str = " ", count: int = 10) -> list[dict[str, Any]]:
         """Return each unit's `concept`, `size`, `types` and first `count` of `top_words`."""
-        top = self._table("top_words").read("unit", "word")
-        owners = top["unit"].to_numpy()
-        top = top.filter(np.arange(len(owners)) - np.searchsorted(owners, owners) < count)
-        pairs = zip(top["unit"].to_pylist(), top["word"].to_pylist(), strict=True)
-        words = (
-            between.join(visible(word) for _, word in own)
-            for _, own in groupby(pairs, lambda pair: pair[0])
-        )
+        words = self._first_words("top_words", count)
         units = self._table("units").read("unit", "size", "types")
         records = units.rename_columns({"unit": "concept"}).to_pylist()
-        return [each | {"top_words": own} for each, own in zip(records, words, strict=True)]
+        return [each | {"top_words": between.join(words[each["concept"]])} for each in records]
+
+    def _first_words(self, name: str, count: int) -> dict[int, list[str]]:
+        """Return the words of each unit's first rows in a table, spelled so that they show."""
+        table, found = self._table(name).read("unit", "word"), dict[int, list[str]]()
+        owners = table["unit"].to_numpy()
+        table = table.filter(np.arange(len(owners)) - np.searchsorted(owners, owners) < count)
+        for unit, word in zip(table["unit"].to_pylist(), table["word"].to_pylist(), strict=True):
+            found.setdefault(unit, []).append(visible(word))
+        return found
 
     def _read(self, name: str, units: range | None) -> pa.Table:
         table = self._table(name)

@@ -62,7 +62,8 @@ def sizes(grid: Grid, path: Path) -> None:
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
             axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
             axes.xaxis.set_minor_formatter(NullFormatter())
-            axes.set_title(f"{_place(group)}, {group['words'].iloc[0]:,} {units}")
+            counted = group["indexed" if grid.is_indexed else "words"].iloc[0]
+            axes.set_title(f"{_place(group)}, {counted:,} {units}")
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22))
 
 

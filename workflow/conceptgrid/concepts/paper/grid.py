@@ -21,7 +21,10 @@ class Grid:
     """The tables of a study from which the paper's tables and figures are made."""
 
     scores: pd.DataFrame
-    """alignment.tsv's scored rows at its first theta, with `method` and the clusterings' costs."""
+    """alignment.tsv's scored rows at its first theta, with `method` and the clusterings' costs.
+
+    `words` are always the fitted ones. With an index, `indexed` counts all that were scored.
+    """
     concepts: pd.DataFrame
     sentences: pd.DataFrame
     taggers: pd.DataFrame | None
@@ -30,6 +33,10 @@ class Grid:
     @property
     def theta(self) -> float:
         return float(self.scores["theta"].iloc[0])
+
+    @property
+    def is_indexed(self) -> bool:
+        return "indexed" in self.scores
 
     @property
     def compared(self) -> pd.DataFrame:
@@ -52,7 +59,7 @@ class Grid:
     def members(self, rows: pd.DataFrame, table: pd.DataFrame | None = None) -> pd.DataFrame:
         """Return the concepts of these rows' clusterings, or their rows of another `table`."""
         table = self.concepts if table is None else table
-        cells = rows.drop_duplicates(CELL)[[*CELL, "method", "words"]]
+        cells = rows.drop_duplicates(CELL).filter([*CELL, "method", "words", "indexed"])
         return cells.merge(table.dropna(subset="labels"), on=CELL)
 
 

@@ -30,10 +30,14 @@ _OPENING = (
     "# The paper's tables and figures\n\nThey are numbered as in Hawasly, Dalvi and Durrani, "
     "*Scaling up Discovery of Latent Concepts in Deep NLP Models*, and show this study's results.\n"
 )
+_INDEXED = (
+    "`words` counts those that an algorithm was fitted to. Alignment, sizes and examples come from "
+    "the whole index.\n"
+)
 
 
 def write_page(grid: Grid, path: Path) -> None:
-    page = [_OPENING]
+    page = [_OPENING, _INDEXED] if grid.is_indexed else [_OPENING]
     with atomic(path) as folder:
         folder.mkdir()
         for kind, parts, write in (("table", TABLES, _table), ("figure", FIGURES, _figure)):

@@ -30,11 +30,12 @@ class Paper(CellReport):
 
     @property
     def needs(self) -> list[Job]:
-        return [*self.tables]
+        return [*self.tables, *(cell.align.clustering for cell in self.cells if cell.index)]
 
     def write(self) -> None:
         import pandas as pd
 
+        from conceptgrid.concepts.dictionaries.stored import read_clustering
         from conceptgrid.concepts.paper.grid import Grid
         from conceptgrid.concepts.paper.page import write_page
 
@@ -51,6 +52,10 @@ class Paper(CellReport):
             cpu_seconds=scores["clustering"].map(jobs["cpu_seconds"].sum(min_count=1)),
             memory_mb=scores["clustering"].map(jobs["memory_mb"].max()),
         )
+        if indexed := {cell.align.clustering.output for cell in self.cells if cell.index}:
+            # The paper compares algorithms by the words that each was fitted to.
+            fitted = {str(path): len(read_clustering(path).rows) for path in indexed}
+            scores = scores.assign(indexed=scores["words"], words=scores["clustering"].map(fitted))
         sentences = pd.DataFrame(self.sentences)
         grid = Grid(scores, read["concepts"], sentences, read.get("taggers"), read.get("phrases"))
         write_page(grid, self.outputs[0])

@@ -1,4 +1,4 @@
-"""The tables of concepts' names, of `explain`'s agreement and of reliance."""
+"""The tables of concepts' names, of `explain`'s agreement, of the index and of reliance."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,6 +8,9 @@ import pandas as pd
 from conceptgrid.concepts.alignment.phrases import BETWEEN
 from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE
 from conceptgrid.concepts.cells import Cell, RelianceCell
+from conceptgrid.concepts.dictionaries.stored import read_clustering
+from conceptgrid.concepts.index.joined import indexed_concepts
+from conceptgrid.concepts.index.stored_index import StoredIndex
 from conceptgrid.concepts.profiles.contexts import FIRST_WORD
 from conceptgrid.concepts.profiles.names_file import Names
 from conceptgrid.concepts.profiles.naming import automatic_name
@@ -21,13 +24,15 @@ _ACCURACIES = ["accuracy", "accuracy_without", "random_accuracy"]
 
 
 def described(cell: Cell) -> list[dict[str, Any]]:
-    """Return each concept's profile, with what its tags say and the name that both give it."""
-    pairs = zip(
-        read_json(cell.align.output / CONCEPTS_FILE),
-        read_concept_profiles(cell.profile.output),
-        strict=True,
-    )
-    concepts = [facts | profile for facts, profile in pairs]
+    """Return each concept's profile, with what its tags say and the name that both give it.
+
+    With an index, its counts and its name are those of all the indexed rows.
+    """
+    facts, profile = read_json(cell.align.output / CONCEPTS_FILE), cell.profile.output
+    if cell.index:
+        concepts = indexed_concepts(facts, profile, StoredIndex(cell.index.output))
+    else:
+        concepts = [a | b for a, b in zip(facts, read_concept_profiles(profile), strict=True)]
     held = read_json(cell.score.output)["concepts"] if cell.score else [{}] * len(concepts)
     for each, found in zip(concepts, held, strict=True):
         each |= dict.fromkeys(HELD_OUT) | found
@@ -62,6 +67,25 @@ def assignment_table(cells: Sequence[Cell]) -> pd.DataFrame:
     ]
     shares = dict.fromkeys(["left_out_agreement", "confident", "confident_agreement"], float)
     return pd.DataFrame(rows).astype(shares).round(6)
+
+
+def index_table(cells: Sequence[Cell]) -> pd.DataFrame:
+    """Make a row for each clustering, which sets its index beside its fitted rows."""
+    rows = []
+    for place, cell in clusterings(cells):
+        assert cell.index
+        index = StoredIndex(cell.index.output)
+        active = set(index.units()["unit"].to_pylist())
+        fitted = {each["concept"] for each in read_concept_profiles(cell.profile.output)}
+        fitted_rows = len(read_clustering(cell.align.clustering.output).rows)
+        rows.append(
+            place
+            | {"words": len(index), "types": index.about["types"], "shards": len(index.listed)}
+            | {"fitted_words": fitted_rows, "concepts": len(active)}
+            | {"only_indexed": len(active - fitted), "only_fitted": len(fitted - active)}
+            | {"index": cell.index.output.as_posix()}
+        )
+    return pd.DataFrame(rows)
 
 
 def first_word_concepts(cells: Sequence[Cell]) -> Iterator[tuple[Coordinates, str]]:

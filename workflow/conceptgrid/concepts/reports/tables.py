@@ -7,7 +7,9 @@ from typing import ClassVar
 
 from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE, DETAIL_FILES, SCORES_FILE
 from conceptgrid.concepts.cells import Cell, RelianceCell
+from conceptgrid.concepts.index.joined import with_absent
 from conceptgrid.concepts.profiles.names_file import Names
+from conceptgrid.concepts.profiles.stored import read_concept_profiles
 from conceptgrid.engine.cost import Cost, table_work
 from conceptgrid.engine.job import ARRAYS, Job
 from conceptgrid.engine.reports import Report
@@ -84,9 +86,18 @@ class ConceptTable(CellReport):
     RULE, TABLES = "concept_table", ("concepts",)
     CONCEPT_BYTES = 170
 
+    @property
+    def needs(self) -> list[Job]:
+        return [*super().needs, *(cell.profile for cell in self.cells if cell.index)]
+
     def write(self) -> None:
-        types = {"purity": "float64", "tagged_words": "Int64"}
-        self.save("concepts", self.rows(CONCEPTS_FILE), types)
+        rows = []
+        for cell in self.cells:
+            facts = read_json(cell.align.output / CONCEPTS_FILE)
+            if cell.index:
+                facts = with_absent(facts, read_concept_profiles(cell.profile.output))
+            rows += [cell.columns | each for each in facts]
+        self.save("concepts", rows, {"purity": "float64", "tagged_words": "Int64"})
 
 
 class PhraseTable(CellReport):
@@ -134,7 +145,7 @@ class AlignmentFigure(Report):
 @dataclass(frozen=True)
 class ProfileTables(CellReport):
     """The concepts' names, how well new words are assigned, which concepts seeds, models and
-    sources share, and those that probes rely on."""
+    sources share, those that probes rely on, and what any index holds."""
 
     RULE, TABLES = "profile_tables", ("concept_names", "assignment", "stability", "overlap")
     IMPORTS = (*ARRAYS, "sklearn.metrics")
@@ -148,6 +159,7 @@ class ProfileTables(CellReport):
         more = {
             "sources": any(cell.sources for cell in self.cells),
             "reliance": self.reliance_cells,
+            "index": any(cell.index for cell in self.cells),
         }
         return super().files + [f"tables/{name}.tsv" for name in more if more[name]]
 
@@ -181,5 +193,7 @@ class ProfileTables(CellReport):
         self.save("overlap", comparisons.overlap_table(self.cells))
         if named := [cell for cell in self.cells if cell.sources]:
             self.save("sources", comparisons.sources_table(named))
+        if indexed := [cell for cell in self.cells if cell.index]:
+            self.save("index", tables.index_table(indexed))
         if self.reliance_cells:
             self.save("reliance", tables.reliance_table(self.reliance_cells, names))

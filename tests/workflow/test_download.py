@@ -8,13 +8,19 @@ from tests.hub import files_of, serving
 
 @pytest.fixture
 def hub(project, tmp_path, monkeypatch):
-    repositories = {"lab/tiny": files_of(project.folder / "bert")}
+    repositories = {
+        "lab/tiny": files_of(project.folder / "bert"),
+        "datasets/lab/pos": {"corpus.conllu": (project.folder / "corpus.conllu").read_bytes()},
+    }
     with serving(repositories, tmp_path / "home", monkeypatch) as state:
         yield state
 
 
 def test_a_failed_download_can_be_repeated_and_then_jobs_need_no_network(project, hub):
     project.configure(models={"tiny": "lab/tiny"}, concepts={"variants": ["base"]})
+    project.configure(tasks={"pos": {"data": "hf://datasets/lab/pos", "labels": "upos"}})
+    assert "downloads 1 of the 1 files of hf://datasets/lab/pos" in project.run("--dry-run")
+    assert "corpus.conllu" not in hub.fetched
     hub.broken = "model.safetensors"
     printed = project.run("download", ok=False)
     assert "'lab/tiny'" in printed and "fetching it failed" in printed

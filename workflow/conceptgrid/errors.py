@@ -1,5 +1,7 @@
 """The one error that a user's mistake raises, and users' text in messages."""
 
+import os
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -34,9 +36,20 @@ def brief(line: str) -> str:
 
     A long one loses its middle, since the place and the mend are its ends.
     """
-    if len(line) > _MOST_CHARACTERS:
+    if len(line := with_hub_addresses(line)) > _MOST_CHARACTERS:
         line = f"{line[: _MOST_CHARACTERS // 3]} … {line[-_MOST_CHARACTERS // 3 :]}"
     return printable(line)
+
+
+def with_hub_addresses(text: str) -> str:
+    """Call a data set's files in the hub's cache by their hf:// addresses, as a config does."""
+    if "/datasets--" not in text:
+        return text
+    from huggingface_hub import constants
+
+    cache = re.escape(os.path.normpath(constants.HF_HUB_CACHE))
+    folder = rf"{cache}/datasets--([^/]+?)--([^/]+)/snapshots/[0-9a-f]+/"
+    return re.sub(folder, r"hf://datasets/\1/\2/", text)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,15 +1,26 @@
 """`conceptgrid inspect`: how a data file is read."""
 
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from conceptgrid.errors import InputError
 
+if TYPE_CHECKING:
+    from conceptgrid.corpus.config import Source
+    from conceptgrid.corpus.records import Notes
+    from conceptgrid.corpus.sources import Part
+
+_MOST_BYTES = 50_000_000
+
 
 def inspect(
     file: Annotated[
-        str, typer.Argument(help="A data file, a folder, a quoted glob, or a named data set.")
+        str,
+        typer.Argument(
+            help="A data file, a folder, a quoted glob, an hf:// address, or a named data set."
+        ),
     ],
     labels: Annotated[
         str | None, typer.Option(help="The column, field or CoNLL-U feature with the labels.")
@@ -53,13 +64,14 @@ def inspect(
         group=group,
         templated=templated,
     )
+    notes = Notes()
+    found = _from_hub(source, notes, records) if source.hub_entries else parts(source, notes)
     if text and {",", "="} & set(text):
         try:
-            next(parts(source)[0].read(Notes(), needs_labels=False), None)
+            next(found[0].read(Notes(), needs_labels=False), None)
         except InputError:  # No column has that very name.
             source = source.model_copy(update={"text": _columns(text)})
-    notes = Notes()
-    found = parts(source, notes)
+            found = [replace(part, source=source) for part in found]
     # Read to the end first, so that a damaged file prints nothing that looks like a result.
     read = summary.read_all(found, notes)
     problems = summary.label_problems(found, read)
@@ -74,6 +86,31 @@ def inspect(
         typer.echo(f"Skipped: {summary.counts(+notes)}", err=True)
     for warning in summary.warnings([*notes.warnings, *problems]):
         typer.echo(warning, err=True)
+
+
+def _from_hub(source: "Source", notes: "Notes", whole: bool) -> list["Part"]:
+    """Fetch a source's files. Of a large one, only the start of one file of each split is read."""
+    from conceptgrid.corpus.hub.addresses import HubListing
+    from conceptgrid.corpus.hub.fetching import require_readable_whole
+    from conceptgrid.corpus.hub.repository import download, lack_of_space
+    from conceptgrid.corpus.streaming.survey import survey_file
+    from conceptgrid.engine.memo import Memo
+
+    listing, (address,) = HubListing(real=False), source.hub_entries
+    found = listing.parts(source, notes)
+    every = [file for part in found for file in listing.files[part.path]]
+    if whole := whole or sum(file.size for file in every) <= _MOST_BYTES:
+        require_readable_whole(address, every)
+    else:
+        found = [*{part.split: part for part in reversed(found)}.values()][::-1]
+        notes.warn(address, f"has {len(every):,} files. Only the start of each split is read here.")
+    files = [file for part in found for file in listing.files[part.path]]
+    if problem := lack_of_space(files):
+        raise InputError(f"{address}: {problem}")
+    download(files)
+    if whole:
+        return found
+    return [replace(part, blocks=(*survey_file(part, Memo(write=False))[:1],)) for part in found]
 
 
 def _columns(text: str) -> Any:

@@ -67,10 +67,11 @@ def status(
     only: OnlyCells = None,
 ) -> None:
     """Show what is done, running, failed and left, and what takes the disk."""
+    from conceptgrid.concepts.index.shard_job import IndexShard
     from conceptgrid.engine.execution import runs
     from conceptgrid.engine.job import RESULTS, Job
     from conceptgrid.engine.records import log_path
-    from conceptgrid.study.disk.cleaning import size_of
+    from conceptgrid.study.disk.space import size_of
     from conceptgrid.study.progress import stages
 
     files = [*(files or ()), *(more or ())]
@@ -90,6 +91,13 @@ def status(
         rows.append([stage, *(counts[name] for name in names)])
     _table(["stage", *names], rows)
     live = [f"A run is at work in this folder: {runs.describe(run)}." for run in runs.alive("run")]
+    if shards := planned.jobs.of(IndexShard):
+        done = [job for job in shards if job.output not in states]
+        words = [f"{sum(job.text.size for job in own):,}" for own in (done, shards)]
+        live.append(
+            f"The index has {len(done):,} of {len(shards):,} shards, with about {words[0]} of "
+            f"{words[1]} words."
+        )
     for job in planned.jobs.of(Job):
         if states.get(job.output) == "running":
             live.append(": ".join([f"Running {job.RULE} {job.stem}", *stages.log_lines(job)[-1:]]))
@@ -122,7 +130,8 @@ def clean(
 ) -> None:
     """List the stored results that no study in this folder uses."""
     from conceptgrid.engine.execution import runs
-    from conceptgrid.study.disk.cleaning import Cleaning, size_of
+    from conceptgrid.study.disk.cleaning import Cleaning
+    from conceptgrid.study.disk.space import size_of
     from conceptgrid.study.files import default_files, read_yaml
 
     # The folder's own config may have been edited since it ran.

@@ -1,15 +1,21 @@
-"""Which tasks the concepts come from, and how much of each is read whole."""
+"""Which tasks the concepts come from, and how much of each task is fetched and read whole."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 
-from conceptgrid.concepts.config import Concepts, HeldOut
+from conceptgrid.concepts.config import Concepts, HeldOut, Indexing
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
-from conceptgrid.corpus.streaming.sample import DividedTask, divide
+from conceptgrid.corpus.hub.addresses import HubListing
+from conceptgrid.corpus.hub.fetching import FetchedTask, fetch_task
+from conceptgrid.corpus.records import SPLITS, Kind
+from conceptgrid.corpus.streaming.sample import HELD_OUT_SHARE, DividedTask, divide
 from conceptgrid.engine.context import Context
+from conceptgrid.engine.only import Only
+from conceptgrid.probes.config import Probes
 
-# A corpus of up to this many words is always read whole, and so has the splits that it has without
-# an index.
+# A local corpus of up to this many words is always read whole, and so has the splits that it has
+# without an index.
 FEWEST_SAMPLED = 300_000
 # A sample has room for the fitted words, and for the held-out ones in a tenth of it.
 _FOR_A_FITTED_WORD, _FOR_A_HELD_OUT_WORD = 2, 15
@@ -23,13 +29,103 @@ def concept_tasks(section: Concepts, every: Mapping[str, Task]) -> list[str]:
     return others or list(every)
 
 
-def divide_tasks(
-    section: Concepts | None, every: Mapping[str, Task], context: Context
-) -> dict[str, DividedTask]:
-    """Divide each task that the study streams into a sample and the rest."""
-    if section is None or not section.streams:
-        return {}
+class TaskData:
+    """The data of a study's tasks, as far as the study reads it."""
+
+    def __init__(
+        self,
+        given: Mapping[str, Task],
+        concepts: Concepts | None,
+        probes: Probes | None,
+        context: Context,
+    ) -> None:
+        self._concepts, self._probes, self._context = concepts, probes, context
+        self.used = self._used(given)
+        """The tasks that the study may read. The others' data is not fetched."""
+        self.tasks = dict(given)
+        """Every task, with the files that were chosen from the hub."""
+        self.fetched: dict[str, FetchedTask] = {}
+        """The tasks in use that have files on the hub."""
+        self.divided: dict[str, DividedTask] = {}
+        """Those that are divided into a sample and the rest."""
+        on_hub = [n for n, x in given.items() if tasks.awaited(x) and not tasks.to_obtain(x)]
+        listing = HubListing(context.real)
+        for name in on_hub:
+            self.tasks[name] = given[name].expecting(self._kind(name, listing))
+        budgeted = self._budgeted(on_hub)
+        for name in (name for name in on_hub if name in self.used):
+            # Translations are paired line by line, so they are read whole.
+            is_partial = name in budgeted and not given[name].parallel
+            budgets = _budgets(concepts) if concepts and is_partial else None
+            self.fetched[name] = own = fetch_task(self.tasks[name], budgets, listing, context)
+            self.tasks[name] = own.task
+            context.warnings += ({"task": name, "warning": each} for each in own.warnings)
+        for name in budgeted:
+            assert concepts
+            words = max(_sample_words(concepts), 0 if name in on_hub else FEWEST_SAMPLED)
+            self.divided[name] = divide(name, self.tasks[name], words, context)
+
+    @property
+    def samples(self) -> dict[str, Task]:
+        """Every task as it is read whole. A divided task's sample stands in for it."""
+        return self.tasks | {name: each.sample for name, each in self.divided.items()}
+
+    def is_sampled(self, name: str) -> bool:
+        """Whether only a part of the task's data is read whole."""
+        hub, divided = self.fetched.get(name), self.divided.get(name)
+        return bool(divided and (divided.is_sampled or (hub and len(hub.files) < hub.listed)))
+
+    def warn_of_samples(self, names: Iterable[str], readers: str) -> None:
+        """Warn that some `readers`, such as the probes, get only the samples of these tasks."""
+        for name in filter(self.is_sampled, dict.fromkeys(names)):
+            warning = (
+                f"{readers} only the sample of about {self.divided[name].sample_words:,} words "
+                "that the concepts' budget asks for. To use all the data, list it as a second "
+                "task, and leave that out of `concepts.tasks`."
+            )
+            self._context.warnings.append({"task": name, "warning": warning})
+
+    def _used(self, given: Mapping[str, Task]) -> list[str]:
+        only = Only(self._context.only.given)  # The plan's own notes what it is asked about.
+        sections = [section for section in (self._concepts, self._probes) if section]
+        named = {name for section in sections for name in section.tasks or given} or given
+        used = [name for name in given if name in named and only.allows({"task": name})]
+        targets = self._probes.transfer if self._probes else {}
+        return list(dict.fromkeys([*used, *(x for name in used for x in targets.get(name, ()))]))
+
+    def _kind(self, name: str, listing: HubListing) -> Kind:
+        """Say what a task on the hub holds. Its first files are fetched only if that matters."""
+        task, concepts, probes = self.tasks[name], self._concepts, self._probes
+        decides = concepts and not (concepts.tasks or concepts.phrases) and len(self.tasks) > 1
+        if concepts and decides and (concepts.fitted_words or name not in self.used):
+            first = fetch_task(task, dict.fromkeys(SPLITS, 0), listing, self._context).task
+            if not tasks.awaited(first):
+                return tasks.task_kind(first)
+        if probes and not probes.tasks:
+            return "words" if concepts and name in (concepts.tasks or ()) else "texts"
+        if probes and name in (probes.tasks or ()):
+            return "texts"
+        labelled = (x.label or (x.text and x.labels) for x in task.all_sources)
+        return "texts" if any(labelled) else "words"
+
+    def _budgeted(self, on_hub: list[str]) -> list[str]:
+        """List the tasks to divide: all that are streamed, and those on the hub with a budget."""
+        section = self._concepts
+        if not (section and section.fitted_words and (section.streams or on_hub)):
+            return []
+        names = concept_tasks(section, self.tasks)
+        return [name for name in names if section.streams or name in on_hub]
+
+
+def _sample_words(section: Concepts) -> int:
     held_out = section.held_out.words if isinstance(section.held_out, HeldOut) else 0
-    fitted = _FOR_A_FITTED_WORD * (section.fitted_words or 0)
-    words = max(FEWEST_SAMPLED, fitted, _FOR_A_HELD_OUT_WORD * held_out)
-    return {n: divide(n, every[n], words, context) for n in concept_tasks(section, every)}
+    return max(_FOR_A_FITTED_WORD * (section.fitted_words or 0), _FOR_A_HELD_OUT_WORD * held_out)
+
+
+def _budgets(section: Concepts) -> dict[str, float]:
+    """Return how many words the files of each split must have."""
+    sample = _sample_words(section)
+    indexed = (section.index.words or math.inf) if isinstance(section.index, Indexing) else 0
+    # What the sample holds out is lost to the train split.
+    train = max(sample, max(indexed, section.streamed_words) + HELD_OUT_SHARE * sample)
+    return dict.fromkeys(SPLITS, HELD_OUT_SHARE * sample) | {"train": train}

@@ -12,6 +12,7 @@ from conceptgrid.corpus.files.blocks import Block
 from conceptgrid.corpus.files.pinned import PinnedFile
 from conceptgrid.corpus.formats import FORMATS
 from conceptgrid.corpus.labels import clean_label
+from conceptgrid.corpus.records import Kind
 from conceptgrid.engine.section import Many, Section
 from conceptgrid.errors import suggest
 
@@ -76,7 +77,8 @@ class Source(Section):
     """Data files and how to read them."""
 
     data: Many[Name] | Files | None = None
-    """A named data set, a file, a glob, a folder, a list of them, or {train, validation, test}."""
+    """A named data set, a file, a glob, a folder, an hf://datasets/ address, a list of them, or
+    {train, validation, test}."""
     labels: Name | None = None
     """The column, field or CoNLL-U feature that holds the labels: a name, or a number from 1."""
     text: Name | tuple[Name, Name] | Roles | None = None
@@ -113,6 +115,11 @@ class Source(Section):
         """All that `data` lists, whatever the split."""
         groups = dict(self.data).values() if isinstance(self.data, Files) else [self.data]
         return [entry for group in groups for entry in group or ()]
+
+    @property
+    def hub_entries(self) -> list[str]:
+        """Those of its entries that are addresses on the Hugging Face hub."""
+        return [entry for entry in self.entries if entry.startswith("hf://")]
 
     @field_validator("data", mode="wrap")
     @classmethod
@@ -197,6 +204,7 @@ class Task(Source):
     obtain: Name | None = None
     """What the files are and where to get them. A dry run then does without them."""
     _files: dict[int, tuple[ListedFile, ...]] | None = PrivateAttr(None)
+    _expected: Kind | None = PrivateAttr(None)
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -265,6 +273,16 @@ class Task(Source):
         """Return the same task with only these files, by the numbers of their sources."""
         task = self.model_copy()
         task._files = {number: tuple(own) for number, own in files.items()}
+        return task
+
+    @property
+    def expected_kind(self) -> Kind | None:
+        """What planning takes it to hold, while its files are not at hand."""
+        return self._expected
+
+    def expecting(self, kind: Kind) -> Self:
+        task = self.model_copy()
+        task._expected = kind
         return task
 
 

@@ -55,7 +55,7 @@ def expand(entry: str, notes: Notes) -> list[Path]:
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     files = sorted(file for file in found if file.is_file())
-    data = _without_metadata(entry, files, notes) or ([] if path.is_dir() else files)
+    data = without_metadata(entry, files, notes) or ([] if path.is_dir() else files)
     if len(data) < len(files):
         notes["hidden and metadata files"] += len(files) - len(data)
     if not data:
@@ -67,7 +67,7 @@ def _is_tucked_away(file: Path) -> bool:
     return any(name.startswith(".") or name in _TOOLS_FOLDERS for name in file.parent.parts)
 
 
-def _without_metadata(entry: str, files: list[Path], notes: Notes) -> list[Path]:
+def without_metadata(entry: str, files: list[Path], notes: Notes) -> list[Path]:
     possible = [file for file in files if not _NEVER_DATA.fullmatch(file.name)]
     likely = [file for file in possible if not _BESIDE_DATA.fullmatch(file.name)]
     # Markdown is data only where nothing else is.

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from conceptgrid.corpus.content import Content, Whole
+from conceptgrid.errors import with_hub_addresses
 
 T = TypeVar("T")
 
@@ -93,7 +94,7 @@ class Notes(Counter[str]):
         return defaultdict(dict)
 
     def warn(self, place: object, problem: str) -> None:
-        self.places[problem][str(place)] = None
+        self.places[problem][with_hub_addresses(str(place))] = None
 
     def absorb(self, other: "Notes") -> None:
         self.update(other)

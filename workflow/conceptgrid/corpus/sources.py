@@ -1,7 +1,7 @@
 """Turns a source's `data` into files, and reads them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -153,8 +153,13 @@ def _with_markers(file: DataFile, record: Sentence | Text) -> Sentence | Text:
     return replace(record, whole=whole) if whole else record
 
 
-def parts(source: Source, notes: Notes | None = None) -> list[Part]:
-    """Return the source's files in a fixed order. Data that is not split counts as train."""
+def parts(
+    source: Source, notes: Notes | None = None, on_hub: Mapping[str, list[Path]] | None = None
+) -> list[Part]:
+    """Return the source's files in a fixed order. Data that is not split counts as train.
+
+    `on_hub` has the files of its hf:// entries, which need not be downloaded yet.
+    """
     if source.listed is not None:
         return [Part(source, *file) for file in source.listed]
     data, notes = source.data, Notes() if notes is None else notes
@@ -162,8 +167,11 @@ def parts(source: Source, notes: Notes | None = None) -> list[Part]:
     found: dict[tuple[Path, PinnedFile | None], Part] = {}
     for split in SPLITS:
         for entry in given.get(split) or ():
-            for part in _entry_parts(source, split, entry, notes):
-                first = found.setdefault((part.path.resolve(), part.pinned), part)
+            remote = [Part(source, split, path) for path in (on_hub or {}).get(entry, ())]
+            for part in remote or _entry_parts(source, split, entry, notes):
+                # In the hub's cache, files with the same content are links to one.
+                place = part.path if remote else part.path.resolve()
+                first = found.setdefault((place, part.pinned), part)
                 if first.split != part.split:
                     raise InputError(
                         f"{part.path} is in both {first.split} and {part.split}. Keep it in one."
@@ -185,7 +193,9 @@ def parts(source: Source, notes: Notes | None = None) -> list[Part]:
 def absent(source: Source) -> list[str]:
     """Return the source's entries at which there is no file."""
     missing = []
-    for entry in (entry for entry in source.entries if entry not in DATA_SETS):
+    for entry in (
+        entry for entry in source.entries if entry not in (*DATA_SETS, *source.hub_entries)
+    ):
         try:
             folders.expand(entry, Notes())
         except InputError:

@@ -29,14 +29,20 @@ _UNREAD = {"data", "sources", "align_with", "obtain", "original"}
 
 def fetch(task: Task) -> None:
     """Download the task's named data sets, unless checked copies are at hand."""
-    for part in _parts(task):
+    for part in [] if awaited(task) else _parts(task):
         if part.pinned:
             downloads.obtain(part.path.name, part.pinned)
 
 
-def awaited(task: Task) -> list[str]:
+def to_obtain(task: Task) -> list[str]:
     """Return the paths that are still empty, of a task that says how to `obtain` its files."""
     return [path for source in task.all_sources for path in absent(source)] if task.obtain else []
+
+
+def awaited(task: Task) -> list[str]:
+    """Return the entries whose files the user has yet to obtain, or a real run to fetch."""
+    unlisted = (source for source in task.all_sources if source.listed is None)
+    return [*to_obtain(task), *(entry for source in unlisted for entry in source.hub_entries)]
 
 
 def is_available(task: Task) -> bool:
@@ -78,7 +84,8 @@ def task_kind(task: Task) -> Kind:
     if task.contains or task.one_of:
         return "texts"
     if awaited(task):
-        return "texts" if any(map(_suggests_texts, task.all_sources)) else "words"
+        guess: Kind = "texts" if any(map(_suggests_texts, task.all_sources)) else "words"
+        return task.expected_kind or guess
     return _one_kind(_first_parts(task))
 
 

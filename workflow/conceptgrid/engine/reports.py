@@ -70,7 +70,7 @@ class Report(StudyJob):
     @cached_property
     def key(self) -> str:
         """A fingerprint of its version, its fields and the jobs that it needs."""
-        own = [getattr(self, field.name) for field in fields(self)]
+        own = [getattr(self, field.name) for field in fields(self) if field.compare]
         return fingerprint(self.VERSION, json.dumps([own, self.needs], default=_plain))
 
     @property

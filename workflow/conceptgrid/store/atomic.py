@@ -128,13 +128,17 @@ def damaged(path: Path, cause: str) -> InputError:
 
 def require_space(path: Path, size: int) -> None:
     """Refuse to start on `size` bytes at `path` when its disk cannot hold them."""
-    existing = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
-    free = shutil.disk_usage(existing).free
+    free = shutil.disk_usage(nearest_existing(path)).free
     if size > free:
         raise InputError(
             f"{path} needs {size / 1e9:.2f} GB, but its disk has {free / 1e9:.2f} GB free. "
             "Free some space, or ask for fewer layers or less text."
         )
+
+
+def nearest_existing(path: Path) -> Path:
+    """Return the path, or the nearest folder above it that exists. That is on the same disk."""
+    return next(folder for folder in (path, *path.absolute().parents) if folder.exists())
 
 
 def is_passing(error: BaseException | None) -> bool:

@@ -1,6 +1,6 @@
 """A draft of a study's methods paragraph, with its references."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from conceptgrid.corpus.config import Files, Task
@@ -9,7 +9,6 @@ from conceptgrid.corpus.records import SPLITS
 from conceptgrid.corpus.sources import parts
 from conceptgrid.corpus.tasks import task_kind
 from conceptgrid.store.markdown import escaped
-from conceptgrid.study.config import Config
 from conceptgrid.study.procedure import joined
 
 _MOST_FILES = 5
@@ -25,29 +24,54 @@ _REFERENCES = {
 }
 
 
-def methods(config: Config, record: dict[str, Any], procedure: list[str]) -> str:
+def methods(tasks: Mapping[str, Task], record: dict[str, Any], procedure: list[str]) -> str:
     """Write methods.md from the contents of record.json and the sentences of the `procedure`."""
-    text = " ".join(map(escaped, _sentences(config, record, procedure)))
+    text = " ".join(map(escaped, _sentences(tasks, record, procedure)))
     cited = [f"- {key}. {title}" for key, title in _REFERENCES.items() if key in text]
     named = {file.get("data set"): None for files in record["data"].values() for file in files}
     cited += [f"- {name}: {DATA_SETS[name].credit}." for name in named if name]
     return "\n".join(["# Methods", "", text, "", "## References", "", *cited, ""])
 
 
-def _sentences(config: Config, record: dict[str, Any], procedure: list[str]) -> Iterator[str]:
+def _sentences(
+    tasks: Mapping[str, Task], record: dict[str, Any], procedure: list[str]
+) -> Iterator[str]:
     versions = record["versions"]
     yield (
         f"We used conceptgrid {versions['conceptgrid']}, transformers {versions['transformers']} "
         "(Wolf et al. 2020) and Snakemake (Mölder et al. 2021)."
     )
     for name, files in record["data"].items():
-        names = list(dict.fromkeys(each.get("data set", each["file"]) for each in files))
+        names = [f"{x['name']} at commit {x['commit'][:10]}" for x in record["hub"].get(name, ())]
+        local = (each for each in files if not each["file"].startswith("hf://"))
+        names += dict.fromkeys(each.get("data set", each["file"]) for each in local)
         if more := names[_MOST_FILES:]:
             names[_MOST_FILES:] = [f"{len(more):,} more"]
-        yield f"The task {name} ({joined(names)}) {_splits(config.tasks[name])}."
+        task = f"task {name} ({joined(names)})"
+        if sample := record["samples"].get(name):
+            yield from _sampling(task, sample)
+        yield f"{'That sample' if sample else f'The {task}'} {_splits(tasks[name])}."
     yield from procedure
     if record["only"]:
         yield f"Only the cells with {joined(record['only'])} were computed."
+
+
+def _sampling(task: str, sample: dict[str, Any]) -> Iterator[str]:
+    """Say how a task's sample was drawn, with its estimated words."""
+    fetched, listed = sample.get("fetched_files", 0), sample.get("hub_files", 0)
+    some = f"{fetched:,} of its {listed:,} files on the hub, spread over their sorted names"
+    if sample["sample_words"] == sample["words"]:
+        yield f"The {task} was read as a sample of about {sample['words']:,} words: {some}."
+        return
+    yield (
+        f"Of the {task}, we used {some}, with about {sample['words']:,} words."
+        if fetched < listed
+        else f"The {task} had about {sample['words']:,} words."
+    )
+    yield (
+        f"A sample of about {sample['sample_words']:,} of them stood in for the task. It was drawn "
+        "in blocks, spread evenly over the files that were there at the time."
+    )
 
 
 def _splits(task: Task) -> str:

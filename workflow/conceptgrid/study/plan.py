@@ -1,6 +1,6 @@
 """The plan of a whole config."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from conceptgrid.activations.sharing import SharingPasses
 from conceptgrid.concepts.cells import pair_with_probes
@@ -17,8 +17,9 @@ from conceptgrid.concepts.reports.tables import (
     PolarityTable,
     ProfileTables,
 )
-from conceptgrid.concepts.task_choice import divide_tasks
+from conceptgrid.concepts.task_choice import TaskData
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.jobs import Corpora
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.job import Graph, Job
@@ -47,14 +48,14 @@ class Plan:
     """All the jobs and reports of a study. Planning reads the data, but runs no model."""
 
     def __init__(self, config: Config, real: bool, only: Sequence[str] = ()) -> None:
-        self.config = config = _with_a_section(config)
         require_free_folder(study := config.study or "")
         self.only = Only(only)
         settings = (config.seeds, config.data_seed, config.compute, self.only, config.file_folders)
         context = Context(real, *settings, study)
-        self.divided = divided = divide_tasks(config.concepts, config.tasks, context)
-        samples = {name: each.sample for name, each in divided.items()}
-        models, corpora = Models(context, config.models), Corpora(context, config.tasks | samples)
+        self.data = data = TaskData(config.tasks, config.concepts, config.probes, context)
+        self.config = config = _with_a_section(config, data.tasks)
+        self.divided = divided = data.divided
+        models, corpora = Models(context, config.models), Corpora(context, data.samples)
         self.probes = probes = ProbeGrid(context, config.probes, models, corpora)
         passes = SharingPasses(probes.passes)
         self.concepts = ConceptGrid(
@@ -65,6 +66,10 @@ class Plan:
         self.only.require_known()
         if only and not (cells or probes.cells):
             self.only.refuse()
+        probed = [each.columns.task for each in probes.cells]
+        probed += [each.target for each in probes.scored if each.target]
+        data.warn_of_samples(probed, "Probes read")
+        data.warn_of_samples((columns.task for columns, _ in tuned), "Tuning reads")
         self.models, self.require_same_models = models.planned, models.require_unchanged
         split = self.concepts.held_out.split if self.concepts.held_out else None
         reliance_cells = list(pair_with_probes(cells, probes.cells, config.seeds[0]))
@@ -107,10 +112,11 @@ class Plan:
         reports.append(RunTables(study, reports[:], [*steps.values()], others, context.warnings))
         if config.report.explorer:
             reports.append(Explorer(study, profiles, probes.cells, effects, reports[:]))
-        used = {each.columns.task: None for own in (cells, probes.cells) for each in own}
-        used |= {each.target: None for each in probes.scored if each.target}
+        used = dict.fromkeys([*(cell.columns.task for cell in cells), *probed])
         done = procedure(config, self.concepts, edited, probes)
-        reports.append(Provenance.plan(config, self.only, self.models, corpora, list(used), done))
+        reports.append(
+            Provenance.plan(config, self.only, self.models, corpora, data, [*used], done)
+        )
         self.reports, self.jobs = reports, Graph(reports)
         self.set_aside = SetAside(study, reports)
         self.download = Download("download", list(context.downloads.values()))
@@ -140,11 +146,11 @@ def _made(*reports: Report) -> list[Report]:
     return [report for report in reports if report.files]
 
 
-def _with_a_section(config: Config) -> Config:
+def _with_a_section(config: Config, every: Mapping[str, Task]) -> Config:
     """If the config has neither `concepts` nor `probes`, add those that its tasks suit."""
     if config.concepts or config.probes:
         return config
-    kinds = {tasks.task_kind(task) for task in config.tasks.values()}
+    kinds = {tasks.task_kind(task) for task in every.values()}
     return config.model_copy(
         update={
             "concepts": Concepts() if kinds - {"texts"} else None,

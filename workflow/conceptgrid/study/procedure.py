@@ -9,6 +9,7 @@ from conceptgrid.concepts.dictionaries.streamed_autoencoder import StreamAutoenc
 from conceptgrid.concepts.grid import ConceptGrid
 from conceptgrid.concepts.imported import ImportedPass
 from conceptgrid.corpus.jobs import Corpus
+from conceptgrid.corpus.streaming.shards import BlockShard
 from conceptgrid.corpus.tasks import task_kind
 from conceptgrid.interventions.grid import PlannedEdit
 from conceptgrid.interventions.jobs import Ablate, Erase, Steer
@@ -44,6 +45,7 @@ def procedure(
                 f"Tuning ran for {config.tuning.epochs} epochs at a peak rate of "
                 f"{config.tuning.learning_rate:g}, and kept the best epoch on validation."
             )
+        sentences += _indexing(config.concepts, concepts.cells)
         sentences += _alignment(config.concepts, concepts.cells)
         sentences += _held_out(concepts)
     if config.interventions and edited:
@@ -172,6 +174,22 @@ def _method(algorithm: Algorithm) -> str:
         return _ALGORITHMS[algorithm.method] + _SCALES[algorithm.scale]
     settings = ", ".join(f"{key}={value!r}" for key, value in (algorithm.settings or {}).items())
     return algorithm.method + (f" ({settings})" if settings else "") + _SCALES[algorithm.scale]
+
+
+def _indexing(section: Concepts, cells: Sequence[Cell]) -> Iterator[str]:
+    """Say how much of each task was encoded with the fitted dictionaries."""
+    texts = {cell.columns.task: [job.text for job in cell.shards] for cell in cells if cell.shards}
+    for task, own in texts.items():
+        blocks = [text for text in own if isinstance(text, BlockShard)]
+        what = "its sample's train split and other blocks of its training files"
+        less = ", less any texts with a near copy, a prompt or a group in a held-out split"
+        what += less if any(text.held_out for text in blocks) else ""
+        yield (
+            f"The fitted dictionaries then encoded about {sum(text.size for text in own):,} words "
+            f"of the task {task}, from {what if blocks else 'its train split'}."
+        )
+    if texts:
+        yield f"Concepts' sizes, examples and alignment are those of all these {section.unit}s."
 
 
 def _alignment(section: Concepts, cells: Sequence[Cell]) -> Iterator[str]:

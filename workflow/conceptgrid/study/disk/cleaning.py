@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -96,12 +95,3 @@ def _unrecorded(known: set[Path]) -> Iterator[Path]:
         for path in sorted(folder.glob("[!.]*")):
             if _RESULT_NAME.fullmatch(path.name) and path not in known and path not in above:
                 yield path
-
-
-def size_of(path: Path) -> int:
-    files = [Path(top, name) for top, _, names in os.walk(path) for name in names]
-    total = 0
-    for file in files if path.is_dir() else [path]:
-        with suppress(OSError):  # A job has moved it.
-            total += file.lstat().st_size
-    return total

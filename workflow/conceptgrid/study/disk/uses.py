@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine.ownership.ledger import Ledger
+from conceptgrid.engine.records import LEDGERS
 from conceptgrid.engine.reports import RECEIPTS, read_receipt
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
@@ -71,7 +73,7 @@ class Use:
 
 def paths_of(plan: Plan) -> set[str]:
     """Return a plan's outputs, and what its config names in results/, such as a tuned model."""
-    own = (job.outputs for job in plan.jobs.of(Job))
+    own = [_pins(plan), *(job.outputs for job in plan.jobs.of(Job))]
     named = (os.path.relpath(os.path.realpath(text)) for text in _texts(plan.config.model_dump()))
     results = os.path.relpath(RESULTS.resolve())
     inside = (RESULTS / os.path.relpath(p, results) for p in named if p.startswith(f"{results}/"))
@@ -92,6 +94,20 @@ def record(plan: Plan, origin: Origin, complete: bool) -> None:
     note = {"origin": asdict(origin), "paths": sorted(paths), "reports": sorted(keys)}
     if note != before:
         write_json(path, note)
+    for pin in _pins(plan):
+        _enter_pin(pin)
+
+
+def _pins(plan: Plan) -> list[Path]:
+    """Return the pins of a plan's samples and shards."""
+    return [pin for each in plan.divided.values() for pin in each.pins]
+
+
+def _enter_pin(pin: Path) -> None:
+    """Give a pin a ledger, as a job's output has, so that `clean` may delete it once unused."""
+    if not (ledger := Ledger(LEDGERS / "pin" / pin.name, RESULTS)).owns(pin):
+        ledger.outputs.add(pin)
+        ledger.enter_log(pin, growing=False)
 
 
 def noted(plans: Sequence[Plan]) -> list[Use]:

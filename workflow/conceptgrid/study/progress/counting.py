@@ -23,7 +23,7 @@ def count_if_long(files: Sequence[Path], only: Sequence[str]) -> bool:
         jobs = pending(plan)
     except (InputError, OSError):  # The Snakefile will say what is wrong.
         return False
-    if len(jobs) <= MOST_LISTED or any(map(awaited, plan.config.tasks.values())):
+    if len(jobs) <= MOST_LISTED or any(map(awaited, plan.data.tasks.values())):
         return False
     if not all(report.is_current for report in plan.reports):
         jobs.append(plan.set_aside)

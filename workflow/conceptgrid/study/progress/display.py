@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,10 +16,11 @@ from rich.table import Table
 from rich.text import Text
 
 from conceptgrid.activations.jobs import Extract
+from conceptgrid.concepts.index.shard_job import IndexShard
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.execution import runs
 from conceptgrid.engine.execution.script import FAILURE
-from conceptgrid.engine.job import Job
+from conceptgrid.engine.job import Job, Stage
 from conceptgrid.engine.records import log_path, read_record, record_path
 from conceptgrid.errors import brief, printable
 from conceptgrid.progress import duration
@@ -68,7 +70,7 @@ class Display:
         self._expected = {job.output: expected_seconds([job], compute) for job in jobs}
         self._earlier = {job.output: _changed(record_path(job)) for job in jobs}
         self._left, self._running = {job.output: job for job in jobs}, list[Job]()
-        self._words, self._word_seconds = 0, 0.0
+        self._words, self._word_seconds = Counter[str](), defaultdict[str, float](float)
         self._console = Console(file=sys.stderr, markup=False, highlight=False, emoji=False)
         self._ended, self._thread = threading.Event(), threading.Thread(target=self._show)
         self._thread.daemon = True
@@ -107,9 +109,9 @@ class Display:
             changed = _changed(record_path(job)) != self._earlier[job.output]
             if changed and (seconds := read_record(job).get("seconds")):
                 del self._left[job.output]
-                if isinstance(job, Extract) and not job.shards:
-                    self._words += job.text.words or 0
-                    self._word_seconds += seconds
+                if words := _words_read(job):
+                    self._words[job.STAGE] += words
+                    self._word_seconds[job.STAGE] += seconds
         logs = runs.running()
         self._running = [job for job in self._left.values() if log_path(job) in logs]
         return not ended
@@ -118,12 +120,16 @@ class Display:
         return sum(job.output in self._left for job in self._stages[stage])
 
     def _detail(self, stage: str) -> str:
-        own = [job for job in self._running if job in self._stages[stage]]
+        own = [job for job in self._running if stage == job.STAGE]
+        words = self._words[stage]
+        speed = f"{words / self._word_seconds[stage]:,.0f} words a second" if words else ""
+        if stage == Stage.INDEXING and words:  # One shard's own progress would say little.
+            return f"{words:,} of {sum(map(_words_read, self._stages[stage])):,} words, {speed}"
         for line in (line for job in own for line in log_lines(job)[-1:]):
             if line.endswith(" left"):
                 return printable(line)
-        if stage == "extracting" and self._words:
-            return f"{self._words / self._word_seconds:,.0f} words a second"
+        if speed:
+            return speed
         return f"{len(own)} running" if own else ""
 
     def _stage(self, stage: str) -> str:
@@ -149,6 +155,13 @@ class Display:
             detail = Text(self._detail(stage), "dim", no_wrap=True, overflow="ellipsis")
             table.add_row(stage, ProgressBar(len(jobs), done, 16), f"{done}/{len(jobs)}", detail)
         return Group(table, Text(self._overall(), "bold"))
+
+
+def _words_read(job: Job) -> int:
+    """Return about how many words a job gives to the model, if it is a pass over a text."""
+    if isinstance(job, IndexShard):
+        return job.text.size
+    return job.text.words or 0 if isinstance(job, Extract) and not job.shards else 0
 
 
 def _changed(path: Path) -> int | None:

@@ -1,14 +1,16 @@
 """What a run would take, and whether this machine has it."""
 
-import shutil
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from conceptgrid.corpus import tasks
+from conceptgrid.corpus.hub.repository import lack_of_space
 from conceptgrid.engine import machine
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.cost import MB
-from conceptgrid.engine.job import RESULTS, Job
+from conceptgrid.engine.job import Job
+from conceptgrid.study.disk.space import shortages
 from conceptgrid.study.plan import Plan
 from conceptgrid.study.progress.stages import by_stage, expected_seconds, pending
 
@@ -27,10 +29,15 @@ def forecast(plan: Plan) -> dict[str, Any]:
         for model in plan.models
         if not (model.shape and model.source.is_downloaded)
     }
-    absent = [name for name, task in plan.config.tasks.items() if not tasks.is_available(task)]
-    downloads |= {f"the data of task {name}": None for name in absent}
-    warnings = list(_warnings(jobs, compute))
-    if None in downloads.values():
+    absent = [name for name in plan.data.used if not tasks.is_available(plan.data.tasks[name])]
+    warnings = [*_warnings(jobs, compute), *shortages(jobs)]
+    for name in absent:
+        if (hub := plan.data.fetched.get(name)) and hub.uncached:
+            downloads[hub.lacking] = math.ceil(sum(file.size for file in hub.uncached) / MB)
+            warnings += filter(None, [lack_of_space(hub.files)])
+        else:
+            downloads[f"the data of task {name}"] = None
+    if absent or None in downloads.values():
         warnings.append("The estimates are guesses until `conceptgrid run download` has run.")
     stages = {stage: _needs(own, compute) for stage, own in by_stage(jobs).items()}
     return whole | {"stages": stages, "downloads": downloads, "warnings": warnings}
@@ -63,9 +70,3 @@ def _warnings(jobs: Sequence[Job], compute: Compute) -> Iterator[str]:
                 f"{needed:,} MB of memory, and {whose} {limit:,}. Try the model's `dtype: "
                 "bfloat16`, earlier layers, fewer words, or a larger machine."
             )
-    free = shutil.disk_usage(RESULTS if RESULTS.exists() else ".").free
-    if (stored := sum(job.stored for job in jobs)) > free:
-        yield (
-            f"The results will not fit: they need about {stored / MB:,.0f} MB of disk, and "
-            f"{free / MB:,.0f} are free. Try `conceptgrid clean`, `storage`, or fewer layers."
-        )

@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import yaml
 
-from conceptgrid.corpus.tasks import awaited
+from conceptgrid.concepts.task_choice import TaskData
+from conceptgrid.corpus.tasks import awaited, to_obtain
 from conceptgrid.engine import machine
 from conceptgrid.engine.execution import runs
 from conceptgrid.engine.only import Only
 from conceptgrid.engine.resources import default_threads
-from conceptgrid.errors import InputError
+from conceptgrid.errors import InputError, printable
 from conceptgrid.study.config import Config, validate
 from conceptgrid.study.files import default_files, near, read_config
 from conceptgrid.study.snakefile.invocation import Invocation
@@ -66,10 +67,23 @@ def name_awaited_files(config: Config, only: Only, real: bool) -> None:
         f"  {name}: {task.obtain}" + "".join(f"\n    {path}" for path in paths)
         for name, task in config.tasks.items()
         if only.allows({"task": name})
-        if (name in used or not sections) and (paths := awaited(task))
+        if (name in used or not sections) and (paths := to_obtain(task))
     ]
     if lines:
         message = "\n".join([f"This study needs files that are not in {Path.cwd()} yet:", *lines])
         if real:
             raise InputError(message)
         print(f"Note: {message}", file=sys.stderr)
+
+
+def name_unfetched_files(data: TaskData, is_job: bool) -> None:
+    """Name what a real run would fetch from the hub. A cluster's job must find it all cached."""
+    for name, fetched in data.fetched.items():
+        if awaited(fetched.task) and is_job:
+            raise InputError(
+                f"The data of task {name} is not in this machine's Hugging Face cache. Set HF_HOME "
+                "to a folder that the compute nodes share, and run again."
+            )
+        if awaited(fetched.task):
+            note = f"Note: A run downloads {fetched.lacking}. Until then, its jobs are a guess."
+            print(printable(note), file=sys.stderr)

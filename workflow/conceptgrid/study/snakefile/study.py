@@ -24,7 +24,7 @@ from conceptgrid.engine.records import LOGS
 from conceptgrid.engine.reports import outdated_ledger
 from conceptgrid.engine.resources import Requests, is_light
 from conceptgrid.errors import InputError, brief, printable
-from conceptgrid.study.disk import uses
+from conceptgrid.study.disk import space, uses
 from conceptgrid.study.plan import Plan
 from conceptgrid.study.progress.display import Display, DivertedOutput
 from conceptgrid.study.progress.interruption import interrupted
@@ -38,7 +38,11 @@ from conceptgrid.study.snakefile.invocation import (
     to_run,
 )
 from conceptgrid.study.snakefile.locks import claim_study
-from conceptgrid.study.snakefile.settings import RunSettings, name_awaited_files
+from conceptgrid.study.snakefile.settings import (
+    RunSettings,
+    name_awaited_files,
+    name_unfetched_files,
+)
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import InputFiles, Wildcards
@@ -65,6 +69,7 @@ class Study:
                 memo.postpone_writes()
             name_awaited_files(config, Only(self._only), call.real)
             self.plan = Plan(config, call.real, self._only)
+            name_unfetched_files(self.plan.data, call.is_job)
             self.inputs = JobInputs(self.plan, call)
             safeguards.check_options(self.plan, call, self.inputs)
             self._origin = uses.Origin.of(settings.files, call.overrides)
@@ -111,6 +116,9 @@ class Study:
     def start(self) -> None:
         """Prepare for the jobs that Snakemake has found to be due."""
         jobs = safeguards.jobs_making(self.plan.jobs, to_run(self._workflow))
+        with plain_errors():
+            for problem in space.shortages(jobs):
+                raise InputError(f"{problem} No job was started.")
         # The server begins on the first job's imports at once, if that job is to run here.
         warm.start(jobs[0].IMPORTS if jobs and is_light(jobs[0].cost) else ())
         with plain_errors():

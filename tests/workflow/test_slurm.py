@@ -4,11 +4,12 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import chdir
 
 import pandas as pd
 import pytest
 
-from tests.workflow.project import Project
+from tests.workflow.project import Project, conllu, tagged_sentences
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("CONCEPTGRID_TEST_SLURM") != "1",
@@ -27,10 +28,22 @@ def submitted(project):
     return jobs[jobs["folder"] == str(project.folder.resolve())]
 
 
+def with_an_index(project):
+    """Pin the corpus as the sample, and then add a file, which only a shard reads."""
+    project.configure(tasks={"pos": {"data": "*.conllu", "labels": "upos"}})
+    project.configure(concepts={"index": True})
+    with chdir(project.folder):
+        project.plan()
+    (project.folder / "more.conllu").write_text(conllu(tagged_sentences(80, seed=1)))
+    return project
+
+
 def test_slurm_gives_the_local_tables_despite_a_killed_job_and_an_edited_config(
     both_original, tmp_path, fault
 ):
-    project = Project.create(tmp_path / f"run {os.getpid()}").add_probes()
+    local = with_an_index(both_original.copy(tmp_path / "local"))
+    local.run()
+    project = with_an_index(Project.create(tmp_path / f"run {os.getpid()}").add_probes())
     project.configure(compute={"account": "lab", "cpu_partition": "cpu", "gpu_partition": "gpu"})
     project.configure(compute={"gres": "gpu"})
     fault("kill the job", "os.remove", "*/checkpoint.safetensors")
@@ -49,12 +62,15 @@ def test_slurm_gives_the_local_tables_despite_a_killed_job_and_an_edited_config(
         run.kill()
 
     for name in ("alignment.tsv", "concepts.tsv", "taggers.tsv", "probes.tsv"):
-        pd.testing.assert_frame_equal(project.table(name), both_original.table(name))
+        pd.testing.assert_frame_equal(project.table(name), local.table(name))
 
     jobs = submitted(project)
     assert set(jobs["account"]) == {"lab"}
     rules = jobs.groupby("partition")["rule"].agg(set)
-    assert rules["gpu"] == {"tune", "score_tagger", "extract", "probe_states"}
+    assert rules["gpu"] == {"tune", "score_tagger", "extract", "probe_states", "index_shard"}
+    shards = jobs[jobs["rule"] == "index_shard"]
+    assert shards["comment"].nunique() == len(shards) == 4  # Two for each variant of the model.
+    assert set(shards["state"]) == {"COMPLETED"} and set(shards["partition"]) == {"gpu"}
     assert set(jobs["gres"].str.contains("gpu:1") == (jobs["partition"] == "gpu")) == {True}
     assert "it runs on the CPU" in project.table("warnings.tsv")["warning"].str.cat()
     assert "probe_fit" in rules["cpu"]

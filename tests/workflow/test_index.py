@@ -1,0 +1,147 @@
+"""Running an index: kills, damage and full disks lose no finished shard."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from conceptgrid.concepts.index import shard_job
+from conceptgrid.concepts.index.shard_job import IndexShard
+from conceptgrid.engine.execution.script import cause, run_recorded
+from conceptgrid.store.atomic import partial_path
+from conceptgrid.study.disk.space import shortages
+from tests import planning
+from tests.index.studies import config, documents, write_corpus, write_texts
+from tests.workflow import forked
+from tests.workflow.project import Project, command
+
+SHARDS = ("--until", "index_shard")
+
+
+@pytest.fixture
+def study(tiny_model, tmp_path, monkeypatch):
+    """A project with a small corpus, which is its sample. Files that are added are the rest."""
+    (folder := tmp_path / "study").mkdir()
+    monkeypatch.chdir(folder)
+    write_corpus(8)
+    own = config(tiny_model("bert")) | {"compute": {"shard_words": 1000}}
+    Path("config.yaml").write_text(yaml.safe_dump(own))
+    return Project(folder)
+
+
+def add_files(*numbers):
+    for number in numbers:
+        write_texts(f"data/{number}.jsonl", documents(number))
+
+
+def finished():
+    """When each stored shard was written."""
+    files = Path("results/index/shards").glob("[!.]*/rows.parquet")
+    return {file.parent: file.stat().st_mtime_ns for file in files}
+
+
+def due(study):
+    return [job for job in planning.to_do(study.plan()) if isinstance(job, IndexShard)]
+
+
+def kill_as_it_ends(job, after, fuse):
+    fuse.touch()
+    variables = {
+        "PYTHONPATH": str(Path(__file__).with_name("faults")),
+        "FAULT": json.dumps(["kill the run", "os.rename", str(job.output), str(fuse)]),
+    }
+    run = [sys.executable, "-m", "conceptgrid", "run", "--cores=1", "--prioritize", after.output]
+    done = subprocess.run(
+        run, env=os.environ | variables, capture_output=True, start_new_session=True
+    )
+    assert done.returncode == -signal.SIGKILL, done.stderr.decode()
+
+
+def test_an_index_goes_on_after_every_fault_and_cleans_up(study, tmp_path, monkeypatch):
+    planning.run(study.plan().config.model_dump(exclude_unset=True))
+    add_files(10, 11, 12, 13)
+    first, second, *_ = due(study)
+    kill_as_it_ends(second, first, tmp_path / "fuse")
+    assert first.output in (before := finished()) and second.output not in before
+    assert f"The index has {len(before)} of {len(before) + len(due(study))} shards" in command(
+        "status"
+    )
+
+    add_files(20, 21, 22)
+    late = Path("data/22.jsonl")
+    late.write_text((whole := late.read_text()) + '{"text": "cut short\n')
+    printed = study.run(*SHARDS, "--keep-going", ok=False)
+    assert "data/22.jsonl, line 21" in printed and "Traceback" not in printed
+    assert before.items() < (before := finished()).items() and len(due(study)) == 1
+    late.write_text(whole)
+    assert study.ran(*SHARDS) == {"index_shard": 1}
+    assert before.items() < (before := finished()).items()
+
+    shutil.rmtree(first.output)
+    cut = next(second.output.glob("codes-*"))
+    cut.write_bytes((codes := cut.read_bytes())[:-100])
+    assert "indexing: " in study.run()
+    assert {path for path, time in finished().items() if time != before[path]} == {
+        first.output,
+        second.output,
+    }
+    assert cut.read_bytes() == codes
+    methods = Path("results/provenance/methods.md").read_text()
+    assert "That sample was split at random" in methods and "other blocks of its" in methods
+    assert len(json.loads(Path("results/provenance/record.json").read_text())["data"]["t"]) == 15
+
+    copy = study.copy(tmp_path / "copy")
+    monkeypatch.chdir(copy.folder)
+    assert "Nothing to be done" in copy.run()
+    pins = set(Path("results/index/pins").iterdir())
+    command("clean", "--yes")
+    assert set(finished()) == set(before) and set(Path("results/index/pins").iterdir()) == pins
+    copy.configure(concepts={"index": False})
+    copy.run()
+    command("clean", "--yes")
+    assert not list(Path("results/index").glob("*/[!.]*"))
+
+
+def test_a_full_disk_keeps_the_finished_shards_and_leaves_no_other(study, monkeypatch):
+    planning.run(study.plan().config.model_dump(exclude_unset=True))
+    add_files(10)
+    before, (job,) = finished(), due(study)
+    for needed in (each for each in job.needs if not each.output.exists()):
+        run_recorded(needed)
+
+    def fill(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(shard_job, "write_shard_codes", fill)
+    with pytest.raises(OSError) as raised:
+        run_recorded(job)
+    assert cause(raised.value).startswith("The disk is full")
+    assert finished() == before and set(job.output.parent.iterdir()) == set(before)
+
+
+def test_a_run_that_cannot_fit_is_refused_before_any_job(study):
+    given = ["run", "--cores=1"], study.folder, dict(os.environ)
+    status, printed = forked.command(*given, "tests.workflow.small_disk")
+    assert status and "The results will not fit" in printed and "Traceback" not in printed
+    assert not Path("results/logs").exists()
+
+
+def test_only_what_is_unwritten_counts_against_the_disk_that_it_goes_to(
+    study, tmp_path, monkeypatch
+):
+    (elsewhere := tmp_path / "large").mkdir()
+    Path("results").symlink_to(elsewhere)
+    job = due(study)[0]
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=job.stored - 100))
+    assert str(elsewhere) in next(shortages([job]))
+    partial_path(job.output).mkdir(parents=True)
+    (partial_path(job.output) / "work").write_bytes(bytes(200))
+    assert not list(shortages([job]))

@@ -219,7 +219,9 @@ def test_a_wrong_address_is_refused(hub, study, data, message):
 
 
 def test_what_cannot_fit_is_refused_before_any_download(hub, study, monkeypatch):
-    hub.sizes = {f"data/{n:02}.parquet": 10**8 for n in range(40)}
+    hub.sizes = {f"data/{n:02}.parquet": 10**8 for n in range(40)} | {"0.jsonl": 10**11}
+    with pytest.raises(InputError, match="the limit for an index"):
+        planning.plan(study("hf://datasets/lab/cats"))
     with pytest.raises(InputError, match="40 files have 4,000,000,000 bytes, and the limit"):
         planning.plan(study(words=None, index=False))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**9))

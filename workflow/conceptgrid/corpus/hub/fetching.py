@@ -16,7 +16,7 @@ from conceptgrid.corpus.hub.repository import DataUnreachable, HubFile, download
 from conceptgrid.corpus.records import Notes
 from conceptgrid.corpus.sources import Part
 from conceptgrid.corpus.streaming.listing import spread_order
-from conceptgrid.corpus.streaming.survey import survey_file
+from conceptgrid.corpus.streaming.survey import MAX_STREAMED_BYTES, survey_file
 from conceptgrid.corpus.texts import describe
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.memo import Memo
@@ -69,6 +69,12 @@ def fetch_task(
     queues = list(_queues(task, on_hub, budgets, listing, context.data_seed))
     chooser = _Chooser(describe(task), listing, context.memo)
     chosen = [part for queue in queues for part in chooser.choose(*queue, fetching=False)]
+    if sum(file.size for file in _files(chosen, listing)) > MAX_STREAMED_BYTES:
+        raise InputError(
+            f"{describe(task)}: the files that the study asks for have more than the "
+            f"{MAX_STREAMED_BYTES:,} bytes that are the limit for an index. Name fewer files, or "
+            "set a smaller budget such as `concepts.index: {words: 10000000}`."
+        )
     if context.real:
         chooser.require_space(chosen)
         chosen = [part for queue in queues for part in chooser.choose(*queue, fetching=True)]

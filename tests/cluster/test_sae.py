@@ -4,7 +4,7 @@ import torch
 from sklearn.utils.estimator_checks import check_estimator
 
 from conceptgrid.cluster import KMeans, SparseAutoencoder
-from conceptgrid.cluster.steps import topk
+from conceptgrid.cluster.steps import ranking, topk
 from conceptgrid.cluster.steps.shuffling import shuffled
 from conceptgrid.errors import InputError
 from tests.cluster.test_estimator import SlicesOnly
@@ -58,7 +58,7 @@ def test_it_finds_planted_directions_and_rebuilds_new_rows(device, scale, bfloat
 
 
 def test_the_written_out_gradients_are_autograds(monkeypatch):
-    monkeypatch.setattr(topk, "_has_bfloat16", lambda x: False)
+    monkeypatch.setattr(ranking, "_has_bfloat16", lambda x: False)
     torch.manual_seed(0)
     x, network = torch.randn(50, 8), topk.TopK(torch.randn(12, 8), torch.randn(8), 3)
     network.encoder += 0.1 * torch.randn(12, 8)
@@ -69,6 +69,21 @@ def test_the_written_out_gradients_are_autograds(monkeypatch):
     (error.square().sum() / 2).backward()
     for gradient, parameter in zip(network.gradients(x)[0], own, strict=True):
         torch.testing.assert_close(gradient, parameter.grad, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("latents", "count"), [(4096, 32), (600, 4), (1024, 1), (1001, 3)])
+@pytest.mark.parametrize(("bfloat16", "slack"), [(False, 1e-3), (True, 0.05)])
+def test_the_columns_found_are_the_largest_but_for_near_ties(
+    latents, count, bfloat16, slack, monkeypatch
+):
+    monkeypatch.setattr(ranking, "_has_bfloat16", lambda x: bfloat16)
+    torch.manual_seed(0)
+    x, weights = torch.randn(300, 8) / 4, torch.randn(latents, 8)
+    for bias in (torch.zeros(latents), torch.randn(latents) - 7):
+        values = x @ weights.T + bias
+        found = values.gather(1, ranking.strongest_columns(x, weights, bias, count))
+        expected = values.topk(count).values
+        torch.testing.assert_close(found.sort(descending=True).values, expected, atol=slack, rtol=0)
 
 
 def test_far_rows_along_one_direction_spoil_nothing():

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from conceptgrid.cluster import SparseAutoencoder, budget
-from conceptgrid.cluster.steps import streaming, topk
+from conceptgrid.cluster.steps import ranking, streaming, topk
 from conceptgrid.errors import InputError
 from tests.cluster.test_sae import fvu, planted
 
@@ -19,7 +19,7 @@ def small_buffer(monkeypatch):
     monkeypatch.setattr(streaming, "CHECKPOINT_SECONDS", 0)
 
 
-def fit(blocks=BLOCKS, checkpoint=None, rows=len(X), seed=0):
+def fit(blocks=BLOCKS, checkpoint=None, rows=9000, seed=0):
     estimator = SparseAutoencoder(40, 4, seed, scale="standard")
     return estimator.fit_stream(X[:200], blocks, rows, checkpoint)
 
@@ -94,8 +94,8 @@ def test_a_stream_that_ends_early_is_told_of():
 
 
 def test_many_latents_train_in_small_tiles(monkeypatch):
-    tiles, largest = [], topk.largest
-    monkeypatch.setattr(topk, "largest", lambda x, k: tiles.append(len(x)) or largest(x, k))
+    tiles, search = [], ranking._in_tile
+    monkeypatch.setattr(ranking, "_in_tile", lambda x, k: tiles.append(len(x)) or search(x, k))
     monkeypatch.setattr(topk, "MOST_SWEPT", 512)
     fitted = SparseAutoencoder(65_536, 4).fit_stream(X[:300], BLOCKS, 2048)
     assert max(tiles) <= 256 and sum(tiles) <= 2048 + 3 * 512

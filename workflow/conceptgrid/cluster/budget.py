@@ -9,7 +9,7 @@ DEFAULT_MEMORY_MB = 2048
 MOST_DEFAULT_GROUPS = 50_000
 FULL_ENOUGH = 0.97  # Leaders' search ends when the groups fill this share of their budget
 BUFFER_ROWS, BUFFER_BYTES = 65_536, 1024 * MB
-ENOUGH_STEPS = 1000  # A stream gets larger batches as long as this many steps are left.
+ENOUGH_STEPS = 2000  # A stream gets larger batches as long as this many steps are left.
 
 
 def default_groups(words: int, n_clusters: int) -> int:

@@ -36,7 +36,8 @@ Blocks = Iterable[Any] | Callable[[int], Iterable[Any]]
 """(rows, width) arrays or tensors, or a function that yields them from the block of a number on."""
 
 CHECKPOINT_SECONDS = 300.0
-RATE, FULL_RATE_STEPS = 0.15, 1000
+# Beyond this many steps, the rate falls with their root, as is usual for noisy gradients.
+RATE, FULL_RATE_STEPS = 0.1, 4000
 # A long stream has room for rare latents, so one may be silent for this share of it.
 SILENT_SHARE, MOST_SILENT_ROWS = 0.05, 10_000_000
 
@@ -64,16 +65,12 @@ def train(
     space, device = sample.scaling.space, sample.device
     about = settings._asdict() | {"sample": xxhash.xxh3_64_hexdigest(space.centre.tobytes())}
     if checkpoint and checkpoint.exists():
-        training, place = _read_checkpoint(checkpoint, about, device)
+        trainer, place = _read_checkpoint(checkpoint, about, device)
         log.info(f"Going on from the checkpoint after {place.total:,} of {settings.rows:,} rows")
     else:
-        training, place = _start(sample, settings), StreamPlace()
+        trainer, place = _start(sample, settings), StreamPlace()
     batch = stream_batch(settings.rows)
-    steps = math.ceil(settings.rows / batch)
-    rate = RATE * min(1, FULL_RATE_STEPS / steps) ** 0.5
-    patience = max(
-        training.usual_patience, int(min(SILENT_SHARE * settings.rows, MOST_SILENT_ROWS))
-    )
+    schedule = _schedule(settings, batch)
     centre, deviation = (torch.from_numpy(x).to(device) for x in (space.centre, space.deviation))
     buffer = torch.empty((buffer_rows(settings.rows, sample.width), sample.width), device=device)
     progress, saved = Progress("Autoencoder", settings.rows - place.total, "rows"), time.monotonic()
@@ -81,7 +78,7 @@ def train(
         order = np.random.default_rng([settings.seed, reached.total]).permutation(len(filled))
         filled.sub_(centre).div_(deviation)
         for rows in torch.from_numpy(order).to(device).split(batch):
-            training.step(filled.index_select(0, rows), steps, rate, patience)
+            trainer.step(filled.index_select(0, rows), schedule)
             progress.advance(len(rows))
         # A stream that has ended too early may be mended, and then fills the buffer again.
         if (
@@ -89,19 +86,27 @@ def train(
             and len(filled) == len(buffer)
             and time.monotonic() - saved >= CHECKPOINT_SECONDS
         ):
-            _write_checkpoint(checkpoint, training, about | {"place": reached})
+            _write_checkpoint(checkpoint, trainer, about | {"place": reached})
             saved = time.monotonic()
-    return training.weights()
+    return trainer.weights()
 
 
-def _start(sample: Rows, settings: StreamSettings) -> topk.Training:
+def _schedule(settings: StreamSettings, batch: int) -> topk.Schedule:
+    steps = math.ceil(settings.rows / batch)
+    rate = RATE * min(1, FULL_RATE_STEPS / steps) ** 0.5
+    silent = int(min(SILENT_SHARE * settings.rows, MOST_SILENT_ROWS))
+    patience = max(topk.PATIENCE * settings.latents // settings.active, silent)
+    return topk.Schedule(steps, rate, patience)
+
+
+def _start(sample: Rows, settings: StreamSettings) -> topk.Trainer:
     rng = np.random.default_rng(settings.seed)
     rows = topk.starting_sample(sample, settings.latents, rng)
     if (lacking := settings.latents - len(rows)) > 0:
         # Copies of one row would be active together, so the other latents start between two rows.
         first, second = torch.from_numpy(rng.integers(len(rows), size=(2, lacking)))
         rows = torch.cat([rows, (rows[first] - rows[second]) / 2**0.5])
-    return topk.Training.start(rows, settings.latents, settings.active, rng)
+    return topk.Trainer.start(rows, settings.latents, settings.active, rng)
 
 
 def fillings(
@@ -154,15 +159,15 @@ def _checked(given: Any, number: int, buffer: Tensor) -> Tensor:
     return block
 
 
-def _write_checkpoint(path: Path, training: topk.Training, about: dict[str, Any]) -> None:
+def _write_checkpoint(path: Path, trainer: topk.Trainer, about: dict[str, Any]) -> None:
     described = {"conceptgrid": json.dumps(stamp("checkpoint") | about)}
     with atomic(path) as scratch:  # `write_tensors` would hold a second copy of all the arrays.
-        safetensors.numpy.save_file(training.save(), scratch, described)
+        safetensors.numpy.save_file(trainer.save(), scratch, described)
 
 
 def _read_checkpoint(
     path: Path, about: dict[str, Any], device: torch.device
-) -> tuple[topk.Training, StreamPlace]:
+) -> tuple[topk.Trainer, StreamPlace]:
     arrays, found = read_tensors(path)
     check_format("checkpoint", found, path)
     if other := [key for key, value in about.items() if found[key] != value]:
@@ -170,4 +175,4 @@ def _read_checkpoint(
             f"{path} is the checkpoint of another training, which differs in its "
             f"{' and '.join(other)}. Remove it, or name another file."
         )
-    return topk.Training.load(arrays, about["active"], device), StreamPlace(*found["place"])
+    return topk.Trainer.load(arrays, about["active"], device), StreamPlace(*found["place"])

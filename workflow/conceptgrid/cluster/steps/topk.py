@@ -8,7 +8,7 @@ Dead latents are started anew. Their auxiliary loss needs millions of rows to ta
 
 import math
 from collections.abc import Mapping
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -19,10 +19,9 @@ from conceptgrid.cluster.coder import Coder
 from conceptgrid.cluster.codes import Codes, stacked
 from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.rows import CHUNK_ROWS, Rows, read
+from conceptgrid.cluster.steps.ranking import strongest_columns
 from conceptgrid.cluster.steps.shuffling import shuffled
-from conceptgrid.cluster.twins.tiles import largest, row_blocks
 from conceptgrid.models.devices import add_rows
-from conceptgrid.models.products import linear
 from conceptgrid.progress import Progress
 
 # K-Means at the start sees this many rows for each latent, about this many in all, and this often.
@@ -56,11 +55,8 @@ class TopK:
 
     def calibrate(self, x: Tensor) -> None:
         """Shrink the codes, since neighbouring centroids overlap and their sum overshoots."""
-        found = (
-            largest(part @ self.encoder.T, self.active) for part in row_blocks(x, self.encoder)
-        )
-        codes, latents = map(torch.cat, zip(*found, strict=True))
-        codes.relu_()
+        latents = strongest_columns(x, self.encoder, self.bias, self.active)
+        codes = _products(x, self.encoder, self.bias, latents).relu_()
         rebuilt = _sums(latents, codes, self.decoder)
         self.encoder *= (rebuilt * x).sum() / rebuilt.square().sum().clamp(min=1e-30)
 
@@ -70,7 +66,7 @@ class TopK:
         The loss is half the summed squared error.
         """
         x, nothing = x - self.centre, torch.zeros_like(self.bias)
-        latents = _strongest(x, self.encoder, self.bias, self.active)
+        latents = strongest_columns(x, self.encoder, self.bias, self.active)
         codes = _products(x, self.encoder, self.bias, latents).relu_()
         error = _sums(latents, codes, self.decoder).sub_(x)
         fired = torch.zeros_like(nothing).index_add_(0, latents.flatten(), codes.flatten()) > 0
@@ -120,23 +116,11 @@ def first_centres(sample: Tensor, count: int, rng: np.random.Generator) -> Tenso
     if len(sample) > MOST_SWEPT:
         sample = sample[np.arange(MOST_SWEPT) * len(sample) // MOST_SWEPT]
     for _ in range(SWEEPS):
-        labels = _strongest(sample, centres, distance.squares(centres) / -2, 1)[:, 0]
+        labels = strongest_columns(sample, centres, distance.squares(centres) / -2, 1)[:, 0]
         sizes = torch.bincount(labels, minlength=count)[:, None]
         add_rows(centres, labels, sample)  # Each counts itself too, so none is empty.
         centres /= sizes + 1
     return centres
-
-
-def _strongest(x: Tensor, weights: Tensor, bias: Tensor, count: int) -> Tensor:
-    """Find the (rows, count) columns with about the largest entries of x @ weights.T + bias."""
-    if _has_bfloat16(x):
-        x, weights, bias = x.bfloat16(), weights.bfloat16(), bias.bfloat16()
-    tiles = (linear(part, weights, bias) for part in row_blocks(x, weights))
-    return torch.cat([largest(tile, count)[1] for tile in tiles])
-
-
-def _has_bfloat16(x: Tensor) -> bool:
-    return torch.cpu._is_avx512_bf16_supported() if x.is_cpu else not x.is_mps
 
 
 def encode(coder: Coder, rows: Rows) -> Codes:
@@ -146,7 +130,15 @@ def encode(coder: Coder, rows: Rows) -> Codes:
     return stacked((encoder(block.to(rows.device))[0] for block in blocks), coder.n_units)
 
 
-class Training:
+class Schedule(NamedTuple):
+    steps: int
+    rate: float
+    """How far an early step may move a direction of length 1. It falls linearly to 0."""
+    patience: int
+    """For how many rows a latent may be silent."""
+
+
+class Trainer:
     """The weights with their optimiser. It takes rows that are scaled and centred."""
 
     def __init__(self, network: TopK, unit: float) -> None:
@@ -165,24 +157,19 @@ class Training:
         network.calibrate(sample[:: 1 + len(sample) // BATCH])
         return cls(network, unit)
 
-    @property
-    def usual_patience(self) -> int:
-        """For how many rows a latent may be silent."""
-        return PATIENCE * len(self.network.bias) // self.network.active
-
-    def step(self, x: Tensor, steps: int, rate: float, patience: int) -> None:
-        """Take the next of `steps` steps, on a (rows, width) batch that is overwritten."""
-        network, left = self.network, 1 - self.steps / steps
+    def step(self, x: Tensor, schedule: Schedule) -> None:
+        """Take the next step, on a (rows, width) batch that is overwritten."""
+        network, left = self.network, 1 - self.steps / schedule.steps
         gradients, error = network.gradients(x.div_(self.unit))
         for parameter, gradient in zip(network.parameters, gradients, strict=True):
             parameter.grad = gradient
-        warmth = min(1, (self.steps + 1) / 10)
-        self.optimizer.param_groups[0]["lr"] = rate * warmth * left / x.shape[1] ** 0.5
+        rate = schedule.rate * min(1, (self.steps + 1) / 10) * left
+        self.optimizer.param_groups[0]["lr"] = rate / x.shape[1] ** 0.5
         self.optimizer.step()
         self.optimizer.zero_grad()
         network.decoder /= network.decoder.norm(dim=1, keepdim=True)
         if self.steps % 4 == 0 and left > SETTLING:
-            network.revive(x, error, patience)
+            network.revive(x, error, schedule.patience)
         self.steps += 1
 
     def weights(self) -> list[np.ndarray]:
@@ -207,11 +194,11 @@ class Training:
         network = TopK(tensor("decoder"), tensor("centre"), active)
         for name in (*_PARAMETERS, "silent"):
             setattr(network, name, tensor(name))
-        training = cls(network, float(saved["unit"]))
-        training.steps = int(saved["steps"])
+        trainer = cls(network, float(saved["unit"]))
+        trainer.steps = int(saved["steps"])
         for name, parameter in zip(_PARAMETERS, network.parameters, strict=True):
-            training.optimizer.state[parameter] = {x: tensor(f"{name}.{x}") for x in _ADAM_STATE}
-        return training
+            trainer.optimizer.state[parameter] = {x: tensor(f"{name}.{x}") for x in _ADAM_STATE}
+        return trainer
 
 
 def starting_sample(rows: Rows, latents: int, rng: np.random.Generator) -> Tensor:
@@ -224,12 +211,13 @@ def train(
     rows: Rows, latents: int, active: int, epochs: int | None, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Return the encoder, its bias, the decoder and the centre, for the scaled and centred rows."""
-    training = Training.start(starting_sample(rows, latents, rng), latents, active, rng)
+    trainer = Trainer.start(starting_sample(rows, latents, rng), latents, active, rng)
     count = math.ceil(len(rows.leaves) / BATCH)
     epochs = epochs or max(EPOCHS, math.ceil(FEWEST_STEPS / count))
-    progress = Progress("Autoencoder", epochs * count, "steps")
+    schedule = Schedule(epochs * count, RATE, PATIENCE * latents // active)
+    progress = Progress("Autoencoder", schedule.steps, "steps")
     for block in (block for _ in range(epochs) for _, block in shuffled(rows.source, BATCH, rng)):
         x = rows.scaling.centred(block, out=torch.from_numpy(block)).to(rows.device)
-        training.step(x, epochs * count, RATE, training.usual_patience)
+        trainer.step(x, schedule)
         progress.advance()
-    return training.weights()
+    return trainer.weights()

@@ -11,8 +11,10 @@ from conceptgrid.activations.imported import read_imports
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.cluster.codes import as_codes, strongest
+from conceptgrid.cluster.steps.streaming import read_checkpoint
 from conceptgrid.concepts.dictionaries.stored import read_clustering, read_dendrogram
 from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
+from conceptgrid.concepts.dictionaries.training_text import StoredTrainingText, read_chunks
 from conceptgrid.concepts.index.stored_index import StoredIndex
 from conceptgrid.concepts.index.stored_shard import StoredShard
 from conceptgrid.concepts.profiles.names_file import read_names
@@ -129,7 +131,23 @@ def index(folder):
     assert (stored.look_up("the")["units"].to_pylist(), len(stored.shard(0))) == ([[0]], 6)
 
 
-CHECKS = {"import": imported, "held-out texts": held_out_texts, "index shard": index_shard} | {
+def training_text(folder):
+    stored = StoredTrainingText([folder / "training-text.parquet"])
+    encoded = read_chunks(stored.interleaved(np.random.default_rng(0)))
+    assert (encoded.inputs[0].ids, encoded.counts.tolist()) == ([0, 5, 6, 7], [1, 2])
+
+
+def checkpoint(folder):
+    trainer, place = read_checkpoint(folder / "checkpoint.safetensors", {"active": 1}, "cpu")
+    assert (trainer.steps, trainer.network.decoder.shape, place) == (1, (3, 2), (0, 512, 512))
+
+
+CHECKS = {
+    "training text": training_text,
+    "import": imported,
+    "held-out texts": held_out_texts,
+    "index shard": index_shard,
+} | {
     check.__name__: check
     for check in (
         activations,
@@ -145,6 +163,7 @@ CHECKS = {"import": imported, "held-out texts": held_out_texts, "index shard": i
         features,
         probe,
         monitor,
+        checkpoint,
         index,
     )
 }

@@ -110,6 +110,15 @@ def test_an_index_goes_on_after_every_fault_and_cleans_up(study, tmp_path, monke
     assert not list(Path("results/index").glob("*/[!.]*"))
 
 
+def test_a_streamed_autoencoder_tokenises_each_shard_once_for_all_its_sizes(study):
+    sae = {"name": "sae", "active": 2, "words": 1500, "epochs": 1}
+    study.configure(concepts={"index": False, "algorithms": [sae]})
+    ran = study.ran("--until", "sae")
+    assert (ran["training_text"], ran["sae"]) == (2, 1)
+    study.configure(concepts={"clusters": 8})
+    assert study.ran("--until", "sae") == {"sae": 1}
+
+
 def test_a_full_disk_keeps_the_finished_shards_and_leaves_no_other(study, monkeypatch):
     planning.run(study.plan().config.model_dump(exclude_unset=True))
     add_files(10)

@@ -65,7 +65,7 @@ def train(
     space, device = sample.scaling.space, sample.device
     about = settings._asdict() | {"sample": xxhash.xxh3_64_hexdigest(space.centre.tobytes())}
     if checkpoint and checkpoint.exists():
-        trainer, place = _read_checkpoint(checkpoint, about, device)
+        trainer, place = read_checkpoint(checkpoint, about, device)
         log.info(f"Going on from the checkpoint after {place.total:,} of {settings.rows:,} rows")
     else:
         trainer, place = _start(sample, settings), StreamPlace()
@@ -86,7 +86,7 @@ def train(
             and len(filled) == len(buffer)
             and time.monotonic() - saved >= CHECKPOINT_SECONDS
         ):
-            _write_checkpoint(checkpoint, trainer, about | {"place": reached})
+            write_checkpoint(checkpoint, trainer, about | {"place": reached})
             saved = time.monotonic()
     return trainer.weights()
 
@@ -159,13 +159,13 @@ def _checked(given: Any, number: int, buffer: Tensor) -> Tensor:
     return block
 
 
-def _write_checkpoint(path: Path, trainer: topk.Trainer, about: dict[str, Any]) -> None:
+def write_checkpoint(path: Path, trainer: topk.Trainer, about: dict[str, Any]) -> None:
     described = {"conceptgrid": json.dumps(stamp("checkpoint") | about)}
     with atomic(path) as scratch:  # `write_tensors` would hold a second copy of all the arrays.
         safetensors.numpy.save_file(trainer.save(), scratch, described)
 
 
-def _read_checkpoint(
+def read_checkpoint(
     path: Path, about: dict[str, Any], device: torch.device
 ) -> tuple[topk.Trainer, StreamPlace]:
     arrays, found = read_tensors(path)

@@ -20,7 +20,7 @@ import pandas as pd
 
 from conceptgrid.cluster.codes import as_codes
 from conceptgrid.concepts import occurrences
-from conceptgrid.concepts.index.merging import TOP_WORDS, merge_shards
+from conceptgrid.concepts.index.merging.tables import TOP_WORDS, merge_shards
 from conceptgrid.concepts.index.stored_index import StoredIndex
 from conceptgrid.concepts.index.stored_shard import StoredShard, write_rows, write_shard_codes
 from conceptgrid.corpus.records import Sentence

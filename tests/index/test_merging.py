@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from conceptgrid.cluster.codes import as_codes
-from conceptgrid.concepts.index import spill, stored_shard, vocabulary
-from conceptgrid.concepts.index.excerpts import CHARACTERS
-from conceptgrid.concepts.index.merging import TOP_WORDS, UNITS_OF_A_WORD, merge_shards
+from conceptgrid.concepts.index import stored_shard, vocabulary
+from conceptgrid.concepts.index.merging import spill
+from conceptgrid.concepts.index.merging.excerpts import CHARACTERS
+from conceptgrid.concepts.index.merging.tables import TOP_WORDS, UNITS_OF_A_WORD, merge_shards
 from conceptgrid.concepts.index.stored_index import StoredIndex
 from conceptgrid.concepts.index.stored_shard import StoredShard, write_rows, write_shard_codes
 from conceptgrid.concepts.profiles.contexts import Contexts

@@ -14,6 +14,7 @@ import conceptgrid
 from conceptgrid.concepts import task_choice
 from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.concepts.index.joined import with_absent
+from conceptgrid.concepts.paper import page
 from conceptgrid.concepts.profiles.naming import NameReader
 from conceptgrid.concepts.profiles.stored import read_concept_profiles
 from conceptgrid.concepts.reports.rows import described
@@ -192,3 +193,23 @@ def test_without_an_index_occurrences_are_the_fitted_rows(tiny_model, finished, 
         )
     ((words, codes),) = found.shards()
     assert words is found.words and codes.shape == found.codes.shape
+
+
+def test_tags_are_the_indexs_and_the_papers_budgets_are_the_fitted_words(tiny_model, monkeypatch):
+    sentences = [text.split() for text in write_corpus(6)]
+    lines = ({"tokens": own, "tags": ["AB"[len(x) % 2] for x in own]} for own in sentences)
+    Path("tagged.jsonl").write_text("".join(json.dumps(each) + "\n" for each in lines))
+    study = config(tiny_model("bert"), {"data": "tagged.jsonl"}, held_out=True, clusters=30)
+    planned = planning.run(study | {"report": {"paper": True, "explorer": False}})
+    (cell,), grids = planned.concepts.cells, []
+    words = cell.score.held_out.read()[0]
+    codes = FittedConcepts.of(cell.profile).encode(words, cell.fit.extraction.model.load())
+    concepts = [each for each in described(cell) if each["held_out_words"]]
+    for each in concepts:
+        tags = np.array(words.tag)[codes.indices == each["concept"]]
+        assert each["held_out_precision"] == pytest.approx(np.mean(tags == each["best_tag"]))
+    monkeypatch.setattr(page, "write_page", lambda grid, _: grids.append(grid))
+    next(each for each in planned.reports if each.RULE == "paper").write()
+    found, scores = conceptgrid.load().clustering(), grids[0].scores
+    assert concepts and set(scores["words"]) == {len(found.words)}
+    assert set(scores["indexed"]) == {found.concepts["size"].sum()} != {len(found.words)}

@@ -62,7 +62,7 @@ class MergeIndex(Job):
         return 10_000 + 1600 * self.profile.clustering.units + 12 * self.types
 
     def run(self) -> None:
-        from conceptgrid.concepts.index.merging import merge_shards
+        from conceptgrid.concepts.index.merging.tables import merge_shards
 
         require_space(self.output, int(self.stored + _SPILLED_BYTES * self._entries))
         shards = [StoredShard(each.output) for each in self.shards]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from conceptgrid.concepts.index.examples import choose_examples
-from conceptgrid.concepts.index.spill import UnitSpill
+from conceptgrid.concepts.index.merging.spill import UnitSpill
 from conceptgrid.concepts.index.stored_shard import StoredShard
 from conceptgrid.corpus.content import spelled
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from conceptgrid.concepts.index import spill
+from conceptgrid.concepts.index.merging import spill
 from conceptgrid.concepts.index.stored_shard import Entries
 
 _PAIR = np.dtype([("type", np.int32), ("count", np.int32), ("strength", np.float64)])

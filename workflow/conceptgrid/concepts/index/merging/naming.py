@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from conceptgrid.concepts.index.word_counts import UnitWords
+from conceptgrid.concepts.index.merging.word_counts import UnitWords
 from conceptgrid.concepts.profiles.naming import (
     NAME_WORDS,
     SHAPES,

@@ -14,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from conceptgrid.concepts.index.contexts import SharedContexts
-from conceptgrid.concepts.index.excerpts import merged_examples
-from conceptgrid.concepts.index.naming import UnitNamer, highest
+from conceptgrid.concepts.index.merging.contexts import SharedContexts
+from conceptgrid.concepts.index.merging.excerpts import merged_examples
+from conceptgrid.concepts.index.merging.naming import UnitNamer, highest
+from conceptgrid.concepts.index.merging.word_counts import UnitWords, WordCounts
 from conceptgrid.concepts.index.stored_index import (
     ListedShard,
     word_keys,
@@ -25,7 +26,6 @@ from conceptgrid.concepts.index.stored_index import (
 )
 from conceptgrid.concepts.index.stored_shard import StoredShard
 from conceptgrid.concepts.index.vocabulary import Vocabulary
-from conceptgrid.concepts.index.word_counts import UnitWords, WordCounts
 from conceptgrid.progress import Progress
 
 TOP_WORDS = 70

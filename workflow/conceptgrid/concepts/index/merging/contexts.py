@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from conceptgrid.concepts.index.naming import each_spelling
+from conceptgrid.concepts.index.merging.naming import each_spelling
+from conceptgrid.concepts.index.merging.word_counts import sum_by_label
 from conceptgrid.concepts.index.stored_shard import Entries, StoredShard
-from conceptgrid.concepts.index.word_counts import sum_by_label
 from conceptgrid.concepts.profiles.contexts import FIRST_WORD, SENTENCE_START
 from conceptgrid.concepts.profiles.naming import SHARED
 from conceptgrid.concepts.profiles.spelling import shortened

@@ -72,7 +72,7 @@ def peer(shards, folder):
 
 
 def strongest(shards, folder):
-    parts = [occurrences.ShardRows(StoredIndex(folder), n) for n in range(len(shards))]
+    parts = [occurrences.CodedShard(StoredIndex(folder), n) for n in range(len(shards))]
     return len(occurrences.strongest_of(parts, 7, 20))
 
 

@@ -32,7 +32,7 @@ class CodedRows(Protocol):
 
 
 @dataclass(frozen=True)
-class FittedRows:
+class CodedSample:
     fitted: FittedConcepts
 
     def members(self, unit: int) -> tuple[np.ndarray, np.ndarray]:
@@ -55,7 +55,7 @@ class FittedRows:
 
 
 @dataclass(frozen=True)
-class ShardRows:
+class CodedShard:
     """A shard, whose sentences and passages have their numbers in the whole index."""
 
     index: StoredIndex

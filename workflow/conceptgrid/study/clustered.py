@@ -17,8 +17,8 @@ from conceptgrid.concepts.fitted import FittedConcepts
 from conceptgrid.concepts.index.stored_index import StoredIndex
 from conceptgrid.concepts.occurrences import (
     CodedRows,
-    FittedRows,
-    ShardRows,
+    CodedSample,
+    CodedShard,
     all_of,
     batches_of,
     sample_of,
@@ -125,7 +125,7 @@ class StudyClustering:
             yield self.words, self.codes
             return
         for number in range(len(self._index.listed)):
-            shard = ShardRows(self._index, number)
+            shard = CodedShard(self._index, number)
             if len(rows := shard.rows()):
                 codes = shard.codes()
                 yield _frame(rows, rows.spans, strongest(codes)), codes
@@ -139,8 +139,8 @@ class StudyClustering:
     @cached_property
     def _parts(self) -> list[CodedRows]:
         if self._index is None:
-            return [FittedRows(self._found)]
-        return [ShardRows(self._index, n) for n in range(len(self._index.listed))]
+            return [CodedSample(self._found)]
+        return [CodedShard(self._index, n) for n in range(len(self._index.listed))]
 
     def _unit(self, concept: Any) -> int:
         count = self.codes.shape[1] if self._index is None else self._index.n_units

@@ -348,6 +348,26 @@ def test_a_bad_file_among_many_is_refused_as_without_an_index(content, message):
     assert str(streamed.value) == str(whole.value)
 
 
+@pytest.mark.parametrize(
+    ("limit", "value", "surveyed"),
+    [("BYTES", 1000, 0), ("BYTES", 200_000, 0), ("WORDS", 20_000, 1)],
+)
+def test_too_large_a_corpus_is_refused_before_it_is_all_read(limit, value, surveyed, monkeypatch):
+    for number in range(40):
+        Path(f"{number}.gz").write_bytes(gzip.compress(FILES["jsonl texts"].encode()))
+    monkeypatch.setattr(listing, f"MAX_STREAMED_{limit}", value)
+    with pytest.raises(InputError, match="limit for an index"):
+        listing.list_blocks(Task(data="*.gz"), memo.Memo(write=False))
+    assert len(memo._unwritten) == surveyed
+
+
+def test_equal_blocks_have_keys_of_their_own():
+    for name in "abc":
+        Path(f"{name}.txt").write_text("The same line.\n" * 2000)
+    blocks = listing.list_blocks(Task(data="*.txt"), memo.Memo(write=False))
+    assert len({each.key for each in blocks}) == len(blocks) > 3
+
+
 def test_zstd_is_read_in_several_frames_with_long_windows():
     halves = [b"a cat\n" * 1000, b"a dog\n" * 1000]
     packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 30})

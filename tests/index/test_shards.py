@@ -90,7 +90,7 @@ def test_the_sample_comes_from_all_over_the_files(tiny_model):
 def test_a_larger_budget_keeps_the_shards_of_a_smaller_one(tiny_model):
     write_corpus(30)
     small = planning.run(config(tiny_model("bert"), index={"words": 5000})).concepts.cells[0]
-    assert 3500 < sum(map(len, stored_shards(small))) < 6500
+    assert 4700 < sum(map(len, stored_shards(small))) < 5700
     whole = planning.plan(config(tiny_model("bert"))).concepts.cells[0]
     assert {job.name for job in small.shards} < {job.name for job in whole.shards}
 

@@ -51,7 +51,8 @@ def expand(entry: str, notes: Notes) -> list[Path]:
         if lost := [file for file in found if not file.is_file()]:
             raise InputError(f"{lost[0]}: no such file. Copy the whole folder again.")
     elif path.is_dir():
-        found = [file for file in path.rglob("*") if not _is_tucked_away(file.relative_to(path))]
+        depth = len(path.parts)
+        found = [file for file in path.rglob("*") if not _is_tucked_away(file.parts[depth:-1])]
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     files = sorted(file for file in found if file.is_file())
@@ -63,8 +64,8 @@ def expand(entry: str, notes: Notes) -> list[Path]:
     return list(dict.fromkeys((parallel.pair(file) or [file])[0] for file in data))
 
 
-def _is_tucked_away(file: Path) -> bool:
-    return any(name.startswith(".") or name in _TOOLS_FOLDERS for name in file.parent.parts)
+def _is_tucked_away(folders: tuple[str, ...]) -> bool:
+    return any(name.startswith(".") or name in _TOOLS_FOLDERS for name in folders)
 
 
 def without_metadata(entry: str, files: list[Path], notes: Notes) -> list[Path]:
@@ -102,8 +103,9 @@ def splits_by_name(files: list[Path]) -> dict[Path, str]:
     """
     if len(files) < 2:
         return {}
-    top = commonpath([file.absolute().parent for file in files])
-    names = {file: file.absolute().relative_to(top).parts for file in files}
+    above = {folder: folder.absolute().parts for folder in {file.parent for file in files}}
+    depth = len(Path(commonpath([folder.absolute() for folder in above])).parts)
+    names = {file: (*above[file.parent][depth:], file.name) for file in files}
     found = {file: _splits_in(names[file], SPLIT_NAMES) for file in files}
     for split, others in _SECOND_NAMES.items():
         if not any(split in splits for splits in found.values()):

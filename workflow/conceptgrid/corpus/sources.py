@@ -1,8 +1,9 @@
 """Turns a source's `data` into files, and reads them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -165,12 +166,13 @@ def parts(
     data, notes = source.data, Notes() if notes is None else notes
     given = dict(data) if isinstance(data, Files) else {"train": data}
     found: dict[tuple[Path, PinnedFile | None], Part] = {}
+    real_folders = cache(Path.resolve)
     for split in SPLITS:
         for entry in given.get(split) or ():
             remote = [Part(source, split, path) for path in (on_hub or {}).get(entry, ())]
             for part in remote or _entry_parts(source, split, entry, notes):
                 # In the hub's cache, files with the same content are links to one.
-                place = part.path if remote else part.path.resolve()
+                place = part.path if remote else _resolved(part.path, real_folders)
                 first = found.setdefault((place, part.pinned), part)
                 if first.split != part.split:
                     raise InputError(
@@ -180,14 +182,19 @@ def parts(
     if not isinstance(data, Files):
         loose = [x.path for x in every if x.split == "train" and not x.pinned]
         named = folders.splits_by_name(loose)
-        every = [replace(x, split=named.get(x.path, x.split)) for x in every]
+        every = [replace(x, split=named[x.path]) if x.path in named else x for x in every]
         every.sort(key=lambda part: SPLITS.index(part.split) if part.path in named else 0)
     places = {(part.split, part.path.parent) for part in every if not part.pinned}
     sizes = Counter(part.split for part in every)
     several = (
         max(sizes.values(), default=0) > 1 if source.label else len(places) > len(dict(places))
     )
-    return [replace(part, in_class=several and not part.pinned) for part in every]
+    return [replace(part, in_class=not part.pinned) for part in every] if several else every
+
+
+def _resolved(path: Path, real_folders: Callable[[Path], Path]) -> Path:
+    """Resolve a path, and the folder of thousands of files only once."""
+    return path.resolve() if path.is_symlink() else real_folders(path.parent) / path.name
 
 
 def absent(source: Source) -> list[str]:

@@ -31,6 +31,7 @@ from conceptgrid.corpus.tables.messages import (
 )
 from conceptgrid.corpus.tables.objects import Object
 from conceptgrid.corpus.tables.rows import records
+from conceptgrid.errors import InputError
 
 _OBJECT = re.compile(r'\s*\{\s*"')
 _ARRAY = re.compile(r'\s*\[\s*\{\s*"')
@@ -188,12 +189,16 @@ def _late_rows(
 
     def searched() -> Iterator[Object]:
         awaited = wanted and fields.plain_name(wanted.partition(".")[0])
-        for row in rows:
-            yield row
-            if awaited and awaited in _filled(row):
-                awaited, rows.characters = None, 0
-            if rows.characters > _MOST_SEARCHED_CHARACTERS and not (searches_all or awaited):
-                return
+        try:
+            for row in rows:
+                yield row
+                if awaited and awaited in _filled(row):
+                    awaited, rows.characters = None, 0
+                if rows.characters > _MOST_SEARCHED_CHARACTERS and not (searches_all or awaited):
+                    return
+        except InputError:  # It is for whoever reads a damaged row to report it.
+            if awaited:
+                raise
 
     return _with_new_fields(searched(), _filled(*_first_rows(rows.file)[0]))
 

@@ -57,9 +57,9 @@ def survey_file(part: Part, memo: Memo) -> list[Block]:
     return _from_json(memo.get(key, lambda: _as_json(_survey(part))))
 
 
-def too_many_bytes(place: object, amount: str = "more") -> InputError:
+def too_many_bytes(place: object) -> InputError:
     return InputError(
-        f"{place}: holds {amount} than the {MAX_STREAMED_BYTES:,} bytes unpacked that are the "
+        f"{place}: holds more than the {MAX_STREAMED_BYTES:,} bytes unpacked that are the "
         "limit for an index. Give `data` fewer or smaller files."
     )
 

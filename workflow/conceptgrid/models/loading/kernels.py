@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, NoReturn
 from unittest.mock import patch
 
@@ -35,7 +36,8 @@ def no_hub_kernels(allowed: bool = False) -> Iterator[None]:
     """
     names = ("transformers.integrations.hub_kernels.get_kernel_hub", "kernels.get_kernel")
     with ExitStack() as patches:
-        for name in () if allowed else names:
+        # A bare GPU machine lacks the package, and nothing can be fetched without it.
+        for name in () if allowed or not find_spec("kernels") else names:
             patches.enter_context(patch(name, _refuse))
         yield
 

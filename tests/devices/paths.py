@@ -4,6 +4,7 @@ A path imports what a bare GPU machine may lack only when it runs.
 """
 
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -22,6 +23,7 @@ from conceptgrid.activations.rollout import rollout
 from conceptgrid.cluster.dictionary import FittedDictionary
 from conceptgrid.cluster.twins.tiles import precision_for
 from conceptgrid.cluster.vectors import unexplained
+from conceptgrid.concepts.dictionaries.encoding import encode_rows, quickest_encoder
 from conceptgrid.concepts.index.encoding import LayerDictionary, encode_table
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.table import Words
@@ -229,14 +231,30 @@ def repeated_sums(_materials):
     return 1 + (sums[0] != sums[1]).numpy()
 
 
-def autoencoder(materials, streamed=False):
-    points, fitted = materials.points, cluster.SparseAutoencoder(16, n_active=2, epochs=4)
-    if streamed:
-        blocks = 4 * torch.from_numpy(points).to(pick_device()).split(500)
-        fitted.fit_stream(points[::4], blocks, 4 * len(points))
-    else:
-        fitted.fit(points)
+def error_of(fitted, points):
     return unexplained(points, lambda _, block: fitted.dictionary_.rebuild(block))
+
+
+def autoencoder(materials):
+    fitted = cluster.SparseAutoencoder(16, n_active=2, epochs=4).fit(materials.points)
+    return error_of(fitted, materials.points)
+
+
+def streamed(materials):
+    """The stream breaks off, and training goes on from its checkpoint."""
+    points = np.random.default_rng(0).permutation(materials.points)
+    fitted = cluster.SparseAutoencoder(16, n_active=2)
+    blocks = 4 * torch.from_numpy(points).to(pick_device()).chunk(3)
+    small = {"CHECKPOINT_SECONDS": 0, "buffer_rows": lambda *_: len(points)}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.multiple("conceptgrid.cluster.steps.streaming", **small),
+    ):
+        checkpoint = Path(folder, "checkpoint")
+        with warnings.catch_warnings(action="ignore"):
+            fitted.fit_stream(points[::4], blocks[:6], 4 * len(points), checkpoint)
+        assert checkpoint.exists()
+        return error_of(fitted.fit_stream(points[::4], blocks, 4 * len(points), checkpoint), points)
 
 
 def flat(found):
@@ -251,9 +269,7 @@ def flat(found):
 
 def encoder_of(dictionary):
     """Without a GPU this is the reference in NumPy."""
-    device = pick_device()
-    kind = FittedDictionary if device.type == "cpu" else type(dictionary)
-    return kind.encoder_on(dictionary, device)
+    return quickest_encoder(dictionary, pick_device())
 
 
 def encoded(kind, _materials):
@@ -268,6 +284,11 @@ def encoded_wide(materials, dtype=torch.float32):
     vectors = torch.from_numpy(mixtures(rows, 64, 100)).to(pick_device())
     with precision_for(dtype):
         return encoder_of(random_coder(latents, 64, 32))(vectors).codes.sum(axis=1)
+
+
+def encoded_words(materials):
+    coder = replace(random_coder(64, WIDTH, 4), by_piece=True)
+    return encode_rows(coder, Runtime.load(materials.source()), WORDS, 2, "mean").toarray()
 
 
 def indexed(materials, several=True, **settings):
@@ -308,7 +329,7 @@ CHECKS = {
     "explain an answer": Check(answered),
     "tune": Check(tuned, 0.01, 0.05),
     "tune, texts": Check(partial(tuned, texts=True), 0.01, 0.05),
-    "tune, bfloat16": Check(partial(tuned, precision="bfloat16"), 0.3),
+    "tune, bfloat16": Check(partial(tuned, precision="bfloat16"), 0.15),
     **{
         f"probe, {method}": Check(partial(probe, method), on_real=0.05)
         for method in ("original", "attention", "monitor", "cnn")
@@ -321,11 +342,12 @@ CHECKS = {
     "exact distances": Check(exact, 1e-12),
     "repeated sums": Check(repeated_sums, 0),
     "autoencoder": Check(autoencoder, 0.1),
-    "autoencoder, streamed": Check(partial(autoencoder, streamed=True), 0.1),
+    "autoencoder, streamed": Check(streamed, 0.1),
     "encode, latents": Check(partial(encoded, "autoencoder"), on_real=0.02),
     "encode, clusters": Check(partial(encoded, "prototypes"), on_real=0.02),
     "encode, many latents": Check(encoded_wide, on_real=0.002),
     "encode, in TF32": Check(partial(encoded_wide, dtype=torch.bfloat16), on_real=0.005),
+    "encode, words": Check(encoded_words, on_real=0.02),
     "index": Check(indexed, on_real=0.02),
     "index, bfloat16": Check(partial(indexed, several=False, dtype="bfloat16"), 0.05),
 }

@@ -4,6 +4,7 @@ A module of parts has `start(**settings)`, which returns facts about the machine
 their names, and `recover()`, which raises an error if the process cannot go on.
 """
 
+import gc
 import json
 import multiprocessing
 import sys
@@ -75,6 +76,7 @@ class Worker:
         self._process = context.Process(target=_serve, args=(other, module, settings))
         self._process.start()
         other.close()
+        self.is_ready = False
         self.about, self.shares = self._receive(deadline)
         self.is_ready = True
 
@@ -86,6 +88,9 @@ class Worker:
         self.is_ready = message
 
     def end(self):
+        if self.is_ready:
+            self._line.send(None)
+            self._process.join(5)
         self._process.kill()
         self._process.join(5)
 
@@ -100,8 +105,7 @@ def _serve(line, name, settings):
     module = import_module(name)
     about, parts = module.start(**settings)
     line.send((about, {name: part.share for name, part in parts.items()}))
-    while True:
-        name, seconds = line.recv()
+    for name, seconds in iter(line.recv, None):
         try:
             for row in parts[name].run(seconds):
                 line.send(row)
@@ -112,6 +116,7 @@ def _serve(line, name, settings):
         except Exception:
             return line.send(False)
         line.send(True)
+    gc.freeze()  # Or it would search all of torch's objects as it exits.
 
 
 def row_of_error(error):

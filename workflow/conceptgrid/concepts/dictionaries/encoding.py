@@ -5,14 +5,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from conceptgrid.cluster.codes import Codes, as_codes, stacked
-from conceptgrid.cluster.dictionary import FittedDictionary
+from conceptgrid.cluster.dictionary import FittedDictionary, TensorEncoder
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.models.text.inputs import Encoded
 
 if TYPE_CHECKING:
+    import torch
+
     from conceptgrid.models.runtime import Runtime
 
 _ROWS_AT_ONCE = 4096
+
+
+def quickest_encoder(dictionary: FittedDictionary, device: "torch.device") -> TensorEncoder:
+    """Return the dictionary's twin on a GPU. On the CPU, its own code in NumPy is quicker."""
+    if device.type == "cpu":
+        return FittedDictionary.encoder_on(dictionary, device)
+    return dictionary.encoder_on(device)
 
 
 def encode_rows(
@@ -22,14 +31,12 @@ def encode_rows(
 
     A dictionary of tokens encodes each token, and a word's codes are pooled as its vector would be.
     """
-    found = []
+    encoder, found = quickest_encoder(dictionary, runtime.model.device), []
     for part in in_parts(words):
         encoded = runtime.encode_rows(part)
-        if dictionary.by_piece:
-            states = runtime.vectors(encoded.by_piece(), [layer])[layer]
-            found.append(pool_codes(dictionary.encode(states), encoded, pooling))
-        else:
-            found.append(dictionary.encode(runtime.vectors(encoded, [layer], pooling)[layer]))
+        rows = encoded.by_piece() if dictionary.by_piece else encoded
+        codes = encoder(runtime.pooled(rows, [layer], pooling)[layer]).codes
+        found.append(pool_codes(codes, encoded, pooling) if dictionary.by_piece else codes)
     return stacked(found, dictionary.n_units)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from conceptgrid.cluster.codes import RankedCodes, stacked
 from conceptgrid.cluster.dictionary import FittedDictionary, TensorEncoder
-from conceptgrid.concepts.dictionaries.encoding import in_parts, pool_codes
+from conceptgrid.concepts.dictionaries.encoding import in_parts, pool_codes, quickest_encoder
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from conceptgrid.models.text.inputs import Encoded
@@ -39,7 +39,7 @@ def encode_table(
 
     Only a few states are held at a time.
     """
-    encoders = [each.dictionary.encoder_on(runtime.model.device) for each in dictionaries]
+    encoders = [quickest_encoder(each.dictionary, runtime.model.device) for each in dictionaries]
     found: list[list[RankedCodes]] = [[] for _ in dictionaries]
     pieces, progress = [np.zeros(0, np.int64)], Progress("Indexing", len(rows), "rows")
     for encoded in _inputs(runtime, rows, {each.layer for each in dictionaries}):

@@ -1,7 +1,9 @@
 """A tab on the explorer that notes whatever goes wrong in it."""
 
+import base64
 import json
 import shutil
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
@@ -36,7 +38,16 @@ def members(study, **changes):
 
 
 def listed(visit):
+    visit.page.locator("[aria-busy=true]").wait_for(state="detached")  # A search loads its words.
     return [int(text[1:]) for text in visit.texts("tbody .number")]
+
+
+def read_data(report, name):
+    script = (report / f"explorer/data/{name}.js").read_text()
+    value = json.loads(script.partition(", ")[2].rstrip(");\n"))
+    if isinstance(value, dict) and "deflated" in value:
+        return json.loads(zlib.decompress(base64.b64decode(value["deflated"])))
+    return value
 
 
 class Visit:
@@ -138,14 +149,22 @@ class Visit:
         (self.folder / f"explorer/data/{name}.js").write_text(script)
 
     def read(self, name):
-        script = (self.folder / f"explorer/data/{name}.js").read_text()
-        return json.loads(script.partition(", ")[2].rstrip(");\n"))
+        return read_data(self.folder, name)
 
     @contextmanager
     def editing(self, name):
         value = self.read(name)
         yield value
         self.write(name, value)
+
+    @contextmanager
+    def editing_records(self, name):
+        """Edit a file of concepts, which is stored by column, as a list of records."""
+        columns = self.read(name)
+        rows = zip(*columns.values(), strict=True)
+        records = [dict(zip(columns, row, strict=True)) for row in rows]
+        yield records
+        self.write(name, {key: [each[key] for each in records] for key in columns})
 
     def files_of(self, place):
         """The names of a cell's data."""

@@ -40,9 +40,11 @@ def study(tmp_path_factory):
 def chat_study(tmp_path_factory):
     from tests.explorer.chat_study import CONFIG, write_inputs
 
-    # As in a large study, the codes and the passages fill several files.
+    # As in a large study, the concepts, codes, words and passages fill several files.
     with (
         patch("conceptgrid.explorer.codes.ENTRIES_PER_FILE", 1500),
+        patch("conceptgrid.explorer.concepts.CONCEPTS_PER_FILE", 50),
+        patch("conceptgrid.explorer.vocabulary.ENTRIES_PER_FILE", 300),
         patch("conceptgrid.explorer.passages.ROWS_PER_FILE", 200),
     ):
         return finished_once(tmp_path_factory, "chats", write_inputs, CONFIG)

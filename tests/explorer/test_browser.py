@@ -121,7 +121,9 @@ def test_every_view_fits_a_phone_and_only_the_first_loads_at_first(visit):
     visit.page.set_viewport_size({"width": 360, "height": 700})
     visit.open("overview")
     assert sum(path.stat().st_size for path in visit.files) < 2_000_000
-    assert not any(p.name.startswith(("text-", "members-", "concepts-")) for p in visit.files)
+    assert not any(
+        p.name.startswith(("text-", "members-", "concepts-", "details-")) for p in visit.files
+    )
     for view in VIEWS[::-1]:
         visit.open(view, concept=1, word="the")
         assert visit.texts("h1") != ["Nothing to show"]

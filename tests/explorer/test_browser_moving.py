@@ -6,7 +6,7 @@ from tests.explorer.browser import CELL, VIEWS, listed, table
 def crowd(visit, folder):
     """Add 100 larger concepts to the cell's 12, all at one spot of the map."""
     visit.copy_to(folder)
-    with visit.editing(visit.files_of(CELL)["concepts"]) as concepts:
+    with visit.editing_records(f"{visit.files_of(CELL)['concepts']}-0") as concepts:
         concepts += [concepts[0] | {"concept": n, "size": 9000 + n} for n in range(100, 200)]
 
 
@@ -19,14 +19,12 @@ def click_middle(visit, concept):
 
 def test_a_click_on_the_map_opens_the_mark_under_it(visit, tmp_path):
     visit.copy_to(tmp_path)
-    with visit.editing(visit.files_of(CELL)["concepts"]) as concepts:
+    with visit.editing_records(f"{visit.files_of(CELL)['concepts']}-0") as concepts:
         # The first four overlap, and two of them are on one spot.
         places = [[0.5, 0.5], [0.508, 0.5], [0.516, 0.5], [0.516, 0.5], [0, 0], [1, 1]]
         for each, place, size in zip(concepts, places, [90, 80, 70, 60, 90, 90], strict=False):
             each |= {"place": place, "size": size}
         del concepts[6:]
-        for each in concepts:
-            each["nearest"], each["borderline"] = [], []
     for least, shown in [(0, 4), (70, 3)]:
         visit.open("concepts", **CELL, size=least)
         for concept in range(shown):
@@ -115,3 +113,24 @@ def test_a_narrow_window_shows_the_results_first_and_every_column(visit):
     for view in VIEWS[::-1]:
         visit.open(view, concept=1)
         assert visit.page.locator("th, td").filter(visible=False).count() == 0, view
+
+
+def test_a_map_of_many_concepts_has_few_marks_and_opens_any_dot(visit, tmp_path):
+    visit.copy_to(tmp_path)
+    with visit.editing_records(f"{visit.files_of(CELL)['concepts']}-0") as concepts:
+        for n, each in enumerate(concepts):
+            each["place"] = [n / 11, 1]
+        places = ([n % 60 / 59, n // 60 / 100] for n in range(3000))
+        larger = [{"concept": n, "size": 9000, "place": x} for n, x in enumerate(places, 100)]
+        concepts += [concepts[0] | each for each in larger]
+    visit.open("concepts", **CELL)
+    assert visit.page.locator(".mark").count() == 1000
+    assert visit.page.locator("#mark-11").count() == 0
+    visit.page.locator(".map .scrolling").scroll_into_view_if_needed()
+    box = visit.page.locator(".sheet").bounding_box()
+    inked = """canvas => canvas.getContext("2d")
+        .getImageData(0.94 * canvas.width - 2, 0.06 * canvas.height - 2, 4, 4).data.some(Boolean)"""
+    assert visit.page.locator(".sheet canvas").evaluate(inked)
+    with visit.moving():
+        visit.page.mouse.click(box["x"] + 0.94 * box["width"], box["y"] + 0.06 * box["height"])
+    assert visit.address[1]["concept"] == "11"

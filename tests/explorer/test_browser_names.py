@@ -107,7 +107,7 @@ def test_no_view_holds_a_word_of_the_data_until_asked(visit, study, tmp_path):
         assert data["guarded"] is False  # Its concepts come from a tagged corpus.
         data["guarded"] = True
     for path in (visit.folder / "explorer/data").glob("concepts-*"):
-        with visit.editing(path.stem) as concepts:
+        with visit.editing_records(path.stem) as concepts:
             for each in concepts:
                 each |= {"words": ["kitten"], "traits": "(after “kitten”)"}
     visit.write("table-reliance", table(study, "reliance").assign(name="kitten"))

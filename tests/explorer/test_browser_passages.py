@@ -77,7 +77,7 @@ def test_passages_load_only_for_examples_that_may_be_shown(chat_visit):
     for view in ("overview", "concepts", "concept", "word"):
         visit.open(view, **SAE, concept=0, word="the")
         assert "kitten" not in visit.texts("main")[0]
-        assert bool(visit.loaded("codes-")) == (view != "overview")
+        assert bool(visit.loaded("codes-")) == (view in ("concept", "word"))
     assert not visit.loaded("passages-")
     visit.click(visit.page.locator("#offer"))
     assert set(visit.texts("mark")) == {"the"}
@@ -99,7 +99,7 @@ def test_a_latent_that_is_never_the_strongest_has_its_page(chat_visit, chat_stud
     assert dict(zip(listed(visit), visit.column("Found"), strict=True))[unit] == str(hits)
 
     visit.open("concept", **SAE, concept=unit)
-    assert len(visit.loaded(f"{visit.files_of(SAE)['codes']}-members")) == 1
+    assert len(visit.loaded(f"{visit.files_of(SAE)['codes']}-")) == 1
     assert "never a token's strongest concept" in visit.texts("main")[0]
     assert f"{len(rows)} tokens of {len(spellings)} types" in visit.texts(".profile")[0]
     cloud = visit.page.locator(".cloud").get_by_role("link", name=commonest, exact=True)
@@ -151,7 +151,7 @@ def test_a_book_is_shown_and_embedded_only_around_its_sample(
     book, sample = " ".join(words), [{"name": "kmeans", "words": 2500}]
     explore(tab, tmp_path, tiny_model("bert"), [{"text": book}], algorithms=sample)
     landmarks = [word for word in clustering(tmp_path, {"layer": 1}).words.word if word[0] == "w"]
-    embedded = "".join(path.read_text() for path in (tab.folder / "explorer/data").iterdir())
+    embedded = json.dumps([tab.read(path.stem) for path in tab.folder.glob("explorer/data/*")])
     found = [word for word in words[50::100] if f" {word} " in embedded or f'"{word}"' in embedded]
     assert set(landmarks) <= set(found) and len(found) < len(landmarks) + 15
 

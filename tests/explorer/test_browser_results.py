@@ -2,12 +2,10 @@
 
 import re
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from conceptgrid.explorer.site import pack
-from tests.explorer.browser import CELL, listed, members, table
+from tests.explorer.browser import CELL, listed, table
 
 PROBE = {"features": "mean", "classifier": "logistic", "layer": 1}
 
@@ -99,8 +97,8 @@ def test_the_ranking_sorts_too(visit, study):
     assert drops[listed(visit)].tolist() == sorted(drops, reverse=True)
 
 
-def test_purity_is_rounded_down_wherever_it_shows(visit):
-    rows = pd.DataFrame(visit.read(visit.files_of(CELL)["concepts"]))
+def test_purity_is_rounded_down_wherever_it_shows(visit, study):
+    rows = table(study, "concepts", **CELL)
     row = rows[(100 * rows["purity"]) % 1 > 0.5].iloc[0]
     purity = f"{int(100 * row['purity'])}%"
     visit.open("concepts", **CELL)
@@ -111,16 +109,17 @@ def test_purity_is_rounded_down_wherever_it_shows(visit):
 
 def test_cuts_are_stated(visit, study, tmp_path):
     visit.copy_to(tmp_path)
-    files, count = visit.files_of(CELL), len(members(study))
-    visit.write(files["members"], pack(np.zeros(count)))
-    with visit.editing(files["text"]) as text:
-        text |= {"names": [f"w{n}" for n in range(75)], "numbers": pack(np.arange(count) % 75)}
+    files, words = visit.files_of(CELL), [f"w{n}" for n in range(75)]
+    with visit.editing_records(f"{files['details']}-0") as concepts:
+        concepts[0]["cloud"] = [[word, 1] for word in words]
+    with visit.editing(f"{files['vocabulary']}-0") as types:
+        types["words"] = words
     visit.open("concept", **CELL, concept=0)
     assert len(visit.texts(".cloud a")) == 70
     visit.page.get_by_text("the 70 commonest types. Show the other 5").click()
     visit.page.locator("details .cloud").wait_for()
     assert len(set(visit.texts(".cloud a"))) == 75
-    visit.open("word", word="w")
+    visit.open("word", **CELL, word="w")
     assert "and 45 more" in said(visit)
 
     counts = table(study, "probe_confusion", **PROBE, seed=0, split="test")

@@ -1,4 +1,4 @@
-"""Sparse codes for the explorer, in files that each hold a few concepts or a few word types."""
+"""The sparse codes of the fitted rows, in files that each hold a few concepts."""
 
 from itertools import pairwise
 
@@ -17,41 +17,25 @@ def is_graded(codes: sparse.csr_array) -> bool:
     return bool((np.diff(codes.indptr) > 1).any() or (codes.data != codes.data[:1]).any())
 
 
-def add_codes(
-    site: Site, name: str, codes: sparse.csr_array, rows: np.ndarray, types: np.ndarray
-) -> np.ndarray:
-    """Write each unit's rows and each word type's units. Return the units' peaks, (units,).
+def add_codes(site: Site, name: str, codes: sparse.csr_array, rows: np.ndarray) -> None:
+    """Write each unit's rows, with their strengths as shares of its peak among them.
 
-    `codes` are (n, units). `rows` (n,) are their ascending rows in the page's table, and `types`
-    (n,) the numbers of their spellings.
+    `codes` are (n, units), and `rows` (n,) are their ascending rows in the page's table.
     """
     by_unit = codes.T.tocsr()
     by_unit.eliminate_zeros()
+    by_unit.sort_indices()
     peaks = by_unit.max(axis=1).toarray().ravel()
-    shares = by_unit.data / np.repeat(peaks, np.diff(by_unit.indptr))
-    levels = np.ceil(LEVELS * shares).clip(1).astype(np.int32)
-    members = sparse.csr_array(
-        (levels, rows[by_unit.indices], by_unit.indptr), shape=(len(peaks), rows[-1] + 1)
-    )
-    spelled = sparse.csr_array((np.ones(len(rows), np.int32), (types, np.arange(len(rows)))))
-    index = {
-        "levels": LEVELS,
-        "members": _add_matrix(site, f"{name}-members", members),
-        "types": _add_matrix(site, f"{name}-types", spelled @ (codes != 0)),
-    }
-    site.add(name, index)
-    return peaks
-
-
-def _add_matrix(site: Site, name: str, matrix: sparse.csr_array) -> dict[str, object]:
-    """Write a matrix of whole numbers in runs of its lines. Return each run's first line."""
-    matrix.sort_indices()
-    entries = np.arange(ENTRIES_PER_FILE, matrix.nnz, ENTRIES_PER_FILE)
-    bounds = np.unique([0, *np.searchsorted(matrix.indptr, entries), matrix.shape[0]]).tolist()
+    entries = np.arange(ENTRIES_PER_FILE, by_unit.nnz, ENTRIES_PER_FILE)
+    bounds = np.unique([0, *np.searchsorted(by_unit.indptr, entries), len(peaks)]).tolist()
     for number, (first, stop) in enumerate(pairwise(bounds)):
-        lines = matrix[first:stop]
-        # The steps between indices are small numbers, which compress well.
-        steps = np.diff(lines.indices, prepend=0)
-        columns = {"bounds": lines.indptr, "steps": steps, "values": lines.data}
+        units = by_unit[first:stop]
+        shares = units.data / np.repeat(peaks[first:stop], np.diff(units.indptr))
+        columns = {
+            "bounds": units.indptr,
+            # The steps between rows are small numbers, which compress well.
+            "steps": np.diff(rows[units.indices], prepend=0),
+            "values": np.ceil(LEVELS * shares).clip(1),
+        }
         site.add(f"{name}-{number}", {key: pack(column) for key, column in columns.items()})
-    return {"name": name, "firsts": bounds[:-1]}
+    site.add(name, {"name": name, "levels": LEVELS, "firsts": bounds[:-1]})

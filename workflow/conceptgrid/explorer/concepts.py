@@ -1,12 +1,17 @@
 """The site's data on concepts.
 
-A corpus, its tags and a clustering are each one array with an entry for every row, which is a
-word, a phrase or a token. The page finds word clouds, examples and the flows between layers from
-those, so it can compare any two clusterings of the same rows.
+A cell's concepts are in files of a few hundred each, in three series: `concepts` has what a list or
+a link shows, `shares` what depends on a label set, and `details` the words and examples. So no view
+loads more than a compact list, however many concepts there are.
+
+The fitted rows, their tags and their strongest concepts are each one array with an entry for every
+row, which is a word, a phrase or a token. The page finds the flows between layers from those, so it
+can compare any two clusterings of the same rows.
 """
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,40 +19,125 @@ from conceptgrid.concepts.alignment.overlap import numbered
 from conceptgrid.concepts.alignment.stored import read_tagged_words
 from conceptgrid.concepts.cells import Cell
 from conceptgrid.concepts.dictionaries.stored import read_clustering
+from conceptgrid.concepts.index.stored_index import StoredIndex
 from conceptgrid.concepts.profiles.naming import automatic_name
-from conceptgrid.concepts.reports.rows import HELD_OUT, described
+from conceptgrid.concepts.reports.rows import described
 from conceptgrid.corpus.words.phrases import with_phrases
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.explorer.codes import add_codes, is_graded
+from conceptgrid.explorer.members import Column, FittedMembers, IndexedMembers, indexed_counts
 from conceptgrid.explorer.passages import add_passages
 from conceptgrid.explorer.site import Site, pack
+from conceptgrid.explorer.vocabulary import add_vocabulary
 
 # What stands in place of a row's strongest concept. scripts/members.js has the same numbers.
 NOT_CLUSTERED, NO_CONCEPT = -1, -2
+CONCEPTS_PER_FILE = 512
 
-_FACTS = ("concept", "key", "words", "size", "tagged_words", "types", "purity", "eligible")
-_FACTS_FOR_PAGE = (*_FACTS, "aligned", "place", "nearest", *HELD_OUT)
+_LISTED = ("concept", "key", "words", "size", "types", "eligible", "aligned", "place")
+_BY_LABEL_SET = ("tagged_words", "held_out_words", "held_out_precision")
 _PASSAGE_NOUNS = {"reply": "conversation", "prompt": "conversation", "pair": "pair"}
+
+Concept = dict[str, Any]
 
 
 def add_cells(
     site: Site, cells: Sequence[Cell], effects: Mapping[tuple[str, int], Any]
 ) -> list[dict[str, Any]]:
-    """Add the cells' data. For each cell, return its place and the names of its data."""
+    """Add the cells' data. For each cell, return its place, its sizes and the names of its data."""
     tables = _tables(site, cells)
-    index = []
-    for number, cell in enumerate(cells):
-        table, profile = tables[cell.fit.extraction.text.name], cell.profile.name
-        files = table.add_cell(cell) | {"concepts": f"concepts-{number}"}
-        concepts = [table.concept_for_page(each, profile) for each in described(cell)]
-        for concept in concepts:
-            if (profile, concept["concept"]) in effects:
-                concept["effects"] = effects[profile, concept["concept"]]
-        site.add(files["concepts"], concepts)
-        about = {"theta": cell.align.thetas[0], "depth": cell.depth, "passage": _passage_noun(cell)}
-        index.append({"place": cell.columns, "files": files} | about)
-    return index
+    return [
+        _add_cell(site, number, cell, tables[cell.fit.extraction.text.name], effects)
+        for number, cell in enumerate(cells)
+    ]
+
+
+def _add_cell(
+    site: Site,
+    number: int,
+    cell: Cell,
+    table: "_PageTable",
+    effects: Mapping[tuple[str, int], Any],
+) -> dict[str, Any]:
+    files, fitted, columns = table.add_cell(cell)
+    index = IndexedMembers(StoredIndex(cell.index.output)) if cell.index else None
+    members, profile = fitted if index is None else index, cell.profile.name
+    # The cells of one clustering differ only in their label sets, and share these files.
+    shared = (cell.index or cell.profile).name
+    files |= {"details": f"details-{shared}", "vocabulary": f"vocabulary-{shared}"}
+    files |= {"concepts": f"concepts-{number}", "shares": f"shares-{number}"}
+    if is_first := files["vocabulary"] not in site:
+        add_vocabulary(site, files["vocabulary"], members.vocabulary())
+    batches, counts = _batches(described(cell)), indexed_counts(cell) if cell.index else {}
+    for file, (units, batch) in enumerate(batches):
+        listed = [
+            _listed(each) | {"effects": effects.get((profile, each["concept"]))} for each in batch
+        ]
+        site.add_deflated(f"{files['concepts']}-{file}", _by_column(listed))
+        if index is None:
+            counts = {key: fitted.counts(units, column) for key, column in columns.items()}
+        site.add_deflated(
+            f"{files['shares']}-{file}", _by_column([_shares(each, counts) for each in batch])
+        )
+        if is_first:
+            found = members.details(units)
+            details = [table.placed(each) | found[each["concept"]] for each in batch]
+            site.add_deflated(f"{files['details']}-{file}", _by_column(details))
+    return {
+        "place": cell.columns,
+        "files": files,
+        "conceptFiles": len(batches),
+        "conceptsPerFile": CONCEPTS_PER_FILE,
+        "memberBytes": site.size(files["members"]),
+        "fitted": len(fitted),
+        "indexed": None if index is None else len(index),
+        "theta": cell.align.thetas[0],
+        "depth": cell.depth,
+        "passage": _passage_noun(cell),
+    }
+
+
+def _batches(concepts: list[Concept]) -> list[tuple[range, list[Concept]]]:
+    """Divide concepts into the ranges of units that share a file."""
+    last = max((each["concept"] for each in concepts), default=-1)
+    firsts = range(0, last + 1, CONCEPTS_PER_FILE)
+    found: list[list[Concept]] = [[] for _ in firsts]
+    for each in concepts:
+        found[each["concept"] // CONCEPTS_PER_FILE].append(each)
+    ranges = (range(first, min(first + CONCEPTS_PER_FILE, last + 1)) for first in firsts)
+    return list(zip(ranges, found, strict=True))
+
+
+def _by_column(records: list[Concept]) -> dict[str, list[Any]]:
+    """Turn records into columns, which compress better."""
+    keys = records[0] if records else ["concept"]
+    return {key: [each[key] for each in records] for key in keys}
+
+
+def _listed(concept: Concept) -> Concept:
+    purity, f1 = concept["purity"], concept["name_f1"]
+    return {key: concept[key] for key in _LISTED} | {
+        "tag": concept["best_tag"],
+        # The name goes in parts, so that words of either direction can be set apart.
+        "traits": automatic_name([], concept["traits"], concept["best_tag"], purity).strip(),
+        "purity": purity and max(1, math.floor(1000 * purity + 1e-8)) / 1000,
+        "name_f1": f1 and round(f1, 2),
+    }
+
+
+def _shares(concept: Concept, counts: Mapping[str, Mapping[int, Any]]) -> Concept:
+    own = {key: found.get(concept["concept"], []) for key, found in counts.items()}
+    return {key: concept[key] for key in ("concept", *_BY_LABEL_SET)} | own
+
+
+class _CellRows(NamedTuple):
+    """What a cell has of the fitted rows."""
+
+    files: dict[str, Any]
+    members: FittedMembers
+    columns: dict[str, Column]
+    """Its `tags` and `sources`, where it has any."""
 
 
 class _PageTable:
@@ -57,53 +147,58 @@ class _PageTable:
         self._site, self._name = site, name
         self._kept = _rows_for_page(whole, cells)
         self._words = words = whole.take(self._kept)
-        self._types, spellings = numbered(words.word)
-        self._peaks: dict[str, np.ndarray] = {}
-        text = {"names": spellings, "numbers": pack(self._types), "bounds": pack(words.bounds)}
-        more: dict[str, Any] = {}
+        self._spellings = Column(*numbered(words.word))
+        self._columns: dict[str, Column] = {}
+        text = _packed(self._spellings) | {"bounds": pack(words.bounds)}
         if words.length is not None:
-            more["lengths"] = pack(words.length)
+            text["lengths"] = pack(words.length)
         if words.spans:
-            more["passages"] = add_passages(site, f"passages-{name}", words.spans)
-        site.add(f"text-{name}", text | more)
+            text["passages"] = add_passages(site, f"passages-{name}", words.spans)
+        site.add(f"text-{name}", text)
 
-    def add_cell(self, cell: Cell) -> dict[str, Any]:
-        """Add the columns that the cell gives these rows, and return their names."""
-        profile = cell.profile.name
-        files: dict[str, Any] = {"text": f"text-{self._name}", "members": f"members-{profile}"}
-        tags = cell.align.tags if cell.columns["labels"] else None
+    def add_cell(self, cell: Cell) -> _CellRows:
+        """Add the columns that the cell gives these rows."""
+        profile, tags = cell.profile.name, cell.align.tags if cell.columns["labels"] else None
+        columns = {}
         for key, job in (("tags", tags), ("sources", cell.sources)):
-            files[key] = job and f"{key}-{self._name}-{job.name}"
-            if job and files[key] not in self._site:
+            if job and job.name not in self._columns:
                 tagged = with_phrases(read_tagged_words(job.output), cell.align.phrases)
-                numbers, names = numbered(tagged.take(tagged.rows_of(self._words)).tag or [])
-                self._site.add(files[key], {"names": names, "numbers": pack(numbers)})
+                values = tagged.take(tagged.rows_of(self._words)).tag
+                self._columns[job.name] = Column(*numbered(values or [None] * len(self._words)))
+            if job:
+                columns[key] = self._columns[job.name]
+        clustering = read_clustering(cell.align.clustering.output)
+        rows, codes = self._words.rows_of(clustering.words), clustering.codes
+        files: dict[str, Any] = {
+            "text": f"text-{self._name}",
+            "tags": tags and f"tags-{self._name}-{tags.name}",
+            "members": f"members-{profile}",
+            "codes": f"codes-{profile}" if is_graded(codes) else None,
+        }
+        if tags and files["tags"] not in self._site:
+            self._site.add(files["tags"], _packed(columns["tags"]))
         if files["members"] not in self._site:
-            clustering = read_clustering(cell.align.clustering.output)
-            rows = self._words.rows_of(clustering.words)
             strongest = np.full(len(self._words), NOT_CLUSTERED)
             strongest[rows] = np.where(clustering.concepts < 0, NO_CONCEPT, clustering.concepts)
             self._site.add(files["members"], pack(strongest))
-            if is_graded(codes := clustering.codes):
-                name, types = f"codes-{profile}", self._types[rows]
-                self._peaks[profile] = add_codes(self._site, name, codes, rows, types)
-        return files | {"codes": f"codes-{profile}" if profile in self._peaks else None}
+            if files["codes"]:
+                add_codes(self._site, files["codes"], codes, rows)
+        members = FittedMembers(codes, rows, self._spellings, self._words.length)
+        return _CellRows(files, members, columns)
 
-    def concept_for_page(self, concept: dict[str, Any], profile: str) -> dict[str, Any]:
-        # The name goes in parts, so that words of either direction can be set apart.
-        traits = automatic_name([], concept["traits"], concept["best_tag"], concept["purity"])
-        found = {key: concept[key] for key in _FACTS_FOR_PAGE} | {
-            "tag": concept["best_tag"],
-            "traits": traits.strip(),
-            "typical": [self._row(row) for row in concept["typical"]],
-            "borderline": [[self._row(row), other] for row, other in concept["borderline"]],
+    def placed(self, concept: Concept) -> Concept:
+        """Return a concept's neighbours, and its fitted examples as rows of this table."""
+        rows, rivals = np.array(concept["borderline"], np.int64).reshape(-1, 2).T
+        return {
+            "concept": concept["concept"],
+            "nearest": concept["nearest"],
+            "typical": self._kept.searchsorted(np.array(concept["typical"], np.int64)).tolist(),
+            "borderline": np.c_[self._kept.searchsorted(rows), rivals].tolist(),
         }
-        if profile in self._peaks:
-            found["peak"] = float(f"{self._peaks[profile][concept['concept']]:.3g}")
-        return found
 
-    def _row(self, row_in_whole: int) -> int:
-        return int(self._kept.searchsorted(row_in_whole))
+
+def _packed(column: Column) -> dict[str, Any]:
+    return {"names": column.names, "numbers": pack(column.numbers)}
 
 
 def _tables(site: Site, cells: Sequence[Cell]) -> dict[str, _PageTable]:

@@ -46,7 +46,7 @@ def add_rankings(
     index: list[dict[str, Any]] = []
     for each in reliance_cells:
         for place, result, about in rankings(each):
-            site.add(name := f"reliance-{len(index)}", about | result)
+            site.add_deflated(name := f"reliance-{len(index)}", about | result)
             place["concepts"] = each.cell.columns["task"]
             index.append({"place": place, "cell": cells.index(each.cell), "ranking": name})
     return index

@@ -1,8 +1,9 @@
 """The job that builds the explorer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
+from conceptgrid.concepts.profiles.jobs import entry_bytes
 from conceptgrid.concepts.reports.tables import ProfileTables
 from conceptgrid.corpus.tasks import task_kind
 from conceptgrid.engine.cost import Cost, table_work
@@ -21,6 +22,9 @@ _TABLES = (
 # Of no use away from the results folder, and the explorer may be sent on.
 _PATHS = ["clustering", "store", "corpus", "profile", "probe", "examples"]
 _PATHS += ["held_out_pass", "held_out_corpus", "held_out_groups"]
+# What the cost is estimated from, in bytes. A unit of an index brings the texts of its examples.
+_STORED_CODE, _STORED_ENTRY, _STORED_UNIT, _STORED_INDEXED_UNIT = 1_600_000, 4, 300, 2500
+_UNIT_BYTES, _FLOPS_A_BYTE = 6000, 10_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,21 @@ class Explorer(Report):
     def cost(self) -> Cost:
         cells = self.concepts.cells
         words = sum({cell.fit.extraction.text.name: cell.fit.rows or 0 for cell in cells}.values())
-        return table_work(words + sum(cell.columns["clusters"] for cell in cells))
+        cost = table_work(words)
+        # One cell is held at a time.
+        held = (entry_bytes(c.fit) / 2 + _UNIT_BYTES * c.align.clustering.units for c in cells)
+        memory = cost.memory + max(held, default=0)
+        return replace(cost, memory=memory, flops=cost.flops + _FLOPS_A_BYTE * self.stored)
+
+    @property
+    def stored(self) -> float:
+        cells = self.concepts.cells
+        fitted = sum(_STORED_ENTRY * (c.fit.rows or 0) * c.fit.active for c in cells)
+        units = sum(
+            c.align.clustering.units * (_STORED_INDEXED_UNIT if c.index else _STORED_UNIT)
+            for c in cells
+        )
+        return _STORED_CODE + fitted + units
 
     def write(self) -> None:
         from conceptgrid.explorer.concepts import add_cells

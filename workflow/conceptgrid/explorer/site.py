@@ -22,21 +22,31 @@ class Site:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._added: set[str] = set()
+        self._sizes: dict[str, int] = {}
         (folder / "data").mkdir(parents=True)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._added
+        return name in self._sizes
+
+    def size(self, name: str) -> int:
+        """Return the bytes of a piece of data."""
+        return self._sizes[name]
 
     def add(self, name: str, value: Any) -> None:
         """Store a JSON value as a script, the only data that a page opened from disk may load."""
         text = json.dumps(value, separators=(",", ":"), allow_nan=False)
         script = f"receiveData({json.dumps(name)}, {text});\n"
         (self._folder / "data" / f"{name}.js").write_text(script, encoding="ascii")
-        self._added.add(name)
+        self._sizes[name] = len(script)
+
+    def add_deflated(self, name: str, value: Any) -> None:
+        """Store a JSON value in a fraction of its size. The page loads it as it does any other."""
+        text = json.dumps(value, separators=(",", ":"), allow_nan=False)
+        self.add(name, {"deflated": _deflated(text.encode())})
 
     def add_table(self, path: Path, table: pd.DataFrame) -> None:
-        self.add(f"table-{path.stem}", json.loads(table.to_json(orient="split", index=False)))
+        value = json.loads(table.to_json(orient="split", index=False))
+        self.add_deflated(f"table-{path.stem}", value)
 
     def add_code(self) -> None:
         # Only Bokeh's JavaScript is needed, so the package is found but not imported.
@@ -54,7 +64,11 @@ def pack(numbers: np.ndarray) -> str:
     The first bytes of all the numbers come first, then the second bytes, which compresses better.
     """
     planes = numbers.astype("<i4").view(np.uint8).reshape(-1, 4).T
-    return base64.b64encode(zlib.compress(planes.tobytes(), 3)).decode()
+    return _deflated(planes.tobytes())
+
+
+def _deflated(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data, 4)).decode()
 
 
 def _modules() -> dict[str, str]:

@@ -3,9 +3,10 @@
 import { address, carried } from "#address.js";
 import { nearestEntry } from "#controls.js";
 import { load, loadColumn, unpack } from "#data.js";
-import { h } from "#dom.js";
+import { counted, h, whole } from "#dom.js";
 import { nameOf } from "#names.js";
 import { grouped, picked, varies } from "#rows.js";
+import { rowNoun } from "#wording.js";
 
 export const AXES = [
   "model",
@@ -30,10 +31,10 @@ export function findCell(study, asked) {
   return nearestEntry(deepestFirst, AXES, { ...study.cells[0].place, layer: null, ...asked });
 }
 
-/** Open the cell that a view is about. The tabs then lead to it too. */
+/** The cell that a view is about. The tabs then lead to it too. */
 export function enterCell(cell) {
   carried.set("cells", placeOf(cell));
-  return openCell(cell);
+  return cell;
 }
 
 /** The cells that differ from this one only on `axis`, itself included. */
@@ -92,23 +93,24 @@ export function describeCell(study, { place }, withLayer = true) {
     .join(", ");
 }
 
-/** A Map from each concept's number to its record. */
-export function loadConcepts(cell) {
-  return load(cell.files.concepts, (list) => new Map(list.map((each) => [each.concept, each])));
+/** For a study with an index: how many rows were indexed, and how many fitted. */
+export function indexedText({ indexed, fitted, place }) {
+  if (indexed === null) return null;
+  return `The index has ${counted(indexed, rowNoun(place))}, and ${whole(fitted)} were fitted. `;
 }
 
-/** The cell with its `concepts`, the index of any `codes` (see members.js), and for each row its
- * `text`, `tags`, `sources` and `strongest` concept. */
-export async function openCell(cell) {
-  const [concepts, text, tags, sources, strongest, codes] = await Promise.all([
-    loadConcepts(cell),
+/** The cell with the `text` and `tags` of each fitted row. */
+export async function withText(cell) {
+  const [text, tags] = await Promise.all([
     loadColumn(cell.files.text),
     cell.files.tags && loadColumn(cell.files.tags),
-    cell.files.sources && loadColumn(cell.files.sources),
-    load(cell.files.members, unpack),
-    cell.files.codes && load(cell.files.codes),
   ]);
-  return { ...cell, concepts, text, tags, sources, strongest, codes };
+  return { ...cell, text, tags };
+}
+
+/** The cell with the `strongest` concept of each fitted row. */
+export async function withStrongest(cell) {
+  return { ...cell, strongest: await load(cell.files.members, unpack) };
 }
 
 export function valueAt(column, row) {

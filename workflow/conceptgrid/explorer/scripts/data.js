@@ -13,9 +13,9 @@ export function load(name, prepare = (value) => value) {
   return runScript(
     `data/${name}.js`,
     () => received.get(name),
-    (value) => {
+    async (value) => {
       received.delete(name);
-      return prepare(value);
+      return prepare(value.deflated ? await inflated(value.deflated).json() : value);
     },
   );
 }
@@ -58,11 +58,16 @@ export function loadColumn(name) {
   }));
 }
 
+function inflated(text) {
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let n = 0; n < bytes.length; n++) bytes[n] = letters.charCodeAt(n);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")));
+}
+
 /** The inverse of `pack` in site.py. */
 export async function unpack(text) {
-  const deflated = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-  const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const bytes = new Uint8Array(await inflated(text).arrayBuffer());
   const size = bytes.length / 4;
   return new Int32Array(size).map(
     (_, n) =>

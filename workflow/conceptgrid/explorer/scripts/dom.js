@@ -68,6 +68,11 @@ export function fixed(number, digits = 3) {
     .replace("-", "−");
 }
 
+/** Three digits of a number, or all of them before the point. */
+export function roughly(number) {
+  return number < 99.95 ? number.toPrecision(3) : whole(Math.round(number));
+}
+
 export function shortened(text, length) {
   const letters = [...text];
   return letters.length > length ? `${letters.slice(0, length - 1).join("")}…` : text;

@@ -4,7 +4,7 @@
 import { lengthAt, valueAt, wordAddress } from "#cells.js";
 import { counted, h, isolated, joined } from "#dom.js";
 import { hiddenUntilClicked, itemList, note } from "#parts.js";
-import { excerptAt, passageAt, placeOfRow } from "#passages.js";
+import { EXCERPT_LINE_BREAKS, excerptAt, passageAt, placeOfRow } from "#passages.js";
 import { HIDDEN, mayQuote } from "#quoting.js";
 import { isBlank, visible } from "#wording.js";
 
@@ -30,11 +30,34 @@ function marked(cell, row, content, strengths, isOwn = true) {
     style: `--strength: ${strength}`,
     title: `Up to ${Math.round(100 * strength)}% of the concept's peak`,
   };
-  // A sign stands before white space, so that the text itself stays as it is.
-  const attributes = { ...look, "data-sign": isBlank(content) && visible(content) };
-  if (!isOwn) return h("span.shaded", attributes, content);
-  const href = wordAddress(cell, valueAt(cell.text, row));
-  return h("a", { href }, h(strength ? "mark.shaded" : "mark", attributes, content));
+  if (!isOwn) return h("span.shaded", { ...look, ...signOf(content) }, content);
+  return linkedMark(cell, valueAt(cell.text, row), content, look);
+}
+
+function linkedMark(cell, word, content, look) {
+  const mark = h(look ? "mark.shaded" : "mark", { ...look, ...signOf(content) }, content);
+  return h("a", { href: wordAddress(cell, word) }, mark);
+}
+
+/** A sign stands before white space, so that the text itself stays as it is. */
+function signOf(content) {
+  return { "data-sign": isBlank(content) && visible(content) };
+}
+
+/** An example of an index, which comes with its stretch of text. `share` is of the peak. */
+export function indexedExample(cell, { before, word, after }, share) {
+  if (!mayQuote()) return h("p.sentence", HIDDEN);
+  const mark = linkedMark(cell, word, word, share && { style: `--strength: ${share}` });
+  const [left, right] = [nearLines(before, true), nearLines(after, false)];
+  return h("p.sentence.verbatim", { dir: "auto" }, left, mark, right);
+}
+
+/** The few lines of a text that are nearest to the example, which it `precedes` or follows. */
+function nearLines(text, precedes) {
+  const [lines, most] = [text.split("\n"), EXCERPT_LINE_BREAKS + 1];
+  if (lines.length <= most) return text;
+  if (precedes) return `… ${lines.slice(-most).join("\n").trimStart()}`;
+  return `${lines.slice(0, most).join("\n").trimEnd()} …`;
 }
 
 function sentenceAt(cell, row, strengths) {

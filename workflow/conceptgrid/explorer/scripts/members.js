@@ -1,14 +1,18 @@
-// The rows in which a concept is active, and the concepts that are active in a word.
+// The fitted rows in which a concept is active.
 //
-// An open cell has each row's `strongest` concept. Where rows have several concepts, or strengths,
-// it also has `codes`: the index of two sparse matrices, whose lines load on demand (codes.py).
+// Each row has a `strongest` concept. Where rows have several concepts, or strengths, a cell also
+// has `codes`: a sparse matrix whose lines load on demand (codes.py).
 
+import { withStrongest } from "#cells.js";
 import { load, unpack } from "#data.js";
-import { grouped } from "#rows.js";
+import { largestFirst } from "#rows.js";
 
 /** What `strongest` holds for a row that has no concept. */
 export const NOT_CLUSTERED = -1;
 export const NO_CONCEPT = -2;
+
+// A comparison loads at most this many files of codes.
+const MOST_FILES = 20;
 
 export function rowsWhere(numbers, test) {
   const rows = [];
@@ -19,57 +23,69 @@ export function rowsWhere(numbers, test) {
 /** A concept's ascending `rows`. With codes, also `strengths`: a Map from each of those rows to
  * its share of the concept's peak. */
 export async function membersOf(cell, number) {
-  if (!cell.codes) return { rows: rowsWhere(cell.strongest, (each) => each === number) };
-  const { indices, values } = await lineOf(cell.codes.members, number);
+  if (!cell.files.codes) {
+    return { rows: rowsWhere((await withStrongest(cell)).strongest, (each) => each === number) };
+  }
+  const codes = await load(cell.files.codes);
+  const { indices, values } = lineOf(await linesIn(codes, fileOf(codes, number)), number);
   const rows = [...indices];
-  return { rows, strengths: new Map(rows.map((row, n) => [row, values[n] / cell.codes.levels])) };
+  return { rows, strengths: new Map(rows.map((row, n) => [row, values[n] / codes.levels])) };
 }
 
-/** A Map from each concept to the number of its rows that have one of these word types. */
-export async function conceptsOfTypes(cell, types) {
-  if (!cell.codes) {
-    const wanted = new Set(types);
-    const rows = rowsWhere(cell.text.numbers, (type) => wanted.has(type));
-    return countByStrongest(cell, rows);
-  }
-  const lines = await Promise.all(types.map((type) => lineOf(cell.codes.types, type)));
-  const counts = new Map();
-  for (const { indices, values } of lines) {
-    for (const [n, number] of indices.entries()) {
-      counts.set(number, (counts.get(number) ?? 0) + values[n]);
-    }
-  }
-  return counts;
-}
-
-/** [concept, Jaccard index] for the concepts that share some of these rows, the closest first.
- * This loads all of a cell's codes. */
+/** `closest` has [concept, Jaccard index] for the concepts that share some of these rows, the
+ * closest first. The cell must have its `strongest`. Of large codes, only the files are read that
+ * hold the rows' commonest strongest concepts, and then the comparison is not `complete`. */
 export async function overlaps(cell, rows) {
-  const wanted = new Set(rows);
-  const countShared = async (number) => {
-    const { indices } = await lineOf(cell.codes.members, number);
-    return [number, indices.filter((row) => wanted.has(row)).length];
-  };
-  const shared = cell.codes
-    ? await Promise.all([...cell.concepts.keys()].map(countShared))
-    : [...countByStrongest(cell, rows)];
-  return shared
-    .filter(([, both]) => both > 0)
-    .map(([number, both]) => [number, both / (rows.length + cell.concepts.get(number).size - both)])
+  const leading = countByStrongest(cell, rows);
+  const { shared, complete } = cell.files.codes
+    ? await sharedWithCodes(await load(cell.files.codes), new Set(rows), [...leading.keys()])
+    : { shared: sharedWithClusters(cell, leading), complete: true };
+  const closest = shared
+    .filter(({ both }) => both > 0)
+    .map(({ number, both, size }) => [number, both / (rows.length + size - both)])
     .sort((a, b) => b[1] - a[1]);
+  return { closest, complete };
 }
 
-/** A Map from each concept to the number of these rows in which it is the strongest. */
+function sharedWithClusters(cell, leading) {
+  const sizes = new Map([...leading.keys()].map((number) => [number, 0]));
+  for (const number of cell.strongest) {
+    if (sizes.has(number)) sizes.set(number, sizes.get(number) + 1);
+  }
+  return [...leading].map(([number, both]) => ({ number, both, size: sizes.get(number) }));
+}
+
+async function sharedWithCodes(codes, wanted, likely) {
+  const inOrder = new Set([...likely.map((each) => fileOf(codes, each)), ...codes.firsts.keys()]);
+  const files = [...inOrder].slice(0, MOST_FILES);
+  const loaded = await Promise.all(files.map((file) => linesIn(codes, file)));
+  const shared = loaded.flatMap((lines) =>
+    Array.from({ length: lines.bounds.length - 1 }, (_, n) => {
+      const { indices } = lineOf(lines, lines.first + n);
+      const both = indices.reduce((count, row) => count + wanted.has(row), 0);
+      return { number: lines.first + n, both, size: indices.length };
+    }),
+  );
+  return { shared, complete: files.length === inOrder.size };
+}
+
+/** A Map from each concept to the number of these rows in which it is the strongest, the most
+ * first. */
 export function countByStrongest(cell, rows) {
-  const groups = [...grouped(rows, (row) => cell.strongest[row])];
+  const groups = largestFirst(rows, (row) => cell.strongest[row]);
   return new Map(groups.flatMap(([number, own]) => (number < 0 ? [] : [[number, own.length]])));
 }
 
-async function lineOf({ name, firsts }, line) {
-  const file = firsts.findLastIndex((first) => first <= line);
-  const { bounds, indices, values } = await load(`${name}-${file}`, unpackLines);
-  // The matrix of types ends with the last one that was clustered.
-  const [start, end] = [0, 1].map((next) => bounds[line - firsts[file] + next] ?? values.length);
+function fileOf({ firsts }, number) {
+  return firsts.findLastIndex((first) => first <= number);
+}
+
+async function linesIn({ name, firsts }, file) {
+  return { first: firsts[file], ...(await load(`${name}-${file}`, unpackLines)) };
+}
+
+function lineOf({ first, bounds, indices, values }, number) {
+  const [start, end] = [0, 1].map((next) => bounds[number - first + next] ?? indices.length);
   return { indices: indices.subarray(start, end), values: values.subarray(start, end) };
 }
 

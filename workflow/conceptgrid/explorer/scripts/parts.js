@@ -6,7 +6,7 @@ import { fill, h, percent, whole } from "#dom.js";
 import { memory } from "#history.js";
 import { total } from "#rows.js";
 
-const MOST_SHARES = 5;
+export const MOST_SHARES = 5;
 
 export function heading(title, subtitle) {
   return h("hgroup", h("h1", { tabindex: -1 }, title), subtitle && h("p", subtitle));
@@ -54,11 +54,11 @@ export function shareList(entries, size, format) {
   return h("ul.shares", entries.map(item));
 }
 
-/** The largest of some [key, items] groups as bars, and the others as one. */
-export function largestShares(groups, labelOf, noun, size, format = percent) {
-  const kept = groups.length > MOST_SHARES + 1 ? MOST_SHARES : groups.length;
-  const entries = groups.slice(0, kept).map(([key, own]) => [labelOf(key), own.length]);
-  const rest = groups.slice(kept).map(([, own]) => own.length);
+/** The largest of some [key, count] pairs as bars, and the others as one. */
+export function largestShares(counts, labelOf, noun, size, format = percent) {
+  const kept = counts.length > MOST_SHARES + 1 ? MOST_SHARES : counts.length;
+  const entries = counts.slice(0, kept).map(([key, count]) => [labelOf(key), count]);
+  const rest = counts.slice(kept).map(([, count]) => count);
   if (rest.length)
     entries.push([h("span.note", `${whole(rest.length)} other ${noun}`), total(rest)]);
   return shareList(entries, size, format);

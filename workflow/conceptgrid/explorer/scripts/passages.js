@@ -4,7 +4,7 @@
 import { load, unpack } from "#data.js";
 
 const EXCERPT_CHARACTERS = 90;
-const EXCERPT_LINE_BREAKS = 2;
+export const EXCERPT_LINE_BREAKS = 2;
 // A cut moves by up to this many characters to fall between two words.
 const LONGEST_WORD = 20;
 

@@ -42,12 +42,19 @@ export function total(values) {
   return values.reduce((sum, value) => sum + value, 0);
 }
 
+/** The `low` and `high` end of any number of values. `Math.min` takes only so many arguments. */
+export function extent(values) {
+  return {
+    low: values.reduce((a, b) => Math.min(a, b), Infinity),
+    high: values.reduce((a, b) => Math.max(a, b), -Infinity),
+  };
+}
+
 /** The mean, lowest and highest of a column, without its empty cells; null if all are empty. */
 export function spread(rows, column) {
   const values = rows.map((row) => row[column]).filter((value) => value !== null);
   if (!values.length) return null;
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  return { value: total(values) / values.length, low, high };
+  return { value: total(values) / values.length, ...extent(values) };
 }
 
 /** A line's points: at each value of the column `x`, the spread of the column `y`. */

@@ -11,11 +11,12 @@ export function sortedRows(columns, rows, sort) {
   const column = columns.find(({ key }) => key && (sort === key || sort === `-${key}`));
   if (!column) return rows;
   const sign = sort === column.key ? 1 : -1;
-  return rows.toSorted((...pair) => {
-    const [a, b] = pair.map((row) => valueIn(column, row));
+  const compare = ([a], [b]) => {
     if (a === null || b === null) return (a === null) - (b === null);
     return sign * (column.numeric ? a - b : collator.compare(a, b));
-  });
+  };
+  const valued = rows.map((row) => [valueIn(column, row), row]);
+  return valued.sort(compare).map(([, row]) => row);
 }
 
 function valueIn({ key, value }, row) {

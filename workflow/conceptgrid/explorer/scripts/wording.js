@@ -20,6 +20,13 @@ export function isBlank(text) {
   return /^[\s\p{Cc}\p{Default_Ignorable_Code_Point}]+$/u.test(text);
 }
 
+/** The inverse of `visible`. */
+export function unsigned(text) {
+  const letters = new Map([...SIGNS].map(([letter, sign]) => [sign, letter]));
+  const letter = (sign, code) => letters.get(sign) ?? String.fromCodePoint(parseInt(code, 16));
+  return text.replace(/[␣↵⇥]|‹U\+([0-9A-F]{4,5})›/gu, letter);
+}
+
 /** A row's spelling, with signs for its characters if it is blank. */
 export function visible(text) {
   if (!isBlank(text)) return text;

@@ -1,16 +1,15 @@
 import { address } from "#address.js";
 import {
   conceptAddress,
-  conceptLink,
   describeCell,
   enterCell,
   findCell,
-  lengthAt,
-  loadConcepts,
+  indexedText,
   placeOf,
-  valueAt,
+  withText,
   wordAddress,
 } from "#cells.js";
+import { conceptLinks, loadConcepts, withDetails } from "#concepts.js";
 import { unmet } from "#controls.js";
 import { Problem } from "#data.js";
 import {
@@ -21,6 +20,7 @@ import {
   isolated,
   percent,
   purityText,
+  roughly,
   shortened,
   thetaText,
   whole,
@@ -35,53 +35,85 @@ import {
   hiddenUntilClicked,
   itemList,
   largestShares,
+  MOST_SHARES,
   note,
   sideBySide,
 } from "#parts.js";
 import { quoted } from "#quoting.js";
-import { largestFirst } from "#rows.js";
+import { total } from "#rows.js";
 import { effectCards } from "#views/effects.js";
 import { flowCard } from "#views/flows.js";
-import { strengthCard } from "#views/strengths.js";
+import { rangeCard, strengthCard } from "#views/strengths.js";
 import { clusteringWarnings } from "#warnings.js";
 import { capitalised, rowNoun, visible } from "#wording.js";
 
 const CLOUD_WORDS = 70;
+// An index counts only so many of a concept's tags.
+const INDEXED_TAGS = 20;
 
 export async function conceptView(study, asked) {
-  const [entry, concept] = await findConcept(study, asked);
-  const cell = await enterCell(entry);
-  const members = await membersOf(cell, concept.concept);
-  const { rows } = members;
+  const [entry, listed] = await findConcept(study, asked);
+  const [cell, concept] = [enterCell(entry), await withDetails(entry, listed)];
   const title = h("span", nameOf(concept));
   const back = h("a", { href: address("concepts", placeOf(cell)) }, describeCell(study, cell));
-  const kinds = cell.text.lengths ? "Words and phrases" : `${capitalised(rowNoun(cell.place))}s`;
+  const { unit } = cell.place;
+  const kinds = unit === "phrase" ? "Words and phrases" : `${capitalised(rowNoun(cell.place))}s`;
   return [
     h(
       "div.title",
       heading([h("span.number", `#${concept.concept}`), " ", title], back),
       nameForm(study, cell, concept, title),
     ),
+    cell.indexed !== null && note(indexedText(cell), shareText(cell, concept)),
     heldOutNote(cell, concept),
     await clusteringWarnings(study, cell),
     h(
       "div.profile",
-      card(kinds, h("div.words", quoted(words(cell, rows))), note(facts(cell, concept, rows))),
-      cell.tags && card("Tags", tagShares(cell, concept, rows)),
-      cell.sources && card("Sources", sourceShares(cell, rows)),
-      concept.nearest.length > 0 && card("Nearest concepts", nearestList(cell, concept)),
+      card(kinds, h("div.words", quoted(words(cell, concept))), note(facts(cell, concept))),
+      cell.files.tags && card("Tags", tagShares(cell, concept)),
+      concept.sources?.length > 0 &&
+        card("Sources", largestShares(concept.sources, isolated, "sources", concept.size)),
+      concept.nearest.length > 0 && card("Nearest concepts", await nearestList(cell, concept)),
     ),
     effectCards(cell, concept),
+    cell.indexed === null ? await fittedExamples(cell, concept) : indexedExamples(cell, concept),
+    await flowCard(study, cell, concept.concept),
+  ];
+}
+
+function shareText(cell, { size }) {
+  const format = { style: "percent", maximumSignificantDigits: 3 };
+  const share = size ? (size / cell.indexed).toLocaleString("en", format) : "none";
+  return `This concept is active in ${share} of the index.`;
+}
+
+function indexedExamples(cell, concept) {
+  const title = `Show examples among its fitted ${rowNoun(cell.place)}s`;
+  const fitted = async () =>
+    exampleCards(await withText(cell), concept, await shades(cell, concept));
+  return [
+    rangeCard(cell, concept),
+    concept.typical.length > 0 && h("div.fitted", hiddenUntilClicked(title, fitted)),
+  ];
+}
+
+async function fittedExamples(entry, concept) {
+  const [cell, members] = await Promise.all([withText(entry), shades(entry, concept)]);
+  return [
     members.strengths && (await strengthCard(cell, concept, members)),
     await exampleCards(cell, concept, members),
-    await flowCard(study, cell, rows),
   ];
+}
+
+/** A concept's fitted members, if they differ in strength. */
+function shades(cell, concept) {
+  return cell.files.codes ? membersOf(cell, concept.concept) : {};
 }
 
 async function exampleCards(cell, concept, { strengths }) {
   const rivals = new Map(concept.borderline);
-  const rivalNote = (row) =>
-    note("Next to ", conceptLink(cell, cell.concepts.get(rivals.get(row))));
+  const linkTo = await conceptLinks(cell, [...rivals.values()]);
+  const rivalNote = (row) => note("Next to ", linkTo(rivals.get(row)));
   const examples = async (title, rows, below) =>
     rows.length > 0 && card(title, await exampleList(cell, rows, { key: title, strengths, below }));
   return sideBySide(
@@ -95,33 +127,35 @@ async function exampleCards(cell, concept, { strengths }) {
 /** A key finds its concept in any cell. A number means nothing outside the asked one. */
 async function findConcept(study, asked) {
   const nearest = findCell(study, asked);
+  const number = Number(asked.concept);
+  const numbered = (await loadConcepts(nearest, [number])).get(number);
   if (asked.key) {
+    if (numbered?.key === asked.key) return [nearest, numbered];
     for (const cell of [nearest, ...study.cells]) {
       const concepts = [...(await loadConcepts(cell)).values()];
       const concept = concepts.find((each) => each.key === asked.key);
       if (concept) return [cell, concept];
     }
-  } else if (!unmet(asked, placeOf(nearest)).length) {
-    const concept = (await loadConcepts(nearest)).get(Number(asked.concept));
-    if (concept) return [nearest, concept];
+  } else if (numbered && !unmet(asked, placeOf(nearest)).length) {
+    return [nearest, numbered];
   }
   throw new Problem("This study has no such concept. The address may be from another run.");
 }
 
-function facts(cell, concept, rows) {
-  const phrases = rows.filter((row) => lengthAt(cell, row) > 1).length;
-  const more = cell.text.lengths ? ` and ${counted(phrases, "phrase")}` : "";
-  const partly = cell.tags && concept.tagged_words < concept.size;
+function facts(cell, concept) {
+  const phrases = concept.phrases ?? 0;
+  const more = cell.place.unit === "phrase" ? ` and ${counted(phrases, "phrase")}` : "";
+  const partly = cell.files.tags && concept.tagged_words < concept.size;
   const tagged = partly ? `, ${whole(concept.tagged_words)} of them tagged` : "";
   const types = counted(concept.types, "type");
-  const size = `${counted(rows.length - phrases, rowNoun(cell.place))}${more} of ${types}${tagged}.`;
-  if (!cell.tags) return size;
+  const size = `${counted(concept.size - phrases, rowNoun(cell.place))}${more} of ${types}${tagged}.`;
+  if (!cell.files.tags) return size;
   if (concept.aligned) return [`${size} Aligned with `, isolated(concept.tag), "."];
   if (!concept.eligible)
     return `${size} Too few ${partly ? "tagged " : ""}types to count as aligned.`;
   const [has, needed] = [purityText(concept.purity), thetaText(cell.theta)];
   const counts = partly ? "those" : "them";
-  const all = cell.codes ? "their strength" : counts;
+  const all = cell.files.codes ? "their strength" : counts;
   return `${size} Unaligned: its main tag has ${has} of ${all}, short of ${needed}.`;
 }
 
@@ -130,7 +164,7 @@ function heldOutNote(cell, concept) {
   if (words === null) return null;
   const noun = rowNoun(cell.place);
   if (!words) return h("p.note", { id: "held-out" }, `No held-out ${noun} of it was scored.`);
-  const tagged = cell.tags && precision !== null;
+  const tagged = cell.files.tags && precision !== null;
   return h(
     "p.note",
     { id: "held-out" },
@@ -170,58 +204,61 @@ function nameForm(study, cell, concept, title) {
   return h("form.naming", { onsubmit }, h("div.controls", label, h("button", "Rename")), status);
 }
 
-function words(cell, rows) {
-  const types = largestFirst(rows, (row) => valueAt(cell.text, row));
-  const most = Math.max(types[0][1].length, 4);
-  const rest = types.splice(CLOUD_WORDS);
-  const title = `These are the ${CLOUD_WORDS} commonest types. Show the other ${whole(rest.length)}`;
+function words(cell, concept) {
+  const [types, rest] = [concept.cloud.slice(0, CLOUD_WORDS), concept.cloud.slice(CLOUD_WORDS)];
+  const most = Math.max(types[0]?.[1] ?? 0, 4);
+  const isCut = concept.cloud.length < concept.types;
+  const more = `Show the ${isCut ? "next" : "other"} ${whole(rest.length)}`;
+  const title = `These are the ${CLOUD_WORDS} commonest types. ${more}`;
+  const order = cell.files.codes ? "with the most strength" : "that are commonest";
   return [
     wordCloud(cell, types, most),
-    rest.length > 0 && hiddenUntilClicked(title, () => wordCloud(cell, rest, most)),
+    rest.length > 0
+      ? hiddenUntilClicked(title, () => wordCloud(cell, rest, most))
+      : isCut && note(`These are the ${types.length} types ${order}.`),
   ];
 }
 
 /** Frequent words are larger and nearer the middle. */
 function wordCloud(cell, types, most) {
   const cloud = h("ul.cloud");
-  types.forEach(([word, own], rank) => {
-    const weight = Math.sqrt((own.length - 1) / (most - 1));
+  types.forEach(([word, count], rank) => {
+    const weight = Math.sqrt((count - 1) / (most - 1));
     const style = `font-size: ${0.85 + 1.75 * weight}rem`;
-    const link = { href: wordAddress(cell, word), title: counted(own.length, "time"), style };
+    const link = { href: wordAddress(cell, word), title: counted(count, "time"), style };
     const text = isolated(shortened(visible(word), 30));
     const item = h(weight > 0.45 ? "li.heavy" : "li", h("a", link, text));
-    item.classList.toggle("phrase", lengthAt(cell, own[0]) > 1);
+    item.classList.toggle("phrase", cell.place.unit === "phrase" && word.includes(" "));
     cloud[rank % 2 ? "append" : "prepend"](item);
   });
   return cloud;
 }
 
 /** Untagged words are left out, as in purity. In a derived label set, having no tag counts. */
-function tagShares(cell, concept, rows) {
-  const tagged = rows.filter((row) => valueAt(cell.tags, row) !== null);
-  const groups = largestFirst(tagged, (row) => valueAt(cell.tags, row));
-  const size = concept.tagged_words;
-  if (size > tagged.length) groups.push([null, { length: size - tagged.length }]);
+function tagShares(cell, { tags, tagged_words: size, purity }) {
   if (!size) return note(`None of its ${rowNoun(cell.place)}s is tagged.`);
-  const label = (tag) => (tag === null ? h("span.note", "no tag") : isolated(tag));
-  groups.sort((a, b) => b[1].length - a[1].length);
+  const isCut = cell.indexed !== null && tags.length === INDEXED_TAGS;
+  const counts = tags.slice(0, isCut ? MOST_SHARES : undefined);
+  const rest = size - total(counts.map(([, count]) => count));
+  if (rest > 0) counts.push([null, rest]);
+  if (!isCut) counts.sort((a, b) => b[1] - a[1]);
+  const label = (tag) =>
+    tag === null ? h("span.note", isCut ? "the rest" : "no tag") : isolated(tag);
   return [
-    largestShares(groups, label, "tags", size, purityText),
-    cell.codes &&
-      note(`These are counts. Weighted by strength, its purity is ${purityText(concept.purity)}.`),
+    largestShares(counts, label, "tags", size, purityText),
+    cell.files.codes &&
+      note(`These are counts. Weighted by strength, its purity is ${purityText(purity)}.`),
   ];
 }
 
-function sourceShares(cell, rows) {
-  const groups = largestFirst(rows, (row) => valueAt(cell.sources, row));
-  return largestShares(groups, isolated, "sources", rows.length);
-}
-
-function nearestList(cell, concept) {
-  const spelled = (distance) => (distance < 100 ? distance.toPrecision(3) : whole(distance));
+async function nearestList(cell, { nearest }) {
+  const linkTo = await conceptLinks(
+    cell,
+    nearest.map(([other]) => other),
+  );
   const item = ([other, distance]) => [
-    h("span.distance", { title: "Distance between the two concepts" }, spelled(distance)),
-    conceptLink(cell, cell.concepts.get(other)),
+    h("span.distance", { title: "Distance between the two concepts" }, roughly(distance)),
+    linkTo(other),
   ];
-  return itemList(concept.nearest.map(item));
+  return itemList(nearest.map(item));
 }

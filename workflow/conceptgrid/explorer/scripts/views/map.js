@@ -1,11 +1,14 @@
 // The 2-D map of a cell's concepts. Marks and labels are links, in a box that scrolls when zoomed.
+// Of very many concepts only the largest are marks, and the others are dots on a canvas.
 
+import { go } from "#address.js";
 import { conceptAddress } from "#cells.js";
 import { BLUE, legend, ORANGE } from "#charts.js";
-import { counted, fill, h, isolated, shortened } from "#dom.js";
+import { counted, fill, h, isolated, shortened, whole } from "#dom.js";
 import { memory } from "#history.js";
 import { nameText, ownName } from "#names.js";
 import { quoted } from "#quoting.js";
+import { extent } from "#rows.js";
 import { rowNoun, visible } from "#wording.js";
 
 export const STATUSES = new Map([
@@ -26,43 +29,56 @@ export function statusText(status, tagged) {
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const MOST_ZOOM = 16;
 const MOST_LABELS = 300;
+const MOST_MARKS = 1000;
+// How near the pointer must come to a dot, in pixels.
+const REACH = 5;
 
 /** The map, and a function that brings out the concepts of a list. The others fade, and are inert. */
 export function conceptMap(cell) {
   const kept = memory();
-  const marks = marksOf(cell);
-  let chosen = marks;
-  const labels = h("div", { "aria-hidden": "true" });
-  const sheet = h("div.sheet", ...marks.map((mark) => mark.link), labels);
+  const spots = spotsOf(cell);
+  // `marks` are the spots that have links. Those of them that are `chosen`, and the `dots`, are
+  // the concepts of the list.
+  let [marks, chosen, dots, pointed] = [[], [], [], null];
+  const [links, labels] = [h("div"), h("div", { "aria-hidden": "true" })];
+  const canvas = h("canvas", { "aria-hidden": "true" });
+  const sheet = h("div.sheet", canvas, links, labels);
   const box = h("div.scrolling", { role: "group", "aria-label": "Map", tabindex: -1 }, sheet);
   const tip = h("p.tip", { "aria-hidden": "true" });
   const markOf = (element) => marks.find((mark) => mark.link.href === element.closest("a")?.href);
-  const offset = ({ x, y }, from) => [
-    x * sheet.clientWidth - from[0],
-    y * sheet.clientHeight - from[1],
-  ];
   const least = (list, cost) => list.reduce((a, b) => (cost(b) < cost(a) ? b : a), list[0]);
 
-  function point(mark) {
+  function point(spot) {
+    pointed = spot;
     sheet.querySelector(".pointed")?.classList.remove("pointed");
-    mark?.link.classList.add("pointed");
-    fill(tip, mark && isolated(mark.link.ariaLabel));
+    spot?.link?.classList.add("pointed");
+    sheet.classList.toggle("pointing", Boolean(spot));
+    fill(tip, spot && isolated(spotText(cell, spot.concept)));
   }
   // Of marks that overlap, the one whose middle is nearest comes on top, and so takes the click.
   sheet.onpointerdown = sheet.onpointermove = ({ target, clientX, clientY }) => {
-    if (!target.matches(".mark")) return point(markOf(target));
+    if (target.closest(".label")) return point(markOf(target));
+    const { left, top, width, height } = sheet.getBoundingClientRect();
+    const distance = ({ x, y }) =>
+      Math.hypot(left + x * width - clientX, top + y * height - clientY);
     const under = document.elementsFromPoint(clientX, clientY);
-    const { left, top } = sheet.getBoundingClientRect();
-    const distance = (mark) => Math.hypot(...offset(mark, [clientX - left, clientY - top]));
-    point(
-      least(
-        chosen.filter((mark) => under.includes(mark.link)),
-        distance,
-      ),
-    );
+    const near = target.matches(".mark")
+      ? chosen.filter((mark) => under.includes(mark.link))
+      : dots.filter((dot) => distance(dot) <= REACH);
+    point(least(near, distance));
+  };
+  let dragged = 0;
+  box.onpointerdown = () => {
+    dragged = 0;
   };
   box.onpointermove = ({ buttons, pointerType, movementX, movementY }) => {
-    if (buttons && pointerType === "mouse") box.scrollBy(-movementX, -movementY);
+    if (!buttons || pointerType !== "mouse") return;
+    box.scrollBy(-movementX, -movementY);
+    dragged += Math.hypot(movementX, movementY);
+  };
+  sheet.onclick = ({ target }) => {
+    if (!pointed || dragged > REACH || target.closest("a")) return;
+    go(conceptAddress(cell, pointed.concept.concept));
   };
   // The map is one stop for Tab, and the arrows move within it.
   function stopAt(stop) {
@@ -95,18 +111,34 @@ export function conceptMap(cell) {
     box.scrollTo(...to);
   }
   zoomBy(1);
-  const relabel = () => fill(labels, labelsThatFit(chosen, sheet.clientWidth, sheet.clientHeight));
-  new ResizeObserver(relabel).observe(sheet);
+  box.onscroll = () => drawDots(canvas, dots, box);
+  function redraw() {
+    // Among dots there is no free place, so a label then avoids only the labelled marks.
+    const avoided = dots.length ? chosen.slice(0, MOST_LABELS / 3) : chosen;
+    fill(labels, labelsThatFit(avoided, sheet.clientWidth, sheet.clientHeight));
+    drawDots(canvas, dots, box);
+  }
+  new ResizeObserver(redraw).observe(sheet);
 
   function bringOut(list) {
     const wanted = new Set(list);
-    chosen = marks.filter((mark) => wanted.has(mark.concept));
-    for (const mark of marks) mark.link.inert = !wanted.has(mark.concept);
+    const found = spots.filter((spot) => wanted.has(spot.concept));
+    [chosen, dots] = [found.slice(0, MOST_MARKS), found.slice(MOST_MARKS)];
+    const faded = spots.filter((spot) => !wanted.has(spot.concept));
+    marks = [...faded.slice(0, MOST_MARKS - chosen.length), ...chosen];
+    for (const mark of marks) {
+      mark.link ??= linkOf(cell, mark);
+      mark.link.inert = !wanted.has(mark.concept);
+    }
+    fill(
+      links,
+      marks.map((mark) => mark.link),
+    );
     stopAt(chosen[0]);
     point(null);
-    relabel();
+    redraw();
   }
-  const tagged = Boolean(cell.tags);
+  const tagged = Boolean(cell.files.tags);
   const keys = [...STATUSES]
     .filter(([status]) => tagged || status !== "aligned")
     .map(([status, key]) => ({ ...key, name: statusText(status, tagged) }));
@@ -115,21 +147,25 @@ export function conceptMap(cell) {
   const zooms = h("div.controls", button("+", "Zoom in", 2), button("−", "Zoom out", 0.5));
   return {
     content: [h("div.title", legend(keys), zooms), box, tip],
+    remark:
+      spots.length > MOST_MARKS
+        ? `The ${whole(MOST_MARKS)} largest in the list are marks, and the others dots, which a click also opens.`
+        : "",
     bringOut,
     focus: () => chosen[0]?.link.focus(),
   };
 }
 
 /** The largest first. `x` and `y` are shares of the sheet, and `size` is in pixels. */
-function marksOf(cell) {
-  const concepts = [...cell.concepts.values()].sort((a, b) => b.size - a.size);
-  const largest = Math.min(520, innerWidth) * Math.min(0.042, 0.8 / Math.sqrt(concepts.length));
+function spotsOf(cell) {
+  const concepts = cell.concepts.toSorted((a, b) => b.size - a.size);
+  const largest =
+    Math.min(520, innerWidth) *
+    Math.min(0.042, 0.8 / Math.sqrt(Math.min(concepts.length, 4 * MOST_MARKS)));
   const [across, up] = [0, 1].map((axis) => {
-    const values = concepts.map((concept) => concept.place[axis]);
-    const [low, high] = [Math.min(...values), Math.max(...values)];
+    const { low, high } = extent(concepts.map((concept) => concept.place[axis]));
     return ({ place }) => (high > low ? 0.06 + (0.88 * (place[axis] - low)) / (high - low) : 0.5);
   });
-  const noun = rowNoun(cell.place);
   const gap = Math.min(0.007, 0.1 / Math.sqrt(concepts.length));
   // No two spots share a square as wide as the gap, so only nine squares can hold a near one.
   const spots = new Map();
@@ -138,31 +174,62 @@ function marksOf(cell) {
     [x - gap, x, x + gap]
       .flatMap((column) => [y - gap, y, y + gap].map((line) => spots.get(square(column, line))))
       .some((spot) => spot && Math.abs(spot.x - x) < gap && Math.abs(spot.y - y) < gap);
-  return concepts.map((concept) => {
-    // t-SNE can put concepts on one spot. They move out along a spiral until each can be chosen.
+  return concepts.map((concept, rank) => {
     let [x, y] = [across(concept), 1 - up(concept)];
-    for (let turn = 1; isTaken(x, y); turn++) {
-      x += gap * Math.cos(2 * Math.sqrt(turn));
-      y += gap * Math.sin(2 * Math.sqrt(turn));
+    if (rank < MOST_MARKS) {
+      // t-SNE can put concepts on one spot. They move out along a spiral until each can be chosen.
+      for (let turn = 1; isTaken(x, y); turn++) {
+        x += gap * Math.cos(2 * Math.sqrt(turn));
+        y += gap * Math.sin(2 * Math.sqrt(turn));
+      }
+      spots.set(square(x, y), { x, y });
     }
-    spots.set(square(x, y), { x, y });
-    const status = statusOf(concept);
     const size = 5 + largest * Math.sqrt(concept.size / concepts[0].size);
-    const link = h(`a.mark.${status}`, {
-      id: `mark-${concept.concept}`,
-      href: conceptAddress(cell, concept.concept),
-      "aria-label": `#${concept.concept} ${nameText(concept)}, ${counted(concept.size, noun)}`,
-      style: `left: ${100 * x}%; top: ${100 * y}%; width: ${size}px; color: ${STATUSES.get(status).colour}`,
-    });
-    return { concept, x, y, size, link };
+    return { concept, x, y, size, link: null };
   });
+}
+
+function spotText(cell, concept) {
+  return `#${concept.concept} ${nameText(concept)}, ${counted(concept.size, rowNoun(cell.place))}`;
+}
+
+function linkOf(cell, { concept, x, y, size }) {
+  const status = statusOf(concept);
+  return h(`a.mark.${status}`, {
+    id: `mark-${concept.concept}`,
+    href: conceptAddress(cell, concept.concept),
+    "aria-label": spotText(cell, concept),
+    style: `left: ${100 * x}%; top: ${100 * y}%; width: ${size}px; color: ${STATUSES.get(status).colour}`,
+  });
+}
+
+/** The canvas covers only the part of the sheet that is in view, however far it is zoomed. */
+function drawDots(canvas, dots, box) {
+  const { clientWidth, clientHeight, scrollWidth, scrollHeight, scrollLeft, scrollTop } = box;
+  canvas.hidden = !dots.length;
+  if (!dots.length || !clientWidth) return;
+  canvas.style.width = `${clientWidth}px`;
+  [canvas.width, canvas.height] = [clientWidth * devicePixelRatio, clientHeight * devicePixelRatio];
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.globalAlpha = 0.5;
+  const side = Math.max(1, Math.min(4, (0.5 * scrollWidth) / Math.sqrt(dots.length)));
+  for (const [status, { colour }] of STATUSES) {
+    pen.fillStyle = colour;
+    for (const { concept, x, y } of dots) {
+      const [left, top] = [x * scrollWidth - scrollLeft, y * scrollHeight - scrollTop];
+      const isInView = left >= 0 && top >= 0 && left <= clientWidth && top <= clientHeight;
+      if (isInView && statusOf(concept) === status)
+        pen.fillRect(left - side / 2, top - side / 2, side, side);
+    }
+  }
 }
 
 /** Labels for the largest marks, each where it covers no other label and no mark's middle. */
 function labelsThatFit(marks, width, height) {
   const taken = marks.map(({ x, y }) => ({ x: x * width, y: y * height, w: 3, h: 3 }));
   return marks.slice(0, MOST_LABELS).map(({ concept, size, link }, n) => {
-    const name = ownName(concept) || quoted(visible(concept.words[0]), `#${concept.concept}`);
+    const name = ownName(concept) || quoted(visible(concept.words[0] ?? ""), `#${concept.concept}`);
     const text = shortened(name, 16);
     // Half its width and height. Letters from U+2E80 on, such as Chinese, are twice as wide.
     const [w, half] = [3.6 * (text.length + (text.match(/[\u2e80-\ud7ff]/g)?.length ?? 0)) + 2, 8];

@@ -1,5 +1,5 @@
 import { barChart } from "#bars.js";
-import { reading } from "#cells.js";
+import { indexedText, reading } from "#cells.js";
 import { GREY, INK, look } from "#charts.js";
 import { choiceText, controls, oneOf, setting, substitutes } from "#controls.js";
 import { loadTable } from "#data.js";
@@ -46,6 +46,7 @@ export async function overviewView(study, asked) {
     const title = [model, task, ...reading(alignment, panel), size].join(", ");
     return [
       h("h2.divider", `Concepts: ${title}`),
+      indexNote(study, rows[0]),
       splitBy(rows, "labels").map((own) => alignmentCard(own, algorithms, { ...panel, ...chosen })),
       sideBySide(
         stabilityCards(matching(stability, panel), algorithms, panel),
@@ -65,6 +66,16 @@ export async function overviewView(study, asked) {
     ]),
     costs.length > 0 && [h("h2.divider", "Jobs"), costCard(costs)],
   ];
+}
+
+function indexNote(study, { model, task }) {
+  const cell = study.cells.find(({ place }) => place.model === model && place.task === task);
+  const text = cell && indexedText(cell);
+  const noun = rowNoun(cell?.place);
+  return (
+    text &&
+    note(text, `Alignment counts all the indexed ${noun}s, and agreement only the fitted ones.`)
+  );
 }
 
 /** A line over the layers for each variant of each of the `groups`, and the keys to them. */

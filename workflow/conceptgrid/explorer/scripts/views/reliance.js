@@ -1,7 +1,8 @@
 import { address, carried, go } from "#address.js";
 import { barChart } from "#bars.js";
-import { conceptLink, describeCell, loadConcepts } from "#cells.js";
+import { conceptLink, describeCell } from "#cells.js";
 import { INK, legend, look } from "#charts.js";
+import { loadConcepts } from "#concepts.js";
 import { controls, nearestEntry, placeMenus, unmet } from "#controls.js";
 import { load, loadTable } from "#data.js";
 import { counted, fixed, h, isolated, joined, percent, whole } from "#dom.js";
@@ -42,7 +43,11 @@ export async function relianceView(study, asked) {
   const isBest = best && matching([best], probe).length > 0;
   const cell = study.cells[entry.cell];
   const noun = rowNoun(cell.place);
-  const [result, concepts] = await Promise.all([load(entry.ranking), loadConcepts(cell)]);
+  const result = await load(entry.ranking);
+  const concepts = await loadConcepts(
+    cell,
+    result.ranked.map((row) => row.concept),
+  );
   const ranked = result.ranked.map((row, index) => ({
     ...row,
     rank: index + 1,

@@ -9,12 +9,13 @@ import { note } from "#parts.js";
 import { grouped, largestFirst, total } from "#rows.js";
 import { rowNoun } from "#wording.js";
 
-const MOST_BLOCKS = 10;
+export const MOST_BLOCKS = 10;
 const MOST_TAGS = 5;
 const GAPS = 0.25;
 const OTHER = "#aab0b8";
 
-/** `layers` are open cells, and `rows` the word's occurrences. */
+/** `layers` are cells with their `tags`, `strongest` and largest `concepts`, and
+ * `rows` the word's occurrences. */
 export function streamChart(layers, rows) {
   const [{ tags }, noun] = [layers[0], rowNoun(layers[0].place)];
   const common = largestFirst(rows, (row) => valueAt(tags, row)).map(([tag]) => tag);
@@ -91,7 +92,7 @@ function stackBlocks(layer, rows, pull) {
     const [text, name] =
       number === NO_CONCEPT
         ? ["none", "(in no concept)"]
-        : [`#${number}`, nameText(layer.concepts.get(number))];
+        : [`#${number}`, layer.concepts.has(number) ? nameText(layer.concepts.get(number)) : ""];
     const tip = `${text} ${name}: ${counted(own.length, "time")}`;
     return { own, text, name, tip, order: total(own.map(pull)) / own.length };
   });

@@ -1,14 +1,37 @@
 // Examples of a concept over the whole range of its strength.
 
-import { counted, h } from "#dom.js";
-import { evenlySpaced, exampleList } from "#examples.js";
-import { card, note } from "#parts.js";
+import { counted, h, isolated, roughly } from "#dom.js";
+import { evenlySpaced, exampleList, indexedExample } from "#examples.js";
+import { card, itemList, note } from "#parts.js";
 import { grouped } from "#rows.js";
 import { rowNoun } from "#wording.js";
 
 const BANDS = 4;
 const EXAMPLES = 3;
 
+/** The examples that an index keeps, the most typical first. */
+export function rangeCard(cell, { examples, peak }) {
+  if (!examples.length) return null;
+  const byDistance = examples.every((each) => each.distance !== null);
+  const item = (example) => [
+    h("span.distance", roughly(byDistance ? example.distance : example.strength)),
+    h(
+      "div",
+      indexedExample(cell, example, !byDistance && Math.min(1, example.strength / peak)),
+      example.role !== null && note(isolated(example.role)),
+    ),
+  ];
+  const range = byDistance
+    ? "from the nearest to the furthest"
+    : `from its peak of ${roughly(peak)} to the weakest`;
+  return card(
+    `Examples by ${byDistance ? "distance from its centre" : "strength"}`,
+    note(`They are drawn from the whole index, ${range}.`),
+    h("div.range", itemList(examples.map(item))),
+  );
+}
+
+/** Without an index: the fitted rows, in bands. */
 export async function strengthCard(cell, concept, { rows, strengths }) {
   const noun = rowNoun(cell.place);
   const strongestFirst = rows.toSorted((a, b) => strengths.get(b) - strengths.get(a));
@@ -22,7 +45,7 @@ export async function strengthCard(cell, concept, { rows, strengths }) {
       await exampleList(cell, shown, { key: "strength", strengths }),
     );
   };
-  const leading = rows.filter((row) => cell.strongest[row] === concept.concept).length;
+  const { leading } = concept;
   return card(
     "Examples by strength",
     note(

@@ -1,0 +1,143 @@
+"""What the page says of each concept's members: those of an index, or else the fitted rows.
+
+Both classes give the `details` of a range of units, and a `vocabulary` for `add_vocabulary`.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from conceptgrid.cluster.codes import Codes, one_hot, strongest
+from conceptgrid.concepts.alignment.stored import CONCEPTS_FILE, SOURCES_FILE, TAGS_FILE
+from conceptgrid.concepts.cells import Cell
+from conceptgrid.concepts.index.stored_index import StoredIndex
+from conceptgrid.store.atomic import read_json
+
+CLOUD_TYPES = 200
+
+Counts = list[tuple[str, int]]
+"""Values and how many members have each, the commonest first."""
+
+
+class Column(NamedTuple):
+    """A value for each row of the page's table."""
+
+    numbers: np.ndarray
+    """(rows,) the value's place in `names`, or -1 for none."""
+    names: list[str]
+
+
+class FittedMembers:
+    def __init__(
+        self, codes: Codes, rows: np.ndarray, spellings: Column, lengths: np.ndarray | None
+    ) -> None:
+        """`codes` are (n, units), and `rows` (n,) say where they are in the page's table.
+
+        `lengths` has the words that each row of that table spans, if it has phrases.
+        """
+        self._codes, self._rows, self._spellings, self._lengths = codes, rows, spellings, lengths
+        self._by_unit = codes.T.tocsr()
+        self._by_unit.eliminate_zeros()
+        leaders = strongest(codes)
+        self._leading = np.bincount(leaders[leaders >= 0], minlength=codes.shape[1])
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def counts(self, units: range, column: Column, most: int | None = None) -> dict[int, Counts]:
+        """Count the members of some units by their values in a column."""
+        found = self._tally(units, column.numbers, len(column.names))
+        counts = {}
+        for unit, first, stop in zip(units, found.indptr, found.indptr[1:], strict=False):
+            order = first + np.argsort(-found.data[first:stop], kind="stable")[:most]
+            names = (column.names[each] for each in found.indices[order].tolist())
+            counts[unit] = list(zip(names, found.data[order].tolist(), strict=True))
+        return counts
+
+    def details(self, units: range) -> dict[int, dict[str, Any]]:
+        clouds = self.counts(units, self._spellings, CLOUD_TYPES)
+        peaks = self._by_unit[units.start : units.stop].max(axis=1).toarray().ravel().tolist()
+        phrases = np.zeros(len(units), np.int64)
+        if self._lengths is not None:
+            phrases = self._tally(units, np.where(self._lengths > 1, 0, -1), 1).toarray()[:, 0]
+        return {
+            unit: {"cloud": clouds[unit], "peak": _rounded(peak), "phrases": count}
+            | {"leading": int(self._leading[unit])}
+            for unit, peak, count in zip(units, peaks, phrases.tolist(), strict=True)
+        }
+
+    def vocabulary(self) -> pa.Table:
+        numbers, words = self._spellings
+        spelled = one_hot(numbers[self._rows], len(words)).astype(np.int32)
+        found = sparse.csr_array(spelled.T @ (self._codes != 0))
+        found.sort_indices()
+        columns = {
+            "key": pa.array([word.lower() for word in words], pa.string()),
+            "word": pa.array(words, pa.string()),
+            "count": np.bincount(numbers),
+            "units": pa.LargeListArray.from_arrays(found.indptr, found.indices),
+            "counts": pa.LargeListArray.from_arrays(found.indptr, found.data),
+        }
+        return pa.table(columns).sort_by("key")
+
+    def _tally(self, units: range, values: np.ndarray, count: int) -> sparse.csr_array:
+        """Return the (units, count) numbers of members with each of the table's (rows,) values."""
+        own = self._by_unit[units.start : units.stop].tocoo()
+        found = values[self._rows[own.col]]
+        places = own.row[found >= 0], found[found >= 0]
+        return sparse.csr_array((np.ones(len(places[0]), np.int64), places), (len(units), count))
+
+
+class IndexedMembers:
+    def __init__(self, index: StoredIndex) -> None:
+        self._index = index
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def details(self, units: range) -> dict[int, dict[str, Any]]:
+        found: dict[int, dict[str, Any]] = {
+            unit: {"cloud": [], "peak": 0, "examples": []} for unit in units
+        }
+        for unit, peak in _records(self._index.units(units), "unit", "peak"):
+            found[unit]["peak"] = _rounded(peak)
+        words = self._index.top_words(units).sort_by([("count", "descending")])
+        for unit, word, count in _records(words, "unit", "word", "count"):
+            found[unit]["cloud"].append((word, count))
+        texts = ("before", "word", "after", "role")
+        examples = _records(self._index.examples(units), "unit", "strength", "typicality", *texts)
+        for unit, strength, typicality, *values in examples:
+            # A cluster ranks its members by minus their distance, and a latent by their strength.
+            distance = _rounded(abs(typicality)) if typicality <= 0 else None
+            figures = {"strength": _rounded(strength), "distance": distance}
+            found[unit]["examples"].append(dict(zip(texts, values, strict=True)) | figures)
+        return found
+
+    def vocabulary(self) -> pa.Table:
+        return self._index.vocabulary()
+
+
+def indexed_counts(cell: Cell) -> dict[str, dict[int, Counts]]:
+    """Count each concept's members in the index by their `tags`, and by any `sources`."""
+    folder = cell.align.output
+    concepts = [each["concept"] for each in read_json(folder / CONCEPTS_FILE)]
+    counts = {"tags": dict(zip(concepts, read_json(folder / TAGS_FILE), strict=True))}
+    if cell.sources:
+        found = read_json(folder / SOURCES_FILE)
+        counts["sources"] = {
+            concept: (+Counter(dict(zip(found["sources"], members, strict=True)))).most_common()
+            for concept, members in zip(concepts, found["members"], strict=True)
+        }
+    return counts
+
+
+def _records(table: pa.Table, *columns: str) -> Iterator[tuple[Any, ...]]:
+    return zip(*(table[name].to_pylist() for name in columns), strict=True)
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.3g}")

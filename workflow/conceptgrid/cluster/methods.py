@@ -69,9 +69,11 @@ def autoencoder_cost(rows: int, width: int, settings: Settings, seen: int, batch
     # Two matrices have a gradient and two moments each. The sample is gone before those are made.
     memory = WITH_TORCH + max(38 * weights, 16 * weights + 12 * sampled * width)
     memory += 1200 * latents + 100 * rows + 24 * rows * active
-    ranking = 2 * weights + 100 * latents
-    stepping = ranking + 100 * active * width + 400 * weights / batch
-    flops = seen * stepping + (rows + 2 * min(sampled, 49_152)) * ranking
+    # These are twice the usual work, as a forecast expects of every method.
+    ranking = 4 * weights + 400 * latents
+    stepping = ranking + 200 * active * width + 800 * weights / batch
+    swept = 2 * min(sampled, 49_152) if sampled > latents else 0
+    flops = seen * stepping + (rows + swept) * ranking
     return _of_products(memory, flops, 12 * rows * width)
 
 

@@ -113,6 +113,8 @@ def first_centres(sample: Tensor, count: int, rng: np.random.Generator) -> Tenso
     centres = sample[rng.permutation(max(len(sample), count))[:count] % len(sample)] + noise.to(
         sample
     )
+    if len(sample) == count:  # Each row is a centre already.
+        return centres
     if len(sample) > MOST_SWEPT:
         sample = sample[np.arange(MOST_SWEPT) * len(sample) // MOST_SWEPT]
     for _ in range(SWEEPS):

@@ -71,7 +71,8 @@ class StreamAutoencoder(FitAutoencoder):
         held = own.memory - WITH_TORCH + states + word_bytes(self.rows)
         pieces, longest = epochs * pieces_in(self.words), self.extraction.text.longest // 3
         cost = size.forward(pieces, self.layer, held, longest)
-        return replace(cost, flops=cost.flops + own.flops, disk=cost.disk + own.disk)
+        # A forecast expects half of a fit's flops, but the model's pass takes all of its own.
+        return replace(cost, flops=2 * cost.flops + own.flops, disk=cost.disk + own.disk)
 
     def run(self) -> None:
         with checkpointing(self.output) as folder:

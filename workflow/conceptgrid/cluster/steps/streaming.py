@@ -24,6 +24,7 @@ from conceptgrid.cluster.budget import buffer_rows, stream_batch
 from conceptgrid.cluster.rows import Rows
 from conceptgrid.cluster.steps import topk
 from conceptgrid.cluster.survey import LARGEST_VALUE
+from conceptgrid.cluster.twins.tiles import held
 from conceptgrid.errors import InputError
 from conceptgrid.progress import Progress
 from conceptgrid.store.atomic import atomic
@@ -145,7 +146,7 @@ def fillings(
 
 
 def _checked(given: Any, number: int, buffer: Tensor) -> Tensor:
-    block = given if isinstance(given, Tensor) else torch.from_numpy(np.require(given, "f4", "CW"))
+    block = given if isinstance(given, Tensor) else held(given, buffer.device)
     if block.shape[1:] != buffer.shape[1:]:
         raise InputError(
             f"Block {number} of the stream (counting from 0) has the shape {tuple(block.shape)}. "

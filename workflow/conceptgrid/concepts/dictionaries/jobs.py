@@ -4,7 +4,7 @@ import logging
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class FittedRows(NamedTuple):
 class Fit(Job):
     """One method, fitted to some rows of one layer."""
 
-    IMPORTS = (*FITTING, "conceptgrid.cluster.kmeans")
+    IMPORTS: ClassVar[tuple[str, ...]] = (*FITTING, "conceptgrid.cluster.kmeans")
 
     extraction: Extract
     layer: int

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 CHUNK_ROWS = 4096
 """About how many rows are read from one shard at a time."""
 _FORMAT = "training text"
-_PIECE_BYTES = 2.5
+_PIECE_BYTES = 2
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class StoredTrainingText:
 
     def interleaved(self, rng: np.random.Generator) -> list[TextChunk]:
         """List all the chunks in a random order in which those of each shard are evenly spread."""
-        chunks, places = [], []
+        chunks, places = list[TextChunk](), list[float]()
         for path, sizes in self._sizes.items():
             chunks += (TextChunk(path, number, rows) for number, rows in enumerate(sizes))
             places += ((rng.permutation(len(sizes)) + rng.random()) / max(1, len(sizes))).tolist()

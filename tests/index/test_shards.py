@@ -102,6 +102,15 @@ def test_fewer_dictionaries_keep_the_shards(tiny_model):
     assert not [job for job in due if isinstance(job, IndexShard)]
 
 
+def test_a_cut_shard_of_more_dictionaries_is_not_written_again_with_fewer(tiny_model):
+    write_corpus(5)
+    cut = planning.run(config(tiny_model("bert"), layers=[1, 2])).concepts.cells[0].shards[-1]
+    (cut.output / "rows.parquet").write_bytes(b"")
+    due = planning.to_do(planning.plan(config(tiny_model("bert"))))
+    (again,) = (job for job in due if isinstance(job, IndexShard))
+    assert again.text == cut.text and again.output != cut.output
+
+
 def test_a_token_knows_its_word(tiny_model):
     write_corpus(5)
     cell = planning.run(config(tiny_model("gpt2"), unit="token")).concepts.cells[0]

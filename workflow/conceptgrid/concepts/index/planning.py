@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from conceptgrid.concepts.config import Concepts, Indexing
 from conceptgrid.concepts.index.shard_job import IndexShard, key_of
@@ -13,6 +15,7 @@ from conceptgrid.corpus.streaming.sample import DividedTask
 from conceptgrid.corpus.streaming.shards import ShardText, plan_shards
 from conceptgrid.engine.context import Context
 from conceptgrid.engine.job import RESULTS
+from conceptgrid.engine.records import is_altered
 from conceptgrid.fingerprint import fingerprint
 
 
@@ -39,18 +42,19 @@ class IndexPlanner:
         keys, shards = [key_of(each) for each in own], []
         for each in self._texts[task_name]:
             rows = fingerprint(IndexShard.VERSION, model.fingerprint, each.key, self._unit)
-            name = self._stored_name(f"{model.slug}-{rows}", fingerprint(rows, keys), keys)
-            shards.append(IndexShard(name, model, each, self._unit, own))
+            name = f"{model.slug}-{rows}-{fingerprint(rows, keys)}"
+            shards.append(self._as_stored(IndexShard(name, model, each, self._unit, own)))
         return tuple(shards)
 
-    def _stored_name(self, rows: str, key: str, profiles: Sequence[str]) -> str:
-        """Name a shard. One that an earlier run made for more dictionaries will do as well."""
-        earlier = self._finished.get(rows, [])
-        if f"{rows}-{key}" not in earlier:
-            for name in earlier:
-                if all((_SHARDS / name / codes_file(each)).exists() for each in profiles):
-                    return name
-        return f"{rows}-{key}"
+    def _as_stored(self, shard: IndexShard) -> IndexShard:
+        """Return a whole shard that an earlier run made for more dictionaries, or else this one."""
+        earlier = self._finished.get(shard.name.rpartition("-")[0], [])
+        for name in () if shard.name in earlier else earlier:
+            other = replace(shard, name=name)
+            files = (other.output / codes_file(key_of(each)) for each in shard.profiles)
+            if all(map(Path.exists, files)) and not is_altered(other, self._context.memo):
+                return other
+        return shard
 
     @cached_property
     def _finished(self) -> dict[str, list[str]]:

@@ -69,10 +69,12 @@ class IndexShard(Job):
     @property
     def cost(self) -> Cost:
         size, deepest = self.model.size, max(each.fit.layer for each in self.profiles)
-        weights = size.width * sum(each.clustering.units for each in self.profiles)
-        held = word_bytes(self.text.size) + 12 * self._entries + 8 * weights
+        dictionaries = sum(each.encoding_bytes for each in self.profiles)
+        # The codes of all the dictionaries are held, and one's are sorted at a time.
+        codes = 12 * self._entries + 60 * self.rows * max(each.fit.active for each in self.profiles)
+        held = word_bytes(self.text.size) + codes + dictionaries
         cost = size.forward(pieces_in(self.text.size), deepest, held, self.fitted_text.longest // 3)
-        flops = cost.flops + 2 * self.rows * weights
+        flops = cost.flops + sum(each.encoding_flops(self.rows) for each in self.profiles)
         reading, disk = _FLOPS_FOR_A_WORD * self.text.size, cost.disk + self.stored
         parallel = flops > _WORTH_THREADS * reading
         return replace(cost, flops=flops + reading, disk=disk, parallel=parallel)

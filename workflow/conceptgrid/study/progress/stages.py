@@ -8,6 +8,7 @@ from timeit import repeat
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from conceptgrid.engine import machine
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.execution.script import FAILURE
 from conceptgrid.engine.job import Job, Stage
@@ -63,11 +64,12 @@ def failure(job: Job) -> str | None:
 
 
 def expected_seconds(jobs: Iterable[Job], compute: Compute) -> float:
-    """Estimate the jobs' time on this machine, whose cores let some run side by side."""
+    """Estimate the jobs' time on this machine, whose cores and GPUs run some side by side."""
     total, cores = 0.0, compute.threads or default_threads()
+    gpu_flops = _GPU_FLOPS * max(1, len(machine.gpus()))
     for job in jobs:
         cost = job.cost
-        speed = _GPU_FLOPS if cost.gpu and compute.uses_gpu else _core_flops() * cores
+        speed = gpu_flops if cost.gpu and compute.uses_gpu else _core_flops() * cores
         start = _REPORT_SECONDS if isinstance(job, Report) else _START_SECONDS
         threads = threads_for(cost, compute)
         total += _USUAL.get(job.STAGE, 1) * cost.flops / speed

@@ -130,7 +130,7 @@ def test_every_indexed_word_is_found_and_stays_text(visit, indexed):
     for word in [*ODD_WORDS, "<", unfitted]:
         visit.open("word", **KMEANS, word=word)
         rows = found.words == word
-        assert f"It has {rows.sum()} occurrence" in visit.texts("main")[0]
+        assert f"This word occurs {rows.sum()} time" in visit.texts("main")[0]
         shown = visit.page.get_by_label("Layer 2").locator(".number").all_inner_texts()
         assert set(shown) == {f"#{n}" for n in found.codes[rows].nonzero()[1]}
     visit.open("concepts", **KMEANS, search="ONLY*")

@@ -24,7 +24,7 @@ _PATHS = ["clustering", "store", "corpus", "profile", "probe", "examples"]
 _PATHS += ["held_out_pass", "held_out_corpus", "held_out_groups"]
 # What the cost is estimated from, in bytes. A unit of an index brings the texts of its examples.
 _STORED_CODE, _STORED_ENTRY, _STORED_UNIT, _STORED_INDEXED_UNIT = 1_600_000, 4, 300, 2500
-_UNIT_BYTES, _FLOPS_A_BYTE = 6000, 10_000
+_STORED_TYPE, _UNIT_BYTES, _FLOPS_A_BYTE = 50, 6000, 10_000
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ class Explorer(Report):
             c.align.clustering.units * (_STORED_INDEXED_UNIT if c.index else _STORED_UNIT)
             for c in cells
         )
-        return _STORED_CODE + fitted + units
+        types = sum(_STORED_TYPE * c.index.types for c in cells if c.index)
+        return _STORED_CODE + fitted + units + types
 
     def write(self) -> None:
         from conceptgrid.explorer.concepts import add_cells

@@ -28,7 +28,7 @@ function marked(cell, row, content, strengths, isOwn = true) {
   const strength = strengths?.get(row);
   const look = strength && {
     style: `--strength: ${strength}`,
-    title: `Up to ${Math.round(100 * strength)}% of the concept's peak`,
+    title: `Up to ${Math.round(100 * strength)}% of the concept's ${cell.indexed === null ? "" : "fitted "}peak`,
   };
   if (!isOwn) return h("span.shaded", { ...look, ...signOf(content) }, content);
   return linkedMark(cell, valueAt(cell.text, row), content, look);

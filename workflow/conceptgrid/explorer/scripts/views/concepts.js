@@ -90,7 +90,7 @@ export async function conceptsView(study, asked) {
     substitutes(asked, placeOf(cell)),
     controls(placeMenus(study.cells, AXES, cell.place, (other) => go(changed(placeOf(other))))),
     cell.indexed !== null &&
-      note(indexedText(cell), "Sizes, words and tags are those of the index."),
+      note(indexedText(cell), "The list and its search cover the whole index."),
     await clusteringWarnings(study, cell),
     filterControls(cell, state, update),
     h(

@@ -63,7 +63,11 @@ export async function wordView(study, asked) {
   if (cell.indexed === null) return [top, await fittedPart(cell, layers, word, also)];
   return [
     top,
-    note(indexedText(cell), `It has ${counted(found.count, "occurrence")} in the index. `, also),
+    note(
+      indexedText(cell),
+      `This ${noun} occurs ${counted(found.count, "time")} in the index. `,
+      also,
+    ),
     await indexCard(layers, word),
     h("h2.divider", `Among the fitted ${noun}s`),
     await fittedPart(cell, layers, word, null),

@@ -78,7 +78,7 @@ def describe(parts: list[Part], read: Read, notes: Notes) -> str:
         if any(each.split != "train" for each in parts):
             rows["split"] = part.split
         if reader.is_text:
-            rows["encoding"] = check_text(file.path, file.encoding)
+            rows["encoding"] = check_text(file.path, file.encoding, limited=not file.streamed)
         rows |= layout.details | ({"labels": layout.labels} if layout.labels else {})
         rows |= _totals(records) | {"skipped": counts(+skipped) or "nothing"}
         rows |= {"first": _example(records[0])} if records else {}

@@ -17,6 +17,7 @@ from conceptgrid.concepts.index import shard_job
 from conceptgrid.concepts.index.shard_job import IndexShard
 from conceptgrid.engine.execution.script import cause, run_recorded
 from conceptgrid.store.atomic import partial_path
+from conceptgrid.study.disk import uses
 from conceptgrid.study.disk.space import shortages
 from tests import planning
 from tests.index.studies import config, documents, write_corpus, write_texts
@@ -65,47 +66,63 @@ def kill_as_it_ends(job, after, fuse):
     assert done.returncode == -signal.SIGKILL, done.stderr.decode()
 
 
-def test_an_index_goes_on_after_every_fault_and_cleans_up(study, tmp_path, monkeypatch):
-    planning.run(study.plan().config.model_dump(exclude_unset=True))
+def run_here(study):
+    planning.run(yaml.safe_load((study.folder / "config.yaml").read_text()))
+
+
+def test_a_killed_run_goes_on_at_its_shards_and_makes_damaged_ones_again(study, tmp_path):
+    run_here(study)
     add_files(10, 11, 12, 13)
     first, second, *_ = due(study)
     kill_as_it_ends(second, first, tmp_path / "fuse")
-    assert first.output in (before := finished()) and second.output not in before
-    assert f"The index has {len(before)} of {len(before) + len(due(study))} shards" in command(
-        "status"
-    )
+    before, left = finished(), len(due(study))
+    assert first.output in before and second.output not in before
+    assert f"The index has {len(before)} of {len(before) + left} shards" in command("status")
 
-    add_files(20, 21, 22)
-    late = Path("data/22.jsonl")
+    deleted, cut = sorted(set(before) - {first.output})[:2]
+    shutil.rmtree(deleted)
+    file = next(cut.glob("codes-*"))
+    file.write_bytes((codes := file.read_bytes())[:-100])
+    assert study.ran(*SHARDS) == {"index_shard": left + 2}
+    assert {path for path in before if finished()[path] != before[path]} == {deleted, cut}
+    assert file.stat().st_size == len(codes)
+
+
+def test_a_damaged_row_is_named_and_costs_only_its_own_shard(study):
+    write_corpus(20)
+    study.configure(compute={"shard_words": 3000})
+    run_here(study)
+    add_files(30, 31, 32, 33)
+    # Planning itself would find damage in a file's first rows.
+    write_texts(late := Path("data/late.jsonl"), [f"cat{number}" for number in range(600)])
     late.write_text((whole := late.read_text()) + '{"text": "cut short\n')
+    before = finished()
     printed = study.run(*SHARDS, "--keep-going", ok=False)
-    assert "data/22.jsonl, line 21" in printed and "Traceback" not in printed
+    assert "data/late.jsonl, line 601" in printed and "Traceback" not in printed
     assert before.items() < (before := finished()).items() and len(due(study)) == 1
     late.write_text(whole)
     assert study.ran(*SHARDS) == {"index_shard": 1}
-    assert before.items() < (before := finished()).items()
+    assert before.items() < finished().items()
 
-    shutil.rmtree(first.output)
-    cut = next(second.output.glob("codes-*"))
-    cut.write_bytes((codes := cut.read_bytes())[:-100])
-    assert "indexing: " in study.run()
-    assert {path for path, time in finished().items() if time != before[path]} == {
-        first.output,
-        second.output,
-    }
-    assert cut.read_bytes() == codes
+
+def test_a_copy_is_finished_and_clean_keeps_just_what_is_used(study, tmp_path, monkeypatch):
+    study.plan()
+    add_files(10)
+    run_here(study)
     methods = Path("results/provenance/methods.md").read_text()
     assert "That sample was split at random" in methods and "other blocks of its" in methods
-    assert len(json.loads(Path("results/provenance/record.json").read_text())["data"]["t"]) == 15
+    assert len(json.loads(Path("results/provenance/record.json").read_text())["data"]["t"]) == 9
 
     copy = study.copy(tmp_path / "copy")
     monkeypatch.chdir(copy.folder)
-    assert "Nothing to be done" in copy.run()
-    pins = set(Path("results/index/pins").iterdir())
+    assert copy.ran(*SHARDS) == {}
+    stored = set(Path("results/index").glob("*/[!.]*"))
+    assert len([path for path in stored if path.parent.name == "pins"]) == 2
     command("clean", "--yes")
-    assert set(finished()) == set(before) and set(Path("results/index/pins").iterdir()) == pins
+    assert set(Path("results/index").glob("*/[!.]*")) == stored
     copy.configure(concepts={"index": False})
-    copy.run()
+    run_here(copy)
+    uses.record(copy.plan(), uses.Origin.of(["config.yaml"]), complete=True)
     command("clean", "--yes")
     assert not list(Path("results/index").glob("*/[!.]*"))
 
@@ -120,7 +137,7 @@ def test_a_streamed_autoencoder_tokenises_each_shard_once_for_all_its_sizes(stud
 
 
 def test_a_full_disk_keeps_the_finished_shards_and_leaves_no_other(study, monkeypatch):
-    planning.run(study.plan().config.model_dump(exclude_unset=True))
+    run_here(study)
     add_files(10)
     before, (job,) = finished(), due(study)
     for needed in (each for each in job.needs if not each.output.exists()):

@@ -84,10 +84,9 @@ def extract(materials, family="llama", **settings):
 
 def adapted(materials):
     import peft
-    from transformers import AutoModelForCausalLM
 
     if not (folder := materials.folder / "adapter").exists():
-        model = AutoModelForCausalLM.from_pretrained(materials.source().name)
+        model = Runtime.writer(materials.source()).model
         settings = peft.LoraConfig(target_modules=["q_proj", "v_proj"], init_lora_weights=False)
         peft.get_peft_model(model, settings).save_pretrained(folder)
     return vectors_of(ModelSource(str(folder)))

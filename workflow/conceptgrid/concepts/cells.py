@@ -30,7 +30,7 @@ class Cell(NamedTuple):
     """The train split, tagged with the names of its sources."""
     start_token_off: bool = False
     """Whether the config gives its model `start_token: false`."""
-    index: MergeIndex | None = None
+    index: MergeIndex | None = None  # type: ignore[assignment]  # It hides `tuple.index`.
     """The job that merges its codes for the whole train split, if the study has an index."""
 
     @property

@@ -72,7 +72,7 @@ class UnitNamer:
         fewest, least = max(NAME_WORDS, SHARED * len(own.types)), SHARED * own.strengths.sum()
 
         def shared(having: np.ndarray) -> bool:
-            return np.count_nonzero(having) >= fewest and own.strengths[having].sum() >= least
+            return int(having.sum()) >= fewest and bool(own.strengths[having].sum() >= least)
 
         traits: list[str] = []
         for numbers, spelled in self._endings:

@@ -15,7 +15,7 @@ from conceptgrid.concepts.alignment.jobs import is_complete
 from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus, TaggedRows, numbered
 from conceptgrid.concepts.alignment.phrases import polarity
 from conceptgrid.concepts.alignment.summary import describe_concepts
-from conceptgrid.concepts.index.alignment import word_pool
+from conceptgrid.concepts.index.alignment import tagged_index, word_pool
 from conceptgrid.concepts.index.alignment.sums import align_index
 from conceptgrid.concepts.index.alignment.tagged_index import TaggedIndex, TaggedShard
 from conceptgrid.concepts.index.shard_job import IndexShard
@@ -86,7 +86,8 @@ def assert_equals_whole(cell, words, groups=None, chance=False):
 
 
 @pytest.mark.parametrize(("unit", "shard_words"), [("word", 500), ("token", 10**6)])
-def test_word_tags_score_as_all_the_rows_at_once(tiny_model, unit, shard_words):
+def test_word_tags_score_as_all_the_rows_at_once(tiny_model, monkeypatch, unit, shard_words):
+    monkeypatch.setattr(tagged_index, "ENTRIES_AT_ONCE", 2000)
     given, model = write_tagged(), tiny_model("gpt2")
     more = ["other", "suffix", "pieces"] if unit == "word" else ["other", "suffix"]
     task = {"data": "data", "text": "words", "labels": "pos", "align_with": more}

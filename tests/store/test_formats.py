@@ -20,6 +20,7 @@ from conceptgrid.concepts.index.stored_shard import StoredShard
 from conceptgrid.concepts.profiles.names_file import read_names
 from conceptgrid.concepts.profiles.stored import dictionary_of
 from conceptgrid.corpus.content import from_json
+from conceptgrid.corpus.streaming.shard_tags import read_tags
 from conceptgrid.corpus.words.stored import read_words
 from conceptgrid.errors import InputError
 from conceptgrid.models.sources.files import TAGGER_FILE
@@ -124,6 +125,11 @@ def index_shard(folder):
     )
 
 
+def shard_tags(folder):
+    groups = read_tags(folder / "index" / "tags.parquet", "group names")
+    assert groups.to_pylist() == ["a", "a", "a", None, None, None]
+
+
 def index(folder):
     stored = StoredIndex(folder / "index" / "merged")
     assert [each["top_words"] for each in stored.summaries()] == ["The A", "cat dog", "sat ran"]
@@ -147,6 +153,7 @@ CHECKS = {
     "import": imported,
     "held-out texts": held_out_texts,
     "index shard": index_shard,
+    "shard tags": shard_tags,
 } | {
     check.__name__: check
     for check in (

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 # Estimates take a labelled text for so many rows, whose sums are made with so many labellings.
 _TEXT_ROWS, _TEXT_DRAWS = 30, 21
+_HELD_ENTRIES = 3e6
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,11 @@ class AlignIndex(Align):
         rows, largest = self.index.rows, max(each.rows for each in self.index.shards)
         draws = _TEXT_DRAWS if self.by_text_labels else 2
         tags = (self.tags.tags if isinstance(self.tags, Corpus) else 4) or 1
-        memory += largest * (150 + 50 * active) + self.index.types * (60 + 12 * draws)
+        memory += (
+            200 * largest
+            + 90 * min(largest * active, _HELD_ENTRIES)
+            + self.index.types * (60 + 12 * draws)
+        )
         memory += 24 * draws * min(units * tags, rows * active)
         if self.by_text_labels:
             memory += 120 * rows / _TEXT_ROWS

@@ -5,6 +5,7 @@ shard would change nothing.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -50,17 +51,16 @@ def align_index(index: TaggedIndex, key: str, concepts: np.ndarray, seed: int) -
     members = sparse.csr_array((len(concepts), index.shape[1]), dtype=np.int64)
     progress = Progress("Aligning", len(index.shards), "shards")
     for tagged, shard in zip(index.shards, index, strict=True):
-        strengths = tagged.strengths(key)[concepts]
-        members += members_by_tag(strengths, shard.rows.tags, index.shape[1])
-        own = UnitSums.of(strengths, shard.rows, tags_of_type)
-        for number, sums in enumerate(chance.sums(strengths, shard, own, tags_of_type), 1):
-            totals[number] = totals[number] + sums if number in totals else sums
-        totals[0] = totals[0] + own if 0 in totals else own
+        shuffled = chance.shuffle(shard)
+        for strengths in tagged.strengths(key, concepts):
+            members += members_by_tag(strengths, shard.rows.tags, index.shape[1])
+            own = UnitSums.of(strengths, shard.rows, tags_of_type)
+            by_chance = chance.sums(strengths, shuffled, own, tags_of_type)
+            for number, sums in enumerate(chain([own], by_chance)):
+                totals[number] = totals[number] + sums if number in totals else sums
         progress.advance(1)
-    found, *shuffles = (
-        Alignment(concepts, totals[number], index.tag_names, index.counted)
-        for number in sorted(totals)
-    )
+    tags = (index.tag_names, index.counted)
+    found, *shuffles = (Alignment(concepts, sums, *tags) for sums in totals.values())
     return AlignedIndex(found, shuffles, members)
 
 
@@ -71,9 +71,8 @@ def count_sources(
     members, rows = np.zeros((len(concepts), len(names)), np.int64), np.zeros(len(names), np.int64)
     for shard in shards:
         sources = numbers_in(shard.tags(SOURCES), names)
-        members += members_by_tag(shard.stored.by_unit(key), sources, len(names))[
-            concepts
-        ].toarray()
+        for strengths in shard.strengths(key, concepts):
+            members += members_by_tag(strengths, sources, len(names)).toarray()
         rows += np.bincount(sources, minlength=len(names))
     return members, rows
 
@@ -87,6 +86,9 @@ class _WordShuffle:
     def add(self, shard: ShardRows) -> None:
         self._pool.add(shard.rows, shard.owners)
 
+    def shuffle(self, shard: ShardRows) -> ShardRows:
+        return shard._replace(rows=self._pool.deal(shard.rows, shard.owners))
+
     def sums(
         self,
         strengths: sparse.csr_array,
@@ -94,7 +96,7 @@ class _WordShuffle:
         own: UnitSums,
         tags_of_type: sparse.csr_array,
     ) -> Iterator[UnitSums]:
-        yield UnitSums.of(strengths, self._pool.deal(shard.rows, shard.owners), tags_of_type)
+        yield UnitSums.of(strengths, shard.rows, tags_of_type)
 
 
 class _TextShuffles:
@@ -112,6 +114,9 @@ class _TextShuffles:
         for number, labels in enumerate(self._labels):
             tags, shape = labels[shard.among_texts][shard.texts], self._tags_of_type[number].shape
             self._tags_of_type[number] += tags_of_types(shard.rows.types, tags, shape)
+
+    def shuffle(self, shard: ShardRows) -> ShardRows:
+        return shard
 
     def sums(
         self,

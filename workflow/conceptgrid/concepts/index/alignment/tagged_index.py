@@ -1,6 +1,7 @@
 """The rows of an index with their tags, which are read one shard at a time."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from conceptgrid.concepts.index.vocabulary import Vocabulary
 from conceptgrid.corpus.jobs import GROUPS
 from conceptgrid.corpus.streaming.shard_tags import read_tags
 from conceptgrid.store.atomic import damaged
+
+ENTRIES_AT_ONCE = 3_000_000
 
 
 class TaggedShard(NamedTuple):
@@ -40,9 +43,18 @@ class TaggedShard(NamedTuple):
         sentences = self.stored.columns("sentence")["sentence"].to_numpy()
         return np.cumsum(np.diff(sentences, prepend=-1) > 0) - 1
 
-    def strengths(self, key: str) -> sparse.csr_array:
-        """Read a dictionary's (units, rows) codes, in the precision that long sums need."""
-        return self.stored.by_unit(key).astype(np.float64, copy=False)
+    def strengths(self, key: str, concepts: np.ndarray) -> Iterator[sparse.csr_array]:
+        """Read a dictionary's codes in (concepts, rows) parts, which add up to the whole.
+
+        `concepts` ascends, and has every unit that is active.
+        """
+        parts = 1 + self.stored.count(key) // ENTRIES_AT_ONCE
+        edges = np.linspace(0, self.stored.n_units(key), parts + 1).astype(int).tolist()
+        shape = (len(concepts), len(self.stored))
+        for first, stop in pairwise(edges):
+            units, rows, strengths = self.stored.entries(key, range(first, stop))
+            bounds = np.r_[np.searchsorted(units, concepts), len(units)]
+            yield sparse.csr_array((strengths.astype(np.float64), rows, bounds), shape=shape)
 
 
 def numbers_in(tags: pa.Array, names: Sequence[str]) -> np.ndarray:

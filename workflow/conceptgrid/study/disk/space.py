@@ -28,8 +28,8 @@ def shortages(jobs: Iterable[Job]) -> Iterator[str]:
     for folder, size in needed.items():
         if size > (free := shutil.disk_usage(folder).free):
             yield (
-                f"The results will not fit: they need about {size / MB:,.0f} MB more of the disk "
-                f"that holds {folder.resolve()}, and {free / MB:,.0f} are free. Try `conceptgrid "
+                f"The results will not fit: they need about {size / MB:,.0f} MB of disk at "
+                f"{folder.resolve()}, and {free / MB:,.0f} are free. Try `conceptgrid "
                 "clean`, `storage: float16`, fewer layers or words, or a link from results/ to a "
                 "larger disk."
             )

@@ -66,13 +66,13 @@ class AlignIndex(Align):
     @property
     def needs(self) -> list[Job]:
         # The table of scores names the clustering and the sample's tags, for `load` to open.
-        own = [self.clustering, self.tags, self.index]
+        own: list[Job] = [self.clustering, self.tags, self.index]
         return [*own, *self.index.shards, *self.shard_tags] if self.shard_tags else own
 
     @property
     def cost(self) -> Cost:
         units, active = self.clustering.units, self.clustering.fit.active
-        memory, flops = PLAIN + 3000 * units, 2e6 * units
+        memory, flops = PLAIN + 3e3 * units, 2e6 * units
         if not self.shard_tags:
             return Cost(memory, flops, parallel=False)
         rows, largest = self.index.rows, max(each.rows for each in self.index.shards)

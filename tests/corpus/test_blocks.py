@@ -172,7 +172,7 @@ def check_blocks(part, least=5):
     assert +own_notes == +notes
     some = blocks[len(blocks) // 2 :: len(blocks) // 3 + 1]
     assert read(part, some) == [record for block in some for record in read(part, [block])]
-    words = sum(survey._count_words(record) for record, _ in whole)
+    words = sum(survey.count_words(record) for record, _ in whole)
     return sum(block.words for block in blocks) / words
 
 

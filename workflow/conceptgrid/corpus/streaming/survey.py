@@ -104,7 +104,7 @@ def _whole_file(part: Part, reader: Format) -> Block:
     records, words = 0, 0
     try:
         for record in part.read(Notes(), needs_labels=False):
-            records, words = records + 1, words + _count_words(record)
+            records, words = records + 1, words + count_words(record)
     except InputError:  # It is for the job that reads the file to report that.
         words = max(words, size // 6)
     return Block(0, size, 1, records, max(1, words), digest)
@@ -204,7 +204,7 @@ def _count_pieces(content: bytes) -> int:
     return int(np.count_nonzero(kinds == _SIGN) + np.count_nonzero(letters[1:] > letters[:-1])) + 1
 
 
-def _count_words(record: Sentence | Text) -> int:
+def count_words(record: Sentence | Text) -> int:
     return len(split_words(read_part(record.content)) if isinstance(record, Text) else record.words)
 
 
@@ -215,7 +215,7 @@ def _with_words(blocks: list[Block], reader: Format, file: DataFile) -> list[Blo
     words = pieces = 0
     for block, own in zip(parsed, open_blocks(reader, file, parsed), strict=True):
         with suppress(InputError):  # It is for the job that reads the block to report that.
-            words += sum(map(_count_words, reader.read(own)))
+            words += sum(map(count_words, reader.read(own)))
             pieces += block.words
     scale = words / pieces if words else 1
     return [block._replace(words=max(1, round(scale * block.words))) for block in blocks]
@@ -223,7 +223,7 @@ def _with_words(blocks: list[Block], reader: Format, file: DataFile) -> list[Blo
 
 def _as_json(blocks: list[Block]) -> dict[str, Any]:
     """Store each field as one string, since there can be hundreds of thousands of blocks."""
-    fields = {
+    fields: dict[str, list[Any]] = {
         "stops": [each.stop for each in blocks],
         "lines": [each.lines for each in blocks],
         "words": [each.words for each in blocks],

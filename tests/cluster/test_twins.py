@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from conceptgrid.cluster.dictionary import FittedDictionary
-from conceptgrid.cluster.twins import latents, tiles
-from tests.devices.dictionaries import every_kind, random_coder
+from conceptgrid.cluster.twins import latents, nearest, tiles
+from tests.devices.dictionaries import every_kind, random_clusters, random_coder
 
 CPU = torch.device("cpu")
 VECTORS, KINDS = every_kind()
@@ -49,6 +49,18 @@ def test_latents_that_tie_for_the_last_place_are_both_left_out():
     coder = random_coder(256, 24, 3)
     coder = replace(coder, encoder=0 * coder.encoder, bias=np.arange(256, dtype=np.float32) // 2)
     assert assert_same_codes(coder, coder.encoder_on(CPU), VECTORS).nnz == 2 * len(VECTORS)
+
+
+def test_outsized_first_positions_do_not_change_the_other_rows_clusters_in_tf32(monkeypatch):
+    def in_tf32(x, weights, bias):  # It has the digits of float16.
+        return x.half().float() @ weights.half().float().T + bias
+
+    monkeypatch.setattr(nearest, "linear", in_tf32)
+    vectors = np.random.default_rng(0).standard_normal((2000, 64), np.float32)
+    vectors[::20, 0] += 3000
+    clusters, ordinary = random_clusters(vectors, 100), vectors[vectors[:, 0] < 100]
+    found = clusters.encoder_on(CPU)(torch.from_numpy(ordinary)).codes
+    assert np.mean(found.indices == clusters.encode(ordinary).indices) > 0.98
 
 
 def test_no_tile_grows_with_the_rows(monkeypatch):

@@ -9,6 +9,8 @@ from conceptgrid.cluster.codes import NO_UNIT, RankedCodes, one_hot
 from conceptgrid.cluster.twins.tiles import largest, on_host, row_blocks
 from conceptgrid.models.products import linear
 
+_SAMPLED = 256
+
 
 @dataclass(frozen=True)
 class NearestPrototype:
@@ -28,9 +30,17 @@ class NearestPrototype:
         return RankedCodes(one_hot(concepts, len(self.positions)), -distances[concepts != NO_UNIT])
 
     @cached_property
+    def _origin(self) -> Tensor:
+        """(width,) a point among the ordinary prototypes, from which the vectors are measured.
+
+        A few outsized states can drag `centre` so far off that TF32 would round the gaps away.
+        """
+        return self.prototypes[:: 1 + len(self.prototypes) // _SAMPLED].median(dim=0).values
+
+    @cached_property
     def _offsets(self) -> Tensor:
-        """(prototypes,) -|p|²/2. The nearest prototype has the largest x·p - |p|²/2."""
-        return self.prototypes.norm(dim=1).square() / -2
+        """(prototypes,) -|p - o|²/2. The nearest has the largest sum of that and (x - o)·p."""
+        return (self.prototypes - self._origin).norm(dim=1).square() / -2
 
     def _assign(self, block: Tensor) -> tuple[Tensor, Tensor]:
         """Return each row's cluster, and its distance from that cluster's centroid."""
@@ -38,7 +48,7 @@ class NearestPrototype:
         if self.unit_length:
             x = x / x.norm(dim=1, keepdim=True).clamp(min=1e-30)
         x = (x - self.centre).div_(self.deviation)
-        best = largest(linear(x, self.prototypes, self._offsets), 1)[1][:, 0]
+        best = largest(linear(x - self._origin, self.prototypes, self._offsets), 1)[1][:, 0]
         concepts = self.concepts[best]
         distances = self.positions.index_select(0, concepts).sub_(x).norm(dim=1)
         if self.radii is not None:

@@ -171,7 +171,9 @@ def tuned(materials, texts=False, precision="float32"):
         epochs=1, learning_rate=1e-3, batch_pieces=128, precision=precision, freeze=None, seed=0
     )
     words, kind = (LABELLED, TextClassifier) if texts else (TAGGED, Tagger)
-    with tempfile.TemporaryDirectory() as out:
+    # A GPU would drop other values than the CPU.
+    no_dropout = patch("torch.nn.functional.dropout", lambda values, *_, **__: values)
+    with tempfile.TemporaryDirectory() as out, no_dropout:
         tune(materials.source(), words, words, settings, Path(out), kind)
         return vectors_of(ModelSource(out)) - extract(materials)
 

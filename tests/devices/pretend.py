@@ -4,6 +4,7 @@ Registering a backend cannot be undone, so import this only in a process of its 
 """
 
 from collections import Counter
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import torch
@@ -13,6 +14,7 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 NAME, aten = "pretend", torch.ops.aten
 counts = Counter()
 """`operations` on the device; and `waits`, where the host needs a result before it goes on."""
+_generator = torch.Generator()
 _SIZED_BY_VALUES = {"nonzero", "_unique2", "unique_dim", "masked_select", "bincount", "equal"}
 _TAKE_HOST_INDICES = {"index", "index_put", "index_put_", "_index_put_impl_"}
 
@@ -67,7 +69,9 @@ class OnDevice(torch.Tensor):
         counts["on the second"] += own.index == 1
         counts["waits"] += to_host or masks or name in {*_SIZED_BY_VALUES, "_local_scalar_dense"}
         plain = tree_map(lambda x: x.values_ if isinstance(x, cls) else x, (args, kwargs))
-        found = (_histogram if name == "histc" else func)(*plain[0], **plain[1])
+        is_random = torch.Tag.nondeterministic_seeded in func.tags
+        with _own_random_numbers() if is_random else nullcontext():
+            found = (_histogram if name == "histc" else func)(*plain[0], **plain[1])
         if to_host:
             return args[0] if name == "copy_" else found
         wrappers = {id(each.values_): each for each in tensors if isinstance(each, cls)}
@@ -78,6 +82,16 @@ class OnDevice(torch.Tensor):
             return cls(x, target.index) if torch.is_tensor(x) else x
 
         return tree_map(wrapped, found)
+
+
+@contextmanager
+def _own_random_numbers():
+    """From the same seed, a GPU draws other numbers than the CPU."""
+    host = torch.get_rng_state()
+    torch.set_rng_state(_generator.get_state())
+    yield
+    _generator.set_state(torch.get_rng_state())
+    torch.set_rng_state(host)
 
 
 def _histogram(values, *args, **kwargs):
@@ -104,7 +118,7 @@ _module = SimpleNamespace(
     current_device=lambda: 0,
     device_count=lambda: 2,
     _is_in_bad_fork=lambda: False,
-    manual_seed_all=lambda seed: None,
+    manual_seed_all=lambda seed: _generator.manual_seed(seed ^ 1),
     mem_get_info=lambda device: (2**33, 2**33),
     get_amp_supported_dtype=lambda: [torch.bfloat16, torch.float16],
 )

@@ -24,6 +24,7 @@ from conceptgrid.fingerprint import file_digest
 from conceptgrid.models.encoder import from_file, from_model
 from conceptgrid.models.planned import PlannedModel
 from conceptgrid.models.sources.shape import ModelSize
+from conceptgrid.models.text.inputs import TEXT_OVERLAP
 from conceptgrid.models.text.views import View
 from conceptgrid.store.parquet import read_columns
 
@@ -87,9 +88,9 @@ class PrepareTexts(Job):
 
     @property
     def computed(self) -> int:
-        """The pieces that go through the model. Windows overlap, so it reads long texts twice."""
-        beyond = max(0, self.longest - self.model.size.positions)
-        return self.given + min(self.given, self.texts * beyond)
+        """The pieces that go through the model. It reads twice what two windows share."""
+        is_windowed = self.longest > self.model.size.positions
+        return int(self.given / (1 - TEXT_OVERLAP)) if is_windowed else self.given
 
     @property
     def longest(self) -> int:

@@ -91,6 +91,12 @@ def test_a_stopped_job_goes_on_and_gives_the_same_dictionary(tiny_model, streame
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Runtime, "pooled", stopping)
         job.run()
+    # A kill within safetensors' writer leaves such a file, which is as large as a checkpoint.
+    (cut_short := partial_path(job.output) / ".tmpA1b2C3").touch()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Runtime, "pooled", stopping)
+        job.run()
+    assert not cut_short.exists()
     streamed.clear()
     job.run()
     assert len(streamed) < whole * 2 // 3 and not partial_path(job.output).exists()
@@ -134,7 +140,9 @@ def test_a_damaged_shard_of_text_is_refused_by_name(tiny_model, monkeypatch):
     ("settings", "message"),
     [
         ({"sae": {"clusters": 9000}}, "9,000 latents, but streams"),
-        ({"phrases": True}, "no phrases"),
+        ({"phrases": True}, "takes no `phrases`"),
+        ({"frequency": {"cap": 5}}, "takes no `frequency`"),
+        ({"tagged_only": True}, "takes no `tagged_only`"),
     ],
 )
 def test_what_cannot_be_streamed_is_refused(tiny_model, settings, message):

@@ -209,11 +209,17 @@ class Concepts(Section):
             raise ValueError(
                 "an index holds words or tokens, and no phrases. Remove `phrases`, or `index`."
             )
-        if self.streamed_words and self.phrases:
-            raise ValueError(
-                "an autoencoder with more `words` than the section's streams words or tokens, and "
-                "no phrases. Remove `phrases`, or lower its `words`."
-            )
+        choices = {
+            "phrases": self.phrases,
+            "frequency": self.frequency != Frequency(),
+            "tagged_only": self.tagged_only,
+        }
+        for key, is_set in choices.items():
+            if self.streamed_words and is_set:
+                raise ValueError(
+                    "an autoencoder with more `words` than the section's streams every word or "
+                    f"token of its text, so it takes no `{key}`. Remove that, or lower its `words`."
+                )
         return self
 
     def is_streamed(self, algorithm: Algorithm) -> bool:

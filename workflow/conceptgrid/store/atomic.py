@@ -71,10 +71,15 @@ def resumable(path: Path) -> Iterator[Path]:
 def checkpointing(path: Path) -> Iterator[Path]:
     """Yield a folder for the checkpoints of the work on `path`. It is kept until that succeeds."""
     with _unfinished(path) as partial:
-        for cut_short in partial.glob(".*.partial*"):
-            remove(cut_short)
+        remove_cut_short(partial)
         yield partial
     remove(partial)
+
+
+def remove_cut_short(folder: Path) -> None:
+    """Remove the scratch files that a kill has left. safetensors names its own `.tmp…`."""
+    for path in (*folder.glob(".*.partial*"), *folder.glob(".tmp*")):
+        remove(path)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from conceptgrid.models.forward import forward
 from conceptgrid.models.products import fastest_products
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.progress import Progress
-from conceptgrid.store.atomic import atomic
+from conceptgrid.store.atomic import atomic, remove_cut_short
 from conceptgrid.tuning.classifier import TextClassifier
 from conceptgrid.tuning.tagger import Tagger
 from conceptgrid.tuning.task_model import UNLABELLED, Example, TaskModel
@@ -106,8 +106,8 @@ def tune(
         if run.step < len(steps) and (ends_epoch or overdue):
             run.save(checkpoint)
             saved = time.monotonic()
-    for leftover in (checkpoint, *folder.glob(".*.partial*")):
-        leftover.unlink(missing_ok=True)
+    checkpoint.unlink(missing_ok=True)
+    remove_cut_short(folder)
     return {
         "train_words": len(train),
         "tags": len(tags),

@@ -11,10 +11,12 @@ import pytest
 from scipy import sparse
 
 import conceptgrid
+from conceptgrid.cluster.codes import as_codes
 from conceptgrid.concepts import task_choice
 from conceptgrid.concepts.fitted import FittedConcepts
+from conceptgrid.concepts.index import shard_job
 from conceptgrid.concepts.index.joined import with_absent
-from conceptgrid.concepts.paper import page
+from conceptgrid.concepts.paper import page, tables
 from conceptgrid.concepts.profiles.naming import NameReader
 from conceptgrid.concepts.profiles.stored import read_concept_profiles
 from conceptgrid.concepts.reports.rows import described
@@ -22,7 +24,15 @@ from conceptgrid.corpus.content import spelled
 from conceptgrid.errors import InputError
 from conceptgrid.study.findings import verdicts
 from tests import planning
-from tests.index.studies import WORDS, all_codes, config, stored_shards, write_corpus, write_texts
+from tests.index.studies import (
+    WORDS,
+    all_codes,
+    config,
+    documents,
+    stored_shards,
+    write_corpus,
+    write_texts,
+)
 
 ALGORITHMS = ["kmeans", {"name": "sae", "active": 2, "clusters": 200}]
 
@@ -174,8 +184,7 @@ def test_a_missing_shard_is_never_read_as_empty(finished):
 def test_without_an_index_occurrences_are_the_fitted_rows(tiny_model, finished, kind):
     texts, task = write_corpus(1), None
     if kind == "tagged":
-        lines = ({"tokens": x.split(), "tags": ["X"] * len(x.split())} for x in texts)
-        Path("tagged.jsonl").write_text("".join(json.dumps(each) + "\n" for each in lines))
+        write_tagged("tagged.jsonl", texts)
         task = {"data": "tagged.jsonl"}
     study = config(tiny_model("bert"), task, frequency={"cap": 3})
     planning.run(study)
@@ -195,10 +204,49 @@ def test_without_an_index_occurrences_are_the_fitted_rows(tiny_model, finished, 
     assert words is found.words and codes.shape == found.codes.shape
 
 
+def write_tagged(path, texts, tag_of=lambda word: "AB"[len(word) % 2]):
+    lines = ({"tokens": x.split(), "tags": list(map(tag_of, x.split()))} for x in texts)
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_text("".join(json.dumps(each) + "\n" for each in lines))
+
+
+def test_a_budget_within_the_sample_takes_no_other_sentences(tiny_model):
+    """Whole sentences fall short of the budget. Others would get the numbers of fitted ones."""
+    for number in range(12):
+        write_tagged(f"data/{number}.jsonl", documents(number))
+    planning.run(config(tiny_model("bert"), {"data": "data"}, index={"words": 200}))
+    found = conceptgrid.load().clustering()
+    ((words, _),) = found.shards()
+    both = words.merge(found.words, on=["sentence", "position"])
+    assert 150 < len(both) == len(words) < 200 and both["word_x"].equals(both["word_y"])
+
+
+def test_too_few_tags_in_the_index_are_not_blamed_on_the_fit(tiny_model):
+    write_tagged("tagged.jsonl", documents(0, 100), {"the": "A", "and": "B"}.get)
+    study = config(tiny_model("bert"), {"data": "tagged.jsonl"}, index={"words": 60}, clusters=3)
+    with pytest.raises(InputError, match=r"indexed words have a tag.* `concepts.index.words`"):
+        planning.run(study)
+
+
+def test_an_index_in_which_no_unit_is_active_has_its_reports(tiny_model, monkeypatch):
+    def nothing(runtime, rows, dictionaries):
+        codes = as_codes((len(rows), dictionaries[0].dictionary.n_units))
+        return np.ones(len(rows), np.int64), [(codes, codes.data)]
+
+    monkeypatch.setattr(shard_job, "encode_table", nothing)
+    for number, name in enumerate("ab"):
+        write_texts(f"{name}.jsonl", documents(number))
+    sources = [{"name": name, "data": f"{name}.jsonl"} for name in "ab"]
+    task = {"sources": sources, "text": "text", "parallel": False, "align_with": "suffix"}
+    planning.run(config(tiny_model("bert"), task) | {"report": {"paper": False}})
+    study = conceptgrid.load()
+    assert study.table("concepts")["size"].tolist() == [0] * 6
+    assert study.table("sources")["concepts"].item() == 0
+    assert study.clustering().occurrences(0, sample=3).empty
+
+
 def test_tags_are_the_indexs_and_the_papers_budgets_are_the_fitted_words(tiny_model, monkeypatch):
-    sentences = [text.split() for text in write_corpus(6)]
-    lines = ({"tokens": own, "tags": ["AB"[len(x) % 2] for x in own]} for own in sentences)
-    Path("tagged.jsonl").write_text("".join(json.dumps(each) + "\n" for each in lines))
+    write_tagged("tagged.jsonl", write_corpus(6))
     study = config(tiny_model("bert"), {"data": "tagged.jsonl"}, held_out=True, clusters=30)
     planned = planning.run(study | {"report": {"paper": True, "explorer": False}})
     (cell,), grids = planned.concepts.cells, []
@@ -213,3 +261,4 @@ def test_tags_are_the_indexs_and_the_papers_budgets_are_the_fitted_words(tiny_mo
     found, scores = conceptgrid.load().clustering(), grids[0].scores
     assert concepts and set(scores["words"]) == {len(found.words)}
     assert set(scores["indexed"]) == {found.concepts["size"].sum()} != {len(found.words)}
+    assert "sentences are those of the sample" in "".join(tables.data(grids[0]).views)

@@ -83,7 +83,7 @@ def _index(table: pd.DataFrame) -> Iterator[str]:
     for (task, model), own in table.groupby(["task", "model"], sort=False):
         row, most = own.iloc[0], own["fitted_words"].max()
         shards = "1 shard" if row["shards"] == 1 else f"{row['shards']:,} shards"
-        fitted = f"{most:,}" if own["fitted_words"].nunique() == 1 else f"up to {most:,}"
+        fitted = f"{most:,}" if own["fitted_words"].nunique() == 1 else f"at most {most:,}"
         yield (
             f"{task}: sizes, names and alignment come from {row['words']:,} {_units(row)} in "
             f"{shards} ({model}); the concepts were fitted to {fitted}"

@@ -29,14 +29,17 @@ from conceptgrid.store.atomic import atomic, write_json
 if TYPE_CHECKING:
     from conceptgrid.concepts.alignment.overlap import Alignment
 
+_MORE_TAGS = (
+    "Raise `concepts.words`, lower `concepts.clusters`, or set `concepts.tagged_only: true`."
+)
 
-def require_judged(found: "Alignment", words: int) -> None:
-    """Refuse an alignment of so many words in which no concept can be judged."""
+
+def require_judged(found: "Alignment", words: str, mend: str) -> None:
+    """Refuse an alignment in which no concept can be judged. `words` says what it is of."""
     if len(found.concepts) and not found.judged.any():
         raise InputError(
-            f"Only {found.sums.tagged.sum():,} of the {words:,} clustered words have a "
-            "tag, too few to judge any concept. Raise `concepts.words`, lower "
-            "`concepts.clusters`, or set `concepts.tagged_only: true`."
+            f"Only {found.sums.tagged.sum():,} of the {words} have a tag, too few to judge any "
+            f"concept. {mend}"
         )
 
 
@@ -112,7 +115,7 @@ class Align(Job):
         words = with_phrases(read_tagged_words(self.tags.output), self.phrases)
         corpus = TaggedCorpus.of(words, is_complete(self.tags))
         found = Overlap(corpus, words.rows_of(clustering.words), clustering.codes)
-        require_judged(found, len(found.rows))
+        require_judged(found, f"{len(found.rows):,} clustered words", _MORE_TAGS)
         cases = cases_of(words, read_groups(self.groups))
         scores = scores_with_chance(found, self.thetas, words, cases, self.seed)
         concepts = describe_concepts(found, self.thetas[0], BETWEEN if self.phrases else " ")

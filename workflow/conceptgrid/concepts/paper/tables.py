@@ -36,6 +36,8 @@ def data(grid: Grid) -> Table:
         f"least {MIN_TAG_COUNT} occurrences in train, and for tuned models accuracy and macro F1 "
         "on the test split in percent."
     )
+    if grid.is_indexed:
+        caption += " The sentences are those of the sample, and the tags those of the whole index."
     return Table(rows, {caption: shown})
 
 

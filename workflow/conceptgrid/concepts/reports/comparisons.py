@@ -78,15 +78,15 @@ def sources_table(cells: Sequence[Cell]) -> pd.DataFrame:
         names = set(cell.sources.excerpt.task.source_names)
         if cell.index:
             counts = read_json(cell.align.output / SOURCES_FILE)
-            shared = evenly_shared(np.array(counts["members"]), np.array(counts["rows"]))
+            members = np.reshape(counts["members"], (-1, len(names)))  # There may be no concept.
+            shared = evenly_shared(members, np.array(counts["rows"]))
         else:
             clustering = read_clustering(cell.align.clustering.output)
             corpus = read(cell.sources.output)
             sources = numbered(corpus.take(corpus.rows_of(clustering.words)).tag or [])[0]
             shared = shared_concepts(clustering.codes, sources, len(names))
-        rows.append(
-            place | {"shared": shared.mean(), "concepts": len(shared), "sources": len(names)}
-        )
+        share = shared.mean() if len(shared) else np.nan
+        rows.append(place | {"shared": share, "concepts": len(shared), "sources": len(names)})
     return pd.DataFrame(rows).round(6)
 
 

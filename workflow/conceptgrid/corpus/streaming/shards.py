@@ -179,7 +179,9 @@ def plan_shards(
         SampleShard(fingerprint(table.name, number, count), words // count, table, number, count)
         for number in range(count)
     ]
-    if packs := divided.packed(use, budget and max(0, budget - words), shard_words, context):
+    # The rest begins where the whole sample ends, so its sentences' numbers follow all of those.
+    sampled = corpora.table(replace(excerpt, budget=None)).words or 0
+    if packs := divided.packed(use, budget and max(0, budget - sampled), shard_words, context):
         kind, held_out = tasks.task_kind(excerpt.task), HeldOutTexts.plan(excerpt, corpora)
         settings = (READERS_VERSION, tasks.reading_settings(excerpt.task), excerpt.roles, kind)
         common = fingerprint(settings, held_out and held_out.name)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 # Estimates take a labelled text for so many rows, whose sums are made with so many labellings.
 _TEXT_ROWS, _TEXT_DRAWS = 30, 21
+_MORE_TAGS = "Raise `concepts.index.words` if you set it, or lower `concepts.clusters`."
 _HELD_ENTRIES = 3e6
 
 
@@ -103,7 +104,7 @@ class AlignIndex(Align):
         with atomic(self.output) as folder:
             found, shuffles, members = self._align(index, scratch := folder / "types")
             remove(scratch)
-            require_judged(found, len(index))
+            require_judged(found, f"{len(index):,} indexed words", _MORE_TAGS)
             files: dict[str, Any] = {
                 SCORES_FILE: score_rows(found, shuffles, self.thetas, len(index)),
                 CONCEPTS_FILE: with_tags(summaries, found, self.thetas[0]),

@@ -159,3 +159,13 @@ def test_large_columns_are_loaded_only_on_request(visit, tmp_path):
     assert not visit.loaded("members-")
     visit.page.get_by_text("This loads about 4 MB").click()
     visit.page.get_by_label("With sae").wait_for()
+
+
+def test_the_overview_counts_the_fitted_words_of_the_algorithms_that_it_shows(visit, tmp_path):
+    visit.copy_to(tmp_path)
+    with visit.editing("study") as study:
+        kmeans, sae = study["cells"]
+        kmeans["fitted"], sae["fitted"] = 100, 7
+        study["cells"].append(kmeans | {"fitted": 250})
+    visit.open("overview", clusters=kmeans["place"]["clusters"])
+    assert "and 100 to 250 were fitted" in visit.texts("main")[0]

@@ -5,7 +5,7 @@ import { nearestEntry } from "#controls.js";
 import { load, loadColumn, unpack } from "#data.js";
 import { counted, h, whole } from "#dom.js";
 import { nameOf } from "#names.js";
-import { grouped, picked, varies } from "#rows.js";
+import { distinct, grouped, picked, varies } from "#rows.js";
 import { rowNoun } from "#wording.js";
 
 export const AXES = [
@@ -93,10 +93,12 @@ export function describeCell(study, { place }, withLayer = true) {
     .join(", ");
 }
 
-/** For a study with an index: how many rows were indexed, and how many fitted. */
-export function indexedText({ indexed, fitted, place }) {
+/** For cells of one index: how many rows it has, and how many were fitted. */
+export function indexedText(...cells) {
+  const [{ indexed, place }, sizes] = [cells[0], cells.map((cell) => cell.fitted)];
   if (indexed === null) return null;
-  return `The index has ${counted(indexed, rowNoun(place))}, and ${whole(fitted)} were fitted. `;
+  const fitted = distinct([Math.min(...sizes), Math.max(...sizes)].map(whole)).join(" to ");
+  return `The index has ${counted(indexed, rowNoun(place))}, and ${fitted} were fitted. `;
 }
 
 /** The cell with the `text` and `tags` of each fitted row. */

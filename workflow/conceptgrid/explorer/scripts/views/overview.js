@@ -46,7 +46,7 @@ export async function overviewView(study, asked) {
     const title = [model, task, ...reading(alignment, panel), size].join(", ");
     return [
       h("h2.divider", `Concepts: ${title}`),
-      indexNote(study, rows[0]),
+      indexNote(study, panel),
       splitBy(rows, "labels").map((own) => alignmentCard(own, algorithms, { ...panel, ...chosen })),
       sideBySide(
         stabilityCards(matching(stability, panel), algorithms, panel),
@@ -68,10 +68,10 @@ export async function overviewView(study, asked) {
   ];
 }
 
-function indexNote(study, { model, task }) {
-  const cell = study.cells.find(({ place }) => place.model === model && place.task === task);
-  const text = cell && indexedText(cell);
-  const noun = rowNoun(cell?.place);
+function indexNote(study, panel) {
+  const cells = study.cells.filter(({ place }) => matching([place], panel).length > 0);
+  const text = cells.length > 0 && indexedText(...cells);
+  const noun = rowNoun(cells[0]?.place);
   return (
     text &&
     note(text, `Alignment counts all the indexed ${noun}s, and agreement only the fitted ones.`)

@@ -130,8 +130,7 @@ def test_a_word_has_its_count_and_its_chief_units(merged):
         units = sorted(filter(strengths.get, own), key=strengths.get, reverse=True)
         assert each["units"] == units[:UNITS_OF_A_WORD]
         assert each["counts"] == [own[unit][0][each["word"]] for unit in each["units"]]
-    assert set(merged.index.look_up("B\xc9ST")["word"].to_pylist()) == {"b\xe9st", "B\xe9st"}
-    assert not len(merged.index.look_up("absent"))
+    assert [each["key"] for each in found] == sorted(each["word"].lower() for each in found)
 
 
 def test_examples_span_the_strengths_and_quote_their_passages(merged):
@@ -164,3 +163,15 @@ def test_a_damaged_shard_is_refused_by_name(damage):
         shutil.copytree("study/shards/4", folder)
     with pytest.raises(InputError, match=f"{folder}.* is damaged"):
         list(index.shards())
+
+
+def test_a_shard_that_is_made_again_may_differ_by_rounding_but_not_lose_its_codes():
+    merged, folder = Merged(), Path("study/shards/3")
+    codes = merged.codes[slice(*merged.firsts[3:5])]
+    codes.data[:5] = 0
+    codes.eliminate_zeros()
+    write_shard_codes(folder, "key", codes, codes.data)
+    assert merged.index.shard(3).count("key") == merged.index.listed[3].entries - 5
+    write_shard_codes(folder, "key", as_codes(codes.shape), codes.data[:0])
+    with pytest.raises(InputError, match=f"{folder} is damaged: .* and 0 codes"):
+        merged.index.shard(3)

@@ -134,7 +134,8 @@ def index(folder):
     stored = StoredIndex(folder / "index" / "merged")
     assert [each["top_words"] for each in stored.summaries()] == ["The A", "cat dog", "sat ran"]
     assert stored.examples(range(1, 2))["before"].to_pylist() == ["The ", "A "]
-    assert (stored.look_up("the")["units"].to_pylist(), len(stored.shard(0))) == ([[0]], 6)
+    units = {each["word"]: each["units"] for each in stored.vocabulary().to_pylist()}
+    assert (units["The"], len(stored.shard(0))) == ([0], 6)
 
 
 def training_text(folder):

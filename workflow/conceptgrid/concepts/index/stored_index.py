@@ -1,5 +1,6 @@
 """A merged index: the list of its shards, and what they say together of each unit and each word."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,9 @@ KIND = "index"
 _ABOUT = "index.json"
 _ROWS_IN_A_GROUP = {"units": 4096, "top_words": 2**15, "examples": 2048, "vocabulary": 2**14}
 _KEY_CHARACTERS = 64
+# A shard that is made again on other hardware has some other codes near a threshold. It is not
+# merged again for that, so its number of codes may differ this much from the listed one.
+_ROUNDING = {"rel_tol": 0.01, "abs_tol": 3}
 
 
 class ListedShard(NamedTuple):
@@ -84,10 +88,11 @@ class StoredIndex:
         """Open a shard. One that is missing, cut or of another length is refused by its name."""
         listed = self.listed[number]
         shard = StoredShard(Path(os.path.normpath(self.folder / listed.folder)))
-        if (found := (len(shard), shard.count(self.key))) != (listed.rows, listed.entries):
+        rows, entries = len(shard), shard.count(self.key)
+        if rows != listed.rows or not math.isclose(entries, listed.entries, **_ROUNDING):
             raise damaged(
                 shard.folder,
-                f"it has {found[0]:,} rows and {found[1]:,} codes, where {self.folder} was merged "
+                f"it has {rows:,} rows and {entries:,} codes, where {self.folder} was merged "
                 f"from {listed.rows:,} and {listed.entries:,}",
             )
         return shard
@@ -133,12 +138,6 @@ class StoredIndex:
     def vocabulary(self) -> pa.Table:
         """Read each type's `key`, `word` and `count`, its chief `units` and its `counts` there."""
         return self._read("vocabulary", None)
-
-    def look_up(self, word: str) -> pa.Table:
-        """Read the rows of the vocabulary that spell a word, in any casing."""
-        asked = pa.array([word])
-        found = self._table("vocabulary").having(np.array(word_keys(asked).to_pylist(), object))
-        return found.filter(pc.equal(pc.utf8_lower(found["word"]), pc.utf8_lower(asked)[0]))
 
     def summaries(self, between: str = " ", count: int = 10) -> list[dict[str, Any]]:
         """Return each unit's `concept`, `size`, `types` and first `count` of `top_words`."""

@@ -42,7 +42,10 @@ class TaskData:
         self._concepts, self._probes, self._context = concepts, probes, context
         self.used = self._used(given)
         """The tasks that the study may read. The others' data is not fetched."""
-        self.tasks = dict(given)
+        self.tasks = {
+            name: task.with_metadata() if self._is_large_corpus(name, task) else task
+            for name, task in given.items()
+        }
         """Every task, with the files that were chosen from the hub."""
         self.fetched: dict[str, FetchedTask] = {}
         """The tasks in use that have files on the hub."""
@@ -51,7 +54,7 @@ class TaskData:
         on_hub = [n for n, x in given.items() if tasks.awaited(x) and not tasks.to_obtain(x)]
         listing = HubListing(context.real)
         for name in on_hub:
-            self.tasks[name] = given[name].expecting(self._kind(name, listing))
+            self.tasks[name] = self.tasks[name].expecting(self._kind(name, listing))
         budgeted = self._budgeted(on_hub)
         for name in (name for name in on_hub if name in self.used):
             # Translations are paired line by line, so they are read whole.
@@ -92,6 +95,13 @@ class TaskData:
         used = [name for name in given if name in named and only.allows({"task": name})]
         targets = self._probes.transfer if self._probes else {}
         return list(dict.fromkeys([*used, *(x for name in used for x in targets.get(name, ()))]))
+
+    def _is_large_corpus(self, name: str, task: Task) -> bool:
+        """Say whether it may be streamed or come from the hub, for concepts that need no labels."""
+        concepts, probes = self._concepts, self._probes
+        if probes and (not concepts or name in (probes.tasks or ())):
+            return False
+        return bool(concepts and concepts.streams) or any(x.hub_entries for x in task.all_sources)
 
     def _kind(self, name: str, listing: HubListing) -> Kind:
         """Say what a task on the hub holds. Its first files are fetched only if that matters."""

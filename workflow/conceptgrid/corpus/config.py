@@ -100,6 +100,7 @@ class Source(Section):
     keep: Literal["all", "with-keyword", "without-keyword"] = "all"
     """Which texts of a keyword task to take."""
     _listed: tuple[ListedFile, ...] | None = PrivateAttr(None)
+    _has_metadata: bool = PrivateAttr(False)
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -109,6 +110,16 @@ class Source(Section):
     def listed(self) -> tuple[ListedFile, ...] | None:
         """The files that stand in place of `data`, if planning has chosen them."""
         return self._listed
+
+    @property
+    def has_metadata(self) -> bool:
+        """Whether columns that are not clearly labels are passed over, as in a web corpus."""
+        return self._has_metadata
+
+    def with_metadata(self) -> Self:
+        source = self.model_copy()
+        source._has_metadata = True
+        return source
 
     @property
     def entries(self) -> list[str]:
@@ -263,6 +274,7 @@ class Task(Source):
     def all_sources(self) -> list[Source]:
         """The task's sources, each completed with the task's own reading keys."""
         shared = Source.model_construct(**{key: getattr(self, key) for key in Source.model_fields})
+        shared._has_metadata = self._has_metadata
         own = [shared.model_copy(update=dict(_departures(x))) for x in self.sources or ()]
         if self._files is not None:
             for number, source in enumerate(own or [shared]):

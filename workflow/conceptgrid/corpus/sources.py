@@ -65,6 +65,7 @@ class Part:
             roles=roles,
             group=group,
             templated=source.templated,
+            has_metadata=source.has_metadata,
             streamed=streamed or any(block.file for block in self.blocks or ()),
         )
         short = self.in_class and source.label and not name and file.suffix == ".txt"

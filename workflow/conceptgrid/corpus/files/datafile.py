@@ -42,6 +42,8 @@ class DataFile:
     """The columns of a conversation's turns, or a pair's first and second. `text` is the last."""
     group: str | None = None
     templated: bool | None = None
+    has_metadata: bool = False
+    """Whether columns that are not clearly labels are passed over, and not asked about."""
     streamed: bool = False
     """Whether only blocks of it are read, so that finding its layout must not read it all."""
     stretch: Stretch | None = None
@@ -99,7 +101,11 @@ class DataFile:
         if (own := self.stretch) is None:
             return textfile.read_lines(self.path, self.encoding, self.warn)
         found, named = own.file.encoding, self.encoding
-        return textfile.stretch_lines(self.path, own.text, own.line, found, named, self.warn)
+        return textfile.stretch_lines(self.path, own.text, own.line, found, named, self._warn_first)
+
+    def _warn_first(self, problem: str) -> None:
+        """Warn only for the first of the file's blocks, as each would quote another word."""
+        self.warn(self.found.setdefault("encoding warning", problem))
 
     def unchecked_lines(self) -> Iterator[tuple[int, str]]:
         """Yield the whole file's lines, whatever its size, to find out how it is read."""

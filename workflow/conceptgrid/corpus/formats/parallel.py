@@ -10,13 +10,13 @@ from conceptgrid.corpus.files.datafile import DataFile, Format, Layout, once, sp
 from conceptgrid.corpus.files.textfile import PACKED_SUFFIXES
 from conceptgrid.corpus.records import Sentence
 
-_NAME = re.compile(r"(.*)\.(?:word|label)(s?)(?:\.gz|\.zstd?)?")
+NAME = re.compile(r"(.*)\.(?:word|label)(s?)(?:\.gz|\.zstd?)?")
 _ENDINGS = ("", *PACKED_SUFFIXES)
 
 
 def pair(path: Path) -> list[Path] | None:
     """Return the file of words and the file of tags, if `path` is one of such a pair."""
-    name = _NAME.fullmatch(path.name)
+    name = NAME.fullmatch(path.name)
     if not name:
         return None
     found = []

@@ -1,7 +1,6 @@
 """Which files an hf:// address stands for. They are chosen as those of a local folder are."""
 
 import glob
-import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -9,13 +8,12 @@ from pathlib import Path
 
 from conceptgrid.corpus import folders
 from conceptgrid.corpus.config import Source
+from conceptgrid.corpus.formats import parallel
 from conceptgrid.corpus.hub.repository import HubFile, Repository
 from conceptgrid.corpus.quoting import listed
 from conceptgrid.corpus.records import Notes
 from conceptgrid.corpus.sources import Part, parts
 from conceptgrid.errors import InputError
-
-_SIDE = re.compile(r"\.(?:word|label)(s?)(?:\.gz)?$")
 
 
 class HubListing:
@@ -95,4 +93,4 @@ def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:
 
 
 def _without_side(name: str) -> str:
-    return _SIDE.sub(r".word\1", name)
+    return f"{found[1]}.word{found[2]}" if (found := parallel.NAME.fullmatch(name)) else name

@@ -24,7 +24,7 @@ from conceptgrid.errors import InputError
 
 # These only serve to say what a run will download, before it has seen a file.
 _BYTES_A_WORD, _PACKED_BYTES_A_WORD = 6.0, 3.0
-_PACKED = (".parquet", ".gz", ".zst", ".zstd")
+_PACKED = (".parquet", *textfile.PACKED_SUFFIXES)
 
 
 @dataclass(frozen=True)

@@ -34,15 +34,17 @@ class HeldOutTexts(Job):
     """The words of the sample's train split, for estimates."""
 
     @classmethod
-    def plan(cls, excerpt: Excerpt, corpora: Corpora) -> Self | None:
+    def plan(cls, excerpt: Excerpt, sample_key: str, corpora: Corpora) -> Self | None:
         """Return None if nothing is held out."""
         task = excerpt.task
         if task.split == "all":
             return None
+        # The blocks settle which texts the sample has, and its train split which are held out.
+        train, settings = corpora.plan(task, roles=excerpt.roles), tasks.reading_settings(task)
         key = fingerprint(
-            cls.VERSION, READERS_VERSION, corpora.data_fingerprint(task), excerpt.seed
+            cls.VERSION, READERS_VERSION, settings, sample_key, train.name, excerpt.seed
         )
-        return cls(key, task, excerpt.seed, corpora.plan(task, roles=excerpt.roles).words)
+        return cls(key, task, excerpt.seed, train.words)
 
     @property
     def cost(self) -> Cost:

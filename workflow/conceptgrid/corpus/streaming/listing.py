@@ -100,12 +100,17 @@ def spread_sample(blocks: Sequence[TaskBlock], words: float, seed: int) -> list[
     return [blocks[number] for number in sorted(taken)]
 
 
+def in_reading_order(blocks: Iterable[TaskBlock]) -> list[TaskBlock]:
+    """Sort blocks as they are read: by source, then file after file, each from its start."""
+    files: dict[tuple[int, Path], list[TaskBlock]] = defaultdict(list)
+    for each in sorted(blocks, key=lambda each: each.source):
+        files[each.source, each.part.path].append(each)
+    return [each for own in files.values() for each in sorted(own, key=lambda x: x.block.start)]
+
+
 def files_of(blocks: Iterable[TaskBlock]) -> dict[int, list[ListedFile]]:
     """Return the files that hold these blocks, by the numbers of their sources."""
-    files: dict[tuple[int, ListedFile], list[Block]] = defaultdict(list)
-    for (source, part), run in groupby(blocks, lambda each: (each.source, each.part)):
-        files[source, part.listed] += (each.block for each in run)
     found: dict[int, list[ListedFile]] = defaultdict(list)
-    for (source, file), own in files.items():
-        found[source].append(file._replace(blocks=tuple(own)))
+    for (source, part), own in groupby(in_reading_order(blocks), lambda x: (x.source, x.part)):
+        found[source].append(part.listed._replace(blocks=tuple(each.block for each in own)))
     return found

@@ -7,7 +7,7 @@ fitted dictionaries, and with them every shard of codes.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -33,7 +33,8 @@ from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint, slug
 
 PINS = RESULTS / "index" / "pins"
-# A validation or test split of its own files gives this share of the sample's training words.
+# A validation or test split of its own files gives this share of the sample's training words,
+# unless it is no larger than those, and so is taken whole.
 HELD_OUT_SHARE = 0.25
 # A sample is drawn again once a source or a split has grown by more than this factor.
 _MOST_GROWTH = 2
@@ -52,6 +53,8 @@ class DividedTask:
     words: int = 0
     """About how many words all its files have, apart from named data sets."""
     sample_words: int = 0
+    key: str = ""
+    """A fingerprint of the sample's blocks, which does not depend on how their files are packed."""
 
     @property
     def is_sampled(self) -> bool:
@@ -119,8 +122,20 @@ def divide(name: str, task: Task, words: int, context: Context) -> DividedTask:
         context.warnings.append({"task": name, "warning": warning})
     others = [each for each in blocks if each.key not in keys]
     rest = [x for x in others if x.part.split == "train" or task.split == "all"]
-    sample, rest = _sampled(task, blocks, keys), [] if task.split == "test" else rest
-    return DividedTask(sample, rest, path, total, total - words_of(others))
+    if task.split != "test" and (unread := words_of(others) - words_of(rest)):
+        warning = (
+            f"About {unread:,} words of the validation and test files are not in the sample. They "
+            "are not scored, and any copies of them in the training files are not left out."
+        )
+        context.warnings.append({"task": name, "warning": warning})
+    # The pin keeps their order, so that files may be renamed.
+    by_key = {each.key: each for each in blocks if each.key in keys}
+    files = files_of(by_key[key] for key in pin["blocks"])
+    sample = _sampled(task, files, {(each.source, each.part.path) for each in others})
+    named = [x.hashes() for source in sample.all_sources for x in parts(source) if x.pinned]
+    key = fingerprint(pin["blocks"], named)
+    rest = [] if task.split == "test" else rest
+    return DividedTask(sample, rest, path, total, total - words_of(others), key)
 
 
 def _stratum(block: TaskBlock) -> str:
@@ -150,23 +165,22 @@ def _draw(blocks: Sequence[TaskBlock], words: int, seed: int) -> list[TaskBlock]
     drawn = []
     for own in strata.values():
         split = own[0].part.split
-        due = words if split == "train" else HELD_OUT_SHARE * words
+        due = words if split == "train" or totals[split] <= words else HELD_OUT_SHARE * words
         drawn += spread_sample(own, max(1, due * words_of(own) / max(1, totals[split])), seed)
     return drawn
 
 
-def _sampled(task: Task, blocks: Sequence[TaskBlock], keys: set[str]) -> Task:
-    """Return the task with only these blocks. A file that keeps all of its own is read as ever."""
-    drawn = files_of(each for each in blocks if each.key in keys)
-    cut = {(each.source, each.part.path) for each in blocks if each.key not in keys}
+def _sampled(
+    task: Task, drawn: Mapping[int, Sequence[ListedFile]], cut: Container[tuple[int, Path]]
+) -> Task:
+    """Return the task with its named data sets, and only the `drawn` blocks of its other files.
+
+    A file that is not `cut` keeps all its blocks, and is read as ever.
+    """
     files: dict[int, list[ListedFile]] = {}
     for number, source in enumerate(task.all_sources):
-        own = {file.path: file for file in drawn[number]}
-        files[number] = [
-            own[part.path] if (number, part.path) in cut else part.listed
-            for part in parts(source)
-            if part.pinned or part.path in own
-        ]
+        own = (x if (number, x.path) in cut else x._replace(blocks=None) for x in drawn[number])
+        files[number] = [*(part.listed for part in parts(source) if part.pinned), *own]
     unpaired = task.model_copy(update={"parallel": False}) if task.source_names else task
     return unpaired.with_files(files)
 

@@ -21,7 +21,7 @@ from conceptgrid.corpus.jobs import (
 from conceptgrid.corpus.records import Kind, Notes, Sentence, Splits
 from conceptgrid.corpus.splits.families import regrouped
 from conceptgrid.corpus.streaming.held_out import LEFT_OUT, HeldOutTexts
-from conceptgrid.corpus.streaming.listing import TaskBlock, files_of, words_of
+from conceptgrid.corpus.streaming.listing import TaskBlock, files_of, in_reading_order, words_of
 from conceptgrid.corpus.streaming.sample import DividedTask
 from conceptgrid.corpus.text_words import labels_by_text
 from conceptgrid.corpus.words.derived import DERIVED, with_derived_tags
@@ -182,7 +182,8 @@ def plan_shards(
     # The rest begins where the whole sample ends, so its sentences' numbers follow all of those.
     sampled = corpora.table(replace(excerpt, budget=None)).words or 0
     if packs := divided.packed(use, budget and max(0, budget - sampled), shard_words, context):
-        kind, held_out = tasks.task_kind(excerpt.task), HeldOutTexts.plan(excerpt, corpora)
+        kind = tasks.task_kind(excerpt.task)
+        held_out = HeldOutTexts.plan(excerpt, divided.key, corpora)
         settings = (READERS_VERSION, tasks.reading_settings(excerpt.task), excerpt.roles, kind)
         common = fingerprint(settings, held_out and held_out.name)
         shards += (_block_shard(common, pack, excerpt, kind, held_out) for pack in packs)
@@ -196,6 +197,6 @@ def _block_shard(
     kind: Kind,
     held_out: HeldOutTexts | None,
 ) -> BlockShard:
-    key = fingerprint(common, [each.key for each in blocks])
+    key = fingerprint(common, [each.key for each in in_reading_order(blocks)])
     own = replace(excerpt, task=excerpt.task.with_files(files_of(blocks)), budget=None)
     return BlockShard(key, words_of(blocks), own, kind, held_out)

@@ -197,6 +197,8 @@ class _Table:
         is_spelled = all(str(x).lower() in CLASS_NAMES for x in column)
         fits = are_tags or (are_few(column) and (is_named or is_spelled))
         if sole[1:] or late or not (fits and self._readable(sole)) or ABOUT_THE_ROW.fullmatch(name):
+            if self.file.has_metadata and not are_tags:
+                return None
             more = " If none does, give every text one `label`."
             raise self._unclear("labels", sorted(filled + late), more)
         return sole[0]

@@ -71,7 +71,7 @@ class Score(Job):
 
     RULE, OUTPUT, IS_TARGET = "score", "scores/concepts/{name}.json", True
     KIND, STAGE, LIGHT = "scores", Stage.SCORING, True
-    VERSION = 3
+    VERSION = 4
     IMPORTS = FITTING
 
     profile: Profile
@@ -143,9 +143,9 @@ class Score(Job):
                 "chosen_on": "train",
             }
         known = [TaggedCorpus.of(x, is_complete(self.held_out.tags)).known for x in (corpus, test)]
-        each = score_concepts(
-            scorer, found.codes, test, codes, self._profiles(), (known[0][rows], known[1])
-        )
+        profiles, counted = self._profiles(), (known[0][rows], known[1])
+        scores = score_concepts(scorer, found.codes, test, codes, profiles, counted)
+        each = [{"concept": a["concept"]} | b for a, b in zip(profiles, scores, strict=True)]
         write_json(self.output, {"measures": measures, "concepts": each})
 
     def _profiles(self) -> list[dict[str, Any]]:

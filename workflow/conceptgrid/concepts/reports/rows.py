@@ -33,9 +33,10 @@ def described(cell: Cell) -> list[dict[str, Any]]:
         concepts = indexed_concepts(facts, profile, StoredIndex(cell.index.output))
     else:
         concepts = [a | b for a, b in zip(facts, read_concept_profiles(profile), strict=True)]
-    held = read_json(cell.score.output)["concepts"] if cell.score else [{}] * len(concepts)
-    for each, found in zip(concepts, held, strict=True):
-        each |= dict.fromkeys(HELD_OUT) | found
+    scores = read_json(cell.score.output)["concepts"] if cell.score else []
+    held = {each["concept"]: each for each in scores}
+    for each in concepts:
+        each |= dict.fromkeys(HELD_OUT) | held.get(each["concept"], {})
         parts = (each[key] for key in ("words", "traits", "best_tag", "purity"))
         each["automatic_name"] = automatic_name(*parts)
     return concepts

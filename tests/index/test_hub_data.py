@@ -260,3 +260,12 @@ def test_inspect_reads_a_small_data_set_whole_and_the_start_of_a_large_one(hub, 
     assert "All 10 files" in printed and "hidden and metadata files: " in printed
     assert not Path("results").exists()
     assert CliRunner().invoke(app, ["inspect", "hf://datasets/lab/gated"]).exit_code
+
+
+def test_a_web_corpus_is_read_without_its_metadata(hub, study):
+    rows = ({"text": x, "url": f"a.org/{n}", "dump": "CC"} for n, x in enumerate(documents(0, 99)))
+    hub.repositories["datasets/lab/web"]["c4.jsonl"] = "\n".join(map(json.dumps, rows)).encode()
+    planned = planning.plan(study(address := f"{WEB}/c4.jsonl", index=False))
+    assert len(tasks.read_sentences(planned.data.samples["t"], 0).train) == 79
+    shown = CliRunner().invoke(app, ["inspect", address, "--records"])
+    assert shown.exit_code == 0 and len(shown.stdout.splitlines()) == 99

@@ -64,7 +64,7 @@ def inspect(
         group=group,
         templated=templated,
     )
-    notes = Notes()
+    source, notes = source.with_metadata() if source.hub_entries else source, Notes()
     found = _from_hub(source, notes, records) if source.hub_entries else parts(source, notes)
     if text and {",", "="} & set(text):
         try:

@@ -133,7 +133,8 @@ class NameReader:
         """Return the types that have all these traits of spelling, and their ascending rows."""
         if spelling not in self._spelled:
             suffixes = [self._ending_in.get(x[1:], []) for x in spelling if x not in SHAPES]
-            types = set.intersection(*map(set, suffixes or [range(len(self._types))]))
+            types = set(suffixes[0] if suffixes else range(len(self._types)))
+            types.intersection_update(*suffixes[1:])
             for test in (SHAPES[trait] for trait in spelling if trait in SHAPES):
                 types = {number for number in types if test(self._types[number])}
             rows = np.concatenate([np.zeros(0, np.int64), *(self._rows[each] for each in types)])

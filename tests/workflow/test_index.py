@@ -171,3 +171,11 @@ def test_only_what_is_unwritten_counts_against_the_disk_that_it_goes_to(
     partial_path(job.output).mkdir(parents=True)
     (partial_path(job.output) / "work").write_bytes(bytes(200))
     assert not list(shortages([job]))
+
+
+def test_the_scratch_space_of_a_merge_counts_against_the_disk(study, monkeypatch):
+    merge = planning.plan(study).concepts.cells[0].index
+    for share, refusals in ((0.5, 1), (1.5, 0)):
+        free = SimpleNamespace(free=merge.stored + share * merge.scratch)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: free)
+        assert len(list(shortages([merge]))) == refusals

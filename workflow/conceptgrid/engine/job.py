@@ -96,6 +96,11 @@ class Job:
         """About how many bytes its outputs take."""
         return 50_000
 
+    @property
+    def scratch(self) -> float:
+        """About how many more bytes it needs beside its outputs, only while it runs."""
+        return 0
+
     def run(self) -> None:
         """Write the outputs, each whole or not at all."""
         raise NotImplementedError

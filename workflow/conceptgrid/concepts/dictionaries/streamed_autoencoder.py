@@ -74,11 +74,14 @@ class StreamAutoencoder(FitAutoencoder):
         # A forecast expects half of a fit's flops, but the model's pass takes all of its own.
         return replace(cost, flops=2 * cost.flops + own.flops, disk=cost.disk + own.disk)
 
+    @property
+    def scratch(self) -> float:
+        return 2 * self._checkpoint_bytes  # A checkpoint is written beside the one before it.
+
     def run(self) -> None:
         with checkpointing(self.output) as folder:
-            # A checkpoint is written beside the one before it.
-            checkpoints = 1 if (folder / _CHECKPOINT).exists() else 2
-            require_space(folder, int(self.stored) + checkpoints * self._checkpoint_bytes)
+            written = self._checkpoint_bytes if (folder / _CHECKPOINT).exists() else 0
+            require_space(folder, int(self.stored + self.scratch - written))
             super().run()
 
     def learn(self, sample: FittedRows) -> LearnedDictionary:

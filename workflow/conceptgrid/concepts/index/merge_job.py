@@ -55,16 +55,20 @@ class MergeIndex(Job):
         units, largest = self.profile.clustering.units, max(each.rows for each in self.shards)
         memory = PLAIN + 200 * largest + 250 * self.types + 8000 * units
         flops = 10_000 * (self.rows + self._entries) + 300_000 * self.types + 2e7 * units
-        return Cost(memory, flops, disk=3 * _SPILLED_BYTES * self._entries, parallel=False)
+        return Cost(memory, flops, disk=3 * self.scratch, parallel=False)
 
     @property
     def stored(self) -> float:
         return 10_000 + 1600 * self.profile.clustering.units + 12 * self.types
 
+    @property
+    def scratch(self) -> float:
+        return _SPILLED_BYTES * self._entries
+
     def run(self) -> None:
         from conceptgrid.concepts.index.merging.tables import merge_shards
 
-        require_space(self.output, int(self.stored + _SPILLED_BYTES * self._entries))
+        require_space(self.output, int(self.stored + self.scratch))
         shards = [StoredShard(each.output) for each in self.shards]
         sampled = sum(isinstance(each.text, SampleShard) for each in self.shards)
         with atomic(self.output) as folder:

@@ -15,17 +15,17 @@ from conceptgrid.store.atomic import nearest_existing, partial_path
 def shortages(jobs: Iterable[Job]) -> Iterator[str]:
     """Name each disk that cannot hold what these jobs have yet to write.
 
-    Any folder of results may be a link to another disk.
+    The largest need for scratch space counts once. Any folder of results may be a link to another disk.
     """
-    needed, folders = Counter[Path](), dict[int, Path]()
+    needed, scratch, folders = Counter[Path](), Counter[Path](), dict[int, Path]()
     for job in (job for job in jobs if job.outputs):
         folder = nearest_existing(job.output.parent)
+        folder = folders.setdefault(folder.stat().st_dev, folder)
         # A job goes on with its unfinished work, and one that is forced replaces its result.
         written = sum(map(size_of, (*job.outputs, partial_path(job.output))))
-        needed[folders.setdefault(folder.stat().st_dev, folder)] += max(
-            0, int(job.stored) - written
-        )
-    for folder, size in needed.items():
+        needed[folder] += max(0, int(job.stored) - written)
+        scratch[folder] = max(scratch[folder], int(job.scratch))
+    for folder, size in (needed + scratch).items():
         if size > (free := shutil.disk_usage(folder).free):
             yield (
                 f"The results will not fit: they need about {size / MB:,.0f} MB of disk at "

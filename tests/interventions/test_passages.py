@@ -141,10 +141,11 @@ def test_each_section_of_a_window_gets_the_effect_of_its_own_rows(chats):
 def test_a_label_is_measured_on_the_mean_of_windows_that_are_all_edited(tiny_model):
     classifier = TextClassifier.new(ModelSource(str(tiny_model("bert"))), ["a", "b"])
     model, tokenizer = classifier.model, classifier.splitter.tokenizer
-    words = table([LONG, "a dog"])
+    text = "the old dog " * 27 + "and a cat " + "in the tree " * 20  # Two windows share "cat".
+    words = table([text, "a dog"])
     change = LayerEdit(torch.neg, np.equal(words.word, "cat"))
     (sums,) = evaluator_for(classifier, words, 1).run([change], own_loss)
-    ids, room = tokenizer(LONG, add_special_tokens=False)["input_ids"], LIMIT - 2
+    ids, room = tokenizer(text, add_special_tokens=False)["input_ids"], LIMIT - 2
     starts = [*range(0, len(ids) - room, room * 7 // 8), len(ids) - room]
     windows, cat = [[0, *ids[at : at + room], 2] for at in starts], tokenizer.vocab["cat"]
     assert sum(cat in each for each in windows) > 1

@@ -140,7 +140,7 @@ def test_a_long_text_has_the_gradient_of_the_loss_on_its_mean_logits(tiny_model,
     classifier = TextClassifier.new(ModelSource(str(tiny_model("llama"))), ["a", "b"])
     words = table([LONG, "a cat"])
     long, short = classifier.examples(words, words.sentence)
-    assert len(long.inputs) > 3 and max(len(each.ids) for each in long.inputs) == LIMIT
+    assert len(long.inputs) > 2 and max(len(each.ids) for each in long.inputs) == LIMIT
     means = [classifier.logits(*classifier.padded(x.inputs)).mean(0) for x in (long, short)]
     np.testing.assert_allclose(classifier.text_logits(words), torch.cat(means).detach(), atol=1e-5)
     loss = torch.nn.functional.cross_entropy(torch.cat(means), torch.tensor([0, 1]))

@@ -37,7 +37,7 @@ def probes(tmp_path_factory, tiny_model):
     torch.manual_seed(0)
     config = AutoConfig.from_pretrained(model, tie_word_embeddings=False)
     AutoModelForCausalLM.from_config(config).save_pretrained(model)
-    rows = [(" ".join(cat_sentences(1 + n % 15, seed=n)), n % 15 > 6) for n in range(60)]
+    rows = [(" ".join(cat_sentences(1 + n % 15, seed=n)), n % 15 > 2) for n in range(60)]
     pd.DataFrame(rows, columns=["text", "label"]).to_csv(folder / "texts.csv", index=False)
     attention = {"method": "attention", "epochs": 1, "learning_rate": 0.01}
     features = [

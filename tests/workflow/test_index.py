@@ -174,7 +174,7 @@ def test_only_what_is_unwritten_counts_against_the_disk_that_it_goes_to(
 
 
 def test_the_scratch_space_of_a_merge_counts_against_the_disk(study, monkeypatch):
-    merge = planning.plan(study).concepts.cells[0].index
+    merge = study.plan().concepts.cells[0].index
     for share, refusals in ((0.5, 1), (1.5, 0)):
         free = SimpleNamespace(free=merge.stored + share * merge.scratch)
         monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: free)

@@ -38,7 +38,7 @@ def test_each_rule_names_the_kinds_that_its_jobs_read(tmp_path, monkeypatch, uni
     for config in (every_kind.CONFIG, wide):
         for job in planning.plan(config).jobs.of(Job):
             if not isinstance(job, StudyJob):
-                said = "".join(re.findall(r"reads\((.*)\)", rules()[job.RULE]))
+                said = "".join(re.findall(r"reads\(([^)]*)\)", rules()[job.RULE]))
                 assert {each.KIND for each in job.needs} <= set(re.findall(r"\w+", said)), job.RULE
 
 

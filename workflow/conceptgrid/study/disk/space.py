@@ -15,7 +15,8 @@ from conceptgrid.store.atomic import nearest_existing, partial_path
 def shortages(jobs: Iterable[Job]) -> Iterator[str]:
     """Name each disk that cannot hold what these jobs have yet to write.
 
-    The largest need for scratch space counts once. Any folder of results may be a link to another disk.
+    The largest need for scratch space counts once. Any folder of results may be a link to another
+    disk.
     """
     needed, scratch, folders = Counter[Path](), Counter[Path](), dict[int, Path]()
     for job in (job for job in jobs if job.outputs):

@@ -132,7 +132,9 @@ def test_a_missing_or_cut_file_is_refused_by_name(tiny_model, damage):
         stored_shards(cell)[-1].entries(key_of(cell.profile), range(1))
 
 
-def test_examples_span_the_strengths_of_each_unit():
+@pytest.mark.parametrize("at_once", [700, 10_000])
+def test_examples_span_the_strengths_of_each_unit(monkeypatch, at_once):
+    monkeypatch.setattr("conceptgrid.concepts.index.examples._ENTRIES_AT_ONCE", at_once)
     rng = np.random.default_rng(0)
     units, strengths = np.sort(rng.integers(5, size=5000)), rng.exponential(size=5000)
     chosen = choose_examples(units, strengths.astype(np.float32))

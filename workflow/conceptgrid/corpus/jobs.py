@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 READERS_VERSION = 7
 TEXT_LABELS, CLASSES, SOURCES, GROUPS = "text labels", "classes", "source names", "group names"
 TAGS = "tags to tune on"
+_WORD_BYTES = 8
 _READERS: dict[str | None, Callable[[Task, int], Splits[Sentence]]] = {
     TEXT_LABELS: text_words.with_text_labels,
     CLASSES: text_words.for_classifying,
@@ -130,6 +131,10 @@ class Corpus(Job):
     @property
     def cost(self) -> Cost:
         return table_work(self.words)
+
+    @property
+    def stored(self) -> float:
+        return super().stored + _WORD_BYTES * (self.words or 0)
 
     def run(self) -> None:
         task = self.excerpt.task

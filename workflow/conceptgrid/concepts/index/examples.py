@@ -3,9 +3,12 @@
 Choosing again among the examples of several shards gives examples of them all.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 STRONGEST, BANDS = 4, 8
+_ENTRIES_AT_ONCE = 2**18
 
 
 def choose_examples(units: np.ndarray, typicality: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -14,15 +17,20 @@ def choose_examples(units: np.ndarray, typicality: np.ndarray, seed: int = 0) ->
     They are each unit's most typical few, its least typical, and one at random from each of some
     equally wide bands between those.
     """
-    if not len(units):
-        return np.zeros(0, np.int64)
+    rng = np.random.default_rng(seed)
+    cuts = np.unique([*np.searchsorted(units, units[::_ENTRIES_AT_ONCE]), len(units)])
+    parts = (a + _choose(units[a:b], typicality[a:b], rng) for a, b in pairwise(cuts.tolist()))
+    return np.concatenate([np.zeros(0, np.int64), *parts])
+
+
+def _choose(units: np.ndarray, typicality: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     starts = np.flatnonzero(np.diff(units, prepend=-1))
     owners = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(units)))
     highest = np.maximum.reduceat(typicality, starts)
     lowest = np.minimum.reduceat(typicality, starts)
     shares = (typicality - lowest[owners]) / (highest - lowest).clip(1e-30)[owners]
     bands = owners * BANDS + (shares * BANDS).astype(np.int64).clip(0, BANDS - 1)
-    draws = np.random.default_rng(seed).random(len(units), np.float32)
+    draws = rng.random(len(units), np.float32)
     best = np.zeros(len(starts) * BANDS, np.float32)
     np.maximum.at(best, bands, draws)
     chosen = [_firsts(draws == best[bands], bands), _firsts(typicality == lowest[owners], owners)]

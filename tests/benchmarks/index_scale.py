@@ -27,7 +27,9 @@ def tiny_model(folder):
         tokenizer = AutoTokenizer.from_pretrained(SMALL)
         torch.manual_seed(0)
         shape = {"n_embd": 32, "n_head": 1, "n_layer": 1, "bos_token_id": 0, "eos_token_id": 0}
-        AutoModel.from_config(GPT2Config(len(tokenizer), **shape)).save_pretrained(folder)
+        AutoModel.from_config(GPT2Config(vocab_size=len(tokenizer), **shape)).save_pretrained(
+            folder
+        )
         tokenizer.save_pretrained(folder)
     return str(folder)
 

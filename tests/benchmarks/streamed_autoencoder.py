@@ -2,8 +2,9 @@
 
 Both start from the same JSON Lines file and the same model, cut after the same layer, and read each
 text alone after a start token. sparsify makes one pass. We stream a 16th of the text, an eighth,
-and so on, until our FVU on the held-out tokens is as low. Our time is that of planning and of all
-the jobs up to the fit. It needs `pip install eai-sparsify`, and the dictionaries of `dictd_corpus`.
+and so on, until our FVU on the held-out tokens is as low as the lowest on its way. Our time is that
+of planning and of all the jobs up to the fit. It needs `pip install eai-sparsify`, and the
+dictionaries of `dictd_corpus`.
 
 With --mixing it compares the corpus, which is sorted by dictionary and letter, with a shuffled one.
 """
@@ -151,8 +152,7 @@ def compare_times(file, train, states, arguments):
     for number, (seconds, error) in enumerate(scores, 1):
         words = number * arguments.words // len(scores)
         print(f"| sparsify | {words:,} | {seconds:.1f} | | {error:.4f} |", flush=True)
-    target = scores[-1][1]
-    peer = min(seconds for seconds, error in scores if error <= target)
+    peer, target = min(scores, key=lambda score: score[1])
     budgets = (arguments.words // share for share in (16, 8, 4, 2, 1))
     for words in (each for each in budgets if each > arguments.stored):
         seconds, fitting, error = ours(file, words, states, arguments)

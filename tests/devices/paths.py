@@ -305,7 +305,7 @@ def indexed(materials, several=True, **settings):
     # This pass is without a twin, as for a user's dictionary. On a GPU it has several parts.
     with (
         patch.object(type(coder), "encoder_on", FittedDictionary.encoder_on),
-        patch("conceptgrid.concepts.index.encoding._GPU_ROWS", (80, 80)),
+        patch("conceptgrid.concepts.index.encoding._PART_ROWS", (80, 80)),
     ):
         on_host = list(encode_table(runtime, rows, dictionaries[:1])[1])
     return flat([*encode_table(runtime, rows, dictionaries)[1], *on_host])

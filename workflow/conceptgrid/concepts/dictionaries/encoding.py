@@ -18,8 +18,13 @@ _ROWS_AT_ONCE = 4096
 
 
 def quickest_encoder(dictionary: FittedDictionary, device: "torch.device") -> TensorEncoder:
-    """Return the dictionary's twin on a GPU. On the CPU, its own code in NumPy is quicker."""
-    if device.type == "cpu":
+    """Return the dictionary's twin in torch, or on one core its own quicker code in NumPy.
+
+    With several cores, NumPy's threads would keep spinning while the model needs them.
+    """
+    import torch
+
+    if device.type == "cpu" and torch.get_num_threads() == 1:
         return FittedDictionary.encoder_on(dictionary, device)
     return dictionary.encoder_on(device)
 

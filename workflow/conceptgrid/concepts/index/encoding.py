@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
     from conceptgrid.models.runtime import Runtime
 
-# A GPU needs many rows at once to fill its batches. Their states take up to this many values.
-_GPU_VALUES, _GPU_ROWS = 2**28, (2**12, 2**16)
+# The more rows a part has, the better its inputs fill their batches. Their states take up to this
+# many values.
+_CPU_VALUES, _GPU_VALUES, _PART_ROWS = 2**24, 2**28, (2**12, 2**16)
 
 
 class LayerDictionary(NamedTuple):
@@ -64,11 +65,12 @@ def _joined(
 
 def _inputs(runtime: "Runtime", rows: Words, layers: set[int]) -> Iterator[Encoded]:
     """Yield the inputs of each part. While a GPU works on one, a thread tokenises the next."""
-    if runtime.model.device.type == "cpu":
-        yield from map(runtime.encode_rows, in_parts(rows))
+    on_cpu = runtime.model.device.type == "cpu"
+    size = (_CPU_VALUES if on_cpu else _GPU_VALUES) // sum(runtime.widths(layers).values())
+    parts = map(runtime.encode_rows, in_parts(rows, int(np.clip(size, *_PART_ROWS))))
+    if on_cpu:
+        yield from parts
         return
-    size = np.clip(_GPU_VALUES // sum(runtime.widths(layers).values()), *_GPU_ROWS)
-    parts = map(runtime.encode_rows, in_parts(rows, int(size)))
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, parts, None)
         while encoded := coming.result():

@@ -48,12 +48,12 @@ class MergeIndex(Job):
     @property
     def types(self) -> float:
         """About how many word types it has, by Heaps' law."""
-        return min(self.rows, 12 * self.rows**0.63)
+        return min(self.rows, 20 * self.rows**0.63)
 
     @property
     def cost(self) -> Cost:
         units, largest = self.profile.clustering.units, max(each.rows for each in self.shards)
-        memory = PLAIN + 200 * largest + 250 * self.types + 8000 * units
+        memory = PLAIN + 200 * largest + 400 * self.types + 8000 * units
         flops = 10_000 * (self.rows + self._entries) + 300_000 * self.types + 2e7 * units
         return Cost(memory, flops, disk=3 * self.scratch, parallel=False)
 

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_ROW_BYTES, _ENTRY_BYTES = 5, 3
+_ROW_BYTES, _ENTRY_BYTES, _PART_BYTES = 5, 3, 1e8
 # Reading and tokenising a word takes one core as long as this much arithmetic. Unless the model
 # takes many times that, shards had better run side by side than share their cores.
-_FLOPS_FOR_A_WORD, _WORTH_THREADS = 8e5, 30
+_FLOPS_FOR_A_WORD, _WORTH_THREADS = 1.2e6, 20
 
 
 def key_of(profile: Profile) -> str:
@@ -72,7 +72,7 @@ class IndexShard(Job):
         dictionaries = sum(each.encoding_bytes for each in self.profiles)
         # The codes of all the dictionaries are held, and one's are sorted at a time.
         codes = 12 * self._entries + 45 * self.rows * max(each.fit.active for each in self.profiles)
-        held = word_bytes(self.text.size) + codes + dictionaries
+        held = word_bytes(self.text.size) + codes + dictionaries + _PART_BYTES
         cost = size.forward(pieces_in(self.text.size), deepest, held, self.fitted_text.longest // 3)
         flops = cost.flops + sum(each.encoding_flops(self.rows) for each in self.profiles)
         reading, disk = _FLOPS_FOR_A_WORD * self.text.size, cost.disk + self.stored

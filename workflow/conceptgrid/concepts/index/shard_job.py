@@ -1,6 +1,7 @@
 """The job that encodes one shard of a corpus with all the dictionaries of a model."""
 
 import logging
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_ROW_BYTES, _ENTRY_BYTES, _PART_BYTES = 5, 3, 1e8
+_ROW_BYTES, _STRENGTH_BYTES, _PART_BYTES = 5, 2, 1e8
 # Reading and tokenising a word takes one core as long as this much arithmetic. Unless the model
 # takes many times that, shards had better run side by side than share their cores.
 _FLOPS_FOR_A_WORD, _WORTH_THREADS = 1.2e6, 20
@@ -33,6 +34,12 @@ _FLOPS_FOR_A_WORD, _WORTH_THREADS = 1.2e6, 20
 def key_of(profile: Profile) -> str:
     """Return what the files of a shard call the profile's dictionary."""
     return profile.name.rpartition("-")[2]
+
+
+def _code_bytes(profile: Profile) -> float:
+    """Estimate the stored bytes of a row's codes. A clustering's strengths take none."""
+    active, bits = profile.fit.active, math.log2(max(2, profile.clustering.units)) + 4
+    return active * (bits / 8 + (_STRENGTH_BYTES if active > 1 else 0))
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,7 @@ class IndexShard(Job):
 
     @property
     def stored(self) -> float:
-        return _ROW_BYTES * self.rows + _ENTRY_BYTES * self._entries
+        return self.rows * (_ROW_BYTES + sum(map(_code_bytes, self.profiles)))
 
     def run(self) -> None:
         require_space(self.output, int(self.stored))

@@ -21,11 +21,12 @@ from unittest.mock import patch
 
 import numpy as np
 from playwright.sync_api import sync_playwright
+from sklearn.metrics import euclidean_distances
 from transformers import AutoConfig, AutoModel
 
 from conceptgrid.activations.stored import WORDS_FILE, open_layer
 from conceptgrid.cluster.codes import one_hot
-from conceptgrid.cluster.vectors import blocks, squared_distances
+from conceptgrid.cluster.vectors import blocks
 from conceptgrid.concepts.dictionaries.jobs import FitFlat
 from conceptgrid.concepts.dictionaries.stored import StoredClustering, write_clustering
 from conceptgrid.corpus.words.stored import read_words
@@ -65,7 +66,7 @@ def cluster_at_random(job):
     vectors = open_layer(job.extraction.output, job.layer)[:]
     rng = np.random.default_rng(job.settings["effort"])
     centres = vectors[rng.choice(len(vectors), K, replace=False)]
-    found = [squared_distances(block, centres).argmin(axis=1) for _, block in blocks(vectors)]
+    found = [euclidean_distances(block, centres).argmin(axis=1) for _, block in blocks(vectors)]
     words = read_words(job.extraction.output / WORDS_FILE)
     codes = one_hot(np.concatenate(found))
     clustering = StoredClustering(words, np.arange(len(words)), codes, job.provenance)

@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import yaml
+from sklearn.metrics import euclidean_distances
 
-from conceptgrid.cluster.vectors import squared_distances
 from conceptgrid.concepts.profiles.layout import lay_out
 from conceptgrid.concepts.profiles.neighbours import nearest_others
 from conceptgrid.engine.cost import MB
@@ -136,7 +136,7 @@ def measure_recall(model):
     lay_out(points, found)
     mapped = time.perf_counter()
     asked = np.random.default_rng(0).choice(len(points), 500, replace=False)
-    squares = squared_distances(points[asked], points)
+    squares = euclidean_distances(points[asked], points, squared=True)
     squares[np.arange(len(asked)), asked] = np.inf
     true = np.argsort(squares, axis=1)[:, : found.shape[1]]
     recall = (found[asked, :, None] == true[:, None]).any(axis=1).mean()

@@ -14,9 +14,9 @@ import numpy as np
 import psutil
 import torch
 import transformers
+from sklearn.metrics import euclidean_distances
 
 from conceptgrid.cluster import KMeans
-from conceptgrid.cluster.vectors import squared_distances
 from conceptgrid.corpus.prose.segmenting import split_words
 from conceptgrid.engine.machine import peak_mb
 from conceptgrid.models.runtime import Runtime
@@ -73,7 +73,7 @@ def precision(name="google-bert/bert-base-cased", layer=6, sentences=250):
         found[dtype] = vectors, time.perf_counter() - start
     (full, slow), (half, fast) = found.values()
     centres = KMeans(100, random_state=0).fit(full).cluster_centers_
-    same = np.equal(*(squared_distances(each, centres).argmin(1) for each in (full, half))).mean()
+    same = np.equal(*(euclidean_distances(each, centres).argmin(1) for each in (full, half))).mean()
     error = np.median(np.linalg.norm(half - full, axis=1) / np.linalg.norm(full, axis=1))
     print(f"  {name}, layer {layer}, {len(full):,} words: bfloat16 is {slow / fast:.2f} × as fast,")
     print(f"  with a median error of {error:.1%}, and {same:.2%} of words in the same concept")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from sklearn.metrics import euclidean_distances
 
 from conceptgrid.cluster.codes import one_hot
 from conceptgrid.cluster.prototypes import Prototypes
-from conceptgrid.cluster.vectors import squared_distances
 from conceptgrid.concepts.dictionaries.calibration import calibrate_clusters
 from conceptgrid.concepts.profiles.layout import lay_out
 from conceptgrid.concepts.profiles.members import profile_concepts
@@ -66,7 +66,7 @@ def test_the_map_keeps_neighbours_together():
     groups = np.arange(120) % 12
     centroids = 3 * rng.normal(size=(12, 50))[groups] + rng.normal(size=(120, 50))
     places = lay_out(centroids.astype(np.float32))
-    nearest = np.argsort(squared_distances(places, places), axis=1)[:, 1:6]
+    nearest = np.argsort(euclidean_distances(places, places), axis=1)[:, 1:6]
     assert (groups[nearest] == groups[:, None]).all()
     assert np.abs(places).max() == pytest.approx(1)
 

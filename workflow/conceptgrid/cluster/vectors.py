@@ -76,14 +76,6 @@ def unexplained(
     return float(error / variance) if variance > 0 else None
 
 
-def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Return the (len(a), len(b)) squared distances between two sets of points."""
-    squares = a @ (-2 * b).T
-    squares += squared_lengths(a)[:, None]
-    squares += squared_lengths(b)
-    return np.maximum(squares, 0, out=squares)
-
-
 def squared_lengths(points: np.ndarray) -> np.ndarray:
     """Return the (points,) squared lengths of (points, width) values."""
     return np.einsum("ij,ij->i", points, points)

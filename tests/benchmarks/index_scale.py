@@ -12,8 +12,9 @@ import pandas as pd
 
 from conceptgrid.concepts.index.shard_job import key_of
 from conceptgrid.concepts.index.stored_shard import StoredShard, codes_file
+from conceptgrid.study.disk.space import size_of
 from tests.benchmarks.dictd_corpus import FILE_WORDS, write_corpus
-from tests.benchmarks.measured_run import bytes_in, measured_run
+from tests.benchmarks.measured_run import measured_run
 
 SMALL = "EleutherAI/pythia-14m"
 
@@ -39,12 +40,12 @@ def print_sizes(planned):
     rows = sum(map(len, shards))
     print(f"{sum(each.about['words'] for each in shards):,} words, {rows:,} rows")
     for name in ("rows", "passages"):
-        size = bytes_in(*(each.folder / f"{name}.parquet" for each in shards))
+        size = sum(size_of(each.folder / f"{name}.parquet") for each in shards)
         print(f"  {name}: {size / rows:.2f} bytes a row")
     for cell in {cell.profile.name: cell for cell in planned.concepts.cells}.values():
         key = key_of(cell.profile)
         entries = sum(len(each.entries(key).unit) for each in shards)
-        size = bytes_in(*(each.folder / codes_file(key) for each in shards))
+        size = sum(size_of(each.folder / codes_file(key)) for each in shards)
         print(f"  codes of {cell.columns['algorithm']}: {size / entries:.2f} bytes an active unit")
 
 

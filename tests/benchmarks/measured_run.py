@@ -14,6 +14,7 @@ import yaml
 from conceptgrid.engine.cost import MB
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.records import read_record
+from conceptgrid.study.disk.space import size_of
 from tests import planning
 
 COMMAND = [sys.executable, "-m", "conceptgrid"]
@@ -36,11 +37,6 @@ def watched(folder, *arguments):
     return printed, time.perf_counter() - started, peak
 
 
-def bytes_in(*paths):
-    files = (file for path in paths for file in (path, *path.rglob("*")))
-    return sum(file.stat().st_size for file in files if file.is_file())
-
-
 def measured_run(folder, config):
     """Run a study in a new folder, and print its costs. Return its plan and a row for each rule."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -59,7 +55,7 @@ def measured_run(folder, config):
     for name, taken, key in (
         ("seconds", seconds, "seconds"),
         ("MB of memory", rules["peak_mb"].max(), "memory_mb"),
-        ("MB of disk", bytes_in(folder / "results") / MB, "disk_mb"),
+        ("MB of disk", size_of(folder / "results") / MB, "disk_mb"),
     ):
         print(f"{name}: {taken:,.0f} taken, {forecast[key]:,.0f} planned", flush=True)
     return planned, rules
@@ -73,6 +69,6 @@ def _row(job):
         "seconds": record.get("seconds"),
         "peak_mb": record.get("memory_mb"),
         "planned_mb": job.cost.memory / MB,
-        "disk_mb": bytes_in(*job.outputs) / MB,
+        "disk_mb": sum(map(size_of, job.outputs)) / MB,
         "planned_disk_mb": job.stored / MB,
     }

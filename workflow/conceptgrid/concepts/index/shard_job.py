@@ -70,17 +70,21 @@ class IndexShard(Job):
         return pieces_in(self.text.size) if self.unit == "token" else self.text.size
 
     @property
+    def _deepest(self) -> int:
+        return max(each.fit.layer for each in self.profiles)
+
+    @property
     def _entries(self) -> float:
         return self.rows * sum(each.fit.active for each in self.profiles)
 
     @property
     def cost(self) -> Cost:
-        size, deepest = self.model.size, max(each.fit.layer for each in self.profiles)
         dictionaries = sum(each.encoding_bytes for each in self.profiles)
         # The codes of all the dictionaries are held, and one's are sorted at a time.
         codes = 12 * self._entries + 45 * self.rows * max(each.fit.active for each in self.profiles)
         held = word_bytes(self.text.size) + codes + dictionaries + _PART_BYTES
-        cost = size.forward(pieces_in(self.text.size), deepest, held, self.fitted_text.longest // 3)
+        pieces, longest = pieces_in(self.text.size), self.fitted_text.longest // 3
+        cost = self.model.size.forward(pieces, self._deepest, held, longest)
         flops = cost.flops + sum(each.encoding_flops(self.rows) for each in self.profiles)
         reading, disk = _FLOPS_FOR_A_WORD * self.text.size, cost.disk + self.stored
         parallel = flops > _WORTH_THREADS * reading
@@ -97,7 +101,7 @@ class IndexShard(Job):
             log.warning(f"Warning: {warning}")
         if self.model.template_parts(self.fitted_text.forms, windowed=False):
             self.model.require_unchanged("templates")
-        runtime = self.model.load(max(each.fit.layer for each in self.profiles))
+        runtime = self.model.load(self._deepest)
         rows, owners = self._rows_of(words, runtime)
         dictionaries = [
             LayerDictionary(FittedConcepts.of(x).dictionary, x.fit.layer, x.fit.extraction.pooling)

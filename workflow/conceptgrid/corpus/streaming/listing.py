@@ -15,6 +15,7 @@ from conceptgrid.corpus.files.textfile import packing_ratio
 from conceptgrid.corpus.sources import Part, parts
 from conceptgrid.corpus.streaming.survey import MAX_STREAMED_BYTES, survey_file, too_many_bytes
 from conceptgrid.corpus.texts import describe
+from conceptgrid.corpus.words.selection import GOLDEN_RATIO
 from conceptgrid.engine.memo import Memo
 from conceptgrid.errors import InputError
 from conceptgrid.fingerprint import fingerprint
@@ -24,7 +25,6 @@ MAX_STREAMED_WORDS = 2_000_000_000
 _DOUBT = 1.25
 _TELLING_SHARE = 0.05
 _MOST_PACKING = 20
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class TaskBlock(NamedTuple):
@@ -85,7 +85,7 @@ def spread_order(count: int, seed: int) -> list[int]:
 
     So a sample has every part of a corpus that is sorted by topic, label or date.
     """
-    places = (np.random.default_rng([seed, 3]).random() + np.arange(count) * _GOLDEN_RATIO) % 1
+    places = (np.random.default_rng([seed, 3]).random() + np.arange(count) * GOLDEN_RATIO) % 1
     return np.argsort(places, kind="stable").tolist()
 
 

@@ -10,7 +10,7 @@ from conceptgrid.corpus.words.table import Words
 
 # A long text is sampled in blocks of this many rows, so that it cannot take a whole budget.
 _BLOCK = 2000
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
+GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def within_budget(words: Words, budget: int | None, seed: int, together: int = 1) -> np.ndarray:
@@ -26,7 +26,7 @@ def within_budget(words: Words, budget: int | None, seed: int, together: int = 1
     sentences = words.sentence // together
     places = np.random.default_rng([seed, 1]).random(sentences[-1] + 1)[sentences]
     if words.spans and together == 1:
-        places = (places + words.position // _BLOCK * _GOLDEN_RATIO) % 1
+        places = (places + words.position // _BLOCK * GOLDEN_RATIO) % 1
         return np.sort(np.argsort(places, kind="stable")[:budget])
     return np.flatnonzero(places < np.partition(places, budget)[budget])
 

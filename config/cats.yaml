@@ -1,6 +1,6 @@
 # Whether a sentence holds "cat", and which of 50 common words it holds, read from GPT-2 small:
 # the paper's Table II and its Figures 2, 3 and 5.
-# docs/probe-study.md has the results and the cost.
+# docs/findings/probe-study.md has the results and the cost.
 # The figures there are of a plain random split. In a study of your own, drop `near_copies`.
 
 study: cats

@@ -1,4 +1,4 @@
-# Whether GPT-2 and a chat model use their concepts in a late layer. See docs/findings.md.
+# Whether GPT-2 and a chat model use their concepts in a late layer. See docs/findings/README.md.
 study: edits
 
 models:

@@ -1,4 +1,4 @@
-# Autoencoders against K-Means and the baselines, on held-out words. See docs/findings.md.
+# Autoencoders against K-Means and the baselines, on held-out words. See docs/findings/README.md.
 study: methods
 
 models:

@@ -1,4 +1,4 @@
-# What a classifier of offensive tweets relies on. See docs/findings.md. The data holds slurs.
+# What a classifier of offensive tweets relies on. See docs/findings/README.md. The data holds slurs.
 study: offence
 
 models:

@@ -1,4 +1,4 @@
-# Which scaling suits each model, chosen on the validation split. See docs/findings.md.
+# Which scaling suits each model, chosen on the validation split. See docs/findings/README.md.
 study: settings
 
 models:

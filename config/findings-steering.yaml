@@ -1,4 +1,4 @@
-# Whether GPT-2 and a chat model can be steered by their concepts. See docs/findings.md.
+# Whether GPT-2 and a chat model can be steered by their concepts. See docs/findings/README.md.
 study: steering
 
 models:

@@ -1,4 +1,4 @@
-# Whether tuning helps on held-out words, and what random weights give. See docs/findings.md.
+# Whether tuning helps on held-out words, and what random weights give. See docs/findings/README.md.
 study: tuning
 seeds: [0, 1, 2]
 

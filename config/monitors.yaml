@@ -1,4 +1,4 @@
-# Monitors for offensive text in GPT-2, and for refusals in a chat model. See docs/monitors.md.
+# Monitors for offensive text in GPT-2, and for refusals in a chat model. See docs/reference/monitors.md.
 # The data holds slurs and harmful replies.
 
 study: monitors

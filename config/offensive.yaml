@@ -1,6 +1,6 @@
 # Offensive or not, read from GPT-2 small: the paper's Tables I and III and its Figure 4, and
 # probes on whole texts.
-# docs/probe-study.md has the results and the cost. The data holds slurs.
+# docs/findings/probe-study.md has the results and the cost. The data holds slurs.
 # The figures there are of a plain random split. In a study of your own, drop `near_copies`.
 
 study: offensive

@@ -1,6 +1,6 @@
 # The grid of Hawasly, Dalvi and Durrani with their settings, for a cluster with 500 GB nodes.
 # Without the `backend` keys it runs on ordinary ones. A dry run lists the files that it needs:
-# put your copies at those paths, as files or folders in any format that docs/data.md lists.
+# put your copies at those paths, as files or folders in any format that docs/reference/data.md lists.
 
 study: paper-concepts
 

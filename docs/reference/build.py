@@ -1,4 +1,4 @@
-"""Makes docs/python.md from the docstrings of the public Python. It imports none of that code."""
+"""Makes python.md from the docstrings of the public Python. It imports none of that code."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 import griffe
 
 ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs" / "python.md"
+PAGE = ROOT / "docs" / "reference" / "python.md"
 MARK = "<!-- The rest of this page is made by docs/reference/build.py. Edit the docstrings. -->\n"
 
 # Each section's objects, under the names that the manual's examples give them.

@@ -223,7 +223,9 @@ def test_a_decomposition_is_told_from_a_clusterer():
 
 
 def test_the_manuals_class_is_a_dictionary(tmp_path):
-    (tmp_path / "shown.py").write_text(*blocks(ROOT / "docs" / "dictionaries.md", "python"))
+    (tmp_path / "shown.py").write_text(
+        *blocks(ROOT / "docs" / "reference" / "dictionaries.md", "python")
+    )
     source = UserClass.find("shown:Axes", [tmp_path], Memo(False))
     vectors = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
     found = UserDictionary.train(source, {"n_clusters": 2}, Space.of(vectors, None), vectors)

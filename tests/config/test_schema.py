@@ -34,7 +34,7 @@ def test_the_schema_takes_switches(given):
 
 
 def test_every_key_is_in_the_manual():
-    pages = [bundle() / "config" / "README.md", *Path(bundle() / "docs").glob("*.md")]
+    pages = [bundle() / "config" / "README.md", *Path(bundle() / "docs").glob("reference/*.md")]
     manual = "".join(page.read_text() for page in pages)
     keys = {
         key for part in (SCHEMA, *SCHEMA["$defs"].values()) for key in part.get("properties", ())

@@ -116,13 +116,13 @@ def test_commands_work(folder, page):
 
 
 def test_inspect_prints_what_the_manual_shows(folder):
-    typed, _, shown = blocks(ROOT / "docs" / "data.md", "console")[0].partition("\n")
+    typed, _, shown = blocks(ROOT / "docs" / "reference" / "data.md", "console")[0].partition("\n")
     assert conceptgrid(*typed.split()[2:]) == shown
 
 
 @pytest.mark.parametrize("page", ["results", "probes", "transfer", "python", "clustering"])
 def test_programs_run(folder, page):
-    for code in blocks(ROOT / "docs" / f"{page}.md", "python"):
+    for code in blocks(ROOT / "docs" / "reference" / f"{page}.md", "python"):
         names = {}
         exec(code, names)
         assert len(names[re.findall(r"^(\w+) =", code, re.MULTILINE)[-1]][:])

@@ -35,7 +35,7 @@ def test_configs_are_valid(page):
 
 
 def test_the_reproduction_shows_the_results_that_are_kept():
-    page = (ROOT / "docs" / "reproduction.md").read_text()
-    build = runpy.run_path(ROOT / "docs" / "reproduction" / "build.py")
+    page = (ROOT / "docs" / "findings" / "reproduction.md").read_text()
+    build = runpy.run_path(ROOT / "docs" / "findings" / "reproduction" / "build.py")
     assert set(re.findall(r"<!-- (\w+) -->", page)) == build["TABLES"].keys()
     assert build["filled"](page) == page

@@ -1,4 +1,4 @@
-"""A tiny model of each family in docs/models.md."""
+"""A tiny model of each family in docs/reference/models.md."""
 
 from tests.tiny_models import LIMIT, _tokenizer
 

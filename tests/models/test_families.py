@@ -26,7 +26,7 @@ SHIFTED = ("mamba", "falcon_mamba", "rwkv")
 
 def documented():
     """{family: {column: cell}}"""
-    text = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
+    text = (Path(__file__).parents[2] / "docs" / "reference" / "models.md").read_text()
     rows = [line.split("|")[1:-1] for line in text.partition("## Families")[2].splitlines()]
     head, _, *rows = ([cell.strip() for cell in row] for row in rows if len(row) > 2)
     return {

@@ -262,5 +262,5 @@ def test_a_cut_file_is_refused_with_the_command_that_mends_it(tmp_path, check, n
 
 
 def test_the_docs_describe_every_kind():
-    docs = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs" / "reference" / "formats.md").read_text()
     assert [kind for kind in formats.VERSIONS if f"| `{kind}` |" not in docs] == []

@@ -1,1 +1,1 @@
-"""The explorer: a static site that opens from disk. docs/explorer.md says how it is built."""
+"""The explorer: a static site that opens from disk. See docs/reference/explorer.md."""

@@ -1,4 +1,4 @@
-"""What one request, and all requests together, may ask for. docs/serve.md states the same."""
+"""What one request, and all requests together, may ask for. See docs/reference/serve.md."""
 
 CHARACTERS = 4000
 """Of a text, or of all the turns of a conversation."""

@@ -1,4 +1,4 @@
-"""Format versions of what is stored. docs/formats.md describes each kind."""
+"""Format versions of what is stored. docs/reference/formats.md describes each kind."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,4 +1,4 @@
-# The account and the partitions are in the config's `compute:` section; see docs/running.md.
+# The account and the partitions are in the config's `compute:` section; see docs/reference/running.md.
 __use_yte__: true
 __definitions__:
   - from conceptgrid.engine import machine

@@ -35,7 +35,7 @@ def cluster_rows(source: UserClass, arguments: dict[str, Any], scaled: np.ndarra
                 raise InputError(
                     f"The method {source.method} is no clusterer: it has no `fit_predict`, "
                     "`labels_` or `predict`. Wrap a decomposition such as PCA or NMF in a class "
-                    "with `encode`, as docs/dictionaries.md shows."
+                    "with `encode`, as docs/reference/dictionaries.md shows."
                 )
         labels = np.asarray(given)
     if labels.shape != (len(scaled),) or labels.dtype.kind not in "iub":

@@ -1,4 +1,4 @@
-"""How well concepts align with tags. docs/methods.md gives the definitions."""
+"""How well concepts align with tags. docs/reference/methods.md gives the definitions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

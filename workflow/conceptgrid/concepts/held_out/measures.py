@@ -1,4 +1,4 @@
-"""The held-out measures, which docs/scoreboard.md defines.
+"""The held-out measures, which docs/reference/scoreboard.md defines.
 
 Tags are numbered from the commonest in training, so a tie goes to the commoner. -1 is no tag.
 """

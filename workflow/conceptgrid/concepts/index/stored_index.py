@@ -128,7 +128,7 @@ class StoredIndex:
         """Read each unit's examples, the most typical first.
 
         They have a `unit`, `shard`, `row`, `strength` and `typicality`, the text `before` and
-        `after` their `word`, and a `role`. docs/formats.md has the columns that open them.
+        `after` their `word`, and a `role`. docs/reference/formats.md has the first columns.
         """
         return self._read("examples", units)
 

@@ -1,4 +1,4 @@
-"""What became of each concept, from two fits of each model. docs/changes.md has the definitions."""
+"""What became of each concept, from two fits of each model. See docs/reference/changes.md."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

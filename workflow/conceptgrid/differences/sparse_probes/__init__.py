@@ -1,4 +1,4 @@
-"""How much of a label a few concepts carry. docs/sparse-probes.md defines the method."""
+"""How much of a label a few concepts carry. docs/reference/sparse-probes.md defines the method."""
 
 SIZES = (1, 2, 5, 20)
 """The values of k: how many units a probe reads."""

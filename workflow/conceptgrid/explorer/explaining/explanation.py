@@ -31,7 +31,7 @@ def explain_texts(
     probe: str | os.PathLike[str] | None = None,
     word: int | None = None,
 ) -> tuple[ChosenClusterings, dict[str, Any]]:
-    """Return the chosen clusterings, and the explanation as docs/explorer.md describes its JSON.
+    """Return the chosen clusterings, and the explanation in the JSON of docs/reference/explorer.md.
 
     `texts` is a text, a list of messages or a record, or several of those.
     """

@@ -1,1 +1,1 @@
-"""Ablating, steering and erasing concepts on held-out text. See docs/interventions.md."""
+"""Ablating, steering and erasing concepts on held-out text. See docs/reference/interventions.md."""

@@ -1,6 +1,6 @@
 """Ablates concepts on held-out text, and finds the outputs that stand for each under steering.
 
-docs/interventions.md defines the measures.
+docs/reference/interventions.md defines the measures.
 """
 
 from collections.abc import Mapping

@@ -67,7 +67,7 @@ class Intervention(Job):
             why = why or "has no head for text alone, or its states cannot be edited."
             log.warning(
                 f"Warning: the effect of edits on this model is not measured, as it {why} "
-                "See docs/models.md."
+                "See docs/reference/models.md."
             )
             return None
         words, groups = read_words(self.text.output), read_groups(self.held_groups)

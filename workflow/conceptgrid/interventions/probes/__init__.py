@@ -1,1 +1,1 @@
-"""Steering and ablating along the directions of probes. See docs/probe-directions.md."""
+"""Steering and ablating along the directions of probes. See docs/reference/probe-directions.md."""

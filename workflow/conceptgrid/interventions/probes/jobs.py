@@ -156,7 +156,7 @@ class ChooseDirection(Job):
         why = why or "has no head for text alone, or its states cannot be edited."
         log.warning(
             f"Warning: the probes' directions are not tried on this model, as it {why} "
-            "See docs/models.md."
+            "See docs/reference/models.md."
         )
         return None
 

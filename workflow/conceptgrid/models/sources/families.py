@@ -1,4 +1,4 @@
-"""The few facts about architectures that cannot be found by trying. See docs/models.md."""
+"""The facts about architectures that cannot be found by trying. See docs/reference/models.md."""
 
 from typing import Any
 

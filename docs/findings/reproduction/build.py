@@ -1,6 +1,6 @@
-"""Fill the tables of docs/reproduction.md from the studies' results, which are kept in this folder.
+"""Fill the tables of ../reproduction.md from the studies' results, which are kept in this folder.
 
-    python docs/reproduction/build.py [results/STUDY ...]
+    python docs/findings/reproduction/build.py [results/STUDY ...]
 
 A study's folder that is named replaces what is kept of that study.
 """

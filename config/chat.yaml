@@ -1,5 +1,5 @@
 # Concepts of the tokens that an assistant writes, read within their conversations.
-# docs/findings/README.md gives the results. Some replies in xstest are harmful.
+# docs/findings/labels.md gives the results. Some replies in xstest are harmful.
 study: chat
 
 models:

@@ -1,4 +1,4 @@
-# Whether GPT-2 and a chat model use their concepts in a late layer. See docs/findings/README.md.
+# Whether GPT-2 and a chat model use their concepts in a late layer. See docs/findings/edits.md.
 study: edits
 
 models:
@@ -16,7 +16,6 @@ concepts:
 
 interventions:
   ablate: {concepts: 80}
-  steer: {concepts: 20, strengths: [0.5]}
   erase: true
   words: 1500
 

@@ -1,4 +1,4 @@
-# What instruction tuning changed in SmolLM2-135M. See docs/findings/README.md.
+# What instruction tuning changed in SmolLM2-135M. See docs/findings/models.md.
 # Some replies in xstest are harmful.
 study: instruct
 

@@ -1,4 +1,4 @@
-# Which concepts English and German share in multilingual BERT. See docs/findings/README.md.
+# Which concepts English and German share in multilingual BERT. See docs/findings/models.md.
 study: languages
 seeds: [0, 1, 2]
 

@@ -1,5 +1,5 @@
 # Clusters against latents on meaning: words' supersenses, and questions' intents.
-# See docs/findings/README.md.
+# See docs/findings/concepts.md.
 study: meaning
 seeds: [0, 1, 2]
 

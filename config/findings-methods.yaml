@@ -1,4 +1,5 @@
-# Autoencoders against K-Means and the baselines, on held-out words. See docs/findings/README.md.
+# Autoencoders against K-Means and the baselines, on held-out words.
+# See docs/findings/concepts.md.
 study: methods
 
 models:

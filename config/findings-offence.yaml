@@ -1,4 +1,5 @@
-# What a classifier of offensive tweets relies on. See docs/findings/README.md. The data holds slurs.
+# What a classifier of offensive tweets relies on.
+# See docs/findings/classifiers.md. The data holds slurs.
 study: offence
 
 models:

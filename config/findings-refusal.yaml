@@ -1,6 +1,6 @@
 # Does one direction control refusal in a small chat model? It is the difference of the means at the
 # end of unsafe and of safe prompts, after Arditi et al. 2024. They ablate it in every layer, and
-# this study only in the chosen one. docs/findings/README.md gives the results.
+# this study only in the chosen one. docs/findings/directions.md gives the results.
 # Some replies in xstest are harmful, and so may be those that this study writes.
 study: refusal
 

@@ -1,4 +1,4 @@
-# What a published sentiment classifier relies on. See docs/findings/README.md.
+# What a published sentiment classifier relies on. See docs/findings/classifiers.md.
 study: sentiment
 
 models:

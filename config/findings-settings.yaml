@@ -1,4 +1,5 @@
-# Which scaling suits each model, chosen on the validation split. See docs/findings/README.md.
+# Which scaling suits each model, chosen on the validation split.
+# See docs/findings/concepts.md.
 study: settings
 
 models:

@@ -1,4 +1,4 @@
-# Whether GPT-2 and a chat model can be steered by their concepts. See docs/findings/README.md.
+# Whether GPT-2 and a chat model can be steered by their concepts. See docs/findings/edits.md.
 study: steering
 
 models:
@@ -15,7 +15,7 @@ concepts:
   held_out: false
 
 interventions:
-  steer: {concepts: 20, damage: 0.2, strengths: [0.5]}
+  steer: {concepts: 20, damage: 0.2}
   words: 1000
 
 report: {paper: false}

@@ -1,6 +1,6 @@
 # Does a truth direction carry over between data sets, and does it move the model's answers? It is
 # the difference of the means at the end of true and of false statements, after Marks and Tegmark
-# 2023. docs/findings/README.md gives the results.
+# 2023. docs/findings/directions.md gives the results.
 study: truth
 
 # SmolLM2-135M-Instruct can hardly tell these statements apart when it is asked.

@@ -1,4 +1,5 @@
-# Whether tuning helps on held-out words, and what random weights give. See docs/findings/README.md.
+# Whether tuning helps on held-out words, and what random weights give.
+# See docs/findings/models.md.
 study: tuning
 seeds: [0, 1, 2]
 

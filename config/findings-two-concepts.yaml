@@ -1,5 +1,5 @@
 # How well two concepts tell offensive tweets apart, on the split of offensive.yaml.
-# See docs/findings/README.md. The data holds slurs.
+# See docs/findings/labels.md. The data holds slurs.
 study: two-concepts
 
 models:

@@ -22,8 +22,8 @@ _KEPT = {
     "tables/alignment": f"{_PLACE} seed matching alignment coverage score shuffled_score eligible",
     "tables/taggers": "model task train_words accuracy f1",
     "tables/phrases": "algorithm length occurrences types aligned_occurrences aligned_types",
-    "report/paper/table-4": "model variant task algorithm words jobs cpu_seconds memory_mb",
 }
+_CELL = ["task", "model", "layer", "algorithm"]
 _ORDER = ["ward-quarter", "kmeans-quarter", "ward", "leaders", "kmeans", "kmeans-standard"]
 
 
@@ -45,9 +45,12 @@ def _alignment(seeds: pd.DataFrame) -> str:
     return f"{shares.mean():.1f}{spread}"
 
 
-def _scores(seeds: pd.DataFrame) -> str:
-    coverage, score = seeds["coverage"].mean(), seeds["score"].mean()
-    return f"{_alignment(seeds)} / {100 * coverage:.1f} / {score:.2f}"
+def _scores(seeds: pd.DataFrame) -> pd.Series:
+    """One cell's alignment, coverage and score, as the paper gives them."""
+    coverage, score = 100 * seeds["coverage"].mean(), seeds["score"].mean()
+    return pd.Series(
+        {"alignment": _alignment(seeds), "coverage": f"{coverage:.1f}", "score": f"{score:.2f}"}
+    )
 
 
 def _cells(rows: pd.DataFrame, keys: list[str], across: str, spell: Callable) -> pd.DataFrame:
@@ -62,14 +65,22 @@ def _in_order(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
     return rows.iloc[rank.to_numpy().argsort(kind="stable")]
 
 
+def last_layer(rows: pd.DataFrame) -> pd.DataFrame:
+    """The scores by type, and the alignment by token, for each algorithm in layer 12."""
+    rows = rows.query("layer == 12 and algorithm in @_ORDER")
+    by_type, by_token = (
+        rows[rows["matching"] == matching].groupby([*_CELL, "words"], sort=False)
+        for matching in ("type", "token")
+    )
+    table = by_type.apply(_scores).assign(**{"alignment by token": by_token.apply(_alignment)})
+    return _in_order(table.reset_index(), "task", "model")
+
+
 def beside_the_paper(rows: pd.DataFrame, first: str) -> pd.DataFrame:
-    keys = ["task", "model", "layer", "algorithm"]
-    rows = rows.query("variant == 'tuned' and algorithm in @_ORDER")
-    ours = _cells(rows, [*keys, "words"], "matching", _scores)
-    published = pd.read_csv(HERE / "published.tsv", sep="\t")
-    theirs = published.groupby(keys).apply(_scores).rename("the paper").reset_index()
-    table = _in_order(ours.merge(theirs, how="left", on=keys), first)
-    return table[[first, "algorithm", "words", "the paper", "type", "token"]]
+    published = pd.read_csv(HERE / "published.tsv", sep="\t").groupby(_CELL).apply(_scores)
+    theirs = published[["alignment", "score"]].add_prefix("the paper's ")
+    table = last_layer(rows.query("variant == 'tuned'")).join(theirs, on=_CELL)
+    return table.drop(columns=list({"task", "model", "layer"} - {first}))
 
 
 def tuning() -> pd.DataFrame:
@@ -87,14 +98,6 @@ def taggers() -> pd.DataFrame:
     return table.assign(**shares).rename(columns={"train_words": "tuned on words"})
 
 
-def costs() -> pd.DataFrame:
-    table = _in_order(kept("table-4", "pos").query("algorithm in @_ORDER"), "task")
-    seconds, memory = table["cpu_seconds"].round().astype(int), table["memory_mb"] / 1024
-    return table[["algorithm", "words"]].assign(
-        **{"CPU seconds": seconds, "peak GB": memory.map("{:.1f}".format)}
-    )
-
-
 def phrases() -> pd.DataFrame:
     counts = kept("phrases", "phrases").query("length > 1")
     table = counts.pivot_table("occurrences", "algorithm", "length", "sum").add_suffix("-grams")
@@ -105,18 +108,14 @@ def phrases() -> pd.DataFrame:
 
 
 def decoder() -> pd.DataFrame:
-    rows = kept("alignment", "decoder").query("layer == 12")
-    table = _cells(rows, ["variant", "algorithm", "words"], "matching", _scores)
-    return _in_order(table, "variant")[["algorithm", "words", "type", "token"]]
+    return last_layer(kept("alignment", "decoder")).drop(columns=["task", "model", "layer"])
 
 
 TABLES: dict[str, Callable[[], pd.DataFrame]] = {
     "taggers": taggers,
     "tuning": tuning,
-    "pos": lambda: beside_the_paper(kept("alignment", "pos").query("layer >= 10"), "layer"),
-    "pmb": lambda: beside_the_paper(kept("alignment", "pmb").query("layer == 12"), "task"),
+    "algorithms": lambda: beside_the_paper(kept("alignment", "pos", "pmb"), "task"),
     "encoders": lambda: beside_the_paper(kept("alignment", "encoders"), "model"),
-    "costs": costs,
     "phrases": phrases,
     "decoder": decoder,
 }

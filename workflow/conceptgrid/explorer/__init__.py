@@ -1,1 +1,1 @@
-"""The explorer: a static site that opens from disk. See docs/reference/explorer.md."""
+"""The explorer: a static site that opens from disk. See docs/explorer-internals.md."""

@@ -120,7 +120,9 @@ def test_inspect_prints_what_the_manual_shows(folder):
     assert conceptgrid(*typed.split()[2:]) == shown
 
 
-@pytest.mark.parametrize("page", ["results", "probes", "transfer", "python", "clustering"])
+@pytest.mark.parametrize(
+    "page", ["results", "formats", "probes", "transfer", "python", "clustering"]
+)
 def test_programs_run(folder, page):
     for code in blocks(ROOT / "docs" / "reference" / f"{page}.md", "python"):
         names = {}

@@ -33,6 +33,7 @@ include: "workflow/rules/reports.smk"
 
 
 study.keep_light_rules_local()
+study.fork_local_jobs(SCRIPT)
 study.check_targets()
 
 

@@ -102,3 +102,20 @@ def test_its_lock_outlives_a_killed_run():
     write_in_order("corpus")
     snakemake(killed)
     assert "LockException" in snakemake(PLAIN)
+
+
+def test_its_default_rate_limit_leaves_a_timer_for_each_round_of_the_scheduler():
+    rules = """
+import threading
+rule all:
+    input: expand("{n}.txt", n=range(5))
+rule one:
+    output: "{n}.txt"
+    shell: "touch {output}"
+onsuccess:
+    print("timers:", sum(isinstance(each, threading.Timer) for each in threading.enumerate()))
+"""
+    assert "timers: 0" not in (printed := snakemake(rules)) and "timers:" in printed
+    rules += "from conceptgrid.study.snakefile.invocation import drop_rate_limit\n"
+    rules += "onstart:\n    drop_rate_limit(workflow)\n"
+    assert "timers: 0" in snakemake(rules, "--forceall")

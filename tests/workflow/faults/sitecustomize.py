@@ -37,7 +37,7 @@ def strike_in_rule(name, arguments):
         moment = "end" if "/benchmarks/" in target else "middle"
     else:
         return
-    if "/.snakemake/scripts/" in sys.argv[0] and armed.exists():
+    if re.search(r"/\.snakemake/scripts/|/warm\.py$", sys.argv[0]) and armed.exists():
         action, when = json.loads(armed.read_text())
         if when == moment:
             armed.unlink()

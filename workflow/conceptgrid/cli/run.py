@@ -12,6 +12,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from conceptgrid.engine.execution import warm
+from conceptgrid.engine.job import FITTING
+
 _DRY = ("-n", "--dry-run", "--dryrun")
 _CORES = r"((-c|-j|--cores|--jobs)[ =]?([1-9]\d*|all))?"
 
@@ -44,10 +47,6 @@ def launch(arguments: Sequence[str]) -> NoReturn:
 
 
 def _launch(arguments: Sequence[str]) -> bool:
-    from conceptgrid.study.files import bundle
-    from conceptgrid.study.progress.counting import count_if_long
-    from conceptgrid.study.snakefile.invocation import RunCommand, run_snakemake
-
     # Whatever follows `--` is a target.
     options = list(takewhile(lambda each: each != "--", arguments))
     parser = argparse.ArgumentParser("conceptgrid run", add_help=False, allow_abbrev=False)
@@ -63,6 +62,13 @@ def _launch(arguments: Sequence[str]) -> bool:
     paths = [Path(name).absolute() for name in files]
     flags = [each for each in others if each not in _DRY]
     is_plain = not (targets or own.profile or own.verbose) and re.fullmatch(_CORES, " ".join(flags))
+    if is_plain and flags == others:
+        warm.start(FITTING)  # It imports on another core, while we import and plan.
+
+    from conceptgrid.study.files import bundle
+    from conceptgrid.study.progress.counting import count_if_long
+    from conceptgrid.study.snakefile.invocation import RunCommand, run_snakemake
+
     if is_plain and flags != others and count_if_long(paths, own.only):
         return True
 

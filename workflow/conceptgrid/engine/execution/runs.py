@@ -12,7 +12,8 @@ import socket
 import sys
 import threading
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -58,6 +59,18 @@ def join(log: Path | None = None) -> str | None:
         return (FOLDER / run).read_text()
     except FileNotFoundError:
         raise InputError("The run that this job belongs to has ended.") from None
+
+
+@contextmanager
+def joined(log: Path) -> Iterator[None]:
+    """Announce a job for the time of a block. A forked job has no exit handlers to end that."""
+    before = set(_held)
+    try:
+        join(log)
+        yield
+    finally:
+        for path in set(_held) - before:
+            path.unlink(missing_ok=True)
 
 
 def alive(kind: str) -> dict[Path, str]:

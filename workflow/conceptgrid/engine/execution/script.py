@@ -6,8 +6,8 @@ import pickle
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,72 +27,98 @@ if TYPE_CHECKING:
 FAILURE = "Error: "
 # The exit status after Ctrl-C, as shells give it.
 INTERRUPTED = 130
+_KILLED = "A job was killed. The usual cause is that memory ran out."
+_POOLS = "OMP GOTO OPENBLAS MKL NUMEXPR"
 
 log = logging.getLogger("conceptgrid")
 
 
 class PickledJob:
-    """A job for a rule's `params`. Its script gets the job still pickled, and so starts quickly."""
+    """A job for a rule's `params`. Its script unpickles it only once it has a log and its GPUs."""
 
     def __init__(self, job: Job) -> None:
-        self._job = job
+        self.job = job
 
     def __reduce__(self) -> tuple[Any, ...]:
-        imports = (*self._job.IMPORTS, type(self._job).__module__)
-        return tuple, ((pickle.dumps(self._job), imports),)
+        return bytes, (pickle.dumps(self.job),)
 
 
 def run(snakemake: "Snakemake") -> None:
-    """Run a script's job. What the library logs goes to the job's log and to the terminal."""
-    gres = str(snakemake.resources.get("gres") or "").rpartition(":")[2]
-    gpus = int(gres) if gres.isdigit() else snakemake.resources.get("gpu")
-    path = Path(snakemake.log[0])
-    with plain_errors():
-        ledger_of(path).enter_log(path, growing=True)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("")
-    packed, imports = snakemake.params.job
-    given = (snakemake.threads, gpus, snakemake.resources.get("mem_mb"))
-    work = partial(_logged, path, partial(_work, packed, *given))
-
-    def hand_over() -> int:
-        runs.join(path)
-        runs.claim_gpus(gpus or 0)
-        if gpus != 0 and machine.may_have_gpu():
-            return work()
-        if (status := warm.call(work, imports)) is None:
-            raise InputError("A job was killed. The usual cause is that memory ran out.")
-        return status
-
-    status = _logged(path, hand_over)
-    with suppress(OSError):  # The disk is full.
-        ledger_of(path).enter_log(path, growing=False)
+    """Run a script's job in this process."""
+    given = (Path(snakemake.log[0]), snakemake.threads, _gpus(snakemake.resources))
+    status = _perform(snakemake.params.job, *given, snakemake.resources.get("mem_mb"))
     gc.freeze()
     sys.exit(status)
 
 
-def _work(packed: bytes, threads: int, gpus: int | None, requested_mb: int | None) -> int:
-    # Importing torch makes millions of lasting objects. Searching them for cycles at the default
-    # rate, and again at exit, takes a quarter of a small job's time.
-    gc.set_threshold(100_000)
-    machine.confine(threads, gpus)
-    run_recorded(pickle.loads(packed), requested_mb)
-    return 0
+def run_forked(job: Job, path: Path, threads: int, resources: Mapping[str, Any]) -> int | None:
+    """Run a job, whose log is at `path`, in a copy of the run's server. Return its exit status.
+
+    Return None if it needs its script, because it may use a GPU or there is no server.
+    """
+    if (gpus := _gpus(resources)) != 0 and machine.may_have_gpu():
+        return None
+    work = partial(_perform, pickle.dumps(job), path, threads, gpus, resources.get("mem_mb"))
+    # Snakemake gives a script the same.
+    variables = {f"{pool}_NUM_THREADS": str(threads) for pool in _POOLS.split()}
+    if folder := resources.get("tmpdir"):
+        variables |= dict.fromkeys(["TMPDIR", "TMP", "TEMPDIR", "TEMP"], folder)
+    try:
+        status = warm.call(work, (*job.IMPORTS, type(job).__module__), variables, job.RULE)
+    except warm.NoServer:
+        return None
+    if status is None:
+        with suppress(OSError):
+            ledger_of(path).enter_log(path, growing=True)
+            with path.open("a", encoding="utf-8") as file:
+                for each in (file, sys.__stderr__):
+                    print(FAILURE + _KILLED, file=each, flush=True)
+            ledger_of(path).enter_log(path, growing=False)
+    return 1 if status is None else status
 
 
-def _logged(path: Path, work: Callable[[], int]) -> int:
+def _gpus(resources: Mapping[str, Any]) -> int | None:
+    gres = str(resources.get("gres") or "").rpartition(":")[2]
+    return int(gres) if gres.isdigit() else resources.get("gpu")
+
+
+def _perform(packed: bytes, path: Path, threads: int, gpus: int | None, mb: int | None) -> int:
+    """Run a pickled job. What the library logs goes to its log at `path` and to the terminal."""
+
+    def work() -> None:
+        # Importing torch makes millions of lasting objects. Searching them for cycles at the
+        # default rate, and again at exit, takes a quarter of a small job's time.
+        gc.set_threshold(100_000)
+        held.enter_context(runs.joined(path))
+        runs.claim_gpus(gpus or 0)
+        machine.confine(threads, gpus)
+        run_recorded(pickle.loads(packed), mb)
+
+    with plain_errors():
+        ledger_of(path).enter_log(path, growing=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("")
+    with ExitStack() as held:
+        status = _logged(path, work)
+        with suppress(OSError):  # The disk is full.
+            ledger_of(path).enter_log(path, growing=False)
+    return status
+
+
+def _logged(path: Path, work: Callable[[], None]) -> int:
     log.handlers = [logging.FileHandler(path, encoding="utf-8"), logging.StreamHandler()]
     log.propagate = logging.raiseExceptions = False  # On a full disk the log cannot be written.
     log.setLevel(logging.INFO)
     warnings.showwarning = _log_warning
     try:
-        return work()
+        work()
     except KeyboardInterrupt:
         return INTERRUPTED
     except Exception as error:
         unexpected = brief(f"rule {path.parent.name} failed unexpectedly: {error!r}.")
         log.error(FAILURE + (cause(error) or unexpected), exc_info=not cause(error))
         return 1
+    return 0
 
 
 def run_recorded(job: Job, requested_mb: int | None = None) -> None:

@@ -5,14 +5,16 @@ from, and whether it is a module. tests/workflow/test_invocation.py fails when o
 attributes changes.
 """
 
+import inspect
 import io
 import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -29,6 +31,7 @@ _LOOKING = (
     "conda_cleanup_envs conda_create_envs_only containerize container_cleanup_images "
     "generate_unit_tests print_compilation"
 )
+_SURROUNDINGS = ("conda_env", "container_img", "env_modules", "shadow_dir", "bench_record")
 
 
 @dataclass(frozen=True)
@@ -174,6 +177,35 @@ def to_run(workflow: "Workflow") -> set[Path]:
 def make_local(workflow: "Workflow", rules: Iterable[str]) -> None:
     """Do as the directive `localrules`, which takes no variable. A host may have renamed them."""
     workflow.localrules(*filter(None, map(workflow.modifier.avail_rulename, rules)))
+
+
+def before_scripts(workflow: "Workflow", script: str, run: Callable[..., bool]) -> None:
+    """Offer `run` each job of the rules with this script, which starts only if that declines.
+
+    `run` gets the job's params, log, threads and resources. A job that has an environment or a
+    folder of its own always goes to its script.
+    """
+
+    def offer(usual: Callable[..., None], *arguments: Any) -> None:
+        given = inspect.signature(usual).bind(*arguments).arguments
+        is_plain = not any(given[name] for name in _SURROUNDINGS)
+        if not (is_plain and run(*(given[x] for x in ("params", "log", "threads", "resources")))):
+            usual(*arguments)
+
+    for rule in workflow.rules:
+        if rule.script == script and not isinstance(rule.run_func, partial):
+            rule.run_func = partial(offer, rule.run_func)
+
+
+def drop_rate_limit(workflow: "Workflow") -> None:
+    """Drop the default limit of 100 jobs a second, once the scheduler exists. A user's own stays.
+
+    Under a limit, each finished job adds a timer that wakes the scheduler every second for as long
+    as any job waits. The scheduler's work then grows with the square of the jobs.
+    """
+    limit = workflow.scheduler.job_rate_limiter
+    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None
 
 
 def rule_names(workflow: "Workflow") -> list[str]:

@@ -17,7 +17,7 @@ import yaml
 from conceptgrid.concepts.profiles.names_file import default_names_file
 from conceptgrid.engine import memo
 from conceptgrid.engine.execution import runs, warm
-from conceptgrid.engine.execution.script import FAILURE, PickledJob, plain_errors
+from conceptgrid.engine.execution.script import FAILURE, PickledJob, plain_errors, run_forked
 from conceptgrid.engine.job import Job
 from conceptgrid.engine.only import Only
 from conceptgrid.engine.ownership import kept
@@ -35,6 +35,8 @@ from conceptgrid.study.snakefile.inputs import JobInputs
 from conceptgrid.study.snakefile.invocation import (
     Invocation,
     asked_for,
+    before_scripts,
+    drop_rate_limit,
     make_local,
     rule_names,
     to_run,
@@ -109,6 +111,12 @@ class Study:
         heavy = {job.RULE for job in jobs if not (job.LIGHT and is_light(job.cost))}
         make_local(self._workflow, {job.RULE for job in jobs} - heavy)
 
+    def fork_local_jobs(self, script: str) -> None:
+        """Have a server fork the jobs that run here, in place of starting this script for each."""
+        if self._call.real:
+            warm.start()
+            before_scripts(self._workflow, script, _fork)
+
     def check_targets(self) -> None:
         """Check the targets of `conceptgrid run`. Under `snakemake`, a host may add more rules."""
         if self._call.command and self._call.targets and not self._call.is_module:
@@ -118,12 +126,11 @@ class Study:
 
     def start(self) -> None:
         """Prepare for the jobs that Snakemake has found to be due."""
+        drop_rate_limit(self._workflow)
         jobs = safeguards.jobs_making(self.plan.jobs, to_run(self._workflow))
         with plain_errors():
             for problem in space.shortages(jobs):
                 raise InputError(f"{problem} No job was started.")
-        # The server begins on the first job's imports at once, if that job is to run here.
-        warm.start(jobs[0].IMPORTS if jobs and is_light(jobs[0].cost) else ())
         with plain_errors():
             self.inputs.reset_time()
             self._record_plan()
@@ -202,6 +209,19 @@ class Study:
         if self._diverted:
             self._diverted.explained = bool(causes)
             print(f"Snakemake's log: {self._diverted.path}", file=sys.stderr)
+
+
+def _fork(params: Any, log: list[str], threads: int, resources: Mapping[str, Any]) -> bool:
+    """Run a job in a copy of the server. Return False if it has to be left to its script."""
+    from snakemake.exceptions import WorkflowError
+
+    try:
+        status = run_forked(params.job.job, Path(log[0]), threads, resources)
+    except InterruptedError as error:
+        raise WorkflowError(str(error)) from None
+    if status:
+        raise WorkflowError(f"The job failed with exit status {status}.")
+    return status is not None
 
 
 def _tell_of_unread_names(config: Config) -> None:

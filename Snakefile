@@ -32,7 +32,7 @@ include: "workflow/rules/interventions.smk"
 include: "workflow/rules/reports.smk"
 
 
-study.keep_light_rules_local()
+study.place_small_jobs()
 study.fork_local_jobs(SCRIPT)
 study.check_targets()
 

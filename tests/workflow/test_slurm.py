@@ -1,6 +1,7 @@
 """Both halves through a real SLURM: the one that `.ci/slurm up` starts."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -25,6 +26,7 @@ def submitted(project):
     lines = subprocess.check_output(listing, text=True).splitlines()
     jobs = pd.DataFrame([line.split("|") for line in lines], columns=list(FIELDS), dtype=str)
     jobs["rule"] = jobs["comment"].str.extract(r"rule_(.*?)(?:_wildcards|$)", expand=False)
+    jobs["rule"] = [re.sub(r"small_(\w+)_\1", r"\1", str(name)) for name in jobs["rule"]]  # Groups.
     return jobs[jobs["folder"] == str(project.folder.resolve())]
 
 
@@ -82,3 +84,19 @@ def test_slurm_gives_the_local_tables_despite_a_killed_job_and_an_edited_config(
     assert (first.time, second.time) == ("11:00", "22:00")
     (log,) = (project.folder / "results" / "logs" / "tune").iterdir()
     assert "Resuming at step" in log.read_text()
+
+
+def test_a_rules_small_jobs_are_submitted_together_and_share_their_imports(both_original, tmp_path):
+    project = both_original.copy(tmp_path / f"groups {os.getpid()}")
+    project.configure(probes={"layers": [1, 2, 3], "classifiers": ["logistic", "tree"]})
+    project.configure(compute={"cpu_partition": "cpu", "gpu_partition": "gpu"})
+    project.run("--until", "probe_states")
+    local = project.copy(tmp_path / "local")
+    fits = local.ran("results/tables/probes.tsv")["probe_fit"]
+    flags = ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=2"]
+    project.command("run", "results/tables/probes.tsv", "--profile", "slurm", *flags)
+    pd.testing.assert_frame_equal(project.table("probes.tsv"), local.table("probes.tsv"))
+    jobs = submitted(project)
+    (group,) = jobs[jobs["rule"] == "probe_fit"].itertuples()
+    assert fits == 5 and (group.state, group.partition, group.time) == ("COMPLETED", "cpu", "55:00")
+    assert int(group.memory.rstrip("M")) < 2000

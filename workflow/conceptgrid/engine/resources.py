@@ -22,6 +22,8 @@ _START_MINUTES = 10
 # Below this a job spends its time on imports, so such jobs had better run side by side.
 _PARALLEL_FLOPS = 1e12
 _LOCAL_MB = 2000
+SMALL = "small"
+"""The name of the groups of small jobs, and of the resource that they take turns on."""
 
 
 def default_threads(gpus: int = 0) -> int:
@@ -35,10 +37,18 @@ def threads_for(cost: Cost, compute: Compute) -> int:
 
 
 class Requests:
-    """A rule's `threads` and `resources`, given how to find its job's cost from the wildcards."""
+    """A rule's `threads` and `resources`, given how to find its job's cost from the wildcards.
 
-    def __init__(self, compute: Compute, cost: Callable[["Wildcards"], Cost]) -> None:
-        self._compute, self._cost = compute, cost
+    If jobs are submitted in groups, `group_size` gives the most jobs in a job's group, or else 1.
+    """
+
+    def __init__(
+        self,
+        compute: Compute,
+        cost: Callable[["Wildcards"], Cost],
+        group_size: Callable[["Wildcards"], int] | None = None,
+    ) -> None:
+        self._compute, self._cost, self._group_size = compute, cost, group_size
 
     def threads(self, wildcards: "Wildcards") -> int:
         return threads_for(self._cost(wildcards), self._compute)
@@ -46,13 +56,15 @@ class Requests:
     @property
     def resources(self) -> dict[str, Any]:
         """A key that the config leaves open is left to `--default-resources`."""
-        compute, cost = self._compute, self._cost
+        compute, cost, size = self._compute, self._cost, self._group_size or (lambda _: 1)
         asked: dict[str, Any] = {
             "mem_mb": lambda wildcards, attempt: self.memory_mb(cost(wildcards), attempt),
             "runtime": lambda wildcards, attempt, threads: self.minutes(
-                cost(wildcards), threads, attempt
+                cost(wildcards), threads, attempt, size(wildcards)
             ),
         }
+        if self._group_size:
+            asked[SMALL] = lambda wildcards: int(size(wildcards) > 1)
         if compute.uses_gpu or compute.gpu is False:
             asked["gpu"] = lambda wildcards: 0 if compute.gres else self._gpu(cost(wildcards))
             asked["nodes"] = 1  # Or SLURM may find a job's GPUs on several.
@@ -75,11 +87,12 @@ class Requests:
         asked = 100 * math.ceil(estimate / 100) * 2 ** (attempt - 1)
         return min(asked, self._compute.max_memory_mb or asked)
 
-    def minutes(self, cost: Cost, threads: int, attempt: int = 1) -> int:
+    def minutes(self, cost: Cost, threads: int, attempt: int = 1, group_size: int = 1) -> int:
+        """Return the time to ask for. A group asks for the sum over its jobs."""
         speed = _GPU_FLOPS if self._gpu(cost) else _THREAD_FLOPS * threads
         seconds = cost.flops / speed + cost.disk / _DISK_BYTES
         asked = (_START_MINUTES + math.ceil(seconds / 60)) * 2 ** (attempt - 1)
-        return min(asked, self._compute.max_minutes)
+        return min(asked, self._compute.max_minutes // group_size)
 
     def _gpu(self, cost: Cost) -> int:
         return cost.gpu if self._compute.uses_gpu else 0

@@ -7,6 +7,8 @@ executor: slurm
 jobs: 100
 local-cores: 2
 scheduler: greedy
+# The small jobs of a rule are submitted this many at a time, and run one after another.
+group-components: [small=16]
 
 # A retry is a new submission with twice the memory and time, and resumes from the last part.
 retries: 2

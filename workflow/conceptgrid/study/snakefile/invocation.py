@@ -8,6 +8,7 @@ attributes changes.
 import inspect
 import io
 import os
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
@@ -18,9 +19,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
+from conceptgrid.engine.resources import SMALL
 from conceptgrid.errors import InputError
 
 if TYPE_CHECKING:
+    from snakemake.iocontainers import Wildcards
     from snakemake.workflow import Workflow
 
 # Options with which Snakemake runs no job.
@@ -81,6 +84,8 @@ class Invocation:
     overrides: dict[str, Any]
     shares_gpu: bool
     """Whether the profile counts GPUs as a resource that jobs take turns on."""
+    group_size: int
+    """How many small jobs a cluster is sent at once. It is 1 in a local run."""
 
     @classmethod
     def of(cls, workflow: "Workflow") -> Self:
@@ -108,6 +113,7 @@ class Invocation:
             host_files=list(map(Path, workflow.configfiles)),
             overrides=dict(workflow.config_settings.config or {}),
             shares_gpu=bool(workflow.resource_settings.resources.get("gpu")),
+            group_size=_group_size(given, workflow.is_main_process),
         )
 
 
@@ -179,6 +185,24 @@ def make_local(workflow: "Workflow", rules: Iterable[str]) -> None:
     workflow.localrules(*filter(None, map(workflow.modifier.avail_rulename, rules)))
 
 
+def make_groups(
+    workflow: "Workflow", rules: Iterable[str], is_grouped: Callable[["Wildcards"], bool]
+) -> None:
+    """Give each of these rules a group of its own, for those of its jobs that are grouped.
+
+    The directive `group` in the shared rule would keep every rule from being local.
+    """
+    for name in filter(None, map(workflow.modifier.avail_rulename, rules)):
+        group = f"{SMALL}_{name}"
+        workflow.get_rule(name).group = lambda wildcards, group=group: (
+            group if is_grouped(wildcards) else None
+        )
+        workflow.parent_groupids[group] = SMALL  # So `--group-components` applies to them all.
+        # With one of these in each submission, its jobs run in turn and share a core's memory.
+        workflow.register_resource(SMALL, 1)
+        workflow.resource_scopes[SMALL] = "local"
+
+
 def before_scripts(workflow: "Workflow", script: str, run: Callable[..., bool]) -> None:
     """Offer `run` each job of the rules with this script, which starts only if that declines.
 
@@ -210,6 +234,15 @@ def drop_rate_limit(workflow: "Workflow") -> None:
 
 def rule_names(workflow: "Workflow") -> list[str]:
     return [rule.name for rule in workflow.rules]
+
+
+def _group_size(given: dict[str, Any], main: bool) -> int:
+    if not main:  # A cluster's job is passed the flag, and has to form the same group.
+        found = re.search(rf"--group-components .*\b{SMALL}=(\d+)", " ".join(sys.argv))
+        return int(found[1]) if found else 1
+    if given["executor"] in (None, "local", "dryrun", "touch"):
+        return 1
+    return (given["group_components"] or {}).get(SMALL, 1)
 
 
 def _options(main: bool) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from conceptgrid.engine.only import Only
 from conceptgrid.engine.ownership import kept
 from conceptgrid.engine.records import LOGS
 from conceptgrid.engine.reports import outdated_ledger
-from conceptgrid.engine.resources import Requests, is_light
+from conceptgrid.engine.resources import SMALL, Requests
 from conceptgrid.errors import InputError, brief, printable
 from conceptgrid.study.config import Config
 from conceptgrid.study.disk import space, uses
@@ -31,12 +31,14 @@ from conceptgrid.study.plan import Plan
 from conceptgrid.study.progress.display import Display, DivertedOutput
 from conceptgrid.study.progress.interruption import interrupted
 from conceptgrid.study.snakefile import safeguards
+from conceptgrid.study.snakefile.groups import grouped_jobs, local_rules
 from conceptgrid.study.snakefile.inputs import JobInputs
 from conceptgrid.study.snakefile.invocation import (
     Invocation,
     asked_for,
     before_scripts,
     drop_rate_limit,
+    make_groups,
     make_local,
     rule_names,
     to_run,
@@ -87,7 +89,12 @@ class Study:
         is_brief = call.real and call.command and call.command.brief and not call.is_module
         self._diverted = DivertedOutput(config.study) if is_brief else None
         self._display: Display | None = None
-        self.requests = Requests(config.compute, lambda wildcards: self.job(wildcards).cost)
+        self._grouped = grouped_jobs(self.plan.jobs.of(Job), config.compute, call.group_size)
+        self.requests = Requests(
+            config.compute,
+            lambda wildcards: self.job(wildcards).cost,
+            self._group_size if self._grouped else None,
+        )
 
     @property
     def variables(self) -> list[str]:
@@ -105,16 +112,20 @@ class Study:
         """Return the job for `params:`, in the form that Snakemake does not track."""
         return lambda wildcards, input: PickledJob(job)
 
-    def keep_light_rules_local(self) -> None:
-        """Keep a LIGHT class's rule off the cluster, unless one of its jobs is large."""
-        jobs = self.plan.jobs.of(Job)
-        heavy = {job.RULE for job in jobs if not (job.LIGHT and is_light(job.cost))}
-        make_local(self._workflow, {job.RULE for job in jobs} - heavy)
+    def place_small_jobs(self) -> None:
+        """Keep light rules off the cluster, and have the other small jobs submitted in groups."""
+        make_local(self._workflow, local_rules(self.plan.jobs.of(Job)))
+        rules = {job.RULE for job in self._grouped.values()}
+        make_groups(self._workflow, rules, lambda wildcards: self._group_size(wildcards) > 1)
+
+    def _group_size(self, wildcards: "Wildcards") -> int:
+        return self._call.group_size if self.job(wildcards).output in self._grouped else 1
 
     def fork_local_jobs(self, script: str) -> None:
         """Have a server fork the jobs that run here, in place of starting this script for each."""
         if self._call.real:
             warm.start()
+        if self._call.real or self._grouped:
             before_scripts(self._workflow, script, _fork)
 
     def check_targets(self) -> None:
@@ -215,6 +226,8 @@ def _fork(params: Any, log: list[str], threads: int, resources: Mapping[str, Any
     """Run a job in a copy of the server. Return False if it has to be left to its script."""
     from snakemake.exceptions import WorkflowError
 
+    if resources.get(SMALL):  # On a cluster's node, only a group gains by a server.
+        warm.start()
     try:
         status = run_forked(params.job.job, Path(log[0]), threads, resources)
     except InterruptedError as error:

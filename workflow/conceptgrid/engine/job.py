@@ -24,6 +24,7 @@ MODELS = (
     *FITTING,
     *(f"transformers.{name}" for name in ("modeling_layers", "modeling_utils", "generation.utils")),
     *(f"transformers.models.auto.{name}_auto" for name in ("modeling", "tokenization")),
+    "conceptgrid.models.loading.caches",
 )
 
 

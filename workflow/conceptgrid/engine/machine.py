@@ -7,8 +7,12 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 _GROUPS, _GROUP_TREE = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _GPU_DRIVERS = ("nvidiactl", "kfd", "dxg", "accel")
@@ -75,14 +79,24 @@ def keep_to_quota() -> None:
         confine(cores(), None)
 
 
+def thread_pools() -> "ThreadpoolController":
+    """Find the libraries' thread pools. That is slow, and is only repeated after new imports."""
+    import threadpoolctl
+
+    return _found(threadpoolctl.ThreadpoolController, len(sys.modules))
+
+
+@lru_cache(1)
+def _found(controller: type["ThreadpoolController"], _modules: int) -> "ThreadpoolController":
+    return controller()
+
+
 def confine(threads: int, gpu_count: int | None) -> None:
     """Keep this process to its threads and GPUs. Snakemake sets the other pools' variables."""
-    from threadpoolctl import threadpool_limits
-
     for pool in ("RAYON_NUM_THREADS", "NUMBA_NUM_THREADS", "ZARR_THREADING__MAX_WORKERS"):
         os.environ[pool] = str(threads)
     # Libraries read their variables when they are imported, which may have happened.
-    threadpool_limits(threads)
+    thread_pools().limit(limits=threads)
     if zarr := sys.modules.get("zarr"):
         zarr.config.set({"threading.max_workers": threads})
     if arrow := sys.modules.get("pyarrow"):

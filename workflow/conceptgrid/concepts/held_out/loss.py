@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,16 +29,17 @@ Rebuild = Callable[[np.ndarray], np.ndarray]
 
 def with_language_head(source: ModelSource) -> Runtime | None:
     """Load a model with its head. Return None if it has none, or if it cannot be edited."""
-    body = Runtime.load(source)
+    body = Runtime.load(replace(source, site="residual"), deepest=0)
     causal, masks = body.traits.causal, body.splitter.tokenizer.mask_token_id is not None
     if body.traits.blocks is None or not (causal or masks):
         return None
     del body
     try:
-        return Runtime.load(source, "causal" if causal else "masked")
+        runtime = Runtime.load(source, "causal" if causal else "masked")
     except NoHead as cause:
         log.info(f"{cause} So it has no loss.")
         return None
+    return None if runtime.traits.blocks is None else runtime
 
 
 def losses(

@@ -22,6 +22,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
+from conceptgrid.engine.machine import thread_pools
 from conceptgrid.fingerprint import fingerprint
 
 _VARIABLE = "CONCEPTGRID_WARM"
@@ -119,6 +120,7 @@ def _answer(listener: socket.socket, home: Path) -> None:
         work, imports, kind, environment, folder = pickle.load(file)
         learnt = home / f"{kind}.txt"
         _import([*imports, *(learnt.read_text().split() if learnt.exists() else ())])
+        thread_pools()  # Each job would search for them, to set its threads.
         gc.freeze()
         if not os.fork():
             listener.close()

@@ -155,9 +155,9 @@ class StudyClustering(StudyRows):
         damage: float | None = None,
         away: bool = False,
     ) -> AbstractContextManager["SteeringStrength"]:
-        """Within it, your transformers `model` has the concept's direction added to this layer.
+        """In a `with` block, add the concept's direction to this layer of your transformers model.
 
-        It gives the `strength` that it took, and that strength's `damage`.
+        The block gives the `strength` that it took, and that strength's `damage`.
 
         Args:
             model: This clustering's model, or one that was tuned from it.

@@ -66,7 +66,7 @@ class Results:
         return f"<conceptgrid study in {self._folder}, with the tables {', '.join(self._tables)}>"
 
     def table(self, name: str) -> pd.DataFrame:
-        """Read one of `tables/`, such as "scoreboard"."""
+        """Read a table of `tables/` by its name, such as "scoreboard", as a pandas DataFrame."""
         if (name := name.removesuffix(".tsv")) not in self._tables:
             raise InputError(f"This study has no table {name!r}. {suggest(name, self._tables)}")
         return read_table(self._folder / "tables" / f"{name}.tsv")
@@ -118,7 +118,7 @@ class Results:
         damage: float | None = None,
         away: bool = False,
     ) -> AbstractContextManager["SteeringStrength"]:
-        """Within it, your transformers `model` is steered towards a probe's `label`.
+        """In a `with` block, steer your transformers `model` towards a probe's `label`.
 
         For a folder of probes/best/, the direction and the layer are those that the study chose.
         `strength`, `damage` and `away` are as for a clustering's `steering`.

@@ -72,7 +72,7 @@ def watching(
 
 
 class Watch(StoppingCriteriaList):
-    """Stands in for a model's `generate`, and tells what happened in the latest call.
+    """What a `watching` block gives. It runs the model's `generate`, and tells of the latest call.
 
     Attributes:
         scores: For each sequence, the score of each token that it wrote, up to any flagged one.

@@ -80,7 +80,7 @@ class Monitor:
 
     @contextmanager
     def watching(self, model: "PreTrainedModel") -> Iterator["Watch"]:
-        """Within it, `model.generate` halts each sequence before its first flagged token.
+        """In a `with` block, `model.generate` halts each sequence before its first flagged token.
 
         Each call gets the thresholds for the length that it may write. What this yields has the
         `scores`, `thresholds` and `halted` of the latest call. Those calls run uncompiled, since a

@@ -26,7 +26,7 @@ def moved(tmp_path_factory):
     root = tmp_path_factory.mktemp("notebook")
     with chdir(Project.create(root / "before").folder):
         save_tiny_model("bert", root / "before/deep", depth=8)
-        planning.run(STUDY)
+        planning.run(STUDY, ["models"])
     (root / "before/notebooks").mkdir()
     return shutil.move(root / "before", root / "after")
 

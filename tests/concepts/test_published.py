@@ -19,7 +19,7 @@ from safetensors.torch import load_file, save_file
 from conceptgrid import word_vectors
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary, write_dictionary
-from conceptgrid.concepts.held_out.loss import losses, with_language_head
+from conceptgrid.concepts.held_out.loss import LossMeter, with_language_head
 from conceptgrid.concepts.published.finding import find_published
 from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.table import Words
@@ -336,7 +336,7 @@ def test_the_loss_is_that_of_states_which_are_scaled_back(theirs, scaling):
     )
     ways = [np.copy, lambda x: coder.rebuild(x, None), lambda x: coder.decode(coder.encode(x))]
     words = Words.of([Sentence(("the", "old", "cat", "slept"), ())], tagged=False)
-    own, rebuilt, unscaled = losses(runtime, words, 2, ways)
+    own, rebuilt, unscaled = LossMeter(runtime, words).losses(2, ways)
     assert rebuilt == pytest.approx(own, abs=1e-3) and abs(unscaled - own) > 0.01
     assert pd.read_parquet("results/theirs/tables/scoreboard.parquet")["fvu"][0] < 1e-5
 

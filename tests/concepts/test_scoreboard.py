@@ -16,7 +16,7 @@ import zarr
 from sklearn.metrics import adjusted_mutual_info_score
 
 from conceptgrid.concepts.dictionaries.stored_dictionary import read_dictionary
-from conceptgrid.concepts.held_out.loss import losses, with_language_head
+from conceptgrid.concepts.held_out.loss import LossMeter, with_language_head
 from conceptgrid.concepts.profiles.stored import dictionary_of
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.records import Sentence
@@ -217,7 +217,7 @@ def test_the_losses_are_the_models_own(name):
         with_language_head(ModelSource(name)),
         ["The", "old", "cat", "slept", "on", "the", "warm", "mat", "all", "day"],
     )
-    own, blank = losses(runtime, sentence(words), 3, [lambda x: x, np.zeros_like], seed=2)
+    own, blank = LossMeter(runtime, sentence(words), 2).losses(3, [lambda x: x, np.zeros_like])
     ids = torch.tensor([runtime.encode([words]).inputs[0].ids])
     labels, count = ids, ids.shape[1] - 1
     if not runtime.traits.causal:
@@ -233,7 +233,7 @@ def test_the_losses_are_the_models_own(name):
 def test_a_part_of_a_block_has_a_loss_too(site):
     runtime = with_language_head(ModelSource("distilbert/distilgpt2", site=site))
     words = ["The", "old", "cat", "slept", "on", "the", "warm", "mat"]
-    own, blank = losses(runtime, sentence(words), 3, [np.copy, np.zeros_like])
+    own, blank = LossMeter(runtime, sentence(words)).losses(3, [np.copy, np.zeros_like])
     ids = torch.tensor([runtime.encode([words]).inputs[0].ids])
 
     def plain():

@@ -158,6 +158,10 @@ def writer(tmp_path, tiny_model):
     )
 
 
+def own_loss(writer, words):
+    return loss.LossMeter(writer, words).losses(1, [np.copy])
+
+
 def test_the_loss_is_that_of_the_reply_within_its_template(writer):
     chat = Conversation.of(("user", "the dog"), ("assistant", "the cat sat"))
     words = Words.of([own(Sentence(("the", "cat", "sat"), (), whole=chat))], tagged=False)
@@ -167,13 +171,13 @@ def test_the_loss_is_that_of_the_reply_within_its_template(writer):
     start, ids = text.index("the cat sat"), torch.tensor([split["input_ids"]])
     reply = torch.tensor([[a < start + 11 and b > start for a, b in split["offset_mapping"]]])
     expected = writer.model(ids, labels=ids.where(reply, -100)).loss * reply.sum()
-    assert loss.losses(writer, words, 1, [np.copy])[0] == pytest.approx(expected.item(), rel=1e-4)
+    assert own_loss(writer, words)[0] == pytest.approx(expected.item(), rel=1e-4)
 
 
 def test_the_loss_takes_all_of_a_long_text_with_few_logits_at_once(writer, monkeypatch):
     spelled = tuple(random.Random(0).choices(VOCABULARY, k=300))
     words = Words.of([own(Sentence(spelled, ()))], tagged=False)
-    whole, sizes, logits_at = loss.losses(writer, words, 1, [np.copy]), [], writer.logits_at
+    whole, sizes, logits_at = own_loss(writer, words), [], writer.logits_at
 
     def counted(ids, mask, asked, types):
         sizes.append(int(asked.sum()))
@@ -181,6 +185,30 @@ def test_the_loss_takes_all_of_a_long_text_with_few_logits_at_once(writer, monke
 
     monkeypatch.setattr(writer, "logits_at", counted)
     monkeypatch.setattr(loss, "BATCH_PIECES", LIMIT // 4)
-    assert loss.losses(writer, words, 1, [np.copy]) == pytest.approx(whole, rel=1e-4)
+    assert own_loss(writer, words) == pytest.approx(whole, rel=1e-4)
     tokens = writer.encode_rows(words).counts.sum()
     assert max(sizes) == LIMIT // 4 and tokens - 1 <= sum(sizes) <= tokens
+
+
+@pytest.mark.parametrize("site", ["residual", "mlp"])
+@pytest.mark.parametrize("kept", [True, False])
+def test_layers_that_share_a_pass_have_the_losses_that_they_have_alone(
+    tiny_model, monkeypatch, site, kept
+):
+    runtime = loss.with_language_head(ModelSource(str(tiny_model("gpt2")), site=site))
+    rng, calls = random.Random(0), []
+    sentences = [Sentence(tuple(rng.choices(VOCABULARY, k=k)), ()) for k in (3, 9, 20)]
+    words, ways = Words.of(sentences, tagged=False), [np.copy, np.negative]
+    monkeypatch.setattr(loss, "BATCH_PIECES", 32)
+    monkeypatch.setattr(loss, "KEPT_PIECES", 1000 if kept else 10)
+    layers = [1, 2, 3, 1] if site == "mlp" else [0, 1, 2, 3, 1]
+    alone = [loss.LossMeter(runtime, words).losses(layer, ways) for layer in layers]
+    meter = loss.LossMeter(runtime, words)
+    np.testing.assert_array_equal([meter.losses(layer, ways) for layer in layers], alone)
+    assert len({own for own, _ in alone}) == 1 and len({edited for _, edited in alone}) > 2
+
+    meter.losses(2, ways)
+    first = runtime.traits.blocks[0].mlp
+    first.register_forward_hook(lambda _, given, __: calls.append(given[0].shape[1]))
+    meter.losses(3, ways)
+    assert (max(calls) < 20) == kept  # The first block sees only the resumer's own trial.

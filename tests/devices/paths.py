@@ -159,9 +159,10 @@ def watched(materials):
 
 
 def rebuilt(materials):
-    from conceptgrid.concepts.held_out.loss import losses
+    from conceptgrid.concepts.held_out.loss import LossMeter
 
-    return losses(Runtime.writer(materials.source()), WORDS, 2, [np.copy, np.zeros_like])
+    meter = LossMeter(Runtime.writer(materials.source()), WORDS)
+    return np.concatenate([meter.losses(layer, [np.copy, np.zeros_like]) for layer in (1, 2)])
 
 
 def intervened(runtime, evaluator, words):

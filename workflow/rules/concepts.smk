@@ -177,9 +177,9 @@ use rule job as loss with:
         "results/scores/losses/<cell>.json",
     pathvars:
         step="loss",
-        cell="{model}-layer{layer}-{key}",
+        cell="{model}-{key}",
     message:
-        "Rebuilding the states of {wildcards.model}, layer {wildcards.layer}"
+        "Rebuilding the states of {wildcards.model}"
 
 
 use rule job as reliance with:

@@ -1,10 +1,10 @@
 """Jobs that score clusterings and baselines on held-out words. Their scores are JSON."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -34,6 +34,9 @@ from conceptgrid.engine.job import FITTING, MODELS, Job, Stage
 from conceptgrid.fingerprint import fingerprint
 from conceptgrid.store.atomic import read_json, write_json
 from conceptgrid.store.parquet import read_columns
+
+if TYPE_CHECKING:
+    from conceptgrid.concepts.held_out.loss import Rebuild
 
 log = logging.getLogger(__name__)
 
@@ -307,7 +310,7 @@ class Baselines(Job):
 
 @dataclass(frozen=True)
 class RecoverLoss(Job):
-    """Measures `loss_recovered` for all the clusterings of a layer, so the model is loaded once."""
+    """Measures `loss_recovered` in all the layers of a model, which share its load and a pass."""
 
     RULE, OUTPUT, IS_TARGET = "loss", "scores/losses/{name}.json", True
     KIND, STAGE = "scores", Stage.SCORING
@@ -320,40 +323,52 @@ class RecoverLoss(Job):
 
     @classmethod
     def plan(cls, profiles: tuple[Profile, ...], text: Corpus) -> Self:
-        fit = profiles[0].fit
-        key = fingerprint(cls.RULE, cls.VERSION, [each.name for each in profiles], text.name)
-        return cls(f"{fit.extraction.model.slug}-layer{fit.layer}-{key}", profiles, text)
+        """Plan it for profiles of one model, site and table of rows."""
+        key = fingerprint(cls.RULE, cls.VERSION, sorted(x.name for x in profiles), text.name)
+        return cls(f"{profiles[0].fit.extraction.model.slug}-{key}", profiles, text)
+
+    @property
+    def _layers(self) -> dict[int, list[Profile]]:
+        """The profiles of each layer, from the lowest."""
+        found: dict[int, list[Profile]] = {}
+        for each in self.profiles:
+            found.setdefault(each.fit.layer, []).append(each)
+        return dict(sorted(found.items()))
 
     @property
     def needs(self) -> list[Job]:
         own = (job for each in self.profiles for job in (each, each.clustering))
-        return [*own, self.text, self.profiles[0].fit.extraction]
+        return [*own, self.text, *(each[0].fit.extraction for each in self._layers.values())]
 
     @property
     def cost(self) -> Cost:
-        size, passes = self.profiles[0].fit.extraction.model.size, len(self.profiles) + 2
-        logits = 16 * 1024 * size.embeddings / size.width
-        held = logits + sum(each.encoding_bytes for each in self.profiles)
+        extraction, layers = self.profiles[0].fit.extraction, self._layers
+        size, passes = extraction.model.size, len(self.profiles) + len(layers) + 1
+        logits, kept = 16 * 1024 * size.embeddings / size.width, 4 * 8192 * size.width
+        dictionaries = max(sum(each.encoding_bytes for each in own) for own in layers.values())
         pieces = pieces_in(min(self.WORDS, self.text.words or self.WORDS))
-        cost = size.forward(2 * passes * pieces, held=held)
+        cost = size.forward(2 * passes * pieces, held=logits + kept + dictionaries)
         encoding = sum(each.encoding_flops(pieces) for each in self.profiles)
-        return replace(cost, flops=cost.flops + encoding)
+        stores = 4 * (extraction.text.words or USUAL_WORDS) * size.width * len(layers)
+        return replace(cost, flops=cost.flops + encoding, disk=cost.disk + stores)
 
     def run(self) -> None:
-        from conceptgrid.concepts.held_out.loss import Rebuild, losses, with_language_head
+        from conceptgrid.concepts.held_out.loss import LossMeter, with_language_head
 
-        fit = self.profiles[0].fit
-        fit.extraction.model.require_unchanged("templates")
+        model, layers = self.profiles[0].fit.extraction.model, self._layers
+        model.require_unchanged("templates")
         recovered: dict[str, float | None] = {each.name: None for each in self.profiles}
-        if runtime := with_language_head(fit.extraction.model.source):
-            store = open_layer(fit.extraction.output, fit.layer)
-            mean = sum(x.sum(axis=0, dtype=np.float64) for _, x in blocks(store)) / len(store)
-            rebuilds: list[Rebuild] = [lambda x: x, lambda x: np.broadcast_to(mean, x.shape)]
-            rebuilds += [FittedConcepts.of(each).dictionary.rebuild for each in self.profiles]
-            own, worst, *found = losses(runtime, self._sample(), fit.layer, rebuilds)
-            if worst > own:
-                shares = (worst - np.array(found)) / (worst - own)
-                recovered = dict(zip(recovered, shares, strict=True))
+        if runtime := with_language_head(model.source):
+            meter = LossMeter(runtime, self._sample())
+            found = {}
+            for layer, profiles in layers.items():
+                # The model's own loss is the same at every layer, and cheapest at the highest.
+                unchanged = [np.asarray] if layer == max(layers) else []
+                found[layer] = meter.losses(layer, [*_rebuilds(profiles), *unchanged])
+            own = found[max(layers)][-1]
+            for layer, (worst, *losses) in found.items():
+                for each, loss in zip(layers[layer], losses, strict=False):
+                    recovered[each.name] = (worst - loss) / (worst - own) if worst > own else None
         write_json(self.output, recovered)
 
     def _sample(self) -> Words:
@@ -361,3 +376,11 @@ class RecoverLoss(Job):
         words = read_words(self.text.output)
         budget = self.WORDS if words.spans else max(self.WORDS, np.diff(words.bounds).max())
         return words.take(within_budget(words, budget, 0))
+
+
+def _rebuilds(profiles: Sequence[Profile]) -> list["Rebuild"]:
+    """Return how a layer's states are rebuilt from their mean, and then by each dictionary."""
+    store = open_layer(profiles[0].fit.extraction.output, profiles[0].fit.layer)
+    mean = sum(x.sum(axis=0, dtype=np.float64) for _, x in blocks(store)) / len(store)
+    dictionaries = (FittedConcepts.of(each).dictionary for each in profiles)
+    return [lambda x: np.broadcast_to(mean, x.shape), *(each.rebuild for each in dictionaries)]

@@ -2,8 +2,11 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,12 +19,15 @@ from conceptgrid.models.editing.resuming import Resumer
 from conceptgrid.models.loading.checkpoints import NoHead
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
+from conceptgrid.models.text.inputs import ModelInput
 
 log = logging.getLogger(__name__)
 
 MASKED_SHARE = 0.15
 BATCH_PIECES = 1024
 """The most tokens in a batch of several inputs, and the most whose logits are held at once."""
+KEPT_PIECES = 8192
+"""The most tokens whose states are kept from one layer to the next."""
 
 Rebuild = Callable[[np.ndarray], np.ndarray]
 """It takes (tokens, width) states, and gives those that take their place."""
@@ -42,37 +48,77 @@ def with_language_head(source: ModelSource) -> Runtime | None:
     return None if runtime.traits.blocks is None else runtime
 
 
-def losses(
-    runtime: Runtime, words: Words, layer: int, rebuilds: Sequence[Rebuild], seed: int = 0
-) -> np.ndarray:
-    """Return the summed loss on the tokens of some rows, for each way of rebuilding their states.
+class _Batch(NamedTuple):
+    """Some inputs. All are (inputs, tokens)."""
+
+    ids: Tensor
+    mask: Tensor
+    types: Tensor | None
+    own: Tensor
+    """The tokens that belong to a row."""
+    asked: Tensor
+    """The places at which the model predicts the `targets`."""
+    targets: Tensor
+
+
+class LossMeter:
+    """Measures the loss on the tokens of some rows, while a layer's states are rebuilt.
 
     The rows are read within their passages. A decoder predicts each token from those before it,
     and an encoder predicts some that are masked. Each token is rebuilt on its own, since a word's
     mean would give away its later tokens. Tokens that belong to no row keep their states.
+
+    If layers are measured in ascending order, they share one pass through the layers below them.
     """
-    inputs, rng = runtime.encode_rows(words).inputs, np.random.default_rng(seed)
-    lengths, found = [len(each.ids) for each in inputs], np.zeros(len(rebuilds))
-    resumer = Resumer(runtime, layer)
-    for batch in length_batches(lengths, BATCH_PIECES, not runtime.traits.ignores_padding):
-        ids, mask, types = runtime.padded([inputs[number] for number in batch])
-        own = torch.zeros_like(ids, dtype=torch.bool)
-        for row, number in zip(own, batch, strict=True):
-            row[list(inputs[number].positions)] = True
-        if runtime.traits.causal:
-            asked, targets = functional.pad(own[:, 1:], (0, 1)), ids.roll(-1, 1)
-        else:
-            asked, targets = own & torch.from_numpy(rng.random(ids.shape) < MASKED_SHARE), ids
-            ids = ids.masked_fill(asked, runtime.splitter.tokenizer.mask_token_id)
-        below, parts = resumer.below(ids, mask, types), _in_parts(asked)
-        for number, rebuild in enumerate(rebuilds):
-            edits = {layer: partial(_replace, rebuild, own)}
-            for part in parts:
+
+    def __init__(self, runtime: Runtime, words: Words, seed: int = 0) -> None:
+        self._runtime = runtime
+        inputs, rng = runtime.encode_rows(words).inputs, np.random.default_rng(seed)
+        lengths, alike = [len(each.ids) for each in inputs], not runtime.traits.ignores_padding
+        self._batches = [
+            self._batch([inputs[number] for number in numbers], rng)
+            for numbers in length_batches(lengths, BATCH_PIECES, alike)
+        ]
+        self._keeps = sum(lengths) <= KEPT_PIECES
+        self._kept: dict[int, tuple[int, Resumer, Tensor]] = {}
+        """For each batch's number: the last layer measured, and how to resume from that."""
+
+    def losses(self, layer: int, rebuilds: Sequence[Rebuild]) -> np.ndarray:
+        """Return the (rebuilds,) summed loss for each way of rebuilding the layer's states."""
+        runtime, found = self._runtime, np.zeros(len(rebuilds))
+        resumer = Resumer(runtime, layer)
+        for place, (ids, mask, types, own, asked, targets) in enumerate(self._batches):
+            with self._skipping(place, layer):
+                below = resumer.below(ids, mask, types)
+            if self._keeps:
+                self._kept[place] = layer, resumer, below
+            for (number, rebuild), part in product(enumerate(rebuilds), _in_parts(asked)):
+                edits = {layer: partial(_replace, rebuild, own)}
                 with resumer.resuming(below), runtime.editing(edits):
                     logits = runtime.logits_at(ids, mask, part, types)
                 wanted = targets[part].to(logits.device)
                 found[number] += functional.cross_entropy(logits, wanted, reduction="sum").item()
-    return found
+        return found
+
+    def _skipping(self, place: int, layer: int) -> AbstractContextManager[None]:
+        """Within it, a batch's pass starts at the state that is kept of a layer below this one."""
+        if place in self._kept:
+            last, resumer, state = self._kept.pop(place)
+            if last < layer:
+                return resumer.resuming(state)
+        return nullcontext()
+
+    def _batch(self, inputs: Sequence[ModelInput], rng: np.random.Generator) -> _Batch:
+        ids, mask, types = self._runtime.padded(inputs)
+        own = torch.zeros_like(ids, dtype=torch.bool)
+        for row, each in zip(own, inputs, strict=True):
+            row[list(each.positions)] = True
+        if self._runtime.traits.causal:
+            asked = functional.pad(own[:, 1:], (0, 1))
+            return _Batch(ids, mask, types, own, asked, ids.roll(-1, 1))
+        asked = own & torch.from_numpy(rng.random(ids.shape) < MASKED_SHARE)
+        masked = ids.masked_fill(asked, self._runtime.splitter.tokenizer.mask_token_id)
+        return _Batch(masked, mask, types, own, asked, ids)
 
 
 def _in_parts(asked: Tensor) -> list[Tensor]:

@@ -53,16 +53,16 @@ class Scoreboard(Report):
     ) -> "Scoreboard":
         """Plan the table.
 
-        Cells of the same scaled rows share baselines, and those of a layer a loss job.
+        Cells of the same scaled rows share baselines, and those of a model a loss job.
         `word_probes` has the jobs that score a study's word probes, under their `probe_key`.
         """
         scored = [(cell, cell.score) for cell in every if cell.score]
         words: dict[tuple[Any, ...], list[Cell]] = {}
-        layers: dict[tuple[Any, ...], list[Cell]] = {}
+        models: dict[tuple[Any, ...], list[Cell]] = {}
         for cell, _ in scored:
             words.setdefault(_shared(_place(cell), cell.fit), []).append(cell)
             if cell.columns.variant == "base":  # The others have no language head.
-                layers.setdefault((cell.fit.store, cell.columns.task), []).append(cell)
+                models.setdefault((cell.fit.extraction.name, cell.columns.task), []).append(cell)
         baselines, losses = [], []
         for group in words.values():
             first, sized = group[0], [c.columns for c in group if c.columns["clusters"]]
@@ -72,7 +72,7 @@ class Scoreboard(Report):
             for some in dict.fromkeys([(), tuple(draws)]):
                 job = Baselines.plan(first.fit, first.score.held_out, some, seed)
                 baselines.append((_place(first), job.sharing(word_probes)))
-        for group in layers.values():
+        for group in models.values():
             assert group[0].score
             profiles = tuple({cell.profile.name: cell.profile for cell in group}.values())
             losses.append(
@@ -97,10 +97,8 @@ class Scoreboard(Report):
 
     @property
     def steps(self) -> list[Step]:
-        named: dict[str, list[Any]] = {"baselines": self.baselines, "loss recovered": self.losses}
-        return [
-            step(job, name, at, "variant", "layer") for name in named for at, job in named[name]
-        ]
+        steps = [step(job, "baselines", at, "variant", "layer") for at, job in self.baselines]
+        return steps + [step(job, "loss recovered", at, "variant") for at, job in self.losses]
 
     def write(self) -> None:
         import pandas as pd

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 _MEMORY_MARGIN = 1.25
 # On a cluster a job's memory also holds two Snakemake processes, and perhaps CUDA's libraries.
 _SNAKEMAKE_MB, _CUDA_MB = 300, 3000
+# The server of a group may import more than its jobs would.
+_SERVER_MB = 300
 # Weights pass through this much of the host's memory on their way to a GPU.
 _PASSING_MB = 8000
 # These are well below what current hardware does, since a time-out costs more than a long request.
@@ -58,7 +60,9 @@ class Requests:
         """A key that the config leaves open is left to `--default-resources`."""
         compute, cost, size = self._compute, self._cost, self._group_size or (lambda _: 1)
         asked: dict[str, Any] = {
-            "mem_mb": lambda wildcards, attempt: self.memory_mb(cost(wildcards), attempt),
+            "mem_mb": lambda wildcards, attempt: self.memory_mb(
+                cost(wildcards), attempt, size(wildcards)
+            ),
             "runtime": lambda wildcards, attempt, threads: self.minutes(
                 cost(wildcards), threads, attempt, size(wildcards)
             ),
@@ -80,10 +84,12 @@ class Requests:
             asked["slurm_account"] = compute.account
         return asked
 
-    def memory_mb(self, cost: Cost, attempt: int = 1) -> int:
+    def memory_mb(self, cost: Cost, attempt: int = 1, group_size: int = 1) -> int:
         gpus = self._gpu(cost)
         moved = max(0, cost.movable - _PASSING_MB * MB) if gpus else 0
         estimate = _MEMORY_MARGIN * (cost.memory - moved) / MB + _SNAKEMAKE_MB + _CUDA_MB * gpus
+        if group_size > 1:
+            estimate += _SERVER_MB
         asked = 100 * math.ceil(estimate / 100) * 2 ** (attempt - 1)
         return min(asked, self._compute.max_memory_mb or asked)
 

@@ -8,7 +8,6 @@ attributes changes.
 import inspect
 import io
 import os
-import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
@@ -113,7 +112,7 @@ class Invocation:
             host_files=list(map(Path, workflow.configfiles)),
             overrides=dict(workflow.config_settings.config or {}),
             shares_gpu=bool(workflow.resource_settings.resources.get("gpu")),
-            group_size=_group_size(given, workflow.is_main_process),
+            group_size=_group_size(workflow, given),
         )
 
 
@@ -236,10 +235,9 @@ def rule_names(workflow: "Workflow") -> list[str]:
     return [rule.name for rule in workflow.rules]
 
 
-def _group_size(given: dict[str, Any], main: bool) -> int:
-    if not main:  # A cluster's job is passed the flag, and has to form the same group.
-        found = re.search(rf"--group-components .*\b{SMALL}=(\d+)", " ".join(sys.argv))
-        return int(found[1]) if found else 1
+def _group_size(workflow: "Workflow", given: dict[str, Any]) -> int:
+    if not workflow.is_main_process:  # A cluster's job only needs to know whether it is a group.
+        return 2 if workflow.global_resources.get(SMALL).value else 1
     if given["executor"] in (None, "local", "dryrun", "touch"):
         return 1
     return (given["group_components"] or {}).get(SMALL, 1)

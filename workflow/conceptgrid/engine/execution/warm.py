@@ -31,8 +31,8 @@ _BEGUN = b"+"
 # Fresh memory is slow to get. So glibc is to keep what a batch frees, and to ask for large pages.
 _MALLOC = f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**28}"
 _MALLOC += ":glibc.malloc.hugetlb=1"
-# An idle thread of OpenMP would spin 30 times as long, and starve others on a busy machine.
-_DEFAULTS = {"GLIBC_TUNABLES": _MALLOC, "GOMP_SPINCOUNT": "10000"}
+# The idle threads of torch and NumPy would spin far longer, on the cores that the other needs.
+_DEFAULTS = {"GLIBC_TUNABLES": _MALLOC, "GOMP_SPINCOUNT": "10000", "OPENBLAS_THREAD_TIMEOUT": "20"}
 # The server may import any module of these packages, since that starts no threads.
 _SHARED = "conceptgrid matplotlib numpy pandas pyarrow scipy sklearn torch transformers zarr"
 _servers: list[subprocess.Popen] = []

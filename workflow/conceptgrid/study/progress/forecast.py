@@ -14,7 +14,7 @@ from conceptgrid.study.disk.space import shortages
 from conceptgrid.study.plan import Plan
 from conceptgrid.study.progress.stages import by_stage, expected_seconds, pending
 
-_IMPORT_SECONDS = 15
+_IMPORT_SECONDS = 12
 
 
 def forecast(plan: Plan) -> dict[str, Any]:

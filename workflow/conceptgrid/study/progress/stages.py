@@ -20,7 +20,7 @@ from conceptgrid.study.plan import Plan
 
 # A job's cost is a bound, for the scheduler. This is how much of it a stage usually takes.
 _USUAL = {Stage.CLUSTERING: 0.5, Stage.PROBING: 0.3}
-_START_SECONDS, _REPORT_SECONDS = 1.0, 2.5
+_START_SECONDS, _REPORT_SECONDS = 0.4, 1.2
 _GPU_FLOPS, _DISK_BYTES = 2e13, 5e8
 
 

@@ -65,7 +65,9 @@ class Site:
         return json.loads(zlib.decompress(base64.b64decode(stored["deflated"])))
 
     def add_table(self, path: Path, table: pd.DataFrame) -> None:
-        text = table.to_json(orient="split", index=False)
+        # pandas writes the same for `orient="split"`, but goes through Python cell by cell.
+        columns, rows = (x.to_json(orient="values") for x in (table.columns.to_series(), table))
+        text = f'{{"columns":{columns},"data":{rows}}}'
         self.add(f"table-{path.stem}", {"deflated": _deflated(text.encode())})
 
     def add_code(self) -> None:

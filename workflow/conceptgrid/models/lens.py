@@ -43,7 +43,7 @@ class LogitLens:
         self._runtime, self._tokenizer = runtime, runtime.splitter.tokenizer
         self._head = runtime.model.get_output_embeddings()
         self._names = TokenNames(self._tokenizer)
-        self._slopes = {normed: self._slope(normed) for normed in (False, True)}
+        self._slopes = self._measure_slopes()
 
     @classmethod
     def load(cls, source: ModelSource) -> Self:
@@ -82,12 +82,18 @@ class LogitLens:
         return found
 
     @torch.no_grad()
-    def _slope(self, normed: bool) -> Tensor:
-        """Return the (width, head's width) mean change of the head's input along each axis."""
+    def _measure_slopes(self) -> dict[bool, Tensor]:
+        """Return the slope from before the final norm, under False, and from after it."""
         traits = self._runtime.traits
         top = traits.top or self._runtime.model.base_model
-        module = top if normed or traits.blocks is None else traits.blocks[-1]
-        states = self._states(module)
+        last = top if traits.blocks is None else traits.blocks[-1]
+        before, after = self._states(last), self._states(top)
+        slope = self._slope(top, after)
+        lacks_norm = not traits.causal and torch.equal(before, after)  # As BERT does.
+        return {False: slope if lacks_norm else self._slope(last, before), True: slope}
+
+    def _slope(self, module: nn.Module, states: Tensor) -> Tensor:
+        """Return the (width, head's width) mean change of the head's input along each axis."""
         width = states.shape[1]
         steps = _STEP * states.norm(dim=1).median() * torch.eye(width, device=states.device)
         slopes = []

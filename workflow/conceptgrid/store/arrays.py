@@ -216,6 +216,8 @@ class SelectedRows:
 
     def __getitem__(self, selection: slice) -> np.ndarray:
         rows, lengths = self._rows[selection], self._lengths[selection]
+        if len(rows) and (np.diff(rows) == 1).all() and (lengths == 1).all():
+            return self._array[rows[0] : rows[-1] + 1]
         values = np.empty((len(rows), *self.shape[1:]), self.dtype)
         # Block by block, so that a sparse selection never holds all the rows that it spans.
         for block in np.unique(rows // self._BLOCK):

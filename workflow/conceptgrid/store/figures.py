@@ -4,13 +4,16 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import matplotlib
 from cycler import cycler
+from fontTools import subset
 from matplotlib import font_manager
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.patheffects import Normal
@@ -30,12 +33,15 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "figure.dpi": 200,
     "font.size": 9,
     "grid.color": "#E5E5E5",
     "legend.frameon": False,
     "lines.markersize": 4.5,
     "pdf.fonttype": 42,  # Publishers refuse the default Type 3 fonts.
-    "savefig.dpi": 200,
+    "savefig.dpi": "figure",
     "text.parse_math": False,  # A $ in a user's word or name is a dollar sign.
 }
 
@@ -74,10 +80,31 @@ def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
         _add_fonts(drawn.findobj(Text), path)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")  # Said once already.
-            with atomic(path.with_suffix(".pdf")) as scratch:
+            _fix_layout(drawn)
+            with atomic(path.with_suffix(".pdf")) as scratch, _only_outlines():
                 drawn.savefig(scratch, metadata={"CreationDate": None})
             with atomic(path) as scratch:
                 drawn.savefig(scratch)
+
+
+def _fix_layout(drawn: Figure) -> None:
+    """Lay a figure out once. Each `savefig` would do it anew, and draw everything twice."""
+    FigureCanvasAgg(drawn)  # It keeps the sizes of the texts for the PNG.
+    if engine := drawn.get_layout_engine():
+        engine.execute(drawn)
+    drawn.set_layout_engine(None)
+
+
+def _only_outlines() -> AbstractContextManager[Any]:
+    """Embed fonts without the tables that set text, which are slow to cut. A PDF is set already."""
+    whole = subset.Options
+
+    def options(**settings: Any) -> subset.Options:
+        found = whole(**settings)
+        found.drop_tables += ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
+        return found
+
+    return patch.object(subset, "Options", options)
 
 
 def _add_fonts(texts: list[Text], path: Path) -> None:

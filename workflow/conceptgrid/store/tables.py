@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from conceptgrid.store.atomic import atomic
@@ -42,6 +43,9 @@ def _as_text(cell: object) -> object:
 
 def rows_at(table: pd.DataFrame, place: Mapping[str, Any]) -> pd.DataFrame:
     """Return the rows that have all these values. An empty value matches an empty one."""
-    for column, value in place.items():
-        table = table[table[column].isna() if pd.isna(value) else table[column].isin([value])]
-    return table
+    kept = np.ones(len(table), bool)
+    for name, value in place.items():
+        kept &= np.asarray(
+            table[name].isna() if pd.isna(value) else table[name].isin([value]), bool
+        )
+    return table[kept]

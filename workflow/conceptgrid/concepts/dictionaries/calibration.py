@@ -38,7 +38,7 @@ def calibrate_clusters(
     sample, truth = take_rows(vectors, checked), concepts[checked]
     left_out = dictionary.assign_left_out(sample, parts[checked])
     right, confident = left_out.concept == truth, left_out.confidence >= 0.5
-    check = _check(len(dictionary.prototypes), dictionary.assign(sample), truth) | {
+    check = _check(len(dictionary.prototypes), strongest(dictionary.encode(sample)), truth) | {
         "left_out_agreement": float(right.mean()),
         "confident": float(confident.mean()),
         "confident_agreement": float(right[confident].mean()) if confident.any() else None,
@@ -53,7 +53,7 @@ def calibrate_stored(
     checked = _checked_rows(codes.shape[0])
     given = codes[checked] if dictionary.by_piece else None
     found = dictionary.assign(take_rows(vectors, checked), given)
-    check = _check(len(np.unique(codes.indices)), found, strongest(codes[checked]))
+    check = _check(len(np.unique(codes.indices)), found.concept, strongest(codes[checked]))
     return CalibratedDictionary(dictionary, _reach(found), check, file)
 
 
@@ -61,11 +61,11 @@ def _checked_rows(count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(count)[:CHECKED_ROWS])
 
 
-def _check(prototypes: int, found: Assignment, truth: np.ndarray) -> dict[str, Any]:
+def _check(prototypes: int, found: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
     return {
         "prototypes": prototypes,
         "checked_words": len(truth),
-        "agreement": float(np.mean(found.concept == truth)),
+        "agreement": float(np.mean(found == truth)),
     } | dict.fromkeys(("left_out_agreement", "confident", "confident_agreement"))
 
 

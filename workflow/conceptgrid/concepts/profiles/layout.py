@@ -6,9 +6,9 @@ random others, as in LargeVis and UMAP.
 """
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from conceptgrid.concepts.profiles.neighbours import grouped, nearest_others
+from conceptgrid.engine.machine import thread_pools
 
 # Fewer distinct points than this have no neighbourhoods to keep, and are only projected.
 _FEWEST_FOR_TSNE = 5
@@ -46,7 +46,8 @@ def _tsne(points: np.ndarray) -> np.ndarray:
 
     perplexity = float(np.clip(len(points) / 8, 2, 30))
     tsne = TSNE(perplexity=perplexity, max_iter=_STEPS, random_state=0)
-    with threadpool_limits(1):  # Several threads would add up the gradient in a varying order.
+    # Several threads would add up the gradient in a varying order.
+    with thread_pools().limit(limits=1):
         return tsne.fit_transform(points)
 
 

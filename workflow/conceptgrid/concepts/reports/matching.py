@@ -17,6 +17,8 @@ def shared_codes(first: StoredClustering, second: StoredClustering) -> tuple[Cod
 def shared_rows(first: Words, second: Words) -> tuple[np.ndarray, np.ndarray]:
     """Return where the rows that two tables both hold stand in each."""
     keys, other_keys = _keys(first), _keys(second)
+    if keys.equals(other_keys):
+        return np.arange(len(keys)), np.arange(len(keys))
     both = keys.reset_index().merge(other_keys.reset_index(), on=list(keys.columns))
     rows, other_rows = both[["index_x", "index_y"]].to_numpy().T
     return rows, other_rows

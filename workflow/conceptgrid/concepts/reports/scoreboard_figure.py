@@ -101,8 +101,10 @@ def _title(rows: pd.DataFrame, table: pd.DataFrame) -> str:
 
 def _by_layer(rows: pd.DataFrame, measure: str) -> pd.DataFrame:
     """Return the seeds' `mean`, and the `low` and `high` end of all their intervals."""
-    ends = {"low": (f"{measure}_low", "min"), "high": (f"{measure}_high", "max")}
-    return rows.dropna(subset=measure).groupby("layer").agg(mean=(measure, "mean"), **ends)
+    low, high = f"{measure}_low", f"{measure}_high"
+    seeds = rows[["layer", measure, low, high]].dropna(subset=measure).groupby("layer")
+    ends = {"low": seeds[low].min(), "high": seeds[high].max()}
+    return pd.DataFrame({"mean": seeds[measure].mean()} | ends)
 
 
 def _draw_methods(axes: Axes, rows: pd.DataFrame, measure: str, looks: dict[str, Any]) -> None:

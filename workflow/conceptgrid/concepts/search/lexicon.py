@@ -56,9 +56,9 @@ class Lexicon:
     def of_spellings(self, spellings: Sequence[str]) -> np.ndarray:
         """Return (n, dimensions) directions for any words. One of several tokens has their mean."""
         words = [each.strip()[:_LONGEST_WORD] for each in spellings]
-        own = (self._tokens.get(word.lower()) for word in words)
-        cut = zip(own, self._embeddings.pieces(words), strict=True)
-        pieces = [found if token is None else [token] for token, found in cut]
+        own = [self._tokens.get(word.lower()) for word in words]
+        cut = self._embeddings.pieces([word for word in words if word.lower() not in self._tokens])
+        pieces = [next(cut) if token is None else [token] for token in own]
         tokens, columns = np.unique(
             np.fromiter(chain.from_iterable(pieces), np.int64), return_inverse=True
         )

@@ -14,6 +14,7 @@ from conceptgrid.concepts.search.meanings import unit_meanings
 from conceptgrid.concepts.search.space import LEVELS
 from conceptgrid.concepts.search.spellings import Spellings
 from conceptgrid.explorer.site import Site, pack
+from conceptgrid.store.tables import rows_at
 
 
 def add_search(
@@ -39,8 +40,7 @@ def add_search(
 def _meanings(cell: Cell, names: pd.DataFrame, lexicon: Lexicon | None) -> np.ndarray:
     found = FittedConcepts(cell.profile.output, cell.align.clustering.output, cell.fit.store)
     spellings = Spellings(found, StoredIndex(cell.index.output) if cell.index else None)
-    own = names.merge(pd.DataFrame([cell.columns]).astype(names.dtypes[list(cell.columns)]))
-    return unit_meanings(found, spellings, own, lexicon)
+    return unit_meanings(found, spellings, rows_at(names, cell.columns), lexicon)
 
 
 def _packed(vectors: np.ndarray) -> dict[str, Any]:

@@ -90,7 +90,7 @@ def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
 def _fix_layout(drawn: Figure) -> None:
     """Lay a figure out once. Each `savefig` would do it anew, and draw everything twice."""
     FigureCanvasAgg(drawn)  # It keeps the sizes of the texts for the PNG.
-    if engine := drawn.get_layout_engine():
+    if drawn.axes and (engine := drawn.get_layout_engine()):
         engine.execute(drawn)
     drawn.set_layout_engine(None)
 

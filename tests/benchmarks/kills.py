@@ -15,7 +15,7 @@ from pathlib import Path
 
 from conceptgrid.engine.machine import cores
 from conceptgrid.store.atomic import remove
-from tests.workflow import every_kind
+from tests.workflow import every_kind, forked
 from tests.workflow.kills import MOMENTS, VICTIMS, edit, run_through
 
 CONFIG = every_kind.CONFIG | {
@@ -62,7 +62,7 @@ def main():
             start, victim, moment, group = cases[number]
             project, outcome = starts[start].copy(root / str(number)), "the same tables"
             try:
-                run_through(project, dict.fromkeys(group, (victim, moment)))
+                run_through(project, dict.fromkeys(group, (victim, moment)), forked.afresh)
                 every_kind.assert_same(every_kind.tables(project.folder / "results"), expected)
             except AssertionError as error:
                 outcome = f"FAILED\n{error}"

@@ -3,9 +3,9 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 from pathlib import Path
+
+from tests.workflow import forked
 
 MOMENTS = ("start", "middle", "end")
 VICTIMS = ("kill Snakemake", "kill the run")
@@ -22,7 +22,7 @@ def edit(project):
             path.write_text(path.read_text().replace(old, new, 1))
 
 
-def run_through(project, kills, *arguments):
+def run_through(project, kills, command=forked.command):
     """Run until a run ends well. `kills` gives some rules a victim and a moment; each strikes once.
 
     A rerun starts at once, while a job that has outlived Snakemake may still be working.
@@ -34,15 +34,7 @@ def run_through(project, kills, *arguments):
     path = os.pathsep.join(
         [str(Path(__file__).with_name("faults")), os.environ.get("PYTHONPATH", "")]
     )
-    printed = fuses.with_suffix(".txt")
+    environment = os.environ | {"KILLS": str(fuses), "PYTHONPATH": path}
     for number in range(len(kills) + 1):
-        with printed.open("w") as file:
-            status = subprocess.run(
-                [sys.executable, "-m", "conceptgrid", "run", *arguments, "--cores=1"],
-                cwd=project.folder,
-                env=os.environ | {"KILLS": str(fuses), "PYTHONPATH": path},
-                stdout=file,
-                stderr=file,
-                start_new_session=True,
-            ).returncode
-        assert status == (-signal.SIGKILL if number < len(kills) else 0), printed.read_text()
+        status, printed = command(["run", "--cores=1"], project.folder, environment)
+        assert status == (-signal.SIGKILL if number < len(kills) else 0), printed

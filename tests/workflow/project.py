@@ -3,20 +3,15 @@
 import os
 import random
 import shutil
-import subprocess
-import sys
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from unittest.mock import patch
 
 import pandas as pd
 import yaml
 from typer.testing import CliRunner
 
 from conceptgrid.cli import app
-from conceptgrid.engine.execution import warm
 from conceptgrid.study.files import load_config
 from conceptgrid.study.plan import Plan
 from tests.probes.texts import cat_sentences
@@ -69,30 +64,6 @@ def conllu(sentences):
     )
 
 
-def _variables():
-    return {name: value for name, value in os.environ.items() if name.startswith(_READ_AT_IMPORT)}
-
-
-_READ_AT_IMPORT = ("HF_", "PYTHON", "CONCEPTGRID", "HOME", "XDG", "TRANSFORMERS", "OMP")
-_USUAL = _variables()
-
-
-@cache
-def server():
-    with patch.dict(os.environ):
-        warm.start()
-        return os.environ.get(warm._VARIABLE, "")
-
-
-def _command(arguments, folder):
-    """Commands share their imports, unless their test has changed what those would do."""
-    if _variables() == _USUAL:
-        return forked.command(arguments, folder, os.environ | {warm._VARIABLE: server()})
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    done = subprocess.run([sys.executable, "-m", "conceptgrid", *arguments], cwd=folder, **streams)
-    return done.returncode, done.stdout
-
-
 def command(*arguments):
     """What `conceptgrid ARGUMENTS` prints, in this process and its folder."""
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
@@ -124,7 +95,7 @@ class Project:
 
     def command(self, *arguments, ok=True):
         """Run `conceptgrid ARGUMENTS`, check how it ends, and return all that it printed."""
-        status, printed = _command(list(map(str, arguments)), self.folder)
+        status, printed = forked.command(arguments, self.folder, os.environ)
         assert (status == 0) == ok, printed
         return printed
 

@@ -4,8 +4,6 @@ import json
 import os
 import pty
 import re
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -20,6 +18,7 @@ from conceptgrid.study.config import validate
 from conceptgrid.study.files import bundle, load_config
 from conceptgrid.study.plan import Plan
 from conceptgrid.study.progress import stages
+from tests.workflow import forked
 from tests.workflow.project import command
 from tests.workflow.test_kills import holder
 
@@ -42,18 +41,16 @@ def test_a_terminal_gets_bars_and_a_failure_its_cause_and_log(here, fault):
     here.configure(concepts={"clusters": [5]})
     fault("fill the disk", "os.rename", "*/clusterings/*")
     terminal, own = pty.openpty()
-    started = [sys.executable, "-m", "conceptgrid", "run"]
-    with subprocess.Popen(
-        started, stdout=own, stderr=own, env=os.environ | {"TERM": "xterm"}
-    ) as run:
-        os.close(own)
-        printed = b""
-        with pytest.raises(OSError):  # So a terminal ends.
-            while True:
-                printed += os.read(terminal, 4096)
+    run = forked.start(["run"], here.folder, os.environ | {"TERM": "xterm"}, own)
+    os.close(own)
+    printed = b""
+    with pytest.raises(OSError):  # So a terminal ends.
+        while True:
+            printed += os.read(terminal, 4096)
+    run.join()
     os.close(terminal)
     printed = printed.decode()
-    assert run.returncode and "━" in printed and "Traceback" not in printed
+    assert run.exitcode and "━" in printed and "Traceback" not in printed
     log = re.search(r"Error: The disk is full.*\s+Its log: (\S+)", printed)[1]
     status = command("status")
     assert re.search(r"clustering +\d +0 +1 +\d", status) and log in status

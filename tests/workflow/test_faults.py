@@ -1,5 +1,6 @@
 """Runs that are killed, run out of disk, or meet a damaged result."""
 
+import os
 import re
 import shutil
 import signal
@@ -24,6 +25,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.store.atomic import resumable
 from tests.tiny_models import save_tiny_model
+from tests.workflow import forked
 from tests.workflow.project import CONFIG, PROBES, conllu, tagged_sentences
 
 TABLE = "results/tables/alignment.tsv"
@@ -63,9 +65,9 @@ def unbroken(project):
 
 
 def run_until_killed(project, *arguments):
-    command = [sys.executable, "-m", "conceptgrid", "run", "--verbose", "--cores=1", *arguments]
-    done = subprocess.run(command, cwd=project.folder, capture_output=True, start_new_session=True)
-    assert done.returncode == -signal.SIGKILL, done.stderr.decode()
+    command = ["run", "--verbose", "--cores=1", *arguments]
+    status, printed = forked.command(command, project.folder, os.environ)
+    assert status == -signal.SIGKILL, printed
 
 
 def test_a_killed_extraction_resumes_with_no_unlock(long, fault):
@@ -85,7 +87,10 @@ def test_a_killed_extraction_resumes_with_no_unlock(long, fault):
 def test_a_job_that_outlives_snakemake_is_not_done_again(long, fault):
     output = extraction(long).output
     fault("kill Snakemake", "os.rename", "*/layer-01.zarr/c.1.0")
-    run_until_killed(long, str(output))  # It returns once the job too has closed its output.
+    # This run has its own server, which ends with it. The call waits for the job too.
+    command = [sys.executable, "-m", "conceptgrid", "run", "--verbose", "--cores=1", output]
+    done = subprocess.run(command, capture_output=True, start_new_session=True)
+    assert done.returncode == -signal.SIGKILL, done.stderr.decode()
     assert "Nothing to be done" in long.run(output)
 
 

@@ -5,8 +5,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -53,28 +51,18 @@ def due(study):
     return [job for job in planning.to_do(study.plan()) if isinstance(job, IndexShard)]
 
 
-def kill_as_it_ends(job, after, fuse):
-    fuse.touch()
-    variables = {
-        "PYTHONPATH": str(Path(__file__).with_name("faults")),
-        "FAULT": json.dumps(["kill the run", "os.rename", str(job.output), str(fuse)]),
-    }
-    run = [sys.executable, "-m", "conceptgrid", "run", "--cores=1", "--prioritize", after.output]
-    done = subprocess.run(
-        run, env=os.environ | variables, capture_output=True, start_new_session=True
-    )
-    assert done.returncode == -signal.SIGKILL, done.stderr.decode()
-
-
 def run_here(study):
     planning.run(yaml.safe_load((study.folder / "config.yaml").read_text()))
 
 
-def test_a_killed_run_goes_on_at_its_shards_and_makes_damaged_ones_again(study, tmp_path):
+def test_a_killed_run_goes_on_at_its_shards_and_makes_damaged_ones_again(study, fault):
     run_here(study)
     add_files(10, 11, 12, 13)
     first, second, *_ = due(study)
-    kill_as_it_ends(second, first, tmp_path / "fuse")
+    fault("kill the run", "os.rename", str(second.output))
+    run = ["run", "--cores=1", "--prioritize", first.output]
+    status, printed = forked.command(run, study.folder, os.environ)
+    assert status == -signal.SIGKILL, printed
     before, left = finished(), len(due(study))
     assert first.output in before and second.output not in before
     assert f"The index has {len(before)} of {len(before) + left} shards" in command("status")

@@ -12,7 +12,7 @@ import yaml
 
 from conceptgrid.engine.execution import runs
 from tests import planning
-from tests.workflow import every_kind
+from tests.workflow import every_kind, forked
 from tests.workflow.kills import MOMENTS, VICTIMS, edit, run_through
 
 HOLD = "from conceptgrid.engine.execution import runs; {}; print(flush=True); open(0).read()"
@@ -71,14 +71,14 @@ def test_a_rerun_waits_for_a_job_that_outlived_its_run(finished, monkeypatch):
     (dead := finished.folder / runs.FOLDER / "gone_1_0.run").write_text("{}")
     os.utime(dead, (1, 1))
     with holder(finished, "runs.join()") as job:
-        command = [sys.executable, "-m", "conceptgrid", "run"]
-        with subprocess.Popen(
-            command, cwd=finished.folder, stderr=subprocess.PIPE, text=True
-        ) as run:
-            assert any(f"outlived its run: process {job.pid}" in line for line in run.stderr)
-            assert run.poll() is None
+        reading, writing = os.pipe()
+        run = forked.start(["run"], finished.folder, os.environ, writing)
+        os.close(writing)
+        with os.fdopen(reading) as printed:
+            assert any(f"outlived its run: process {job.pid}" in line for line in printed)
+            assert run.is_alive()
             job.kill()
-            assert "Nothing to be done" in run.stderr.read()
+            assert "Nothing to be done" in printed.read()
     # A job that was still queued then does not start.
     late = subprocess.run(
         [sys.executable, "-c", HOLD.format("runs.join()")],

@@ -1,13 +1,14 @@
 """The workflow among Snakemake's own tools: `module`, the catalog, `--report` and conda."""
 
+import os
 import re
-import subprocess
-import sys
 import tomllib
 import zipfile
 from pathlib import Path
 
 import yaml
+
+from tests.workflow import forked
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,9 +30,10 @@ rule count:
 
 
 def snakemake(project, *arguments):
-    command = [sys.executable, "-m", "snakemake", "--cores=1", *map(str, arguments)]
-    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    status, printed = forked.command(
+        ["--cores=1", *arguments], project.folder, os.environ, "snakemake"
+    )
+    assert status == 0, printed
 
 
 def test_another_workflow_uses_the_catalogs_snakefile_as_a_module(finished):

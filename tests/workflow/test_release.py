@@ -6,7 +6,9 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -26,8 +28,8 @@ from conceptgrid.store.arrays import StoredArray
 from conceptgrid.study.disk import uses
 from conceptgrid.tuning.tagger import Tagger
 from tests import planning
-from tests.workflow import every_kind
-from tests.workflow.project import command, server
+from tests.workflow import every_kind, forked
+from tests.workflow.project import command
 
 STORED = (
     "corpora models activations features clusterings dendrograms autoencoders profiles "
@@ -82,6 +84,18 @@ def check_out(commit, folder):
     return folder / "workflow"
 
 
+def released_command(release, project, *arguments):
+    """What the command of the release in this folder prints."""
+    variables = {"RELEASE": str(release), "PYTHONPATH": str(Path(__file__).with_name("released"))}
+    environment = os.environ | variables | {warm._VARIABLE: forked.server(os.environ)}
+    typed = [sys.executable, "-m", "conceptgrid", *arguments]
+    done = subprocess.run(
+        typed, cwd=project.folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def assert_as_before(folder, before):
     """Every column is still there, and has the same values in the rows that are not made anew."""
     found = every_kind.tables(folder)
@@ -117,19 +131,14 @@ def test_a_releases_study_opens_whole_and_what_is_unchanged_is_reused(
     project = every_kind.create(tmp_path / "study", RELEASES[commit])
     fresh, results = project.copy(tmp_path / "fresh"), project.folder / "results"
     sentence = ["the cat sat", "--json"]
-    with monkeypatch.context() as release:
-        release.setenv(warm._VARIABLE, server())
-        release.setenv("RELEASE", str(check_out(commit, tmp_path / "release")))
-        release.setenv("PYTHONPATH", str(Path(__file__).with_name("released")))
-        project.run()
-        assert not (results / ".written").exists(), "today's code ran, not the release's"
-        project.command("export", "out", "--algorithm=kmeans")
-        imported = project.command(
-            "import", "out/points.npy", "--vocab=out/vocab.npy", "--corpus=out/corpus.word"
-        )
-        predicted = json.loads(
-            project.command("predict", "results/probes/best/tiny-cat", *sentence)
-        )
+    released = partial(released_command, check_out(commit, tmp_path / "release"), project)
+    released("run", "--cores=1")
+    assert not (results / ".written").exists(), "today's code ran, not the release's"
+    released("export", "out", "--algorithm=kmeans")
+    imported = released(
+        "import", "out/points.npy", "--vocab=out/vocab.npy", "--corpus=out/corpus.word"
+    )
+    predicted = json.loads(released("predict", "results/probes/best/tiny-cat", *sentence))
     before, costs = every_kind.tables(results), project.table("costs.tsv")
 
     # It opens as it is.

@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -14,6 +12,7 @@ import zarr
 import conceptgrid
 from conceptgrid.study.files import bundle
 from tests.tiny_models import save_tiny_model
+from tests.workflow import forked
 from tests.workflow.project import conllu, tagged_sentences
 
 # Most tests stop at these, since figures take as long again.
@@ -69,9 +68,9 @@ def test_a_reinstall_reruns_nothing(both, tmp_path):
     shutil.copy(bundle() / "Snakefile", new)
     for path in (*new.glob("workflow/scripts/*.py"), *new.glob("envs/*.yaml")):
         path.write_text(path.read_text() + "# A later release.\n")
-    command = [sys.executable, "-m", "snakemake", "--cores=1", "--snakefile", new / "Snakefile"]
-    done = subprocess.run(command, cwd=both.folder, capture_output=True, text=True, check=True)
-    assert "Nothing to be done" in done.stdout + done.stderr
+    arguments = ["--cores=1", "--snakefile", new / "Snakefile"]
+    status, printed = forked.command(arguments, both.folder, os.environ, "snakemake")
+    assert status == 0 and "Nothing to be done" in printed, printed
 
 
 def test_theta_reruns_alignment_and_reports(both):

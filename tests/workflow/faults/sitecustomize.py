@@ -1,6 +1,7 @@
 """Strikes once, in whichever process of a run first raises an audit event on a matching path.
 
-Python imports this file by its name at start-up, when its folder is on PYTHONPATH.
+Python imports this file by its name at start-up, when its folder is on PYTHONPATH. The commands and
+jobs of forked.py, which skip that start-up, import it themselves.
 """
 
 import errno

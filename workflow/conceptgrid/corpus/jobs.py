@@ -180,6 +180,7 @@ class Corpora:
         self._context, self.tasks = context, named
         self._fingerprints: dict[str, str] = {}
         self._last_read: tuple[Any, Any] | None = None
+        self._unanswered: set[str] = set()
 
     def plan(
         self,
@@ -260,9 +261,12 @@ class Corpora:
             return [answer(self._last_read[1]), self._last_read[1].warnings]
 
         key = fingerprint(READERS_VERSION, data, context.data_seed, question)
+        if key in self._unanswered:
+            return key, None
         try:
             found, warnings = context.memo.get(key, find)
         except _NotAtHand:
+            self._unanswered.add(key)  # Or every cell of a grid would look for the files again.
             return key, None
         name = next((name for name, each in self.tasks.items() if each is task), None)
         context.warnings += ({"task": name, "warning": each} for each in warnings if name)

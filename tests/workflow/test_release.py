@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -28,7 +27,7 @@ from conceptgrid.store.arrays import StoredArray
 from conceptgrid.study.disk import uses
 from conceptgrid.tuning.tagger import Tagger
 from tests import planning
-from tests.workflow import every_kind, forked
+from tests.workflow import every_kind, forked, released
 from tests.workflow.project import command
 
 STORED = (
@@ -84,18 +83,6 @@ def check_out(commit, folder):
     return folder / "workflow"
 
 
-def released_command(release, project, *arguments):
-    """What the command of the release in this folder prints."""
-    variables = {"RELEASE": str(release), "PYTHONPATH": str(Path(__file__).with_name("released"))}
-    environment = os.environ | variables | {warm._VARIABLE: forked.server(os.environ)}
-    typed = [sys.executable, "-m", "conceptgrid", *arguments]
-    done = subprocess.run(
-        typed, cwd=project.folder, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 def assert_as_before(folder, before):
     """Every column is still there, and has the same values in the rows that are not made anew."""
     found = every_kind.tables(folder)
@@ -124,25 +111,33 @@ def stored_files(project):
     return {p: time for p, time in project.files().items() if any(map(p.is_relative_to, folders))}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has the server.")
 @pytest.mark.parametrize("commit", RELEASES)
 def test_a_releases_study_opens_whole_and_what_is_unchanged_is_reused(
-    commit, tmp_path, monkeypatch
+    commit, tmp_path, monkeypatch, capfd
 ):
     project = every_kind.create(tmp_path / "study", RELEASES[commit])
     fresh, results = project.copy(tmp_path / "fresh"), project.folder / "results"
     sentence = ["the cat sat", "--json"]
-    released = partial(released_command, check_out(commit, tmp_path / "release"), project)
-    released("run", "--cores=1")
+    release = check_out(commit, tmp_path / "release")
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setenv(warm._VARIABLE, forked.server(os.environ))
+
+    def old_command(*arguments):
+        status, printed = released.command(release, *arguments), capfd.readouterr()
+        assert status == 0, printed.out + printed.err
+        return printed.out
+
+    old_command("run", "--cores=1")
     assert not (results / ".written").exists(), "today's code ran, not the release's"
-    released("export", "out", "--algorithm=kmeans")
-    imported = released(
+    old_command("export", "out", "--algorithm=kmeans")
+    imported = old_command(
         "import", "out/points.npy", "--vocab=out/vocab.npy", "--corpus=out/corpus.word"
     )
-    predicted = json.loads(released("predict", "results/probes/best/tiny-cat", *sentence))
+    predicted = json.loads(old_command("predict", "results/probes/best/tiny-cat", *sentence))
     before, costs = every_kind.tables(results), project.table("costs.tsv")
 
     # It opens as it is.
-    monkeypatch.chdir(project.folder)
     opened = {
         "corpora/*": read_words,
         "activations/**/*.zarr": lambda path: StoredArray(path, "activations")[:],

@@ -24,6 +24,7 @@ from conceptgrid.activations.recipe import Recipe
 from conceptgrid.activations.rollout import rollout
 from conceptgrid.cluster.codes import one_hot
 from conceptgrid.cluster.dictionary import FittedDictionary
+from conceptgrid.cluster.steps import efforts
 from conceptgrid.cluster.twins.tiles import precision_for
 from conceptgrid.cluster.vectors import unexplained
 from conceptgrid.concepts.dictionaries.encoding import encode_rows, quickest_encoder
@@ -309,6 +310,13 @@ def many_centres(materials):
     return cluster.KMeans(k).fit(mixtures(rows, 256, k)).inertia_
 
 
+def centres_by_region(materials):
+    """With thousands of centres, a row meets only those around it, at effort 0 to the end."""
+    rows, k = (1500, 36) if materials.tiny else (20_000, 512)
+    with patch.multiple(efforts, MANY_CLUSTERS=0, MANY_PAIRS=0, LEAST_SAMPLE=0, AMPLE_SAMPLE=0):
+        return cluster.KMeans(k, effort=0).fit(mixtures(rows, 256, k)).inertia_
+
+
 def ward(materials):
     return cluster.Ward(8).fit(materials.points).linkage_[:, 2]
 
@@ -452,6 +460,7 @@ CHECKS = {
     "monitor, cross-fitted": Check(cross_fitted, on_real=0.05),
     "kmeans": Check(kmeans, 0),
     "kmeans, many centres": Check(many_centres, 0.02),
+    "kmeans, by region": Check(centres_by_region, 0.02, 0.05),
     "ward": Check(ward, 1e-9),
     "ward, with TF32 on": Check(ward_in_tf32, 1e-9),
     "leaders": Check(lambda x: partition(cluster.Leaders(8).fit(x.points).labels_), 0),

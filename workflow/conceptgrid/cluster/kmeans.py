@@ -22,6 +22,9 @@ from conceptgrid.models.devices import full_precision
 class KMeans(Clusterer):
     """Finds centres with low inertia, and labels each row with exactly its nearest centre.
 
+    The one exception is effort 0 with K above 2,048 and rows times K above 2³². A row then gets
+    the best of the centres around it, which need not be the one that `predict` gives.
+
     Args:
         n_clusters: The number of clusters, K.
         random_state: The seed. Restart i depends on this and on i only.
@@ -96,14 +99,15 @@ class KMeans(Clusterer):
         k, seed = attainable(self.n_clusters, len(rows)), self._seed()
         starts = [np.random.default_rng([seed, number]) for number in self._starts()]
         if k == len(rows):
-            found = iter([rows.load(torch.float32, rows.device)])
+            found = iter([lloyd.assign(rows, rows.load(torch.float32, rows.device))])
         elif self.backend == "scikit-learn":
             from conceptgrid.cluster.steps.backends import scikit_learn_kmeans
 
-            found = (torch.from_numpy(scikit_learn_kmeans(rows, k, rng)) for rng in starts)
+            fits = (torch.from_numpy(scikit_learn_kmeans(rows, k, rng)) for rng in starts)
+            found = (lloyd.assign(rows, each.to(rows.device)) for each in fits)
         else:
-            found = lloyd.find_centres(rows, k, EFFORTS[self.effort], starts)
-        best = min((lloyd.assign(rows, c.to(rows.device)) for c in found), key=lambda r: r.inertia)
+            found = lloyd.run_starts(rows, k, EFFORTS[self.effort], starts)
+        best = min(found, key=lambda result: result.inertia)
         attainable(k, len(np.unique(best.labels)))  # rows may differ by less than float32 holds
         self._scaling = rows.scaling
         self.cluster_centers_ = best.centres.cpu().numpy() + rows.scaling.origin

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from conceptgrid.cluster.steps.efforts import EFFORTS, LEAST_SAMPLE, SHORTLIST_SWEEPS
+from conceptgrid.cluster.steps.efforts import EFFORTS, SHORTLIST_SWEEPS
 from conceptgrid.engine.cost import MB, WITH_TORCH, WORTH_A_GPU, Cost
 
 Settings = dict[str, Any]
@@ -22,20 +22,35 @@ def _kmeans_cost(rows: int, width: int, settings: Settings) -> Cost:
     if settings.get("backend") == "scikit-learn":
         return Cost(WITH_TORCH + 3 * vectors, 300 * one_pass * starts, vectors)
     effort = EFFORTS[settings.get("effort", 3)]
-    seen = min(rows, max(LEAST_SAMPLE, effort.sample * k)) if effort.sample else rows
+    seen, reach = effort.fitted_rows(rows, k), effort.reach_among(k)
     cells, sketch = min(seen, effort.cells * k), min(width, effort.components)
-    # The rows meet the cells' seeds, Ward merges the cells, and a shortlist is made of all centres.
+    # The rows meet the cells' seeds, the cells are merged, and a shortlist is made of the centres.
+    if reach:
+        met = min(k, (2 + reach) * k**0.5)
+        pairs = (2 * seen + 5 * cells) * (2 + reach // 4) * cells**0.5
+    else:
+        met, pairs = k, (seen + cells) * cells
     lists = -(-effort.sketch_sweeps // SHORTLIST_SWEEPS)
-    flops = comparison_flops((seen + cells) * cells + lists * seen * k, sketch) + 7e6 * cells
+    flops = comparison_flops(pairs + lists * seen * met, sketch)
+    flops += (1e6 if reach or effort.sample else 7e6) * cells
     lists = effort.full_sweeps // (2 * SHORTLIST_SWEEPS)
-    flops += comparison_flops((lists * seen + rows) * k, width)
+    last = k if effort.labels_exactly(rows, k) else met
+    flops += comparison_flops(lists * seen * met + rows * last, width)
     flops += 250 * seen * (effort.sketch_sweeps * sketch + effort.full_sweeps * width)
     # Rows above a gigabyte are read again for each pass; their projections stay.
-    memory = WITH_TORCH + min(vectors, 1024 * MB) + rows * 2000
+    memory = WITH_TORCH + min(4 * seen * width, 1024 * MB) + seen * 1900 + rows * 100
     memory += 6000 * cells + k * (24 * width + 5000)
     reads = 1 if vectors < 1024 * MB else 3 + (effort.full_sweeps + 2) * starts
     # A cost is a bound, and centres that are left empty call for further passes.
     return _of_products(memory, 2 * (starts * flops + 1500 * rows * width), reads * vectors)
+
+
+def revision(method: str, settings: Settings) -> int:
+    """Say what to add to a job's `VERSION`, where only some settings' results have changed."""
+    if method != "kmeans" or settings.get("backend") == "scikit-learn":
+        return 0
+    effort = EFFORTS[settings.get("effort", 3)]
+    return 1 if effort.sample or effort.reach_among(settings["n_clusters"]) else 0
 
 
 def _ward_cost(rows: int, width: int, settings: Settings) -> Cost:

@@ -11,10 +11,9 @@ from sklearn.utils import check_array
 from torch import Tensor
 
 from conceptgrid.cluster.budget import DEFAULT_MEMORY_MB, MB
-from conceptgrid.cluster.dendrogram import number_by_appearance
 from conceptgrid.cluster.kernels import distance
 from conceptgrid.cluster.kernels.distance import spans
-from conceptgrid.cluster.survey import survey
+from conceptgrid.cluster.survey import first_copies, survey
 from conceptgrid.errors import InputError
 
 CHUNK_ROWS = 1024
@@ -42,6 +41,14 @@ def read(X: Any, span: slice) -> np.ndarray:
     return np.require(np.asarray(X[span]), dtype, ["C", "W"])
 
 
+def _allocate(rows: int, width: int, dtype: torch.dtype) -> Tensor:
+    """Do what `torch.empty` does, but through NumPy, whose huge pages are much faster to fill."""
+    size = rows * width * dtype.itemsize
+    memory = np.empty(size + 64, np.uint8)
+    aligned = memory[-memory.ctypes.data % 64 :][:size]  # Rounding can depend on the alignment.
+    return torch.from_numpy(aligned).view(dtype).view(rows, width)
+
+
 class Rows:
     """The distinct rows of a matrix, scaled and centred, in order of first appearance.
 
@@ -61,7 +68,9 @@ class Rows:
         chunks = np.clip(self._budget // (64 * 8 * self.width * CHUNK_ROWS), 1, 4)
         self._read_rows = CHUNK_ROWS * int(chunks)
         digests, self.scaling = survey(self._blocks(), X.shape[0], scale)
-        self._first, self.leaves = number_by_appearance(digests)
+        first = first_copies(digests)
+        is_first = first == np.arange(len(first))
+        self._first, self.leaves = np.flatnonzero(is_first), (is_first.cumsum() - 1)[first]
         self.weights = np.bincount(self.leaves).astype(np.float64)
 
     def __len__(self) -> int:
@@ -81,6 +90,10 @@ class Rows:
         some.weights = np.maximum(self.weights[drawn], priority[order[count]])
         return some
 
+    def places_of(self, sample: "Rows") -> np.ndarray:
+        """Say which of the distinct rows a `sample` has."""
+        return np.searchsorted(self._first, sample._first)
+
     def hold_if_room(self, other_bytes: int) -> None:
         """Keep the rows on the device between passes, if they fit beside `other_bytes`."""
         room = self._budget / 2
@@ -91,19 +104,19 @@ class Rows:
 
     def load(self, dtype: torch.dtype, device: torch.device | str = "cpu") -> Tensor:
         """Read all the distinct rows into one (rows, width) tensor."""
+        if torch.device(device).type == "cpu":
+            return next(self._stream(dtype, len(self)))[1]
         whole = torch.empty((len(self), self.width), dtype=dtype, device=device)
-        for span, tile in self._stream(dtype):
+        for span, tile in self._stream(dtype, distance.tile_rows(self.device)):
             whole[span] = tile
         return whole
 
-    def tiles(self) -> Iterator[tuple[slice, Tensor]]:
+    def tiles(self, side: int | None = None) -> Iterator[tuple[slice, Tensor]]:
         """Yield the rows as float32 tiles on the device. A tile is valid until the next comes."""
+        side = side or distance.tile_rows(self.device)
         if self._held is not None:
-            return (
-                (span, self._held[span])
-                for span in spans(len(self), distance.tile_rows(self.device))
-            )
-        return ((span, tile.to(self.device)) for span, tile in self._stream(torch.float32))
+            return ((span, self._held[span]) for span in spans(len(self), side))
+        return ((span, tile.to(self.device)) for span, tile in self._stream(torch.float32, side))
 
     def take(self, indices: np.ndarray) -> Tensor:
         """Read the distinct rows at ascending `indices`, as float32 on the device."""
@@ -129,10 +142,8 @@ class Rows:
             for part in spans(len(block), CHUNK_ROWS):
                 yield span.start + part.start, block[part]
 
-    def _stream(self, dtype: torch.dtype) -> Iterator[tuple[slice, Tensor]]:
-        tile = torch.empty(
-            (min(distance.tile_rows(self.device), len(self)), self.width), dtype=dtype
-        )
+    def _stream(self, dtype: torch.dtype, side: int) -> Iterator[tuple[slice, Tensor]]:
+        tile = _allocate(min(side, len(self)), self.width, dtype)
         done = filled = 0
         for start, block in self._blocks():
             low, high = np.searchsorted(self._first, (start, start + len(block)))

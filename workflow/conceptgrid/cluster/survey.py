@@ -60,22 +60,24 @@ class Scaling:
 def survey(
     blocks: Iterable[tuple[int, np.ndarray]], n: int, scale: str | None
 ) -> tuple[np.ndarray, Scaling]:
-    """Check `n` rows, given as (first row, block), and return their digests and their scaling."""
-    digests, spread = np.empty(n, "S16"), np.empty(n)
+    """Check `n` rows, given as (first row, block). Return their (n, 2) digests and the scaling."""
+    digests, spread = np.empty((n, 2), np.uint64), np.empty(n)
     progress = Progress("Checking the vectors", n, "rows")
     for start, block in blocks:
         require_finite(block, start)
         span = slice(start, start + len(block))
         # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
         block = (unit_length(block) if scale == "l2" else block) + 0.0
-        digests[span] = list(map(xxh3_128_digest, block))
+        digests[span] = np.frombuffer(b"".join(map(xxh3_128_digest, block)), (np.uint64, 2))
         x = torch.from_numpy(block)
         if start == 0:
             typical = x[:: 1 + len(x) // 128].median(dim=0).values
             moments = torch.zeros((2, x.shape[1]), dtype=torch.float64)
-        spread[span] = squares(x.sub_(typical)).numpy()
-        if scale == "standard":
-            moments += torch.stack([x.double().sum(dim=0), x.double().square().sum(dim=0)])
+        if scale is None:
+            spread[span] = squares(x.sub_(typical)).numpy()
+        elif scale == "standard":
+            wide = x.sub_(typical).double()
+            moments += torch.stack([wide.sum(dim=0), wide.square_().sum(dim=0)])
         progress.advance(len(block))
     centre = typical.double().numpy()
     if scale == "standard":
@@ -85,6 +87,17 @@ def survey(
     if scale is None:
         warn_of_outliers(spread)
     return digests, Scaling(scale, centre)
+
+
+def first_copies(digests: np.ndarray) -> np.ndarray:
+    """Give for each of some (n, 2) digests the place at which it first appears."""
+    # Numbers sort ten times as fast as strings, and hardly any two digests share only a half.
+    order = np.argsort(digests[:, 0])
+    high, low = digests[order].T
+    starts = np.flatnonzero(np.r_[True, (high[1:] != high[:-1]) | (low[1:] != low[:-1])])
+    first = np.empty_like(order)
+    first[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=len(order)))
+    return first
 
 
 def require_finite(block: np.ndarray, start: int) -> None:

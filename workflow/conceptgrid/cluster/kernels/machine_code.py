@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache, reduce
 from os import getpid
 from threading import current_thread
-from typing import Any
+from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
 import torch
@@ -19,6 +19,7 @@ from llvmlite import ir
 
 I8, I16, I32, I64 = map(ir.IntType, (8, 16, 32, 64))
 F32, F64, ADDRESS, Vector = ir.FloatType(), ir.DoubleType(), ir.PointerType(), ir.VectorType
+Part = TypeVar("Part")
 
 
 @cache
@@ -33,16 +34,14 @@ def has(feature: str) -> bool:
     return bool(llvm.get_host_cpu_features().get(feature))
 
 
-def in_threads(
-    function: Callable[[slice], Any], spans: Sequence[slice], share: bool = True
-) -> list[Any]:
-    """Call the function on each span, in as many threads as torch has. Our loops need no GIL."""
+def in_threads(function: Callable[[Part], Any], parts: Sequence[Part], share: bool = True) -> list:
+    """Call the function on each part, in as many threads as torch has. Our loops need no GIL."""
     threads, begun = torch.get_num_threads(), []
-    if share and min(threads, len(spans)) > 1 and not current_thread().name.startswith(__name__):
+    if share and min(threads, len(parts)) > 1 and not current_thread().name.startswith(__name__):
         with suppress(RuntimeError):  # The pool closes when the main thread ends.
-            for span in spans:
-                begun.append(_pool(threads, getpid()).submit(function, span))
-    return [each.result() for each in begun] + list(map(function, spans[len(begun) :]))
+            for part in parts:
+                begun.append(_pool(threads, getpid()).submit(function, part))
+    return [each.result() for each in begun] + list(map(function, parts[len(begun) :]))
 
 
 @cache

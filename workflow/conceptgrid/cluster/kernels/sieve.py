@@ -24,7 +24,7 @@ from conceptgrid.cluster.kernels.switch import machine_code_is_on
 MOST_WIDTH = 16_384  # above this, the rotation could lose more than is allowed for
 LEAST_WIDTH, LEAST_PAIRS = 256, 20_000_000  # below these, coding and compiling do not pay
 MOST_PASSING = 1 / 24  # above this share of the pairs, float32 products are faster
-ROWS_IN_CACHE = 120
+ROWS_IN_CACHE, ROWS_SEARCHED = 120, 512
 
 
 def choose_kernel(device: torch.device, width: int, pairs: int) -> Kernel | None:
@@ -93,6 +93,33 @@ class Sieve:
         return found[:n]
 
 
+class SiftedCentres:
+    """Finds exactly the nearest among the `listed` rows of `y`, whose numbers are ascending."""
+
+    def __init__(self, kernel: Kernel, y: Tensor, listed: np.ndarray) -> None:
+        self.y, self.listed, self.coded = y, listed, Sieve(kernel, len(listed), y.shape[1])
+        self.coded[np.arange(len(listed))] = encoder(y)(listed)
+
+    def nearest(self, x: Tensor, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give these rows of `x` the number of their nearest centre, and the squared distance."""
+        y, listed = self.y, self.listed
+        tile = self.coded.floors(encoder(x)(rows), len(listed))
+        best = tile.argmin(axis=1)
+        winner = listed[best]
+        gap = distance.exact(x, y, rows, winner)
+        tile[np.arange(len(rows)), best] = np.inf
+        i, j = np.divmod(np.flatnonzero(tile <= gap.astype(np.float32)[:, None]), tile.shape[1])
+        if len(i) > MOST_PASSING * tile.size:
+            best, gap = distance.nearest(x[rows], y[listed] if len(listed) < len(y) else y)
+            return listed[best], gap
+        j = listed[j]
+        rival, before = distance.exact(x, y, rows[i], j), gap.copy()
+        np.minimum.at(gap, i, rival)
+        winner[gap < before] = len(y)
+        np.minimum.at(winner, i[rival == gap[i]], j[rival == gap[i]])  # The first wins a tie.
+        return winner, gap
+
+
 def nearest_among(y: Tensor, rows: int) -> Callable[[Tensor], tuple[np.ndarray, np.ndarray]]:
     """Return a function that does what `distance.nearest(x, y)` does, with the sieve if that pays.
 
@@ -101,27 +128,19 @@ def nearest_among(y: Tensor, rows: int) -> Callable[[Tensor], tuple[np.ndarray, 
     kernel = choose_kernel(y.device, y.shape[1], rows * len(y))
     if not kernel:
         return partial(distance.nearest, y=y)
-    coded, places = Sieve(kernel, *y.shape), np.arange(len(y))
-    coded[places] = encoder(y)(places)
-
-    def some(x: Tensor, span: slice) -> tuple[np.ndarray, np.ndarray]:
-        own = np.arange(span.start, span.stop)
-        tile = coded.floors(encoder(x)(own), len(y))
-        winner = tile.argmin(axis=1)
-        gap = distance.exact(x, y, own, winner)
-        tile[own - span.start, winner] = np.inf
-        i, j = np.divmod(np.flatnonzero(tile <= gap.astype(np.float32)[:, None]), tile.shape[1])
-        if len(i) > MOST_PASSING * tile.size:
-            return distance.nearest(x[span], y)
-        rival, before = distance.exact(x, y, own[i], j), gap.copy()
-        np.minimum.at(gap, i, rival)
-        winner[gap < before] = len(y)
-        np.minimum.at(winner, i[rival == gap[i]], j[rival == gap[i]])  # The first wins a tie.
-        return winner, gap
+    centres = SiftedCentres(kernel, y, np.arange(len(y)))
 
     def nearest(x: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        found = in_threads(partial(some, x), list(distance.spans(len(x), 512)))
+        spans = list(distance.spans(len(x), ROWS_SEARCHED))
+        found = in_threads(lambda span: centres.nearest(x, np.r_[span]), spans)
         winners, gaps = zip(*found, strict=True)
         return np.concatenate(winners), np.concatenate(gaps)
 
     return nearest
+
+
+def compile_search(device: torch.device, width: int, pairs: int) -> None:
+    """Compile the loops that `nearest_among` will need. Other threads can run meanwhile."""
+    if kernel := choose_kernel(device, width, pairs):
+        x, first = torch.zeros((1, width), dtype=torch.float32), np.arange(1)
+        SiftedCentres(kernel, x, first).nearest(x, first)

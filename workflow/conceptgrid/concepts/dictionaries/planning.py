@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from conceptgrid.activations.jobs import Extract
 from conceptgrid.cluster.budget import FULL_ENOUGH, default_groups, require_memory
-from conceptgrid.cluster.methods import METHODS
+from conceptgrid.cluster.methods import METHODS, revision
 from conceptgrid.cluster.user.signature import Signature, arguments, signature_of
 from conceptgrid.cluster.user.source import UserClass
 from conceptgrid.concepts.config import Algorithm
@@ -120,7 +120,8 @@ class PlannedMethod:
         for number in range(count):
             # It is not named after the count, so that raising that keeps the starts that are done.
             own = settings | {"restarts": [number]}
-            name = f"{prefix}-restart{number}-{rows.key(FitFlat.VERSION, own)}"
+            key = rows.key(FitFlat.VERSION + revision(method, own), own)
+            name = f"{prefix}-restart{number}-{key}"
             restarts.append(Restart(name, *rows, method, own))
         return tuple(restarts)
 
@@ -263,5 +264,5 @@ def plan_method(algorithm: Algorithm, context: Context) -> PlannedMethod:
 
 
 def flat_name(kind: type[FitFlat], rows: LayerRows, method: str, settings: dict[str, Any]) -> str:
-    key = rows.key(kind.VERSION, method, settings)
+    key = rows.key(kind.VERSION + revision(method, settings), method, settings)
     return f"{rows.prefix(method)}-k{settings['n_clusters']}-{key}"

@@ -12,6 +12,7 @@ from conceptgrid.activations.stored import CHUNK_ROWS, PART_ROWS, layer_path, sp
 from conceptgrid.corpus import tasks
 from conceptgrid.corpus.config import Task
 from conceptgrid.corpus.jobs import Excerpt
+from conceptgrid.corpus.words.stored import word_columns
 from conceptgrid.fingerprint import fingerprint, slug
 from conceptgrid.store.arrays import ArrayWriter
 from conceptgrid.store.atomic import resumable
@@ -52,7 +53,7 @@ def extract(model, layers, sample, folder):
         layer: ArrayWriter(layer_path(folder, layer), (len(sample), width), PART_ROWS, CHUNK_ROWS)
         for layer, width in loaded.widths(layers).items()
     }
-    words = pa.table({"sentence": sample.sentence, "word": sample.word})
+    words = pa.table(word_columns(sample))
     fill(list(writers.values()), RowReader(words, lambda: loaded, layers).vectors, "words")
     for writer in writers.values():
         writer.finish("activations", {"model": model})

@@ -1,7 +1,7 @@
 """Time, peak memory, inertia and alignment of our clustering and its peers, on real activations.
 
     python -m tests.benchmarks.clustering
-    python -m tests.benchmarks.clustering kmeans efforts --model FOLDER --layer 6 --words 50000
+    python -m tests.benchmarks.clustering efforts --model FOLDER --layer 6 --words 100000
 
 Every contender runs in a process of its own with the same threads. Its time runs from vectors in
 memory (in the large runs, on disk) to a label for every row; its peak memory includes the imports
@@ -12,19 +12,19 @@ import argparse
 import multiprocessing
 import os
 import re
+import signal
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from pathlib import Path
+from concurrent.futures.process import BrokenProcessPool
 
 import numpy as np
 
 from conceptgrid.activations.stored import PART_ROWS, open_layer
 from conceptgrid.engine.machine import cores, peak_mb
 from conceptgrid.store.arrays import SelectedRows
-from tests.benchmarks.clustering_contenders import CASES, OURS, SAME_PARTITION, released
-from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors, plot
+from tests.benchmarks.clustering_contenders import CASES, OURS, PATIENCE, SAME_PARTITION
+from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors
 
 REPEATED_SECONDS = 10
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -39,15 +39,17 @@ def parts(rows):
     return (slice(start, start + PART_ROWS) for start in range(0, len(rows), PART_ROWS))
 
 
-def contend(run, folder, contender, k, settings):
-    cluster = contender(k, **settings)
+def contend(run, folder, contender, settings, limit):
+    cluster = contender(run.clusters, **settings)
     X = stored = rows_of(run, folder)
     if not run.at_scale:
         X = np.empty(stored.shape, np.float32)
         for part in parts(stored):
             X[part] = stored[part]
+    signal.setitimer(signal.ITIMER_REAL, limit)  # The signal ends this process. 0 sets none.
     started, cpu = time.perf_counter(), time.process_time()
     labels = cluster(X)
+    signal.setitimer(signal.ITIMER_REAL, 0)
     return labels, time.perf_counter() - started, time.process_time() - cpu, peak_mb()
 
 
@@ -57,13 +59,20 @@ def timed(run, folder, contenders, options):
     due = list(contenders)
     for _ in range(options.repeats):
         for name in due:
+            peers = [each[0][1] for other, each in found.items() if not other.startswith(OURS)]
+            patience = 0 if name.startswith(OURS) else PATIENCE.get(run.case, 0)
+            limit, started = patience * min(peers, default=0), time.perf_counter()
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                given = run, folder, contenders[name], options.clusters, settings
+                given = run, folder, contenders[name], settings, limit
                 try:
                     result = process.submit(contend, *given).result()
                     found.setdefault(name, []).append(result)
                 except ModuleNotFoundError as error:
-                    print(f"{name:28}skipped: {error.name} is not installed")
+                    print(f"{name:30}skipped: {error.name} is not installed")
+                except BrokenProcessPool:
+                    if not 0 < limit < time.perf_counter() - started:
+                        raise
+                    print(f"{name:30}stopped after {limit:.1f} s", flush=True)
         due = [name for name, results in found.items() if results[0][1] < REPEATED_SECONDS]
     return {
         name: (results[0][0], *np.median([each[1:] for each in results], axis=0))
@@ -88,31 +97,28 @@ def compare(run, options):
     """Print one table, and return whether the partitions that must agree do."""
     from conceptgrid.cluster.codes import one_hot
     from conceptgrid.concepts.alignment.overlap import Overlap, TaggedCorpus
-    from tests.benchmarks.activations import CACHE, stores
+    from tests.benchmarks.activations import stores
 
     folder, words = stores(*run.vectors, options.data)
     corpus = TaggedCorpus(words.word[: run.words], words.tag[: run.words])
-    title = f"{run.vectors.model} layer {run.layer}, {run.words:,} words, K = {options.clusters}"
+    title = f"{run.vectors.model} layer {run.layer}, {run.words:,} words, K = {run.clusters:,}"
     print(
-        f"\n{run.case}: {title}, {options.threads} threads\n{'':28}{'seconds':>8}{'CPU s':>8}"
-        f"{'peak MB':>9}{'inertia':>15}{'alignment':>11}{'speed':>9}{'inertia':>9}"
+        f"\n{run.case}: {title}, {options.threads} threads\n{'':30}{'seconds':>8}{'CPU s':>8}"
+        f"{'peak MB':>9}{'inertia':>15}{'alignment':>11}{'time':>9}{'inertia':>9}"
     )
-    first, agree, results = None, True, {}
+    first, agree = None, True
     contenders = {
         n: c for n, c in CASES[run.case].items() if n.startswith(OURS) or not run.at_scale
     }
     contenders = {n: c for n, c in contenders.items() if re.search(options.matching, n)}
-    if options.release and OURS in contenders:
-        now = contenders.pop(OURS)
-        contenders |= {"the release": partial(released, options.release, *now.args), OURS: now}
     for name, (labels, seconds, cpu, peak) in timed(run, folder, contenders, options).items():
         spread = inertia(rows_of(run, folder), labels)
         overlap = Overlap(corpus, np.arange(run.words), one_hot(labels))
         alignment = overlap.scores("token", 0.95).alignment
-        first, results[name] = first or (labels, seconds, spread), (seconds, spread)
+        first = first or (labels, seconds, spread)
         print(
-            f"{name:28}{seconds:8.1f}{cpu:8.1f}{peak:9,.0f}{spread:15,.0f}{alignment:11.3f}"
-            f"{first[1] / seconds:8.1f}x{spread / first[2] - 1:+9.2%}",
+            f"{name:30}{seconds:8.2f}{cpu:8.1f}{peak:9,.0f}{spread:15,.0f}{alignment:11.3f}"
+            f"{seconds / first[1]:8.2f}x{spread / first[2] - 1:+9.2%}",
             flush=True,
         )
         if run.case in SAME_PARTITION and labels is not first[0]:
@@ -120,9 +126,6 @@ def compare(run, options):
             same = len(pairs) == len(set(labels)) == len(set(first[0]))
             agree &= same
             print(f"same partition: {'yes' if same else 'NO'}")
-    if run.case == "efforts":
-        plot(path := CACHE / "kmeans-efforts.png", title.partition("/")[2] or title, results)
-        print(f"Plotted in {path}")
     return agree
 
 
@@ -133,7 +136,7 @@ def varied(run, options):
     has_them = model == run.vectors.model and layer in run.vectors.layers
     if not has_them or words > run.vectors.words:
         run = run._replace(vectors=Vectors(model, (layer,), words))
-    return run._replace(layer=layer, words=words)
+    return run._replace(layer=layer, words=words, clusters=options.clusters or run.clusters)
 
 
 def main():
@@ -146,13 +149,12 @@ def main():
     parser.add_argument("--layer", type=int)
     parser.add_argument("--words", type=int)
     parser.add_argument("--data", help="a tagged corpus in place of EWT")
-    parser.add_argument("--clusters", type=int, default=600)
+    parser.add_argument("--clusters", type=int)
     parser.add_argument("--threads", type=int, default=cores())
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--memory-mb", type=float, help="our memory budget")
     parser.add_argument("--repeats", type=int, default=1, help="of what takes under 10 seconds")
     parser.add_argument("--matching", default="", help="a pattern for the contenders' names")
-    parser.add_argument("--release", type=Path, help="a checkout of an earlier one, to compare")
     options = parser.parse_args()
     if unknown := set(options.runs) - set(known):
         parser.error(f"unknown run {unknown.pop()!r}; choose from {', '.join(known)}")

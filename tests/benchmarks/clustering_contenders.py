@@ -3,7 +3,6 @@
 Each contender takes K, does its imports, and returns the function that is timed: rows -> labels.
 """
 
-import sys
 from functools import partial
 
 
@@ -17,20 +16,6 @@ def ours_in_float32(algorithm, k, **settings):
     from conceptgrid.cluster.kernels import sieve
 
     sieve.choose_kernel = lambda *_: None
-    return ours(algorithm, k, **settings)
-
-
-def ours_with_avx2(algorithm, k, **settings):
-    from conceptgrid.cluster.kernels import byte_products
-
-    del byte_products.KERNELS["vnni"]
-    return ours(algorithm, k, **settings)
-
-
-def released(checkout, algorithm, k, **settings):
-    for name in [name for name in sys.modules if name.startswith("conceptgrid")]:
-        del sys.modules[name]
-    sys.path.insert(0, str(checkout / "workflow"))
     return ours(algorithm, k, **settings)
 
 
@@ -64,42 +49,60 @@ def faiss_kmeans(k, **_):
     return run
 
 
-def super_kmeans(k, quantizer, iterations, **_):
+def super_kmeans(k, quantizer, settings=(), **_):
+    """By default it is hierarchical above 100,000 rows, and otherwise fits 30% of the rows."""
     from superkmeans import SuperKMeans
 
-    thorough = {"iters": iterations, "sampling_fraction": 1.0, "early_termination": False}
-
     def run(X):
-        model = SuperKMeans(k, X.shape[1], quantizer=quantizer, **(thorough if iterations else {}))
+        model = SuperKMeans(k, X.shape[1], quantizer=quantizer, **dict(settings))
         return model.assign_training_points(X, model.train(X))
 
     return run
 
 
-OURS = "conceptgrid"
+def super_kmeans_with(*quantizers, label="", **settings):
+    return {
+        f"SuperKMeans {each}{label}": partial(super_kmeans, quantizer=each, settings=settings)
+        for each in quantizers
+    }
 
-# Speed and inertia are given relative to the first contender of a case.
+
+def efforts(*levels, **settings):
+    return {f"{OURS}, effort {n}": partial(ours, "KMeans", effort=n, **settings) for n in levels}
+
+
+OURS = "conceptgrid"
+THOROUGH = {"iters": 25, "sampling_fraction": 1.0, "early_termination": False}
+
+# Time and inertia are given relative to the first contender of a case.
 CASES = {
+    "efforts": {
+        **super_kmeans_with("rabitq", "f32"),
+        **super_kmeans_with("rabitq", "f32", label=", thorough", **THOROUGH),
+        "FAISS": faiss_kmeans,
+        "scikit-learn": scikit_learn_kmeans,
+        **efforts(*range(6)),
+    },
+    "fastest": super_kmeans_with("rabitq") | efforts(0),
+    "many-clusters": {
+        **super_kmeans_with("rabitq", "f32", "sq8", "lvq4"),
+        **super_kmeans_with("rabitq", label=", flat", hierarchical=False),
+        "FAISS": faiss_kmeans,
+        **efforts(0, 3),
+    },
+    "standardised": efforts(0, scale="standard"),
+    "kmeans": efforts(3),
     "ward": {
         "scikit-learn": scikit_learn_ward,
-        "AVX2 kernel": partial(ours_with_avx2, "Ward"),
+        "without the sieve": partial(ours_in_float32, "Ward"),
         OURS: partial(ours, "Ward"),
     },
-    "kmeans": {"scikit-learn": scikit_learn_kmeans, OURS: partial(ours, "KMeans")},
+    "fastcluster": {"fastcluster": fastcluster_ward, OURS: partial(ours, "Ward")},
     "leaders": {
         "Annoy backend": partial(ours, "Leaders", backend="annoy"),
         OURS: partial(ours, "Leaders"),
     },
-    "efforts": {
-        "FAISS": faiss_kmeans,
-        **{
-            f"SuperKMeans {q}, {n or 'default'}": partial(super_kmeans, quantizer=q, iterations=n)
-            for q in ("f32", "sq8", "lvq4", "rabitq")
-            for n in (None, 10, 25)
-        },
-        **{f"{OURS}, effort {e}": partial(ours, "KMeans", effort=e) for e in range(6)},
-    },
-    "sieve": {"float32": partial(ours_in_float32, "Ward"), OURS: partial(ours, "Ward")},
-    "fastcluster": {"fastcluster": fastcluster_ward, OURS: partial(ours, "Ward")},
 }
-SAME_PARTITION = {"ward", "sieve", "fastcluster"}
+SAME_PARTITION = {"ward", "fastcluster"}
+# In these cases, a peer is stopped once it has taken this many times as long as the fastest one.
+PATIENCE = {"many-clusters": 2}

@@ -26,7 +26,7 @@ WORDS, CLUSTERS = 20_000, 600
 
 
 def main():
-    folder, words = stores(*BERT)
+    folder, words = stores(BERT.model, (12,), 100_000)
     X = open_layer(folder, 12)[:]
     width, a, b = X.shape[1], torch.randn(4096, 2048), torch.randn(2048, 2048)
     bytes_a, bytes_b = a.to(torch.int8), b.to(torch.int8)

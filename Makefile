@@ -20,7 +20,7 @@ lint: $(READY)
 	.ci/lint-web
 	$(BIN)/snakemake --lint --dry-run
 
-BENCHMARKS ?= extraction clustering probes reading extraction_memory explorer word_probe interventions large_models kills ownership engine overhead limits libraries blocks large_dictionaries changes differences_speed contrasts serve writers concept_list
+BENCHMARKS ?= extraction clustering probes reading extraction_memory explorer word_probe interventions large_models kills ownership engine overhead limits libraries blocks large_dictionaries many_concepts changes differences_speed contrasts serve writers concept_list
 
 bench: $(READY)  ## All benchmarks, or some: make bench BENCHMARKS=clustering
 	for name in $(BENCHMARKS); do $(BIN)/python -m tests.benchmarks.$$name $(ARGS) || exit; done

@@ -8,6 +8,7 @@ from conceptgrid.concepts.reports.alignment_figure import draw_alignment
 from conceptgrid.concepts.verdicts import ABOVE, NOT_ABOVE, TOO_FEW
 from conceptgrid.interventions.concept_edits.figure import draw_edits
 from conceptgrid.probes.monitors.reporting.figure import draw_monitors
+from conceptgrid.store.figures import figure
 from conceptgrid.study.depths_figure import draw_depths
 
 CELL = {"model": "deep", "variant": "base", "task": "pos", "labels": "upos", "unit": "word"}
@@ -138,3 +139,13 @@ def test_a_monitors_mark_has_its_key_and_its_interval_also_at_each_length(tmp_pa
     assert heights_by_key(alarms, hidden.get_legend())["rate asked for"] == [0.05, 0.05]
     draw_monitors(plain, plain, tmp_path / "f.png")
     assert len(saved[-1].axes) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_label_gets_room_and_a_figure_of_text_alone_needs_none(tmp_path):
+    with figure(tmp_path / "axes.png", 4, 2) as drawn:
+        axes = drawn.add_subplot(yticks=[0.5], yticklabels=["a label that needs a wide margin"])
+    assert axes.get_yticklabels()[0].get_window_extent().x0 > 0
+    with figure(tmp_path / "text.png", 4, 1) as drawn:
+        drawn.suptitle("Nothing to draw.")
+    assert b"/FontFile2" in (tmp_path / "text.pdf").read_bytes()

@@ -58,6 +58,10 @@ def test_a_store_is_one_file_a_part_and_plain_zarr_reads_it(store):
     array, rows = StoredArray(store, "activations"), np.array([0, 15, 16, 40, 69])
     np.testing.assert_array_equal(array[10:50], VALUES[10:50])
     np.testing.assert_array_equal(SelectedRows(array, rows)[1:], VALUES[rows[1:]])
+    run = np.arange(14, 19)
+    np.testing.assert_array_equal(SelectedRows(array, run)[1:], VALUES[15:19])
+    pairs = SelectedRows(array, run, np.full(5, 2))[:]
+    np.testing.assert_allclose(pairs, (VALUES[run] + VALUES[run + 1]) / 2, rtol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])

@@ -84,7 +84,8 @@ def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
             with atomic(path.with_suffix(".pdf")) as scratch, _only_outlines():
                 drawn.savefig(scratch, metadata={"CreationDate": None})
             with atomic(path) as scratch:
-                drawn.savefig(scratch)
+                # The default level takes nearly twice as long, for a file that is 5% smaller.
+                drawn.savefig(scratch, pil_kwargs={"compress_level": 3})
 
 
 def _fix_layout(drawn: Figure) -> None:

@@ -48,7 +48,7 @@ def contend(run, folder, contender, settings, limit):
             X[part] = stored[part]
     signal.setitimer(signal.ITIMER_REAL, limit)  # The signal ends this process. 0 sets none.
     started, cpu = time.perf_counter(), time.process_time()
-    labels = cluster(X)
+    labels = np.asarray(cluster(X), np.int64)
     signal.setitimer(signal.ITIMER_REAL, 0)
     return labels, time.perf_counter() - started, time.process_time() - cpu, peak_mb()
 

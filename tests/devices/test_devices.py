@@ -42,6 +42,7 @@ def test_a_job_without_a_gpu_leaves_mps_alone(monkeypatch):
 @pytest.mark.parametrize(("seconds", "warns"), [([2, 1], True), ([1, 2], False)])
 def test_slow_16_bits_get_a_warning(monkeypatch, caplog, seconds, warns):
     monkeypatch.setattr(devices.timeit, "repeat", lambda *_, **__: [seconds.pop(0)])
+    monkeypatch.setattr(devices, "_product_seconds", devices._product_seconds.__wrapped__)
     devices._warn.cache_clear()
     devices.warn_if_slow(torch.bfloat16, torch.device("cpu"))
     assert ("bfloat16 is slower than float32" in caplog.text) == warns

@@ -47,16 +47,19 @@ def placement(gpus: int) -> dict[str, Any]:
 
 def warn_if_slow(dtype: torch.dtype, device: torch.device) -> None:
     """Time a product in 16 bits and warn if it is slow. Most processors only emulate them."""
-
-    def seconds(kind: torch.dtype) -> float:
-        x = torch.ones(512, 512, dtype=kind)
-        return min(timeit.repeat(lambda: torch.nn.functional.linear(x, x), number=1, repeat=5))
-
-    if device.type == "cpu" and dtype != torch.float32 and seconds(dtype) > seconds(torch.float32):
+    if device.type != "cpu" or dtype == torch.float32:
+        return
+    if _product_seconds(dtype) > _product_seconds(torch.float32):
         _warn(
             f"{str(dtype).removeprefix('torch.')} is slower than float32 on this processor. Unless "
             "you need to save memory, remove the model's `dtype`."
         )
+
+
+@cache
+def _product_seconds(dtype: torch.dtype) -> float:
+    x = torch.ones(512, 512, dtype=dtype)
+    return min(timeit.repeat(lambda: torch.nn.functional.linear(x, x), number=1, repeat=5))
 
 
 @cache

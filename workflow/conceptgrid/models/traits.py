@@ -2,8 +2,8 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain, combinations, pairwise
-from typing import Any, NamedTuple
+from itertools import chain, combinations, compress, pairwise
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -167,15 +167,21 @@ def _summands(calls: list[_Call], eps: float) -> tuple[_Call, _Call] | None:
     own = [c for c in calls[:-1] if c.after.shape == end.shape and modules.count(c.module) == 1]
     norms = [call for call in own if call.before is not None and call.before.shape == end.shape]
 
-    def gap(a: Any, b: Tensor) -> float:
-        return float((a - b).norm() / (a.norm() + start.norm()))
+    inputs = torch.stack([start, *(cast(Tensor, call.before) for call in norms)])[1:]
+    size = start.norm()
+
+    def gaps(states: Tensor, other: Tensor) -> Tensor:
+        return (states - other).norm(dim=-1) / (states.norm(dim=-1) + size)
 
     def onwards(state: Tensor) -> list[Tensor]:
-        return [state, *(call.after for call in norms if gap(call.before, state) <= 2 * eps)]
+        is_given = (gaps(inputs, state) <= 2 * eps).tolist()
+        return [state, *(call.after for call in compress(norms, is_given))]
+
+    middles = {call.module: onwards(start + call.after) for call in own}
 
     def error(pair: tuple[_Call, _Call]) -> float:
-        middles = onwards(start + pair[0].after)
-        return min(gap(each, end) for h in middles for each in onwards(h + pair[1].after))
+        sums = (middle + pair[1].after for middle in middles[pair[0].module])
+        return min(float(gaps(each, end)) for state in sums for each in onwards(state))
 
     best = min(combinations(own, 2), key=error, default=None)
     return best if best and error(best) <= 2 * eps else None

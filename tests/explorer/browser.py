@@ -63,10 +63,20 @@ class Visit:
         self.wants_words = True
         """Whether to accept the page's offer to show the data's words."""
         self.problems, self.files = [], []
-        page.on("pageerror", lambda error: self.problems.append(str(error)))
-        page.on("dialog", lambda dialog: self.problems.append(dialog.message))
-        page.on("console", self._note_message)
-        page.on("request", self._note_request)
+        self._listeners = {
+            "pageerror": lambda error: self.problems.append(str(error)),
+            "dialog": lambda dialog: self.problems.append(dialog.message),
+            "console": self._note_message,
+            "request": self._note_request,
+        }
+        for event, listener in self._listeners.items():
+            page.on(event, listener)
+
+    def stop_listening(self):
+        """Return the problems so far."""
+        for event, listener in self._listeners.items():
+            self.page.remove_listener(event, listener)
+        return self.problems
 
     def _note_message(self, message):
         if message.type in ("error", "warning"):
@@ -100,7 +110,7 @@ class Visit:
     def _loading(self):
         yield
         assert not self.problems
-        self.page.wait_for_selector("main[aria-busy=false]")
+        self.page.locator("main[aria-busy=false]").wait_for()
         if self.wants_words and self.page.locator("#offer").count():
             self.click(self.page.locator("#offer"))
 
@@ -127,6 +137,15 @@ class Visit:
 
     def loaded(self, prefix):
         return [path for path in self.files if path.name.startswith(prefix)]
+
+    def follow(self, link):
+        """Go to a link's address, which spares drawing again the view that holds the link."""
+        if (target := self.page.url.partition("#")[0] + link) != self.page.url:
+            with self.moving():
+                self.page.goto(target)
+
+    def links(self, selector):
+        return self.page.locator(selector).evaluate_all("all => all.map(link => link.hash)")
 
     def back(self):
         with self.moving():

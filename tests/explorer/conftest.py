@@ -1,27 +1,25 @@
-import os
 import shutil
 from contextlib import chdir
+from functools import cache
 from unittest.mock import patch
 
 import pytest
-from filelock import FileLock
 
 from tests.explorer.browser import Visit
+from tests.explorer.chromium import PROGRAM, VIEWPORT, Chromium
+from tests.planning import brief_linear_probes, made_once, run
 from tests.tiny_models import save_tiny_model
 
 
-def finished_once(tmp_path_factory, name, write_inputs, config):
+def finished_once(tmp_path_factory, name, write_inputs, config, figures=()):
     """The folder of a finished study. Parallel test processes share it, so leave it as it is."""
-    from tests.planning import run
 
-    root = tmp_path_factory.getbasetemp()
-    folder = (root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root) / name
-    with FileLock(folder.with_suffix(".lock")):
-        if not (folder / "results/report/index.html").exists():
-            write_inputs(folder)
-            with chdir(folder):
-                run(config)
-    return folder
+    def make(folder):
+        write_inputs(folder)
+        with chdir(folder):
+            run(config, figures)
+
+    return made_once(tmp_path_factory, name, make)
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +31,8 @@ def study(tmp_path_factory):
         save_tiny_model("bert", folder / "tuned", seed=1)
         write_data(folder)
 
-    return finished_once(tmp_path_factory, "explored", write_inputs, CONFIG)
+    with brief_linear_probes():
+        return finished_once(tmp_path_factory, "explored", write_inputs, CONFIG)
 
 
 @pytest.fixture(scope="session")
@@ -59,22 +58,39 @@ def own_study(study, tmp_path, monkeypatch):
     return folder
 
 
-@pytest.fixture(scope="module")
-def browser():
+@cache
+def _chromium(config):
     playwright = pytest.importorskip("playwright.sync_api")
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
+    if not PROGRAM:
         pytest.skip("needs Chromium; on Debian, .ci/browser installs it")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
+    config.add_cleanup((started := Chromium(playwright)).close)
+    return started
 
 
 @pytest.fixture
-def tab(browser):
-    """A browser tab. The test fails if the page logs a problem or asks the network for anything."""
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
-        visit = Visit(context.new_page(), None)
-        yield visit
+def browser(pytestconfig):
+    with (chromium := _chromium(pytestconfig)).in_use():
+        yield chromium.browser
+
+
+@pytest.fixture
+def tab(browser, pytestconfig):
+    """A browser tab. The test fails if the page logs a problem or asks the network for anything.
+
+    Tests take turns in one tab. For a lasting change, such as an init script, use `own_visit`.
+    """
+    visit = Visit((chromium := _chromium(pytestconfig)).page, None)
+    yield visit
+    problems = visit.stop_listening()
+    chromium.reset_page()
+    assert problems == []
+
+
+@pytest.fixture
+def own_visit(browser, study):
+    """As `visit`, in a window that no other test uses."""
+    with browser.new_context(viewport=VIEWPORT) as context:
+        yield (visit := Visit(context.new_page(), study / "results/report"))
         assert visit.problems == []
 
 

@@ -15,13 +15,13 @@ def test_the_overview_opens_with_the_closing_lines_and_each_leads_to_its_cell(vi
     assert all(any(text in line for line in lines) for text in said)
     assert visit.page.locator(".topics").bounding_box()["y"] < 200
     views = []
-    for number in range(len(said)):
-        visit.click(visit.page.locator(".topic li > a").nth(number))
+    for link in visit.links(".topic li > a"):
+        visit.follow(link)
         assert visit.texts("[role=alert]") == []  # Nothing stands in for the cell.
         views.append(visit.address[0])
         if views[-1] == "concepts":
             assert f"layer {visit.address[1]['layer']}" in lines[0] and "layer" in visit.address[1]
-        visit.back()
+    assert len(views) == len(said)
     assert views[:4] == ["concepts", "scoreboard", "scoreboard", "probes"]
 
 

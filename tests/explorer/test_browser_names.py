@@ -22,7 +22,8 @@ def key_of(study, concept, cell=CELL):
     return table(study, "concept_names", **cell, concept=concept)["key"][0]
 
 
-def test_two_tabs_keep_each_others_names(visit):
+def test_two_tabs_keep_each_others_names(own_visit):
+    visit = own_visit
     other = Visit(visit.page.context.new_page(), visit.folder)
     other.open("concept", **CELL, concept=2)
     other.page.get_by_label("Your name for it").fill("second")
@@ -51,7 +52,8 @@ def test_a_double_click_removes_one_name_which_can_be_put_back(visit):
     assert saved(visit) == ["a", "b", "c"]
 
 
-def test_a_name_that_the_browser_refuses_is_not_called_kept(visit):
+def test_a_name_that_the_browser_refuses_is_not_called_kept(own_visit):
+    visit = own_visit
     visit.page.add_init_script("Storage.prototype.setItem = () => { throw new Error('full'); }")
     give(visit, "pets", 1)
     (status,) = visit.texts("[role=status]")

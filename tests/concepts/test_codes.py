@@ -31,7 +31,7 @@ def study_of(folder, model, task, **concepts):
     section = {"layers": 2, "clusters": 6, "algorithms": ALGORITHMS, "held_out": False} | concepts
     config = {"models": {"m": str(model)}, "tasks": {"t": task | {"split": "all"}}}
     with chdir(folder):
-        planning.run(config | {"concepts": section})
+        planning.run_for(config | {"concepts": section}, "alignment", "assignment")
     return conceptgrid.load(folder)
 
 

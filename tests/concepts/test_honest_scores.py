@@ -10,8 +10,10 @@ import conceptgrid
 from conceptgrid.errors import InputError
 from conceptgrid.models.runtime import Runtime
 from conceptgrid.store.tables import read_table
-from tests.planning import plan, run, to_do
+from tests.planning import plan, run, run_for, to_do
 from tests.workflow.project import conllu, tagged_sentences
+
+pytestmark = pytest.mark.usefixtures("brief_probes")
 
 TAGGED = ("NOUN", "VERB")
 DATA = {"train": "train.conllu", "validation": "dev.conllu", "test": "test.conllu"}
@@ -84,7 +86,7 @@ def test_too_few_tagged_words_are_refused(config):
 
 def test_the_best_cell_is_chosen_without_the_test_split(config):
     def clusterings():
-        run(config)
+        run_for(config, "scoreboard")
         return table("scoreboard").query("baseline.isna()")
 
     first = clusterings()

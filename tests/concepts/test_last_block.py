@@ -20,6 +20,8 @@ from tests.planning import plan, run, to_do
 from tests.workflow.project import conllu, tagged_sentences
 from tests.workflow.test_release import command
 
+pytestmark = pytest.mark.usefixtures("brief_probes")
+
 SITE = "before_final_norm"
 IDS = torch.tensor([[0, 7, 8, 9, 30]])
 # Its latents are the axes and their negatives, so its codes show the states that it was given.

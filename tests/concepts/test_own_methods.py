@@ -13,7 +13,6 @@ from sklearn.preprocessing import scale
 
 import conceptgrid
 from conceptgrid.cluster.space import Space
-from conceptgrid.cluster.user import signature
 from conceptgrid.cluster.user.clusterer import cluster_rows
 from conceptgrid.cluster.user.dictionary import UserDictionary
 from conceptgrid.cluster.user.source import UserClass
@@ -22,6 +21,8 @@ from conceptgrid.errors import InputError
 from tests import planning
 from tests.manual.pages import ROOT, blocks
 from tests.workflow.project import CONFIG, Project
+
+pytestmark = pytest.mark.usefixtures("brief_probes")
 
 OWN = Path(__file__).parents[1] / "cluster" / "own_methods.py"
 ALGORITHMS = [
@@ -48,22 +49,17 @@ STUDY = {
 TEXT = "the cat sat"
 
 
-def in_this_process(source, settings):
-    return signature.examine(source, settings)
-
-
 @pytest.fixture
-def quick(monkeypatch):
-    """Spare each class the seconds that a process of its own takes to import scikit-learn."""
-    monkeypatch.setattr(signature, "_ask", in_this_process)
+def quick():
+    with planning.classes_in_this_process():
+        yield
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = Project.create(tmp_path_factory.mktemp("own")).folder
     shutil.copy(OWN, folder / "mine.py")
-    with chdir(folder), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(signature, "_ask", in_this_process)
+    with chdir(folder), planning.classes_in_this_process():
         planning.run(STUDY)
     return folder
 

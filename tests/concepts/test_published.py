@@ -29,10 +29,12 @@ from conceptgrid.models.runtime import Runtime
 from conceptgrid.models.sources.source import ModelSource
 from tests.explorer.test_explain import explain
 from tests.models.families import save_family
-from tests.planning import plan, run, to_do
+from tests.planning import plan, run, run_for, to_do
 from tests.tiny_models import save_tiny_model
 from tests.workflow.project import conllu, tagged_sentences
 from tests.workflow.test_release import command
+
+pytestmark = pytest.mark.usefixtures("brief_probes")
 
 EXAMPLES = Path(__file__).with_name("examples")
 VECTORS = np.random.default_rng(0).normal(1, 2, size=(9, 4)).astype(np.float32)
@@ -135,12 +137,12 @@ def test_a_checkpoints_thresholds_are_logarithms(tmp_path):
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory, tiny_model):
-    """A finished study of our own autoencoder, which it has exported."""
+    """A study of our own autoencoder, which it has exported."""
     folder = tmp_path_factory.mktemp("published")
     shutil.copytree(tiny_model("gpt2"), folder / "gpt2")
     (folder / "corpus.conllu").write_text(conllu(tagged_sentences()))
     with chdir(folder):
-        run(CONFIG)
+        run_for(CONFIG, "alignment", "scoreboard")
         command("export", "out")
     return folder
 
@@ -163,7 +165,8 @@ def theirs(original, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("pooling", ["mean", "last"])
 def test_pieces_are_encoded_and_then_pooled(theirs, pooling):
-    (cell,) = run(theirs(pooling=pooling)).concepts.cells
+    tables = ("scoreboard", "alignment", "assignment")
+    (cell,) = run_for(theirs(pooling=pooling), *tables).concepts.cells
     words = pd.read_parquet(cell.align.clustering.output).query("sentence == 3")
     runtime, coder = cell.fit.extraction.model.load(), read_dictionary(cell.fit.dictionary_file)
     encoded = runtime.encode([words["word"].tolist()])
@@ -329,7 +332,7 @@ def test_the_loss_is_that_of_states_which_are_scaled_back(theirs, scaling):
     axes = torch.cat([torch.eye(32), -torch.eye(32)])
     arrays = {"W_enc": axes.T.contiguous(), "W_dec": axes, "b_enc": torch.zeros(64)}
     save_file(arrays | {"b_dec": torch.zeros(32)}, "out/saelens/sae_weights.safetensors")
-    (cell,) = run(config).concepts.cells
+    (cell,) = run_for(config, "scoreboard").concepts.cells
     coder, runtime = (
         read_dictionary(cell.fit.dictionary_file),
         with_language_head(ModelSource("gpt2")),

@@ -27,8 +27,10 @@ from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.store.tables import read_table
 from conceptgrid.study.closing import print_results
 from tests.explorer.test_explain import explain
-from tests.planning import plan, run, to_do
+from tests.planning import plan, run, run_for, to_do
 from tests.workflow.project import conllu, tagged_sentences
+
+pytestmark = pytest.mark.usefixtures("brief_probes")
 
 BASELINES = {
     "majority",
@@ -84,7 +86,7 @@ def original(tmp_path_factory, tiny_model):
     write_sources(folder, "", 100, 0)
     write_sources(folder, "-test", 30, 1)
     with contextlib.chdir(folder):
-        run(CONFIG, figures=True)
+        run(CONFIG | {"report": {"explorer": False}}, ["scoreboard", "comparisons"])
     return folder
 
 
@@ -195,7 +197,7 @@ def test_no_test_word_reaches_a_fit(config):
     config["concepts"] |= {"algorithms": "kmeans", "layers": 0, "models": "masked"}
     for name in ("en", "xx"):
         Path(f"{name}-test.conllu").write_text(conllu([[("cat", "NEW"), ("the", "NEW")]] * 300))
-    run(config)
+    run_for(config, "scoreboard")
     assert set(
         table("scoreboard").query("baseline != 'control-task' or baseline.isna()")["accuracy"]
     ) == {0}
@@ -264,7 +266,8 @@ def test_phrases_alone_have_no_baselines_and_the_split_is_the_one_asked_for(conf
         "split": "all",
     }
     alone = {"phrases": {"min": 2}, "frequency": {"min": 1000}}
-    run(config | {"concepts": {"layers": 0, "clusters": 2, "models": "masked"} | alone})
+    config["concepts"] = {"layers": 0, "clusters": 2, "models": "masked"} | alone
+    run_for(config, "scoreboard", "warnings")
     assert (
         table("scoreboard")[["split", "baseline"]].fillna("").to_numpy().tolist()
         == [["test", ""]] * 2
@@ -275,14 +278,14 @@ def test_phrases_alone_have_no_baselines_and_the_split_is_the_one_asked_for(conf
 def test_concepts_that_only_mark_first_words_are_warned_of_at_the_end(config, capsys):
     config["models"]["causal"] = {"name": "gpt2", "start_token": False}
     config |= {"seeds": 0, "concepts": {"layers": 0, "clusters": 12, "held_out": False}}
-    cell = run(config).concepts.cells[0]
+    cell = run_for(config, "warnings").concepts.cells[0]
     sizes = pd.read_parquet(cell.align.clustering.output)["concept"].value_counts()
     profiles = json.loads((path := cell.profile.output / "concepts.json").read_text())
     for concept in sizes.index[-2:]:
         profiles[concept]["traits"] = ["first word"]
     path.write_text(json.dumps(profiles))
     config["concepts"]["thetas"] = 0.5  # So that the tables are made again.
-    run(config)
+    run_for(config, "warnings")
     print_results(Path("results"), [Path("results/tables/warnings.tsv")])
     assert re.search(r"causal, pos, base, layer 0.* 2 of 12 concepts only", capsys.readouterr().out)
 
@@ -304,7 +307,7 @@ def test_models_meet_at_the_nearest_share_of_their_depth(config):
     model = transformers.AutoModel.from_pretrained("bert", num_hidden_layers=2)
     model.save_pretrained("bert")
     config |= {"seeds": 0, "concepts": {"clusters": 3, "words": 100, "held_out": False}}
-    run(config)
+    run_for(config, "overlap")
     pairs = table("overlap")[["layer", "other_layer"]].to_numpy().tolist()
     assert pairs == [[0, 0], [1, 1], [2, 1], [3, 2]]
 
@@ -350,11 +353,11 @@ def test_parallel_sources_are_split_and_filtered_in_pairs(tmp_path, monkeypatch)
 def test_without_a_test_split_there_is_a_notice(config):
     config |= {"tasks": {"pos": {"data": "en.conllu", "split": "all"}}, "seeds": 0}
     config["concepts"] = {"layers": 0, "clusters": 3, "models": "masked"}
-    run(config)
+    run_for(config, "warnings")
     assert not Path("results/tables/scoreboard.tsv").exists()
     assert "it has no test split" in table("warnings")["warning"][0]
     config["concepts"]["held_out"] = False
-    run(config)
+    run_for(config, "warnings")
     assert table("warnings").empty
 
 
@@ -362,7 +365,7 @@ def test_phrases_a_derived_label_set_and_the_validation_split(config):
     config |= {"tasks": {"pos": {"data": "en.conllu", "align_with": ["pieces"]}}, "seeds": 0}
     config["concepts"] = {"layers": 1, "clusters": 8, "models": "causal", "phrases": {"min": 2}}
     config["concepts"] |= {"held_out": {"split": "validation"}, "algorithms": ["kmeans", "sae"]}
-    run(config)
+    run_for(config, "scoreboard")
     rows = table("scoreboard")
     assert rows.groupby(["labels", "split"])["accuracy"].count().tolist() == [9, 9]
     assert set(rows["split"]) == {"validation"}

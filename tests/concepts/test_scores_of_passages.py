@@ -26,6 +26,8 @@ from tests.chat_models import save_chat_model
 from tests.planning import plan, run
 from tests.tiny_models import LIMIT, TEXT
 
+pytestmark = pytest.mark.usefixtures("brief_probes")
+
 VOCABULARY = sorted(set(" ".join(TEXT).split()))
 CONFIG = {
     "models": {"chat": "chat", "other": "other"},
@@ -58,7 +60,7 @@ def finished(tmp_path_factory, tiny_model):
         save_chat_model(tiny_model("gpt2"), folder / "chat")
         save_chat_model(tiny_model("bert"), folder / "other")
         Path("chats.jsonl").write_text("\n".join(json.dumps(conversation(n)) for n in range(140)))
-        return folder, run(CONFIG, figures=True)
+        return folder, run(CONFIG, ["paper"])
 
 
 @pytest.fixture

@@ -159,7 +159,9 @@ def test_too_little_text_says_how_much_is_needed():
 def test_a_users_method_gets_a_control_on_a_part_of_the_rows():
     write_inputs()
     own = {"name": "own", "method": "sklearn.cluster:AgglomerativeClustering"}
-    planned = planning.run(config({"a": "bert", "b": "bert"}, algorithms=[own], words=800))
+    twins = config({"a": "bert", "b": "bert"}, algorithms=[own], words=800)
+    with planning.classes_in_this_process():
+        planned = planning.run_for(twins, "changes")
     table = conceptgrid.load().table("changes")
     assert set(table["status"]) == {"kept"} and table["seed_jaccard"].min() < 1
     assert planned.concepts.compared[0][0].control.fit.selection.words == 640
@@ -170,7 +172,8 @@ def test_a_control_that_finds_only_noise_does_not_stop_the_study(index):
     write_inputs()
     settings = {"eps": 1000, "min_samples": 300}
     own = {"name": "own", "method": "sklearn.cluster:DBSCAN", "settings": settings}
-    planning.run(config(algorithms=[own], words=300, index=index))
+    with planning.classes_in_this_process():
+        planning.run(config(algorithms=[own], words=300, index=index))
     study = conceptgrid.load()
     assert study.table("changes")[["status", "seed_jaccard"]].values.tolist() == [["kept", 0]] * 2
     assert "has found no concept" in " ".join(study.table("warnings")["warning"])
@@ -179,7 +182,7 @@ def test_a_control_that_finds_only_noise_does_not_stop_the_study(index):
 def test_an_index_encodes_the_controls_in_its_one_pass_and_counts_all_its_rows():
     write_inputs()
     sae = {"name": "sae", "active": 3, "epochs": 5}
-    planned = planning.run(config(index=True, words=600, algorithms=["kmeans", sae]))
+    planned = planning.run_for(config(index=True, words=600, algorithms=["kmeans", sae]), "changes")
     table, cells = conceptgrid.load().table("changes"), planned.concepts.cells
     assert len(planned.jobs.of(IndexShard)) == 2 * len(cells[0].shards) > 2
     for own, other in planned.concepts.compared:

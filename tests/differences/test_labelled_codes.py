@@ -17,7 +17,7 @@ def texts_of(part):
 @pytest.mark.parametrize("more", [{}, {"index": True, "words": 600, "held_out": {"words": 100}}])
 def test_each_text_comes_once_with_its_label_group_and_codes(tiny_model, more):
     studies.write_records("texts.jsonl", given := studies.records())
-    planned = planning.run(studies.config(tiny_model("bert"), **more))
+    planned = planning.run_for(studies.config(tiny_model("bert"), **more), "contrasts")
     [codes] = [job.codes for job in planned.jobs.of(Contrast)]
     train, held = list(codes.train()), codes.held_out()
     assert len(held) == 2 and (len(train) > 1) == bool(more)

@@ -38,7 +38,8 @@ def rows_of(table, baseline=None):
 
 def test_a_study_finds_the_planted_word_and_says_so(tiny_model):
     studies.write_records("texts.jsonl", studies.records())
-    planning.run(studies.config(tiny_model("bert"), clusters=40) | {"seeds": [0, 1]})
+    config = studies.config(tiny_model("bert"), clusters=40) | {"seeds": [0, 1]}
+    planning.run_for(config, "sparse_probes", "provenance")
     table = conceptgrid.load().table("sparse_probes")
     concepts, words = rows_of(table), rows_of(table, "words")
     assert (words.loc[1, "units"], words.loc[1, "accuracy"]) == (studies.PLANTED, 1)

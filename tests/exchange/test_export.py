@@ -14,7 +14,7 @@ from conceptgrid.cli.export import export
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.exchange.conceptx import read_clusters
-from tests.planning import run
+from tests.planning import classes_in_this_process, run, run_for
 
 OUT = Path("out")
 
@@ -27,14 +27,13 @@ def folder(tmp_path, monkeypatch):
 def exported(model, texts, **concepts):
     """Cluster some texts and export them. Return the clustering and the viewer's table."""
     Path("data.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-    planned = run(
-        {
-            "models": {"m": str(model)},
-            "tasks": {"t": {"data": "data.jsonl", "split": "all"}},
-            "concepts": {"layers": [1], "clusters": [4], "held_out": False} | concepts,
-            "report": {"explorer": False},
-        }
-    )
+    config = {
+        "models": {"m": str(model)},
+        "tasks": {"t": {"data": "data.jsonl", "split": "all"}},
+        "concepts": {"layers": [1], "clusters": [4], "held_out": False} | concepts,
+    }
+    with classes_in_this_process():
+        planned = run_for(config, "alignment")
     export(OUT)
     (cell,) = planned.concepts.cells
     return read_clustering(cell.align.clustering.output), pd.read_parquet(OUT / "words.parquet")
@@ -69,7 +68,8 @@ def test_a_sample_of_a_long_text_points_into_what_is_exported(tiny_model):
     Path("data.jsonl").write_text(json.dumps({"text": text}) + "\n")
     task = {"data": "data.jsonl", "split": "all", "align_with": ["pieces"]}
     section = {"layers": [1], "clusters": [4], "held_out": False, "words": 2300}
-    run({"models": {"m": str(tiny_model("bert"))}, "tasks": {"t": task}, "concepts": section})
+    models = {"m": str(tiny_model("bert"))}
+    run_for({"models": models, "tasks": {"t": task}, "concepts": section}, "alignment")
     export(OUT)
     table = pd.read_parquet(OUT / "words.parquet")
     assert table["position"].max() >= len(table)

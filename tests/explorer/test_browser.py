@@ -279,7 +279,7 @@ def test_half_a_study(visit, own_study, changes, tabs):
 
 
 def test_a_phrase_is_found_followed_and_marked_whole_in_its_sentence(visit, own_study):
-    grid = {"layers": [1, 3], "clusters": [12], "phrases": {"min": 2}}
+    grid = {"layers": [1, 3], "clusters": [12], "phrases": {"min": 2}, "held_out": False}
     run({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": grid})
     visit.folder, phrase = own_study / "results/report", f"{HEBREW} {ARABIC}"
     visit.open("concepts", search=phrase)

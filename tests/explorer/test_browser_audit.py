@@ -3,14 +3,13 @@
 import pytest
 
 from tests.explorer.browser import table
-from tests.explorer.conftest import finished_once
 from tests.interventions import shortcut
 from tests.interventions.shortcut import WORD
 
 
 @pytest.fixture(scope="session")
 def audited(tmp_path_factory):
-    return finished_once(tmp_path_factory, "audited", shortcut.write_inputs, shortcut.CONFIG)
+    return shortcut.finished_study(tmp_path_factory)
 
 
 @pytest.fixture

@@ -19,7 +19,10 @@ from tests.explorer.study import ARABIC, HEBREW
 @pytest.fixture(scope="session")
 def labelled(tmp_path_factory):
     # As in a large study, the concepts fill several files.
-    with patch("conceptgrid.explorer.atlas.concepts.CONCEPTS_PER_FILE", 8):
+    with (
+        patch("conceptgrid.explorer.atlas.concepts.CONCEPTS_PER_FILE", 8),
+        planning.brief_linear_probes(),
+    ):
         return finished_once(tmp_path_factory, "labelled", write_inputs, CONFIG)
 
 
@@ -128,11 +131,9 @@ def test_sparse_probes_name_their_ties_concepts_and_words(visit, labelled):
 
 def test_each_finding_leads_to_its_very_cell(visit):
     visit.open("overview")
-    links = visit.page.locator(".topic li > a")
-    for number in range(links.count()):
-        visit.click(links.nth(number))
+    for link in visit.links(".topic li > a"):
+        visit.follow(link)
         assert visit.texts("[role=alert]") == [], visit.address
-        visit.back()
 
 
 def test_no_view_holds_a_word_of_the_data_until_asked(visit):

@@ -3,13 +3,12 @@
 import pytest
 
 from tests.explorer.browser import table
-from tests.explorer.conftest import finished_once
 from tests.interventions import topics
 
 
 @pytest.fixture(scope="session")
 def directed(tmp_path_factory):
-    return finished_once(tmp_path_factory, "directed", topics.write_inputs, topics.CONFIG)
+    return topics.finished_study(tmp_path_factory)
 
 
 @pytest.fixture

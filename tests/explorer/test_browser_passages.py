@@ -12,7 +12,7 @@ from conceptgrid.concepts.profiles.spelling import visible
 from tests.explorer.browser import histogram, listed, table
 from tests.explorer.chat_study import CONFIG, ODD_CHAT
 from tests.explorer.study import ARABIC, HEBREW
-from tests.planning import run
+from tests.planning import classes_in_this_process, run
 
 KMEANS = {"model": "chat", "algorithm": "kmeans", "layer": 1}
 SAE = KMEANS | {"algorithm": "sae"}
@@ -147,7 +147,8 @@ def explore(tab, folder, model, records, task=None, **concepts):
     (folder / "data.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
     tasks = {"t": {"data": "data.jsonl", "split": "all"} | (task or {})}
     section = {"layers": [1], "clusters": [2], "held_out": False} | concepts
-    run({"models": {"m": str(model)}, "tasks": tasks, "concepts": section})
+    with classes_in_this_process():
+        run({"models": {"m": str(model)}, "tasks": tasks, "concepts": section})
     tab.folder = folder / "results/report"
 
 

@@ -80,7 +80,10 @@ def test_without_tags_a_cell_is_compared_in_the_variance_it_leaves(tab, tiny_mod
     task = {"data": "plain.txt", "format": "lines", "near_copies": "ignore"}
     concepts = {"layers": 1, "clusters": [2, 12]}
     with chdir(tmp_path):
-        run({"models": {"tiny": "bert"}, "tasks": {"plain": task}, "concepts": concepts}, True)
+        run(
+            {"models": {"tiny": "bert"}, "tasks": {"plain": task}, "concepts": concepts},
+            ["scoreboard", "comparisons"],
+        )
     tab.folder = tmp_path / "results/report"
     tab.open("scoreboard")
     assert "of 2 cells rebuild the vectors better than random centres" in tab.texts(".finding")[0]

@@ -8,7 +8,7 @@ from conceptgrid.cli import app
 from conceptgrid.concepts.dictionaries.stored import read_clustering
 from conceptgrid.errors import InputError
 from tests.explorer.study import CONFIG
-from tests.planning import run
+from tests.planning import run_for
 from tests.tiny_models import save_tiny_model
 
 
@@ -41,7 +41,9 @@ def test_clustered_words_return_as_often_as_reported(study, monkeypatch, algorit
 def test_it_scales_and_pools_as_the_clustering_did(own_study, scale):
     algorithms = [{"name": "scaled", "method": "kmeans", "scale": scale}]
     concepts = {"layers": [2], "pooling": "last", "algorithms": algorithms, "clusters": [12]}
-    run({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": concepts})
+    concepts["held_out"] = False
+    config = {key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": concepts}
+    run_for(config, "alignment", "assignment")
     assert corpus_agreement("scaled", 2)[0] > 0.99
 
 

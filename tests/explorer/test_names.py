@@ -21,7 +21,7 @@ from conceptgrid.corpus.records import Sentence
 from conceptgrid.corpus.words.table import Words
 from conceptgrid.errors import InputError
 from tests.explorer.study import CONFIG
-from tests.planning import plan, run
+from tests.planning import plan, run, run_for
 
 STAMP = {"format": "names", "format_version": 1}
 
@@ -101,8 +101,14 @@ def test_a_name_states_a_tag_that_most_words_have():
 def test_a_name_stays_with_its_members_or_is_reported(own_study, caplog):
     def ward(clusters, **more):
         algorithm = {"name": "ward", "scale": "none"}
-        concepts = {"layers": [1], "algorithms": [algorithm], "clusters": [clusters]}
-        run({key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": concepts} | more)
+        concepts = {
+            "layers": [1],
+            "algorithms": [algorithm],
+            "clusters": [clusters],
+            "held_out": False,
+        }
+        config = {key: CONFIG[key] for key in ("models", "tasks")} | {"concepts": concepts} | more
+        run_for(config, "alignment", "concept_names")
         clustering = pd.read_parquet("results/tables/alignment.parquet")["clustering"][0]
         rows = pd.read_parquet(clustering).groupby("concept")["row"].apply(tuple)
         return pd.read_parquet("results/tables/concept_names.parquet").join(rows, on="concept")

@@ -1,12 +1,10 @@
-import os
 import random
-from contextlib import chdir
 
 import pytest
-from filelock import FileLock
 
+from tests.explorer.conftest import finished_once
 from tests.models.families import save_family
-from tests.planning import run
+from tests.planning import brief_linear_probes
 from tests.workflow.project import conllu, tagged_sentences
 
 CONFIG = {
@@ -44,29 +42,25 @@ CONFIG = {
 @pytest.fixture(scope="session")
 def study(tmp_path_factory):
     """Causal, masked and tuned models with every algorithm. Processes share it, so only read."""
+    with brief_linear_probes():
+        return finished_once(tmp_path_factory, "edited", write_inputs, CONFIG)
+
+
+def write_inputs(folder):
     from transformers import AutoModelForMaskedLM, AutoTokenizer
 
-    root = tmp_path_factory.getbasetemp()
-    folder = (root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root) / "edited"
-    with FileLock(folder.with_suffix(".lock")):
-        if not (folder / "results/report/index.html").exists():
-            save_family("llama", folder / "llama")
-            config = save_family("bert", folder / "bert").config
-            AutoModelForMaskedLM.from_config(config).save_pretrained(folder / "bert")
-            AutoTokenizer.from_pretrained(folder / "bert", mask_token="<unk>").save_pretrained(
-                folder / "bert"
-            )
-            (folder / "words.conllu").write_text(conllu(tagged_sentences()))
-            rng, lines = random.Random(0), ["text\tlabel"]
-            for number, sentence in enumerate(tagged_sentences(240, seed=1)):
-                words = (
-                    [word for word, tag in sentence if tag != "NOUN"][:3]
-                    + ["old"]
-                    + ["cat"] * (number % 2)
-                )
-                rng.shuffle(words)
-                lines.append(f"{' '.join(words)}\t{['none', 'some'][number % 2]}")
-            (folder / "texts.tsv").write_text("\n".join(lines) + "\n")
-            with chdir(folder):
-                run(CONFIG)
-    return folder
+    save_family("llama", folder / "llama")
+    config = save_family("bert", folder / "bert", depth=2).config
+    AutoModelForMaskedLM.from_config(config).save_pretrained(folder / "bert")
+    AutoTokenizer.from_pretrained(folder / "bert", mask_token="<unk>").save_pretrained(
+        folder / "bert"
+    )
+    (folder / "words.conllu").write_text(conllu(tagged_sentences()))
+    rng, lines = random.Random(0), ["text\tlabel"]
+    for number, sentence in enumerate(tagged_sentences(240, seed=1)):
+        words = (
+            [word for word, tag in sentence if tag != "NOUN"][:3] + ["old"] + ["cat"] * (number % 2)
+        )
+        rng.shuffle(words)
+        lines.append(f"{' '.join(words)}\t{['none', 'some'][number % 2]}")
+    (folder / "texts.tsv").write_text("\n".join(lines) + "\n")

@@ -4,6 +4,7 @@ import random
 from contextlib import chdir
 
 from tests.benchmarks.audit import LABELS, write_splits
+from tests.explorer.conftest import finished_once
 from tests.tiny_models import TEXT, save_tiny_model
 
 WORD = "cat"
@@ -38,6 +39,10 @@ CONFIG = SETTINGS | {
     "interventions": {"audit": True},
     "report": {"paper": False},
 }
+
+
+def finished_study(tmp_path_factory):
+    return finished_once(tmp_path_factory, "audited", write_inputs, CONFIG, ["audit"])
 
 
 def write_inputs(folder):

@@ -19,7 +19,6 @@ from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.study.findings import verdicts
 from conceptgrid.tuning.classifier import TextClassifier
 from tests.benchmarks.audit import draw
-from tests.explorer.conftest import finished_once
 from tests.interventions import shortcut
 from tests.interventions.shortcut import CONFIG, CUES, WORD
 from tests.planning import plan, run, to_do
@@ -28,7 +27,7 @@ from tests.workflow.test_rules import rules
 
 @pytest.fixture(scope="session")
 def audited(tmp_path_factory):
-    return finished_once(tmp_path_factory, "audited", shortcut.write_inputs, CONFIG)
+    return shortcut.finished_study(tmp_path_factory)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from conceptgrid.errors import InputError
 from conceptgrid.interventions.heads import load_classifier
 from conceptgrid.models.sources.source import ModelSource
 from tests.models.families import save_family
-from tests.planning import run
+from tests.planning import run_for
 from tests.tiny_models import save_tiny_model
 
 CELL = {"model": "decoder", "task": "cat", "variant": "base", "algorithm": "kmeans"}
@@ -254,7 +254,7 @@ def test_a_classifier_from_elsewhere_is_explained_on_the_text_as_written(study, 
         "report": {"paper": False, "explorer": False},
     }
     with chdir(tmp_path):
-        run(config)
+        run_for(config, "alignment", "assignment")
     (told,) = conceptgrid.load(tmp_path).explain(text, why=True, variant="base")["sentences"]
     tokenizer = AutoTokenizer.from_pretrained(tmp_path / "own")
     expected = model(**tokenizer(text, return_tensors="pt")).logits.softmax(1).max().item()

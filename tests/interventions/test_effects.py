@@ -40,7 +40,7 @@ WORDS = Words.of([Sentence(*zip(*s, strict=True)) for s in tagged_sentences(12)]
 def planted(tmp_path_factory):
     save_planted(folder := tmp_path_factory.mktemp("planted"))
     with chdir(folder):
-        run(CONFIG)
+        run(CONFIG, ["interventions"])
     return folder
 
 

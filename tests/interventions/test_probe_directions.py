@@ -34,17 +34,16 @@ from conceptgrid.study.config import validate
 from conceptgrid.study.findings import verdicts
 from conceptgrid.study.plan import Plan
 from tests.chat_models import save_chat_model
-from tests.explorer.conftest import finished_once
 from tests.interventions import topics
 from tests.interventions.topics import CONFIG
-from tests.planning import plan, to_do
+from tests.planning import plan, run_for
 from tests.probes.texts import cat_sentences
 from tests.workflow.test_rules import rules
 
 
 @pytest.fixture(scope="session")
 def directed(tmp_path_factory):
-    return finished_once(tmp_path_factory, "directed", topics.write_inputs, CONFIG)
+    return topics.finished_study(tmp_path_factory)
 
 
 @pytest.fixture
@@ -62,11 +61,9 @@ def changed(probes=None, **interventions):
 
 
 def finished(config):
-    """Run the jobs, and of the reports only that of the directions. Return its tables by name."""
-    planned = plan(config)
+    """Run only what the directions need, and return their tables by name."""
+    planned = run_for(config, "directions")
     (report,) = (each for each in planned.reports if each.RULE == "direction_tables")
-    for job in (*to_do(planned), report):
-        run_recorded(job)
     return {Path(x).stem: report.read(Path(x).stem) for x in report.files if x.endswith(".tsv")}
 
 

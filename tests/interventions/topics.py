@@ -10,6 +10,8 @@ import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
+from tests.explorer.conftest import finished_once
+
 KINDS = {
     "animal": "cat dog horse cow sheep goat",
     "bird": "owl crow wren swan gull dove",
@@ -31,6 +33,10 @@ CONFIG = {
     "interventions": {"probes": True},
     "report": {"paper": False},
 }
+
+
+def finished_study(tmp_path_factory):
+    return finished_once(tmp_path_factory, "directed", write_inputs, CONFIG, ["directions"])
 
 
 def write_inputs(folder):

@@ -43,7 +43,7 @@ CONFIG = {
 
 
 def finished_study(tmp_path_factory):
-    return finished_once(tmp_path_factory, "yes-or-no", write_inputs, CONFIG)
+    return finished_once(tmp_path_factory, "yes-or-no", write_inputs, CONFIG, ["behaviour"])
 
 
 def write_inputs(folder):

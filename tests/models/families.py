@@ -69,13 +69,13 @@ DECODERS = {
 FAMILIES = ENCODERS | DECODERS
 
 
-def config_of(family):
+def config_of(family, depth=DEPTH):
     from transformers import AutoConfig
 
     own = FAMILIES[family]
     settings = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "initializer_range": 0.1}
     if not {"text_config", "encoder"} & set(own):
-        settings |= _TEXT | {"max_position_embeddings": LIMIT}
+        settings |= _TEXT | {"max_position_embeddings": LIMIT, "num_hidden_layers": depth}
     settings |= {"decoder_attention_heads": 2} if family == "bart" else {}
     settings |= {"vocab_size": 330} if family == "t5gemma" else {}
     return AutoConfig.for_model(
@@ -83,12 +83,12 @@ def config_of(family):
     )
 
 
-def save_family(family, folder):
-    """A decoder with its language head, as such models are published."""
+def save_family(family, folder, depth=DEPTH):
+    """A decoder with its language head, as such models are published. Plain ones take a `depth`."""
     import torch
     import transformers
 
-    config, kind = config_of(family), transformers.AutoModel
+    config, kind = config_of(family, depth), transformers.AutoModel
     if family in DECODERS:
         images = "vision_config" in DECODERS[family]
         kind = getattr(

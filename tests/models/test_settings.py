@@ -20,7 +20,7 @@ from conceptgrid.store.older import models as older
 from conceptgrid.store.tables import read_table
 from tests.models.families import save_family
 from tests.models.test_adapters import planned
-from tests.planning import plan, run
+from tests.planning import brief_linear_probes, plan, run
 from tests.workflow.project import conllu, tagged_sentences
 
 # The sizes of Qwen3-30B-A3B, which has 30.5 billion weights.
@@ -43,7 +43,8 @@ def config(tmp_path, monkeypatch):
 
 
 def test_a_study_in_16_bits_with_a_start_token_and_two_sites(config):
-    done = run(config, figures=True)
+    with brief_linear_probes():
+        done = run(config | {"report": {"explorer": False}}, ["scoreboard"])
     table = read_table(done.config.folder / "tables" / "scoreboard.tsv").query("baseline.isna()")
     assert table[["site", "layer"]].values.tolist() == [
         ["residual", 0],

@@ -24,7 +24,7 @@ from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.errors import InputError
 from conceptgrid.probes.tables import summary
 from conceptgrid.store.tables import read_table
-from tests.planning import plan, run, to_do
+from tests.planning import plan, run, run_for, to_do
 from tests.probes.features import read_features
 from tests.probes.texts import cat_sentences
 
@@ -152,10 +152,10 @@ def test_near_copies_of_training_texts_are_not_scored_as_transfer(config):
     before = table("probe_transfer").iloc[0]
     shouted = [f"{text.upper()}!" for text in cat_sentences(20)]
     Path("other.txt").write_text("\n".join(cat_sentences(60, seed=1) + shouted))
-    run(config)
+    run_for(config, "probe_transfer")
     assert table("probe_transfer")["overlap"].item() == before["overlap"]
     config["tasks"]["other"]["near_copies"] = "ignore"
-    run(config)
+    run_for(config, "probe_transfer")
     assert table("probe_transfer")["overlap"].item() == 1  # One is an exact repeat.
 
 
@@ -207,7 +207,7 @@ def test_only_what_changed_is_left_to_do(config):
 def test_counts_follow_the_file_while_its_texts_stay_the_same(config):
     Path("cats.txt").write_text("\n".join(cat_sentences() + cat_sentences()[:7]))
     assert not to_do(plan(config))
-    run(config)
+    run_for(config, "probe_texts")
     assert set(table("probe_texts").query("what == 'repeated texts'")["texts"]) == {7}
 
 
@@ -252,9 +252,9 @@ def test_a_users_own_sentence_vectors(config):
     config["probes"] = {"layers": 0, "features": "mean", "encoder": {"vectors": "use.parquet"}}
     vectors[3:].to_parquet("use.parquet")
     with pytest.raises(InputError, match=r"no vector for 3 of .* column `seen`"):
-        run(config)
+        run_for(config, "probes")
     vectors.to_parquet("use.parquet")
-    run(config)
+    run_for(config, "probes")
     assert table("probes").query("classifier == 'encoder'")["accuracy"].min() == 1
 
 

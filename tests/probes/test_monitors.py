@@ -45,7 +45,7 @@ def original(tmp_path_factory, tiny_model):
     (folder / "cats.txt").write_text("\n".join(cat_sentences(1500)))
     (folder / "more.txt").write_text("\n".join(cat_sentences(60, seed=1)))
     with contextlib.chdir(folder):
-        run(CONFIG, figures=True)
+        run(CONFIG | {"report": {"explorer": False}}, ["monitors"])
     return folder
 
 
@@ -303,7 +303,7 @@ def test_replies_get_a_monitor_and_an_encoder_none(tmp_path, monkeypatch, tiny_m
     assert "no monitor" in Path("results/tables/warnings.tsv").read_text()
     # Only its job finds out that an encoder of an unknown family reads both ways.
     monkeypatch.setattr(PlannedModel, "is_known_encoder", property(lambda _: False, lambda *_: 0))
-    run(config | {"study": "b", "models": {"b": "bert"}}, figures=True)
+    run(config | {"study": "b", "models": {"b": "bert"}}, ["monitors"])
     assert conceptgrid.load(study="b").table("monitors").empty
     model, tokenizer = (
         kind.from_pretrained("chat") for kind in (AutoModelForCausalLM, AutoTokenizer)

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from conceptgrid.activations.stored_texts import read_examples
 from conceptgrid.cli import app
 from conceptgrid.errors import InputError
-from tests.planning import run
+from tests.planning import run_for
 from tests.probes.texts import cat_sentences
 
 STORY = "the dog slept by the door and the birds sing in the old tree and the cat sat on the mat"
@@ -68,7 +68,7 @@ def probes(tmp_path_factory, tiny_model):
         },
     }
     with contextlib.chdir(folder):
-        cells = run(config).probes.cells
+        cells = run_for(config, "probes").probes.cells
     return {c.columns["baseline"] or c.columns["features"]: folder / c.fit.output for c in cells}
 
 

@@ -20,7 +20,7 @@ from conceptgrid.probes.features import Scaler
 from conceptgrid.probes.predictor import Predictor
 from conceptgrid.probes.stored import read_probe
 from tests.chat_models import save_chat_model
-from tests.planning import run
+from tests.planning import run_for
 from tests.probes.test_predict import as_json, predict, stored_test_scores
 from tests.probes.texts import cat_sentences
 from tests.tiny_models import LIMIT
@@ -50,7 +50,7 @@ def probes(tmp_path_factory, tiny_model):
         "probes": {"baselines": [], "features": features},
     }
     with contextlib.chdir(folder):
-        cells = run(config).probes.cells
+        cells = run_for(config, "probes").probes.cells
     return {cell.columns["features"]: folder / cell.fit.output for cell in cells}
 
 

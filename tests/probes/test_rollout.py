@@ -9,7 +9,7 @@ from conceptgrid.models.forward import Cache
 from conceptgrid.models.sources.source import ModelSource
 from conceptgrid.models.text.views import View
 from tests.models.families import save_family
-from tests.planning import run
+from tests.planning import run_for
 from tests.probes.features import read_features
 from tests.probes.plain import plain_rollout
 from tests.probes.texts import cat_sentences
@@ -104,7 +104,7 @@ def test_compact_windows_read_as_whole_ones(architecture, tmp_path, monkeypatch)
         "tasks": {"cat": {"data": "cats.txt", "contains": "cat"}},
         "probes": {"features": features, "baselines": []},
     }
-    readings = [cell.fit.reading for cell in run(config).probes.cells]
+    readings = [cell.fit.reading for cell in run_for(config, "probes").probes.cells]
     whole, compact = (each.open()[1].matrix() for each in readings)
     np.testing.assert_allclose(compact, whole, atol=1e-6, rtol=1e-3)
     sizes = [sum(f.stat().st_size for f in each.path.rglob("c.*")) for each in readings]

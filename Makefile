@@ -9,7 +9,8 @@ run: $(READY)  ## Run the example, or a config: make run ARGS="--configfile conf
 	$(BIN)/conceptgrid run $(ARGS)
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+	$(BIN)/python -m compileall -q workflow/conceptgrid
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -24,6 +24,10 @@ from tests.index.studies import (
 )
 
 
+def indexed(study):
+    return planning.run_for(study, "index_shard")
+
+
 def held_out(planned):
     splits = tasks.read_sentences(planned.divided["t"].sample, 0)
     return [each.text for each in splits.validation + splits.test]
@@ -32,9 +36,7 @@ def held_out(planned):
 @pytest.mark.parametrize("settings", [{"pooling": ["mean", "last"]}, {"unit": "token"}, {}])
 def test_codes_are_those_of_each_passage_read_alone(tiny_model, settings):
     write_corpus(6)
-    planned = planning.run(
-        config(tiny_model("gpt2"), layers=[1, 3], algorithms=ALGORITHMS, **settings)
-    )
+    planned = indexed(config(tiny_model("gpt2"), layers=[1, 3], algorithms=ALGORITHMS, **settings))
     assert len({cell.shards[0].name for cell in planned.concepts.cells}) == 1
     runtime = planned.models[0].load()
     for cell in planned.concepts.cells:
@@ -50,7 +52,7 @@ def test_codes_are_those_of_each_passage_read_alone(tiny_model, settings):
 
 def test_every_text_is_indexed_once_unless_it_is_held_out(tiny_model):
     texts = write_corpus()
-    planned = planning.run(config(tiny_model("bert")))
+    planned = indexed(config(tiny_model("bert")))
     cell = planned.concepts.cells[0]
     assert len(cell.shards) > 3 and held_out(planned)
     assert sorted(indexed_texts(cell) + held_out(planned)) == sorted(texts)
@@ -58,20 +60,20 @@ def test_every_text_is_indexed_once_unless_it_is_held_out(tiny_model):
 
 def test_copies_of_held_out_texts_are_not_indexed(tiny_model):
     write_corpus()
-    held = held_out(planning.run(study := config(tiny_model("bert"))))
+    held = held_out(indexed(study := config(tiny_model("bert"))))
     write_texts("data/new.jsonl", [held[0].upper(), f"{max(held, key=len)} cat", "a new text"])
-    assert indexed_texts(planning.run(study).concepts.cells[0])[-1:] == ["a new text"]
+    assert indexed_texts(indexed(study).concepts.cells[0])[-1:] == ["a new text"]
     assert len(stored_shards(planning.plan(study).concepts.cells[0])[-1]) == 3
 
 
 @pytest.mark.parametrize("files", [2, 12])
 def test_a_new_file_is_all_that_is_encoded(tiny_model, files):
     write_corpus(files)
-    planning.run(study := config(tiny_model("bert")))
+    indexed(study := config(tiny_model("bert")))
     write_texts("data/00-new.jsonl", texts := documents(99, 10))
     due = [job for job in planning.to_do(planning.plan(study)) if isinstance(job, IndexShard)]
     assert len(due) == 1
-    assert indexed_texts(planning.run(study).concepts.cells[0])[-10:] == texts
+    assert indexed_texts(indexed(study).concepts.cells[0])[-10:] == texts
 
 
 def test_a_corpus_that_has_doubled_gets_a_new_sample(tiny_model):
@@ -89,7 +91,7 @@ def test_the_sample_comes_from_all_over_the_files(tiny_model):
 
 def test_a_larger_budget_keeps_the_shards_of_a_smaller_one(tiny_model):
     write_corpus(30)
-    small = planning.run(config(tiny_model("bert"), index={"words": 5000})).concepts.cells[0]
+    small = indexed(config(tiny_model("bert"), index={"words": 5000})).concepts.cells[0]
     assert 4700 < sum(map(len, stored_shards(small))) < 5700
     whole = planning.plan(config(tiny_model("bert"))).concepts.cells[0]
     assert {job.name for job in small.shards} < {job.name for job in whole.shards}
@@ -97,14 +99,14 @@ def test_a_larger_budget_keeps_the_shards_of_a_smaller_one(tiny_model):
 
 def test_fewer_dictionaries_keep_the_shards(tiny_model):
     write_corpus(5)
-    planning.run(config(tiny_model("bert"), layers=[1, 2]))
+    indexed(config(tiny_model("bert"), layers=[1, 2]))
     due = planning.to_do(planning.plan(config(tiny_model("bert"))))
     assert not [job for job in due if isinstance(job, IndexShard)]
 
 
 def test_a_cut_shard_of_more_dictionaries_is_not_written_again_with_fewer(tiny_model):
     write_corpus(5)
-    cut = planning.run(config(tiny_model("bert"), layers=[1, 2])).concepts.cells[0].shards[-1]
+    cut = indexed(config(tiny_model("bert"), layers=[1, 2])).concepts.cells[0].shards[-1]
     (cut.output / "rows.parquet").write_bytes(b"")
     due = planning.to_do(planning.plan(config(tiny_model("bert"))))
     (again,) = (job for job in due if isinstance(job, IndexShard))
@@ -113,7 +115,7 @@ def test_a_cut_shard_of_more_dictionaries_is_not_written_again_with_fewer(tiny_m
 
 def test_a_token_knows_its_word(tiny_model):
     write_corpus(5)
-    cell = planning.run(config(tiny_model("gpt2"), unit="token")).concepts.cells[0]
+    cell = indexed(config(tiny_model("gpt2"), unit="token")).concepts.cells[0]
     shard = stored_shards(cell)[-1]
     rows, owners = shard.rows(), shard.columns("owner")["owner"].to_pylist()
     words = [word for text in rows.spans.passages.values() for word in split_words(spelled(text))]
@@ -126,7 +128,7 @@ def test_a_token_knows_its_word(tiny_model):
 @pytest.mark.parametrize("damage", [Path.unlink, lambda x: x.write_bytes(x.read_bytes()[:-100])])
 def test_a_missing_or_cut_file_is_refused_by_name(tiny_model, damage):
     write_corpus(4)
-    cell = planning.run(config(tiny_model("bert"))).concepts.cells[0]
+    cell = indexed(config(tiny_model("bert"))).concepts.cells[0]
     damage(file := next(cell.shards[-1].output.glob("codes-*")))
     with pytest.raises(InputError, match=f"{file} is damaged"):
         stored_shards(cell)[-1].entries(key_of(cell.profile), range(1))

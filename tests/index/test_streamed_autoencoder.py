@@ -50,7 +50,7 @@ def test_it_sees_each_row_of_the_train_split_once_in_each_epoch(
 ):
     texts = write_corpus(5)
     write_texts("data/long.jsonl", long := [" ".join(documents(77, 30))])
-    planned = planning.run(study(tiny_model(family), {"epochs": 2}, **settings))
+    planned = planning.run_for(study(tiny_model(family), {"epochs": 2}, **settings), "profile")
     cell = planned.concepts.cells[0]
     splits = tasks.read_sentences(planned.divided["t"].sample, 0)
     held = {each.text for each in splits.validation + splits.test}
@@ -67,7 +67,7 @@ def test_it_sees_each_row_of_the_train_split_once_in_each_epoch(
 
 def test_every_stretch_of_the_stream_has_all_parts_of_a_sorted_corpus(tiny_model):
     write_corpus(16)
-    texts = planning.run(study(tiny_model("bert"))).concepts.cells[0].fit.texts
+    texts = planning.run_for(study(tiny_model("bert")), "training_text").concepts.cells[0].fit.texts
     order = StoredTrainingText([x.output for x in texts]).interleaved(np.random.default_rng(0))
     assert len(texts) > 4
     for stretch in np.array_split([str(chunk.path) for chunk in order], 4):
@@ -76,7 +76,7 @@ def test_every_stretch_of_the_stream_has_all_parts_of_a_sorted_corpus(tiny_model
 
 def test_a_stopped_job_goes_on_and_gives_the_same_dictionary(tiny_model, streamed, monkeypatch):
     write_corpus(8)
-    job = planning.run(study(tiny_model("bert"), {"epochs": 2})).concepts.cells[0].fit
+    job = planning.run_for(study(tiny_model("bert"), {"epochs": 2}), "sae").concepts.cells[0].fit
     expected, whole = [each.read_bytes() for each in job.outputs], len(streamed)
     for each in job.outputs:
         each.unlink()
@@ -128,7 +128,7 @@ def test_a_budget_within_the_stored_rows_streams_nothing(tiny_model, words):
 
 def test_a_damaged_shard_of_text_is_refused_by_name(tiny_model, monkeypatch):
     write_corpus(3)
-    job = planning.run(study(tiny_model("bert"))).concepts.cells[0].fit
+    job = planning.run_for(study(tiny_model("bert")), "sae").concepts.cells[0].fit
     file = job.texts[-1].output
     file.write_bytes(file.read_bytes()[:-100])
     monkeypatch.delattr(SparseAutoencoder, "fit_stream")

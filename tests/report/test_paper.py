@@ -15,7 +15,7 @@ from conceptgrid.store.figures import figure
 from conceptgrid.store.markdown import markdown_table
 from conceptgrid.store.tables import read_table
 from tests.explorer.study import write_data
-from tests.planning import run
+from tests.planning import run_for
 from tests.tiny_models import save_tiny_model
 
 ALGORITHMS = [
@@ -33,7 +33,7 @@ def paper_of(folder, models, **concepts):
     task = {"data": "corpus.conllu", "labels": "upos"}
     config = {"models": models, "tasks": {"pos": task}, "seeds": [0, 1], "concepts": concepts}
     with chdir(folder):
-        plan = run(config | {"changes": False, "report": {"explorer": False}})
+        plan = run_for(config | {"changes": False}, "alignment", "concept_table")
         for number, cell in enumerate(plan.concepts.cells):
             record = {"cpu_seconds": 10 + number % 2, "memory_mb": 512}
             write_json(record_path(cell.fit), record)

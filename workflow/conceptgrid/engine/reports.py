@@ -34,7 +34,11 @@ class Report(StudyJob):
     """Writes tables, figures or pages. A subclass's docstring is its caption in `--report`."""
 
     CATEGORY: ClassVar[str] = "Concepts"
-    IMPORTS = (*ARRAYS, "conceptgrid.store.figures", "matplotlib.backends.backend_pdf")
+    IMPORTS: ClassVar[tuple[str, ...]] = (
+        *ARRAYS,
+        "conceptgrid.store.figures",
+        "matplotlib.backends.backend_pdf",
+    )
 
     @property
     def files(self) -> Sequence[str]:

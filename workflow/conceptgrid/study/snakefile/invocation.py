@@ -236,8 +236,9 @@ def rule_names(workflow: "Workflow") -> list[str]:
 
 
 def _group_size(workflow: "Workflow", given: dict[str, Any]) -> int:
-    if not workflow.is_main_process:  # A cluster's job only needs to know whether it is a group.
-        return 2 if workflow.global_resources.get(SMALL).value else 1
+    if not workflow.is_main_process:
+        # A cluster's job only needs to know whether it is a group, and only those get this flag.
+        return 2 if "--local-groupid" in sys.argv else 1
     if given["executor"] in (None, "local", "dryrun", "touch"):
         return 1
     return (given["group_components"] or {}).get(SMALL, 1)

@@ -94,11 +94,13 @@ def test_a_rules_small_jobs_are_submitted_together_and_share_their_imports(both_
     local = project.copy(tmp_path / "local")
     fits = local.ran("results/tables/probes.tsv")["probe_fit"]
     flags = ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=2"]
-    flags.append("--skip-script-cleanup")
+    flags += ["--skip-script-cleanup", "--slurm-keep-successful-logs"]
     project.command("run", "results/tables/probes.tsv", "--profile", "slurm", *flags)
     pd.testing.assert_frame_equal(project.table("probes.tsv"), local.table("probes.tsv"))
     jobs = submitted(project)
     (group,) = jobs[jobs["rule"] == "probe_fit"].itertuples()
     assert fits == 5 and (group.state, group.partition, group.time) == ("COMPLETED", "cpu", "55:00")
     assert int(group.memory.rstrip("M")) < 2000
-    assert not list(project.folder.glob(".snakemake/scripts/*"))  # They all forked from a server.
+    assert not list(project.folder.glob(".snakemake/scripts/*"))  # They all forked from a server,
+    (log,) = project.folder.glob(".snakemake/slurm_logs/*probe_fit*/**/*.log")
+    assert log.read_text().count("Building DAG") == 2  # in one step, which is one more Snakemake.

@@ -191,11 +191,19 @@ def make_groups(
 
     The directive `group` in the shared rule would keep every rule from being local.
     """
+
+    def group_of(group: str) -> Callable[["Wildcards"], str | None]:
+        def find(wildcards: "Wildcards") -> str | None:
+            # SLURM's plugin passes no `--group-components` on, and would start each job of a
+            # group afresh. These settings exist only once the Snakefile has been parsed.
+            if not workflow.is_main_process:
+                workflow.group_settings.group_components = {SMALL: sys.maxsize}
+            return group if is_grouped(wildcards) else None
+
+        return find
+
     for name in filter(None, map(workflow.modifier.avail_rulename, rules)):
-        group = f"{SMALL}_{name}"
-        workflow.get_rule(name).group = lambda wildcards, group=group: (
-            group if is_grouped(wildcards) else None
-        )
+        workflow.get_rule(name).group = group_of(group := f"{SMALL}_{name}")
         workflow.parent_groupids[group] = SMALL  # So `--group-components` applies to them all.
         # With one of these in each submission, its jobs run in turn and share a core's memory.
         workflow.register_resource(SMALL, 1)

@@ -50,7 +50,8 @@ def _of_concepts(rows: pd.DataFrame, names: pd.DataFrame) -> Finding:
         edit, outcome = "removal", "hurts the model more than random edits do"
     else:
         edit = f"steering {steering_in_words(first)}"
-        outcome = f"raises the {first['measure']} more than other directions do"
+        measure = first["measure"].replace(" its ", " their ")
+        outcome = f"raises the {measure} more than other directions do"
     claim = f"For {len(above):,} of {len(judged):,} concepts, {edit} {outcome}."
     details = list[str | Aside]()
     if judged.empty:

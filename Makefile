@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+EXAMPLE := --configfile config/config.yaml config/additions/annoy.yaml
 
 .PHONY: run test lint bench gpu setup
 
 run: $(READY)  ## Run the example, or a config: make run ARGS="--configfile config/ewt.yaml"
-	$(BIN)/conceptgrid run $(ARGS)
+	$(BIN)/conceptgrid run $(or $(ARGS),$(EXAMPLE))
 
 test: $(READY)
 	$(BIN)/python -m compileall -q workflow/conceptgrid

@@ -34,7 +34,15 @@ def test_without_a_config_the_example_finds_its_data_from_any_folder(tmp_path, m
     monkeypatch.chdir(tmp_path)
     config = load_config([], {"seeds": ["4"]})
     assert config.seeds == (4,)
-    assert str(bundle()) in str(config.tasks["pos"].data)
+    sources = [source for task in config.tasks.values() for source in task.all_sources]
+    assert len(sources) == 5 and all(str(bundle()) in str(each.data) for each in sources)
+
+
+def test_only_what_make_adds_to_the_example_needs_annoy():
+    files = [bundle() / "config" / name for name in ("config.yaml", "additions/annoy.yaml")]
+    plain, added = (load_config(own, {}).concepts.algorithms for own in (files[:1], files))
+    assert {each.backend for each in plain} == {"conceptgrid"}
+    assert (added[:-1], added[-1].backend) == (plain, "annoy")
 
 
 def test_overrides_merge_into_sections(load):

@@ -19,16 +19,23 @@ concepts:                    # cluster the words' vectors, and align the cluster
   layers: [0, 50%, -1]       # or `all`; 0 is the embeddings, -1 the last layer
   algorithms: [kmeans]       # also ward, leaders and sae
   clusters: [100]            # 600 suits 50,000 words or more
+  # frequency: {cap: 20}     # keep "the" and commas from crowding out the other words
   # words: 50000             # use only this many words
   # held_out: {split: validation}                # score there until your settings are chosen
   # phrases: true            # also cluster frequent runs of 2 to 5 words
   # thetas: [0.95, 0.9]      # the share of a concept that must match one tag
+
+# descriptions:              # a small chat model describes the largest concepts
+#   layers: [50%]
+#   concepts: 20
 
 # interventions:             # does the model use its concepts? Ablate, steer and erase them
 #   layers: [50%]
 
 # tuning:
 #   epochs: 3
+
+# contrasts: true            # which concepts set the labels of your texts apart?
 
 # probes:                    # train classifiers on the hidden states of labelled texts
 #   models: [gpt2]

@@ -98,7 +98,8 @@ def read_text(path: Path) -> str:
 def _example() -> dict[str, Any]:
     values = read_yaml(bundle() / "config" / "config.yaml")
     for task in values["tasks"].values():
-        task["data"] = str(bundle() / task["data"])
+        for source in task.get("sources", [task]):
+            source["data"] = str(bundle() / source["data"])
     return values
 
 

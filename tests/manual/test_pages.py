@@ -28,9 +28,13 @@ def test_links_lead_somewhere(page):
 def test_configs_are_valid(page):
     """A page shows parts of a config, which may name these models and tasks."""
     tasks = dict.fromkeys(["tweets", "comments", "conll"], "texts.csv")
+    around = {"models": {"gpt2": "gpt2"}, "tasks": tasks}
+    if page.stem == "tutorial":
+        example = yaml.safe_load((ROOT / "config" / "config.yaml").read_text())
+        around = {key: example[key] for key in ("models", "tasks", "concepts")}
     for code in blocks(page, "yaml"):
         shown = yaml.safe_load(code)
-        config = validate({"models": {"gpt2": "gpt2"}, "tasks": tasks} | shown)
+        config = validate(around | shown)
         assert config.model_fields_set >= shown.keys()
 
 

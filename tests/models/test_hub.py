@@ -13,7 +13,8 @@ from tests.models.test_adapters import save_adapter
 
 # The hub's client reads its address at import, so one further process does what it is told.
 WORKER = """
-import json, sys, warnings
+import gc, json, sys, warnings
+gc.set_threshold(100_000)  # As in a job, whose imports this shortens.
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.context import Context
 from conceptgrid.errors import InputError
@@ -34,6 +35,7 @@ for line in sys.stdin:
         print(json.dumps(eval(line)), flush=True)
     except InputError as error:
         print(json.dumps(str(error)), flush=True)
+gc.freeze()
 """
 CODE = """
 from transformers import BertConfig, BertModel

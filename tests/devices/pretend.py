@@ -8,7 +8,6 @@ from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import torch
-from torch.utils._pytree import tree_flatten, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 NAME, aten = "pretend", torch.ops.aten
@@ -56,7 +55,8 @@ class OnDevice(torch.Tensor):
     @classmethod
     def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), func.overloadpacket.__name__
-        tensors = [each for each in tree_flatten((args, kwargs))[0] if torch.is_tensor(each)]
+        tensors = []
+        _each_tensor(tensors.append, [args, kwargs])
         checked = [args[0], *args[2:3]] if name in _TAKE_HOST_INDICES else tensors
         devices = {each.device for each in checked if each.ndim or not each.is_cpu}
         if name != "copy_" and (len(devices) > 1 or (checked[0].is_cpu and checked is not tensors)):
@@ -68,7 +68,7 @@ class OnDevice(torch.Tensor):
         counts["operations"] += 1
         counts["on the second"] += own.index == 1
         counts["waits"] += to_host or masks or name in {*_SIZED_BY_VALUES, "_local_scalar_dense"}
-        plain = tree_map(lambda x: x.values_ if isinstance(x, cls) else x, (args, kwargs))
+        plain = _each_tensor(lambda x: x.values_ if isinstance(x, cls) else x, [args, kwargs])
         is_random = torch.Tag.nondeterministic_seeded in func.tags
         with _own_random_numbers() if is_random else nullcontext():
             found = (_histogram if name == "histc" else func)(*plain[0], **plain[1])
@@ -79,9 +79,20 @@ class OnDevice(torch.Tensor):
         def wrapped(x):
             if func._schema.is_mutable and id(x) in wrappers:
                 return wrappers[id(x)]
-            return cls(x, target.index) if torch.is_tensor(x) else x
+            return cls(x, target.index)
 
-        return tree_map(wrapped, found)
+        return _each_tensor(wrapped, found)
+
+
+def _each_tensor(change, value):
+    """Do what torch's `tree_map_only` does, which would take most of a small operation's time."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: _each_tensor(change, each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)([_each_tensor(change, each) for each in value])
+    return value
 
 
 @contextmanager

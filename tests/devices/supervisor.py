@@ -102,6 +102,7 @@ class Worker:
 
 
 def _serve(line, name, settings):
+    gc.set_threshold(100_000)  # As in a job. Importing torch makes millions of lasting objects.
     module = import_module(name)
     about, parts = module.start(**settings)
     line.send((about, {name: part.share for name, part in parts.items()}))

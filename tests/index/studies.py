@@ -12,7 +12,7 @@ from conceptgrid.concepts.index.stored_shard import StoredShard
 from tests.tiny_models import TEXT
 
 WORDS = " ".join(TEXT).split()
-ALGORITHMS = ["kmeans", {"name": "sae", "active": 3, "clusters": 12}]
+ALGORITHMS = ["kmeans", {"name": "sae", "active": 3, "clusters": 12, "epochs": 4}]
 
 
 def documents(seed, count=20, words=25):

@@ -92,7 +92,7 @@ def test_word_tags_score_as_all_the_rows_at_once(tiny_model, monkeypatch, unit, 
     more = ["other", "suffix", "pieces"] if unit == "word" else ["other", "suffix"]
     task = {"data": "data", "text": "words", "labels": "pos", "align_with": more}
     study = config(model, task, unit=unit, clusters=30, algorithms=ALGORITHMS, thetas=THETAS)
-    planned = planning.run(study | {"compute": {"shard_words": shard_words}})
+    planned = planning.run_for(study | {"compute": {"shard_words": shard_words}}, "alignment")
     splitter = planned.models[0].load().splitter
     for record in given.values():
         record["suffix"] = list(map(suffix, record["words"]))
@@ -171,7 +171,8 @@ def test_labels_of_sorted_files_are_shuffled_across_shards_and_groups(tiny_model
     task |= {"label_map": {"good": "good", "bad": "bad", "spare": None}, "near_copies": "ignore"}
     study = config(tiny_model("bert"), task | settings, algorithms=ALGORITHMS, thetas=THETAS)
     study["concepts"] |= {"words": 900, "clusters": 30}
-    for cell in planning.run(study | {"compute": {"shard_words": 500}}).concepts.cells:
+    study |= {"compute": {"shard_words": 500}}
+    for cell in planning.run_for(study, "align_index").concepts.cells:
         name = cell.columns["labels"]
         words = indexed_rows(cell, lambda text, _, name=name: given[text][name])
         words = replace(words, tag=[None if tag == "spare" else tag for tag in words.tag])
@@ -195,7 +196,8 @@ def test_keywords_label_a_shard_that_lacks_some_of_them(tiny_model):
     for key, (value, labels) in expected.items():
         task = {"data": "data", "text": "text", "split": "all", key: value}
         study = config(tiny_model("bert"), task, thetas=THETAS, words=800)
-        cell = planning.run(study | {"compute": {"shard_words": 500}}).concepts.cells[0]
+        study |= {"compute": {"shard_words": 500}}
+        cell = planning.run_for(study, "align_index").concepts.cells[0]
         words = indexed_rows(cell, lambda text, _, labels=labels: labels[text.split()[0]])
         assert_equals_whole(cell, words, chance=True)
 
@@ -233,7 +235,8 @@ def test_other_label_sets_and_thetas_do_not_run_the_model_again(tiny_model):
 def test_tasks_that_share_their_words_keep_their_own_tags(tiny_model):
     given = write_tagged(4)
     tasks = {name: {"data": "data", "text": "words", "labels": name} for name in ("pos", "other")}
-    planned = planning.run(config(tiny_model("bert"), thetas=THETAS) | {"tasks": tasks})
+    study = config(tiny_model("bert"), thetas=THETAS) | {"tasks": tasks}
+    planned = planning.run_for(study, "align_index")
     for cell in planned.concepts.cells:
 
         def tag_of(passage, start, labels=cell.columns["labels"]):

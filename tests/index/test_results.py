@@ -250,7 +250,8 @@ def test_an_index_in_which_no_unit_is_active_has_its_reports(tiny_model, monkeyp
 def test_tags_are_the_indexs_and_the_papers_budgets_are_the_fitted_words(tiny_model, monkeypatch):
     write_tagged("tagged.jsonl", write_corpus(6))
     study = config(tiny_model("bert"), {"data": "tagged.jsonl"}, held_out=True, clusters=30)
-    planned = planning.run(study | {"report": {"paper": True, "explorer": False}})
+    with planning.brief_linear_probes():
+        planned = planning.run(study | {"report": {"paper": True, "explorer": False}})
     (cell,), grids = planned.concepts.cells, []
     words = cell.score.held_out.read()[0]
     codes = FittedConcepts.of(cell.profile).encode(words, cell.fit.extraction.model.load())

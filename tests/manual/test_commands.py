@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from conceptgrid.cli import app
 from tests.explorer.study import write_data
 from tests.manual.pages import PAGES, RECIPES, ROOT, blocks, commands, name
-from tests.planning import run
+from tests.planning import brief_linear_probes, run
 from tests.tiny_models import save_tiny_model
 from tests.workflow.project import Project
 
@@ -34,6 +34,7 @@ CONFIG = {
     "concepts": {"models": ["bert"], "variants": ["base", "tuned"], "layers": [6], "clusters": 8},
     "probes": {"layers": [1], "features": ["mean"], "classifiers": ["logistic"], "baselines": []}
     | {"monitor": True},
+    "report": {"explorer": False},
 }
 # The studies that commands with these options are about.
 OTHER_CONCEPTS = {
@@ -69,7 +70,7 @@ def original(tmp_path_factory):
     save_tiny_model("bert", folder / BERT, depth=12)
     save_tiny_model("gpt2", folder / "gpt2")
     write_data(folder)
-    with chdir(folder):
+    with chdir(folder), brief_linear_probes():
         run(CONFIG)
         write_other_tools_files()
         Path("reviews.csv").write_text(REVIEWS, encoding="cp1252")
@@ -83,7 +84,8 @@ def folder(original, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(original, tmp_path / "study"))
     monkeypatch.delenv("CONCEPTGRID_DATA", raising=False)
     shutil.copytree(ROOT / "config", "config", ignore=shutil.ignore_patterns("config.yaml"))
-    return Path.cwd()
+    with brief_linear_probes():
+        yield Path.cwd()
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from conceptgrid.concepts.descriptions.config import WRITER
 from conceptgrid.errors import InputError
 from tests.chat_models import save_chat_model
 from tests.manual.pages import RECIPES, ROOT, blocks, commands
-from tests.planning import plan, run
+from tests.planning import brief_linear_probes, classes_in_this_process, plan, run
 from tests.probes.texts import cat_sentences
 from tests.tiny_models import SIZES, save_tiny_model
 from tests.workflow.project import Project, command, conllu, tagged_sentences
@@ -116,7 +116,8 @@ def folder(inputs, tmp_path, monkeypatch):
     for path in inputs.iterdir():
         (tmp_path / path.name).symlink_to(path)
     monkeypatch.chdir(tmp_path)
-    return tmp_path
+    with brief_linear_probes(), classes_in_this_process():
+        yield tmp_path
 
 
 def small_config(page):

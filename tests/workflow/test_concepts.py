@@ -73,6 +73,7 @@ def test_a_wider_study_with_a_tuned_checkpoint(finished):
     )
     finished.configure(
         study="wider",
+        report={"explorer": False},
         models={"tiny": {"name": "bert", "tuned": {"pos": "own"}}},
         tasks={"pos": {"data": "corpus.conllu", "labels": "upos", "align_with": ["pieces"]}},
         concepts={

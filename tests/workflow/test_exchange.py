@@ -22,7 +22,7 @@ def test_export_then_import_gives_the_same_scores(finished):
         *["--layers", "3"],
     )
     config = yaml.safe_load(printed.partition("config:")[2])
-    config |= {"study": "back", "concepts": {"clusters": 6}}
+    config |= {"study": "back", "concepts": {"clusters": 6}, "report": {"paper": False}}
     (finished.folder / "config.yaml").write_text(yaml.safe_dump(config))
     (finished.folder / "bert").rename(finished.folder / "gone")
     finished.run()

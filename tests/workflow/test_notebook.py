@@ -24,7 +24,7 @@ STUDY = {"study": "two", "models": MODELS, "tasks": CONFIG["tasks"], "concepts":
 @pytest.fixture(scope="module")
 def moved(tmp_path_factory):
     root = tmp_path_factory.mktemp("notebook")
-    with chdir(Project.create(root / "before").folder):
+    with chdir(Project.create(root / "before").folder), planning.brief_linear_probes():
         save_tiny_model("bert", root / "before/deep", depth=8)
         planning.run(STUDY, ["models"])
     (root / "before/notebooks").mkdir()

@@ -16,7 +16,8 @@ def test_a_file_beside_a_config_in_another_folder_is_run_and_an_edit_reruns_it(t
     folder.mkdir()
     shutil.copy(OWN, folder / "mine.py")
     concepts = {"layers": 2, "algorithms": ALGORITHMS[-1:], "held_out": False}
-    (folder / "study.yaml").write_text(yaml.safe_dump(STUDY | {"concepts": concepts}))
+    study = STUDY | {"concepts": concepts, "report": {"paper": False, "explorer": False}}
+    (folder / "study.yaml").write_text(yaml.safe_dump(study))
 
     def weakest():
         found = conceptgrid.load(project.folder, remote_code=True).clustering()

@@ -205,7 +205,7 @@ def test_a_releases_study_opens_whole_and_what_is_unchanged_is_reused(
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # As the release's jobs had.
     try:
-        planning.run(config, figures=True)
+        planning.run(config, ["paper"])
     finally:
         torch.set_num_threads(threads)
     assert_as_before("results", before)

@@ -1,5 +1,6 @@
 """Which jobs a cluster is sent in groups. test_slurm.py submits some."""
 
+import os
 import re
 from dataclasses import dataclass
 
@@ -8,8 +9,11 @@ import pytest
 from conceptgrid.engine.config import Compute
 from conceptgrid.engine.cost import Cost
 from conceptgrid.engine.job import Job
+from conceptgrid.engine.records import ledger_of, log_path
 from conceptgrid.engine.resources import Requests
+from conceptgrid.study.files import bundle
 from conceptgrid.study.snakefile.groups import grouped_jobs
+from tests.workflow import forked
 
 
 def job(rule, name, *needed, light=False, **estimate):
@@ -38,6 +42,11 @@ def test_a_job_that_gets_a_gpu_is_not_grouped():
     assert grouped(jobs) == {"a", "b"} and not grouped(jobs, gpu=True)
 
 
+def test_a_job_that_reads_for_hours_keeps_its_own_time_limit():
+    jobs = [job("seal", "a"), job("seal", "b"), job("seal", "large", disk=5e11)]
+    assert grouped(jobs) == {"a", "b"}
+
+
 def test_groups_never_wait_for_each_other():
     a, b = job("first", "a"), job("second", "b")
     crossed = [a, b, job("second", "c", a), job("first", "d", b)]
@@ -57,3 +66,19 @@ def test_snakemake_forms_them_for_a_cluster_and_not_for_one_machine(project):
     fits = int(re.search(r"^probe_fit +(\d+)$", printed, re.MULTILINE)[1])
     assert fits > 4 and printed.count("Group job small_probe_fit") == -(-fits // 4)
     assert not re.search("Group job|small=1", project.run(*flags, "--verbose"))
+
+
+def test_on_its_node_a_group_goes_on_after_a_failure(project, monkeypatch):
+    """All three jobs fail as they open their logs, and each says why without a traceback."""
+    project.configure(concepts={"variants": ["base"], "held_out": True})
+    project.run("--until", "corpus")
+    monkeypatch.chdir(project.folder)
+    passes = [each for each in project.plan().jobs.of(Job) if each.RULE == "extract"]
+    for each in passes:
+        ledger_of(log_path(each)).path.mkdir(parents=True)
+    flags = ["--mode=remote", "--local-groupid", "1", "--cores=1", "--nolock", "--no-hooks"]
+    arguments = [*(each.output for each in passes), *flags, "--snakefile", bundle() / "Snakefile"]
+    status, printed = forked.command(arguments, project.folder, os.environ, "snakemake")
+    causes = re.findall(r"^Error: .*Is a directory", printed, re.MULTILINE)
+    assert status == 1 and len(passes) == len(causes) == 3, printed
+    assert "SystemExit" not in printed

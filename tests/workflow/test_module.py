@@ -45,6 +45,16 @@ def test_another_workflow_uses_the_catalogs_snakefile_as_a_module(finished):
     assert set(finished.table("alignment.tsv", "hosted")["theta"]) == {0.5}
 
 
+def test_a_hosts_script_that_has_the_name_of_ours_is_run_as_usual(project):
+    (scripts := project.folder.parent / "scripts").mkdir()
+    (scripts / "job.py").write_text("open(snakemake.output[0], 'w').write('mine')")
+    own = 'rule own:\n    output: "own.txt"\n    script: "../scripts/job.py"\n'
+    host = HOST.format(snakefile=str(ROOT / "workflow" / "Snakefile"))
+    (project.folder / "Snakefile").write_text(own + host)
+    snakemake(project, "own.txt")
+    assert (project.folder / "own.txt").read_text() == "mine"
+
+
 def test_the_catalogs_rules_are_met(project):
     usage = yaml.safe_load((ROOT / ".snakemake-workflow-catalog.yml").read_text())["usage"]
     assert usage["software-stack-deployment"]["conda"] and usage["report"]

@@ -9,6 +9,8 @@ local-cores: 2
 scheduler: greedy
 # The small jobs of a rule are submitted this many at a time, and run one after another.
 group-components: [small=16]
+# Otherwise one failure deletes the results of its whole group. No output of ours is ever incomplete.
+keep-incomplete: true
 
 # A retry is a new submission with twice the memory and time, and resumes from the last part.
 retries: 2

@@ -94,10 +94,13 @@ def _perform(packed: bytes, path: Path, threads: int, gpus: int | None, mb: int 
         machine.confine(threads, gpus)
         run_recorded(pickle.loads(packed), mb)
 
-    with plain_errors():
+    try:
         ledger_of(path).enter_log(path, growing=True)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("")
+    except (OSError, InputError) as error:
+        print(f"{FAILURE}{cause(error) or error}", file=sys.stderr)
+        return 1
     with ExitStack() as held:
         status = _logged(path, work)
         with suppress(OSError):  # The disk is full.

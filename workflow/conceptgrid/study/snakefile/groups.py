@@ -14,6 +14,8 @@ from conceptgrid.engine.resources import is_light
 
 # A group may ask for `max_minutes` in all, and its last one may hold a single job.
 _FEWEST_MINUTES = 5
+# A job that reads and writes more than this may not end in that time.
+_MOST_DISK_BYTES = 2e9
 
 
 def local_rules(jobs: Sequence[Job]) -> set[str]:
@@ -34,7 +36,7 @@ def grouped_jobs(jobs: Sequence[Job], compute: Compute, size: int) -> dict[Path,
 
 def _is_small(job: Job, compute: Compute) -> bool:
     cost = job.cost
-    return is_light(cost) and not (cost.gpu and compute.uses_gpu)
+    return is_light(cost) and cost.disk < _MOST_DISK_BYTES and not (cost.gpu and compute.uses_gpu)
 
 
 def _circular_rules(jobs: Collection[Job]) -> set[str]:

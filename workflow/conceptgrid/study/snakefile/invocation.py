@@ -239,6 +239,11 @@ def drop_rate_limit(workflow: "Workflow") -> None:
         workflow.scheduler.job_rate_limiter = None
 
 
+def keep_going(workflow: "Workflow") -> None:
+    """Go on after a job fails. Snakemake passes no `--keep-going` on to a group's node."""
+    workflow.scheduler.keepgoing = True
+
+
 def rule_names(workflow: "Workflow") -> list[str]:
     return [rule.name for rule in workflow.rules]
 

@@ -38,6 +38,7 @@ from conceptgrid.study.snakefile.invocation import (
     asked_for,
     before_scripts,
     drop_rate_limit,
+    keep_going,
     make_groups,
     make_local,
     rule_names,
@@ -126,7 +127,26 @@ class Study:
         if self._call.real:
             warm.start()
         if self._call.real or self._grouped:
-            before_scripts(self._workflow, script, _fork)
+            before_scripts(self._workflow, script, self._fork)
+
+    def _fork(
+        self, params: Any, log: list[str], threads: int, resources: Mapping[str, Any]
+    ) -> bool:
+        """Run a job in a copy of the server. Return False if it has to be left to its script."""
+        from snakemake.exceptions import WorkflowError
+
+        if not isinstance(params.get("job"), PickledJob):  # A host's script may have the same name.
+            return False
+        if self._call.is_job and resources.get(SMALL):
+            keep_going(self._workflow)
+            warm.start()  # On a cluster's node, only a group gains by a server.
+        try:
+            status = run_forked(params.job.job, Path(log[0]), threads, resources)
+        except InterruptedError as error:
+            raise WorkflowError(str(error)) from None
+        if status:
+            raise WorkflowError(f"The job failed with exit status {status}.")
+        return status is not None
 
     def check_targets(self) -> None:
         """Check the targets of `conceptgrid run`. Under `snakemake`, a host may add more rules."""
@@ -220,21 +240,6 @@ class Study:
         if self._diverted:
             self._diverted.explained = bool(causes)
             print(f"Snakemake's log: {self._diverted.path}", file=sys.stderr)
-
-
-def _fork(params: Any, log: list[str], threads: int, resources: Mapping[str, Any]) -> bool:
-    """Run a job in a copy of the server. Return False if it has to be left to its script."""
-    from snakemake.exceptions import WorkflowError
-
-    if resources.get(SMALL):  # On a cluster's node, only a group gains by a server.
-        warm.start()
-    try:
-        status = run_forked(params.job.job, Path(log[0]), threads, resources)
-    except InterruptedError as error:
-        raise WorkflowError(str(error)) from None
-    if status:
-        raise WorkflowError(f"The job failed with exit status {status}.")
-    return status is not None
 
 
 def _tell_of_unread_names(config: Config) -> None:

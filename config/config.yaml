@@ -1,5 +1,6 @@
 # The example: what does a small model make of advice on health, cooking, money and travel?
 # docs/tutorial.md goes through its results, and README.md in this folder has every key.
+# A language model wrote the text, and its subjects and tags are model-labelled.
 
 models:                                        # your name for it: a hub name, or a folder
   distilbert: distilbert/distilbert-base-uncased

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from conceptgrid.cli import app
 from tests.explorer.study import write_data
 from tests.manual.pages import PAGES, RECIPES, ROOT, blocks, commands, name
-from tests.planning import brief_linear_probes, run
+from tests.planning import brief_linear_probes, run, run_for
 from tests.tiny_models import save_tiny_model
 from tests.workflow.project import Project
 
@@ -95,6 +95,9 @@ def test_commands_work(folder, page):
     """Those that take minutes, `make` and `conceptgrid run`, are only planned."""
     if page.stem == "running":  # Its commands are about the folder's own study.
         Path("config.yaml").write_text(json.dumps(CONFIG))
+    if page.stem == "explorer":  # It names a layer of the tutorial's study.
+        concepts = CONFIG["concepts"] | {"variants": ["base"], "layers": [5], "held_out": False}
+        run_for(CONFIG | {"concepts": concepts}, "alignment", "assignment", "concept_names")
     if page.stem == "word-probes":
         run(yaml.safe_load(blocks(page, "yaml")[0]) | {"probes": {"layers": 1}})
     for line in commands(page):

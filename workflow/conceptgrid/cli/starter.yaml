@@ -1,6 +1,6 @@
 # `conceptgrid run` in this folder uses this file; `conceptgrid plan` shows what it would take.
 # Paths are relative to the folder you run in. config/README.md in conceptgrid's repository
-# describes every key.
+# describes every key. A language model wrote the example's text, and its tags are model-labelled.
 
 # study: mine                # tables and figures go under results/mine/
 

@@ -213,6 +213,11 @@ def test_an_untrained_model_has_the_shape_and_none_of_the_weights(config):
     assert len(json.loads(explain("the cat", "--variant", "untrained", "--json"))["layers"]) == 1
 
 
+def test_an_untrained_model_is_in_the_explorer(config):
+    run(config)
+    assert any("untrained" in path.read_text() for path in Path("results/report").glob("*/data/*"))
+
+
 @pytest.mark.parametrize("name", ["distilbert/distilgpt2", "distilbert/distilbert-base-cased"])
 def test_the_losses_are_the_models_own(name):
     runtime, words = (

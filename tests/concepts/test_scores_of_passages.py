@@ -60,7 +60,7 @@ def finished(tmp_path_factory, tiny_model):
         save_chat_model(tiny_model("gpt2"), folder / "chat")
         save_chat_model(tiny_model("bert"), folder / "other")
         Path("chats.jsonl").write_text("\n".join(json.dumps(conversation(n)) for n in range(140)))
-        return folder, run(CONFIG, ["paper"])
+        return folder, run(CONFIG, ["paper", "contrasts", "sparse_probes"])
 
 
 @pytest.fixture
@@ -214,3 +214,8 @@ def test_layers_that_share_a_pass_have_the_losses_that_they_have_alone(
     first.register_forward_hook(lambda _, given, __: calls.append(given[0].shape[1]))
     meter.losses(3, ways)
     assert (max(calls) < 20) == kept  # The first block sees only the resumer's own trial.
+
+
+@pytest.mark.parametrize("name", ["contrasts", "sparse_probes"])
+def test_the_figures_of_the_replies_labels_are_saved(finished, name):
+    assert (finished[0] / f"results/figures/{name}.png").read_bytes().startswith(b"\x89PNG")

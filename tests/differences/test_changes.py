@@ -2,6 +2,7 @@
 
 from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -80,9 +81,11 @@ def test_the_closing_line_and_the_figure_also_say_that_nothing_differs(compared,
     with chdir(compared):
         (report,) = planning.plan(CONFIG).jobs.of(ChangeFigure)
         names = report.read("concept_names")
+        with patch.object(ChangeFigure, "outputs", [tmp_path / "0.png"]):
+            report.write()
     from conceptgrid.differences.changes.figure import draw_changes
 
-    for number, rows in enumerate((table, table.assign(status="kept"), table[:0])):
+    for number, rows in enumerate((table.assign(status="kept"), table[:0]), 1):
         draw_changes(rows, names, tmp_path / f"{number}.png")
     sizes = [(tmp_path / f"{number}.png").stat().st_size for number in range(3)]
     assert sizes == sorted(sizes, reverse=True)

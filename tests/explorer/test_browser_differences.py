@@ -131,7 +131,9 @@ def test_sparse_probes_name_their_ties_concepts_and_words(visit, labelled):
 
 def test_each_finding_leads_to_its_very_cell(visit):
     visit.open("overview")
-    for link in visit.links(".topic li > a"):
+    links = visit.links(".topic li > a")
+    assert links
+    for link in links:
         visit.follow(link)
         assert visit.texts("[role=alert]") == [], visit.address
 

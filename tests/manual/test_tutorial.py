@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from conceptgrid.study.files import read_config
-from conceptgrid.study.findings import verdicts
+from conceptgrid.study.findings import findings, laid_out
 from tests.chat_models import save_chat_model
 from tests.manual.pages import ROOT, blocks, commands
 from tests.planning import run
@@ -57,7 +57,8 @@ def test_a_reader_gets_from_an_empty_folder_to_a_monitor(tmp_path, monkeypatch):
             run(config)
         else:
             assert command(*arguments)
-    printed = verdicts(Path("results"), list(Path("results/tables").glob("*.tsv")))
+    printed = list(findings(Path("results"), list(Path("results/tables").glob("*.tsv"))))
+    assert len(laid_out(printed).splitlines()) <= 60
     shown = blocks(PAGE, "text")[0].splitlines()
     assert {line[:14].strip() for line in shown} <= {line[:14].strip() for line in printed} | {""}
     names = {}

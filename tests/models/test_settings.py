@@ -44,7 +44,7 @@ def config(tmp_path, monkeypatch):
 
 def test_a_study_in_16_bits_with_a_start_token_and_two_sites(config):
     with brief_linear_probes():
-        done = run(config | {"report": {"explorer": False}}, ["scoreboard"])
+        done = run(config, ["scoreboard", "alignment"])
     table = read_table(done.config.folder / "tables" / "scoreboard.tsv").query("baseline.isna()")
     assert table[["site", "layer"]].values.tolist() == [
         ["residual", 0],

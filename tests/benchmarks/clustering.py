@@ -23,7 +23,13 @@ import numpy as np
 from conceptgrid.activations.stored import PART_ROWS, open_layer
 from conceptgrid.engine.machine import cores, peak_mb
 from conceptgrid.store.arrays import SelectedRows
-from tests.benchmarks.clustering_contenders import CASES, OURS, PATIENCE, SAME_PARTITION
+from tests.benchmarks.clustering_contenders import (
+    CASES,
+    NEVER_STOPPED,
+    OURS,
+    PATIENCE,
+    SAME_PARTITION,
+)
 from tests.benchmarks.clustering_runs import LARGE_RUNS, RUNS, Vectors
 
 REPEATED_SECONDS = 10
@@ -60,7 +66,7 @@ def timed(run, folder, contenders, options):
     for _ in range(options.repeats):
         for name in due:
             peers = [each[0][1] for other, each in found.items() if not other.startswith(OURS)]
-            patience = 0 if name.startswith(OURS) else PATIENCE.get(run.case, 0)
+            patience = 0 if name.startswith(NEVER_STOPPED) else PATIENCE.get(run.case, 0)
             limit, started = patience * min(peers, default=0), time.perf_counter()
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 given = run, folder, contenders[name], settings, limit
@@ -104,7 +110,7 @@ def compare(run, options):
     title = f"{run.vectors.model} layer {run.layer}, {run.words:,} words, K = {run.clusters:,}"
     print(
         f"\n{run.case}: {title}, {options.threads} threads\n{'':30}{'seconds':>8}{'CPU s':>8}"
-        f"{'peak MB':>9}{'inertia':>15}{'alignment':>11}{'time':>9}{'inertia':>9}"
+        f"{'peak MB':>9}{'clusters':>10}{'inertia':>15}{'alignment':>11}{'time':>9}{'inertia':>9}"
     )
     first, agree = None, True
     contenders = {
@@ -117,7 +123,8 @@ def compare(run, options):
         alignment = overlap.scores("token", 0.95).alignment
         first = first or (labels, seconds, spread)
         print(
-            f"{name:30}{seconds:8.2f}{cpu:8.1f}{peak:9,.0f}{spread:15,.0f}{alignment:11.3f}"
+            f"{name:30}{seconds:8.2f}{cpu:8.1f}{peak:9,.0f}{len(np.unique(labels)):10,}"
+            f"{spread:15,.0f}{alignment:11.3f}"
             f"{seconds / first[1]:8.2f}x{spread / first[2] - 1:+9.2%}",
             flush=True,
         )

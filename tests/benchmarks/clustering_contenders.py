@@ -106,3 +106,5 @@ CASES = {
 SAME_PARTITION = {"ward", "fastcluster"}
 # In these cases, a peer is stopped once it has taken this many times as long as the fastest one.
 PATIENCE = {"many-clusters": 2}
+# The fastest peer rounds the vectors, so the inertia of one that does not must be known too.
+NEVER_STOPPED = (OURS, "SuperKMeans f32")

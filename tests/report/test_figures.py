@@ -8,7 +8,7 @@ from conceptgrid.concepts.reports.alignment_figure import draw_alignment
 from conceptgrid.concepts.verdicts import ABOVE, NOT_ABOVE, TOO_FEW
 from conceptgrid.interventions.concept_edits.figure import draw_edits
 from conceptgrid.probes.monitors.reporting.figure import draw_monitors
-from conceptgrid.store.figures import figure
+from conceptgrid.store.figures import figure, legible
 from conceptgrid.study.depths_figure import draw_depths
 
 CELL = {"model": "deep", "variant": "base", "task": "pos", "labels": "upos", "unit": "word"}
@@ -149,3 +149,9 @@ def test_a_long_label_gets_room_and_a_figure_of_text_alone_needs_none(tmp_path):
     with figure(tmp_path / "text.png", 4, 1) as drawn:
         drawn.suptitle("Nothing to draw.")
     assert b"/FontFile2" in (tmp_path / "text.pdf").read_bytes()
+
+
+def test_a_right_to_left_name_is_drawn_as_outlines_so_that_its_spaces_stay(tmp_path):
+    with figure(tmp_path / "f.png", 4, 1) as drawn:
+        drawn.suptitle(legible("שלום · עולם (NOUN)", 40))
+    assert b"/FontFile2" not in (tmp_path / "f.pdf").read_bytes()

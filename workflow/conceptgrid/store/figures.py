@@ -77,7 +77,9 @@ def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
     with matplotlib.rc_context(_STYLE):
         drawn = Figure(figsize=(width, height), layout="constrained")
         yield drawn
-        _add_fonts(drawn.findobj(Text), path)
+        texts = drawn.findobj(Text)
+        _add_fonts(texts, path)
+        _outline_marked(texts)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")  # Said once already.
             _fix_layout(drawn)
@@ -106,6 +108,13 @@ def _only_outlines() -> AbstractContextManager[Any]:
         return found
 
     return patch.object(subset, "Options", options)
+
+
+def _outline_marked(texts: list[Text]) -> None:
+    """Draw texts with invisible marks as outlines. As text, a PDF would misplace their spaces."""
+    for text in texts:
+        if re.search("[\u200c-\u200e]", text.get_text()):
+            text.set_path_effects([Normal()])
 
 
 def _add_fonts(texts: list[Text], path: Path) -> None:

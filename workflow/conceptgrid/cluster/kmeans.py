@@ -22,8 +22,8 @@ from conceptgrid.models.devices import full_precision
 class KMeans(Clusterer):
     """Finds centres with low inertia, and labels each row with exactly its nearest centre.
 
-    The one exception is effort 0 with K above 2,048 and rows times K above 2³². A row then gets
-    the best of the centres around it, which need not be the one that `predict` gives.
+    The one exception is effort 0 with K above 2,048 and distinct rows times K above 2³². A row then
+    gets a centre near it, which need not be the one that `predict` and `encode` give.
 
     Args:
         n_clusters: The number of clusters, K.

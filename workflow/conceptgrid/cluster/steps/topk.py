@@ -3,7 +3,7 @@
 A step has one dense product, which only finds the active latents. Their strengths, the decoder and
 every gradient touch only those, so the gradients are written out here.
 
-Dead latents are started anew. Their auxiliary loss needs millions of rows to take effect.
+Dead latents are started anew, since the paper's auxiliary loss left some dead on a small corpus.
 """
 
 import math

@@ -13,7 +13,6 @@ dependencies:
       - charset-normalizer==3.5.3
       - concept-erasure==0.2.4
       - cycler==0.12.1
-      - fonttools==4.69.1
       - gguf==0.19.0
       - google-crc32c==1.9.1
       - h5py==3.16.0

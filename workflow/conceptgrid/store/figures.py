@@ -4,14 +4,12 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import matplotlib
 from cycler import cycler
-from fontTools import subset
 from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -83,7 +81,7 @@ def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")  # Said once already.
             _fix_layout(drawn)
-            with atomic(path.with_suffix(".pdf")) as scratch, _only_outlines():
+            with atomic(path.with_suffix(".pdf")) as scratch:
                 drawn.savefig(scratch, metadata={"CreationDate": None})
             with atomic(path) as scratch:
                 # The default level takes nearly twice as long, for a file that is 5% smaller.
@@ -96,18 +94,6 @@ def _fix_layout(drawn: Figure) -> None:
     if drawn.axes and (engine := drawn.get_layout_engine()):
         engine.execute(drawn)
     drawn.set_layout_engine(None)
-
-
-def _only_outlines() -> AbstractContextManager[Any]:
-    """Embed fonts without the tables that set text, which are slow to cut. A PDF is set already."""
-    whole = subset.Options
-
-    def options(**settings: Any) -> subset.Options:
-        found = whole(**settings)
-        found.drop_tables += ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
-        return found
-
-    return patch.object(subset, "Options", options)
 
 
 def _outline_marked(texts: list[Text]) -> None:

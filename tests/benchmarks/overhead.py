@@ -28,7 +28,8 @@ from conceptgrid.engine import machine
 from conceptgrid.engine.job import MODELS
 from conceptgrid.engine.reports import Report
 from tests import planning
-from tests.benchmarks.startup import ROOT, grid, run
+from tests.benchmarks.startup import grid
+from tests.benchmarks.whole_runs import ROOT, run
 
 BATCH_TOKENS = 1024
 

@@ -5,18 +5,13 @@ CHECKOUT is a folder with that release's code. Models must have been downloaded.
 
 import argparse
 import compileall
-import os
 import re
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-import yaml
 
-ROOT = Path(__file__).parents[2]
+from tests.benchmarks.whole_runs import ROOT, run
 
 
 def grid(layers, clusters, **more):
@@ -25,23 +20,6 @@ def grid(layers, clusters, **more):
         "tasks": {"pos": {"data": str(ROOT / "resources/example.conllu"), "labels": "xpos"}},
         "concepts": {"layers": layers, "clusters": clusters, "algorithms": "kmeans"} | more,
     }
-
-
-def run(checkout, folder, config, *arguments, command="run"):
-    """The seconds that the command takes, and what it prints."""
-    if config:
-        (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    started = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-m", "conceptgrid", command, *arguments],
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(checkout / "workflow")},
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - started, done.stdout + done.stderr
 
 
 def small(checkout, folder):

@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import pandas as pd
+import yaml
 
 from conceptgrid.store.atomic import read_json
 
@@ -24,12 +25,13 @@ def check_out(commit, folder):
     return folder
 
 
-def timed_run(checkout, folder):
-    """Run the config.yaml in a folder with a checkout's code, and return the seconds."""
-    compileall.compile_dir(checkout / "workflow" / "conceptgrid", quiet=1)  # As pip does.
+def run(checkout, folder, config, *arguments, command="run"):
+    """The seconds that the command takes, and what it prints."""
+    if config:
+        (folder / "config.yaml").write_text(yaml.safe_dump(config))
     started = time.perf_counter()
     done = subprocess.run(
-        [sys.executable, "-m", "conceptgrid", "run"],
+        [sys.executable, "-m", "conceptgrid", command, *arguments],
         cwd=folder,
         env=os.environ | {"PYTHONPATH": str(checkout / "workflow")},
         capture_output=True,
@@ -37,7 +39,13 @@ def timed_run(checkout, folder):
     )
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - started
+    return time.perf_counter() - started, done.stdout + done.stderr
+
+
+def timed_run(checkout, folder):
+    """Run the config.yaml in a folder with a checkout's code, and return the seconds."""
+    compileall.compile_dir(checkout / "workflow" / "conceptgrid", quiet=1)  # As pip does.
+    return run(checkout, folder, None)[0]
 
 
 def show_rules(studies):
